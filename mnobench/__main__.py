@@ -1,0 +1,3 @@
+from mnobench.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""What plugins build on."""
+
+from mnobench.api.bound import Bound, BoundEstimator, Measurement, Trial
+from mnobench.api.data import Inputs, Samples
+from mnobench.api.family import Draw, Family, Split
+from mnobench.api.features import Features
+from mnobench.api.generated import GeneratedFamily
+from mnobench.api.interpolation import Interpolator
+from mnobench.api.loss import CLIPPED_REL_L2, ClippedMSE, ClippedRelL2, Loss
+from mnobench.api.metric import Metric
+from mnobench.api.model import Architecture, Model
+from mnobench.api.networks import MLP, Activation, ActivationName, Layers
+from mnobench.api.points import choose_nodes, take_nodes
+from mnobench.api.samplers import FourierSeries, Series
+from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole
+from mnobench.api.space import Axis, Problem, Range, Space
+from mnobench.api.streams import Streams
+from mnobench.api.structures.base import Structure
+from mnobench.api.structures.separable import Factor, Separable
+from mnobench.api.structures.stack import LayerStack, Window
+from mnobench.api.training import Recipe, Training
+from mnobench.errors import InputError, NotApplicable, NumericalError
+
+__all__ = [
+    "CLIPPED_REL_L2",
+    "MLP",
+    "Activation",
+    "ActivationName",
+    "Architecture",
+    "Axis",
+    "Bound",
+    "BoundEstimator",
+    "ClippedMSE",
+    "ClippedRelL2",
+    "Count",
+    "Draw",
+    "Factor",
+    "Family",
+    "Features",
+    "FourierSeries",
+    "Fraction",
+    "GeneratedFamily",
+    "InputError",
+    "Inputs",
+    "Interpolator",
+    "LayerStack",
+    "Layers",
+    "Loss",
+    "Measurement",
+    "Metric",
+    "Model",
+    "NonNegative",
+    "NotApplicable",
+    "NumericalError",
+    "Positive",
+    "Problem",
+    "Range",
+    "Recipe",
+    "Samples",
+    "Separable",
+    "Series",
+    "Settings",
+    "Space",
+    "Split",
+    "Streams",
+    "Structure",
+    "Training",
+    "Trial",
+    "Whole",
+    "Window",
+    "choose_nodes",
+    "take_nodes",
+]

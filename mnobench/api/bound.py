@@ -1,0 +1,109 @@
+"""Bounds on trained models, and what an estimator may look at to compute one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, TypeVar
+
+from torch import Tensor
+
+from mnobench.api.data import Samples
+from mnobench.api.loss import Loss
+from mnobench.api.model import Model
+from mnobench.api.settings import Settings
+from mnobench.api.space import Problem
+from mnobench.api.structures.base import Structure
+
+S = TypeVar("S", bound=Structure)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """An estimate of the quantity that a bound is about."""
+
+    value: float
+    stderr: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Bound:
+    """An upper bound, with what it bounds and what kind of claim it is."""
+
+    log10: float
+    quantity: Literal["risk", "excess_risk", "rademacher"]
+    loss: Loss | None
+    """None only for a Rademacher complexity of the outputs themselves."""
+    kind: Literal["certificate", "expectation", "diagnostic", "calculator"]
+    """A certificate holds with probability 1 - delta; an expectation on average over training
+    sets. Diagnostics and calculators guarantee nothing about this model."""
+    terms: Mapping[str, float] = field(default_factory=dict)
+    """Finite numbers. Give those that may overflow as logarithms, named `ln_...` or `log10_...`."""
+    dominant: str | None = None
+    """The term that does most to make the bound loose."""
+    assumptions: tuple[str, ...] = ()
+    subject: Model | None = None
+    """The predictor that it covers, if not `trial.model`."""
+    points: Literal["test", "train"] = "test"
+    """Whose query points the risk is over. Say "train" if it rests on the training samples."""
+    measurement: Measurement | None = None
+    """For quantities other than the risk, which the core always measures itself."""
+    ceiling: float | None = None
+    """The value at which it becomes vacuous, if not the ceiling of the loss."""
+    companions: Mapping[str, "Bound"] = field(default_factory=dict)
+    """Other results of the same computation, recorded as `<bound>:<key>`."""
+
+
+class Trial(ABC):
+    """A trained model and its data, all on the CPU. Test data are out of reach."""
+
+    model: Model
+    problem: Problem
+    noise: float
+    """The standard deviation of the noise on the training targets."""
+    delta: float
+    seed: int
+
+    @property
+    @abstractmethod
+    def train(self) -> Samples:
+        """The samples that the model was fitted to, noise included."""
+
+    @property
+    @abstractmethod
+    def clean_train(self) -> Samples:
+        """The same samples without the noise."""
+
+    @abstractmethod
+    def structure(self, kind: type[S], model: Model | None = None) -> S:
+        """The model's structure of that kind, checked against `forward`; else `NotApplicable`."""
+
+    @abstractmethod
+    def losses(self, model: Model, samples: Samples, loss: Loss) -> Tensor:
+        """[A] float64: each operator's loss, averaged over its functions."""
+
+    @abstractmethod
+    def holdout(self, n_alpha: int | None = None) -> Samples:
+        """Noiseless operators that played no part in training, scaling or selection.
+
+        By default as many as the card says. A finite family may return fewer than asked for.
+        """
+
+    @abstractmethod
+    def refit(self, samples: Samples) -> Model:
+        """A model fitted from scratch to other samples, with the same validation operators."""
+
+    @abstractmethod
+    def independent_units(self) -> str:
+        """The assumption to state about the samples. `NotApplicable` if they are dependent."""
+
+
+class BoundEstimator(Settings, ABC):
+    """Computes a bound, or raises `NotApplicable` with the assumption that fails."""
+
+    source: ClassVar[str | None] = None
+    """Where in [WS] or [MDNP] the bound is, if it is one of theirs."""
+    retrains: ClassVar[bool] = False
+    """Whether it fits further models. Such a bound runs only where a suite names it."""
+
+    @abstractmethod
+    def estimate(self, trial: Trial) -> Bound: ...

@@ -1,0 +1,55 @@
+"""A family of operators: the source of a data set's samples."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from mnobench.api.data import Samples
+from mnobench.api.settings import Settings
+from mnobench.api.space import Problem
+
+Split = Literal["train", "validation", "holdout", "test", "ood"]
+Layout = Literal["shared", "iid"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draw:
+    """A request for the operators `start` to `start + n_alpha` of one split."""
+
+    split: Split = "train"
+    n_alpha: int
+    n_u: int | None = None
+    """None: all that a finite family has for each operator, or one."""
+    n_x: int | None = None
+    """None: as many as the family has nodes."""
+    points: Layout = "shared"
+    """Fixed nodes for all functions, or independent uniform points for each."""
+    seed: int = 0
+    start: int = 0
+    device: str = "cpu"
+    """Where solvers run. Samples come back on the CPU."""
+
+
+class Family(Settings, ABC):
+    """Subclass `GeneratedFamily` for a solver, and this class for a finite pool of samples."""
+
+    @abstractmethod
+    def problem(self) -> Problem: ...
+
+    @abstractmethod
+    def draw(self, request: Draw) -> Samples:
+        """Noiseless samples; the core adds any noise.
+
+        An operator's data must not depend on which others are requested, and splits must not
+        overlap whatever their seeds. Raise `InputError` for a request that cannot be met.
+        """
+
+    def size(self, split: Split) -> int | None:
+        """How many operators a split holds: None for no limit, 0 if it is not offered."""
+        return 0 if split == "ood" else None
+
+    def files(self) -> Iterable[Path]:
+        """The files that the samples come from. Their contents identify the data set."""
+        return ()

@@ -1,0 +1,76 @@
+"""Evaluating functions that are known only on fixed nodes."""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+
+from mnobench.api.space import Space
+from mnobench.errors import NotApplicable
+
+
+class Interpolator(nn.Module):
+    """Takes values on the nodes of a space to other points.
+
+    On a grid it is multilinear, wraps periodic axes and is constant beyond the last node of the
+    others. On scattered nodes it takes the nearest. Either way a result is an average of nodal
+    values, so it keeps their bounds.
+    """
+
+    nodes: Tensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        if space.axes and space.points is None:
+            raise NotApplicable("needs outputs on fixed nodes, but each function has its own")
+        self.space = space
+        nodes = torch.zeros(1, 0) if space.points is None else space.points.float()
+        self.register_buffer("nodes", nodes, persistent=False)
+
+    def forward(self, values: Tensor, x: Tensor) -> Tensor:
+        """Values [A, U, S, C] at the points [A, U, Q, D] or [1, 1, Q, D], as [A, U, Q, C]."""
+        # The shortcuts read tensors, which would stall an accelerator.
+        if x.is_cpu and x.shape[:2] == (1, 1) and torch.equal(x[0, 0].float(), self.nodes.float()):
+            return values
+        stencil = self._stencil(x)
+        if x.is_cpu:
+            stencil = [(index, weight) for index, weight in stencil if weight.any()]
+        first, *rest = (_take(values, index) * weight[..., None] for index, weight in stencil)
+        return sum(rest, first)
+
+    def nearest(self, x: Tensor) -> Tensor:
+        """The index [..., Q] of the node nearest to each point."""
+        indices, weights = map(torch.stack, zip(*self._stencil(x), strict=True))
+        return indices.take_along_dim(weights.argmax(0, keepdim=True), dim=0)[0]
+
+    def _stencil(self, x: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Pairs of node indices and weights, each shaped like x without its last axis."""
+        x, nodes, grid = x.float(), self.nodes.float(), self.space.grid
+        if grid is None:
+            exact = "donot_use_mm_for_euclid_dist"
+            pieces = x.flatten(0, -2).split(max(1, 2**22 // len(nodes)))
+            index = torch.cat([torch.cdist(p, nodes, compute_mode=exact).argmin(1) for p in pieces])
+            return [(index.view(x.shape[:-1]), x.new_ones(x.shape[:-1]))]
+
+        neighbours, stride = [], len(nodes)
+        for d, (axis, count) in enumerate(zip(self.space.axes, grid, strict=True)):
+            stride //= count
+            ticks, at = nodes[: count * stride : stride, d], x[..., d]
+            if axis.periodic:
+                at = at - axis.length * ((at - ticks[0]) / axis.length).floor()
+                ticks = torch.cat([ticks, ticks[:1] + axis.length])
+            below = (torch.bucketize(at.contiguous(), ticks.contiguous(), right=True) - 1).clamp(0)
+            above = (below + 1).clamp(max=len(ticks) - 1)
+            gap = ticks[above] - ticks[below]
+            share = ((at - ticks[below]) / gap).clamp(0, 1).where(gap > 0, 0.0)
+            neighbours.append(
+                [(below % count * stride, 1 - share), (above % count * stride, share)]
+            )
+        corners = (zip(*corner, strict=True) for corner in itertools.product(*neighbours))
+        return [(torch.stack(i).sum(0), torch.stack(w).prod(0)) for i, w in corners]
+
+
+def _take(values: Tensor, index: Tensor) -> Tensor:
+    if index.shape[:2] == (1, 1):
+        return values.index_select(2, index[0, 0])
+    return values.take_along_dim(index[..., None], dim=2)

@@ -1,0 +1,58 @@
+"""The bounded losses in which bounds are stated."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loss(ABC):
+    """The loss of one function, with values in [0, ceiling]."""
+
+    name: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def ceiling(self) -> float: ...
+
+    @abstractmethod
+    def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
+        """[A, U, Q, C] twice, to [A, U]."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClippedRelL2(Loss):
+    """min(1, |prediction - y| / max(|y|, floor)), in root-mean-square norms; 0 / 0 is 0."""
+
+    name: ClassVar[str] = "clipped_rel_l2"
+    floor: float = 0.0
+
+    @property
+    def ceiling(self) -> float:
+        return 1.0
+
+    def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
+        error = (prediction - y).square().mean((-2, -1)).sqrt()
+        size = y.square().mean((-2, -1)).sqrt().clamp(min=self.floor)
+        return torch.where(error < size, error / size, (error != 0).to(error.dtype))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClippedMSE(Loss):
+    """The mean squared error of the prediction clipped to [-beta, beta], for |y| <= beta."""
+
+    name: ClassVar[str] = "clipped_mse"
+    beta: float
+
+    @property
+    def ceiling(self) -> float:
+        return 4 * self.beta**2
+
+    def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
+        return (prediction.clamp(-self.beta, self.beta) - y).square().mean((-2, -1))
+
+
+CLIPPED_REL_L2 = ClippedRelL2()

@@ -1,0 +1,66 @@
+"""Models, and the architectures that build and fit them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+from torch import Tensor, nn
+
+from mnobench.api.data import Inputs, Samples
+from mnobench.api.settings import Settings
+from mnobench.api.space import Problem
+from mnobench.api.structures.base import Structure
+from mnobench.api.training import Training
+
+
+class Model(nn.Module, ABC):
+    """An approximation of G[alpha][u](x). Everything that it learns is in its `state_dict`."""
+
+    @abstractmethod
+    def forward(self, inputs: Inputs) -> Tensor:
+        """Predictions [A, U, Q, C] in physical units, each independent of the rest of the batch."""
+
+    def structures(self) -> Iterable[Structure]:
+        """Descriptions of `forward` for bounds to read."""
+        return ()
+
+    def count_parameters(self) -> int:
+        """The real numbers fitted to data. Override it to add stored centres and the like."""
+        return sum(p.numel() * (2 if p.is_complex() else 1) for p in self.parameters())
+
+    def extra_metrics(self, samples: Samples) -> Mapping[str, Tensor]:
+        """Values [A, U] that only this model can give, such as the coverage of its quantiles.
+
+        The core averages them over test operators, whose targets here carry the card's noise.
+        """
+        return {}
+
+
+class Architecture(Settings, ABC):
+    """Settings, and how to make a model from them. Any method may raise `NotApplicable`."""
+
+    search: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "training.lr": (3e-3, 1e-2, 3e-2),
+        "training.weight_decay": (0.01, 0.1, 0.3),
+    }
+    """Values worth trying for settings and recipe, where a suite allows several `trials`."""
+
+    @abstractmethod
+    def build(self, problem: Problem) -> Model:
+        """An unfitted model. torch's global generator is seeded beforehand."""
+
+    def fit(self, model: Any, training: Training) -> None:
+        """Fit a model from `build`. Closed-form methods override this."""
+        training.minimize(model)
+
+    def restore(self, problem: Problem, state: Mapping[str, Tensor]) -> Model:
+        """A fitted model from its `state_dict`. Override it where shapes depend on the data."""
+        model = self.build(problem)
+        model.load_state_dict(state)
+        return model
+
+    def resized(self, width: int) -> Self | None:
+        """This architecture at another size, for parameter budgets; None if it has no such knob."""
+        knob: dict[str, Any] = {"width": width}
+        return replace(self, **knob) if "width" in self.__dataclass_fields__ else None

@@ -1,0 +1,51 @@
+"""The `mnobench` command. Commands import torch and pandas only when they need them."""
+
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from mnobench.errors import InputError, MnobenchError
+
+app = typer.Typer(
+    name="mnobench",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mnobench {version('mnobench')}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: mnobench run")
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A benchmark for multiple operator learning: error, size and what is guaranteed."""
+
+
+# Each module of this package adds its command.
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}").register(app)
+
+
+def main(args: list[str] | None = None) -> None:
+    """Exit 0 when done, 1 for a failed cell or a tripped gate, 2 for bad input, 130 on Ctrl-C."""
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        app(args, prog_name="mnobench")
+    except (MnobenchError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

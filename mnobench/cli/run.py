@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+Names = list[str] | None
+
+
+def register(app: typer.Typer) -> None:
+    app.command(epilog="Example: mnobench run quick --model mno --set training.steps=500")(run)
+
+
+def run(
+    suite: Annotated[str, Argument(help="A shipped suite or a YAML file.")] = "quick",
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where results go. [default: results/<suite>]")
+    ] = None,
+    dataset: Annotated[
+        Names, Option(metavar="NAME", help="Only this data set; repeatable.")
+    ] = None,
+    model: Annotated[Names, Option(metavar="NAME", help="Only this model; repeatable.")] = None,
+    bound: Annotated[Names, Option(metavar="NAME", help="Only this bound; repeatable.")] = None,
+    seeds: Annotated[
+        int | None, Option(min=1, max=10_000, metavar="N", help="Use the seeds 0 to N - 1.")
+    ] = None,
+    assignments: Annotated[
+        Names, Option("--set", metavar="KEY=VALUE", help="Change a key of the suite; repeatable.")
+    ] = None,
+    workers: Annotated[
+        int | None,
+        Option(min=0, metavar="N", help="Processes; 0 runs in this one. [default: one per core]"),
+    ] = None,
+    threads: Annotated[int, Option(min=1, metavar="N", help="Threads for each cell.")] = 1,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")] = "auto",
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Neither read nor fill the cache.")
+    ] = False,
+) -> None:
+    """Run a suite and print its leaderboard."""
+    from mnobench.results.report import Format, render
+    from mnobench.runner.run import Options, run_suite
+    from mnobench.suite.overrides import Overrides
+
+    overrides = Overrides(
+        datasets=dataset or (),
+        models=model or (),
+        bounds=bound or (),
+        seeds=seeds,
+        assignments=assignments or (),
+    )
+    options = Options(
+        out=out,
+        overrides=overrides,
+        workers=workers,
+        threads=threads,
+        device=device.lower(),
+        cache=not no_cache,
+    )
+    records = run_suite(suite, options)
+    print(render(records, Format.table), end="")
+    if any(record.failed for record in records):
+        raise typer.Exit(1)

@@ -1,0 +1,73 @@
+import ast
+import inspect
+import itertools
+import json
+import textwrap
+from collections.abc import Iterator
+from dataclasses import MISSING, fields, is_dataclass
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+import typer
+
+from mnobench.errors import InputError
+from mnobench.registry import KINDS, Entry, Registry, suggest
+from mnobench.suite.identity import plain
+
+
+def register(app: typer.Typer) -> None:
+    app.command(epilog="Example: mnobench show mno")(show)
+
+
+def show(name: Annotated[str, typer.Argument(help="A name from `list`, or `training`.")]) -> None:
+    """Say what something is, with its settings and their defaults."""
+    registry = Registry.installed()
+    entries = [registry.find(kind, name) for kind in KINDS if registry.has(kind, name)]
+    if name == "training":
+        entries.append(
+            Entry(kind="key", name=name, package="mnobench", target="mnobench.api:Recipe")
+        )
+    if not entries:
+        hint = suggest(name, (entry.name for kind in KINDS for entry in registry.entries(kind)))
+        raise InputError(
+            f'nothing is named "{name}".{hint} `mnobench list` shows what is installed.'
+        )
+    print("\n\n".join("\n".join(_describe(entry)) for entry in entries))
+
+
+def _describe(entry: Entry) -> Iterator[str]:
+    yield f"{entry.name} ({entry.kind}, from {entry.package})\n"
+    if entry.file is not None:
+        yield textwrap.indent(entry.file.read_text(encoding="utf-8-sig").rstrip(), "  ")
+        return
+    target = entry.load()
+    yield textwrap.indent(inspect.getdoc(target) or entry.summary, "  ")
+    if not (isinstance(target, type) and is_dataclass(target)):
+        yield f"\n  Inputs: {', '.join(inspect.signature(target).parameters)}"
+        return
+    yield "\n  Settings:" if fields(target) else "\n  No settings."
+    hints, notes = get_type_hints(target), _field_docs(target)
+    for field in fields(target):
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        value = "(required)" if default is MISSING else json.dumps(plain(default)).replace('"', "")
+        choices = get_args(hints[field.name]) if get_origin(hints[field.name]) is Literal else ()
+        note = notes.get(field.name, "")
+        note += f" One of: {', '.join(map(str, choices))}." if choices else ""
+        yield f"    {field.name}: {value}"
+        yield from textwrap.wrap(
+            note.strip(), 100, initial_indent=" " * 8, subsequent_indent=" " * 8
+        )
+
+
+def _field_docs(cls: type) -> dict[str, str]:
+    """The strings that follow the fields of a class in its source."""
+    notes = {}
+    for base in filter(is_dataclass, reversed(cls.__mro__)):
+        try:
+            definition: Any = ast.parse(textwrap.dedent(inspect.getsource(base))).body[0]
+        except (OSError, TypeError):
+            continue
+        for first, second in itertools.pairwise(definition.body):
+            match first, second:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(note))):
+                    notes[name] = " ".join(note.split())
+    return notes

@@ -1,0 +1,47 @@
+"""Records in each output format."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from mnobench.results.frame import flat_row
+from mnobench.results.leaderboard import make_boards
+from mnobench.results.records import Record
+from mnobench.results.tables import as_markdown, as_table
+from mnobench.results.text import spreadsheet
+
+
+class Format(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    csv = "csv"
+    json = "json"
+
+
+def render(records: Sequence[Record], form: Format, rank_by: str | None = None) -> str:
+    boards = make_boards(records, rank_by)
+    match form:
+        case Format.table:
+            return as_table(boards)
+        case Format.markdown:
+            return as_markdown(boards)
+        case Format.csv:
+            return _as_csv(records)
+        case Format.json:
+            return (
+                json.dumps([record.model_dump(mode="json") for record in records], indent=1) + "\n"
+            )
+
+
+def _as_csv(records: Sequence[Record]) -> str:
+    rows = [flat_row(record) for record in records]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    table: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
+    for values in table:
+        writer.writerow(spreadsheet(v) if isinstance(v, str) else v for v in values)
+    return text.getvalue()

@@ -1,0 +1,141 @@
+"""The leaderboard for a terminal and for Markdown."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from tabulate import tabulate
+
+from mnobench.results.leaderboard import Board, Row
+from mnobench.results.records import BoundRecord
+from mnobench.results.text import magnitude, markdown, number, printable
+
+WIDTH = 100
+
+
+def heading(board: Board) -> str:
+    """What the models were trained on."""
+    seeds = len({cell.seed for cell in board.cells})
+    facts = []
+    if cell := next((cell for cell in board.cells if cell.n_alpha is not None), None):
+        sizes = ((cell.n_alpha, "operator"), (cell.n_u, "function"), (cell.n_x, "point"))
+        facts.append(" x ".join(_count(*size) for size in sizes))
+        facts += [f"noise {cell.noise:g}"] if cell.noise else []
+        facts.append(f"split by {cell.unit}")
+    return f"{board.dataset}: {', '.join([*facts, _count(seeds, 'seed')])}"
+
+
+def _count(count: int | None, noun: str) -> str:
+    return f"{count or 0:,} {noun}{'' if count == 1 else 's'}"
+
+
+def columns(board: Board) -> dict[str, list[str]]:
+    """The table of one data set, as plain text."""
+    table: dict[str, list[str]] = {}
+    for rank, row in enumerate(board.rows, start=1):
+        for name, text in _fields(rank, row).items():
+            table.setdefault(name, []).append(text)
+    if set(table["ood"]) == {"-"}:
+        del table["ood"]
+    return {board.metric if name == "error" else name: texts for name, texts in table.items()}
+
+
+def _fields(rank: int, row: Row) -> dict[str, str]:
+    failed = any(cell.status == "failed" for cell in row.cells)
+    parameters = row.mean(lambda cell: cell.parameters)
+    seconds = row.mean(lambda cell: cell.fit_seconds)
+    certificate = row.certificate or BoundRecord(name="")
+    paper = row.paper_bound
+    return {
+        "#": str(rank) if len(row.finished) == len(row.cells) else "-",
+        "model": row.model,
+        "error": number(row.error) if row.finished else "failed" if failed else "skipped",
+        "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
+        "ood": number(row.mean(lambda cell: cell.ood_metrics.get(row.metric))),
+        "params": "-" if parameters is None else f"{parameters:,.0f}",
+        "fit s": "-" if seconds is None else f"{seconds:.1f}",
+        "certified": "vacuous" if certificate.vacuous else magnitude(certificate.log10_value),
+        "tight": magnitude(certificate.log10_tightness),
+        "papers' bound": (
+            f"{magnitude(paper.log10_tightness)}{' vacuous' * bool(paper.vacuous)}"
+            if paper
+            else "-"
+        ),
+    }
+
+
+def notes(board: Board) -> Iterator[str]:
+    """Why a figure is missing, and anything else that a reader must know."""
+    models: dict[str, list[str]] = {}
+    for row in board.rows:
+        for cell in row.cells:
+            said = [f"{cell.status}: {cell.reason}"] if cell.status != "ok" else []
+            said += [f"{b.name} failed: {b.reason}" for b in cell.bounds if b.status == "failed"]
+            if board.metric in cell.skipped_metrics:
+                said.append(f"no {board.metric}: {cell.skipped_metrics[board.metric]}")
+            for note in (*said, *cell.warnings):
+                models.setdefault(note, []).append(row.model)
+    for note, labels in models.items():
+        names = list(dict.fromkeys(labels))
+        yield f"{'all' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"
+
+
+def legend(boards: Sequence[Board]) -> list[str]:
+    cells = [cell for board in boards for cell in board.cells]
+    deltas = [cell.certificate.delta or 0 for cell in cells if cell.certificate]
+    lines = ["+/-: standard deviation over seeds; with one seed, standard error over the test set."]
+    if deltas:
+        lines.append(
+            f"certified: with {100 * (1 - max(deltas)):g}% confidence, the mean relative L2 error "
+            "(each capped at 1) on new samples is at most this; the worst seed is shown."
+        )
+    if deltas or any(cell.paper_bound for cell in cells):
+        lines.append(
+            "tight, papers' bound: a bound over the measured value of what it bounds, for the "
+            "certificate and for the best of the papers'. A vacuous bound guarantees nothing."
+        )
+    if any(cell.ood_metrics for cell in cells):
+        lines.append(
+            "ood: error on operators outside the training range. No certificate covers it."
+        )
+    return lines
+
+
+def _alignment(table: dict[str, list[str]]) -> list[str]:
+    return ["left" if name in ("model", "papers' bound") else "right" for name in table]
+
+
+def wrap(text: str) -> str:
+    return textwrap.fill(printable(text), WIDTH, subsequent_indent="  ")
+
+
+def as_table(boards: Sequence[Board]) -> str:
+    blocks = []
+    for board in boards:
+        table = {printable(k): [*map(printable, texts)] for k, texts in columns(board).items()}
+        others = sum(max(map(len, [k, *texts])) + 2 for k, texts in table.items() if k != "model")
+        room = max(8, WIDTH - others)
+        table["model"] = [textwrap.fill(label, room) for label in table["model"]]
+        # Headers go in as a row, since tabulate pads real ones beyond the width we have.
+        rows = [list(table), *zip(*table.values(), strict=True)]
+        header, *body = tabulate(
+            rows, tablefmt="plain", colalign=_alignment(table), disable_numparse=True
+        ).splitlines()
+        rule = "-" * max(map(len, [header, *body]))
+        blocks.append(
+            "\n".join([wrap(heading(board)), header, rule, *body, *map(wrap, notes(board))])
+        )
+    return "\n\n".join([*blocks, "\n".join(map(wrap, legend(boards)))]) + "\n"
+
+
+def as_markdown(boards: Sequence[Board]) -> str:
+    blocks = []
+    for board in boards:
+        table = columns(board)
+        escaped = {markdown(name): [*map(markdown, texts)] for name, texts in table.items()}
+        blocks += [
+            f"### {markdown(heading(board))}",
+            tabulate(escaped, "keys", "pipe", colalign=_alignment(table), disable_numparse=True),
+            "\n".join(f"- {markdown(note)}" for note in notes(board)),
+        ]
+    blocks.append("\n".join(f"- {markdown(line)}" for line in legend(boards)))
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,0 +1,31 @@
+"""Numbers and users' labels as text that is safe in each format."""
+
+import re
+
+
+def number(value: float | None) -> str:
+    """Three significant digits."""
+    if value is None:
+        return "-"
+    return f"{value:#.3g}".rstrip(".") if 1e-4 <= abs(value) < 1000 else f"{value:.2e}"
+
+
+def magnitude(log10: float | None) -> str:
+    """A number given by its logarithm, however large."""
+    if log10 is None:
+        return "-"
+    return number(10**log10) if -99 < log10 < 3 else f"10^{log10:.1f}"
+
+
+def printable(text: str) -> str:
+    """One line, with nothing that a terminal would act on."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(text))
+
+
+def spreadsheet(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

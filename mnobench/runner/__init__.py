@@ -1,0 +1,1 @@
+"""Runs the cells of a plan: draw, fit, score and bound."""

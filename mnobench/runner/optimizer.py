@@ -1,0 +1,119 @@
+"""SOAP (Vyas et al., 2024): Adam in the eigenbasis of Shampoo's preconditioner.
+
+Small models spend their time in Python, so all the elementwise work happens in one flat buffer
+and each matrix costs six further calls. Without rotations this is AdamW.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+_BETAS = (0.95, 0.99)
+_EPSILON = 1e-8
+_REFRESH = 20  # steps between updates of the eigenbases
+_MAX_SIDE = 256  # a longer side of a matrix is not rotated: its cost grows with the cube
+
+
+class _Matrix:
+    """A weight matrix with its rotations, and its views into the optimizer's buffers."""
+
+    def __init__(self, weight: Tensor, views: Sequence[Tensor], rotate: bool) -> None:
+        self.weight = weight
+        self.gradient, self.momentum, self.variance, self.update = (
+            view.view(weight.shape) for view in views
+        )
+        self.moments = {
+            side: weight.new_zeros(size, size)
+            for side, size in enumerate(weight.shape)
+            if rotate and 1 < size <= _MAX_SIDE
+        }
+        self.bases: dict[int, Tensor] = {}
+
+    def observe(self, gradient: Tensor) -> None:
+        for side, moment in self.moments.items():
+            rows = gradient.T if side else gradient
+            moment.addmm_(rows, rows.T, beta=_BETAS[1])
+
+    def rotate(self, matrix: Tensor, out: Tensor) -> None:
+        left, right = self.bases.get(0), self.bases.get(1)
+        if left is not None and right is not None:
+            torch.mm(left.T @ matrix, right, out=out)
+        elif left is not None:
+            torch.mm(left.T, matrix, out=out)
+        elif right is not None:
+            torch.mm(matrix, right, out=out)
+        else:
+            out.copy_(matrix)
+
+    def unrotate(self, matrix: Tensor, into: Tensor, keep: float, scale: float) -> None:
+        """into = keep * into + scale * (matrix in the weight's own coordinates)."""
+        left, right = self.bases.get(0), self.bases.get(1)
+        if right is not None:
+            into.addmm_(matrix if left is None else left @ matrix, right.T, beta=keep, alpha=scale)
+        elif left is not None:
+            into.addmm_(left, matrix, beta=keep, alpha=scale)
+        else:
+            into.mul_(keep).add_(matrix, alpha=scale)
+
+    def refresh(self) -> None:
+        """One step of orthogonal iteration towards the moments' eigenvectors."""
+        momentum = torch.zeros_like(self.momentum)
+        self.unrotate(self.momentum, momentum, 0.0, 1.0)
+        for side, moment in self.moments.items():
+            if side not in self.bases:
+                self.bases[side] = torch.linalg.eigh(moment.double())[1].flip(1).to(moment.dtype)
+                continue
+            image = moment @ self.bases[side]
+            order = (image * self.bases[side]).sum(0).argsort(descending=True)
+            self.variance.copy_(self.variance.index_select(side, order))
+            self.bases[side] = torch.linalg.qr(image[:, order])[0]
+        self.rotate(momentum, self.momentum)
+
+
+class Soap:
+    """Updates parameters in place. Weight decay applies to those with two or more axes."""
+
+    def __init__(self, parameters: Sequence[Tensor], *, weight_decay: float, rotate: bool) -> None:
+        self._weight_decay = weight_decay
+        self._steps = 0
+        weights = [_real(parameter.detach()) for parameter in parameters]
+        sizes = [weight.numel() for weight in weights]
+        self._buffers = weights[0].new_zeros(4, sum(sizes))
+        views = list(zip(*(row.split(sizes) for row in self._buffers), strict=True))
+        self._matrices = {
+            i: _Matrix(weight.view(len(weight), -1), views[i], rotate)
+            for i, weight in enumerate(weights)
+            if parameters[i].ndim > 1 and weight.numel() and weight.is_contiguous()
+        }
+        self._others = [i for i in range(len(weights)) if i not in self._matrices]
+        self._weights = [weights[i] for i in self._others]
+        self._gradients = [views[i][0].view(weights[i].shape) for i in self._others]
+        self._updates = [views[i][3].view(weights[i].shape) for i in self._others]
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], lr: float) -> None:
+        for i, matrix in self._matrices.items():
+            gradient = _real(gradients[i]).reshape(matrix.weight.shape)
+            matrix.rotate(gradient, matrix.gradient)
+            matrix.observe(gradient)
+        if self._others:
+            torch._foreach_copy_(self._gradients, [_real(gradients[i]) for i in self._others])
+
+        self._steps += 1
+        gradient, momentum, variance, update = self._buffers
+        momentum.lerp_(gradient, 1 - _BETAS[0])
+        variance.mul_(_BETAS[1]).addcmul_(gradient, gradient, value=1 - _BETAS[1])
+        torch.div(momentum, torch.sqrt(variance, out=update).add_(_EPSILON), out=update)
+        size = -lr * (1 - _BETAS[1] ** self._steps) ** 0.5 / (1 - _BETAS[0] ** self._steps)
+
+        for matrix in self._matrices.values():
+            matrix.unrotate(matrix.update, matrix.weight, 1 - lr * self._weight_decay, size)
+            if matrix.moments and self._steps % _REFRESH == 1:
+                matrix.refresh()
+        if self._others:
+            torch._foreach_add_(self._weights, self._updates, alpha=size)
+
+
+def _real(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor

@@ -1,0 +1,58 @@
+"""Calling a model on any number of samples in bounded memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from mnobench.api import Inputs, Samples
+from mnobench.errors import MnobenchError
+
+# Models hold a vector of some hundred features for each point and sensor of a call.
+_POINTS_PER_CALL = 2**17
+
+
+def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
+    """Refuse to broadcast a prediction against its target."""
+    if prediction.shape != y.shape:
+        raise MnobenchError(
+            f"the model returned shape {list(prediction.shape)}; expected {list(y.shape)}"
+        )
+    return prediction
+
+
+def predict(model: nn.Module, inputs: Inputs) -> Tensor:
+    """The prediction in evaluation mode, on the device of `inputs`."""
+    device = next((t.device for t in (*model.parameters(), *model.buffers())), inputs.u.device)
+    per_call = _functions_per_call(inputs)
+    n_u = inputs.u.shape[1]
+    was_training = model.training
+    model.eval()
+    rows = []
+    with torch.no_grad():
+        for start in range(0, len(inputs), step := max(1, per_call // n_u)):
+            operators = inputs[start : start + step]
+            pieces = [operators.functions(slice(i, i + per_call)) for i in range(0, n_u, per_call)]
+            rows.append(torch.cat([model(piece.to(device)) for piece in pieces], dim=1))
+    model.train(was_training)
+    return torch.cat(rows).to(inputs.u.device)
+
+
+def _functions_per_call(inputs: Inputs) -> int:
+    return max(1, _POINTS_PER_CALL // (inputs.x.shape[2] + inputs.u.shape[2]))
+
+
+def predictions(model: nn.Module, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:
+    """Pieces of `samples` with their predictions, both in float64."""
+    step = max(1, _functions_per_call(samples.inputs) // samples.y.shape[1])
+    for piece in samples.chunks(step):
+        prediction = check_shape(predict(model, piece.inputs), piece.y)
+        yield prediction.double(), replace(piece, y=piece.y.double())
+
+
+def operator_losses(
+    model: nn.Module, samples: Samples, loss: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
+    """[A]: the mean of a loss over each operator's functions."""
+    return torch.cat([loss(p, piece.y).mean(1) for p, piece in predictions(model, samples)])

@@ -1,0 +1,141 @@
+"""Trained models as safetensors files that also say how to rebuild them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from numpy.typing import ArrayLike
+from safetensors import SafetensorError
+from torch import Tensor
+
+from mnobench.api import Architecture, Axis, Inputs, Model, Problem, Range, Space
+from mnobench.errors import InputError
+from mnobench.registry import Registry
+from mnobench.runner.predict import predict
+from mnobench.suite.identity import plain
+from mnobench.suite.parts import configure
+from mnobench.suite.validation import Place
+
+FORMAT_VERSION = 1
+_SPACES = ("alpha", "u", "v")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedModel:
+    """A trained model, with the problem that says where its sensors are."""
+
+    model: Model
+    problem: Problem
+
+    def __call__(self, inputs: Inputs) -> Tensor:
+        return predict(self.model, inputs)
+
+    def predict(
+        self,
+        *,
+        u: ArrayLike,
+        alpha: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        text: Sequence[str] | None = None,
+    ) -> Tensor:
+        """Predictions [A, U, Q, C] from arrays, in physical units.
+
+        `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors. `x` is
+        [Q, D] or [A, U, Q, D]; by default, the nodes that the model was trained on.
+        """
+        problem, values = self.problem, torch.as_tensor(u, dtype=torch.float32)
+        batch = values.shape[:2]
+        if x is None and problem.v.axes and problem.v.points is None:
+            raise InputError("x: this model has no fixed nodes, so it needs query points")
+        default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
+        points = torch.as_tensor(default if x is None else x, dtype=torch.float32)
+        leading = (*batch, points.shape[2]) if points.ndim == 4 else (1, 1, len(points))
+        inputs = Inputs(
+            alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
+            u=_shaped("u", values, batch, problem.u),
+            x=_reshape("x", points, (*leading, len(problem.v.axes))),
+            text=None if text is None else tuple(text),
+        )
+        return self(inputs)
+
+
+def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
+    tensor = torch.as_tensor(values, dtype=torch.float32)
+    return _reshape(name, tensor, (*batch, space.size, space.channels))
+
+
+def _reshape(name: str, values: Tensor, shape: Sequence[int]) -> Tensor:
+    if values.numel() != torch.Size(shape).numel():
+        raise InputError(f"{name}: expected shape {list(shape)}, got {list(values.shape)}")
+    return values.reshape(*shape)
+
+
+def encode_model(
+    model: Model, name: str, architecture: Architecture, problem: Problem, fit: Mapping[str, Any]
+) -> bytes:
+    tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
+    spaces = {key: getattr(problem, key) for key in _SPACES}
+    tensors |= {f"points.{k}": s.points for k, s in spaces.items() if s.points is not None}
+    bare = replace(problem, **{key: replace(space, points=None) for key, space in spaces.items()})
+    header = {
+        "format_version": FORMAT_VERSION,
+        "architecture": name,
+        "settings": plain(architecture),
+        "problem": plain(bare),
+        "fit": fit,
+    }
+    layout = torch.contiguous_format
+    copies = {key: t.detach().cpu().clone(memory_format=layout) for key, t in tensors.items()}
+    return safetensors.torch.save(copies, {"mnobench": json.dumps(header)})
+
+
+def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Tensor]]:
+    """The header, the problem and the model's state."""
+    tensors = safetensors.torch.load(content)
+    # The library reads metadata only from files. They sit in the JSON after an 8-byte length.
+    table = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    header = json.loads(table["__metadata__"]["mnobench"])
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"written in format {header['format_version']}, but this mnobench reads up to "
+            f"{FORMAT_VERSION}. Upgrade mnobench."
+        )
+    fields = _tuples(header["problem"])
+    for key in _SPACES:
+        space = fields[key] | {"points": tensors.pop(f"points.{key}", None)}
+        space["axes"] = tuple(Axis(**axis) for axis in space["axes"])
+        space["ranges"] = tuple(Range(**bounds) for bounds in space["ranges"])
+        fields[key] = Space(**space)
+    return header, Problem(**fields), {k.removeprefix("state."): t for k, t in tensors.items()}
+
+
+def _tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _tuples(item) for key, item in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:
+    with torch.random.fork_rng(devices=[]):
+        return architecture.restore(problem, state).eval()
+
+
+def read_model(path: Path, registry: Registry | None = None) -> SavedModel:
+    place = Place(str(path))
+    try:
+        with place.blamed():
+            header, problem, state = decode_model(path.read_bytes())
+        name, settings = header["architecture"], header["settings"]
+    except OSError as error:
+        raise place.error(error.strerror) from None
+    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise place.error(f"not a whole model file from mnobench ({error})") from None
+    part = configure(registry or Registry.installed(), "architecture", name, settings, place)
+    try:
+        return SavedModel(model=restore(part.component, problem, state), problem=problem)
+    except RuntimeError as error:
+        raise place.error(f'the weights do not fit the installed "{name}": {error}') from None

@@ -1,0 +1,144 @@
+"""The samples of one data set and seed: drawn in blocks, checked and cached."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from mnobench.api import Draw, Inputs, Problem, Samples, Split, Streams
+from mnobench.errors import InputError, MnobenchError, NumericalError
+from mnobench.runner.cache import Cache
+from mnobench.runner.job import Job
+
+_BLOCK_VALUES = 2**21
+
+
+class Source:
+    def __init__(self, job: Job, cache: Cache) -> None:
+        self.job, self.cache = job, cache
+        self.dataset = job.cell.dataset
+
+    def request(self, split: Split, n_alpha: int | None = None) -> Draw:
+        request = self.dataset.request(split, self.job.cell.seed, n_alpha)
+        return replace(request, device=self.job.device)
+
+    def blocks(self, request: Draw) -> Iterator[Samples]:
+        """Noiseless samples in pieces of bounded size."""
+        if request.n_alpha == 0:
+            return
+        n_u = request.n_u or self._block(replace(request, n_alpha=1)).y.shape[1]
+        step = max(1, _BLOCK_VALUES // (n_u * values_per_function(self.dataset.problem, request)))
+        for start in range(0, request.n_alpha, step):
+            size = min(step, request.n_alpha - start)
+            yield self._block(replace(request, start=start, n_alpha=size))
+
+    def load(self, request: Draw) -> Samples:
+        return Samples.join(list(self.blocks(request)))
+
+    def _block(self, request: Draw) -> Samples:
+        if not self.dataset.generated:  # the files are their own cache
+            with self.dataset.place.blamed():
+                return self._draw(request, InputError)
+        key = self.job.draw_key(request)
+        return _decode(
+            self.cache.fetch("draws", key, lambda: _encode(self._draw(request, NumericalError)))
+        )
+
+    def _draw(self, request: Draw, error: type[MnobenchError]) -> Samples:
+        samples = self.dataset.family.component.draw(request)
+        if fault := find_fault(samples, self.dataset.problem, request):
+            raise error(f'the family "{self.dataset.family.name}" gave {fault}')
+        return samples
+
+    def noisy(self, samples: Samples) -> Samples:
+        """Targets with the card's Gaussian noise, which each function draws from its own id."""
+        if self.dataset.card.noise == 0:
+            return samples
+        streams = Streams(samples.ids.contiguous().numpy().view(np.uint64))
+        noise = streams.fork(f"noise {self.job.cell.seed}").normal(*samples.y.shape[2:])
+        return replace(samples, y=samples.y + (self.dataset.card.noise * noise).float())
+
+    @cached_property
+    def train(self) -> Samples:
+        return Samples.join([self.noisy(block) for block in self.blocks(self.request("train"))])
+
+    @cached_property
+    def validation(self) -> Samples:
+        return self.noisy(self.load(self.request("validation")))
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The problem as models see it: its output nodes are those that have training labels."""
+        problem, request = self.dataset.problem, self.request("train")
+        if request.points == "iid" or request.n_x in (None, problem.v.size):
+            return problem
+        inputs = self.train.inputs
+        return replace(problem, v=problem.v.at(inputs.x[0, 0].double() if inputs.shared else None))
+
+
+def values_per_function(problem: Problem, request: Draw) -> int:
+    """About how many numbers one function of a request takes."""
+    own_points = request.points == "iid" or problem.v.points is None
+    per_point = problem.v.channels + own_points * len(problem.v.axes)
+    sensors = sum(space.size * space.channels for space in (problem.alpha, problem.u))
+    return max(1, sensors + (request.n_x or problem.v.size) * per_point)
+
+
+def count_shared(first: Samples, second: Samples) -> int:
+    """How many functions of `second` are also in `first`."""
+    return int(torch.isin(second.ids, first.ids).sum())
+
+
+def find_fault(samples: Samples, problem: Problem, request: Draw) -> str | None:
+    """What is wrong with drawn samples, if anything."""
+    inputs = samples.inputs
+    if samples.y.ndim != 4 or inputs.x.ndim != 4:
+        return f"y {list(samples.y.shape)} and x {list(inputs.x.shape)}; expected four axes each"
+    batch, points = (request.n_alpha, request.n_u or samples.y.shape[1]), inputs.x.shape[2]
+    arrays = [
+        ("alpha", inputs.alpha, (batch[0], problem.alpha.size), problem.alpha),
+        ("u", inputs.u, (*batch, problem.u.size), problem.u),
+        ("y", samples.y, (*batch, points), problem.v),
+    ]
+    for name, values, leading, space in arrays:
+        shape = [*leading, space.channels]
+        if list(values.shape) != shape or values.dtype != torch.float32:
+            return f"{name} as {values.dtype} {list(values.shape)}; expected float32 {shape}"
+        largest = values.abs().max().item() if values.numel() else 0.0
+        if not np.isfinite(largest):
+            return f"NaN or infinity in {name} ({request.split} split)"
+        # Certificates rest on declared bounds, so one counterexample must stop the run.
+        if request.split != "ood" and space.sup is not None and largest > space.sup * (1 + 1e-6):
+            return f"|{name}| = {largest:.6g}, above its declared bound {space.sup:.6g}"
+        for channel, bounds in enumerate(space.ranges if request.split != "ood" else ()):
+            low, high = (end.item() for end in values[..., channel].aminmax())
+            if low < np.float32(bounds.low) or high > np.float32(bounds.high):
+                return f"{bounds.name} from {low:.6g} to {high:.6g}, outside its declared range"
+    shape = [*((1, 1) if inputs.shared else batch), points, len(problem.v.axes)]
+    if list(inputs.x.shape) != shape or not inputs.x.isfinite().all():
+        return f"x as {list(inputs.x.shape)}; expected finite values in {shape}"
+    if samples.ids.shape != batch or samples.ids.dtype != torch.int64:
+        return f"ids as {samples.ids.dtype} {list(samples.ids.shape)}; expected int64 {list(batch)}"
+    return None
+
+
+def _encode(samples: Samples) -> bytes:
+    inputs = samples.inputs
+    text = torch.frombuffer(bytearray(json.dumps(inputs.text).encode()), dtype=torch.uint8)
+    tensors = {"alpha": inputs.alpha, "u": inputs.u, "x": inputs.x, "y": samples.y}
+    tensors |= {"ids": samples.ids, "text": text}
+    contiguous = torch.contiguous_format
+    return safetensors.torch.save(
+        {k: t.clone(memory_format=contiguous) for k, t in tensors.items()}
+    )
+
+
+def _decode(content: bytes) -> Samples:
+    tensors = safetensors.torch.load(content)
+    text = json.loads(tensors.pop("text").numpy().tobytes())
+    y, ids = tensors.pop("y"), tensors.pop("ids")
+    return Samples(inputs=Inputs(**tensors, text=text and tuple(text)), y=y, ids=ids)

@@ -1,0 +1,168 @@
+"""Runs one cell through its cached stages. This is all that a worker does."""
+
+import json
+import platform
+import traceback
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import torch
+
+from mnobench.api import BoundEstimator
+from mnobench.errors import InputError, MnobenchError, NotApplicable
+from mnobench.results.records import BoundRecord, Record
+from mnobench.runner.bounding import Bounder
+from mnobench.runner.cache import Cache
+from mnobench.runner.fitting import fit_entrant, sized
+from mnobench.runner.job import Job, library_versions
+from mnobench.runner.saved import decode_model, encode_model, restore
+from mnobench.runner.scoring import score_cell
+from mnobench.runner.source import Source
+from mnobench.suite.identity import plain
+from mnobench.suite.parts import Part
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: Record
+    weights: bytes | None = None
+
+
+def labels(job: Job) -> dict[str, Any]:
+    """The fields of a record that name its cell. No cache key depends on them."""
+    cell = job.cell
+    return {
+        "suite": cell.suite,
+        "position": cell.position,
+        "dataset": cell.dataset.label,
+        "model": cell.model.label,
+        "seed": cell.seed,
+        "rank_by": cell.rank_by,
+    }
+
+
+def new_record(job: Job, **fields: Any) -> Record:
+    cell, card = job.cell, job.cell.dataset.card
+    parts: tuple[Part[Any], ...] = (
+        cell.dataset.family,
+        cell.model.part,
+        *cell.bounds,
+        *cell.metrics,
+    )
+    candidate = cell.model.candidates[0]
+    described = {
+        "family": card.family,
+        "architecture": cell.model.part.name,
+        "dataset_id": job.dataset_id,
+        "model_id": cell.model.id,
+        "unit": cell.dataset.problem.unit,
+        "noise": card.noise,
+        "settings": {
+            "dataset": {
+                k: v for k, v in plain(card).items() if k not in ("name", "card", "summary")
+            },
+            "architecture": plain(candidate.architecture),
+            "training": plain(candidate.recipe),
+            "trials": len(cell.model.candidates),
+            "bounds": {part.label: part.settings for part in cell.bounds},
+        }
+        | fields.pop("settings", {}),
+        "provenance": {
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": {part.package: part.version for part in parts} | library_versions(),
+            "python": platform.python_version(),
+            "platform": f"{platform.system()} {platform.machine()}",
+            "device": job.device,
+            "threads": job.threads,
+            "files": [{"name": name, "sha256": sha256} for name, sha256 in job.files],
+            "sources": {"family": parts[0].source, "architecture": parts[1].source},
+        },
+    }
+    return Record(**labels(job), **described, **fields)
+
+
+def run_cell(job: Job, cache: Cache) -> Outcome:
+    """Only bad input raises. Any other trouble becomes the cell's status."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(job.threads)  # sums depend on it, so results would too
+    try:
+        return _run(job, cache)
+    except NotApplicable as reason:
+        return Outcome(new_record(job, status="skipped", reason=str(reason)))
+    except InputError:
+        raise
+    except Exception as error:
+        return Outcome(new_record(job, status="failed", reason=describe(error)))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, MnobenchError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((f for f in reversed(frames) if "/torch/" not in f.filename), frames[-1])
+    file = frame.filename.replace("\\", "/").rpartition("/")[2]
+    return f"{type(error).__name__}: {error} (in {frame.name}, {file} line {frame.lineno})"
+
+
+def _run(job: Job, cache: Cache) -> Outcome:
+    source, entrant = Source(job, cache), job.cell.model
+    problem = source.problem
+
+    def fit() -> bytes:
+        data = (source.train, source.validation)
+        model, info = fit_entrant(entrant, problem, *data, job.cell.seed, job.device)
+        architecture = sized(entrant, info.candidate, problem).architecture
+        return encode_model(model, entrant.part.name, architecture, problem, plain(info))
+
+    # The model is scored as restored from its file, so that the file reproduces the row.
+    weights = cache.fetch("fits", job.fit_key, fit)
+    header, _, state = decode_model(weights)
+    info = header["fit"]
+    candidate = sized(entrant, info["candidate"], problem)
+    model = restore(candidate.architecture, problem, state)
+
+    scores = cache.fetch(
+        "scores",
+        job.score_key,
+        lambda: json.dumps(score_cell(model.to(job.device), source)).encode(),
+    )
+    bounder = Bounder(model.cpu(), candidate, source)
+    record = new_record(
+        job,
+        **_sizes(source),
+        **json.loads(scores),
+        parameters=model.count_parameters(),
+        fit_seconds=info["seconds"],
+        fit_cpu_seconds=info["cpu_seconds"],
+        history=info["history"],
+        bounds=[found for part in job.cell.bounds for found in _bound(job, cache, bounder, part)],
+        settings={"architecture": header["settings"], "training": plain(candidate.recipe)},
+    )
+    return Outcome(record, weights)
+
+
+def _bound(
+    job: Job, cache: Cache, bounder: Bounder, part: Part[BoundEstimator]
+) -> list[BoundRecord]:
+    def compute() -> bytes:
+        return json.dumps([record.model_dump() for record in bounder.records(part)]).encode()
+
+    try:
+        stored = json.loads(cache.fetch("bounds", job.bound_key(part), compute))
+    except InputError:
+        raise
+    except Exception as error:
+        return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
+    return [BoundRecord(**fields) for fields in stored]
+
+
+def _sizes(source: Source) -> dict[str, int]:
+    n_alpha, n_u, n_x, _ = source.train.y.shape
+    if source.problem.unit == "function":
+        alpha = source.train.inputs.alpha.flatten(1)
+        operators = len(alpha.unique(dim=0)) if alpha.numel() else 1
+        n_alpha, n_u = operators, round(n_alpha * n_u / operators)
+    return {"n_alpha": n_alpha, "n_u": n_u, "n_x": n_x}

@@ -1,0 +1,107 @@
+"""What bound estimators get, and the checks that keep their claims honest."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Features, Loss, Model, Samples, Structure, Trial
+from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.runner.fitting import fit_candidate, scales_are_independent
+from mnobench.runner.predict import operator_losses
+from mnobench.runner.source import Source, count_shared
+from mnobench.suite.models import Candidate
+
+S = TypeVar("S", bound=Structure)
+
+
+class CellTrial(Trial):
+    def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
+        cell = source.job.cell
+        self.model, self.problem = model, source.problem
+        self.noise, self.delta, self.seed = cell.dataset.card.noise, cell.delta, cell.seed
+        self.holdout_operators = 0
+        self._candidate, self._source = candidate, source
+
+    @property
+    def train(self) -> Samples:
+        return self._source.train
+
+    @property
+    def clean_train(self) -> Samples:
+        return self._source.load(self._source.request("train")) if self.noise else self.train
+
+    def independent_units(self) -> str:
+        problem = self.problem
+        if not problem.iid_operators:
+            raise NotApplicable(problem.scope or f"needs independently drawn {problem.unit}s")
+        return problem.scope or f"{problem.unit}s are independent draws from one distribution"
+
+    def structure(self, kind: type[S], model: Model | None = None) -> S:
+        model = self.model if model is None else model
+        structure = next((s for s in model.structures() if isinstance(s, kind)), None)
+        if structure is None:
+            raise NotApplicable(f"needs a model that offers a {kind.__name__} structure")
+        check_structure(structure, model, self._source.validation)
+        if any(isinstance(m, Features) for m in model.modules()) and not self._fixed_scales:
+            self.independent_units()
+            raise NotApplicable(
+                "needs scales that do not depend on the training data, "
+                f"which takes 16 or more separate validation {self.problem.unit}s"
+            )
+        search = math.log(len(self._source.job.cell.model.candidates))
+        return replace(structure, cost=structure.cost + search)
+
+    @cached_property
+    def _fixed_scales(self) -> bool:
+        return scales_are_independent(self.problem, self.train, self._source.validation)
+
+    def losses(self, model: Model, samples: Samples, loss: Loss) -> Tensor:
+        losses = operator_losses(model, samples, loss)
+        if not ((losses >= 0) & (losses <= loss.ceiling * (1 + 1e-5))).all():
+            raise NumericalError(f"the loss {loss.name} left its range [0, {loss.ceiling:g}]")
+        return losses.clamp(max=loss.ceiling)
+
+    def holdout(self, n_alpha: int | None = None) -> Samples:
+        self.independent_units()
+        request = self._source.request("holdout", n_alpha)
+        if request.n_alpha == 0:
+            raise NotApplicable(f"needs held-out {self.problem.unit}s, and none are set aside")
+        samples = self._source.load(request)
+        if shared := sum(count_shared(s, samples) for s in (self.train, self._source.validation)):
+            raise NotApplicable(f"{shared:,} held-out samples are also in the training data")
+        self.holdout_operators = max(self.holdout_operators, len(samples))
+        return samples
+
+    def refit(self, samples: Samples) -> Model:
+        if len(self._source.job.cell.model.candidates) > 1:
+            raise NotApplicable("the settings were chosen with all the training data (trials > 1)")
+        source = self._source
+        model, _ = fit_candidate(
+            self._candidate,
+            self.problem,
+            samples,
+            source.validation,
+            seed=self.seed,
+            device=source.job.device,
+        )
+        return model.cpu()
+
+
+def check_structure(structure: Structure, model: Model, samples: Samples) -> None:
+    """Refuse a structure that describes another function than the one that is scored."""
+    inputs = samples.inputs[:16].functions(slice(2))
+    inputs = replace(inputs, x=inputs.x[:, :, :: math.ceil(inputs.x.shape[2] / 128)])
+    # Inflated inputs reach the clipping, which ordinary ones seldom do.
+    for probe in (inputs, replace(inputs, u=inputs.u * 16)):
+        with torch.no_grad():
+            expected, got = model.eval()(probe), structure.evaluate(probe)
+        tolerance = 1e-3 * expected.double().std(correction=0) + 1e-6 * expected.abs().max()
+        if got.shape != expected.shape or not (got - expected).abs().max() <= tolerance:
+            raise MnobenchError(
+                f"the model's {type(structure).__name__} structure disagrees with its forward "
+                "pass. It must describe all of it: features, scaling and clipping included."
+            )

@@ -1,0 +1,148 @@
+"""A process that runs calls for its parent, and can be lost or killed without harm to others.
+
+The pools of the standard library fail every task when one process dies, cannot stop a task that
+hangs, outlive a killed parent and import the caller's script again. A worker here is a plain
+child process that exchanges pickles with its parent and exits when its input closes.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from mnobench.errors import MnobenchError
+
+T = TypeVar("T")
+
+
+class WorkerLost(MnobenchError):
+    """The process crashed, was killed or ran out of time."""
+
+
+class Worker:
+    """Starts its process on the first call, and again after losing it."""
+
+    def __init__(self, threads: int = 1) -> None:
+        limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+        self._environment = os.environ | dict.fromkeys(limits, str(threads))
+        self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
+        message = cloudpickle.dumps((function, args))
+        process = self._running()
+        assert process.stdin and process.stdout
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            _kill(process)
+
+        timer = threading.Timer(timeout or 0, expire)
+        timer.daemon = True
+        try:
+            pickle.dump(message, process.stdin)
+            process.stdin.flush()
+            pickle.load(process.stdout)  # it has started; imports do not count against the limit
+            if timeout:
+                timer.start()
+            succeeded, value = pickle.load(process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            status = _reap(process)
+            if expired.is_set():
+                raise WorkerLost(f"stopped at the time limit of {timeout:g} s") from None
+            raise WorkerLost(f"its process {_ending(status)}") from None
+        finally:
+            timer.cancel()
+        if not succeeded:
+            raise value
+        return value
+
+    def _running(self) -> "subprocess.Popen[bytes]":
+        with self._lock:
+            if self._closed:
+                raise WorkerLost("the run was stopped")
+            if self._process is None or self._process.poll() is not None:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=self._environment,
+                    start_new_session=True,  # Ctrl-C goes to the parent alone, which cleans up
+                )
+            return self._process
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._process is not None:
+                _reap(self._process)
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    """Kill a worker and whatever it started."""
+    if process.returncode is None and hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+
+
+def _reap(process: "subprocess.Popen[bytes]") -> int:
+    _kill(process)
+    status = process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()
+    return status
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    hint = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
+    return f"was ended by signal {-status} ({signal.strsignal(-status)}){hint}"
+
+
+def _serve() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what plugins print must not mix with the replies
+    messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                messages.put(pickle.load(requests))
+        os._exit(0)  # the parent is gone, even if a call is under way
+
+    def reply(value: object) -> None:
+        sys.stdout.flush()
+        replies.write(cloudpickle.dumps(value))
+        replies.flush()
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        message = messages.get()
+        try:
+            try:
+                function, args = pickle.loads(message)
+            finally:
+                reply("started")
+            result = (True, function(*args))
+        except Exception as error:
+            result = (False, error)
+        reply(result)
+
+
+if __name__ == "__main__":
+    _serve()

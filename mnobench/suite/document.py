@@ -1,0 +1,91 @@
+"""Reads YAML safely, within limits, and without the silent loss of repeated keys."""
+
+from importlib.resources.abc import Traversable
+from typing import Any
+
+import yaml
+
+from mnobench.errors import InputError
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 100_000  # with every alias expanded
+
+
+class _Loader(yaml.SafeLoader):
+    def __init__(self, stream: bytes | str) -> None:
+        super().__init__(stream)
+        self._depth = 0
+        self._extents: dict[int, tuple[int, int]] = {}  # node -> (values, depth) once expanded
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        mark = self.peek_event().start_mark
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise _refusal(f"nested more than {MAX_DEPTH} levels deep", mark)
+        alias = self.check_event(yaml.AliasEvent)
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if alias and id(node) not in self._extents:
+            raise _refusal("an alias refers to a value that contains it", mark)
+        if not alias:
+            self._measure(node)
+        return node
+
+    def _measure(self, node: yaml.Node) -> None:
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            children = [child for pair in node.value for child in pair]
+            _check_keys(node)
+        extents = [self._extents[id(child)] for child in children]
+        values = 1 + sum(count for count, _ in extents)
+        depth = 1 + max((levels for _, levels in extents), default=0)
+        if values > MAX_VALUES or depth > MAX_DEPTH:
+            raise _refusal(
+                f"aliases expand to more than {MAX_VALUES:,} values or {MAX_DEPTH} levels",
+                node.start_mark,
+            )
+        self._extents[id(node)] = (values, depth)
+
+
+def _check_keys(node: yaml.MappingNode) -> None:
+    lines: dict[str, int] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _refusal("expected a plain word as a key", key.start_mark)
+        if key.value in lines:
+            raise _refusal(
+                f'the key "{key.value}" is already set on line {lines[key.value]}', key.start_mark
+            )
+        lines[key.value] = key.start_mark.line + 1
+        # A name such as 1.10, no or 2026-01-01 is text, whatever YAML would make of it.
+        if key.value.lower() == "name" and isinstance(value, yaml.ScalarNode) and value.value:
+            value.tag = "tag:yaml.org,2002:str"
+
+
+def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+def parse_yaml(text: bytes | str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        raise InputError(f"{origin}: {line}{problem}") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{origin}: expected UTF-8 text ({error.reason})") from None
+    except (ValueError, LookupError, AttributeError) as error:  # 2026-13-45, !!bool maybe
+        raise InputError(f"{origin}: a value is not what YAML takes it for ({error})") from None
+
+
+def read_yaml(file: Traversable) -> Any:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{file}: larger than the limit of {MAX_BYTES // 1024} KiB")
+    return parse_yaml(content, str(file))

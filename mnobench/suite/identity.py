@@ -1,0 +1,73 @@
+"""Digests of settings and of source code, from which cache keys and data set ids are made."""
+
+import ast
+import hashlib
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
+from typing import Any
+
+
+def plain(value: Any) -> Any:
+    """Settings as JSON data. A path is its name: contents identify files, not their folder."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.init}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Path):
+        return value.name
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(values), sort_keys=True).encode()).hexdigest()[:32]
+
+
+def source_digest(*modules: str) -> str:
+    """A digest of some imported modules, and of all that they import from their own packages."""
+    sources: dict[str, str] = {}
+    waiting = list(modules)
+    while waiting:
+        name = waiting.pop()
+        file = getattr(sys.modules.get(name), "__file__", None) or _submodule_file(name)
+        if name not in sources and file and str(file).endswith(".py"):
+            sources[name], imports = _scan(Path(file).read_bytes(), name, Path(file).name)
+            waiting += imports
+    return digest(sources)
+
+
+def _submodule_file(name: str) -> Path | None:
+    """Where a module is that may not have been imported yet."""
+    top, *rest = name.split(".")
+    for folder in getattr(sys.modules.get(top), "__path__", ()):
+        stem = Path(folder, *rest)
+        for file in (stem.with_suffix(".py"), stem / "__init__.py"):
+            if file.is_file():
+                return file
+    return None
+
+
+@cache
+def _scan(source: bytes, module: str, file_name: str) -> tuple[str, list[str]]:
+    package = module if file_name == "__init__.py" else module.rpartition(".")[0]
+    top = module.partition(".")[0]
+    imports = [name for name in _imports(ast.parse(source), package) if name.split(".")[0] == top]
+    return hashlib.sha256(source).hexdigest(), imports
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield base
+            yield from (f"{base}.{alias.name}" for alias in node.names)

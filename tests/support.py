@@ -1,0 +1,45 @@
+"""Short ways to fit a model or run a suite in a test."""
+
+from types import SimpleNamespace
+
+from mnobench import Component, hookimpl
+from mnobench.api import Draw, Recipe
+from mnobench.registry import Registry
+from mnobench.runner.fitting import fit_candidate
+from mnobench.runner.run import Options, run_suite
+from mnobench.suite.models import Candidate
+from mnobench.suite.parts import BASES
+
+SMALL = {"n_alpha": 16, "n_u": 4, "n_validation": 16, "n_holdout": 64, "n_test": 32}
+
+
+def fit(architecture, family, *, n_alpha=32, n_u=4, seed=0, **recipe):
+    """A model fitted to a family, with 50 steps unless the recipe says otherwise."""
+    train = family.draw(Draw(n_alpha=n_alpha, n_u=n_u, seed=seed))
+    validation = family.draw(Draw(split="validation", n_alpha=16, n_u=2, seed=seed))
+    candidate = Candidate(architecture=architecture, recipe=Recipe(**{"steps": 50, **recipe}))
+    return fit_candidate(candidate, family.problem(), train, validation, seed=seed)[0]
+
+
+def plugin(**classes):
+    """A plugin that offers each class under its keyword."""
+    components = [
+        Component(kind=kind, name=name, target=cls)
+        for name, cls in classes.items()
+        for kind, base in BASES.items()
+        if issubclass(cls, base)
+    ]
+    return SimpleNamespace(mnobench_components=hookimpl(lambda: components))
+
+
+def small_suite(**keys):
+    """A suite that runs in a moment. Keywords replace its keys."""
+    datasets = [{"name": "green", **SMALL}]
+    return {"datasets": datasets, "models": ["mean"], "training": {"steps": 20}, **keys}
+
+
+def run(suite, out, *, classes=None, **options):
+    """The records of a suite, run in this process, with `classes` as further components."""
+    registry = Registry.installed()
+    registry.add(plugin(**classes or {}), package="tests")
+    return run_suite(suite, Options(out=out, **{"workers": 0, **options}), registry)
