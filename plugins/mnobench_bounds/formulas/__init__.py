@@ -1,0 +1,1 @@
+"""The mathematics of the bounds, as functions of plain numbers."""

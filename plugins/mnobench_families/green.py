@@ -1,0 +1,83 @@
+"""[WS] Example 2.5: Green's operators of the Dirichlet problem on (0, a)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mnobench.api import (
+    Axis,
+    Count,
+    FourierSeries,
+    GeneratedFamily,
+    Positive,
+    Problem,
+    Range,
+    Series,
+    Space,
+    Streams,
+)
+
+_AXIS = Axis()
+
+
+def solve_poisson(source: Series, x: Tensor, length: Tensor) -> Tensor:
+    """v [A, U, Q, 1] with -v'' = source on (0, length), and v = 0 at its ends and beyond.
+
+    `length` is [A, 1, 1, 1]. Each cosine is integrated twice in closed form, and a line then
+    restores the boundary values.
+    """
+    squares = source.frequencies[:, 0].square()
+    constant = squares == 0
+    level = (source.coefficients * source.phases.cos())[..., constant].sum(-1)[..., None, None]
+    waves = Series(
+        coefficients=(source.coefficients / squares).masked_fill(constant, 0),
+        frequencies=source.frequencies,
+        phases=source.phases,
+    )
+    left, right = waves(torch.zeros_like(length)), waves(length)
+    v = waves(x) - left - (right - left) * x / length + level * x * (length - x) / 2
+    return v * (x < length)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Green(GeneratedFamily):
+    """-v'' = u on (0, a) with v(0) = v(a) = 0, extended by zero to [0, 1]. alpha is a.
+
+    The solution is a closed form.
+    """
+
+    lengths: tuple[Positive, Positive] = (0.5, 1.0)
+    """a is uniform between these."""
+    ood_lengths: tuple[Positive, Positive] | None = (0.4, 0.5)
+    """The same for the out-of-distribution test."""
+    inputs: FourierSeries = FourierSeries(decay=1.0)
+    """The distribution of u: cosines on [0, 1]."""
+    sensors: Count = 64
+    nodes: Count = 64
+    """The query points of the test."""
+
+    def __post_init__(self) -> None:
+        for name in ("lengths", "ood_lengths"):
+            low, high = getattr(self, name) or (1, 1)
+            if not low <= high <= 1:
+                raise ValueError(f"{name}: expected [low, high] with low <= high <= 1")
+
+    def problem(self) -> Problem:
+        # A source within +-1 gives |v| <= a^2 / 8. For cos(w x), v is cos(w x) / w^2 less the
+        # line through its end values, so also |v| <= 2 / w^2.
+        frequencies = math.pi * torch.arange(self.inputs.modes, dtype=torch.float64)
+        gains = (2 / frequencies**2).clamp(max=1 / 8)
+        low, high = self.lengths
+        return Problem(
+            alpha=Space.vector(Range(name="a", low=low, high=high, ood=self.ood_lengths)),
+            u=Space.on_grid([_AXIS], [self.sensors], sup=self.inputs.sup(_AXIS)),
+            v=Space.on_grid([_AXIS], [self.nodes], sup=(self.inputs.amplitudes() @ gains).item()),
+        )
+
+    def sample_u(self, rng: Streams) -> Series:
+        return self.inputs.sample(rng, _AXIS)
+
+    def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        return solve_poisson(u, x, alpha[..., None])

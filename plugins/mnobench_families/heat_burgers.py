@@ -1,0 +1,153 @@
+"""[WS] Example 2.6: the heat and Burgers equations, which share the heat semigroup."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from mnobench.api import (
+    Axis,
+    Count,
+    FourierSeries,
+    GeneratedFamily,
+    NonNegative,
+    Positive,
+    Problem,
+    Range,
+    Series,
+    Space,
+    Streams,
+)
+
+_AXIS = Axis(periodic=True)
+_MAX_EXPONENT = 650  # float64 underflows beyond exp(-708)
+_NEGLIGIBLE = 23  # exp(-23) = 1e-10
+_MAX_VALUES = 2**22  # in one block of the heat kernel
+
+
+def solve_heat(u: Series, x: Tensor, nu: Tensor, time: float) -> Tensor:
+    """Each mode decays by exp(-nu w^2 t). `nu` is [A]."""
+    decay = torch.exp(-nu[:, None, None] * u.frequencies[:, 0].square() * time)
+    return replace(u, coefficients=u.coefficients * decay)(x)
+
+
+def solve_burgers(u: Series, x: Tensor, nu: Tensor, time: float, nodes: int, images: int) -> Tensor:
+    """The Cole-Hopf solution for inputs of period 1 and mean zero. `nu` is [A].
+
+    With U' = u, it is the average of u(y) under the weights exp(-(x - y)^2 / (4 nu t) -
+    U(y) / (2 nu)), here by the trapezoid rule on `nodes` points and with `images` periods on
+    either side. All weights are positive, so nothing cancels, which is what ruins the FFT form
+    at small nu.
+    """
+    y = _AXIS.nodes(nodes).to(x.device)[:, None]
+    integral = Series(
+        coefficients=u.coefficients / u.frequencies[:, 0],
+        frequencies=u.frequencies,
+        phases=u.phases + math.pi / 2,
+    )
+    nu = nu[:, None, None, None]
+    potential = -integral(y) / (2 * nu)
+    weights = (potential - potential.amax(2, keepdim=True)).exp()
+    weighted = torch.cat([weights * u(y), weights], dim=-1)  # [A, U, M, 2]
+
+    parts = []
+    for points in x.split(max(1, _MAX_VALUES // (len(nu) * x.shape[1] * nodes)), dim=2):
+        # Points on a grid repeat few distances, and exponentials are the cost.
+        distance = (points - y.T + 0.5).remainder(1) - 0.5  # [A or 1, U or 1, Q, M]
+        index = None
+        if distance.shape[:2] == (1, 1):
+            distance, index = distance[0, 0].unique(return_inverse=True)
+        kernel = sum(
+            torch.exp((distance + shift).square() / (-4 * time * nu))
+            for shift in range(-images, images + 1)
+        )
+        assert isinstance(kernel, Tensor)
+        kernel = kernel if index is None else kernel[:, :, 0, index]
+        parts.append(torch.einsum("auqm,aumc->auqc", kernel, weighted))
+    sums = torch.cat(parts, dim=2)
+    return sums[..., :1] / sums[..., 1:]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeatBurgers(GeneratedFamily):
+    """z_t + sigma z z_x = nu z_xx on the periodic unit interval, from z(0) = u to z(time).
+
+    alpha is (sigma, nu): the heat equation for sigma = 0 and Burgers' for sigma = 1. The first is
+    solved mode by mode, the second by the Cole-Hopf formula.
+    """
+
+    nu: tuple[Positive, Positive] = (0.01, 0.1)
+    """The viscosity is log-uniform between these."""
+    ood_nu: tuple[Positive, Positive] | None = (0.005, 0.01)
+    """The same for the out-of-distribution test."""
+    burgers_share: NonNegative = 0.5
+    """The probability that sigma is 1."""
+    time: Positive = 0.25
+    inputs: FourierSeries = FourierSeries(amplitude=0.79)
+    """The distribution of u. The default has a root mean square of 0.5."""
+    sensors: Count = 64
+    nodes: Count = 64
+    """The query points of the test."""
+
+    def __post_init__(self) -> None:
+        if self.burgers_share > 1:
+            raise ValueError("burgers_share: expected a probability")
+        least = self._swing / (2 * _MAX_EXPONENT)
+        for name in ("nu", "ood_nu"):
+            low, high = getattr(self, name) or self.nu
+            if not least <= low <= high:
+                raise ValueError(
+                    f"{name}: expected [low, high] with {least:.2g} <= low <= high; "
+                    "below that the solution cannot be computed exactly for these inputs"
+                )
+
+    def _mode_bounds(self, order: int) -> float:
+        """A bound on the derivative of that order of every input; -1 gives its integral."""
+        frequencies = 2 * math.pi * torch.arange(1, self.inputs.modes + 1, dtype=torch.float64)
+        return math.sqrt(2) * (self.inputs.amplitudes() @ frequencies**order).item()
+
+    @property
+    def _swing(self) -> float:
+        """A bound on max U - min U."""
+        return 2 * self._mode_bounds(-1)
+
+    def problem(self) -> Problem:
+        sup = self.inputs.sup(_AXIS)  # by the maximum principle it bounds the solution too
+        low, high = self.nu
+        return Problem(
+            alpha=Space.vector(
+                Range(name="sigma", low=0, high=1),
+                Range(name="nu", low=low, high=high, log=True, ood=self.ood_nu),
+            ),
+            u=Space.on_grid([_AXIS], [self.sensors], sup=sup),
+            v=Space.on_grid([_AXIS], [self.nodes], sup=sup),
+        )
+
+    def sample_alpha(self, rng: Streams, *, ood: bool) -> Tensor:
+        alpha = super().sample_alpha(rng, ood=ood)
+        assert isinstance(alpha, Tensor)
+        alpha[..., 0] = alpha[..., 0] < self.burgers_share
+        return alpha
+
+    def sample_u(self, rng: Streams) -> Series:
+        return self.inputs.sample(rng, _AXIS)
+
+    def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        sigma, nu = alpha[:, 0].T
+        z = solve_heat(u, x, nu, self.time)
+        if (rows := sigma == 1).any():
+            start = replace(u, coefficients=u.coefficients[rows])
+            points = x if len(x) == 1 else x[rows]
+            z[rows] = solve_burgers(start, points, nu[rows], self.time, *self._quadrature())
+        return z
+
+    def _quadrature(self) -> tuple[int, int]:
+        """Nodes and images for the worst case of the settings, so that no batch can change them."""
+        viscosities = (*self.nu, *(self.ood_nu or ()))
+        # The weights are nowhere narrower than a Gaussian of this variance, on which the
+        # trapezoid rule with M nodes errs by exp(-2 pi^2 M^2 variance).
+        variance = 2 * min(viscosities) / (1 / self.time + self._mode_bounds(1))
+        nodes = math.sqrt(_NEGLIGIBLE / (2 * math.pi**2 * variance)) + 3 * self.inputs.modes
+        reach = math.sqrt(2 * self.time * (self._swing + 2 * max(viscosities) * _NEGLIGIBLE))
+        return 64 * math.ceil(nodes / 64), math.ceil(reach - 0.5)
