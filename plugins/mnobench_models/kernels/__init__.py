@@ -1,0 +1,5 @@
+"""Kernel machines."""
+
+from mnobench import Component
+
+COMPONENTS: list[Component] = []
