@@ -13,7 +13,7 @@ from mnobench.suite.datasets import Dataset, resolve_datasets
 from mnobench.suite.document import read_yaml
 from mnobench.suite.identity import digest
 from mnobench.suite.models import Entrant, resolve_model
-from mnobench.suite.overrides import Overrides
+from mnobench.suite.overrides import Overrides, entry_name
 from mnobench.suite.parts import Part, configure
 from mnobench.suite.schema import BoundEntry, Card, MetricEntry, ModelEntry, Suite
 from mnobench.suite.validation import Place, tidy, validate
@@ -52,9 +52,8 @@ class Plan:
 
 def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | None = None) -> Plan:
     keys, place, default_name = _read_suite(source, registry)
-    for key, schema in _ENTRIES.items():
-        if keys.get(key) is not None:
-            keys[key] = [_entry(schema, item, place / key / i) for i, item in enumerate(keys[key])]
+    _expand_entries(keys, place)
+    declared = [entry_name(entry) for entry in keys.get("datasets", ())]
     (overrides or Overrides()).apply(keys)
     suite = validate(Suite, keys, place)
     for key in ("datasets", "models"):
@@ -62,7 +61,7 @@ def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | No
             raise (place / key).error("expected at least one")
 
     metrics = _metrics(registry, suite, place)
-    bounds = _bounds(registry, suite, place)
+    bounds = _bounds(registry, suite.bounds, place)
     datasets: list[Dataset] = []
     for i, entry in enumerate(suite.datasets):
         datasets += resolve_datasets(registry, entry, place / "datasets" / i)
@@ -70,6 +69,17 @@ def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | No
             raise place.error(f"more than the limit of {MAX_CELLS:,} cells")
     _check_unique((dataset.label for dataset in datasets), place / "datasets")
 
+    declared += [
+        name for dataset in datasets for name in (dataset.card.name, dataset.label) if name
+    ]
+
+    places = [place / "models" / i for i in range(len(suite.models))]
+    entries = [validate(ModelEntry, *pair) for pair in zip(suite.models, places, strict=True)]
+    scopes = [_scope(entry, declared, at) for entry, at in zip(entries, places, strict=True)]
+    own_bounds = [
+        bounds if entry.bounds is None else _bounds(registry, entry.bounds, at)
+        for entry, at in zip(entries, places, strict=True)
+    ]
     cells: list[Cell] = []
     rosters: dict[str, list[Entrant]] = {}
     for dataset in datasets:
@@ -81,21 +91,25 @@ def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | No
                 resolve_model(registry, entry, training, suite, place / "models" / i)
                 for i, entry in enumerate(suite.models)
             ]
-            _check_unique((model.label for model in rosters[recipe]), place / "models")
-        for model in rosters[recipe]:
+        names = {dataset.label.lower(), str(dataset.card.name).lower()}
+        chosen = [i for i, scope in enumerate(scopes) if scope is None or scope & names]
+        _check_unique((rosters[recipe][i].label for i in chosen), place / "models")
+        for i in chosen:
             for seed in suite.seeds:
                 cell = Cell(
                     suite=suite.name or default_name,
                     position=len(cells),
                     dataset=dataset,
-                    model=model,
+                    model=rosters[recipe][i],
                     seed=seed,
-                    bounds=bounds,
+                    bounds=own_bounds[i],
                     metrics=metrics,
                     rank_by=suite.rank_by,
                     delta=suite.delta,
                 )
                 cells.append(cell)
+    if not cells:
+        raise (place / "models").error("their `datasets` leave nothing to run on those chosen")
     return Plan(name=suite.name or default_name, cells=tuple(cells), timeout=suite.timeout)
 
 
@@ -107,6 +121,30 @@ def _read_suite(source: SuiteSource, registry: Registry) -> tuple[dict[str, Any]
         file = registry.find("suite", str(source)).file
     place = Place(str(file), Path(str(file)).parent)
     return tidy(Suite, read_yaml(file), place), place, Path(str(file)).stem
+
+
+def _expand_entries(keys: dict[str, Any], place: Place) -> None:
+    for key, schema in _ENTRIES.items():
+        if keys.get(key) is not None:
+            keys[key] = [_entry(schema, item, place / key / i) for i, item in enumerate(keys[key])]
+    for i, model in enumerate(keys.get("models", ())):
+        if model.get("bounds") is not None:
+            at = place / "models" / i / "bounds"
+            model["bounds"] = [_entry(BoundEntry, b, at / j) for j, b in enumerate(model["bounds"])]
+
+
+def _scope(entry: ModelEntry, declared: list[str], place: Place) -> set[str] | None:
+    """The data sets that a model is limited to, in lower case."""
+    if entry.datasets is None:
+        return None
+    if not entry.datasets:
+        raise (place / "datasets").error("expected at least one, or leave the key out for all")
+    known = {name.lower() for name in declared}
+    for i, name in enumerate(entry.datasets):
+        if name.lower() not in known:
+            message = f'the suite has no data set named "{name}".{suggest(name, declared)}'
+            raise (place / "datasets" / i).error(message)
+    return {name.lower() for name in entry.datasets}
 
 
 def _entry(schema: type, item: Any, place: Place) -> dict[str, Any]:
@@ -134,9 +172,11 @@ def _parts(registry: Registry, kind: str, entries: list[Any], place: Place) -> l
     return parts
 
 
-def _bounds(registry: Registry, suite: Suite, place: Place) -> tuple[Part[BoundEstimator], ...]:
-    if suite.bounds is not None:
-        return tuple(_parts(registry, "bound", suite.bounds, place / "bounds"))
+def _bounds(
+    registry: Registry, entries: list[Any] | None, place: Place
+) -> tuple[Part[BoundEstimator], ...]:
+    if entries is not None:
+        return tuple(_parts(registry, "bound", entries, place / "bounds"))
     names = [e.name for e in registry.usable("bound") if not getattr(e.load(), "retrains", False)]
     return tuple(configure(registry, "bound", name, {}, place / "bounds") for name in names)
 

@@ -50,6 +50,8 @@ class ModelEntry(Settings):
     training: dict[str, Any] = field(default_factory=dict)
     parameters: Count | None = None
     search: dict[str, list[Any]] | None = None
+    datasets: list[Label] | None = None
+    bounds: list[Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
