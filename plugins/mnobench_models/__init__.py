@@ -6,7 +6,12 @@ from mnobench_models import kernels
 _COMPONENTS = {
     "mean": ("mean:Mean", "The mean training target: the error of learning nothing."),
     "mno": ("mno:MNO", "The multiple neural operator of [WS]."),
+    "separable": ("separable:FullySeparable", "The fully separable class of [WS]."),
     "deeponet": ("deeponet:DeepONet", "DeepONet with (alpha, u) as one input."),
+    "deeponet-blind": ("deeponet:BlindDeepONet", "DeepONet that ignores alpha."),
+    "mionet": ("mionet:MIONet", "MIONet, with one branch on alpha and one on u."),
+    "koopman": ("koopman:Koopman", "The network of [MDNP], with injective smooth layers."),
+    "mlp": ("mlp:Perceptron", "A plain ReLU network from the sensors to the output nodes."),
 }
 
 

@@ -1,11 +1,11 @@
-"""DeepONet (Lu et al., 2021), which makes no difference between alpha and u."""
+"""DeepONet (Lu et al., 2021), which knows one operator only: alpha joins u, or is left out."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 from torch import Tensor
 
-from mnobench.api import Count, Factor, Inputs, Problem
+from mnobench.api import Count, Factor, Inputs, Problem, Separable
 from mnobench_models.products import ProductArchitecture, ProductModel
 
 
@@ -13,21 +13,31 @@ from mnobench_models.products import ProductArchitecture, ProductModel
 class DeepONet(ProductArchitecture):
     """sum_k b_k(alpha, u) tau_k(x), with one branch network on the sensors of alpha and u."""
 
-    rank: Count = 128
-    """The number of terms."""
+    reads: ClassVar[Literal["alpha_u", "u"]] = "alpha_u"
+
+    rank: Count | None = None
+    """The number of terms. By default 2 * `width`."""
 
     def build(self, problem: Problem) -> "DeepONetModel":
         return DeepONetModel(problem, self)
 
 
+@dataclass(frozen=True, kw_only=True)
+class BlindDeepONet(DeepONet):
+    """sum_k b_k(u) tau_k(x). It ignores alpha, and so shows what conditioning on it buys."""
+
+    reads: ClassVar = "u"
+
+
 class DeepONetModel(ProductModel):
     def __init__(self, problem: Problem, settings: DeepONet) -> None:
-        super().__init__(problem, settings, settings.rank)
-        sensors = self.features.alpha_size + self.features.u_size
-        self.branch = settings.network(sensors, self.terms, skip=settings.skip)
+        super().__init__(problem, settings, settings.rank or 2 * settings.width)
+        self.reads = settings.reads
+        sensors = self.features.u_size + (0 if self.reads == "u" else self.features.alpha_size)
+        self.branch = settings.branch(sensors, self.terms)
 
     def coefficients(self, inputs: Inputs) -> Tensor:
-        return self.branch(self.features.alpha_u(inputs))
+        return self.branch(getattr(self.features, self.reads)(inputs))
 
-    def factors(self) -> Iterable[Factor]:
-        yield Factor(reads="alpha_u", layers=self.branch.layers())
+    def structure(self) -> Separable:
+        return self.times_trunk(Factor(reads=self.reads, layers=self.branch.layers()))

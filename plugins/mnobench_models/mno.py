@@ -1,44 +1,51 @@
 """[WS] Definition 2.2."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from mnobench.api import Count, Factor, Inputs, Problem
-from mnobench_models.products import ProductArchitecture, ProductModel
+from mnobench.api import Count, Factor, Inputs, Problem, Separable
+from mnobench_models.products import OperatorArchitecture, ProductModel
 
 
 @dataclass(frozen=True, kw_only=True)
-class MNO(ProductArchitecture):
+class MNO(OperatorArchitecture):
     """sum_p sum_k l_p(alpha) b_pk(u) tau_pk(x), clipped to the output bound (Definition 2.10).
 
     Each of l, b and tau is one network with many outputs.
     """
 
-    P: Count = 16
-    """Outputs of the network on alpha."""
-    H: Count = 8
+    P: Count | None = None
+    """Outputs of the network on alpha. By default, enough for 2 * `width` terms in all."""
+    H: Count = 4
     """Terms for each of them."""
 
+    def __post_init__(self) -> None:
+        if self.strict and self.strict.I < 1:
+            raise ValueError("strict.I: expected at least 1, which is each coefficient of an MNO")
+
     def build(self, problem: Problem) -> "MNOModel":
-        return MNOModel(problem, self)
+        return MNOModel(problem, self, self.P or math.ceil(2 * self.width / self.H), self.H)
 
 
 class MNOModel(ProductModel):
-    def __init__(self, problem: Problem, settings: MNO) -> None:
-        super().__init__(problem, settings, settings.P * settings.H)
-        self.P, self.H = settings.P, settings.H
-        self.operator = settings.network(self.features.alpha_size, self.P)
-        self.branch = settings.network(self.features.u_size, self.terms, skip=settings.skip)
+    def __init__(self, problem: Problem, settings: OperatorArchitecture, P: int, H: int) -> None:
+        super().__init__(problem, settings, P * H)
+        self.P, self.H = P, H
+        self.operator = settings.operator(self.features.alpha_size, P)
+        self.branch = settings.branch(self.features.u_size, self.terms)
 
     def coefficients(self, inputs: Inputs) -> Tensor:
         operator = self.operator(self.features.alpha(inputs))  # [A, P]
-        branch = self.branch(self.features.u(inputs)).unflatten(-1, (self.P, self.H))
-        return (operator[:, None, :, None] * branch).flatten(-2)
+        return operator.repeat_interleave(self.H, -1)[:, None] * self.branch(
+            self.features.u(inputs)
+        )
 
-    def factors(self) -> Iterable[Factor]:
+    def structure(self) -> Separable:
         repeated = torch.arange(self.P).repeat_interleave(self.H)
-        yield Factor(reads="alpha", layers=self.operator.layers(), outputs=repeated)
-        yield Factor(reads="u", layers=self.branch.layers())
+        return self.times_trunk(
+            Factor(reads="alpha", layers=self.operator.layers(), outputs=repeated),
+            Factor(reads="u", layers=self.branch.layers()),
+        )

@@ -1,5 +1,6 @@
 """What the branch-and-trunk architectures share."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,73 +18,119 @@ from mnobench.api import (
     Model,
     Problem,
     Separable,
+    Training,
     Whole,
 )
+from mnobench_models.strict import Projection, Strict
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProductArchitecture(Architecture):
-    """The settings of a sum of products of networks."""
+    """The settings of a sum of products of networks: a branch on u and a trunk on x."""
 
     width: Count = 64
-    """Of the hidden layers."""
+    """Of the hidden layers. Other sizes follow it unless they are set."""
     depth: Whole = 2
-    """Hidden layers of the networks on alpha and u."""
+    """Hidden layers of the branch. With none it is linear, which suits linear operators."""
+    activation: ActivationName = "gelu"
+    """Of the branch."""
+    skip: bool = True
+    """Add a linear map to the branch."""
     trunk_width: Count | None = None
     """By default the same as `width`."""
     trunk_depth: Whole = 2
-    """Hidden layers of the network on x."""
-    activation: ActivationName = "gelu"
-    skip: bool = True
-    """Add a linear map to the network on u."""
+    """Hidden layers of the trunk."""
+    trunk_activation: ActivationName = "gelu"
+    """Of the trunk."""
     frequencies: Whole = 8
-    """Harmonics of each axis among the features of x."""
+    """Harmonics of each axis among the features of x. With none, the trunk reads x alone."""
 
-    def network(self, inputs: int, outputs: int, *, skip: bool = False) -> MLP:
-        return MLP([inputs, *[self.width] * self.depth, outputs], self.activation, skip=skip)
+    @property
+    def plain(self) -> bool:
+        """Whether the model is made of ReLU networks alone, without a skip or an output offset."""
+        return False
+
+    def branch(self, inputs: int, outputs: int) -> MLP:
+        widths = [inputs, *[self.width] * self.depth, outputs]
+        return MLP(widths, "relu") if self.plain else MLP(widths, self.activation, skip=self.skip)
+
+    def trunk(self, inputs: int, outputs: int) -> MLP:
+        widths = [inputs, *[self.trunk_width or self.width] * self.trunk_depth, outputs]
+        return MLP(widths, "relu" if self.plain else self.trunk_activation)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatorArchitecture(ProductArchitecture):
+    """The settings of a product with a third network, on alpha."""
+
+    alpha_width: Count | None = None
+    """By default the same as `width`."""
+    alpha_depth: Whole = 2
+    """Hidden layers of the network on alpha."""
+    alpha_activation: ActivationName = "relu"
+    """Of the network on alpha."""
+    strict: Strict | None = None
+    """Train inside [WS] Definition 2.1, as in `{kappa: 1, K: 500, R: 100, I: 1}`. All networks
+    are then plain ReLU ones: the activations and `skip` do not apply, and the output has no offset.
+    """
+
+    @property
+    def plain(self) -> bool:
+        return self.strict is not None
+
+    def operator(self, inputs: int, outputs: int) -> MLP:
+        widths = [inputs, *[self.alpha_width or self.width] * self.alpha_depth, outputs]
+        return MLP(widths, "relu" if self.plain else self.alpha_activation)
+
+    def fit(self, model: "ProductModel", training: Training) -> None:
+        project = Projection(self.strict, model.structure()) if self.strict else None
+        training.minimize(model, after_step=project)
 
 
 class ProductModel(Model):
     """sum_t coefficient_t(alpha, u) trunk_ct(x) + bias_c.
 
-    The trunk runs once for each shared point, and never for each triple (alpha, u, x).
+    The trunk runs once for each shared point, and never for each triple (alpha, u, x). Where the
+    coefficients differ by channel, the channels share one trunk instead.
     """
 
-    def __init__(self, problem: Problem, settings: ProductArchitecture, terms: int) -> None:
+    def __init__(
+        self, problem: Problem, settings: ProductArchitecture, terms: int, *, shared: bool = False
+    ) -> None:
         super().__init__()
         self.features = Features(problem, frequencies=settings.frequencies)
-        self.channels, self.terms = problem.v.channels, terms
-        hidden = [settings.trunk_width or settings.width] * settings.trunk_depth
-        self.trunk = MLP(
-            [self.features.x_size, *hidden, self.channels * terms], settings.activation
-        )
-        self.bias = nn.Parameter(torch.zeros(self.channels))
+        self.channels, self.terms, self._shared = problem.v.channels, terms, shared
+        self.trunk = settings.trunk(self.features.x_size, terms * (1 if shared else self.channels))
+        self.bias = None if settings.plain else nn.Parameter(torch.zeros(self.channels))
 
+    @abstractmethod
     def coefficients(self, inputs: Inputs) -> Tensor:
-        """[A, U, T]"""
-        raise NotImplementedError
+        """[A, U, T], or [A, U, C, T] for a shared trunk."""
 
-    def factors(self) -> Iterable[Factor]:
-        """The networks whose product is `coefficients`."""
-        raise NotImplementedError
+    @abstractmethod
+    def structure(self) -> Separable: ...
+
+    def structures(self) -> Iterable[Separable]:
+        yield self.structure()
+
+    def times_trunk(self, *factors: Factor) -> Separable:
+        """The structure in which `coefficients` is the product of these factors."""
+        outputs = torch.arange(self.channels * self.terms).view(self.channels, self.terms)
+        trunk = Factor(reads="x", layers=self.trunk.layers(), outputs=outputs)
+        return Separable(features=self.features, factors=(*factors, trunk), bias=self.bias)
 
     def forward(self, inputs: Inputs) -> Tensor:
         coefficients = self.coefficients(inputs)
-        hidden = self.trunk.hidden(self.features.x(inputs))
-        head = self.trunk.head
+        hidden, head = self.trunk.hidden(self.features.x(inputs)), self.trunk.head
         if inputs.shared and hidden.shape[2] <= head.in_features:
-            basis = head(hidden[0, 0]).view(-1, self.terms)  # [Q * C, T]
-            raw = (coefficients @ basis.T).unflatten(-1, (-1, self.channels)) + self.bias
-            return self.features.output(raw)
-
-        # With many points it is cheaper to fold the trunk's last layer into the coefficients.
-        weight = head.weight.view(self.channels, self.terms, -1).transpose(0, 1).flatten(1)
-        folded = (coefficients @ weight).unflatten(-1, (self.channels, -1))  # [A, U, C, W]
-        offset = coefficients @ head.bias.view(self.channels, self.terms).T + self.bias
-        raw = folded @ (hidden[0, 0].T if inputs.shared else hidden.mT)
-        return self.features.output(raw.mT + offset[:, :, None])
-
-    def structures(self) -> Iterable[Separable]:
-        outputs = torch.arange(self.channels * self.terms).view(self.channels, self.terms)
-        trunk = Factor(reads="x", layers=self.trunk.layers(), outputs=outputs)
-        yield Separable(features=self.features, factors=(*self.factors(), trunk), bias=self.bias)
+            basis = head(hidden[0, 0]).view(-1, self.terms)  # [Q * C, T] or [Q, T]
+            raw = coefficients @ basis.T
+            raw = raw.mT if self._shared else raw.unflatten(-1, (-1, self.channels))
+        else:
+            # With many points it is cheaper to fold the trunk's last layer into the coefficients.
+            last = torch.column_stack([head.weight, head.bias]).unflatten(0, (-1, self.terms))
+            folded = coefficients @ last.transpose(0, 1).flatten(1)
+            folded = folded.view(*inputs.u.shape[:2], self.channels, -1)  # [A, U, C, W + 1]
+            points = hidden[0, 0].T if inputs.shared else hidden.mT
+            raw = (folded[..., :-1].contiguous() @ points + folded[..., -1:]).mT
+        return self.features.output(raw if self.bias is None else raw + self.bias)

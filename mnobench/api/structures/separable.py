@@ -13,6 +13,8 @@ from mnobench.api.structures.base import Structure
 
 Reads = Literal["alpha", "u", "alpha_u", "x"]
 
+_MAX_VALUES = 2**22  # in one block of terms
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Factor:
@@ -24,11 +26,11 @@ class Factor:
     """Which output each term takes: [T], or [C, T] to differ by channel. By default, all in
     order. It must not depend on the data."""
 
-    def select(self, values: Tensor) -> Tensor:
-        """Network outputs [..., width] as [..., C or 1, T]."""
+    def select(self, values: Tensor, terms: Tensor | slice = slice(None)) -> Tensor:
+        """Network outputs [..., width] as [..., C or 1, T], for all terms or some."""
         if self.outputs is None:
-            return values[..., None, :]
-        return values[..., torch.atleast_2d(self.outputs).to(values.device)]
+            return values[..., None, terms]
+        return values[..., torch.atleast_2d(self.outputs).to(values.device)[:, terms]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,18 +58,21 @@ class Separable(Structure):
         return layers + [tensor for tensor in (self.theta, self.bias) if tensor is not None]
 
     def evaluate(self, inputs: Inputs) -> Tensor:
-        shape = (*inputs.u.shape[:2], inputs.x.shape[2], self.features.problem.v.channels)
-        ones = inputs.u.new_ones(shape[-1], self.terms)
-        by_function = (ones if self.theta is None else self.theta).expand(*shape[:2], -1, -1)
-        by_point = ones.expand(*inputs.x.shape[:3], -1, -1)
-        values = [
-            factor.select(factor.layers(getattr(self.features, factor.reads)(inputs)))
-            for factor in self.factors
-        ]
-        for factor, value in zip(self.factors, values, strict=True):
-            if factor.reads == "x":
-                by_point = by_point * value
-            else:
-                by_function = by_function * (value[:, None] if factor.reads == "alpha" else value)
-        raw = torch.einsum("auct,auqct->auqc", by_function, by_point)
-        return self.features.output(raw if self.bias is None else raw + self.bias)
+        values = [f.layers(getattr(self.features, f.reads)(inputs)) for f in self.factors]
+        channels = self.features.problem.v.channels
+        size = channels * max(inputs.u.shape[:2].numel(), inputs.x.shape[:3].numel())
+        terms = torch.arange(self.terms, device=inputs.u.device)
+        raw = inputs.u.new_zeros(channels) if self.bias is None else self.bias
+        for block in terms.split(max(1, _MAX_VALUES // size)):
+            ones = inputs.u.new_ones(channels, len(block))
+            theta = ones if self.theta is None else self.theta[:, block]
+            by_function = theta.expand(*inputs.u.shape[:2], -1, -1)
+            by_point = ones.expand(*inputs.x.shape[:3], -1, -1)
+            for factor, outputs in zip(self.factors, values, strict=True):
+                value = factor.select(outputs, block)
+                if factor.reads == "x":
+                    by_point = by_point * value
+                else:
+                    by_function = by_function * (value[:, None] if value.ndim == 3 else value)
+            raw = raw + torch.einsum("auct,auqct->auqc", by_function, by_point)
+        return self.features.output(raw)

@@ -1,0 +1,24 @@
+"""The plain network to which the norm bounds of [MDNP] Table 1 apply."""
+
+from dataclasses import dataclass
+
+from mnobench.api import Activation, ActivationName, Architecture, Count, Problem, Whole
+from mnobench_models.nodal import NodalModel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Perceptron(Architecture):
+    """One ReLU network from the sensors of (alpha, u) to the values on the output nodes.
+
+    It is the unconstrained counterpart of `koopman`. Other query points are interpolated.
+    """
+
+    width: Count = 128
+    """Of the hidden layers."""
+    depth: Whole = 3
+    """Hidden layers. With none, the model is affine."""
+    activation: ActivationName = "relu"
+    """The `frobenius` and `spectral` bounds need ReLU."""
+
+    def build(self, problem: Problem) -> NodalModel:
+        return NodalModel(problem, [self.width] * self.depth, Activation(self.activation))
