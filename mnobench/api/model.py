@@ -60,6 +60,10 @@ class Architecture(Settings, ABC):
         model.load_state_dict(state)
         return model
 
+    def working_bytes(self, problem: Problem, functions: int) -> int:
+        """Memory that `fit` needs for that many training functions, beyond data and parameters."""
+        return 0
+
     def resized(self, width: int) -> Self | None:
         """This architecture at another size, for parameter budgets; None if it has no such knob."""
         knob: dict[str, Any] = {"width": width}

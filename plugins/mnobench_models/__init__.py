@@ -10,6 +10,8 @@ _COMPONENTS = {
     "deeponet": ("deeponet:DeepONet", "DeepONet with (alpha, u) as one input."),
     "deeponet-blind": ("deeponet:BlindDeepONet", "DeepONet that ignores alpha."),
     "mionet": ("mionet:MIONet", "MIONet, with one branch on alpha and one on u."),
+    "prose": ("prose:Prose", "A transformer on u and on the symbols or numbers of alpha."),
+    "fno": ("fno:FNO", "The Fourier neural operator of the neuraloperator package."),
     "koopman": ("koopman:Koopman", "The network of [MDNP], with injective smooth layers."),
     "mlp": ("mlp:Perceptron", "A plain ReLU network from the sensors to the output nodes."),
 }

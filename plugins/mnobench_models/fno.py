@@ -1,0 +1,153 @@
+"""The Fourier neural operator (Li et al., 2021), from the neuraloperator package."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mnobench.api import (
+    Architecture,
+    Count,
+    Features,
+    Fraction,
+    Inputs,
+    Interpolator,
+    Model,
+    NotApplicable,
+    Problem,
+)
+from mnobench_models.grids import OnGrid, ticks
+
+
+@dataclass(frozen=True, kw_only=True)
+class FNO(Architecture):
+    """Fourier layers on the grid of the outputs, with u, alpha and the position as channels.
+
+    They run along the axes that u and the output share by name. The output's other axes, such as
+    time, are output channels. Query points off the grid are interpolated.
+    """
+
+    width: Count = 12
+    """Channels of the Fourier layers."""
+    depth: Count = 3
+    """Fourier layers."""
+    modes: Count = 12
+    """The highest wavenumber on each axis, as far as the grid resolves it."""
+    padding: Fraction = 0.0
+    """Zeros on both sides of each axis that is not periodic, as a share of its length."""
+    channel_mlp: bool = False
+    """Follow each Fourier layer with a perceptron on the channels."""
+
+    def build(self, problem: Problem) -> "FNOModel":
+        return FNOModel(problem, self)
+
+
+class FNOModel(Model):
+    position: Tensor
+
+    def __init__(self, problem: Problem, settings: FNO) -> None:
+        super().__init__()
+        v, read = problem.v, {axis.name for axis in problem.u.axes}
+        if v.grid is None or not v.axes:
+            raise NotApplicable("needs outputs on a grid")
+        self._along = [d for d, axis in enumerate(v.axes) if axis.name in read]
+        if not self._along:
+            raise NotApplicable("needs u and the output to be functions on a common axis")
+        self._across = [d for d in range(len(v.axes)) if d not in self._along]
+        self._outputs = [*(v.grid[d] for d in self._across), v.channels]
+        axes, sizes = [v.axes[d] for d in self._along], [v.grid[d] for d in self._along]
+        grid = {axis.name: ticks(v)[axis.name] for axis in axes}
+
+        self.features, self.interpolate = Features(problem), Interpolator(v)
+        self.u = OnGrid(problem.u, grid)
+        self.alpha = OnGrid(problem.alpha, grid) if problem.alpha.channels else None
+        position = []
+        for axis, nodes in zip(axes, torch.meshgrid(*grid.values(), indexing="ij"), strict=True):
+            unit = 2 * (nodes.float() - axis.extent[0]) / (axis.length or 1) - 1
+            position += (
+                [(math.pi * unit).cos(), (math.pi * unit).sin()] if axis.periodic else [unit]
+            )
+        self.register_buffer("position", torch.stack(position), persistent=False)
+
+        # neuraloperator 2.0 undoes its fftshift with another, which displaces the spectrum of
+        # an axis of odd length. It shifts every axis but the last.
+        self._spare = [size % 2 for size in sizes[:-1]] + [0]
+        self.network = _network(
+            n_modes=tuple(min(2 * settings.modes + 1, size) for size in sizes),
+            in_channels=self.u.channels
+            + len(position)
+            + (self.alpha.channels if self.alpha else 0),
+            out_channels=math.prod(self._outputs),
+            hidden_channels=settings.width,
+            n_layers=settings.depth,
+            positional_embedding=None,
+            use_channel_mlp=settings.channel_mlp,
+            channel_mlp_expansion=1.0,
+            domain_padding=[0 if axis.periodic else settings.padding for axis in axes],
+        )
+        self.register_state_dict_post_hook(_to_plain_tensors)
+        self.register_load_state_dict_pre_hook(_from_plain_tensors)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        batch, sizes = inputs.u.shape[:2], self.position.shape[1:]
+        parts = [self.u(self.features.u(inputs)), self.position]
+        if self.alpha is not None:
+            parts.append(self.alpha(self.features.alpha(inputs)[:, None]))
+        fields = torch.cat([part.expand(*batch, -1, *sizes) for part in parts], 2).flatten(0, 1)
+        if any(self._spare):
+            fields = functional.pad(fields, [n for spare in self._spare[::-1] for n in (0, spare)])
+        fields = self.network(fields)[(..., *map(slice, sizes))].unflatten(1, self._outputs)
+
+        # From [B, *across, C, *along] to the order of the nodes, with the channel last.
+        order = [*self._across, len(self._across) + len(self._along), *self._along]
+        nodal = fields.movedim(list(range(1, fields.ndim)), [1 + d for d in order])
+        nodal = nodal.reshape(*batch, -1, self._outputs[-1])
+        return self.features.output(self.interpolate(nodal, inputs.x))
+
+
+def _network(**settings: Any) -> nn.Module:
+    try:
+        from neuralop.models import FNO
+    except ImportError as error:
+        raise NotApplicable(
+            f'needs the neuraloperator package ({error}): run `pip install ".[fno]"` in a clone '
+            "of mnobench"
+        ) from None
+    network = FNO(**settings)
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.Conv1d) and module.kernel_size == (1,):
+            network.set_submodule(name, _Pointwise(module))
+    return network
+
+
+class _Pointwise(nn.Module):
+    """A convolution of size one as a single matrix product, which is faster for few channels."""
+
+    def __init__(self, convolution: nn.Conv1d) -> None:
+        super().__init__()
+        self.weight, self.bias = convolution.weight, convolution.bias
+        self.out_channels = convolution.out_channels
+
+    def forward(self, fields: Tensor) -> Tensor:
+        weight, columns = self.weight[..., 0], fields.transpose(0, 1).flatten(1)
+        out = weight @ columns if self.bias is None else self.bias[:, None].addmm(weight, columns)
+        return out.unflatten(1, (len(fields), -1)).transpose(0, 1)
+
+
+def _to_plain_tensors(model: nn.Module, state: dict[str, Any], prefix: str, _: object) -> None:
+    """The package adds its constructor's arguments, and only recent safetensors store complex."""
+    state.pop("_metadata", None)
+    for name in _complex_names(model, prefix):
+        state[name] = torch.view_as_real(state[name])
+
+
+def _from_plain_tensors(model: nn.Module, state: dict[str, Any], prefix: str, *_: object) -> None:
+    for name in _complex_names(model, prefix) & state.keys():
+        state[name] = torch.view_as_complex(state[name].contiguous())
+
+
+def _complex_names(model: nn.Module, prefix: str) -> set[str]:
+    return {prefix + name for name, weight in model.named_parameters() if weight.is_complex()}
