@@ -1,7 +1,9 @@
 """Hierarchical sampling from a solver, as in [WS] Definition 3.2."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,10 +22,10 @@ Sampled = Tensor | Callable[[Tensor], Tensor]
 
 
 class GeneratedFamily(Family):
-    """Independent operators, each with fresh inputs. Everything here is float64."""
+    """Independent operators, each with fresh inputs. Samplers and points are float64."""
 
     chunk: ClassVar[int] = 256
-    """Functions for each call of `solve`, in whole operators. It bounds the working memory."""
+    """Functions for each call of `solve`, at most. It bounds the working memory."""
     nodes_only: ClassVar[bool] = False
     """Whether `solve` knows the output only on the nodes of `problem().v`. If so, it is always
     asked for all of them, and training points are picked from among them."""
@@ -44,9 +46,35 @@ class GeneratedFamily(Family):
     def solve(self, alpha: Any, u: Any, x: Tensor) -> Tensor:
         """G[alpha][u](x) as [A, U, Q, C], for `x` of shape [A, U, Q, D] or [1, 1, Q, D].
 
-        `alpha` and `u` are whatever the samplers returned. Raise `NumericalError`, naming the
-        parameters, where the result cannot be trusted.
+        `alpha` and `u` are whatever the samplers returned. Where the result cannot be trusted,
+        call `require_accuracy` or raise `NumericalError`.
         """
+
+    def require_accuracy(self, error: Tensor, tolerance: float, alpha: Any, remedy: str) -> None:
+        """Stop, naming the operator, if an error estimate [A, U] is NaN or above `tolerance`."""
+        worst = error.nan_to_num(nan=math.inf, posinf=math.inf).amax(1)
+        if worst.max() > tolerance:
+            row = int(worst.argmax())
+            fault = "blew up"
+            if worst[row].isfinite():
+                fault = f"is under-resolved (estimated error {worst[row]:.1e} > {tolerance:g})"
+            raise NumericalError(f"{self._name(alpha, row, error)}: the solver {fault}. {remedy}")
+
+    def _name(self, alpha: Any, row: int, like: Tensor) -> str:
+        """One operator in words."""
+        space = self.problem().alpha
+        values = _observe(alpha, space, like.device)[row]
+        names = [bounds.name for bounds in space.ranges]
+        parts = [
+            f"{name} = {low:.4g}" if low == high else f"{name} from {low:.4g} to {high:.4g}"
+            for name, low, high in zip(
+                names or [f"alpha[{channel}]" for channel in range(values.shape[1])],
+                values.amin(0).tolist(),
+                values.amax(0).tolist(),
+                strict=False,
+            )
+        ]
+        return f"{type(self).__name__} at {', '.join(parts) or 'its only operator'}"
 
     def describe(self, alpha: Any) -> tuple[str, ...] | None:
         """The symbolic form of each operator, in the tokens of `Problem.vocabulary`."""
@@ -63,19 +91,39 @@ class GeneratedFamily(Family):
         step = max(1, self.chunk // (request.n_u or 1))
         return Samples.join(
             [
-                self._draw_chunk(problem, request, root.spawn(operators[first : first + step]))
+                self._draw_operators(problem, request, root.spawn(operators[first : first + step]))
                 for first in range(0, len(operators), step)
             ]
         )
 
-    def _draw_chunk(self, problem: Problem, request: Draw, operators: Streams) -> Samples:
-        functions = operators.spawn(np.arange(request.n_u or 1))
+    def _draw_operators(self, problem: Problem, request: Draw, operators: Streams) -> Samples:
+        indices = np.arange(request.n_u or 1)
+        first, *rest = parts = [
+            self._draw_chunk(problem, request, operators, operators.spawn(some))
+            for some in np.split(indices, indices[self.chunk :: self.chunk])
+        ]
+        if not rest:
+            return first
+        u, x = torch.cat([part.inputs.u for part in parts], dim=1), first.inputs.x
+        if request.points == "iid" and problem.v.axes:
+            x = torch.cat([part.inputs.x for part in parts], dim=1)
+        return Samples(
+            inputs=replace(first.inputs, u=u, x=x),
+            y=torch.cat([part.y for part in parts], dim=1),
+            ids=torch.cat([part.ids for part in parts], dim=1),
+        )
+
+    def _draw_chunk(
+        self, problem: Problem, request: Draw, operators: Streams, functions: Streams
+    ) -> Samples:
         alpha = self.sample_alpha(operators.fork("alpha"), ood=request.split == "ood")
         u = self.sample_u(functions.fork("u"))
         if self.nodes_only and problem.v.points is not None:
             x = problem.v.points[None, None].to(request.device)
             nodes = choose_nodes(problem.v.size, request, functions)
-            x, y = take_nodes(x, self.solve(alpha, u, x), nodes)
+            y = self.solve(alpha, u, x)
+            if request.points == "iid" or nodes.shape[2] < problem.v.size:
+                x, y = take_nodes(x, y, nodes)
         else:
             x = choose_points(problem.v, request, functions).to(request.device)
             y = self.solve(alpha, u, x)
@@ -86,14 +134,14 @@ class GeneratedFamily(Family):
             text=self.describe(alpha),
         )
         y = y.float()
-        if not y.isfinite().all():
-            culprit = inputs.alpha[~y.isfinite().flatten(1).all(1)][0].flatten()[:8].tolist()
-            raise NumericalError(f"{type(self).__name__} has no finite solution at alpha {culprit}")
+        if not (finite := y.abs().flatten(1).amax(1).isfinite()).all():
+            name = self._name(alpha, int(finite.int().argmin()), y)
+            raise NumericalError(f"{name}: there is no finite solution")
         ids = torch.from_numpy(functions.keys.view(np.int64))
         return Samples(inputs=inputs.to(torch.float32), y=y, ids=ids).to("cpu")
 
 
-def _observe(sampled: Sampled, space: Space, device: str) -> Tensor:
+def _observe(sampled: Sampled, space: Space, device: str | torch.device) -> Tensor:
     if isinstance(sampled, Tensor):
         return sampled
     if space.points is None:

@@ -1,6 +1,5 @@
 """[WS] Example 2.5: Green's operators of the Dirichlet problem on (0, a)."""
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -55,6 +54,7 @@ class Green(GeneratedFamily):
     inputs: FourierSeries = FourierSeries(decay=1.0)
     """The distribution of u: cosines on [0, 1]."""
     sensors: Count = 64
+    """The points at which models see u."""
     nodes: Count = 64
     """The query points of the test."""
 
@@ -67,13 +67,13 @@ class Green(GeneratedFamily):
     def problem(self) -> Problem:
         # A source within +-1 gives |v| <= a^2 / 8. For cos(w x), v is cos(w x) / w^2 less the
         # line through its end values, so also |v| <= 2 / w^2.
-        frequencies = math.pi * torch.arange(self.inputs.modes, dtype=torch.float64)
-        gains = (2 / frequencies**2).clamp(max=1 / 8)
+        frequencies, sizes = self.inputs.spectrum(_AXIS)
+        gains = (2 / frequencies[:, 0] ** 2).clamp(max=1 / 8)
         low, high = self.lengths
         return Problem(
             alpha=Space.vector(Range(name="a", low=low, high=high, ood=self.ood_lengths)),
             u=Space.on_grid([_AXIS], [self.sensors], sup=self.inputs.sup(_AXIS)),
-            v=Space.on_grid([_AXIS], [self.nodes], sup=(self.inputs.amplitudes() @ gains).item()),
+            v=Space.on_grid([_AXIS], [self.nodes], sup=(sizes @ gains).item()),
         )
 
     def sample_u(self, rng: Streams) -> Series:

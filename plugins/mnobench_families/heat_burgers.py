@@ -84,9 +84,11 @@ class HeatBurgers(GeneratedFamily):
     burgers_share: NonNegative = 0.5
     """The probability that sigma is 1."""
     time: Positive = 0.25
+    """When the output is taken."""
     inputs: FourierSeries = FourierSeries(amplitude=0.79)
     """The distribution of u. The default has a root mean square of 0.5."""
     sensors: Count = 64
+    """The points at which models see u."""
     nodes: Count = 64
     """The query points of the test."""
 
@@ -104,8 +106,8 @@ class HeatBurgers(GeneratedFamily):
 
     def _mode_bounds(self, order: int) -> float:
         """A bound on the derivative of that order of every input; -1 gives its integral."""
-        frequencies = 2 * math.pi * torch.arange(1, self.inputs.modes + 1, dtype=torch.float64)
-        return math.sqrt(2) * (self.inputs.amplitudes() @ frequencies**order).item()
+        frequencies, sizes = self.inputs.spectrum(_AXIS)
+        return (sizes @ frequencies[:, 0] ** order).item()
 
     @property
     def _swing(self) -> float:
