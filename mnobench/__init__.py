@@ -39,17 +39,26 @@ def run(
     workers: int | None = None,
     device: str = "auto",
     cache: bool = True,
+    scheduler: str | None = None,
 ) -> DataFrame:
     """Run a suite, given by name, path or dict, and return one row for each cell.
 
     Records and models go to `out`, by default `results/<suite>`. `workers` processes share
-    the cells: one for each core by default, while 0 runs them in this process. A cell that
-    fails is a row with `status == "failed"`; bad input raises `InputError`.
+    the cells: one for each core by default, while 0 runs them in this process, and the
+    address of a Dask `scheduler` sends them to its workers. A cell that fails
+    is a row with `status == "failed"`; bad input raises `InputError`.
     """
     from mnobench.results.frame import to_frame
-    from mnobench.runner.run import Options, run_suite
+    from mnobench.runner.options import Options
+    from mnobench.runner.run import run_suite
 
-    options = Options(out=Path(out) if out else None, workers=workers, device=device, cache=cache)
+    options = Options(
+        out=Path(out) if out else None,
+        workers=workers,
+        device=device,
+        cache=cache,
+        scheduler=scheduler,
+    )
     return to_frame(run_suite(suite, options))
 
 

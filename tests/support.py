@@ -1,12 +1,13 @@
 """Short ways to fit a model or run a suite in a test."""
 
-from types import SimpleNamespace
+from types import ModuleType
 
 from mnobench import Component, hookimpl
 from mnobench.api import Draw, Recipe
 from mnobench.registry import Registry
 from mnobench.runner.fitting import fit_candidate
-from mnobench.runner.run import Options, run_suite
+from mnobench.runner.options import Options
+from mnobench.runner.run import run_suite
 from mnobench.suite.models import Candidate
 from mnobench.suite.parts import BASES
 
@@ -29,7 +30,9 @@ def plugin(**classes):
         for kind, base in BASES.items()
         if issubclass(cls, base)
     ]
-    return SimpleNamespace(mnobench_components=hookimpl(lambda: components))
+    module = ModuleType("tests")
+    module.mnobench_components = hookimpl(lambda: components)
+    return module
 
 
 def small_suite(**keys):

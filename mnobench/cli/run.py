@@ -33,13 +33,22 @@ def run(
     ] = None,
     threads: Annotated[int, Option(min=1, metavar="N", help="Threads for each cell.")] = 1,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")] = "auto",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    shard: Annotated[str, Option(metavar="I/N", help="Run only part I of N.")] = "1/1",
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List the cells, what is cached and the memory needed.")
+    ] = False,
     no_cache: Annotated[
         bool, Option("--no-cache", help="Neither read nor fill the cache.")
     ] = False,
 ) -> None:
     """Run a suite and print its leaderboard."""
     from mnobench.results.report import Format, render
-    from mnobench.runner.run import Options, run_suite
+    from mnobench.runner.options import Options
+    from mnobench.runner.preview import preview
+    from mnobench.runner.run import run_suite
     from mnobench.suite.overrides import Overrides
 
     overrides = Overrides(
@@ -56,7 +65,12 @@ def run(
         threads=threads,
         device=device.lower(),
         cache=not no_cache,
+        scheduler=scheduler,
+        shard=shard,
     )
+    if dry_run:
+        preview(suite, options)
+        return
     records = run_suite(suite, options)
     print(render(records, Format.table), end="")
     if any(record.failed for record in records):

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic import ValidationError
 
-from mnobench.errors import InputError
+from mnobench.errors import InputError, MnobenchError
 from mnobench.results.atomic import write_atomically
 from mnobench.results.records import SCHEMA_VERSION, Record
 
@@ -24,23 +25,30 @@ def slug(label: str) -> str:
 
 
 def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
-    """Store a cell, the record last: a record never stands beside another run's weights."""
+    """Store a cell, the record last. Runs that share the folder take turns."""
     stem = f"{slug(record.dataset)}.{slug(record.model)}.{record.seed}"
     record_path = folder / "records" / f"{stem}.json"
     model_path = folder / "models" / f"{stem}.safetensors"
     files = {} if weights is None else {model_path: weights}
-    write_atomically(files | {record_path: record.model_dump_json(indent=1).encode()})
-    if weights is None:
-        model_path.unlink(missing_ok=True)
+    try:
+        with FileLock(folder / ".lock"):
+            write_atomically(files | {record_path: record.model_dump_json().encode() + b"\n"})
+            if weights is None:
+                model_path.unlink(missing_ok=True)
+    except OSError as error:
+        raise MnobenchError(
+            f"cannot write results to {folder}: {error.strerror}. "
+            "Finished cells are kept; run again to resume."
+        ) from None
     return record.model_copy(update={"model_path": None if weights is None else model_path})
 
 
 def read_folders(folders: Iterable[Path]) -> list[Record]:
     """The records of several folders. Of two with the same cell and settings, the later counts."""
-    cells = {}
-    for folder in folders:
-        files = sorted((folder / "records").glob("*.json"))
-        if not files:
+    cells, folders = {}, list(folders)
+    listings = [sorted((folder / "records").glob("*.json")) for folder in folders]
+    for folder, files in zip(folders, listings, strict=True):
+        if not (folder / "records").is_dir() or not any(listings):  # a shard may be empty
             problem = "no records in it" if folder.is_dir() else "no such folder"
             raise InputError(f"{folder}: {problem}. Expected the --out folder of `mnobench run`.")
         for record in map(read_record, files):

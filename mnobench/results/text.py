@@ -2,6 +2,8 @@
 
 import re
 
+from pydantic import ByteSize
+
 
 def number(value: float | None) -> str:
     """Three significant digits."""
@@ -15,6 +17,10 @@ def magnitude(log10: float | None) -> str:
     if log10 is None:
         return "-"
     return number(10**log10) if -99 < log10 < 3 else f"10^{log10:.1f}"
+
+
+def byte_size(count: int) -> str:
+    return ByteSize(count).human_readable(decimal=True, separator=" ")
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from mnobench.errors import InputError
 from mnobench.runner.cache import Cache
 from mnobench.runner.job import Job
-from mnobench.runner.stages import Outcome, describe, new_record, run_cell
+from mnobench.runner.stages import Outcome, failure, run_cell
 from mnobench.runner.worker import Worker
 
 Outcomes = Generator[tuple[Job, Outcome], None, None]
@@ -33,7 +33,7 @@ def isolated(worker: Worker, job: Job, cache: Cache, timeout: float | None) -> O
     except InputError:
         raise
     except Exception as error:
-        return Outcome(new_record(job, status="failed", reason=describe(error)))
+        return failure(job, error)
 
 
 def in_pool(

@@ -1,98 +1,78 @@
 """Runs a suite: plans it, reuses what is cached, and stores each cell as it finishes."""
 
 import tempfile
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-
-import torch
 
 from mnobench.errors import InputError
 from mnobench.registry import Registry
 from mnobench.results.records import Record
 from mnobench.results.store import slug, write_cell
+from mnobench.runner import memory
 from mnobench.runner.cache import Cache, default_root
+from mnobench.runner.cluster import on_cluster
 from mnobench.runner.executors import Outcomes, available_cores, in_pool, in_process
-from mnobench.runner.job import Job, file_digest
+from mnobench.runner.job import Job
+from mnobench.runner.options import Options, make_jobs
 from mnobench.runner.progress import Reporter
 from mnobench.runner.source import Source
 from mnobench.runner.stages import Outcome, labels
-from mnobench.suite.overrides import Overrides
 from mnobench.suite.plan import Plan, SuiteSource, make_plan
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """How to run a suite. Only the device and the threads can change a result."""
+def output_folder(plan: Plan, options: Options) -> Path:
+    return options.out or Path("results", slug(plan.name))
 
-    out: Path | None = None
-    overrides: Overrides = field(default_factory=Overrides)
-    workers: int | None = None
-    threads: int = 1
-    device: str = "auto"
-    cache: bool = True
+
+@contextmanager
+def open_cache(options: Options) -> Iterator[Cache]:
+    """Without the cache, a run still shares its draws, in a folder that it then removes."""
+    if options.cache:
+        yield Cache(default_root())
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Cache(Path(scratch))
 
 
 def run_suite(
     source: SuiteSource, options: Options, registry: Registry | None = None
 ) -> list[Record]:
     plan = make_plan(source, registry or Registry.installed(), options.overrides)
-    out = options.out or Path("results", slug(plan.name))
+    out = output_folder(plan, options)
     records = []
-    with ExitStack() as stack:
-        scratch = None if options.cache else stack.enter_context(tempfile.TemporaryDirectory())
-        cache = Cache(Path(scratch) if scratch else default_root())
+    with open_cache(options) as cache:
         jobs = make_jobs(plan, options, cache)
-        waiting = [job for job in jobs if _cached(job, cache) is None]
+        waiting = [job for job in jobs if recall(job, cache) is None]
+        workers = 0 if options.scheduler else _count_workers(waiting, options)
         _read_all_files(waiting, cache)
         _prepare(out)
 
-        reporter = stack.enter_context(Reporter(len(jobs)))
-        pending = {job.cell.position for job in waiting}
-        for job in jobs:
-            if job.cell.position not in pending:
-                if outcome := _cached(job, cache):
+        with Reporter(len(jobs)) as reporter:
+            waiting = []
+            for job in jobs:
+                if outcome := recall(job, cache):
                     records.append(write_cell(out, outcome.record, outcome.weights))
                     reporter.finished(job, outcome.record, cached=True)
-                else:  # the cache was cleared just now
+                else:
                     waiting.append(job)
-        for job, outcome in stack.enter_context(
-            closing(_execute(waiting, plan, options, cache, reporter))
-        ):
-            _remember(job, outcome, cache)
-            records.append(write_cell(out, outcome.record, outcome.weights))
-            reporter.finished(job, outcome.record)
+            with closing(_execute(waiting, plan, options, workers, cache, reporter)) as outcomes:
+                for job, outcome in outcomes:
+                    _remember(job, outcome, cache)
+                    records.append(write_cell(out, outcome.record, outcome.weights))
+                    reporter.finished(job, outcome.record)
     return sorted(records, key=lambda record: record.position)
 
 
-def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
-    device = _device(options.device)
-    families = {id(cell.dataset.family): cell.dataset.family.component for cell in plan.cells}
-    files = {
-        key: tuple((path.name, file_digest(path, cache)) for path in family.files())
-        for key, family in families.items()
-    }
-    return [
-        Job(cell=cell, files=files[id(cell.dataset.family)], device=device, threads=options.threads)
-        for cell in plan.cells
-    ]
-
-
-def _device(name: str) -> str:
-    if name not in ("auto", "cpu", "cuda"):
-        raise InputError(f'device: expected auto, cpu or cuda, got "{name}"')
-    if name == "cpu" or not torch.cuda.is_available():
-        if name == "cuda":
-            raise InputError(f"device: torch {torch.__version__} finds no CUDA device here")
-        return "cpu"
-    return "cuda"
-
-
-def _prepare(out: Path) -> None:
-    try:
-        (out / "records").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot hold results: {error.strerror}") from None
+def _count_workers(jobs: list[Job], options: Options) -> int:
+    """As asked, or as many as the cores and the memory carry. Refuses a cell that cannot fit."""
+    needs = memory.footprints(jobs)
+    memory.refuse_too_large(jobs, needs)
+    if options.workers is not None:
+        return options.workers
+    free = memory.available()
+    largest = max((need.total for need in needs if need.total <= free), default=1)
+    return max(1, min(available_cores() // options.threads, free // largest))
 
 
 def _read_all_files(jobs: list[Job], cache: Cache) -> None:
@@ -104,23 +84,26 @@ def _read_all_files(jobs: list[Job], cache: Cache) -> None:
                 pass
 
 
+def _prepare(out: Path) -> None:
+    try:
+        (out / "records").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot hold results: {error.strerror}") from None
+
+
 def _execute(
-    jobs: list[Job], plan: Plan, options: Options, cache: Cache, reporter: Reporter
+    jobs: list[Job], plan: Plan, options: Options, workers: int, cache: Cache, reporter: Reporter
 ) -> Outcomes:
-    # Neighbours in this order need different data, so no worker waits while another draws.
-    models = {label: i for i, label in enumerate(dict.fromkeys(j.cell.model.label for j in jobs))}
-    jobs = sorted(jobs, key=lambda job: (models[job.cell.model.label], job.cell.seed))
-    workers = options.workers
-    if workers is None:
-        workers = max(1, available_cores() // options.threads)
-    if workers < 0:
-        raise InputError(f"workers: expected 0 or more, got {workers}")
+    if jobs and options.scheduler:
+        return on_cluster(
+            jobs, address=options.scheduler, use_cache=options.cache, timeout=plan.timeout
+        )
     if workers == 0:
         return in_process(jobs, cache, reporter.started)
     return in_pool(jobs, cache, reporter.started, workers=workers, timeout=plan.timeout)
 
 
-def _cached(job: Job, cache: Cache) -> Outcome | None:
+def recall(job: Job, cache: Cache) -> Outcome | None:
     stored = cache.get("cells", job.key)
     weights = cache.get("fits", job.fit_key) if stored else None
     if stored is None or weights is None:
@@ -131,5 +114,6 @@ def _cached(job: Job, cache: Cache) -> Outcome | None:
 def _remember(job: Job, outcome: Outcome, cache: Cache) -> None:
     """Failures and skips are tried again next time: memory or an extra may be there by then."""
     if outcome.weights is not None and not outcome.record.failed:
-        cache.fetch("fits", job.fit_key, lambda: outcome.weights or b"")
+        if cache.get("fits", job.fit_key) != outcome.weights:  # it was fitted elsewhere
+            cache.put("fits", job.fit_key, outcome.weights)
         cache.put("cells", job.key, outcome.record.model_dump_json().encode())

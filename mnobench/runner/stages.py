@@ -93,9 +93,13 @@ def run_cell(job: Job, cache: Cache) -> Outcome:
     except InputError:
         raise
     except Exception as error:
-        return Outcome(new_record(job, status="failed", reason=describe(error)))
+        return failure(job, error)
     finally:
         torch.set_num_threads(threads)
+
+
+def failure(job: Job, error: Exception) -> Outcome:
+    return Outcome(new_record(job, status="failed", reason=describe(error)))
 
 
 def describe(error: Exception) -> str:

@@ -22,6 +22,9 @@ from mnobench.errors import MnobenchError
 
 T = TypeVar("T")
 
+# Otherwise glibc hands a step's activations back to the system, and the next step faults them in.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+
 
 class WorkerLost(MnobenchError):
     """The process crashed, was killed or ran out of time."""
@@ -32,7 +35,7 @@ class Worker:
 
     def __init__(self, threads: int = 1) -> None:
         limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-        self._environment = os.environ | dict.fromkeys(limits, str(threads))
+        self._environment = _KEEP_MEMORY | os.environ | dict.fromkeys(limits, str(threads))
         self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import typer
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from mnobench.errors import InputError
+from mnobench.results.text import byte_size
+
+
+def register(app: typer.Typer) -> None:
+    app.command(epilog="Example: mnobench cache --limit 2GB")(cache)
+
+
+def cache(
+    limit: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Drop the least recently used entries beyond this size."),
+    ] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Drop every entry.")] = False,
+) -> None:
+    """Show the size of the cache, or shrink it. MNOBENCH_CACHE moves it."""
+    from mnobench.runner.cache import STAGES, Cache, default_root
+
+    store = Cache(default_root())
+    if clear or limit is not None:
+        try:
+            store.trim(0 if clear else TypeAdapter(ByteSize).validate_python(limit))
+        except ValidationError:
+            raise InputError(f'--limit: expected a size such as 500MB, got "{limit}"') from None
+    sizes = {stage: [stat.st_size for _, stat in store.entries(stage)] for stage in STAGES}
+    sizes["total"] = [size for stage in STAGES for size in sizes[stage]]
+    print(store.root)
+    for stage, entries in sizes.items():
+        print(f"  {stage:<7}{len(entries):>8,} entries {byte_size(sum(entries)):>10}")

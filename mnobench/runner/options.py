@@ -1,0 +1,69 @@
+"""How a suite is run, as against what it holds, and the jobs that follow from both."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from mnobench.errors import InputError
+from mnobench.runner.cache import Cache
+from mnobench.runner.job import Job, file_digest
+from mnobench.suite.overrides import Overrides
+from mnobench.suite.plan import Plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Apart from the overrides, only the device and the threads can change a cell's result."""
+
+    out: Path | None = None
+    overrides: Overrides = field(default_factory=Overrides)
+    workers: int | None = None
+    threads: int = 1
+    device: str = "auto"
+    cache: bool = True
+    scheduler: str | None = None
+    shard: str = "1/1"
+
+    def __post_init__(self) -> None:
+        if self.device not in ("auto", "cpu", "cuda"):
+            raise InputError(f'device: expected auto, cpu or cuda, got "{self.device}"')
+        if (self.workers or 0) < 0:
+            raise InputError(f"workers: expected 0 or more, got {self.workers}")
+        if self.scheduler and self.workers is not None:
+            raise InputError("workers and scheduler exclude each other: Dask has its own workers")
+        self.share()
+
+    def share(self) -> slice:
+        match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", self.shard)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise InputError(f'shard: expected I/N with I from 1 to N, got "{self.shard}"')
+        return slice(int(match[1]) - 1, None, int(match[2]))
+
+    def resolved_device(self) -> str:
+        if self.device == "auto":
+            return "cuda" if torch.cuda.is_available() and not self.scheduler else "cpu"
+        if self.device == "cuda" and not self.scheduler and not torch.cuda.is_available():
+            raise InputError(f"device: torch {torch.__version__} finds no CUDA device here")
+        return self.device
+
+
+def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
+    """This shard's jobs, model by model.
+
+    Neighbours then need different data, so that no worker waits while another draws, and dealing
+    them out in turn gives every shard its share of the slow models.
+    """
+    models = {label: i for i, label in enumerate(dict.fromkeys(c.model.label for c in plan.cells))}
+    cells = sorted(plan.cells, key=lambda c: (models[c.model.label], c.seed))[options.share()]
+    families = {id(cell.dataset.family): cell.dataset.family.component for cell in cells}
+    files = {
+        key: tuple((path.name, file_digest(path, cache)) for path in family.files())
+        for key, family in families.items()
+    }
+    device = options.resolved_device()
+    return [
+        Job(cell=cell, files=files[id(cell.dataset.family)], device=device, threads=options.threads)
+        for cell in cells
+    ]
