@@ -35,7 +35,8 @@ class Bound:
     """None only for a Rademacher complexity of the outputs themselves."""
     kind: Literal["certificate", "expectation", "diagnostic", "calculator"]
     """A certificate holds with probability 1 - delta; an expectation on average over training
-    sets. Diagnostics and calculators guarantee nothing about this model."""
+    sets. Diagnostics and calculators guarantee nothing about this model's risk, and a calculator
+    is not set against it."""
     terms: Mapping[str, float] = field(default_factory=dict)
     """Finite numbers. Give those that may overflow as logarithms, named `ln_...` or `log10_...`."""
     dominant: str | None = None
@@ -90,7 +91,10 @@ class Trial(ABC):
 
     @abstractmethod
     def refit(self, samples: Samples) -> Model:
-        """A model fitted from scratch to other samples, with the same validation operators."""
+        """A model fitted from scratch to other samples, with the same validation operators.
+
+        It is independent of the training operators that are left out, or `NotApplicable`.
+        """
 
     @abstractmethod
     def independent_units(self) -> str:

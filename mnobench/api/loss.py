@@ -1,5 +1,6 @@
 """The bounded losses in which bounds are stated."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -22,6 +23,15 @@ class Loss(ABC):
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
         """[A, U, Q, C] twice, to [A, U]."""
 
+    @property
+    def label(self) -> str:
+        """What records call it."""
+        return self.name
+
+    def lipschitz(self, y: Tensor) -> float:
+        """Its slope at these targets, for predictions in the root-mean-square norm."""
+        return math.inf
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClippedRelL2(Loss):
@@ -34,10 +44,17 @@ class ClippedRelL2(Loss):
     def ceiling(self) -> float:
         return 1.0
 
+    @property
+    def label(self) -> str:
+        # A floor lowers the loss, so that its bound is none on the plain relative error.
+        return "floored_rel_l2" if self.floor else self.name
+
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
-        error = (prediction - y).square().mean((-2, -1)).sqrt()
-        size = y.square().mean((-2, -1)).sqrt().clamp(min=self.floor)
+        error, size = _rms(prediction - y), _rms(y).clamp(min=self.floor)
         return torch.where(error < size, error / size, (error != 0).to(error.dtype))
+
+    def lipschitz(self, y: Tensor) -> float:
+        return _rms(y.double()).min().clamp(min=self.floor).reciprocal().item()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +70,13 @@ class ClippedMSE(Loss):
 
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
         return (prediction.clamp(-self.beta, self.beta) - y).square().mean((-2, -1))
+
+    def lipschitz(self, y: Tensor) -> float:
+        return 4 * self.beta
+
+
+def _rms(values: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(values, dim=(-2, -1)) / math.sqrt(values.shape[-2:].numel())
 
 
 CLIPPED_REL_L2 = ClippedRelL2()

@@ -41,7 +41,7 @@ class Bounder:
         if bound.kind in ("certificate", "expectation"):
             assumptions.insert(0, trial.independent_units())
         measurement = bound.measurement
-        if bound.quantity == "risk" and bound.loss is not None:
+        if bound.quantity == "risk" and bound.loss is not None and bound.kind != "calculator":
             subject = self._model if bound.subject is None else bound.subject
             measurement = self._risk(trial, subject, bound.loss, bound.points)
         ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)
@@ -51,7 +51,7 @@ class Bounder:
             source=base.source,
             kind=bound.kind,
             quantity=bound.quantity,
-            loss=bound.loss.name if bound.loss else None,
+            loss=bound.loss.label if bound.loss else None,
             delta=trial.delta if bound.kind == "certificate" else None,
             log10_value=bound.log10,
             measured=measurement.value if measurement else None,

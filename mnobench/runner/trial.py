@@ -1,6 +1,7 @@
 """What bound estimators get, and the checks that keep their claims honest."""
 
 import math
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -30,7 +31,7 @@ class CellTrial(Trial):
     def train(self) -> Samples:
         return self._source.train
 
-    @property
+    @cached_property
     def clean_train(self) -> Samples:
         return self._source.load(self._source.request("train")) if self.noise else self.train
 
@@ -46,18 +47,27 @@ class CellTrial(Trial):
         if structure is None:
             raise NotApplicable(f"needs a model that offers a {kind.__name__} structure")
         check_structure(structure, model, self._source.validation)
-        if any(isinstance(m, Features) for m in model.modules()) and not self._fixed_scales:
-            self.independent_units()
-            raise NotApplicable(
-                "needs scales that do not depend on the training data, "
-                f"which takes 16 or more separate validation {self.problem.unit}s"
-            )
+        for module in model.modules():
+            if isinstance(module, Features):
+                self._check_scales(module)
         search = math.log(len(self._source.job.cell.model.candidates))
         return replace(structure, cost=structure.cost + search)
 
-    @cached_property
-    def _fixed_scales(self) -> bool:
-        return scales_are_independent(self.problem, self.train, self._source.validation)
+    def _check_scales(self, features: Features) -> None:
+        """Scales are part of the hypothesis, so the training data must have no say in them."""
+        need = "needs scales that do not depend on the training data"
+        validation = self._source.validation
+        if not scales_are_independent(self.problem, self.train, validation):
+            self.independent_units()
+            raise NotApplicable(
+                f"{need}, which takes 16 or more separate validation {self.problem.unit}s"
+            )
+        fresh = deepcopy(features)
+        fresh.calibrate(validation)
+        pairs = zip(features.buffers(), fresh.buffers(), strict=True)
+        trained = any(parameter.requires_grad for parameter in features.parameters())
+        if trained or not all(torch.allclose(*pair) for pair in pairs):
+            raise NotApplicable(f"{need}, but fitting changed the model's features")
 
     def losses(self, model: Model, samples: Samples, loss: Loss) -> Tensor:
         losses = operator_losses(model, samples, loss)
@@ -80,6 +90,11 @@ class CellTrial(Trial):
         if len(self._source.job.cell.model.candidates) > 1:
             raise NotApplicable("the settings were chosen with all the training data (trials > 1)")
         source = self._source
+        left_out = self.train.ids[~torch.isin(self.train.ids, samples.ids)]
+        if torch.isin(source.validation.ids, left_out).any():
+            raise NotApplicable(
+                f"needs validation {self.problem.unit}s apart from the training ones"
+            )
         model, _ = fit_candidate(
             self._candidate,
             self.problem,

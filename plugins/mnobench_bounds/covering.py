@@ -1,14 +1,28 @@
-"""[WS] Lemma 4.3 for trained models, with a cover of their parameters."""
+"""[WS] Lemma 4.3 for trained sums of products of networks, with two ways to cover their class."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar
 
-from mnobench import NotApplicable
-from mnobench.api import Bound, BoundEstimator, ClippedMSE, Separable, Trial
-from mnobench_bounds.formulas.covers import Network, lemma_4_3, ln_parameter_cover, ln_sensitivity
-from mnobench_bounds.formulas.logs import Rounded
+import torch
+from torch import Tensor
+
+from mnobench.api import Bound, BoundEstimator, Factor, Separable, Trial
+from mnobench_bounds.formulas.covers import (
+    Gap,
+    LnCover,
+    Network,
+    lemma_4_3,
+    ln_parameter_cover,
+    ln_sensitivity,
+    theorem_3_5,
+)
+from mnobench_bounds.formulas.logs import Ledger
+from mnobench_bounds.formulas.printed import ProductClass, ScalarClass
+from mnobench_bounds.premises import feature_bound, slope, squared_error
+
+_PROBED = 64  # operators on which Proposition 2.13 is compared with the trained networks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,56 +33,206 @@ class Covering(BoundEstimator):
 
         risk <= 2 train + 3 eta + 5.03 beta^2 (ln N(eta / (4 beta)) + cost + ln(1 / delta)) / n.
 
-    It needs no held-out data, and is vacuous unless D is below about n / 25.
+    N is the size of a grid on the parameters. It needs no held-out data, and is vacuous unless D
+    is below about n / 25. `covering:expectation` is the lemma as the paper states it, and
+    `covering:floor` is Theorem 3.5 with no approximation error, which is not a bound.
     """
 
     source: ClassVar = "[WS] Lemma 4.3"
 
     def estimate(self, trial: Trial) -> Bound:
-        trial.independent_units()
-        model = trial.structure(Separable)
-        beta = trial.problem.v.sup
-        if not beta:
-            raise NotApplicable("needs a bound on the outputs that is known in advance")
+        model, ledger = trial.structure(Separable), Ledger()
         networks = [
             Network(
                 widths=factor.layers.widths,
-                X=model.features.sup(*factor.reads.split("_")),
-                lipschitz=factor.layers.activation.lipschitz,
+                X=feature_bound(trial, model.features, factor.reads),
+                lipschitz=slope(factor.layers.activation),
                 skip=factor.layers.skip is not None,
             )
             for factor in model.factors
         ]
         D = sum(tensor.numel() for tensor in model.tensors())
-        kappa = Rounded.up(math.log(max(1.0, *(t.abs().max().item() for t in model.tensors()))))
+        ln_kappa = _ln_kappa(model.tensors(), ledger)
         ln_lambda = math.log(model.features.output_scale) + ln_sensitivity(
             networks,
-            kappa.ln,
+            ln_kappa,
             model.terms,
             theta=model.theta is not None,
             bias=model.bias is not None,
         )
-        loss = ClippedMSE(beta=beta)
-        losses = trial.losses(trial.model, trial.clean_train, loss)
-        gap = lemma_4_3(
-            partial(ln_parameter_cover, D, kappa.ln + ln_lambda),
+        cover = _Cover(
+            ln_size=partial(ln_parameter_cover, D, ln_kappa + ln_lambda),
             D=D,
-            beta=beta,
-            n=len(losses),
-            train_mse=losses.mean().item(),
-            cost=kappa.cost + model.cost,
-            delta=trial.delta,
+            cost=ledger.cost + model.cost,
+            terms={"ln_kappa": ln_kappa, "ln_Lambda": ln_lambda},
         )
-        parts = {"train": gap.train, "resolution": gap.resolution, "complexity": gap.complexity}
+        return _Lemma(trial).all_forms(cover)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrintedCovering(BoundEstimator):
+    """The certificate of `covering`, with the covering number of Propositions 2.13 and 3.1.
+
+    Each output of a network counts as a network of its own, and again for every product that it
+    could stand in. `covering-printed:recount` counts it once. The terms set the bounds of
+    Proposition 2.13 on each network's output and slope against what the trained one reaches.
+    """
+
+    source: ClassVar = "[WS] Proposition 3.1"
+
+    def estimate(self, trial: Trial) -> Bound:
+        model, ledger = trial.structure(Separable), Ledger()
+        channels, scale = trial.problem.v.channels, model.features.output_scale
+        classes = [_scalar_class(trial, model, factor, ledger) for factor in model.factors]
+        counts, repeats = _sharing(model, channels)
+        theta = 1.0 if model.theta is None else math.exp(_ln_kappa([model.theta], ledger))
+        product = ProductClass(
+            factors=classes,
+            counts=counts,
+            coefficient=repeats * theta,
+            offset=0.0 if model.bias is None else math.exp(_ln_kappa([model.bias], ledger)),
+        )
+
+        def cover(printed: bool) -> _Cover:
+            # The class has one output, so each channel is covered by itself.
+            return _Cover(
+                ln_size=lambda eta: channels * product.ln_cover(eta / scale, printed=printed),
+                D=channels * product.parameters(printed=printed),
+                cost=ledger.cost + model.cost,
+                terms={"ln_T": product.ln_T},
+            )
+
+        lemma = _Lemma(trial)
+        bound = lemma.all_forms(cover(printed=True))
+        terms = dict(bound.terms)
+        for factor, networks in zip(model.factors, classes, strict=True):
+            features = getattr(model.features, factor.reads)(trial.train.inputs[:_PROBED])
+            output, gradient = _reached(factor, features)
+            terms[f"ln_out_{factor.reads}"] = networks.ln_out
+            terms[f"reached_out_{factor.reads}"] = output
+            terms[f"ln_lip_{factor.reads}"] = networks.ln_lip
+            terms[f"reached_lip_{factor.reads}"] = gradient
+        recount = lemma.bound(cover(printed=False), trial.delta)
+        return replace(bound, terms=terms, companions={"recount": recount, **bound.companions})
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Cover:
+    """A class that holds the model, with the D parameters that its cover counts."""
+
+    ln_size: LnCover
+    D: int
+    cost: float
+    terms: dict[str, float] = field(default_factory=dict)
+
+
+class _Lemma:
+    """The bounds that follow from a cover and the training error."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial, self.loss = trial, squared_error(trial)
+        samples = trial.clean_train
+        self.train_mse = trial.losses(trial.model, samples, self.loss).mean().item()
+        self.zero_mse = samples.y.square().mean().item()
+
+    def all_forms(self, cover: _Cover) -> Bound:
+        companions = {"expectation": self.bound(cover, None), "floor": self.floor(cover)}
+        return replace(self.bound(cover, self.trial.delta), companions=companions)
+
+    def bound(self, cover: _Cover, delta: float | None) -> Bound:
+        beta, n = self.loss.beta, len(self.trial.train)
+        gap = lemma_4_3(
+            cover.ln_size,
+            D=cover.D,
+            beta=beta,
+            n=n,
+            train_mse=self.train_mse,
+            cost=cover.cost,
+            delta=delta,
+        )
+        slack = gap.terms | {"train": self.train_mse}  # only the second half of it is slack
+        facts = {"D": cover.D, "n": n, "cost": cover.cost, "zero_predictor": self.zero_mse}
+        return replace(
+            self._stated(gap, f"targets lie within +-{beta:.4g}, and inputs within their ranges"),
+            kind="expectation" if delta is None else "certificate",
+            terms=gap.terms | facts | cover.terms,
+            dominant=max(slack, key=slack.__getitem__),
+        )
+
+    def floor(self, cover: _Cover) -> Bound:
+        y = self.trial.train.y
+        gap = theorem_3_5(
+            cover.ln_size,
+            D=cover.D,
+            beta=self.loss.beta,
+            sigma=self.trial.noise,
+            eps=0.0,
+            n_alpha=len(y),
+            points=y.numel(),
+        )
+        return self._stated(gap, "Theorem 3.5 with eps = 0: a floor of that bound, not of the risk")
+
+    def _stated(self, gap: Gap, assumption: str) -> Bound:
         return Bound(
             log10=math.log10(gap.total),
             quantity="risk",
-            loss=loss,
-            kind="certificate",
+            loss=self.loss,
+            kind="calculator",
             points="train",
-            terms=parts | {"D": D, "n": len(losses), "ln_kappa": kappa.ln, "ln_Lambda": ln_lambda},
-            dominant=max(parts, key=parts.__getitem__),
-            assumptions=(
-                f"targets lie within +-{beta:.4g}, and inputs within their declared bounds",
-            ),
+            terms=gap.terms,
+            dominant=max(gap.terms, key=gap.terms.__getitem__),
+            assumptions=(assumption,),
         )
+
+
+def _ln_kappa(tensors: list[Tensor], ledger: Ledger) -> float:
+    return ledger(math.log(max(1.0, *(tensor.abs().max().item() for tensor in tensors))))
+
+
+def _scalar_class(trial: Trial, model: Separable, factor: Factor, ledger: Ledger) -> ScalarClass:
+    """A class that holds each output of a factor: all of its hidden layers, and one last row."""
+    layers = factor.layers
+    one_output = Network(widths=[*layers.widths[:-1], 1], X=0, skip=layers.skip is not None)
+    return ScalarClass(
+        L=len(layers.weights),
+        p=max(layers.widths[:-1]),
+        K=one_output.parameters,
+        kappa=math.exp(_ln_kappa(layers.tensors(), ledger)),
+        X=feature_bound(trial, model.features, factor.reads),
+        lam=slope(layers.activation),
+        skip=one_output.skip,
+    )
+
+
+def _sharing(model: Separable, channels: int) -> tuple[list[int], int]:
+    """How many outputs of each factor a channel uses, and how often one product is repeated."""
+    chosen = [
+        factor.select(torch.arange(factor.layers.widths[-1])).expand(channels, model.terms)
+        for factor in model.factors
+    ]
+    counts = [max(len(row.unique()) for row in outputs) for outputs in chosen]
+    repeats = 1
+    for rows in zip(*chosen, strict=True):
+        products = torch.zeros(model.terms, dtype=torch.long)
+        for row in rows:  # number the distinct products, one factor at a time
+            products = (products * (row.max() + 1) + row).unique(return_inverse=True)[1]
+        repeats = max(repeats, int(products.bincount().max()))
+    return counts, repeats
+
+
+def _reached(factor: Factor, features: Tensor) -> tuple[float, float]:
+    """The largest |output| on these features, and its change for a unit change of all parameters."""
+
+    def leaf(tensor: Tensor) -> Tensor:
+        return tensor.detach().requires_grad_()
+
+    layers = factor.layers
+    layers = replace(
+        layers,
+        weights=tuple(map(leaf, layers.weights)),
+        biases=tuple(map(leaf, layers.biases)),
+        skip=None if layers.skip is None else leaf(layers.skip),
+    )
+    largest = layers(features.flatten(0, -2)[:1024]).abs().max()
+    gradients = torch.autograd.grad(largest, layers.tensors())
+    return largest.item(), sum(gradient.abs().sum().item() for gradient in gradients)

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mnobench.api import Bound, BoundEstimator, ClippedRelL2, Count, NonNegative, Trial
-from mnobench_bounds.formulas import means
-
-_METHODS = {"betting": means.betting, "kl": means.kl, "bernstein": means.bernstein}
+from mnobench_bounds.formulas.means import Sample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +26,8 @@ class Holdout(BoundEstimator):
     def estimate(self, trial: Trial) -> Bound:
         loss = ClippedRelL2(floor=self.floor)
         losses = trial.losses(trial.model, trial.holdout(self.n_alpha), loss).numpy()
-        limit, mean = _METHODS[self.method](losses, trial.delta), float(losses.mean())
+        sample = Sample.of(losses)
+        limit, mean = getattr(sample, self.method)(trial.delta), sample.mean
         unit = trial.problem.unit
         return Bound(
             log10=math.log10(limit),

@@ -1,13 +1,19 @@
-"""Covering numbers of product networks, and the risk bounds of [WS] Lemma 4.3."""
+"""Covering numbers of product networks, and [WS] Lemma 4.3 and Theorem 3.5 on their risk."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import logsumexp
 
-from mnobench_bounds.formulas.logs import ln_count
+from mnobench_bounds.formulas.inputs import AtLeastOne, Count, NonNegative, OpenUnit, Positive
+from mnobench_bounds.formulas.logs import ln, ln_count
+
+LnCover = Callable[[float], float]
+"""ln of the number of functions that come within eta of all others, for each eta."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,12 +25,17 @@ class Network:
     lipschitz: float = 1.0
     skip: bool = False
 
+    @property
+    def parameters(self) -> int:
+        affine = sum((before + 1) * after for before, after in pairwise(self.widths))
+        return affine + self.skip * self.widths[0] * self.widths[-1]
+
     def ln_reach(self, ln_kappa: float) -> tuple[float, float]:
         """ln of the largest output, and of its largest change for a unit change of all parameters.
 
         Both hold for every choice of parameters within +-kappa.
         """
-        ln_x0 = math.log(self.X) if self.X > 0 else -math.inf
+        ln_x0 = ln(self.X)
         ln_x, ln_e, ln_lam = ln_x0, -math.inf, math.log(self.lipschitz)
         for ln_d in map(math.log, self.widths[:-1]):
             ln_sum = np.logaddexp(ln_d + ln_x, 0)
@@ -53,20 +64,18 @@ def ln_parameter_cover(D: int, ln_kappa_Lambda: float, eta: float) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class Gap:
-    """The terms of a bound on the mean squared error."""
+    """A bound on the mean squared error, at the resolution eta of its cover."""
 
     eta: float
-    train: float
-    resolution: float
-    complexity: float
+    terms: dict[str, float]
 
     @property
     def total(self) -> float:
-        return self.train + self.resolution + self.complexity
+        return sum(self.terms.values())
 
 
 def lemma_4_3(
-    ln_cover: Callable[[float], float],
+    ln_cover: LnCover,
     *,
     D: float,
     beta: float,
@@ -78,10 +87,119 @@ def lemma_4_3(
     """A bound with probability 1 - delta or, for None, the paper's bound in expectation.
 
     The first is a Chernoff bound on each element of the cover: for a loss in [0, B], the risk is
-    at most twice the sample mean plus 2 B ln(1/delta) / (1.5936 n), and B = 4 beta^2.
+    at most twice the sample mean plus 2 B ln(1/delta) / (1.5936 n), and B = 4 beta^2. Any eta
+    that is fixed in advance is valid; this one is best for a cover of D parameters.
     """
     rate, slope = (112 / 3, 6) if delta is None else (5.03, 3)
     rate *= beta**2 / n
     eta = rate * D / slope
     nats = ln_cover(eta / (4 * beta)) + cost - (0 if delta is None else math.log(delta))
-    return Gap(eta=eta, train=2 * train_mse, resolution=slope * eta, complexity=rate * nats)
+    terms = {"train": 2 * train_mse, "resolution": slope * eta, "complexity": rate * nats}
+    return Gap(eta=eta, terms=terms)
+
+
+def theorem_3_5(
+    ln_cover: LnCover,
+    *,
+    D: float,
+    beta: float,
+    sigma: float,
+    eps: float,
+    n_alpha: int,
+    points: int,
+    repaired: bool = True,
+) -> Gap:
+    """The expected error of an exact minimiser in a class that holds an eps-accurate network.
+
+    `points` counts all noisy targets. Equation 45 of the paper does not hold for Gaussian noise;
+    its repair multiplies the cross term by sqrt(2) and changes nothing else.
+    """
+    rate = 112 * beta**2 / (3 * n_alpha)
+    eta = D * (rate + 16 * sigma**2 / points) / (8 * sigma + 6)
+    nats_per_point = (ln_cover(eta) + math.log(2)) / points
+    terms = {
+        "approximation": 4 * eps**2,
+        "resolution": eta * (8 * sigma + 6),
+        "cross": 8 * sigma * eta * math.sqrt((1 + repaired) * nats_per_point),
+        "noise": 16 * sigma**2 * nats_per_point,
+        "complexity": rate * ln_cover(eta / (4 * beta)),
+    }
+    return Gap(eta=eta, terms=terms)
+
+
+def param_cover(
+    *,
+    widths: list[list[Count]],
+    X: list[NonNegative],
+    kappa: Positive,
+    terms: Count,
+    eta: Positive,
+    lam: AtLeastOne = 1.0,
+    output_bias: bool = False,
+    trained_theta: bool = False,
+) -> dict[str, float]:
+    """A cover of a sum of `terms` products of networks whose D parameters lie within +-kappa.
+
+    Each network has its `widths` from input to output, and inputs within +-X. The activation is
+    lam-Lipschitz. ln_cover = D ln(floor(kappa Lambda / eta) + 1).
+    """
+    if len(X) != len(widths) or min(map(len, widths), default=0) < 2:
+        raise ValueError("expected two or more widths and one X for each of one or more networks")
+    networks = [Network(widths=w, X=x, lipschitz=lam) for w, x in zip(widths, X, strict=True)]
+    D = sum(network.parameters for network in networks) + output_bias + trained_theta * terms
+    ln_kappa = math.log(kappa)
+    ln_lambda = ln_sensitivity(networks, ln_kappa, terms, theta=trained_theta, bias=output_bias)
+    ln_cover = ln_parameter_cover(D, ln_kappa + ln_lambda, eta)
+    return {"D": D, "ln_Lambda": ln_lambda, "ln_cover": ln_cover}
+
+
+def ws_gap(
+    *,
+    D: Count,
+    ln_kappa_Lambda: float,
+    beta: Positive,
+    n_alpha: Count,
+    train_mse: NonNegative,
+    cost: NonNegative = 0.0,
+    delta: OpenUnit = 0.05,
+) -> dict[str, float]:
+    """[WS] Lemma 4.3 on the mean squared error: on average, and with probability 1 - delta."""
+    cover = partial(ln_parameter_cover, D, ln_kappa_Lambda)
+    gap = partial(lemma_4_3, cover, D=D, beta=beta, n=n_alpha, train_mse=train_mse, cost=cost)
+    average = gap(delta=None)
+    return {
+        "eta_expectation": average.eta,
+        "expectation": average.total,
+        "high_probability": gap(delta=delta).total,
+    }
+
+
+def ws_theorem(
+    *,
+    D: Count,
+    ln_kappa_Lambda: float,
+    beta: Positive,
+    sigma: NonNegative,
+    eps: NonNegative,
+    n_alpha: Count,
+    n_u: Count,
+    n_x: Count,
+) -> dict[str, float]:
+    """[WS] Theorem 3.5 as printed and as repaired, with each term of the latter.
+
+    It is about an exact minimiser in a class that holds an eps-accurate network, neither of which
+    can be checked for a trained model. An optimisation gap adds to eps^2.
+    """
+    theorem = partial(
+        theorem_3_5,
+        partial(ln_parameter_cover, D, ln_kappa_Lambda),
+        D=D,
+        beta=beta,
+        sigma=sigma,
+        eps=eps,
+        n_alpha=n_alpha,
+        points=n_alpha * n_u * n_x,
+    )
+    gap = theorem(repaired=True)
+    totals = {"printed": theorem(repaired=False).total, "repaired": gap.total}
+    return {"eta": gap.eta} | totals | gap.terms

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, rel_entr
 
-Values = NDArray[np.float64]
+from mnobench_bounds.formulas.inputs import Count, OpenUnit, Unit
 
 
 def _first_rejected(rejected: Callable[[float], bool], low: float) -> float:
@@ -23,30 +25,62 @@ def kl_inverse(q: float, budget: float) -> float:
     return _first_rejected(lambda p: rel_entr(q, p) + rel_entr(1 - q, 1 - p) > budget, q)
 
 
-def kl(values: Values, delta: float) -> float:
-    """The Chernoff-Hoeffding limit."""
-    return kl_inverse(values.mean(), -math.log(delta) / len(values))
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Values in [0, 1], and how often each was seen."""
+
+    values: NDArray[np.float64]
+    counts: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Self:
+        distinct, counts = np.unique(np.asarray(values, dtype=float), return_counts=True)
+        return cls(distinct, counts.astype(float))
+
+    @property
+    def n(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def mean(self) -> float:
+        return min(1.0, float(self.counts @ self.values) / self.n)
+
+    def kl(self, delta: float) -> float:
+        """The Chernoff-Hoeffding limit."""
+        return kl_inverse(self.mean, -math.log(delta) / self.n)
+
+    def bernstein(self, delta: float) -> float:
+        """The empirical Bernstein limit of Maurer and Pontil. It may exceed 1."""
+        n, nats = self.n, math.log(2 / delta)
+        if n < 2:
+            return 1.0
+        variance = self.counts @ (self.values - self.mean) ** 2 / (n - 1)
+        return self.mean + math.sqrt(2 * variance * nats / n) + 7 * nats / (3 * (n - 1))
+
+    def betting(self, delta: float) -> float:
+        """The least m against which a mixture of eight bets multiplies its stake by 1 / delta.
+
+        At the true mean each bet is fair, so by Markov's inequality the wealth gets that far with
+        probability at most delta. Wealth rises with m, and is at most 1 at the sample mean.
+        """
+        halvings = 0.5 ** np.arange(8)
+
+        def rejected(m: float) -> bool:
+            gains = np.log1p(0.99 * halvings[:, None] * (m - self.values) / (1 - m))
+            return logsumexp(gains @ self.counts, b=halvings / 2) >= -math.log(delta)
+
+        return _first_rejected(rejected, self.mean)
 
 
-def bernstein(values: Values, delta: float) -> float:
-    """The empirical Bernstein limit of Maurer and Pontil."""
-    n, log_term = len(values), math.log(2 / delta)
-    if n < 2:
-        return 1.0
-    slack = math.sqrt(2 * values.var(ddof=1) * log_term / n) + 7 * log_term / (3 * (n - 1))
-    return float(values.mean() + slack)
+def holdout(
+    *, values: list[Unit], counts: list[Count] | None = None, delta: OpenUnit = 0.05
+) -> dict[str, float]:
+    """Three limits for the mean loss, from held-out `values` that were seen `counts` times each.
 
-
-def betting(values: Values, delta: float) -> float:
-    """The least m against which a mixture of eight bets multiplies its stake by 1 / delta.
-
-    At the true mean each bet is fair, so by Markov's inequality the wealth gets that far with
-    probability at most delta. Wealth rises with m, and is at most 1 at the sample mean.
+    Each holds with probability 1 - delta. The least of them does not.
     """
-    halvings = 0.5 ** np.arange(8)
-
-    def rejected(m: float) -> bool:
-        ln_wealth = np.log1p(0.99 * halvings[:, None] * (m - values) / (1 - m)).sum(1)
-        return logsumexp(ln_wealth, b=halvings / 2) >= -math.log(delta)
-
-    return _first_rejected(rejected, values.mean())
+    counts = [1] * len(values) if counts is None else counts
+    if not values or len(counts) != len(values):
+        raise ValueError("expected one or more values, and one count for each")
+    sample = Sample(np.array(values, dtype=float), np.array(counts, dtype=float))
+    return {name: getattr(sample, name)(delta) for name in ("kl", "bernstein", "betting")}

@@ -1,0 +1,72 @@
+"""[WS] Theorem 2.8 and Corollaries 3.6 and 3.8, with every unknown constant set to 1.
+
+Some of those constants stand in exponents, so these show the shape of a law and not its size.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import logsumexp
+
+from mnobench_bounds.formulas.inputs import Count, OpenUnit
+from mnobench_bounds.formulas.logs import ln
+
+_LN2 = math.log(2)
+
+
+def _delta2(dW: int, dU: int, dV: int) -> float:
+    return dU * (1 + dV) * (1 + dW / 2)
+
+
+def ws_sizes(*, eps: OpenUnit, dW: Count, dU: Count, dV: Count) -> dict[str, float]:
+    """[WS] Theorem 2.8: the sensors and terms that accuracy eps takes, with constants set to 1.
+
+    dW, dU and dV are the dimensions of the domains of alpha, u and the output. The sum has
+    P^n_cW H^n_cU N^dV terms.
+    """
+    e, v = -math.log(eps), math.log(dV) / 2
+    c = float(math.ceil(math.sqrt(dW) / eps)) ** dW
+    q = c / 2 * math.log(c)
+    shared = (c + 2) * _LN2 + q + (c + 1) * e
+    ln_P, ln_N = _LN2 + math.log(c) / 2 + e, shared + v
+    ln_n_cU = dU * (math.log(dU) / 2 + shared + dV * ((c + 1) * e + _LN2 + v))
+    ln_H = (dV + 1) * shared + ln_n_cU / 2 + dV * v
+    ln_ln_terms = logsumexp([math.log(c * ln_P), ln_n_cU + math.log(ln_H), math.log(dV * ln_N)])
+    return {
+        "n_cW": c,
+        "ln_P": ln_P,
+        "ln_N": ln_N,
+        "ln_n_cU": ln_n_cU,
+        "ln_H": ln_H,
+        "ln_ln_terms": float(ln_ln_terms),
+    }
+
+
+def ws_entropy_rate(
+    *, eps: OpenUnit, eta: OpenUnit, dW: Count, dU: Count, dV: Count
+) -> dict[str, float]:
+    """[WS] Corollary 3.6, with constants set to 1:
+
+    ln N(eta) = eps^(-delta1 eps^(-delta2 eps^-dW)) (1 + ln(1 / eta)).
+    """
+    e, delta2 = -math.log(eps), _delta2(dW, dU, dV)
+    delta1 = delta2 + (dV + 1) * (1 + dW / 2)
+    tower = math.log(delta1 * e) + delta2 * e * eps**-dW
+    ln_ln_ln_cover = float(np.logaddexp(tower, ln(math.log1p(-math.log(eta)))))
+    return {"delta1": delta1, "delta2": delta2, "ln_ln_ln_cover": ln_ln_ln_cover}
+
+
+def ws_rate(*, ln_n_alpha: float, dW: Count, dU: Count, dV: Count) -> dict[str, float]:
+    """[WS] Corollary 3.8: the accuracy eps that it picks for n operators, and the rate.
+
+    With y = ln ln n the rate is (y / ln y)^(-2 / dW). It is asymptotic: eps grows with n up to
+    3.8 million, and means nothing while it is above 1.
+    """
+    if ln_n_alpha <= math.e:
+        raise ValueError("ln_n_alpha: expected more than e, that is 16 or more operators")
+    y = math.log(ln_n_alpha)
+    ratio = y / math.log(y)
+    return {
+        "eps": (dW * ratio / (2 * _delta2(dW, dU, dV))) ** (-1 / dW),
+        "rate": ratio ** (-2 / dW),
+    }

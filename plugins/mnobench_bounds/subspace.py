@@ -1,0 +1,102 @@
+"""A few directions in the parameters of any model, and what they do to its error."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Model, Samples
+
+_FUNCTIONS = 4  # of each operator; more would only sharpen a choice that no guarantee rests on
+_OPERATORS = 32  # behind each direction
+_VALUES = 2**17  # in one call of the model
+_STEP = 1e-3  # of a finite difference, relative to the parameters
+
+
+class Subspace:
+    """The models whose parameters are origin + sum_j w_j direction_j. It takes over `model`.
+
+    The directions are gradients of the error on separate groups of `samples`, recombined so that
+    each unit of w moves the predictions by about the model's own error, and in a way of its own.
+    A model without parameters has no directions.
+    """
+
+    def __init__(self, model: Model, samples: Samples, directions: int, floor: float) -> None:
+        self._model = model
+        self._parameters = [
+            p for p in model.parameters() if p.is_floating_point() or p.is_complex()
+        ]
+        self._origin = [p.detach().clone() for p in self._parameters]
+        samples = _few_functions(samples[: directions * _OPERATORS])
+        self._floor = max(floor, 1e-3 * samples.y.square().mean().sqrt().item(), 1e-30)
+        groups = samples.chunks(-(-len(samples) // directions))
+        self._directions = [d for group in groups if (d := self._descent(group)) is not None]
+
+        self._basis = torch.eye(len(self._directions), dtype=torch.float64)
+        grams = self.grams(samples)
+        strengths, axes = torch.linalg.eigh(grams[:, 1:, 1:].mean(0))
+        # Much weaker ones than the strongest are the rounding noise of the finite differences.
+        kept = strengths > 1e-4 * strengths.sum()
+        error = grams[:, 0, 0].sqrt().clamp(max=1).mean()
+        self._basis = axes[:, kept] * error / strengths[kept].sqrt()
+
+    def __len__(self) -> int:
+        return self._basis.shape[1]
+
+    def at(self, w: Tensor) -> Model:
+        """The one model, moved to the coordinates w."""
+        return self._move(self._basis @ w)
+
+    def grams(self, samples: Samples) -> Tensor:
+        """G [N, 1 + k, 1 + k]: a function's squared relative error is near (1, w) G (1, w)."""
+        steps = torch.eye(1 + len(self._directions))[:, 1:]
+        blocks = []
+        for chunk in _calls(_few_functions(samples)):
+            with torch.no_grad():  # a prediction may be a view of the parameters that move next
+                start, *moved = (self._move(w)(chunk.inputs).clone() for w in steps)
+            changes = torch.stack([start - chunk.y, *(p - start for p in moved)], dim=2)
+            changes = (changes / self._sizes(chunk)[:, :, None]).flatten(3).flatten(0, 1).double()
+            blocks.append(changes @ changes.mT / changes.shape[-1])
+        basis = torch.block_diag(torch.ones(1, 1), self._basis)
+        return basis.T @ torch.cat(blocks).nan_to_num(0, 0, 0) @ basis
+
+    def _sizes(self, samples: Samples) -> Tensor:
+        return samples.y.square().mean((2, 3), keepdim=True).sqrt().clamp(min=self._floor)
+
+    @torch.no_grad()
+    def _move(self, amounts: Tensor) -> Model:
+        for i, (parameter, origin) in enumerate(zip(self._parameters, self._origin, strict=True)):
+            parameter.copy_(origin)
+            for amount, direction in zip(amounts.tolist(), self._directions, strict=True):
+                if amount:
+                    parameter.add_(direction[i], alpha=amount)
+        return self._model
+
+    def _descent(self, group: Samples) -> list[Tensor] | None:
+        """A short step down the squared relative error, if it depends on the parameters."""
+        self._model.zero_grad()
+        for parameter in self._parameters:
+            parameter.requires_grad_()
+        for chunk in _calls(group):
+            error = ((self._model(chunk.inputs) - chunk.y) / self._sizes(chunk)).square().sum()
+            if not error.requires_grad:
+                return None
+            error.backward()
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters]
+        scale = -_STEP * _norm(self._origin) / _norm(gradients)
+        return [scale * gradient for gradient in gradients] if scale.isfinite() else None
+
+
+def _norm(tensors: list[Tensor]) -> Tensor:
+    return torch.stack([tensor.norm().float() for tensor in tensors]).norm()
+
+
+def _few_functions(samples: Samples) -> Samples:
+    few = slice(_FUNCTIONS)
+    inputs = samples.inputs.functions(few)
+    return replace(samples, inputs=inputs, y=samples.y[:, few], ids=samples.ids[:, few])
+
+
+def _calls(samples: Samples) -> Iterator[Samples]:
+    return samples.chunks(max(1, _VALUES // (samples.y[0].numel() + samples.inputs.u[0].numel())))
