@@ -1,0 +1,104 @@
+"""The model that `deep-vvrkhs` fits, and the form in which its layers are trained."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from mnobench.api import Inputs, Problem
+from mnobench.api.kernels import Kernel, KernelLayer, KernelName, whitening
+from mnobench_models.kernels.machine import KernelMachine
+
+_DAMPING = 1e-3  # of the preconditioner, so that float32 weights stay moderate
+
+
+class Stored(nn.Module):
+    """An inner layer. Its M is the identity: an invertible one would only rescale its weights."""
+
+    lengths: Tensor
+    centres: Tensor
+    weights: Tensor
+
+    def __init__(self, name: KernelName, inputs: int, width: int, outputs: int) -> None:
+        super().__init__()
+        self.name = name
+        self.register_buffer("lengths", torch.ones(inputs, dtype=torch.float64))
+        self.register_buffer("centres", self.lengths.new_zeros(width, inputs))
+        self.register_buffer("weights", self.lengths.new_zeros(width, outputs))
+
+    def layer(self) -> KernelLayer:
+        kernel = Kernel(names=(self.name,), sizes=(len(self.lengths),), lengths=self.lengths)
+        return KernelLayer(kernel=kernel, centres=self.centres, weights=self.weights)
+
+
+class DeepMachine(KernelMachine):
+    def __init__(
+        self, problem: Problem, name: KernelName, *, layers: int, width: int, hidden: int, rank: int
+    ) -> None:
+        super().__init__(problem, (hidden,))
+        inputs = [self.features.alpha_size + self.features.u_size] + [hidden] * (layers - 2)
+        self.inner = nn.ModuleList(Stored(name, size, width, hidden) for size in inputs)
+        self.names = (name,)
+        self.centres = self.lengths.new_zeros(width, hidden)
+        self.weights = self.lengths.new_zeros(width, rank)
+        self.mixing = self.lengths.new_zeros(rank, self.outputs)
+
+    def stored(self) -> list[Stored]:
+        return [layer for layer in self.inner if isinstance(layer, Stored)]
+
+    def inner_layers(self) -> tuple[KernelLayer, ...]:
+        return tuple(layer.layer() for layer in self.stored())
+
+    def count_parameters(self) -> int:
+        inner = sum(layer.centres.numel() + layer.weights.numel() for layer in self.stored())
+        return inner + super().count_parameters()
+
+
+class Trainable(nn.Module):
+    """A kernel layer in float32, with its weights in a basis that is orthonormal at the start.
+
+    Gram matrices are so ill-conditioned that gradient steps on the weights themselves stall.
+    """
+
+    def __init__(self, kernel: Kernel, centres: Tensor, z: Tensor, targets: Tensor) -> None:
+        """Starts as the regression of `targets` on the rows `z`."""
+        super().__init__()
+        damped = kernel(centres, centres) + _DAMPING * centres.new_ones(len(centres)).diag()
+        basis = whitening(damped)
+        features = kernel(z, centres) @ basis
+        gram = features.T @ features + _DAMPING * basis.new_ones(basis.shape[1]).diag()
+        self.kernel = Kernel(names=kernel.names, sizes=kernel.sizes, lengths=kernel.lengths.float())
+        self.basis = basis.float()
+        self.centres = nn.Parameter(centres.float())
+        self.weights = nn.Parameter(torch.linalg.solve(gram, features.T @ targets).float())
+
+    def layer(self) -> KernelLayer:
+        weights = self.basis @ self.weights
+        return KernelLayer(kernel=self.kernel, centres=self.centres, weights=weights)
+
+
+class Composition(nn.Module):
+    """The layers of a `DeepMachine` while they are trained."""
+
+    def __init__(self, machine: DeepMachine, layers: list[Trainable], mixing: Tensor) -> None:
+        super().__init__()
+        self.features, self.interpolate = machine.features, machine.interpolate
+        self.layers, self.mixing = layers, mixing.float()
+        self._registered = nn.ModuleList(layers)
+
+    def passes(self, inputs: Inputs) -> tuple[Tensor, Tensor, KernelLayer, Tensor]:
+        """What the first and the last layer receive, the last layer, and its values at x."""
+        z = rows = self.features.alpha_u(inputs)
+        *inner, last = (layer.layer() for layer in self.layers)
+        for layer in inner:
+            z = layer(z)
+        nodal = (last(z) @ self.mixing).unflatten(-1, (len(self.interpolate.nodes), -1))
+        return rows, z, last, self.interpolate(nodal, inputs.x)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.features.output(self.passes(inputs)[-1])
+
+
+def spread(z: Tensor) -> float:
+    """The root mean square distance of rows from their mean; 1 if they are all the same."""
+    return math.sqrt(z.var(0, correction=0).sum().item()) or 1.0

@@ -1,0 +1,81 @@
+"""Exact vector-valued kernel regression."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from mnobench import NumericalError
+from mnobench.api import Count, Problem, Training
+from mnobench.api.kernels import Kernel, KernelLayer
+from mnobench_models.kernels.machine import KernelMachine, input_columns
+from mnobench_models.kernels.shallow import RIDGES, ShallowArchitecture, interpolate
+from mnobench_models.kernels.tuning import Knob, Search
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExactKernel(ShallowArchitecture):
+    """The minimiser of sum_i |f(alpha_i, u_i) - y_i|^2 + ridge |f|^2 for the kernel k M.
+
+    k is a kernel on alpha times a kernel on u, and f gives the values on all output nodes. With N
+    training functions it takes N^2 memory and N^3 time.
+    """
+
+    search_rows: Count = 1024
+    """Training functions on which kernels are compared. The ridge is then chosen on all."""
+
+    def build(self, problem: Problem) -> KernelMachine:
+        return KernelMachine(problem, standardise=self.standardise)
+
+    def working_bytes(self, problem: Problem, functions: int) -> int:
+        squares = 1 if self.M == "identity" else 4  # an eigendecomposition needs room to work
+        outputs = problem.v.size * problem.v.channels
+        per_row = squares * functions + 3 * outputs + 4 * input_columns(problem)
+        return 8 * (functions * per_row + self.matrix_values(problem))
+
+    def fit(self, model: KernelMachine, training: Training) -> None:
+        training = self.prepare(model, training, "use `sketched-kernel`")
+        mixing = self.output_matrix(model, training)
+        kernel, start, model.cost = self.choose_kernel(model, training, self.search_rows)
+        z = model.rows(training.samples)
+        solve = _solver(kernel, z, model.targets(training.samples.y), mixing)
+        layer = KernelLayer(kernel=kernel, centres=z, weights=model.weights, mixing=mixing)
+        best: tuple[float, float, Tensor] | None = None
+
+        def error(ridge: float) -> float:
+            nonlocal best
+            if (weights := solve(ridge)) is None:
+                return torch.inf
+            model.adopt(replace(layer, weights=weights))
+            value = training.error(model) if self.ridge is None else 0.0
+            if best is None or value < best[0]:
+                best = (value, ridge, weights)
+            return value
+
+        if self.ridge is not None:
+            error(self.ridge)
+        else:
+            # Each ridge costs a factorisation, so the walk takes whole powers of ten.
+            at, cheap = RIDGES.index(start), mixing is not None or len(z) <= self.search_rows
+            knob = self.ridges(start, scan=4) if cheap else Knob(RIDGES[at % 2 :: 2], at // 2)
+            for ridges in (knob, self.ridges(1.0, scan=4)):
+                if best is None:
+                    Search.along(ridges, error)
+        if best is None:
+            raise NumericalError("the Gram matrix is singular to rounding. Try a larger `ridge`.")
+        _, model.ridge, model.weights = best
+
+
+def _solver(
+    kernel: Kernel, z: Tensor, targets: Tensor, mixing: Tensor | None
+) -> Callable[[float], Tensor | None]:
+    """The weights for each ridge."""
+    gram = z.new_empty(len(z), len(z))
+    if mixing is None:
+        return lambda ridge: interpolate(kernel(z, z, out=gram), targets, ridge)
+    # K W (mixing mixing^T) + ridge W = targets mixing^T is diagonal in the eigenvectors of K.
+    values, vectors = torch.linalg.eigh(kernel(z, z, out=gram))
+    rotated = vectors.T @ (targets @ mixing.T)
+    curvature = values.relu()[:, None] * mixing.square().sum(1)
+    return lambda ridge: vectors @ (rotated / (curvature + ridge))

@@ -1,0 +1,168 @@
+"""The model that every kernel architecture fits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, get_args
+
+import psutil
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from mnobench import NotApplicable
+from mnobench.api import (
+    Architecture,
+    Features,
+    Inputs,
+    Interpolator,
+    Layers,
+    Model,
+    Positive,
+    Problem,
+    Samples,
+)
+from mnobench.api.kernels import Kernel, KernelLayer, KernelName
+from mnobench.api.structures.kernel import KernelExpansion
+
+NAMES: tuple[KernelName, ...] = get_args(KernelName)
+
+Share = Annotated[Positive, Field(le=1)]
+
+
+class _Raw(Features):
+    """Features that leave the values as they are, apart from clipping the outputs."""
+
+    def __init__(self, problem: Problem) -> None:
+        alpha, u = (
+            replace(space, ranges=tuple(replace(bounds, log=False) for bounds in space.ranges))
+            for space in (problem.alpha, problem.u)
+        )
+        super().__init__(replace(problem, alpha=alpha, u=u))
+
+    def calibrate(self, samples: Samples) -> None:
+        pass
+
+
+class KernelMachine(Model):
+    """A `KernelExpansion` whose tensors are buffers, with shapes that fitting decides."""
+
+    lengths: Tensor
+    centres: Tensor
+    weights: Tensor
+    mixing: Tensor
+
+    def __init__(
+        self, problem: Problem, sizes: tuple[int, ...] | None = None, *, standardise: bool = True
+    ) -> None:
+        """`sizes` are the columns of the kernel's factors: by default those of alpha and u."""
+        super().__init__()
+        self.interpolate = Interpolator(problem.v)  # which declines outputs without fixed nodes
+        self.features = Features(problem) if standardise else _Raw(problem)
+        self.sizes = sizes or (self.features.alpha_size, self.features.u_size)
+        self.outputs = problem.v.size * problem.v.channels
+        self.names: tuple[KernelName, ...] = ("gaussian",) * len(self.sizes)
+        self.ridge, self.cost, self.inner_operators = 0.0, 0.0, 0
+        columns = sum(self.sizes)
+        self.register_buffer("lengths", torch.ones(columns, dtype=torch.float64))
+        self.register_buffer("centres", self.lengths.new_zeros(1, columns))
+        self.register_buffer("weights", self.lengths.new_zeros(1, self.outputs))
+        self.register_buffer("mixing", self.lengths.new_zeros(0))  # empty for the identity
+
+    def get_extra_state(self) -> Tensor:
+        numbers = [self.ridge, self.cost, self.inner_operators, *map(NAMES.index, self.names)]
+        return torch.tensor(numbers, dtype=torch.float64)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.ridge, self.cost, inner_operators, *names = state.tolist()
+        self.inner_operators = int(inner_operators)
+        self.names = tuple(NAMES[int(index)] for index in names)
+
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel(names=self.names, sizes=self.sizes, lengths=self.lengths)
+
+    def adopt(self, layer: KernelLayer) -> None:
+        """Make `layer` the last layer."""
+        self.names, self.lengths = layer.kernel.names, layer.kernel.lengths
+        self.centres, self.weights = layer.centres, layer.weights
+        self.mixing = self.lengths.new_zeros(0) if layer.mixing is None else layer.mixing
+
+    def inner_layers(self) -> tuple[KernelLayer | Layers, ...]:
+        return ()
+
+    def last_layer(self) -> KernelLayer:
+        mixing = self.mixing if self.mixing.numel() else None
+        return KernelLayer(
+            kernel=self.kernel, centres=self.centres, weights=self.weights, mixing=mixing
+        )
+
+    def expansion(self) -> KernelExpansion:
+        return KernelExpansion(
+            features=self.features,
+            inner=self.inner_layers(),
+            last=self.last_layer(),
+            inner_operators=self.inner_operators,
+            cost=self.cost,
+        )
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.expansion().evaluate(inputs)
+
+    def structures(self) -> Iterable[KernelExpansion]:
+        yield self.expansion()
+
+    def count_parameters(self) -> int:
+        stored = self.centres.numel() + self.weights.numel() + self.mixing.numel()
+        return stored + super().count_parameters()
+
+    def rows(self, samples: Samples) -> Tensor:
+        """[N, d]: what the last layer receives for each function."""
+        with torch.no_grad():
+            return self.expansion().embed(samples.inputs).flatten(0, 1)
+
+    def check_nodes(self, samples: Samples) -> None:
+        x, nodes = samples.inputs.x, self.interpolate.nodes
+        if x.shape[2:] != nodes.shape or not torch.allclose(x, nodes):
+            raise NotApplicable("needs the targets of every function on the same nodes")
+
+    def targets(self, y: Tensor) -> Tensor:
+        """Targets [..., S, C] on the nodes as standardised rows [N, m]."""
+        return self.features.target(y.double()).reshape(-1, self.outputs)
+
+
+class MachineArchitecture(Architecture):
+    """An architecture whose model is a `KernelMachine`."""
+
+    def restore(self, problem: Problem, state: Mapping[str, Tensor]) -> Model:
+        model: Any = self.build(problem)
+        for name in dict(model.named_buffers(recurse=False)).keys() & state.keys():
+            setattr(model, name, state[name])
+        model.load_state_dict(state)
+        return model
+
+
+def input_columns(problem: Problem) -> int:
+    return sum(space.size * space.channels for space in (problem.alpha, problem.u))
+
+
+def require_memory(needed: int, device: torch.device, what: str, remedy: str) -> None:
+    """Decline before allocating that many bytes, if they would not fit."""
+    if device.type == "cuda":
+        free = torch.cuda.mem_get_info(device)[0]
+    else:
+        free = psutil.virtual_memory().available
+    if needed > 0.9 * free:
+        raise NotApplicable(
+            f"{what} needs {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB are "
+            f"free; {remedy}"
+        )
+
+
+def split_operators(samples: Samples, share: float) -> tuple[Samples, Samples]:
+    """The leading operators, for the inner layers, and the rest; all of them twice for share 1."""
+    if share == 1:
+        return samples, samples
+    if len(samples) < 2:
+        raise NotApplicable("needs two or more training operators for an `inner_share` below 1")
+    count = min(max(1, round(share * len(samples))), len(samples) - 1)
+    return samples[:count], samples[count:]

@@ -1,0 +1,73 @@
+"""Output matrices M of the kernel k M, each as a factor `mixing` with M = mixing^T mixing."""
+
+import torch
+from torch import Tensor
+
+from mnobench import InputError
+
+Matrix = tuple[tuple[float, ...], ...]
+
+_FLOOR = 1e-4  # keeps an estimated M invertible, so that no output direction is ruled out
+
+
+def factor(matrix: Tensor) -> Tensor:
+    """A factor with orthogonal rows, of a positive semi-definite matrix."""
+    values, vectors = torch.linalg.eigh(matrix)
+    kept = values > 1e-12 * values[-1]
+    return (vectors[:, kept] * values[kept].sqrt()).T.contiguous()
+
+
+def check_matrix(rows: Matrix) -> None:
+    if not rows or any(len(row) != len(rows) for row in rows):
+        raise ValueError("M: expected a square matrix, as a list of rows")
+    matrix = torch.tensor(rows, dtype=torch.float64)
+    if not torch.allclose(matrix, matrix.T):
+        raise ValueError("M: expected a symmetric matrix")
+    values = torch.linalg.eigvalsh(matrix)
+    if values[-1] <= 0 or values[0] < -1e-9 * values[-1]:
+        raise ValueError(
+            f"M: expected a positive semi-definite matrix, but it has the eigenvalue {values[0]:.3g}"
+        )
+
+
+def given(rows: Matrix, nodes: int, channels: int) -> Tensor:
+    """A matrix over all outputs, or over the channels and the same at every node."""
+    if len(rows) not in (channels, nodes * channels):
+        raise InputError(
+            f"M has {len(rows)} rows; expected one for each of the {channels} output channels, "
+            f"or for each of the {nodes * channels} values on the nodes"
+        )
+    mixing = factor(torch.tensor(rows, dtype=torch.float64))
+    return torch.block_diag(*[mixing] * (nodes * channels // len(rows)))
+
+
+def principal(targets: Tensor, *, complete: bool = False) -> tuple[Tensor, Tensor]:
+    """The falling singular values of targets [N, m] over the largest, and their directions."""
+    full = complete and len(targets) < targets.shape[1]
+    _, values, directions = torch.linalg.svd(targets, full_matrices=full)
+    values = values / values[0] if values[0] > 0 else torch.ones_like(values)
+    return torch.cat([values, values.new_zeros(len(directions) - len(values))]), directions
+
+
+def estimated(targets: Tensor) -> Tensor:
+    """M = C^(1/2) at norm 1, for the second moments C of the targets.
+
+    Where the outputs differ only in size, this M has the least |f|^2 Tr M, which is what every
+    bound on the machine grows with.
+    """
+    values, directions = principal(targets, complete=True)
+    return values.clamp(min=_FLOOR).sqrt()[:, None] * directions
+
+
+def refinements(targets: Tensor, rank: int) -> list[Tensor | None]:
+    """Five matrices, each at most the next, with C^(1/2) cut to `rank` in the middle.
+
+    Smaller ones have fewer directions and higher powers of C. The last is the identity.
+    """
+    values, directions = principal(targets)
+    rank = min(rank, len(values))
+    chain: list[Tensor | None] = []
+    for share, power in ((0.25, 1.0), (0.5, 0.75), (1, 0.5), (4, 0.25)):
+        kept = max(1, int(share * rank))
+        chain.append(values[:kept, None].clamp(min=_FLOOR) ** power * directions[:kept])
+    return [*chain, None]

@@ -1,0 +1,169 @@
+"""[MDNP] section 4.3: sketched kernel machines, for the squared loss and for Lipschitz ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Literal, Self
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from mnobench.api import Count, NonNegative, Positive, Problem, Samples, Training
+from mnobench.api.kernels import KernelLayer, whitening
+from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
+from mnobench_models.kernels import matrices, sketches
+from mnobench_models.kernels.machine import Share, input_columns, split_operators
+from mnobench_models.kernels.shallow import RIDGES, ShallowArchitecture
+from mnobench_models.kernels.sketched_model import Pretraining, SketchedMachine
+from mnobench_models.kernels.tuning import Knob, Search
+
+_ROWS_PER_BLOCK = 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class SketchedKernel(ShallowArchitecture):
+    """f = k(., training rows) S^T Gamma M for a random sketch S with `size` rows.
+
+    Gamma minimises the sum of the loss over rows and outputs plus ridge |f|^2 / 2. Only the kernel
+    columns that S uses are computed, a block at a time, so time is linear in the training rows.
+    """
+
+    search: ClassVar = {"sketch": ("rademacher", "nystrom"), "M": ("identity", "estimated")}
+
+    sketch: sketches.SketchName = "rademacher"
+    """The entries of a p-sparsified sketch, or Nystrom's subsampling."""
+    size: Count = 512
+    """s, the rows of the sketch; at most the number N of training functions."""
+    p: Share | None = None
+    """The share of the entries that are not zero. By default 20 / N."""
+    loss: LossName = "squared"
+    """Of each output value, in standardised units."""
+    threshold: Positive = 0.1
+    """The residual at which the Huber loss turns linear."""
+    epsilon: NonNegative = 0.01
+    """The residual up to which the epsilon-insensitive loss is zero."""
+    quantiles: tuple[Annotated[Positive, Field(lt=1)], ...] = (0.1, 0.5, 0.9)
+    """The rising levels of the pinball loss. The one nearest to 0.5 gives the prediction."""
+    quantile_length: Positive | None = 0.5
+    """Levels a and b are coupled by exp(-(a - b)^2 / (2 length^2)) in M, so that they cross less.
+    With null they are fitted apart."""
+    iterations: Count = 100
+    """The most ADMM iterations for each ridge, with a loss other than the squared one."""
+    features: Literal["inputs", "network"] = "inputs"
+    """With network, an MLP is trained first, and `u_kernel` acts on its last hidden layer."""
+    network_width: Count = 64
+    network_depth: Count = 2
+    """Hidden layers below the features."""
+    inner_share: Share = 1.0
+    """The share of the operators that train the network. Below 1 the kernel machine is fitted to
+    the others, which is what its bounds need."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.quantiles or list(self.quantiles) != sorted(set(self.quantiles)):
+            raise ValueError("quantiles: expected one or more levels, in rising order")
+        if self.p is not None and self.sketch == "nystrom":
+            raise ValueError("p: a nystrom sketch has none")
+        if self.features == "inputs" and self.inner_share < 1:
+            raise ValueError("inner_share: needs `features: network`")
+        if self.features == "network" and (self.alpha_kernel != "auto" or self.alpha_length):
+            raise ValueError("a network's features have one kernel: set `u_kernel` and `u_length`")
+
+    @property
+    def _loss(self) -> ConvexLoss:
+        if self.loss == "pinball":
+            return ConvexLoss(name="pinball", levels=self.quantiles)
+        width = {"huber": self.threshold, "epsilon_insensitive": self.epsilon}.get(self.loss, 0.0)
+        return ConvexLoss(name=self.loss, width=width)
+
+    def resized(self, width: int) -> Self | None:
+        if self.p is not None:  # the number of centres then depends on the data
+            return None
+        narrow = min(self.network_width, width) if self.features == "network" else None
+        return replace(self, size=width, network_width=narrow or self.network_width)
+
+    def build(self, problem: Problem) -> SketchedMachine:
+        hidden = [self.network_width] * (self.network_depth + 1) * (self.features == "network")
+        model = SketchedMachine(problem, self._loss, hidden, standardise=self.standardise)
+        centres = sketches.most_columns(self.sketch, self.size) * sum(model.sizes)
+        rank = self.size * len(self._loss.levels) + (self.M != "identity") * model.outputs
+        model.planned = centres + rank * model.outputs
+        return model
+
+    def working_bytes(self, problem: Problem, functions: int) -> int:
+        size, outputs = min(self.size, functions), problem.v.size * problem.v.channels
+        per_row = sketches.density(self.p, functions) * functions
+        centres = min(functions, sketches.most_columns(self.sketch, size, per_row))
+        entries = size * (1 if self.sketch == "nystrom" else per_row)
+        heads, columns = len(self._loss.levels), input_columns(problem)
+        kept = 0 if self.loss == "squared" else size + (1 + heads) * outputs
+        values = functions * (2 * columns + kept) + centres * (2 * size + 3 * outputs + 1024)
+        values += size * (6 * size + 8 * heads * outputs) + 8 * entries
+        return 8 * int(values + self.matrix_values(problem))
+
+    def fit(self, model: SketchedMachine, training: Training) -> None:
+        training = self.prepare(model, training, "lower `size` or `p`")
+        if model.network is not None:
+            inner, rest = split_operators(training.samples, self.inner_share)
+            replace(training, samples=inner).minimize(Pretraining(model, model.network))
+            model.network.requires_grad_(False)
+            model.inner_operators, training = len(inner), replace(training, samples=rest)
+
+        z = model.rows(training.samples)
+        size = min(self.size, len(z))
+        drawn = sketches.draw(self.sketch, size, len(z), self.p, training.seed)
+        model.columns, model.indices, model.entries = (part.to(z.device) for part in drawn)
+        mixing = self.output_matrix(model, training)
+        kernel, _, model.cost = self.choose_kernel(model, training, min(max(256, size), 1024))
+        centres, sketch = z[model.columns], model.sketch(size)
+        model.adopt(
+            KernelLayer(kernel=kernel, centres=centres, weights=model.weights, mixing=mixing)
+        )
+        basis = whitening(sketch.gram(kernel, centres))
+        y = training.samples.y.flatten(0, 1)
+
+        def blocks() -> Iterator[tuple[Tensor, Tensor]]:
+            for rows, targets in zip(*(t.split(_ROWS_PER_BLOCK) for t in (z, y)), strict=True):
+                sketched = torch.cat(list(sketch.blocks(kernel, rows, centres)))
+                yield sketched @ basis, model.targets(targets)
+
+        solver = RidgeSolver(blocks(), model.loss, mixing, self._coupling(z))
+        self._solve(model, training, solver, basis)
+
+    def _coupling(self, like: Tensor) -> Tensor | None:
+        if self.loss != "pinball" or self.quantile_length is None:
+            return None
+        levels = like.new_tensor(self.quantiles) / self.quantile_length
+        return matrices.factor((-(levels[:, None] - levels).square() / 2).exp())
+
+    def _solve(
+        self, model: SketchedMachine, training: Training, solver: RidgeSolver, basis: Tensor
+    ) -> None:
+        """Choose the ridge for least squares, which is cheap, and from there for the loss."""
+
+        def squared_error(ridge: float) -> float:
+            model.set_heads(basis @ solver.heads(solver.least_squares(ridge)))
+            return training.error(model)
+
+        fits: dict[float, Tensor] = {}
+
+        def solve(ridge: float) -> None:
+            if ridge not in fits:
+                weights = solver.solve(ridge, iterations=self.iterations).weights
+                fits[ridge] = basis @ solver.heads(weights)
+            model.set_heads(fits[ridge])
+
+        def own_error(ridge: float) -> float:
+            solve(ridge)
+            return _mean_loss(model, training.validation)
+
+        model.ridge = Search.along(self.ridges(scan=4), squared_error)
+        if self.loss != "squared" and self.ridge is None:
+            at = RIDGES.index(model.ridge)
+            model.ridge = Search.along(Knob(RIDGES[at % 2 :: 2], at // 2), own_error)
+        solve(model.ridge)
+
+
+def _mean_loss(model: SketchedMachine, samples: Samples) -> float:
+    residuals = model.heads(samples.inputs) - model.features.target(samples.y.double())
+    return model.loss(residuals.flatten(1, 3)).mean().item()

@@ -1,0 +1,107 @@
+"""The model that `sketched-kernel` fits."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from mnobench.api import MLP, Inputs, Layers, Problem, Samples
+from mnobench.api.kernels import KernelLayer, Sketch
+from mnobench.api.structures.kernel import SketchedExpansion
+from mnobench.api.structures.kernel_fit import ConvexLoss
+from mnobench_models.kernels.machine import KernelMachine
+
+
+class SketchedMachine(KernelMachine):
+    """One head for each quantile level, or a single one. That nearest the median predicts."""
+
+    columns: Tensor
+    indices: Tensor
+    entries: Tensor
+    coefficients: Tensor
+
+    def __init__(
+        self, problem: Problem, loss: ConvexLoss, hidden: list[int], *, standardise: bool
+    ) -> None:
+        """`hidden` are the widths of the network below the kernel, if there is one."""
+        super().__init__(problem, tuple(hidden[-1:]), standardise=standardise)
+        self.loss = loss
+        self.median = min(range(len(loss.levels)), key=lambda i: abs(loss.levels[i] - 0.5))
+        inputs = self.features.alpha_size + self.features.u_size
+        self.network = MLP([inputs, *hidden], skip=True) if hidden else None
+        self.planned = 0
+        self.register_buffer("columns", torch.zeros(1, dtype=torch.long))
+        self.register_buffer("indices", torch.zeros(2, 1, dtype=torch.long))
+        self.register_buffer("entries", self.lengths.new_zeros(1))
+        self.register_buffer("coefficients", self.weights.expand(len(loss.levels), -1, -1).clone())
+
+    def sketch(self, size: int | None = None) -> Sketch:
+        shape = (size or self.coefficients.shape[1], len(self.columns))
+        matrix = torch.sparse_coo_tensor(
+            self.indices, self.entries, shape, is_coalesced=True, check_invariants=True
+        )
+        return Sketch(matrix=matrix, columns=self.columns)
+
+    def set_heads(self, coefficients: Tensor) -> None:
+        """Take Gamma [L, s, r]."""
+        self.coefficients = coefficients
+        self.weights = self.sketch().spread(coefficients[self.median])
+
+    def inner_layers(self) -> tuple[Layers, ...]:
+        if self.network is None:
+            return ()
+        layers = self.network.layers()
+        return (
+            replace(
+                layers,
+                weights=tuple(weight.double() for weight in layers.weights),
+                biases=tuple(bias.double() for bias in layers.biases),
+                skip=None if layers.skip is None else layers.skip.double(),
+            ),
+        )
+
+    def structures(self) -> tuple[SketchedExpansion]:
+        loss = replace(self.loss, levels=(self.loss.levels[self.median],))
+        fields = vars(self.expansion())
+        return (SketchedExpansion(**fields, sketch=self.sketch(), loss=loss, ridge=self.ridge),)
+
+    def count_parameters(self) -> int:
+        """`weights` only caches S^T Gamma. Before fitting, the most that the sketch may need."""
+        stored = self.centres.numel() + self.coefficients.numel() + self.mixing.numel()
+        return (stored if self.ridge else self.planned) + sum(map(Tensor.numel, self.parameters()))
+
+    def heads(self, inputs: Inputs) -> Tensor:
+        """Every head [L, A, U, Q, C], standardised and not clipped: noise may leave the bounds."""
+        expansion, count = self.expansion(), len(self.coefficients)
+        weights = self.sketch().spread(self.coefficients.transpose(0, 1).flatten(1))
+        layer = KernelLayer(kernel=self.kernel, centres=self.centres, weights=weights)
+        values = layer(expansion.embed(inputs)).unflatten(-1, (count, -1)).unbind(-2)
+        return torch.stack([expansion.at(expansion.last.mix(head), inputs.x) for head in values])
+
+    def extra_metrics(self, samples: Samples) -> Mapping[str, Tensor]:
+        if self.loss.name != "pinball":
+            return {}
+        residuals = self.heads(samples.inputs) - self.features.target(samples.y.double())
+        losses = self.loss(residuals.flatten(1, 3)).view_as(residuals).mean(0)
+        zero = losses.new_zeros(losses.shape[-1])
+        scale = 1 / (self.features.target(zero + 1) - self.features.target(zero))
+        values = {"pinball": losses * scale, "crossing": (residuals.diff(dim=0) < 0).any(0)}
+        for level, above in zip(self.loss.levels, residuals, strict=True):
+            values[f"coverage_{level:g}"] = above >= 0
+        return {name: value.double().mean((2, 3)) for name, value in values.items()}
+
+
+class Pretraining(nn.Module):
+    """A machine's network under a linear head, which is dropped once it has shaped the features."""
+
+    def __init__(self, machine: SketchedMachine, network: MLP) -> None:
+        super().__init__()
+        self.features, self.interpolate = machine.features, machine.interpolate
+        self.network = network
+        self.head = nn.Linear(machine.sizes[0], machine.outputs, device=machine.lengths.device)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        values = self.head(self.network(self.features.alpha_u(inputs)))
+        nodal = values.unflatten(-1, (len(self.interpolate.nodes), -1))
+        return self.features.output(self.interpolate(nodal, inputs.x))
