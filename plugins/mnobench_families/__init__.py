@@ -8,6 +8,25 @@ _COMPONENTS = {
         "heat_burgers:HeatBurgers",
         "Heat and Burgers equations of varying viscosity.",
     ),
+    "nonlocal": ("averaging:Nonlocal", "Kernel averages whose radius varies in space."),
+    "fractional": ("fractional:Fractional", "Fractional Laplacians whose order varies in space."),
+    "conservation": ("conservation:Conservation", "Viscous conservation laws with a cubic flux."),
+    "reaction-advection": (
+        "reaction_advection:ReactionAdvection",
+        "Diffusion, advection and a reaction with varying exponents.",
+    ),
+    "klein-gordon": ("klein_gordon:KleinGordon", "Cubic Klein-Gordon equations."),
+    "variable-diffusion": (
+        "variable_diffusion:VariableDiffusion",
+        "Logistic growth with a diffusivity that varies in space.",
+    ),
+    "variable-wave": ("variable_wave:VariableWave", "Waves whose speed varies in time."),
+    "pde-mix": ("pde_mix:PDEMix", "Fourteen types of equation, given as symbols and as numbers."),
+    "darcy": ("darcy:Darcy", "2D Darcy flow with a varying coefficient field and source."),
+    "navier-stokes": (
+        "navier_stokes:NavierStokes",
+        "2D incompressible flow of varying viscosity and forcing.",
+    ),
 }
 
 

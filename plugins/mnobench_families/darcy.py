@@ -1,0 +1,97 @@
+"""Steady Darcy flow in two dimensions, with the coefficient and the source both varying."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from mnobench.api import (
+    Axis,
+    Count,
+    FourierSeries,
+    GeneratedFamily,
+    Positive,
+    Problem,
+    Range,
+    Series,
+    Space,
+    Streams,
+)
+from mnobench.api.samplers import GaussianField
+from mnobench_families.limits import check_counts, check_intervals
+from mnobench_families.solvers.elliptic import dirichlet_square
+
+_AXES = (Axis(name="x"), Axis(name="y"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Darcy(GeneratedFamily):
+    """-div(a grad v) = u on the unit square, with v = 0 on its boundary. alpha is the field a.
+
+    a is smooth, unlike the two-valued fields of the FNO papers, so that solutions are accurate.
+    """
+
+    chunk: ClassVar[int] = 64
+    nodes_only: ClassVar[bool] = True
+
+    coefficient: tuple[Positive, Positive] = (0.25, 4.0)
+    """At each point a is log-uniform between these."""
+    ood_coefficient: tuple[Positive, Positive] | None = (0.2, 5.0)
+    """The same for the out-of-distribution test."""
+    field: GaussianField = GaussianField(length=0.4)
+    """Gives a its shape."""
+    inputs: FourierSeries = FourierSeries(modes=3, decay=1.0)
+    """The distribution of the source u."""
+    sensors: Count = 16
+    """The points along each axis at which models see a and u."""
+    nodes: Count = 32
+    """The points along each axis at which outputs are given."""
+    resolution: Count = 32
+    """The solver's points along each axis."""
+    iterations: Count = 10
+    """Of conjugate gradients. A rougher or wider-ranging a needs more."""
+    tolerance: Positive = 1e-3
+    """A larger estimate of a solution's relative error stops the run."""
+    precision: Literal["float32", "float64"] = "float32"
+    """Of the iteration. Stored data is float32 either way."""
+
+    def __post_init__(self) -> None:
+        check_intervals(self, "coefficient", "ood_coefficient")
+        check_counts(self, sensors=(1, 512), nodes=(3, 512), resolution=(8, 512))
+
+    @property
+    def _range(self) -> Range:
+        low, high = self.coefficient
+        return Range(name="a", low=low, high=high, log=True, ood=self.ood_coefficient)
+
+    def problem(self) -> Problem:
+        seen, source = Space.on_grid(_AXES, [self.sensors] * 2), self.inputs.sup(*_AXES)
+        # Talenti's comparison: |v| is at most the peak for the least a and the largest source on
+        # a disc of the same area.
+        sup = source / (4 * math.pi * self.coefficient[0])
+        return Problem(
+            alpha=replace(seen, sup=self.coefficient[1], ranges=(self._range,)),
+            u=replace(seen, sup=source),
+            v=Space.on_grid(_AXES, [self.nodes] * 2, sup=sup),
+        )
+
+    def sample_alpha(self, rng: Streams, *, ood: bool) -> Callable[[Tensor], Tensor]:
+        return self.field.sample_within(rng, self._range, *_AXES, ood=ood)
+
+    def sample_u(self, rng: Streams) -> Series:
+        return self.inputs.sample(rng, *_AXES)
+
+    def solve(
+        self, alpha: Callable[[Tensor], Tensor], u: Callable[[Tensor], Tensor], x: Tensor
+    ) -> Tensor:
+        square, grid = dirichlet_square(self.resolution), (self.resolution, self.resolution)
+        points, dtype = square.points.to(x.device), getattr(torch, self.precision)
+        a, f = (
+            values[..., 0].unflatten(-1, grid).to(dtype) for values in (alpha(points), u(points))
+        )
+        v, error = square.solve(a[:, None], f, _AXES[0].nodes(self.nodes), self.iterations)
+        self.require_accuracy(error, self.tolerance, alpha, "Raise `resolution` and `iterations`.")
+        return v.flatten(2)[..., None]

@@ -1,0 +1,22 @@
+"""Checks of the settings that several families have."""
+
+
+def check_intervals(settings: object, *names: str, below: float = float("inf")) -> None:
+    """Each named setting is None or a rising pair."""
+    for name in names:
+        interval = getattr(settings, name)
+        if interval is not None and not interval[0] <= interval[1] < below:
+            ceiling = f" < {below:g}" if below < float("inf") else ""
+            raise ValueError(f"{name}: expected [low, high] with low <= high{ceiling}")
+
+
+def check_counts(settings: object, **limits: tuple[int, int]) -> None:
+    """Each named setting is between its limits."""
+    for name, (least, most) in limits.items():
+        if not least <= getattr(settings, name) <= most:
+            raise ValueError(f"{name}: expected {least} to {most}, got {getattr(settings, name)}")
+
+
+def check_even(resolution: int) -> None:
+    if resolution % 2:
+        raise ValueError(f"resolution: expected an even number, got {resolution}")

@@ -1,0 +1,196 @@
+"""What the families of the MNO papers share: periodic x in [0, 2], and outputs over (t, x)."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from mnobench.api import (
+    Axis,
+    Count,
+    Fraction,
+    GeneratedFamily,
+    Positive,
+    Problem,
+    Range,
+    Series,
+    Space,
+    Streams,
+)
+from mnobench_families.limits import check_counts, check_even
+from mnobench_families.solvers.periodic import Semilinear, evolve
+
+X = Axis(extent=(0.0, 2.0), periodic=True)
+MODES = 4
+_SEARCH = 2048  # points among which the extremes of an initial state are sought
+
+
+def cell_centres(count: int) -> Tensor:
+    return X.nodes(count) + X.length / (2 * count)
+
+
+def two_sines(rng: Streams) -> Series:
+    """Two sines with distinct mode numbers up to `MODES`, rescaled to fill [0, 1].
+
+    Amplitudes and phases are uniform; the published random sign is a shift of the phases.
+    """
+    amplitudes = rng.uniform(MODES) * (rng.uniform(MODES).argsort(-1) < 2)
+    angles = rng.uniform(MODES, high=2 * math.pi)
+    k = torch.arange(1, MODES + 1, dtype=torch.float64, device=rng.device) * (
+        2 * math.pi / X.length
+    )
+    weights = [
+        torch.zeros_like(angles[..., :1]),
+        amplitudes * angles.sin(),
+        amplitudes * angles.cos(),
+    ]
+    series = Series(
+        coefficients=torch.cat(weights, dim=-1),
+        frequencies=torch.cat([k.new_zeros(1), k, k])[:, None],
+        phases=k.new_tensor([0] * (MODES + 1) + [math.pi / 2] * MODES),
+    )
+    # Between nodes h apart a function passes their values by at most h^2 max|u''| / 8, so the
+    # state is within [0, 1] everywhere, and reaches both ends to 1e-4.
+    values = series(X.nodes(_SEARCH).to(rng.device)[:, None])[..., 0]
+    margin = (X.length / _SEARCH) ** 2 / 8 * (amplitudes @ k.square())
+    low, high = values.amin(-1) - margin, values.amax(-1) + margin
+    series.coefficients[..., 0] = -low
+    series.coefficients.div_((high - low)[..., None])
+    return series
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trajectories(GeneratedFamily):
+    """From an initial state of two sines in [0, 1] to the solution on a grid of times and cells."""
+
+    nodes_only: ClassVar[bool] = True
+
+    time: Positive = 2.0
+    """The last time."""
+    snapshots: Count = 22
+    """Evenly spaced output times. The default is every third of the published 64."""
+    with_start: bool = True
+    """Whether t = 0 is the first of them, as in the published errors."""
+    nodes: Count = 32
+    """The cell centres at which outputs are given."""
+    sensors: Count = 32
+    """The cell centres at which models see the initial state."""
+
+    def __post_init__(self) -> None:
+        least = 1 + self.with_start
+        check_counts(self, snapshots=(least, 1024), nodes=(1, 1024), sensors=(1, 1024))
+
+    @abstractmethod
+    def alpha_space(self) -> Space: ...
+
+    def output_sup(self) -> float | None:
+        """A proven bound on every solution in the training distribution, if there is one."""
+        return None
+
+    @property
+    def intervals(self) -> int:
+        """How many gaps lie between t = 0 and the snapshots."""
+        return self.snapshots - self.with_start
+
+    def times(self) -> Tensor:
+        return Axis(extent=(0, self.time)).nodes(self.intervals + 1)[-self.snapshots :]
+
+    def problem(self) -> Problem:
+        sensors = cell_centres(self.sensors)[:, None]
+        return Problem(
+            alpha=self.alpha_space(),
+            u=Space(axes=(X,), points=sensors, grid=(self.sensors,), sup=1.0),
+            v=Space(
+                axes=(Axis(name="t", extent=(0.0, self.time)), X),
+                points=torch.cartesian_prod(self.times(), cell_centres(self.nodes)),
+                grid=(self.snapshots, self.nodes),
+                sup=self.output_sup(),
+            ),
+        )
+
+    def sample_u(self, rng: Streams) -> Series:
+        return two_sines(rng)
+
+    def output(self, values: Tensor) -> Tensor:
+        """Values [A, U, intervals + 1, nodes] from t = 0 on, as `solve` returns them."""
+        return values[:, :, -self.snapshots :].flatten(2)[..., None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SteppedTrajectories(Trajectories):
+    """Trajectories from a spectral method and the ETDRK4 stepper."""
+
+    resolution: Count = 128
+    """The solver's points in x."""
+    steps: Count = 126
+    """The solver's steps in t, rounded up to the same number between all snapshots."""
+    tolerance: Positive = 1e-3
+    """A larger estimate of a solution's relative error stops the run."""
+    precision: Literal["float32", "float64"] = "float32"
+    """Of the time steps. Stored data is float32 either way."""
+
+    remedy: ClassVar[str] = "Raise `resolution` and `steps`."
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_counts(self, resolution=(4 * MODES, 4096), steps=(1, 10**6))
+        check_even(self.resolution)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return getattr(torch, self.precision)
+
+    def substeps(self, share: float = 1.0) -> int:
+        """The steps between snapshots, for an equation that needs this share of `steps`."""
+        return math.ceil(self.steps * share / self.intervals)
+
+    def evolve(self, equation: Semilinear, u: Series, share: float = 1.0) -> tuple[Tensor, Tensor]:
+        """The output [A, U, Q, 1], and an estimate [A, U] of its relative error."""
+        device = u.coefficients.device
+        values, error = evolve(
+            equation,
+            u(X.nodes(self.resolution).to(device)[:, None])[..., 0].to(self.dtype),
+            cell_centres(self.nodes).to(device),
+            period=X.length,
+            interval=self.time / self.intervals,
+            snapshots=self.intervals + 1,
+            substeps=self.substeps(share),
+        )
+        return self.output(values), error
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParametricTrajectories(SteppedTrajectories):
+    """One equation whose alpha is a few numbers, each uniform around a central value."""
+
+    spread: Fraction = 0.1
+    """How far a parameter may be from its central value, as a share of it."""
+    ood_spread: Fraction | None = 0.2
+    """The same for the out-of-distribution test, whose range thus contains the ordinary one."""
+
+    unit_interval: ClassVar[bool] = False
+    """Whether a maximum principle keeps solutions in [0, 1]."""
+
+    def around(self, name: str, centre: float) -> Range:
+        def interval(spread: float) -> tuple[float, float]:
+            return centre - abs(centre) * spread, centre + abs(centre) * spread
+
+        low, high = interval(self.spread)
+        ood = None if self.ood_spread is None else interval(self.ood_spread)
+        return Range(name=name, low=low, high=high, ood=ood)
+
+    @abstractmethod
+    def equation(self, *parameters: Tensor) -> Semilinear:
+        """The equation for the channels of alpha, each [A, 1, 1]."""
+
+    def output_sup(self) -> float | None:
+        return 1.0 if self.unit_interval else None
+
+    def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        values, error = self.evolve(self.equation(*alpha.split(1, dim=2)), u)
+        self.require_accuracy(error, self.tolerance, alpha, self.remedy)
+        # The exact solution is in the interval, so this can only remove error.
+        return values.clamp_(0, 1) if self.unit_interval else values

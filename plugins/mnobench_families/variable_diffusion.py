@@ -1,0 +1,82 @@
+"""The parametric diffusion-reaction equation of the MNO papers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Axis, Count, Positive, Series, Space, Streams
+from mnobench.api.samplers import GaussianField
+from mnobench_families.coefficients import coefficient_range, levelled_field
+from mnobench_families.limits import check_counts
+from mnobench_families.solvers.diffusion import staggered_grid
+from mnobench_families.solvers.etdrk4 import ETDRK4, norms
+from mnobench_families.trajectories import SteppedTrajectories, X, cell_centres
+
+_SEARCH = 2049  # points among which the extremes of a are sought
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariableDiffusion(SteppedTrajectories):
+    """u_t = (a(x) u_x)_x + u (1 - u). alpha is the diffusivity a.
+
+    a touches zero, and has a kink where the ends of the interval meet. If it is zero at the kink,
+    the solution develops a jump there.
+    """
+
+    chunk: ClassVar[int] = 64  # each operator brings matrices of its own
+
+    diffusivity: Positive = 0.01
+    """a fills the range from 0 to this."""
+    ood_diffusivity: Positive | None = 0.012
+    """The same for the out-of-distribution test."""
+    field: GaussianField = GaussianField(length=1.0)
+    """Gives a its shape, once its slope from end to end is removed."""
+    resolution: Count = 96
+    steps: Count = 21
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_counts(self, resolution=(16, 512))
+
+    def alpha_space(self) -> Space:
+        space = Space.on_grid([X], [self.sensors], sup=self.diffusivity)
+        return replace(space, ranges=(coefficient_range(self.diffusivity, self.ood_diffusivity),))
+
+    def output_sup(self) -> float:
+        return 1.0  # the maximum principle keeps solutions in [0, 1]
+
+    def sample_alpha(self, rng: Streams, *, ood: bool) -> Callable[[Tensor], Tensor]:
+        bounds = coefficient_range(self.diffusivity, self.ood_diffusivity)
+        nodes = Axis(extent=X.extent).nodes(_SEARCH)
+        return levelled_field(self.field, rng, nodes, bounds, ood=ood)
+
+    def solve(self, alpha: Callable[[Tensor], Tensor], u: Series, x: Tensor) -> Tensor:
+        grid, device, dtype = staggered_grid(self.resolution, X.length), x.device, self.dtype
+        rates, modes = grid.diagonalise(alpha(grid.faces.to(device)[:, None])[..., 0])
+        modes, scale = modes.to(dtype), grid.scale.to(device, dtype)
+        to_cells = modes.mT / scale  # the state holds the weight of each eigenvector
+        from_cells = modes * scale[:, None]
+        start = u(grid.cells.to(device)[:, None])[..., 0].to(dtype) @ from_cells
+        stepper = ETDRK4(
+            start,
+            rates[:, None] + 1,
+            lambda state: (state @ to_cells).square_() @ from_cells,
+            self.time / (self.intervals * self.substeps()),
+            gain=-1.0,
+        )
+        states, error = [start], start.new_zeros(start.shape[:2])
+        for _ in range(self.intervals):
+            states.append(stepper.advance(self.substeps()))
+            error = error.maximum(norms(stepper.defect))
+
+        cells = (torch.stack(states, dim=2).flatten(1, 2) @ to_cells).unflatten(
+            1, (-1, len(states))
+        )
+        tails = (cells @ grid.highest.T.to(cells)).norm(dim=3).amax(2)
+        error = error.maximum(tails) / norms(states[-1])
+        self.require_accuracy(error, self.tolerance, alpha, self.remedy)
+        values = cells @ grid.at(cell_centres(self.nodes)).T.to(cells)
+        return self.output(values.clamp_(0, 1))  # which can only remove error

@@ -1,0 +1,74 @@
+"""The parametric wave equation of the MNO papers."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Axis, Count, Positive, Series, Space, Streams
+from mnobench.api.samplers import GaussianField
+from mnobench_families.coefficients import coefficient_range, levelled_field
+from mnobench_families.limits import check_counts
+from mnobench_families.trajectories import Trajectories, cell_centres
+
+
+def mode_amplitudes(speeds: Tensor, changes: Tensor, k: Tensor, times: Tensor) -> Tensor:
+    """z [A, T, K] at `times`, where z'' = -(a k)^2 z, z(0) = 1 and z'(0) = 0.
+
+    a is speeds[:, j] from changes[j] on, and changes[0] is 0. Each piece is solved exactly.
+    """
+
+    def advance(z: Tensor, slope: Tensor, rate: Tensor, dt: Tensor) -> tuple[Tensor, Tensor]:
+        cosine, sine = torch.cos(rate * dt), dt * torch.sinc(rate * dt / math.pi)  # sin / rate
+        return cosine * z + sine * slope, cosine * slope - rate**2 * sine * z
+
+    rates = speeds[..., None] * k
+    states = [(torch.ones_like(rates[:, 0]), torch.zeros_like(rates[:, 0]))]
+    for rate, dt in zip(rates.unbind(1), changes.diff(), strict=False):
+        states.append(advance(*states[-1], rate, dt))
+    piece = torch.bucketize(times, changes, right=True) - 1
+    z, slope = (torch.stack(values, dim=1)[:, piece] for values in zip(*states, strict=True))
+    return advance(z, slope, rates[:, piece], (times - changes[piece])[:, None])[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariableWave(Trajectories):
+    """u_tt = a(t)^2 u_xx with u_t(0) = 0. alpha is the speed a, a step function of time.
+
+    The solution is a closed form. A changing speed pumps energy in, so no bound is declared.
+    """
+
+    speed: Positive = 1.0
+    """a fills the range from 0 to this."""
+    ood_speed: Positive | None = 1.2
+    """The same for the out-of-distribution test."""
+    field: GaussianField = GaussianField(length=1.0)
+    """Gives a its shape, once its slope from end to end is removed."""
+    levels: Count = 64
+    """a takes a new value at this many evenly spaced times, the first 0 and the last `time`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_counts(self, levels=(3, 1024))
+
+    @property
+    def _clock(self) -> Axis:
+        return Axis(name="t", extent=(0.0, self.time))
+
+    def alpha_space(self) -> Space:
+        space = Space.on_grid([self._clock], [self.levels], sup=self.speed)
+        return replace(space, ranges=(coefficient_range(self.speed, self.ood_speed),))
+
+    def sample_alpha(self, rng: Streams, *, ood: bool) -> Tensor:
+        # As published, the field is read at the centres of `levels` equal cells.
+        centres = (torch.arange(self.levels, dtype=torch.float64) + 0.5) * self.time / self.levels
+        bounds = coefficient_range(self.speed, self.ood_speed)
+        speed = levelled_field(self.field, rng, centres, bounds, ood=ood)
+        return speed(centres.to(rng.device)[:, None])
+
+    def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        changes, times = self._clock.nodes(self.levels).to(x.device), self.times().to(x.device)
+        amplitudes = mode_amplitudes(alpha[..., 0], changes, u.frequencies[:, 0], times)
+        basis = u.basis(cell_centres(self.nodes).to(x.device)[:, None])
+        return self.output((amplitudes[:, None] * u.coefficients[:, :, None]) @ basis.T)
