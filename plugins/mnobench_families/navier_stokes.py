@@ -37,9 +37,9 @@ class NavierStokes(GeneratedFamily):
     chunk: ClassVar[int] = 32
     nodes_only: ClassVar[bool] = True
 
-    nu: tuple[Positive, Positive] = (0.02, 0.2)
+    nu: tuple[Positive, Positive] = (0.03, 0.2)
     """The viscosity is log-uniform between these."""
-    ood_nu: tuple[Positive, Positive] | None = (0.01, 0.02)
+    ood_nu: tuple[Positive, Positive] | None = (0.02, 0.03)
     """The same for the out-of-distribution test."""
     forcing: NonNegative = 0.5
     """f_x and f_y are uniform within plus or minus this."""
@@ -53,9 +53,9 @@ class NavierStokes(GeneratedFamily):
     """The points along each axis at which models see u."""
     nodes: Count = 32
     """The points along each axis at which outputs are given."""
-    resolution: Count = 48
+    resolution: Count = 32
     """The solver's points along each axis."""
-    steps: Count = 12
+    steps: Count = 16
     """The solver's steps in t."""
     tolerance: Positive = 1e-3
     """A larger estimate of a solution's relative error stops the run."""

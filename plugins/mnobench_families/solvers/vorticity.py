@@ -18,9 +18,10 @@ def flow(
     size = vorticity.shape[-1]
     kx = torch.fft.fftfreq(size, 1 / size, dtype=torch.float64, device=x.device)[:, None]
     ky = torch.fft.rfftfreq(size, 1 / size, dtype=torch.float64, device=x.device)
-    length, reach = kx.hypot(ky), kx.abs().maximum(ky)
-    # The state is w / |k|, whose norm is the velocity's. The last modes have no sine: leave them.
-    per_length = length.reciprocal().where((reach > 0) & (reach < size // 2), 0)
+    length = kx.hypot(ky)
+    # The state is w / |k|, whose norm is the velocity's. Modes outside a disc would only
+    # shorten the stable step.
+    per_length = length.reciprocal().where((length > 0) & (length < size // 2), 0)
 
     start = torch.fft.rfft2(vorticity, norm="forward")
     dtype = start.dtype
@@ -37,7 +38,7 @@ def flow(
         return slope.addcmul_(strain, torch.fft.rfft2(q.square_().addcmul_(p, p, value=-1)))
 
     stepper = ETDRK4(start, -nu * length**2, nonlinear, time / steps, per_length / size**2)
-    highest = (reach >= size // 2 - max(1, size // 20)).to(dtype)
+    highest = (length >= size // 2 - max(1, size // 20)).to(dtype)
     tail = norms(start * highest)
     for _ in range(steps):
         tail = tail.maximum(norms(stepper.advance(1) * highest))

@@ -1,0 +1,6 @@
+summary: Viscous conservation laws with a cubic flux from the MNO papers, on a 22 x 32 grid.
+revision: 1
+family: conservation
+n_alpha: 256
+n_u: 16
+n_test: 512

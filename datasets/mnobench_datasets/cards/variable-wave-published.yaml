@@ -1,0 +1,8 @@
+summary: Waves of time-varying speed from the MNO papers, on a 22 x 32 grid. from the MNO papers, with their full protocol.
+revision: 1
+family: variable-wave
+settings: {snapshots: 64, nodes: 128, sensors: 128}
+n_alpha: 200
+n_u: 50
+n_test: 80
+n_u_test: 50
