@@ -1,7 +1,9 @@
 """Finds plugins, and imports their components on demand."""
 
+import copy
 import logging
 import pkgutil
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -39,6 +41,10 @@ class Entry:
     summary: str = ""
     target: str | type | None = None
     file: Traversable | None = None
+    module: str = ""
+    """The top-level module whose hook announced it."""
+    local: bool = False
+    """Whether it comes from a script, a notebook or a file, and not from a package."""
 
     def load(self) -> Any:
         """Import the class or function."""
@@ -46,7 +52,7 @@ class Entry:
             return self.target
         try:
             return pkgutil.resolve_name(self.target)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(
                 f'the {self.kind} "{self.name}" of {self.package} failed to import: '
                 f"{type(error).__name__}: {error}"
@@ -60,6 +66,8 @@ class Registry:
         self._manager = pluggy.PluginManager("mnobench")
         self._manager.add_hookspecs(hooks)
         self._entries: dict[tuple[str, str], list[Entry]] = {}
+        self.broken: dict[str, str] = {}
+        """Why each package that was left out failed to load."""
 
     @classmethod
     def installed(cls) -> "Registry":
@@ -70,11 +78,10 @@ class Registry:
             package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
             try:
                 registry.add(point.load(), package=package or point.name, version=version)
-            except Exception as error:
-                log.warning(
-                    'the plugin "%s" of %s failed to load and is left out: %s: %s',
-                    *(point.name, package, type(error).__name__, error),
-                )
+            except (Exception, SystemExit) as error:
+                reason = registry.broken[package or point.name] = f"{type(error).__name__}: {error}"
+                message = 'the plugin "%s" of %s failed to load and is left out: %s'
+                log.warning(message, point.name, package, reason)
         return registry
 
     @property
@@ -86,33 +93,59 @@ class Registry:
         if self._manager.is_registered(plugin):
             return
         others = self._manager.get_plugins()
-        self._manager.register(plugin, name=f"{package}-{id(plugin)}")
-        for entry in list(self._offered(others, package, version)):
-            rivals = self._entries.setdefault((entry.kind, entry.name), [])
+        module = getattr(plugin, "__name__", "").partition(".")[0]
+        try:
+            self._manager.register(plugin, name=f"{package}-{id(plugin)}")
+            self._manager.check_pending()  # a misspelled hook would otherwise do nothing
+            entries = list(self._offered(others, package=package, version=version, module=module))
+        except BaseException:
+            if self._manager.is_registered(plugin):
+                self._manager.unregister(plugin)
+            raise
+        self._insert(entries)
+
+    def extended(self, entries: Iterable[Entry]) -> "Registry":
+        """A registry with further entries. This one stays as it is."""
+        registry = copy.copy(self)
+        registry._entries = {key: list(rivals) for key, rivals in self._entries.items()}
+        registry._insert(entries)
+        return registry
+
+    def _insert(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            rivals = self._entries.setdefault((entry.kind, fold(entry.name)), [])
             if not any((e.target, e.file) == (entry.target, entry.file) for e in rivals):
                 rivals.append(entry)
 
-    def _offered(self, others: Iterable[object], package: str, version: str) -> Iterator[Entry]:
+    def _offered(self, others: Iterable[object], **origin: Any) -> Iterator[Entry]:
         def call(hook: str) -> list[Any]:
             results = self._manager.subset_hook_caller(hook, others)()
             return [item for result in results for item in result]
 
         for component in call("mnobench_components"):
+            if not isinstance(component, hooks.Component):
+                raise InputError(f"expected a list of mnobench.Component, got {component!r}")
             if component.kind not in KINDS or component.kind in _CATALOG_FOLDERS:
                 raise InputError(f'"{component.name}" has the unknown kind "{component.kind}"')
-            yield Entry(package=package, version=version, **vars(component))
+            yield Entry(**vars(component), **origin)
         for catalog in call("mnobench_catalogs"):
             for kind, folder in _CATALOG_FOLDERS.items():
                 files = (catalog / folder).iterdir() if (catalog / folder).is_dir() else ()
                 for file in files:
-                    if file.name.endswith(".yaml"):
-                        name = file.name.removesuffix(".yaml")
-                        yield Entry(kind=kind, name=name, package=package, file=file)
+                    name, _, suffix = file.name.rpartition(".")
+                    if suffix in ("yaml", "yml") and not file.name.startswith("."):
+                        yield Entry(kind=kind, name=name, file=file, **origin)
 
     def entries(self, kind: str) -> list[Entry]:
         """Everything of one kind: mnobench's own first, then by name."""
         found = [e for (of, _), rivals in self._entries.items() if of == kind for e in rivals]
         return sorted(found, key=lambda entry: (entry.package != "mnobench", entry.name))
+
+    def offered_by(self, package: str) -> list[Entry]:
+        """Everything from one package, which may also be given by a module that it holds."""
+        entries = [entry for kind in KINDS for entry in self.entries(kind)]
+        named = [entry for entry in entries if fold(entry.package) == fold(package)]
+        return named or [entry for entry in entries if entry.module == package]
 
     def usable(self, kind: str) -> list[Entry]:
         """The components of one kind that import. The others are named in a warning."""
@@ -126,10 +159,10 @@ class Registry:
         return usable
 
     def has(self, kind: str, name: str) -> bool:
-        return (kind, name.lower()) in self._entries or (kind, name) in self._entries
+        return (kind, fold(name)) in self._entries
 
     def find(self, kind: str, name: str) -> Entry:
-        rivals = self._entries.get((kind, name)) or self._entries.get((kind, name.lower()))
+        rivals = self._entries.get((kind, fold(name)))
         if not rivals:
             hint = suggest(name, (entry.name for entry in self.entries(kind)))
             raise InputError(
@@ -143,8 +176,13 @@ class Registry:
         return rivals[0]
 
 
+def fold(name: str) -> str:
+    """The form in which names are compared: letter case, `-`, `_` and spaces do not count."""
+    return re.sub(r"[-_\s]", "", name.lower())
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or nothing if none is near."""
     by_lower = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word.lower(), by_lower, n=1)
+    nearest = get_close_matches(word[:200].lower(), by_lower, n=1)
     return f' Did you mean "{by_lower[nearest[0]]}"?' if nearest else ""

@@ -1,7 +1,8 @@
 """Trained models as safetensors files that also say how to rebuild them."""
 
 import json
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,12 @@ from mnobench.errors import InputError
 from mnobench.registry import Registry
 from mnobench.runner.predict import predict
 from mnobench.suite.identity import plain
-from mnobench.suite.parts import configure
+from mnobench.suite.local import default_name, with_files
+from mnobench.suite.origin import is_local
+from mnobench.suite.parts import code_digest, configure
 from mnobench.suite.validation import Place
+
+log = logging.getLogger("mnobench")
 
 FORMAT_VERSION = 1
 _SPACES = ("alpha", "u", "v")
@@ -75,8 +80,14 @@ def _reshape(name: str, values: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def encode_model(
-    model: Model, name: str, architecture: Architecture, problem: Problem, fit: Mapping[str, Any]
+    model: Model,
+    name: str,
+    architecture: Architecture,
+    problem: Problem,
+    fit: Mapping[str, Any],
+    source: str | None = None,
 ) -> bytes:
+    """`source` is the digest of the architecture's code."""
     tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
     spaces = {key: getattr(problem, key) for key in _SPACES}
     tensors |= {f"points.{k}": s.points for k, s in spaces.items() if s.points is not None}
@@ -84,6 +95,8 @@ def encode_model(
     header = {
         "format_version": FORMAT_VERSION,
         "architecture": name,
+        "local": is_local(type(architecture).__module__),
+        "source": source,
         "settings": plain(architecture),
         "problem": plain(bare),
         "fit": fit,
@@ -124,18 +137,68 @@ def restore(architecture: Architecture, problem: Problem, state: dict[str, Tenso
         return architecture.restore(problem, state).eval()
 
 
-def read_model(path: Path, registry: Registry | None = None) -> SavedModel:
+def read_model(
+    path: Path,
+    registry: Registry | None = None,
+    *,
+    architecture: Any = None,
+    plugins: Sequence[Path] = (),
+) -> SavedModel:
+    """The file only names its architecture. No code runs but what the caller has chosen.
+
+    That is an installed plugin, a file in `plugins`, a class already defined in this process, or
+    `architecture`: a name, class or instance to use whatever the file says.
+    """
     place = Place(str(path))
     try:
         with place.blamed():
             header, problem, state = decode_model(path.read_bytes())
-        name, settings = header["architecture"], header["settings"]
+        name, settings = str(header["architecture"]), dict(header["settings"])
+    except InputError:
+        raise
     except OSError as error:
         raise place.error(error.strerror) from None
-    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+    except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise place.error(f"not a whole model file from mnobench ({error})") from None
-    part = configure(registry or Registry.installed(), "architecture", name, settings, place)
+
+    files = [Path(file).absolute() for file in plugins]
+    registry = with_files(registry or Registry.installed(), files, Place("plugins"))
+    if architecture is None:
+        architecture = _find_local(name, header, registry, place) if header.get("local") else name
+    elif isinstance(architecture, Architecture):  # it may hold what a file cannot: a function
+        own = plain(architecture)
+        settings = {key: value for key, value in settings.items() if own.get(key) != value}
+    part = configure(registry, "architecture", architecture, settings, place)
+    if header.get("local") and header.get("source") not in (None, part.source):
+        log.warning(
+            '%s: the code of "%s" or a library has changed since this model was trained, so its '
+            "predictions may differ from its record",
+            *(path, part.name),
+        )
     try:
         return SavedModel(model=restore(part.component, problem, state), problem=problem)
     except RuntimeError as error:
-        raise place.error(f'the weights do not fit the installed "{name}": {error}') from None
+        raise place.error(f'the weights do not fit the code of "{part.name}": {error}') from None
+
+
+def _find_local(name: str, header: Mapping[str, Any], registry: Registry, place: Place) -> Any:
+    """The architecture of a model without a package. An installed namesake is not it."""
+    for entry in registry.entries("architecture"):
+        if entry.name == name and is_local(getattr(entry.target, "__module__", None)):
+            return entry.target
+    # A notebook may have defined the class several times: the one that was trained, or the last.
+    defined = [c for c in _subclasses(Architecture) if default_name(c) == name]
+    defined = [c for c in defined if is_local(c.__module__)]
+    if not defined:
+        raise place.error(
+            f'its architecture "{name}" came from a script or a local file. Define the class '
+            'first, or pass architecture=TheClass or plugins=["the_file.py"] to load_model.'
+        )
+    same = [c for c in defined if code_digest(c, local=True) == header.get("source")]
+    return (same or defined)[-1]
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    for subclass in cls.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)

@@ -2,18 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mnobench.api import Draw, Family, GeneratedFamily, Problem, Split
-from mnobench.errors import InputError
+from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe, Split
+from mnobench.errors import InputError, MnobenchError
 from mnobench.registry import Registry
 from mnobench.suite.document import read_yaml
 from mnobench.suite.parts import Part, configure
 from mnobench.suite.schema import SWEEPS, Card
-from mnobench.suite.validation import Place, tidy, validate
+from mnobench.suite.validation import Place, brief, merge, tidy, validate
 
 MAX_SWEEP = 1000
 
@@ -35,6 +35,11 @@ class Dataset:
     family: Part[Family]
     problem: Problem
     place: Place
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """Its label, and the name that it shares with the other points of its sweep."""
+        return self.label, str(self.card.name)
 
     @property
     def generated(self) -> bool:
@@ -67,63 +72,124 @@ class Dataset:
         )
 
 
-def read_card(registry: Registry, name: str, place: Place) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """An entry of `datasets` with the keys of its card filled in."""
+
+    keys: dict[str, Any]
+    values: dict[str, list[Any]]
+    """The keys that hold a list."""
+    place: Place
+    settings_place: Place
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.values.values()))
+
+
+def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, Any], Place]:
     """The keys of a shipped card or of a card file. A family without a card gets a bare one."""
     if name.lower().endswith((".yaml", ".yml")):
-        file: Any = place.folder / name
+        file: Any = place.path(name)
+        with place.blamed():
+            data = read_yaml(file)
     elif registry.has("family", name) and not registry.has("dataset", name):
-        return {"name": name.lower(), "family": name}
+        with place.blamed():
+            family = registry.find("family", name).name
+        return {"name": family, "family": family}, place
     else:
         with place.blamed():
             file = registry.find("dataset", name).file
+        data = read_yaml(file)
     home = Place(str(file), Path(str(file)).parent)
-    keys = {"name": Path(str(file)).stem} | tidy(Card, read_yaml(file), home)
+    keys = tidy(Card, data, home)
+    keys["name"] = keys.get("name") or Path(str(file)).stem
     if keys.get("card") or not isinstance(keys.get("family"), str):
         raise home.error("a card needs a `family`, and cannot build on another `card`")
-    with (home / "family").blamed():
-        family = registry.find("family", keys["family"]).load()
-    # Paths in a card start from its own folder, wherever the suite is.
-    return keys | {"settings": tidy(family, keys.get("settings"), home / "settings")}
+    # A fault in these must be laid to the card, and not to the suite that uses it.
+    values = _swept(keys, home)
+    card = validate(Card, keys | {key: items[0] for key, items in values.items()}, home)
+    validate(Recipe, card.training, home / "training")
+    return _tidy_groups(registry, keys, keys["family"], home), home
 
 
-def resolve_datasets(registry: Registry, keys: dict[str, Any], place: Place) -> Iterator[Dataset]:
-    """The data sets of one entry of a suite: several if it is a sweep."""
-    base = keys.get("card") or (None if "family" in keys else keys.get("name"))
+def _tidy_groups(
+    registry: Registry, keys: dict[str, Any], family: Any, place: Place
+) -> dict[str, Any]:
+    """Keys in one spelling, so that they merge, and paths that start from this file's folder."""
+    groups = {"training": tidy(Recipe, keys.get("training"), place / "training")}
+    if isinstance(family, str):
+        with (place / "family").blamed():
+            family = registry.find("family", family).load()
+    if isinstance(family, type) and is_dataclass(family):
+        groups["settings"] = tidy(family, keys.get("settings"), place / "settings")
+    return keys | groups
+
+
+def _swept(keys: dict[str, Any], place: Place) -> dict[str, list[Any]]:
+    values = {
+        key: tidy(list[Any], keys[key], place / key)
+        for key in SWEEPS
+        if isinstance(keys.get(key), list | tuple | range)
+    }
+    if not 0 < math.prod(map(len, values.values())) <= MAX_SWEEP:
+        raise place.error(f"a sweep over {', '.join(values)} must have 1 to {MAX_SWEEP:,} points")
+    return values
+
+
+def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:
+    settings_place = place
+    base = keys.get("card") or (None if keys.get("family") is not None else keys.get("name"))
     if base is not None:
-        card = read_card(registry, str(base), place)
-        merged = {
-            key: {**card.get(key, {}), **keys[key]}
-            for key in ("settings", "training")
-            if isinstance(keys.get(key), Mapping)
-        }
-        name = {} if keys.get("card") else {"name": card["name"]}
-        keys = card | keys | merged | name | {"card": None}
+        if not isinstance(base, str):
+            raise place.error(f"expected the name of a card, got {brief(base)}")
+        card, home = read_card(registry, base, place)
+        family = card["family"] if keys.get("family") is None else keys["family"]
+        own = _tidy_groups(registry, keys, family, place) | {"card": None, "family": family}
+        own["name"] = (keys.get("card") and keys.get("name")) or card["name"]
+        settings_place = place if own.get("settings") else home
+        keys = merge(card, own)
     if keys.get("family") is None:
         raise place.error("expected the name of a card, or a `family`")
+    return Sweep(keys=keys, values=_swept(keys, place), place=place, settings_place=settings_place)
 
-    sweeps = {key: keys[key] for key in SWEEPS if isinstance(keys.get(key), list | tuple | range)}
-    if not 0 < math.prod(map(len, sweeps.values())) <= MAX_SWEEP:
-        raise place.error(f"a sweep over {', '.join(sweeps)} must have 1 to {MAX_SWEEP} points")
+
+def resolve_datasets(registry: Registry, sweep: Sweep) -> Iterator[Dataset]:
+    """The data sets of one entry of a suite: one for each point of its sweep."""
     cards = [
-        validate(Card, keys | dict(zip(sweeps, values, strict=True)), place)
-        for values in itertools.product(*sweeps.values())
+        validate(Card, sweep.keys | dict(zip(sweep.values, point, strict=True)), sweep.place)
+        for point in itertools.product(*sweep.values.values())
     ]
-    family = configure(registry, "family", cards[0].family, cards[0].settings, place)
-    with (place / "settings").blamed():
-        problem = family.component.problem()
-    for card_ in cards:
-        swept = ",".join(f"{key}={getattr(card_, key)}" for key in sweeps if len(sweeps[key]) > 1)
-        name_ = card_.name or family.name
+    family = configure(registry, "family", cards[0].family, cards[0].settings, sweep.settings_place)
+    with (sweep.settings_place / "settings").blamed():
+        problem = _problem(family)
+    varied = [key for key, values in sweep.values.items() if len(values) > 1]
+    for card in cards:
+        point = ",".join(f"{key}={getattr(card, key)}" for key in varied)
+        name = card.name or family.name
         dataset = Dataset(
-            label=f"{name_}[{swept}]" if swept else name_,
-            card=replace(card_, name=name_, family=family.name, settings=family.settings),
+            label=f"{name}[{point}]" if point else name,
+            card=replace(card, name=name, family=family.name, settings=family.settings),
             family=family,
             problem=problem,
-            place=place,
+            place=sweep.place,
         )
-        with place.blamed():
+        with sweep.place.blamed():
             _check_sizes(dataset)
         yield dataset
+
+
+def _problem(family: Part[Family]) -> Problem:
+    try:
+        problem = family.component.problem()
+    except MnobenchError:
+        raise
+    except Exception as error:  # a size beyond all memory, or a fault in a plugin
+        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise InputError(f'the family "{family.name}" cannot be set up: {reason}') from error
+    if not isinstance(problem, Problem):
+        raise InputError(f'`problem` of the family "{family.name}" must return a Problem')
+    return problem
 
 
 def _check_sizes(dataset: Dataset) -> None:

@@ -1,5 +1,6 @@
 """Reads YAML safely, within limits, and without the silent loss of repeated keys."""
 
+import re
 from importlib.resources.abc import Traversable
 from typing import Any
 
@@ -10,6 +11,9 @@ from mnobench.errors import InputError
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000  # with every alias expanded
+
+_TEXT = "tag:yaml.org,2002:str"
+_TEXT_KEYS = ("name", "summary", "card", "datasets")
 
 
 class _Loader(yaml.SafeLoader):
@@ -32,6 +36,17 @@ class _Loader(yaml.SafeLoader):
             self._measure(node)
         return node
 
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        # YAML 1.1 reads 010 as eight and 1:30 as ninety. Whoever typed them meant neither.
+        if len(node.value) > 100 or ":" in node.value:
+            return node.value
+        if re.fullmatch(r"[-+]?[0-9_]+", node.value):
+            return int(node.value.replace("_", ""))
+        return super().construct_yaml_int(node)
+
+    def construct_yaml_float(self, node: yaml.ScalarNode) -> Any:
+        return node.value if ":" in node.value else super().construct_yaml_float(node)
+
     def _measure(self, node: yaml.Node) -> None:
         children = node.value if isinstance(node, yaml.SequenceNode) else []
         if isinstance(node, yaml.MappingNode):
@@ -48,6 +63,10 @@ class _Loader(yaml.SafeLoader):
         self._extents[id(node)] = (values, depth)
 
 
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_yaml_float)
+
+
 def _check_keys(node: yaml.MappingNode) -> None:
     lines: dict[str, int] = {}
     for key, value in node.value:
@@ -59,8 +78,10 @@ def _check_keys(node: yaml.MappingNode) -> None:
             )
         lines[key.value] = key.start_mark.line + 1
         # A name such as 1.10, no or 2026-01-01 is text, whatever YAML would make of it.
-        if key.value.lower() == "name" and isinstance(value, yaml.ScalarNode) and value.value:
-            value.tag = "tag:yaml.org,2002:str"
+        if key.value.lower() in _TEXT_KEYS:
+            for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if isinstance(item, yaml.ScalarNode) and not item.tag.endswith(":null"):
+                    item.tag = _TEXT
 
 
 def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
@@ -76,7 +97,8 @@ def parse_yaml(text: bytes | str, origin: str) -> Any:
         raise InputError(f"{origin}: {line}{problem}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{origin}: expected UTF-8 text ({error.reason})") from None
-    except (ValueError, LookupError, AttributeError) as error:  # 2026-13-45, !!bool maybe
+    except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as error:
+        # 2026-13-45, !!bool maybe
         raise InputError(f"{origin}: a value is not what YAML takes it for ({error})") from None
 
 
@@ -86,6 +108,8 @@ def read_yaml(file: Traversable) -> Any:
             content = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{str(file)!r} is not a usable path") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{file}: larger than the limit of {MAX_BYTES // 1024} KiB")
     return parse_yaml(content, str(file))

@@ -11,6 +11,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
+from mnobench.suite.fingerprint import fingerprint
+
 
 def plain(value: Any) -> Any:
     """Settings as JSON data. A path is its name: contents identify files, not their folder."""
@@ -22,9 +24,12 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, Path):
         return value.name
-    if hasattr(value, "tolist"):
+    if hasattr(value, "tolist") and not isinstance(value, type):
         return value.tolist()
-    return value if isinstance(value, str | int | float | None) else repr(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    # A function or any other object. Its repr may hold an address, and says nothing of its code.
+    return f"<{getattr(value, '__name__', type(value).__name__)} {fingerprint(value)[0][:16]}>"
 
 
 def digest(*values: Any) -> str:

@@ -1,10 +1,10 @@
 """Resolves the `models` of a suite, and the settings that each may try."""
 
-import itertools
 import math
 import random
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from mnobench.api import Architecture, Recipe
@@ -12,9 +12,10 @@ from mnobench.registry import Registry
 from mnobench.suite.identity import digest
 from mnobench.suite.parts import Part, configure
 from mnobench.suite.schema import ModelEntry, Suite
-from mnobench.suite.validation import Place, tidy, validate
+from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy, validate
 
 MAX_SEARCH = 10_000
+_RECIPE = "training."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,18 +42,22 @@ class Entrant:
         return digest(self.part.name, self.candidates, self.parameters)
 
 
+def configure_model(registry: Registry, entry: ModelEntry, place: Place) -> Part[Architecture]:
+    if entry.architecture is None:
+        return configure(registry, "architecture", entry.name, entry.settings, place)
+    return configure(
+        registry, "architecture", entry.architecture, entry.settings, place, entry.name
+    )
+
+
 def resolve_model(
-    registry: Registry,
-    keys: dict[str, Any],
+    part: Part[Architecture],
+    entry: ModelEntry,
     training: Mapping[str, Any],
     suite: Suite,
     place: Place,
 ) -> Entrant:
     """One entry of `models`, on a data set where `training` holds the recipe's keys so far."""
-    entry = validate(ModelEntry, keys, place)
-    named = entry.architecture or entry.name
-    label = entry.name if entry.architecture else None
-    part = configure(registry, "architecture", named, entry.settings, place, label)
     own = tidy(Recipe, entry.training, place / "training")
     first = Candidate(
         architecture=part.component,
@@ -60,33 +65,77 @@ def resolve_model(
     )
     parameters = entry.parameters or suite.parameters
 
-    space: Mapping[str, Sequence[Any]] | None = entry.search
-    if space is None:
-        fixed = {*entry.settings, *(f"training.{key}" for key in own), parameters and "width"}
+    if entry.search is None:
+        fixed = {*_chosen(part, entry, place), *(_RECIPE + key for key in own)}
+        fixed |= {"width"} if parameters else set()
         space = {key: values for key, values in part.component.search.items() if key not in fixed}
     elif suite.trials == 1:
         raise (place / "search").error("set the suite's `trials` to the number of settings to try")
+    else:
+        space = _read_search(entry.search, place / "search")
     if not 0 < math.prod(map(len, space.values())) <= MAX_SEARCH:
         raise (place / "search").error(f"expected 1 to {MAX_SEARCH:,} combinations")
 
-    grid = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
-    random.Random(0).shuffle(grid)
     candidates = {} if entry.search else {digest(first): first}
-    for choice in grid:
+    for choice in _shuffled(space):
         if len(candidates) >= suite.trials:
             break
-        candidate = _apply(first, choice, place / "search")
+        candidate = vary(first, choice, place / "search")
         candidates.setdefault(digest(candidate), candidate)
     return Entrant(part=part, candidates=tuple(candidates.values()), parameters=parameters)
 
 
-def _apply(candidate: Candidate, choice: dict[str, Any], place: Place) -> Candidate:
-    recipe = {
-        k.removeprefix("training."): v for k, v in choice.items() if k.startswith("training.")
-    }
-    settings = {key: value for key, value in choice.items() if not key.startswith("training.")}
-    architecture = replace(candidate.architecture)  # drops anything memoised
+def _chosen(part: Part[Architecture], entry: ModelEntry, place: Place) -> set[str]:
+    """The settings that the entry fixes; of an instance, those that differ from the defaults."""
+    cls = type(part.component)
+    chosen = set(tidy(cls, entry.settings, place / "settings"))
+    if isinstance(entry.architecture, cls):
+        values = field_values(entry.architecture)
+        chosen |= {k for k, v in values.items() if digest(v) != digest(getattr(cls, k, None))}
+    return chosen
+
+
+def _read_search(search: Mapping[str, Any], place: Place) -> dict[str, Sequence[Any]]:
+    """Lists of values by key, where `training: {lr: ...}` is the same as `training.lr: ...`."""
+    space: dict[str, Any] = {}
+    for key, values in search.items():
+        if spelling(key) == "training" and isinstance(values, Mapping):
+            space |= {f"{_RECIPE}{inner}": items for inner, items in values.items()}
+        else:
+            space[key] = values
+    for key, values in space.items():
+        space[key] = tidy(list[Any], values, place / key)
+        if not isinstance(values, list | tuple | range) and not hasattr(values, "tolist"):
+            raise (place / key).error(f"expected a list of values to try, got {brief(values)}")
+    return space
+
+
+def _shuffled(space: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    """Every combination, in an order that is random but always the same."""
+    for index in _permutation(math.prod(map(len, space.values()))):
+        choice = {}
+        for key, values in reversed(list(space.items())):
+            index, position = divmod(index, len(values))
+            choice[key] = values[position]
+        yield choice
+
+
+@lru_cache(maxsize=8)
+def _permutation(size: int) -> list[int]:
+    order = list(range(size))
+    random.Random(0).shuffle(order)
+    return order
+
+
+def vary(candidate: Candidate, choice: Mapping[str, Any], place: Place) -> Candidate:
+    """A candidate with some settings, and some `training.` keys, changed."""
+    recipe = {k[len(_RECIPE) :]: v for k, v in choice.items() if k.lower().startswith(_RECIPE)}
+    settings = {key: v for key, v in choice.items() if not key.lower().startswith(_RECIPE)}
+
+    def changed(old: Any, changes: dict[str, Any], at: Place) -> Any:
+        return validate(type(old), merge(old, tidy(type(old), changes, at)), at)
+
     return Candidate(
-        architecture=validate(type(architecture), vars(architecture) | settings, place),
-        recipe=validate(Recipe, vars(candidate.recipe) | recipe, place),
+        architecture=changed(candidate.architecture, settings, place),
+        recipe=changed(candidate.recipe, recipe, place / "training"),
     )

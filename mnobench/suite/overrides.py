@@ -5,12 +5,14 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from mnobench.errors import InputError
-from mnobench.registry import suggest
-from mnobench.suite.document import parse_yaml
-from mnobench.suite.schema import Card, Suite
+from mnobench.registry import fold, suggest
+from mnobench.suite.document import MAX_DEPTH, parse_yaml
+from mnobench.suite.entries import LISTS, entry_name, expand_entries
+from mnobench.suite.schema import Card, Suite, check_seeds
+from mnobench.suite.validation import Place, Typed, spelling
 
-_CARD_KEYS = {f.name for f in fields(Card)} - {f.name for f in fields(Suite)}
-_ENTRY_LISTS = ("datasets", "models", "bounds", "metrics")
+_SUITE_KEYS = [f.name for f in fields(Suite)]
+_CARD_KEYS = [f.name for f in fields(Card) if f.name not in _SUITE_KEYS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,12 @@ class Overrides:
     bounds: Sequence[str] = ()
     seeds: int | None = None
     assignments: Sequence[str] = ()
+
+    def options(self) -> list[str]:
+        """Those in use that can be the cause of an error."""
+        given = (self.datasets, self.models, self.bounds, self.assignments)
+        names = ("--dataset", "--model", "--bound", "--set")
+        return [name for name, values in zip(names, given, strict=True) if values]
 
     def apply(self, suite: dict[str, Any]) -> None:
         """Change a suite whose lists of entries all hold mappings."""
@@ -34,6 +42,7 @@ class Overrides:
             suite["seeds"] = range(self.seeds)
         for assignment in self.assignments:
             _assign(suite, assignment)
+            expand_entries(suite, Place(f"--set {assignment}"))
 
 
 def _bound_owners(suite: dict[str, Any]) -> list[dict[str, Any]]:
@@ -42,44 +51,71 @@ def _bound_owners(suite: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _select(names: Sequence[str], *lists: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """For each name, its entries in the first list that has any, or else a new entry."""
-    chosen = []
-    for name in {name.lower(): name for name in names}.values():
-        found = next(filter(None, (_named(name, entries) for entries in lists)), [{"name": name}])
-        chosen += map(dict, found)
+    chosen: list[dict[str, Any]] = []
+    for name in dict.fromkeys(names):
+        found = next(filter(None, (_named(name, entries) for entries in lists)), None)
+        chosen += map(dict, found or [{"name": Typed(name)}])
     return chosen
 
 
 def _named(name: str, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
     exact = [entry for entry in entries if entry_name(entry) == name]
-    return exact or [entry for entry in entries if entry_name(entry).lower() == name.lower()]
+    return exact or [entry for entry in entries if fold(entry_name(entry)) == fold(name)]
 
 
-def entry_name(entry: dict[str, Any]) -> str:
-    keys = ("name", "card", "family", "architecture", "bound", "metric")
-    return str(next(filter(None, map(entry.get, keys)), ""))
+def parse_assignment(assignment: str, example: str) -> tuple[list[str], Any]:
+    """The steps of the key, and the value, of a `--set a.b=value`."""
+    origin = f"--set {assignment}"
+    key, equals, text = assignment.partition("=")
+    path = [step.strip() for step in key.split(".")]
+    if not equals or not all(path) or len(path) > MAX_DEPTH:
+        raise InputError(f"{origin}: expected KEY=VALUE, such as {example}")
+    is_text = spelling(path[-1]) in ("name", "summary")
+    return path, _typed(text if is_text else parse_yaml(text, origin))
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    return Typed(value) if isinstance(value, str) else value
 
 
 def _assign(suite: dict[str, Any], assignment: str) -> None:
     origin = f"--set {assignment}"
-    key, equals, text = assignment.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"{origin}: expected KEY=VALUE, such as training.steps=500")
-    path, targets = key.strip().split("."), [suite]
-    if path[0] in _CARD_KEYS:
-        targets = suite.get("datasets", [])
-    elif path[0] == "training":  # the command line outranks every entry's own recipe
-        targets += [*suite.get("datasets", []), *suite.get("models", [])]
-    elif path[0] in _ENTRY_LISTS:
-        owners = _bound_owners(suite) if path[0] == "bounds" else [suite]
-        entries = [entry for owner in owners for entry in owner.get(path[0]) or ()]
-        if len(path) < 3 or not (targets := _named(path[1], entries)):
+    path, value = parse_assignment(assignment, "training.steps=500")
+    first, targets = spelling(path[0]), [suite]
+    if first in _CARD_KEYS:
+        targets = suite.get("datasets") or []
+    elif first == "training":  # the command line outranks every entry's own recipe
+        targets += [*(suite.get("datasets") or ()), *(suite.get("models") or ())]
+    elif first in LISTS and len(path) > 1:
+        owners = _bound_owners(suite) if first == "bounds" else [suite]
+        entries = [entry for owner in owners for entry in owner.get(first) or ()]
+        # A name may itself hold dots, so the longest one counts.
+        ends = [end for end in range(2, len(path)) if _named(".".join(path[1:end]), entries)]
+        if not ends:
             hint = suggest(path[1], map(entry_name, entries)) if len(path) > 2 else ""
-            raise InputError(f"{origin}: expected {path[0]}.NAME.KEY, with a NAME in use.{hint}")
-        path = path[2:]
-    value = text if path[-1] == "name" else parse_yaml(text, origin)
+            raise InputError(f"{origin}: expected {first}.NAME.KEY, with a NAME in use.{hint}")
+        targets, path = _named(".".join(path[1 : ends[-1]]), entries), path[ends[-1] :]
+    elif first == "seeds":
+        with Place(origin).blamed():
+            check_seeds(value)
+    elif first not in _SUITE_KEYS:
+        raise InputError(f"{origin}: unknown key.{suggest(first, _SUITE_KEYS + _CARD_KEYS)}")
     for target in targets:
-        for step in path[:-1]:
-            inner = target.get(step)
-            target[step] = dict(inner) if isinstance(inner, dict) else {}  # aliases stay apart
-            target = target[step]
-        target[path[-1]] = value
+        put(target, path, value)
+
+
+def put(target: dict[Any, Any], path: Sequence[str], value: Any) -> None:
+    """Set a nested key, however it was spelled before. A mapping is merged into what is there."""
+    step, *rest = path
+    key = next((k for k in target if spelling(k) == spelling(step)), step)
+    if not rest and not isinstance(value, dict):
+        target[key] = value
+        return
+    inner = target.get(key)
+    target[key] = dict(inner) if isinstance(inner, dict) else {}  # aliases stay apart
+    for steps, item in [(rest, value)] if rest else [([str(k)], v) for k, v in value.items()]:
+        put(target[key], steps, item)

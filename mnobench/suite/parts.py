@@ -4,19 +4,14 @@ from dataclasses import dataclass, is_dataclass, replace
 from inspect import isabstract
 from typing import Any, Generic, TypeVar
 
-from mnobench.api import Architecture, BoundEstimator, Family, Metric, Settings
+from mnobench.api import Settings
 from mnobench.registry import Registry
+from mnobench.suite.fingerprint import fingerprint
 from mnobench.suite.identity import digest, plain, source_digest
-from mnobench.suite.validation import Place, validate
+from mnobench.suite.local import BASES, entry_for, kind_of
+from mnobench.suite.validation import Place, brief, field_values, merge, tidy, validate
 
 T = TypeVar("T", bound=Settings)
-
-BASES: dict[str, type] = {
-    "family": Family,
-    "architecture": Architecture,
-    "bound": BoundEstimator,
-    "metric": Metric,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,22 +43,31 @@ class Part(Generic[T]):
 def configure(
     registry: Registry, kind: str, name: Any, settings: Any, place: Place, label: str | None = None
 ) -> Part[Any]:
-    """The component called `name`, with validated settings. `place` is the entry that names it."""
-    if not isinstance(name, str):
-        raise (place / kind).error(f"expected the name of a {kind}")
-    with place.blamed():
-        entry = registry.find(kind, name)
-        cls = entry.load()
+    """A component with validated settings. `place` is the entry that names it.
+
+    `name` may also be a class, or an instance whose settings then serve as the defaults.
+    """
     base = BASES[kind]
+    if isinstance(name, str):
+        with place.blamed():
+            entry = registry.find(kind, name)
+    elif kind_of(name) == kind:
+        entry = entry_for(registry, kind, name if isinstance(name, type) else type(name))
+    else:
+        got = "" if name is None else f", got {brief(name)}"
+        raise (place / kind).error(f"expected a name, or a subclass of {base.__name__}{got}")
+    with place.blamed():
+        cls = entry.load()
+    subject = f'the {kind} "{entry.name}" of {entry.package}'
     if not (isinstance(cls, type) and issubclass(cls, base) and is_dataclass(cls)):
         raise place.error(
-            f'the {kind} "{name}" of {entry.package} must subclass mnobench.api.{base.__name__} '
+            f"{subject} must subclass mnobench.api.{base.__name__} "
             "and be a @dataclass(frozen=True, kw_only=True)"
         )
     if isabstract(cls):
-        missing = ", ".join(sorted(cls.__abstractmethods__))
-        raise place.error(f'the {kind} "{name}" of {entry.package} must implement {missing}')
-    modules = {c.__module__ for c in cls.__mro__ if issubclass(c, base)}
+        raise place.error(f"{subject} must implement {', '.join(sorted(cls.__abstractmethods__))}")
+    if isinstance(name, cls):
+        settings = merge(field_values(name), tidy(cls, settings, place / "settings"))
     return Part(
         label=label or entry.name,
         kind=kind,
@@ -71,5 +75,14 @@ def configure(
         package=entry.package,
         version=entry.version,
         component=validate(cls, settings, place / "settings"),
-        source=source_digest(*sorted(m for m in modules if not m.startswith("mnobench."))),
+        source=code_digest(cls, local=entry.local),
     )
+
+
+def code_digest(cls: type, *, local: bool) -> str:
+    """What changes whenever the code of a component does."""
+    if local:
+        own, modules = fingerprint(cls)
+        return digest(own, source_digest(*sorted(modules)))
+    modules = {c.__module__ for c in cls.__mro__ if kind_of(c)}
+    return source_digest(*sorted(m for m in modules if not m.startswith("mnobench.")))

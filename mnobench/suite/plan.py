@@ -1,28 +1,36 @@
 """The cells of a suite. Every name and setting is checked here, before any work starts."""
 
+import logging
+import os
+import pickle
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mnobench.api import BoundEstimator, Metric, Recipe
-from mnobench.registry import Registry, suggest
-from mnobench.suite.datasets import Dataset, resolve_datasets
+from mnobench.api import Architecture, BoundEstimator, Metric, Recipe
+from mnobench.errors import InputError
+from mnobench.registry import Registry, fold, suggest
+from mnobench.suite.datasets import Dataset, read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml
+from mnobench.suite.entries import LISTS, entry_name, expand_entries
 from mnobench.suite.identity import digest
-from mnobench.suite.models import Entrant, resolve_model
-from mnobench.suite.overrides import Overrides, entry_name
+from mnobench.suite.local import with_files
+from mnobench.suite.models import Entrant, configure_model, resolve_model
+from mnobench.suite.overrides import Overrides
 from mnobench.suite.parts import Part, configure
-from mnobench.suite.schema import BoundEntry, Card, MetricEntry, ModelEntry, Suite
-from mnobench.suite.validation import Place, tidy, validate
+from mnobench.suite.schema import ModelEntry, Suite, check_seeds
+from mnobench.suite.shipping import pack
+from mnobench.suite.validation import Place, brief, spelling, tidy, validate
 
-MAX_CELLS = 100_000
+log = logging.getLogger("mnobench")
+
+MAX_CELLS = 100_000  # each of a cell's trials counts as one
 STANDARD_METRICS = ("rel_l2", "mse")  # every record has them
 
 SuiteSource = str | PathLike[str] | Mapping[str, Any]
-_ENTRIES = {"datasets": Card, "models": ModelEntry, "bounds": BoundEntry, "metrics": MetricEntry}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +50,13 @@ class Cell:
     def __str__(self) -> str:
         return f"{self.dataset.label} / {self.model.label} / seed {self.seed}"
 
+    # However a cell is pickled, it takes along the code of components that have no package.
+    def __getstate__(self) -> bytes:
+        return pack(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
@@ -50,64 +65,55 @@ class Plan:
     timeout: float | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Model:
+    """An entry of `models`, as far as it does not depend on the data set."""
+
+    entry: ModelEntry
+    part: Part[Architecture]
+    bounds: tuple[Part[BoundEstimator], ...]
+    place: Place
+
+    def runs_on(self, dataset: Dataset) -> bool:
+        names = {fold(name) for name in dataset.names}
+        return self.entry.datasets is None or any(fold(n) in names for n in self.entry.datasets)
+
+
 def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | None = None) -> Plan:
     keys, place, default_name = _read_suite(source, registry)
-    _expand_entries(keys, place)
-    declared = [entry_name(entry) for entry in keys.get("datasets", ())]
-    (overrides or Overrides()).apply(keys)
+    expand_entries(keys, place)
+    written = [entry_name(entry) for entry in keys.get("datasets", ())]
+    if overrides:
+        overrides.apply(keys)
+        if options := overrides.options():
+            place = replace(place, origin=f"{place.origin} with {', '.join(options)}")
     suite = validate(Suite, keys, place)
     for key in ("datasets", "models"):
         if not getattr(suite, key):
             raise (place / key).error("expected at least one")
+    registry = with_files(registry, suite.plugins, place / "plugins")
 
+    datasets = _datasets(registry, suite, place)
+    # With --dataset, a model may name entries that were not read: files, and points of sweeps.
+    known = [*written, *(Path(name).stem for name in written)]
+    known += [name for dataset in datasets for name in dataset.names]
+    models = list(_models(registry, suite, known, place))
     metrics = _metrics(registry, suite, place)
-    bounds = _bounds(registry, suite.bounds, place)
-    datasets: list[Dataset] = []
-    for i, entry in enumerate(suite.datasets):
-        datasets += resolve_datasets(registry, entry, place / "datasets" / i)
-        if len(datasets) * len(suite.models) * len(suite.seeds) > MAX_CELLS:
-            raise place.error(f"more than the limit of {MAX_CELLS:,} cells")
-    _check_unique((dataset.label for dataset in datasets), place / "datasets")
-
-    declared += [
-        name for dataset in datasets for name in (dataset.card.name, dataset.label) if name
-    ]
-
-    places = [place / "models" / i for i in range(len(suite.models))]
-    entries = [validate(ModelEntry, *pair) for pair in zip(suite.models, places, strict=True)]
-    scopes = [_scope(entry, declared, at) for entry, at in zip(entries, places, strict=True)]
-    own_bounds = [
-        bounds if entry.bounds is None else _bounds(registry, entry.bounds, at)
-        for entry, at in zip(entries, places, strict=True)
-    ]
     cells: list[Cell] = []
-    rosters: dict[str, list[Entrant]] = {}
-    for dataset in datasets:
-        training = _training(suite.training, place) | _training(
-            dataset.card.training, dataset.place
-        )
-        if (recipe := digest(training)) not in rosters:
-            rosters[recipe] = [
-                resolve_model(registry, entry, training, suite, place / "models" / i)
-                for i, entry in enumerate(suite.models)
-            ]
-        names = {dataset.label.lower(), str(dataset.card.name).lower()}
-        chosen = [i for i, scope in enumerate(scopes) if scope is None or scope & names]
-        _check_unique((rosters[recipe][i].label for i in chosen), place / "models")
-        for i in chosen:
-            for seed in suite.seeds:
-                cell = Cell(
-                    suite=suite.name or default_name,
-                    position=len(cells),
-                    dataset=dataset,
-                    model=rosters[recipe][i],
-                    seed=seed,
-                    bounds=own_bounds[i],
-                    metrics=metrics,
-                    rank_by=suite.rank_by,
-                    delta=suite.delta,
-                )
-                cells.append(cell)
+    for dataset, model, entrant in _pairs(datasets, models, suite, place):
+        for seed in suite.seeds:
+            cell = Cell(
+                suite=suite.name or default_name,
+                position=len(cells),
+                dataset=dataset,
+                model=entrant,
+                seed=seed,
+                bounds=model.bounds,
+                metrics=metrics,
+                rank_by=suite.rank_by,
+                delta=suite.delta,
+            )
+            cells.append(cell)
     if not cells:
         raise (place / "models").error("their `datasets` leave nothing to run on those chosen")
     return Plan(name=suite.name or default_name, cells=tuple(cells), timeout=suite.timeout)
@@ -115,43 +121,65 @@ def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | No
 
 def _read_suite(source: SuiteSource, registry: Registry) -> tuple[dict[str, Any], Place, str]:
     if isinstance(source, Mapping):
-        return tidy(Suite, source, Place("suite")), Place("suite"), "suite"
-    file: Any = Path(source)
-    if not (file.is_file() or file.suffix or len(file.parts) > 1):
-        file = registry.find("suite", str(source)).file
-    place = Place(str(file), Path(str(file)).parent)
-    return tidy(Suite, read_yaml(file), place), place, Path(str(file)).stem
+        data, place, name = source, Place("suite"), "suite"
+    elif isinstance(source, str | PathLike):
+        file: Any = Path(source)
+        # Unlike Path.is_file, this also answers for a name that no file can have.
+        if not (os.path.isfile(file) or file.suffix or len(file.parts) > 1):  # noqa: PTH113
+            file = registry.find("suite", str(source)).file
+        path = Path(str(file))
+        data, place, name = read_yaml(file), Place(str(file), path.parent), path.stem
+    else:
+        raise InputError(f"suite: expected a name, a path or a dict, got {brief(source)}")
+    keys = tidy(Suite, data, place)
+    with (place / "seeds").blamed():
+        check_seeds(next((v for k, v in (data or {}).items() if spelling(k) == "seeds"), None))
+    return keys, place, name
 
 
-def _expand_entries(keys: dict[str, Any], place: Place) -> None:
-    for key, schema in _ENTRIES.items():
-        if keys.get(key) is not None:
-            keys[key] = [_entry(schema, item, place / key / i) for i, item in enumerate(keys[key])]
-    for i, model in enumerate(keys.get("models", ())):
-        if model.get("bounds") is not None:
-            at = place / "models" / i / "bounds"
-            model["bounds"] = [_entry(BoundEntry, b, at / j) for j, b in enumerate(model["bounds"])]
+def _datasets(registry: Registry, suite: Suite, place: Place) -> list[Dataset]:
+    sweeps, points = [], 0
+    for i, entry in enumerate(suite.datasets):
+        sweeps.append(read_sweep(registry, entry, place / "datasets" / i))
+        points += sweeps[-1].size
+        if points * len(suite.models) * len(suite.seeds) * suite.trials > MAX_CELLS:
+            raise place.error(
+                f"datasets x models x seeds x trials is above the limit of {MAX_CELLS:,} cells"
+            )
+    datasets = [dataset for sweep in sweeps for dataset in resolve_datasets(registry, sweep)]
+    _check_unique((dataset.label for dataset in datasets), place / "datasets")
+    return datasets
 
 
-def _scope(entry: ModelEntry, declared: list[str], place: Place) -> set[str] | None:
-    """The data sets that a model is limited to, in lower case."""
-    if entry.datasets is None:
-        return None
-    if not entry.datasets:
-        raise (place / "datasets").error("expected at least one, or leave the key out for all")
-    known = {name.lower() for name in declared}
-    for i, name in enumerate(entry.datasets):
-        if name.lower() not in known:
-            message = f'the suite has no data set named "{name}".{suggest(name, declared)}'
-            raise (place / "datasets" / i).error(message)
-    return {name.lower() for name in entry.datasets}
+def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -> Iterator[_Model]:
+    shared, known = _bounds(registry, suite.bounds, top), set(map(fold, datasets))
+    for i, keys in enumerate(suite.models):
+        place = top / "models" / i
+        entry = validate(ModelEntry, keys, place)
+        if entry.datasets == []:
+            raise (place / "datasets").error("expected at least one, or leave the key out for all")
+        for j, name in enumerate(entry.datasets or ()):
+            if fold(name) not in known and fold(name.partition("[")[0]) not in known:
+                message = f'the suite has no data set named "{name}".{suggest(name, datasets)}'
+                raise (place / "datasets" / j).error(message)
+        part = configure_model(registry, entry, place)
+        bounds = shared if entry.bounds is None else _bounds(registry, entry.bounds, place)
+        yield _Model(entry=entry, part=part, bounds=bounds, place=place)
 
 
-def _entry(schema: type, item: Any, place: Place) -> dict[str, Any]:
-    """An entry of a list as a mapping; a bare name stands for `{name: ...}`."""
-    if isinstance(item, str):
-        return {"name": item}
-    return tidy(schema, item, place)
+def _pairs(
+    datasets: list[Dataset], models: list[_Model], suite: Suite, place: Place
+) -> Iterator[tuple[Dataset, _Model, Entrant]]:
+    common = _training(suite.training, place)
+    entrants: dict[tuple[str, Place], Entrant] = {}
+    for dataset in datasets:
+        training = common | _training(dataset.card.training, dataset.place)
+        chosen = [model for model in models if model.runs_on(dataset)]
+        _check_unique((model.part.label for model in chosen), place / "models")
+        for model in chosen:
+            if (key := (digest(training), model.place)) not in entrants:
+                entrants[key] = resolve_model(model.part, model.entry, training, suite, model.place)
+            yield dataset, model, entrants[key]
 
 
 def _training(keys: Mapping[str, Any], owner: Place) -> dict[str, Any]:
@@ -159,15 +187,14 @@ def _training(keys: Mapping[str, Any], owner: Place) -> dict[str, Any]:
     return tidy(Recipe, keys, owner / "training")
 
 
-def _parts(registry: Registry, kind: str, entries: list[Any], place: Place) -> list[Part[Any]]:
+def _parts(registry: Registry, key: str, entries: list[Any], owner: Place) -> list[Part[Any]]:
+    (schema, kind), place = LISTS[key], owner / key
     parts = []
     for i, keys in enumerate(entries):
-        entry: Any = validate(_ENTRIES[f"{kind}s"], keys, place / i)
+        entry: Any = validate(schema, keys, place / i)
         target = getattr(entry, kind)
-        label = entry.name if target else None
-        parts.append(
-            configure(registry, kind, target or entry.name, entry.settings, place / i, label)
-        )
+        named, label = (entry.name, None) if target is None else (target, entry.name)
+        parts.append(configure(registry, kind, named, entry.settings, place / i, label))
     _check_unique((part.label for part in parts), place)
     return parts
 
@@ -176,17 +203,26 @@ def _bounds(
     registry: Registry, entries: list[Any] | None, place: Place
 ) -> tuple[Part[BoundEstimator], ...]:
     if entries is not None:
-        return tuple(_parts(registry, "bound", entries, place / "bounds"))
-    names = [e.name for e in registry.usable("bound") if not getattr(e.load(), "retrains", False)]
-    return tuple(configure(registry, "bound", name, {}, place / "bounds") for name in names)
+        return tuple(_parts(registry, "bounds", entries, place))
+    parts = []
+    for entry in registry.usable("bound"):
+        if getattr(entry.load(), "retrains", False):
+            continue
+        with (place / "bounds").blamed():
+            registry.find("bound", entry.name)  # of two with one name, neither is the default
+        try:
+            parts.append(configure(registry, "bound", entry.name, {}, Place("")))
+        except InputError as error:  # nobody asked for this one, so it must not stop the run
+            log.warning('the bound "%s" of %s is left out: %s', entry.name, entry.package, error)
+    return tuple(parts)
 
 
 def _metrics(registry: Registry, suite: Suite, place: Place) -> tuple[Part[Metric], ...]:
-    parts = _parts(registry, "metric", suite.metrics, place / "metrics")
+    parts = _parts(registry, "metrics", suite.metrics, place)
     labels = [part.label for part in parts]
+    known = [*labels, *(entry.name for entry in registry.entries("metric"))]
     ranked = any(f"{suite.rank_by}_".startswith(f"{label}_") for label in labels)
-    if not ranked and not registry.has("metric", suite.rank_by):
-        known = [*labels, *(entry.name for entry in registry.entries("metric"))]
+    if not ranked and suite.rank_by not in known:
         hint = suggest(suite.rank_by, known)
         raise (place / "rank_by").error(f'no metric is named "{suite.rank_by}".{hint}')
     needed = dict.fromkeys([*STANDARD_METRICS, *([] if ranked else [suite.rank_by])])

@@ -1,12 +1,14 @@
 """The keys of suites and cards. `docs/suites.md` explains them."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from mnobench.api.family import Layout
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole
+from mnobench.errors import InputError
 
 
 def _printable(label: str) -> str:
@@ -16,6 +18,8 @@ def _printable(label: str) -> str:
 
 
 Label = Annotated[str, AfterValidator(_printable)]
+Size = Annotated[Count, Field(le=10**8)]
+Seed = Annotated[Whole, Field(lt=2**32)]  # a card's and a cell's share one 64-bit number
 SWEEPS = ("n_alpha", "n_u", "n_x", "noise")
 
 
@@ -29,16 +33,16 @@ class Card(Settings):
     summary: str = ""
     family: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
-    n_alpha: Count | None = None
-    n_u: Count | None = None
-    n_x: Count | None = None
+    n_alpha: Size | None = None
+    n_u: Size | None = None
+    n_x: Size | None = None
     points: Layout = "shared"
     noise: NonNegative = 0.0
-    n_validation: Count | None = None
-    n_holdout: Count | None = None
-    n_test: Count | None = None
-    n_u_test: Count | None = None
-    seed: Whole = 0
+    n_validation: Size | None = None
+    n_holdout: Size | None = None
+    n_test: Size | None = None
+    n_u_test: Size | None = None
+    seed: Seed = 0
     training: dict[str, Any] = field(default_factory=dict)
 
 
@@ -49,7 +53,7 @@ class ModelEntry(Settings):
     settings: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
     parameters: Count | None = None
-    search: dict[str, list[Any]] | None = None
+    search: dict[str, Any] | None = None
     datasets: list[Label] | None = None
     bounds: list[Any] | None = None
 
@@ -72,20 +76,29 @@ class MetricEntry(Settings):
 class Suite(Settings):
     name: Label | None = None
     summary: str = ""
-    seeds: list[Whole] = field(default_factory=lambda: [0])
+    plugins: list[Path] = field(default_factory=list)
+    seeds: list[Seed] = field(default_factory=lambda: [0])
     datasets: list[Any] = field(default_factory=list)
     models: list[Any] = field(default_factory=list)
     bounds: list[Any] | None = None
     metrics: list[Any] = field(default_factory=list)
-    rank_by: str = "rel_l2"
+    rank_by: Label = "rel_l2"
     training: dict[str, Any] = field(default_factory=dict)
     parameters: Count | None = None
     trials: Count = 1
     delta: Fraction = 0.05
-    timeout: Positive | None = None
+    timeout: Annotated[Positive, Field(le=10**7)] | None = None
 
     def __post_init__(self) -> None:
         if not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds: expected one or more, each once")
         if self.delta == 0:
             raise ValueError("delta: expected a probability above 0")
+
+
+def check_seeds(seeds: object) -> None:
+    """`seeds: 3` could be one seed or three."""
+    if isinstance(seeds, int | float | str) and seeds != 0:
+        raise InputError(
+            f"expected a list of the seeds themselves, such as [0, 1, 2], got {seeds!r}"
+        )

@@ -10,12 +10,17 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
+from mnobench.suite.document import MAX_VALUES
 
 T = TypeVar("T")
+
+
+class Typed(str):
+    """Text from the command line. As a path it starts from the working folder, not the suite's."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,8 @@ class Place:
         return replace(self, key=self.key + step)
 
     def error(self, message: object) -> InputError:
-        return InputError(": ".join(filter(None, (self.origin, self.key, str(message)))))
+        where = (_visible(text) for text in (self.origin, self.key))
+        return InputError(": ".join(filter(None, (*where, str(message)))))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -42,30 +48,76 @@ class Place:
         except InputError as error:
             raise self.error(error) from error
 
+    def path(self, text: str | Path) -> Path:
+        """The absolute form of a path that was written here."""
+        try:
+            if not str(text).isprintable():
+                raise RuntimeError("it holds a control character")
+            folder = Path() if isinstance(text, Typed) else self.folder
+            return (folder / Path(text).expanduser()).absolute()
+        except RuntimeError as error:  # also ~nobody
+            raise self.error(f"{brief(str(text))} is not a usable path: {error}") from None
+
+
+def _visible(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def brief(value: object) -> str:
+    return "nothing" if value is None else reprlib.repr(value)
+
 
 def validate(cls: type[T], data: Any, place: Place) -> T:
     """An instance of the settings class `cls`."""
+    data = _with_defaults(cls, tidy(cls, data, place))
     try:
-        data = tidy(cls, data, place)
         return _adapter(cls).validate_python(data)  # type: ignore[arg-type]
     except ValidationError as failure:
         error = max(failure.errors(), key=lambda found: len(found["loc"]))
+    except PydanticUserError as failure:
+        problem = str(failure).splitlines()[0]
+        raise place.error(f"{cls.__name__} has a setting of an unusable type: {problem}") from None
     value = data
     for step in error["loc"]:  # pydantic's path also names the members of unions
         steps = range(len(value)) if isinstance(value, list | tuple) else value
         if isinstance(value, Mapping | list | tuple) and step in steps:
             place, value = place / step, value[step]  # type: ignore[index]
-    if error["type"] == "missing":
+    if error["type"] == "missing" and isinstance(value, Mapping):
         raise place.error(f'the key "{error["loc"][-1]}" is required')
+    if error["type"] == "missing":
+        raise place.error(f"expected more items, got {brief(value)}")
     if error["type"] == "value_error":
         raise place.error(error["ctx"]["error"])
     expected = error["msg"].replace("Input should be", "expected").split(", unable to")[0]
-    raise place.error(f"{expected}, got {reprlib.repr(error['input'])}")
+    expected = expected.replace("expected greater", "expected a number greater")
+    expected = expected.replace("expected less", "expected a number less")
+    raise place.error(f"{expected}, got {brief(error['input'])}")
 
 
 @cache
 def _adapter(cls: type) -> TypeAdapter[Any]:
     return TypeAdapter(cls)
+
+
+def field_values(settings: Any) -> dict[str, Any]:
+    return {field.name: getattr(settings, field.name) for field in fields(settings) if field.init}
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """`base` with some keys changed, at any depth."""
+    if is_dataclass(base) and not isinstance(base, type) and isinstance(changes, Mapping):
+        base = field_values(base)
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{key: merge(base.get(key), value) for key, value in changes.items()}}
+
+
+def _with_defaults(cls: type, data: Any) -> Any:
+    """Where some keys of a nested group are set, the others keep the values of its default."""
+    if not isinstance(data, dict):
+        return data
+    defaults = {key: getattr(cls, key, None) for key in data}
+    return data | {k: merge(v, data[k]) for k, v in defaults.items() if is_dataclass(v)}
 
 
 def tidy(hint: Any, value: Any, place: Place) -> Any:
@@ -77,25 +129,33 @@ def tidy(hint: Any, value: Any, place: Place) -> Any:
     options = _options(hint)
     if value is None and type(None) in options:
         return None
+    if hasattr(value, "tolist") and any(map(_is_plain, options)):  # NumPy's numbers and arrays
+        value = value.tolist()
     for option in options:
         origin, args = get_origin(option), get_args(option)
         if isinstance(option, type) and is_dataclass(option):
             if value is None or isinstance(value, Mapping):
                 return _tidy_fields(option, value or {}, place)
             if len(options) == 1 and not isinstance(value, option):
-                raise place.error(f"expected keys with values, got {reprlib.repr(value)}")
+                raise place.error(f"expected keys with values, got {brief(value)}")
         elif origin in (dict, Mapping) and value is None:
             return {}
-        elif origin is list or (origin is tuple and args[-1] is ...):
+        elif origin is list or (origin is tuple and args[-1:] == (...,)):
             if isinstance(value, list | tuple | range):
+                if value[MAX_VALUES:]:
+                    raise place.error(f"more than the limit of {MAX_VALUES:,} values")
                 return [tidy(args[0], item, place / i) for i, item in enumerate(value)]
-            if set(options) <= {option, type(None)}:
+            if all(other in (option, type(None)) for other in options):
                 return [] if value is None else [tidy(args[0], value, place)]
         elif origin is Literal and isinstance(value, str):
-            value = next((a for a in args if _plain(a) == _plain(value)), value)
+            value = next((a for a in args if spelling(a) == spelling(value)), value)
         elif option is Path and isinstance(value, str | Path):
-            return (place.folder / Path(value).expanduser()).absolute()
+            return place.path(value)
     return value
+
+
+def _is_plain(hint: Any) -> bool:
+    return (get_origin(hint) or hint) in (int, float, list, tuple)
 
 
 def _options(hint: Any) -> list[Any]:
@@ -106,25 +166,30 @@ def _options(hint: Any) -> list[Any]:
     return [hint]
 
 
-def _plain(word: object) -> str:
-    return str(word).strip().lower().replace("-", "_")
+def spelling(word: object) -> str:
+    """The one form of a key or a choice."""
+    return str(word).strip().lower().replace("-", "_").replace(" ", "_")
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    hints = typing.get_type_hints(cls)
+    return {field.name: hints[field.name] for field in fields(cls) if field.init}
 
 
 def _tidy_fields(cls: type, data: Mapping[Any, Any], place: Place) -> dict[str, Any]:
-    hints = typing.get_type_hints(cls)
-    names = [field.name for field in fields(cls) if field.init]
+    try:
+        hints = _hints(cls)
+    except NameError as error:
+        raise place.error(f"an annotation of {cls.__name__} cannot be resolved: {error}") from None
     tidied: dict[str, Any] = {}
     for key, value in data.items():
-        name = key if key in names else next((n for n in names if _plain(n) == _plain(key)), None)
+        spelled = (name for name in hints if spelling(name) == spelling(key))
+        name = str(key) if key in hints else next(spelled, None)
         if name is None:
-            known = f" Expected one of: {', '.join(names)}." if names else " There are none here."
-            raise (place / str(key)).error(f"unknown key.{suggest(str(key), names) or known}")
+            known = f" Expected one of: {', '.join(hints)}." if hints else " There are none here."
+            raise (place / str(key)).error(f"unknown key.{suggest(str(key), hints) or known}")
         if name in tidied:
             raise (place / str(key)).error(f'the key "{name}" is set twice')
         tidied[name] = tidy(hints[name], value, place / name)
-        default = getattr(cls, name, None)
-        if is_dataclass(default) and isinstance(tidied[name], dict):  # other keys keep its values
-            tidied[name] = {f.name: getattr(default, f.name) for f in fields(default)} | tidied[
-                name
-            ]
     return tidied

@@ -1,0 +1,59 @@
+"""The four lists of a suite, with each item brought into one form: a mapping."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mnobench.suite.local import default_name, kind_of
+from mnobench.suite.schema import BoundEntry, Card, MetricEntry, ModelEntry
+from mnobench.suite.validation import Place, brief, tidy
+
+MAX_ENTRIES = 1000
+
+LISTS: dict[str, tuple[type, str]] = {
+    "datasets": (Card, "family"),
+    "models": (ModelEntry, "architecture"),
+    "bounds": (BoundEntry, "bound"),
+    "metrics": (MetricEntry, "metric"),
+}
+
+
+def expand_entries(owner: dict[str, Any], place: Place) -> None:
+    """In place. A bare name stands for `{name: ...}`, and a class or instance for its key."""
+    for key in LISTS:
+        if owner.get(key) is not None:
+            owner[key] = _expand(key, owner[key], place / key)
+    for i, model in enumerate(owner.get("models") or ()):
+        if model.get("bounds") is not None:
+            model["bounds"] = _expand("bounds", model["bounds"], place / "models" / i / "bounds")
+
+
+def _expand(key: str, items: Any, place: Place) -> list[dict[str, Any]]:
+    items = tidy(list[Any], items, place)
+    if len(items) > MAX_ENTRIES:
+        raise place.error(f"more than the limit of {MAX_ENTRIES:,} entries")
+    schema, kind = LISTS[key]
+    entries = []
+    for i, item in enumerate(items):
+        if isinstance(item, Mapping):
+            entries.append(tidy(schema, item, place / i))
+        elif isinstance(item, str):
+            entries.append({"name": item})
+        elif hasattr(item, "__fspath__"):
+            entries.append({"name": str(item)})
+        elif kind_of(item) == kind:
+            entries.append({kind: item})
+        else:
+            got = brief(item)
+            raise (place / i).error(f"expected a name, keys with values, or a {kind}; got {got}")
+    return entries
+
+
+def entry_name(entry: Mapping[str, Any]) -> str:
+    """What the command line and a model's `datasets` call an entry."""
+    for key in ("name", "card", *(kind for _, kind in LISTS.values())):
+        value = entry.get(key)
+        if isinstance(value, str):
+            return value.strip()
+        if kind_of(value):
+            return default_name(value if isinstance(value, type) else type(value))
+    return ""

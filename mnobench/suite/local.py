@@ -1,0 +1,135 @@
+"""Components without a package: Python files that a suite names, and classes given directly."""
+
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import invalidate_caches
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from inspect import isabstract
+from pathlib import Path
+from types import ModuleType
+
+from mnobench.api import Architecture, BoundEstimator, Family, Metric
+from mnobench.errors import InputError
+from mnobench.registry import Entry, Registry
+from mnobench.suite.origin import is_local
+from mnobench.suite.validation import Place
+
+BASES: dict[str, type] = {
+    "family": Family,
+    "architecture": Architecture,
+    "bound": BoundEstimator,
+    "metric": Metric,
+}
+
+# What the last files brought in. It is undone before the next ones, so that edits take effect.
+_modules: set[str] = set()
+_folders: set[str] = set()
+
+
+def kind_of(component: object) -> str | None:
+    """The kind of a component's class or instance."""
+    cls = component if isinstance(component, type) else type(component)
+    return next((kind for kind, base in BASES.items() if issubclass(cls, base)), None)
+
+
+def default_name(cls: type) -> str:
+    """`TinyMLPNet` is `tiny-mlp-net`."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__)
+    return words.strip("_").replace("_", "-").lower()
+
+
+def entry_for(registry: Registry, kind: str, cls: type) -> Entry:
+    """The entry that offers a class or, if none does, one named after it."""
+    targets = (cls, f"{cls.__module__}:{cls.__qualname__}")
+    known = (entry for entry in registry.entries(kind) if entry.target in targets)
+    entry = Entry(kind=kind, name=default_name(cls), package="local", local=True)
+    return replace(next(known, entry), target=cls)
+
+
+def with_files(registry: Registry, files: Sequence[Path], place: Place) -> Registry:
+    """`registry` and what some Python files offer. This runs the files."""
+    if not files:
+        return registry
+    _forget()
+    before, writing = set(sys.modules), sys.dont_write_bytecode
+    # Cached bytecode would hide an edit of the same length made within the same second.
+    sys.dont_write_bytecode = True
+    entries: list[Entry] = []
+    try:
+        for file, i in {file: i for i, file in enumerate(files)}.items():
+            with (place / i).blamed():
+                entries += _offers(_run(file, before), file)
+    finally:
+        sys.dont_write_bytecode = writing
+        _modules.update(name for name in set(sys.modules) - before if _is_beside(name, files))
+    return registry.extended(entries)
+
+
+def _is_beside(name: str, files: Sequence[Path]) -> bool:
+    source = Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "")
+    return any(source.is_relative_to(file.parent) for file in files) and is_local(name)
+
+
+def _forget() -> None:
+    for name in _modules:
+        sys.modules.pop(name, None)
+    sys.path[:] = [folder for folder in sys.path if folder not in _folders]
+    _modules.clear()
+    _folders.clear()
+    invalidate_caches()
+
+
+def _run(file: Path, imported_before: set[str]) -> ModuleType:
+    if file.suffix != ".py":
+        raise InputError(f"{file}: expected a .py file. Installed plugins need no mention.")
+    try:
+        source = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    if str(file.parent) not in sys.path:  # last, so that its neighbours hide no package
+        sys.path.append(str(file.parent))
+        _folders.add(str(file.parent))
+
+    name = file.stem
+    if name not in imported_before and getattr(sys.modules.get(name), "__file__", "") == str(file):
+        return sys.modules[name]  # an earlier file imported it
+    while name in sys.modules or "." in name or ((s := find_spec(name)) and s.origin != str(file)):
+        name = f"_{name.replace('.', '_')}"
+    spec = spec_from_file_location(name, file)
+    assert spec is not None
+    sys.modules[name] = module = module_from_spec(spec)
+    try:
+        exec(compile(source, file, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == str(file)]
+        raise InputError(f"{file}: {''.join(lines[-1:])}{type(error).__name__}: {error}") from error
+    return module
+
+
+def _offers(module: ModuleType, file: Path) -> list[Entry]:
+    """What the file's hooks announce or, if they announce no component, the classes it defines."""
+    hooked = Registry()
+    try:
+        hooked.add(module, package=file.name)
+    except Exception as error:
+        raise InputError(f"{file}: {type(error).__name__}: {error}") from error
+    entries = [
+        replace(entry, target=entry.load(), local=True) for entry in hooked.offered_by(file.name)
+    ]
+    if not any(entry.target for entry in entries):
+        classes = [c for c in vars(module).values() if isinstance(c, type) and kind_of(c)]
+        own = [c for c in classes if c.__module__ == module.__name__ and c.__name__[0] != "_"]
+        # An unfinished class stays, to be told what it lacks, unless it is the base of another.
+        entries += [
+            Entry(kind=kind, name=default_name(cls), package=file.name, target=cls, local=True)
+            for cls in own
+            if (kind := kind_of(cls)) and not (isabstract(cls) and cls.__subclasses__())
+        ]
+    if not entries:
+        bases = ", ".join(base.__name__ for base in BASES.values())
+        raise InputError(f"{file}: it defines no subclass of {bases}")
+    return entries
