@@ -1,5 +1,26 @@
-"""Kernel machines."""
+"""Bounds on kernel machines."""
 
 from mnobench import Component
 
-COMPONENTS: list[Component] = []
+_BOUNDS = {
+    "sketch": ("sketch:SketchBound", "[MDNP] Corollary 1: the excess risk of a sketched machine."),
+    "perron-frobenius": (
+        "perron_frobenius:PerronFrobenius",
+        "[MDNP] Proposition 1, and a certificate for frozen inner layers.",
+    ),
+}
+
+_FORMULAS = {
+    "critical_radius": ("corollary", "The critical radius and statistical dimension."),
+    "sketch_excess": ("corollary", "[MDNP] Corollary 1, as printed and sharpened."),
+    "sketch_check": ("satisfiability", "Whether a sketch is satisfiable, and what it loses."),
+    "perron_frobenius": ("proposition", "[MDNP] equations (14), (16) and (17) on a sample."),
+}
+
+COMPONENTS = [
+    Component(kind="bound", name=name, target=f"{__name__}.{target}", summary=summary)
+    for name, (target, summary) in _BOUNDS.items()
+] + [
+    Component(kind="formula", name=name, target=f"{__name__}.{module}:{name}", summary=summary)
+    for name, (module, summary) in _FORMULAS.items()
+]

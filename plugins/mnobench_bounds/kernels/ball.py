@@ -1,0 +1,93 @@
+"""What both bounds start from: a ball of functions that some operators had no say in."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from mnobench import NotApplicable
+from mnobench.api import Interpolator, Measurement, Samples, Streams, Trial
+from mnobench.api.kernels import KernelLayer
+from mnobench.api.structures.kernel import KernelExpansion
+from mnobench_bounds.formulas.logs import Rounded
+
+_LEAST_NORM = 2.0**-10  # so that a model that learned nothing still has a place on the grid
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ball:
+    """The last layers of norm at most rho, on frozen inner ones."""
+
+    samples: Samples
+    """The noiseless training operators that did not shape the inner layers."""
+    z: Tensor
+    """[n, U, d]: what the last layer receives for them."""
+    norm: float
+    """That of the trained last layer."""
+    rho: float
+    cost: float
+    """Nats for rho and for the choice of kernel."""
+    trace_M: float
+    norm_M: float
+
+    @classmethod
+    def around(cls, model: KernelExpansion, trial: Trial, rho: float | None = None) -> Self:
+        """With the trained norm rounded up and paid for, unless rho was fixed in advance."""
+        samples = trial.clean_train[model.inner_operators :]
+        if len(samples) == 0:
+            raise NotApplicable(
+                f"needs {trial.problem.unit}s that did not train the inner layers: "
+                "set the model's `inner_share` below 1"
+            )
+        x, nodes = samples.inputs.x, Interpolator(model.features.problem.v).nodes
+        if x.shape[2:] != nodes.shape or not torch.equal(x, nodes.expand_as(x)):
+            raise NotApplicable("needs the training targets of every function on the output nodes")
+        norm, cost = model.last.norm(), model.cost
+        if rho is None:
+            rounded = Rounded.up(math.log(max(norm, _LEAST_NORM)))
+            rho, cost = math.exp(rounded.ln), cost + rounded.cost
+        elif norm > rho:
+            raise NotApplicable(f"the model's norm is {norm:.4g}, above the `radius` {rho:g}")
+        spectrum = model.last.spectrum
+        return cls(
+            samples=samples,
+            z=model.embed(samples.inputs),
+            norm=norm,
+            rho=rho,
+            cost=cost,
+            trace_M=spectrum.sum().item(),
+            norm_M=spectrum.max().item(),
+        )
+
+
+def correlation(last: KernelLayer, z: Tensor, signs: Tensor) -> Tensor:
+    """sup of sum_i <signs_i, f(z_i)> / n over the unit ball: sqrt(Tr(signs^T K signs M)) / n."""
+    signs = signs if last.mixing is None else signs @ last.mixing.T
+    fitted = KernelLayer(kernel=last.kernel, centres=z, weights=signs)(z)
+    return (fitted * signs).sum().clamp(min=0).sqrt() / len(z)
+
+
+def over_signs(
+    best: Callable[[int, Tensor], float], shape: tuple[int, int, int], draws: int, seed: int
+) -> Measurement | None:
+    """The mean of best(function, signs [n, m]) over draws, for samples of shape (n, U, m).
+
+    Each draw takes one function of every operator, because only operators are independent.
+    """
+    if draws == 0:
+        return None
+    n, functions, outputs = shape
+    streams = (Streams.seeded(seed, "signs", draw) for draw in range(draws))
+    values = [
+        best(draw % functions, (rng.uniform(n, outputs) - 0.5).sign())
+        for draw, rng in enumerate(streams)
+    ]
+    return average(torch.tensor(values, dtype=torch.float64))
+
+
+def average(values: Tensor) -> Measurement:
+    spread, mean = torch.std_mean(values)
+    return Measurement(value=mean.item(), stderr=spread.item() / math.sqrt(len(values)))

@@ -1,0 +1,131 @@
+"""The span of a sketch on the training rows, and the excess risk of a fit within it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from mnobench import NotApplicable
+from mnobench.api import Features, Loss
+from mnobench.api.kernels import KernelLayer
+from mnobench.api.structures.kernel import SketchedExpansion
+from mnobench.api.structures.kernel_fit import ConvexLoss, RidgeSolver
+from mnobench_bounds.kernels.ball import Ball
+from mnobench_bounds.kernels.corollary import sharp_terms
+from mnobench_bounds.kernels.satisfiability import examine, span_basis, trace_error
+
+_ABSOLUTE = ConvexLoss(name="epsilon_insensitive", width=0.0)
+_ROWS_PER_BLOCK = 2048
+_ITERATIONS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandardisedLoss(Loss):
+    """The mean of a convex loss over a function's values, in units of each channel's spread."""
+
+    name: ClassVar[str] = "standardised"
+    convex: ConvexLoss
+    features: Features
+    widest: float
+    """The greatest mean absolute residual that is possible."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}_{'absolute' if self.convex == _ABSOLUTE else self.convex.name}"
+
+    @property
+    def ceiling(self) -> float:
+        return self.convex.slope * self.widest
+
+    def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
+        residuals = self.features.target(prediction.double()) - self.features.target(y.double())
+        return self.convex(residuals.flatten(2)).mean(2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excess:
+    terms: dict[str, float]
+    """Their sum is the bound."""
+    inputs: dict[str, Any]
+    """What `sketch_excess` takes."""
+
+
+class Span:
+    """The functions that a model's sketch can make, at the rows of a ball."""
+
+    def __init__(self, model: SketchedExpansion, ball: Ball, max_rows: int) -> None:
+        self.model, self.ball = model, ball
+        self.loss = _ABSOLUTE if model.loss.name == "squared" else model.loss
+        self.outputs = ball.samples.y.shape[2:].numel()
+        self.kappa = _kernel_sup(model)
+        self.reach = ball.rho * math.sqrt(self.kappa * ball.norm_M / self.outputs)
+        """No function of the ball has a greater root mean square at any input."""
+
+        kernel, centres, z = model.last.kernel, model.last.centres, ball.z.flatten(0, 1)
+        self._basis = span_basis(kernel, model.sketch, centres)
+        self.features = z.new_empty(len(z), self._basis.shape[1])
+        blocks = (z.split(_ROWS_PER_BLOCK), self.features.split(_ROWS_PER_BLOCK))
+        for rows, out in zip(*blocks, strict=True):
+            out.copy_(torch.cat(list(model.sketch.blocks(kernel, rows, centres))) @ self._basis)
+        self.e_S, self.quality = trace_error(kernel.diagonal(z), self.features), None
+        if len(z) <= max_rows:
+            gram = kernel(z, z, out=z.new_empty(len(z), len(z)))
+            self.quality = examine(gram, model.sketch, self.features)
+            self.e_S = min(self.e_S, self.quality.e_S)
+
+    def _solver(self, targets: Tensor) -> RidgeSolver:
+        rows = (self.features.split(_ROWS_PER_BLOCK), targets.flatten(0, 1).split(_ROWS_PER_BLOCK))
+        return RidgeSolver(zip(*rows, strict=True), self.model.loss, self.model.last.mixing)
+
+    def fit(self, targets: Tensor) -> KernelLayer:
+        """What the model's own loss and ridge make of targets [n, U, m], kept within the ball."""
+        solution = self._solver(targets).solve(self.model.ridge, iterations=_ITERATIONS)
+        weights = self.model.sketch.spread(self._basis @ solution.weights[0])
+        layer = replace(self.model.last, weights=weights)
+        return replace(layer, weights=weights * self.ball.rho / max(self.ball.rho, layer.norm()))
+
+    def least_loss(self, targets: Tensor) -> float:
+        """A lower bound, by duality, on the training loss of every spanned function in the ball."""
+        if self.model.loss.name == "squared":  # it did not minimise the loss of the bound
+            return 0.0
+        solution = self._solver(targets).solve(self.model.ridge, iterations=_ITERATIONS)
+        return max(0.0, solution.offset - solution.tilt * self.ball.rho) / targets.numel()
+
+    def excess(self, train: float, least: float, reach: float, delta: float) -> Excess:
+        """For a fit in the ball with that training loss, and mean residuals of at most `reach`."""
+        ball, squared = self.ball, self.model.loss.name == "squared"
+        inputs: dict[str, Any] = {
+            "J": self.loss.slope / math.sqrt(self.outputs),
+            "B": self.loss.slope * reach,
+            "lam": 0.0 if squared else self.model.ridge / (len(self.features) * self.outputs),
+            "norm_M": ball.norm_M,
+            "trace_M": ball.trace_M,
+            "kappa": self.kappa,
+            "e_S": self.e_S,
+            "n": len(ball.samples),
+            "rho": ball.rho,
+            "cost": ball.cost,
+            "delta": delta,
+        }
+        terms = sharp_terms(**inputs)
+        return Excess(
+            terms=terms | {"gap": max(0.0, train - least - terms["ridge"])}, inputs=inputs
+        )
+
+
+def _kernel_sup(model: SketchedExpansion) -> float:
+    """kappa: a bound on k(z, z) for every possible input, not only for those drawn."""
+    kernel, features = model.last.kernel, model.features
+    if "linear" not in kernel.names:
+        return 1.0
+    if model.inner:
+        raise NotApplicable("needs a bounded kernel, which a linear one on learned features is not")
+    sizes = {"alpha": features.alpha_size, "u": features.u_size}
+    reads = [name for name, size in sizes.items() for _ in range(size)]
+    pairs = zip(kernel.names, kernel.sizes, strict=True)
+    linear = [name == "linear" for name, size in pairs for _ in range(size)]
+    needed = [name if counts else "" for name, counts in zip(reads, linear, strict=True)]
+    sups = {name: features.sup(name) * (1 + 1e-5) if name else 0.0 for name in set(needed)}
+    return kernel.diagonal(kernel.lengths.new_tensor([sups[name] for name in needed])).item()
