@@ -57,6 +57,18 @@ class _Scaler(nn.Module):
         return self(ends.to(self.shift)).abs().max().item()
 
 
+def _resolved(space: Space) -> list[int]:
+    """The harmonics of each axis with eight nodes or more to a wave.
+
+    With shorter waves a network fits the nodes better, and the points between them much worse.
+    """
+    if space.points is None:
+        return [8] * len(space.axes)
+    grid = space.grid or [round(space.size ** (1 / len(space.axes))) for _ in space.axes]
+    pairs = zip(space.axes, grid, strict=True)
+    return [min(16, math.ceil(nodes / (8 if axis.periodic else 4))) for axis, nodes in pairs]
+
+
 class Features(nn.Module):
     """Standardised inputs and the way back to physical outputs.
 
@@ -64,7 +76,8 @@ class Features(nn.Module):
     validation operators, so that bounds may treat the scaling as fixed in advance.
 
     A point is described by its coordinates in [-1, 1], except on periodic axes, and by the
-    cosines and sines of the first `frequencies` harmonics of each axis.
+    cosines and sines of the first `frequencies` harmonics of each axis. With None, each axis has
+    as many as its output nodes resolve well, up to 16.
     """
 
     projection: Tensor
@@ -73,7 +86,7 @@ class Features(nn.Module):
     stretch: Tensor
     plain: Tensor
 
-    def __init__(self, problem: Problem, *, frequencies: int = 8) -> None:
+    def __init__(self, problem: Problem, *, frequencies: int | None = 8) -> None:
         super().__init__()
         self.problem = problem
         self._alpha, self._u = _Scaler(problem.alpha), _Scaler(problem.u)
@@ -81,8 +94,12 @@ class Features(nn.Module):
 
         axes = problem.v.axes
         periodic = torch.tensor([axis.periodic for axis in axes], dtype=torch.bool)
-        harmonics = torch.arange(1, frequencies + 1) * math.pi
-        projection = torch.kron(torch.where(periodic, 1.0, 0.5).diag(), harmonics[None])
+        counts = _resolved(problem.v) if frequencies is None else [frequencies] * len(axes)
+        harmonics = [
+            torch.arange(1, count + 1) * math.pi / (1 if axis.periodic else 2)
+            for axis, count in zip(axes, counts, strict=True)
+        ]
+        projection = torch.block_diag(*harmonics) if axes else torch.zeros(0, 0)
         buffers = {
             "centre": torch.tensor([sum(axis.extent) / 2 for axis in axes]),
             "stretch": torch.tensor([2 / (axis.length or 2) for axis in axes]),

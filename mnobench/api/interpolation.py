@@ -29,6 +29,8 @@ class Interpolator(nn.Module):
 
     def forward(self, values: Tensor, x: Tensor) -> Tensor:
         """Values [A, U, S, C] at the points [A, U, Q, D] or [1, 1, Q, D], as [A, U, Q, C]."""
+        if not self.space.axes:
+            return values.expand(-1, -1, x.shape[2], -1)
         # The shortcuts read tensors, which would stall an accelerator.
         if x.is_cpu and x.shape[:2] == (1, 1) and torch.equal(x[0, 0].float(), self.nodes.float()):
             return values

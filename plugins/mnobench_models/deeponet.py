@@ -14,6 +14,7 @@ class DeepONet(ProductArchitecture):
     """sum_k b_k(alpha, u) tau_k(x), with one branch network on the sensors of alpha and u."""
 
     reads: ClassVar[Literal["alpha_u", "u"]] = "alpha_u"
+    search: ClassVar = {**ProductArchitecture.search, "depth": (2, 3, 4)}
 
     rank: Count | None = None
     """The number of terms. By default 2 * `width`."""

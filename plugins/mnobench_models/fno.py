@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from mnobench.api import (
     Architecture,
@@ -19,16 +18,22 @@ from mnobench.api import (
     NotApplicable,
     Problem,
 )
-from mnobench_models.grids import OnGrid, ticks
+from mnobench_models.grids import OnGrid, common_axes, ticks
+
+# Of the package's initial spectral weights. At full size, the modes that the data say little about
+# keep their random values and cost accuracy on new inputs.
+_SPECTRAL_SCALE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class FNO(Architecture):
     """Fourier layers on the grid of the outputs, with u, alpha and the position as channels.
 
-    They run along the axes that u and the output share by name. The output's other axes, such as
+    They run along the axes that u and the output have in common. The output's other axes, such as
     time, are output channels. Query points off the grid are interpolated.
     """
+
+    search: ClassVar = {**Architecture.search, "modes": (6, 12, 24)}
 
     width: Count = 12
     """Channels of the Fourier layers."""
@@ -50,10 +55,10 @@ class FNOModel(Model):
 
     def __init__(self, problem: Problem, settings: FNO) -> None:
         super().__init__()
-        v, read = problem.v, {axis.name for axis in problem.u.axes}
+        v, common = problem.v, common_axes(problem.u, problem.v)
         if v.grid is None or not v.axes:
             raise NotApplicable("needs outputs on a grid")
-        self._along = [d for d, axis in enumerate(v.axes) if axis.name in read]
+        self._along = [d for d, axis in enumerate(v.axes) if axis.name in common]
         if not self._along:
             raise NotApplicable("needs u and the output to be functions on a common axis")
         self._across = [d for d in range(len(v.axes)) if d not in self._along]
@@ -62,8 +67,9 @@ class FNOModel(Model):
         grid = {axis.name: ticks(v)[axis.name] for axis in axes}
 
         self.features, self.interpolate = Features(problem), Interpolator(v)
-        self.u = OnGrid(problem.u, grid)
-        self.alpha = OnGrid(problem.alpha, grid) if problem.alpha.channels else None
+        self.u = OnGrid(problem.u, grid, common)
+        alpha = OnGrid(problem.alpha, grid, common & common_axes(problem.alpha, v))
+        self.alpha = alpha if alpha.channels else None
         position = []
         for axis, nodes in zip(axes, torch.meshgrid(*grid.values(), indexing="ij"), strict=True):
             unit = 2 * (nodes.float() - axis.extent[0]) / (axis.length or 1) - 1
@@ -73,13 +79,11 @@ class FNOModel(Model):
         self.register_buffer("position", torch.stack(position), persistent=False)
 
         # neuraloperator 2.0 undoes its fftshift with another, which displaces the spectrum of
-        # an axis of odd length. It shifts every axis but the last.
-        self._spare = [size % 2 for size in sizes[:-1]] + [0]
+        # an axis of odd length, except the last. Such an axis repeats its final node.
+        self._odd = [dim for dim, size in enumerate(sizes[:-1], start=2) if size % 2]
         self.network = _network(
             n_modes=tuple(min(2 * settings.modes + 1, size) for size in sizes),
-            in_channels=self.u.channels
-            + len(position)
-            + (self.alpha.channels if self.alpha else 0),
+            in_channels=self.u.channels + len(position) + alpha.channels,
             out_channels=math.prod(self._outputs),
             hidden_channels=settings.width,
             n_layers=settings.depth,
@@ -97,8 +101,8 @@ class FNOModel(Model):
         if self.alpha is not None:
             parts.append(self.alpha(self.features.alpha(inputs)[:, None]))
         fields = torch.cat([part.expand(*batch, -1, *sizes) for part in parts], 2).flatten(0, 1)
-        if any(self._spare):
-            fields = functional.pad(fields, [n for spare in self._spare[::-1] for n in (0, spare)])
+        for dim in self._odd:
+            fields = torch.cat([fields, fields.narrow(dim, -1, 1)], dim)
         fields = self.network(fields)[(..., *map(slice, sizes))].unflatten(1, self._outputs)
 
         # From [B, *across, C, *along] to the order of the nodes, with the channel last.
@@ -117,6 +121,9 @@ def _network(**settings: Any) -> nn.Module:
             "of mnobench"
         ) from None
     network = FNO(**settings)
+    for weight in network.parameters():
+        if weight.is_complex():
+            weight.detach().mul_(_SPECTRAL_SCALE)
     for name, module in list(network.named_modules()):
         if isinstance(module, nn.Conv1d) and module.kernel_size == (1,):
             network.set_submodule(name, _Pointwise(module))

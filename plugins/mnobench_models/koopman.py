@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -36,14 +36,16 @@ class Koopman(Architecture):
     vector, which cannot fit functions.
     """
 
+    search: ClassVar = {**Architecture.search, "depth": (2, 3, 4)}
+
     width: Count = 128
     """Of every layer; raised to the number of inputs where that is larger."""
     depth: Whole = 2
     """Hidden layers, each with an activation."""
     activation: Literal["leaky_softplus", "sine"] = "leaky_softplus"
     """a z + (1 - a) (softplus z - ln 2), or z + a sin z. ReLU and tanh are not admissible."""
-    a: Annotated[Positive, Field(lt=1)] = 0.1
-    """The parameter of the activation."""
+    a: Annotated[Positive, Field(lt=1)] | None = None
+    """Of the activation. By default its least slope is 0.1: a is 0.1, or 0.9 for `sine`."""
     head: Literal["window", "linear"] = "window"
     """The `koopman` bound needs the window, and `koopman-split` the linear head."""
     radius: Positive | None = None
@@ -70,7 +72,10 @@ class Koopman(Architecture):
                 f"injective layers on {inputs:,} inputs take {inputs**2:,} weights each; "
                 "raise `max_inputs` to allow that"
             )
-        width, activation = max(self.width, inputs), Activation(self.activation, self.a)
+        width = max(self.width, inputs)
+        activation = Activation(
+            self.activation, self.a or (0.9 if self.activation == "sine" else 0.1)
+        )
         if self.head == "linear":
             model = NodalModel(problem, [width] * self.depth, activation)
         else:

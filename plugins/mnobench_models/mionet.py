@@ -14,9 +14,5 @@ class MIONet(OperatorArchitecture):
     rank: Count | None = None
     """The number of terms. By default 2 * `width`."""
 
-    def __post_init__(self) -> None:
-        if self.strict and self.strict.I < 1:
-            raise ValueError("strict.I: expected at least 1, which is each coefficient of a MIONet")
-
     def build(self, problem: Problem) -> MNOModel:
         return MNOModel(problem, self, self.rank or 2 * self.width, 1)

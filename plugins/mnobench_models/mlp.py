@@ -1,6 +1,7 @@
-"""The plain network to which the norm bounds of [MDNP] Table 1 apply."""
+"""The plain network to which norm bounds apply, which [MDNP] compares its own with."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from mnobench.api import Activation, ActivationName, Architecture, Count, Problem, Whole
 from mnobench_models.nodal import NodalModel
@@ -12,6 +13,8 @@ class Perceptron(Architecture):
 
     It is the unconstrained counterpart of `koopman`. Other query points are interpolated.
     """
+
+    search: ClassVar = {**Architecture.search, "depth": (2, 3, 4)}
 
     width: Count = 128
     """Of the hidden layers."""

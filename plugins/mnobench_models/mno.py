@@ -22,10 +22,6 @@ class MNO(OperatorArchitecture):
     H: Count = 4
     """Terms for each of them."""
 
-    def __post_init__(self) -> None:
-        if self.strict and self.strict.I < 1:
-            raise ValueError("strict.I: expected at least 1, which is each coefficient of an MNO")
-
     def build(self, problem: Problem) -> "MNOModel":
         return MNOModel(problem, self, self.P or math.ceil(2 * self.width / self.H), self.H)
 

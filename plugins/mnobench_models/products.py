@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -40,10 +41,11 @@ class ProductArchitecture(Architecture):
     """By default the same as `width`."""
     trunk_depth: Whole = 2
     """Hidden layers of the trunk."""
-    trunk_activation: ActivationName = "gelu"
+    trunk_activation: ActivationName = "relu"
     """Of the trunk."""
-    frequencies: Whole = 8
-    """Harmonics of each axis among the features of x. With none, the trunk reads x alone."""
+    frequencies: Whole | None = None
+    """Harmonics of each axis among the features of x. By default, as many as the output nodes
+    resolve well. With 0, the trunk reads x alone."""
 
     @property
     def plain(self) -> bool:
@@ -63,6 +65,9 @@ class ProductArchitecture(Architecture):
 class OperatorArchitecture(ProductArchitecture):
     """The settings of a product with a third network, on alpha."""
 
+    search: ClassVar = {**Architecture.search, "depth": (0, 2, 3)}
+    trains_theta: ClassVar[bool] = False
+
     alpha_width: Count | None = None
     """By default the same as `width`."""
     alpha_depth: Whole = 2
@@ -71,8 +76,19 @@ class OperatorArchitecture(ProductArchitecture):
     """Of the network on alpha."""
     strict: Strict | None = None
     """Train inside [WS] Definition 2.1, as in `{kappa: 1, K: 500, R: 100, I: 1}`. All networks
-    are then plain ReLU ones: the activations and `skip` do not apply, and the output has no offset.
-    """
+    are then plain ReLU ones, without `skip`, and the output has no offset."""
+
+    def __post_init__(self) -> None:
+        if self.strict is None:
+            return
+        for name in ("activation", "alpha_activation", "trunk_activation"):
+            if getattr(self, name) not in ("relu", getattr(type(self), name)):
+                raise ValueError(f"{name}: `strict` networks are ReLU ones")
+        layers = 1 + max(self.depth, self.alpha_depth, self.trunk_depth)
+        if self.strict.K is not None and layers > self.strict.K:
+            raise ValueError(f"strict.K: a path through {layers} layers needs as many weights")
+        if self.strict.I < 1 and not self.trains_theta:
+            raise ValueError("strict.I: expected at least 1, because every coefficient here is 1")
 
     @property
     def plain(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -30,6 +30,8 @@ class Prose(Architecture):
     number of query points.
     """
 
+    search: ClassVar = {**Architecture.search, "decoder_depth": (1, 2, 3)}
+
     width: Count = 32
     """Of a token; rounded up to a multiple of `heads`."""
     heads: Count = 4
@@ -44,8 +46,9 @@ class Prose(Architecture):
     """Hidden layers of the decoder."""
     reads: Literal["auto", "symbols", "numbers", "both"] = "auto"
     """What stands for alpha. `auto` is the symbols where the family has them, else the numbers."""
-    frequencies: Whole = 8
-    """Harmonics of each axis among the features of x."""
+    frequencies: Whole | None = None
+    """Harmonics of each axis among the features of x. By default, as many as the output nodes
+    resolve well."""
 
     def build(self, problem: Problem) -> "ProseModel":
         reads = self.reads

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,8 @@ class FullySeparable(OperatorArchitecture):
 
     Each output channel has its own tensor theta, and all share the three networks.
     """
+
+    trains_theta: ClassVar = True
 
     P: Count | None = None
     """Outputs of the network on alpha. By default `width` / 4."""

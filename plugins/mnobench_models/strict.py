@@ -33,9 +33,6 @@ class Projection:
         self._limits, self._model = limits, model
         self._pruned = {tensor: torch.zeros_like(tensor) for tensor in model.tensors() if limits.K}
         self._reach = {factor: self._input_bound(factor) for factor in model.factors if limits.R}
-        least = max(len(factor.layers.weights) for factor in model.factors)
-        if limits.K is not None and least > limits.K:
-            raise NotApplicable(f"K = {limits.K} leaves no path through {least} layers")
 
     def _input_bound(self, factor: Factor) -> float:
         try:

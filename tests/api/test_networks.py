@@ -1,0 +1,41 @@
+from typing import get_args
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.testing import assert_close
+
+from mnobench.api import MLP, Activation, ActivationName
+
+NAMES = get_args(ActivationName)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("a", [0.1, 0.9])
+def test_an_activation_is_zero_at_zero_and_its_lipschitz_constant_is_sharp(name, a):
+    activation, z = Activation(name, a), torch.linspace(-15, 15, 30001, dtype=torch.float64)
+    assert activation(z.new_zeros(())).item() == pytest.approx(0, abs=1e-15)
+    steepest = (activation(z).diff() / z.diff()).abs().max().item()
+    assert 0.99 * activation.lipschitz < steepest <= activation.lipschitz + 1e-9
+
+
+@given(
+    widths=st.lists(st.integers(1, 5), min_size=2, max_size=5),
+    name=st.sampled_from(NAMES),
+    skip=st.booleans(),
+)
+def test_layers_describe_the_whole_module(widths, name, skip):
+    network, z = MLP(widths, name, skip=skip), torch.randn(2, 3, widths[0])
+    layers = network.layers()
+    assert layers.widths == widths
+    assert set(layers.tensors()) == set(network.parameters())
+    assert_close(layers(z), network(z))
+
+
+def test_a_network_equals_torchs_sequence_of_its_layers():
+    network, z = MLP([3, 4, 5, 2], "tanh", skip=True), torch.randn(7, 3)
+    first, second = network.inner
+    body = nn.Sequential(first, nn.Tanh(), second, nn.Tanh(), network.head)
+    assert_close(network(z), body(z) + z @ network.skip.weight.T)
