@@ -5,6 +5,15 @@ from mnobench import Component, hookimpl
 _COMPONENTS = {
     "rel_l2": ("norms:RelL2", "Mean relative L2 error."),
     "mse": ("norms:MSE", "Mean squared error."),
+    "max_error": ("norms:MaxError", "The largest absolute error anywhere."),
+    "rmse": ("pointwise:RMSE", "Root mean squared error for each channel and time."),
+    "nrmse": ("pointwise:NRMSE", "RMSE over the target's root mean square, as in PDEBench."),
+    "vrmse": ("pointwise:VRMSE", "RMSE over the target's standard deviation, as in The Well."),
+    "rrmse": ("pointwise:RRMSE", "RMSE over each target's spread in the test set; for tables."),
+    "h1": ("sobolev:H1", "Relative error of the values and their first derivatives."),
+    "fourier": ("spectral:Fourier", "RMSE in the low, middle and high wavenumbers."),
+    "worst_operator": ("tails:WorstOperator", "Relative L2 error of the worst test operator."),
+    "p95": ("tails:Percentile", "The 95th percentile of the relative L2 error."),
 }
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
 from mnobench.api import Metric, Space
+from mnobench_metrics.frames import ratio
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +17,7 @@ class RelL2(Metric):
     """
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
-        error, size = vector_norm(prediction - y, dim=(2, 3)), vector_norm(y, dim=(2, 3))
-        return torch.where(size > 0, error / size, error.sign())
+        return ratio(vector_norm(prediction - y, dim=(2, 3)), vector_norm(y, dim=(2, 3)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,3 +26,14 @@ class MSE(Metric):
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         return (prediction - y).square().mean((2, 3))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaxError(Metric):
+    """The largest |prediction - y| over all test functions, points and channels."""
+
+    def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+        return (prediction - y).abs().amax((2, 3))
+
+    def reduce(self, values: Tensor) -> float:
+        return values.max().item()

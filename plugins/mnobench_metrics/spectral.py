@@ -1,0 +1,47 @@
+"""The error at each scale."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Count, Metric, NotApplicable, Space
+from mnobench_metrics.frames import even_step, frame_axes, frames
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fourier(Metric):
+    """The root mean square of the error's low, middle and high spatial wavenumbers.
+
+    A wavenumber is |k| in cycles across the grid, which must be even. The squares of
+    `fourier_low`, `fourier_mid` and `fourier_high` add up to that of `fourier`, which is `mse`.
+    A band that holds no wavenumber of the grid scores 0.
+    """
+
+    mid: Count = 4
+    """Where the middle band starts. The defaults are PDEBench's edges."""
+    high: Count = 12
+    """Where the high band starts."""
+
+    def __post_init__(self) -> None:
+        if self.mid >= self.high:
+            raise ValueError(f"expected mid below high, got {self.mid} and {self.high}")
+
+    def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+        axes = [nodes for _, nodes in frame_axes(space)]
+        if any(len(nodes) > 1 and even_step(nodes) is None for nodes in axes):
+            raise NotApplicable("needs outputs on an evenly spaced grid")
+        sizes = [len(nodes) for nodes in axes]
+        error = frames(prediction - y, space).unflatten(-1, sizes)
+        modes = torch.fft.fftn(error, dim=tuple(range(3, error.ndim)), norm="forward")
+        energy = (modes.real.square() + modes.imag.square()).mean(2).flatten(2)
+        cycles = [torch.arange(n).minimum(n - torch.arange(n)) for n in sizes]
+        squares = torch.cartesian_prod(*cycles).reshape(-1, len(sizes)).square().sum(1)
+        band = (squares >= self.mid**2).long() + (squares >= self.high**2)
+        return energy.new_zeros(*y.shape[:2], 3).index_add_(2, band, energy)
+
+    def reduce(self, values: Tensor) -> Mapping[str, float]:
+        energy = values.mean((0, 1))
+        bands = dict(zip(("low", "mid", "high"), energy.sqrt().tolist(), strict=True))
+        return {"": energy.sum().sqrt().item(), **bands}

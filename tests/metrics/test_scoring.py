@@ -1,0 +1,82 @@
+"""Metrics as the runner computes them."""
+
+from dataclasses import dataclass, replace
+
+import pytest
+import torch
+
+from mnobench import MnobenchError
+from mnobench.api import Axis, Inputs, Metric, Model, Samples, Space
+from mnobench.registry import Registry
+from mnobench.runner.scoring import score
+from mnobench.suite.parts import configure
+from mnobench.suite.validation import Place
+from support import run, small_suite
+
+SPACE = Space.on_grid([Axis(name="t"), Axis(periodic=True)], (3, 30), channels=2)
+
+
+class Echo(Model):
+    def forward(self, inputs):
+        return inputs.u
+
+
+@pytest.fixture(scope="module")
+def metrics():
+    registry = Registry.installed()
+    names = [entry.name for entry in registry.entries("metric") if entry.package == "mnobench"]
+    return {name: configure(registry, "metric", name, {}, Place("test")) for name in names}
+
+
+def samples(alpha, n_u):
+    generator = torch.Generator().manual_seed(0)
+    u, y = torch.randn(2, len(alpha), n_u, SPACE.size, 2, generator=generator)
+    inputs = Inputs(alpha=alpha.float().view(-1, 1, 1), u=u, x=SPACE.points.float()[None, None])
+    return Samples(inputs=inputs, y=y, ids=torch.zeros(len(alpha), n_u, dtype=torch.long))
+
+
+@pytest.mark.parametrize("n_u", [1, 3])
+def test_metrics_agree_at_any_batch_size_asked_for_singly_or_together(metrics, n_u):
+    data = samples(torch.arange(20), n_u)
+    together = score(Echo(), [data], SPACE, list(metrics.values())).values
+    assert set(metrics) < set(together)
+    for size in (1, 7, 20):
+        singly = {}
+        for metric in metrics.values():
+            singly |= score(Echo(), data.chunks(size), SPACE, [metric]).values
+        assert singly == pytest.approx(together, rel=1e-12)
+
+
+def test_the_worst_operator_is_found_among_rows_of_single_functions(metrics):
+    data = samples(torch.tensor([0, 1, 0, 1, 1]), 1)
+    factors = torch.tensor([1.9, 1.6, 1.1, 1.6, 1.6]).view(-1, 1, 1, 1)
+    data = replace(data, inputs=replace(data.inputs, u=data.y * factors))
+    scores = score(Echo(), data.chunks(2), SPACE, [metrics["worst_operator"]])
+    assert scores.values["worst_operator"] == pytest.approx(0.6)
+
+
+def test_a_prediction_is_never_broadcast_against_its_target(metrics):
+    data = samples(torch.arange(2), 1)
+    data = replace(data, inputs=replace(data.inputs, u=data.inputs.u[..., :1]))
+    with pytest.raises(MnobenchError, match=r"shape \[2, 1, 90, 1\]; expected \[2, 1, 90, 2\]"):
+        score(Echo(), [data], SPACE, [metrics["mse"]])
+
+
+def test_a_metric_of_a_whole_batch_is_refused(metrics):
+    @dataclass(frozen=True, kw_only=True)
+    class Batchwise(Metric):
+        def per_function(self, prediction, y, space):
+            return (prediction - y).norm()
+
+    part = replace(metrics["mse"], component=Batchwise())
+    with pytest.raises(MnobenchError, match="for each operator and function"):
+        score(Echo(), [samples(torch.arange(2), 1)], SPACE, [part])
+
+
+@pytest.mark.parametrize("rank_by", ["fourier_high", "fourier", "p95"])
+def test_a_suite_selects_metrics_and_ranks_by_one(tmp_path, rank_by):
+    suite = small_suite(metrics=["fourier", "rmse"], rank_by=rank_by, bounds=[])
+    (record,) = run(suite, tmp_path)
+    assert record.rank_by == rank_by and record.metrics[rank_by] > 0
+    assert record.metrics["fourier"] ** 2 == pytest.approx(record.metrics["mse"])
+    assert set(record.stderr) == {"rel_l2", "mse", "rmse"}
