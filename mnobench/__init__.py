@@ -6,7 +6,7 @@ The interfaces that components build on are in `mnobench.api`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,8 +70,17 @@ def load(*folders: str | PathLike[str]) -> DataFrame:
     return to_frame(read_folders(map(Path, folders)))
 
 
-def load_model(path: str | PathLike[str]) -> SavedModel:
-    """A cell's trained model, from the file in its `model_path` column."""
+def load_model(
+    path: str | PathLike[str],
+    *,
+    architecture: Any = None,
+    plugins: Sequence[str | PathLike[str]] = (),
+) -> SavedModel:
+    """A cell's trained model, from the file in its `model_path` column.
+
+    A model without a package needs its class: defined in this process, given as `architecture`,
+    or in one of the Python files `plugins`. Nothing that the model file names is ever run.
+    """
     from mnobench.runner.saved import read_model
 
-    return read_model(Path(path))
+    return read_model(Path(path), architecture=architecture, plugins=[Path(p) for p in plugins])

@@ -1,7 +1,7 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of Shampoo's preconditioner.
 
 Small models spend their time in Python, so all the elementwise work happens in one flat buffer
-and each matrix costs six further calls. Without rotations this is AdamW.
+and each matrix costs four further calls. Without rotations this is AdamW.
 """
 
 from collections.abc import Sequence
@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-_BETAS = (0.95, 0.99)
 _EPSILON = 1e-8
-_REFRESH = 20  # steps between updates of the eigenbases
+_OBSERVE = 4  # steps between updates of the moments, which change slowly
 _MAX_SIDE = 256  # a longer side of a matrix is not rotated: its cost grows with the cube
 
 
@@ -30,10 +29,10 @@ class _Matrix:
         }
         self.bases: dict[int, Tensor] = {}
 
-    def observe(self, gradient: Tensor) -> None:
+    def observe(self, gradient: Tensor, decay: float) -> None:
         for side, moment in self.moments.items():
             rows = gradient.T if side else gradient
-            moment.addmm_(rows, rows.T, beta=_BETAS[1])
+            moment.addmm_(rows, rows.T, beta=decay)
 
     def rotate(self, matrix: Tensor, out: Tensor) -> None:
         left, right = self.bases.get(0), self.bases.get(1)
@@ -72,9 +71,16 @@ class _Matrix:
 
 
 class Soap:
-    """Updates parameters in place. Weight decay applies to those with two or more axes."""
+    """Updates parameters in place. Weight decay applies to those with two or more axes.
 
-    def __init__(self, parameters: Sequence[Tensor], *, weight_decay: float, rotate: bool) -> None:
+    `memory` is the number of steps that the momentum averages over. The variances remember twice
+    as long, and the eigenbases are renewed every three times that many steps.
+    """
+
+    def __init__(
+        self, parameters: Sequence[Tensor], *, memory: int, weight_decay: float, rotate: bool
+    ) -> None:
+        self._betas, self._refresh = (1 - 1 / memory, 1 - 0.5 / memory), 3 * memory
         self._weight_decay = weight_decay
         self._steps = 0
         weights = [_real(parameter.detach()) for parameter in parameters]
@@ -93,23 +99,25 @@ class Soap:
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], lr: float) -> None:
+        beta1, beta2 = self._betas
         for i, matrix in self._matrices.items():
             gradient = _real(gradients[i]).reshape(matrix.weight.shape)
             matrix.rotate(gradient, matrix.gradient)
-            matrix.observe(gradient)
+            if self._steps % _OBSERVE == 0:
+                matrix.observe(gradient, beta2**_OBSERVE)
         if self._others:
             torch._foreach_copy_(self._gradients, [_real(gradients[i]) for i in self._others])
 
         self._steps += 1
         gradient, momentum, variance, update = self._buffers
-        momentum.lerp_(gradient, 1 - _BETAS[0])
-        variance.mul_(_BETAS[1]).addcmul_(gradient, gradient, value=1 - _BETAS[1])
+        momentum.lerp_(gradient, 1 - beta1)
+        variance.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
         torch.div(momentum, torch.sqrt(variance, out=update).add_(_EPSILON), out=update)
-        size = -lr * (1 - _BETAS[1] ** self._steps) ** 0.5 / (1 - _BETAS[0] ** self._steps)
+        size = -lr * (1 - beta2 ** self._steps) ** 0.5 / (1 - beta1 ** self._steps)
 
         for matrix in self._matrices.values():
             matrix.unrotate(matrix.update, matrix.weight, 1 - lr * self._weight_decay, size)
-            if matrix.moments and self._steps % _REFRESH == 1:
+            if matrix.moments and self._steps % self._refresh == 1:
                 matrix.refresh()
         if self._others:
             torch._foreach_add_(self._weights, self._updates, alpha=size)

@@ -119,7 +119,9 @@ def _run(job: Job, cache: Cache) -> Outcome:
         data = (source.train, source.validation)
         model, info = fit_entrant(entrant, problem, *data, job.cell.seed, job.device)
         architecture = sized(entrant, info.candidate, problem).architecture
-        return encode_model(model, entrant.part.name, architecture, problem, plain(info))
+        return encode_model(
+            model, entrant.part.name, architecture, problem, plain(info), entrant.part.source
+        )
 
     # The model is scored as restored from its file, so that the file reproduces the row.
     weights = cache.fetch("fits", job.fit_key, fit)

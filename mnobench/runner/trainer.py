@@ -53,7 +53,11 @@ class Trainer(Training):
         if not parameters:
             raise MnobenchError("the model has no parameters to train; override `fit`")
         optimizer = Soap(
-            parameters, weight_decay=recipe.weight_decay, rotate=recipe.optimizer == "soap"
+            parameters,
+            # In a short run, old gradients belong to a model that has long since changed.
+            memory=min(max(round(math.sqrt(recipe.steps) / 3), 4), 20),
+            weight_decay=recipe.weight_decay,
+            rotate=recipe.optimizer == "soap",
         )
         project = torch.no_grad()(after_step or (lambda: None))
         # Targets far from zero make every relative error tiny; the gradients must not follow.

@@ -1,0 +1,113 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from mnobench.registry import KINDS, Registry
+from processes import write_suite
+from support import small_suite
+
+LIGHT = """
+import sys
+from mnobench.cli import main
+try:
+    main(sys.argv[1:])
+finally:
+    print(sorted({"torch", "pandas", "numpy", "scipy"} & set(sys.modules)))
+"""
+
+
+@pytest.mark.parametrize("command", ["--help", "list"])
+def test_help_and_list_import_nothing_heavy(command):
+    output = subprocess.check_output([sys.executable, "-c", LIGHT, command], text=True)
+    assert "run" in output or "green" in output
+    assert output.splitlines()[-1] == "[]"
+
+
+def test_list_names_the_package_of_everything(cli):
+    rows = json.loads(cli("list", "--json")[1])
+    assert {"kind": "family", "name": "green", "package": "mnobench"}.items() <= next(
+        row for row in rows if (row["kind"], row["name"]) == ("family", "green")
+    ).items()
+    assert all(row["summary"] for row in rows)
+    assert max(map(len, cli("list")[1].splitlines())) <= 100
+    assert "green" not in cli("list", "Architectures")[1]
+    assert 'Did you mean "families"?' in cli("list", "familes")[2]
+
+
+def test_show_gives_settings_with_defaults_and_meanings(cli):
+    output = cli("show", "training")[1]
+    assert "steps: 2000\n        The budget." in output
+    assert "One of: soap, adam." in output
+    status, _, errors = cli("show", "deponet")
+    assert status == 2
+    assert 'Did you mean "deeponet"?' in errors
+
+
+def test_everything_installed_can_be_shown(cli):
+    registry = Registry.installed()
+    for kind in KINDS:
+        for entry in registry.entries(kind):
+            assert f"{entry.name} ({kind}, from mnobench)" in cli("show", entry.name)[1]
+
+
+def test_run_prints_the_leaderboard_and_report_repeats_it(cli, tmp_path):
+    suite = write_suite(tmp_path, small_suite(models=["mean", "mno"]), "my study.yaml")
+    status, table, log = cli("run", suite, "--workers", 0, "--seeds", 2, "--bound", "holdout")
+    assert status == 0
+    assert table.startswith("green: 16 operators x 4 functions x 64 points, split by operator, 2")
+    assert [line[:5] for line in log.splitlines()] == ["[1/4]", "[2/4]", "[3/4]", "[4/4]"]
+    (folder,) = (tmp_path / "results").iterdir()
+    assert cli("report", folder) == (0, table, "")
+    assert cli("report", folder, "--format", "CSV", "--output", "cells.csv")[:2] == (0, "")
+    assert len((tmp_path / "cells.csv").read_text().splitlines()) == 5
+
+
+def test_a_diverged_cell_is_recorded_and_the_others_finish(cli, tmp_path):
+    wild = {"name": "mno", "training": {"lr": 1e9}}
+    suite = write_suite(tmp_path, small_suite(models=[wild, "mean"], bounds=[]))
+    status, table, _ = cli("run", suite, "--workers", 0, "--out", "out")
+    assert status == 1
+    assert "mno: failed: training diverged" in table
+    records = json.loads(cli("report", "out", "--format", "json")[1])
+    assert [record["status"] for record in records] == ["failed", "ok"]
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path):
+    suite = write_suite(tmp_path, small_suite(bounds=[]))
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "mnobench", "run", suite, "--workers", "0"]
+    environment = os.environ | {"TERM": "xterm"}
+    subprocess.run(command, stderr=theirs, cwd=tmp_path, env=environment, check=True)
+    screen = os.read(ours, 2**16).decode()
+    assert "━" in screen and "[1/1]" not in screen
+
+
+def test_report_explains_a_folder_without_results(cli, tmp_path):
+    status, _, errors = cli("report", "nowhere")
+    assert status == 2
+    assert errors.startswith("error: nowhere: no such folder")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
+def test_a_missing_device_is_an_error(cli):
+    status, _, errors = cli("run", "--device", "cuda")
+    assert status == 2
+    assert "finds no CUDA device" in errors
+
+
+def test_the_darcy_files_of_neuraloperator_run(cli, tmp_path, shared):
+    folder = shared / "data" / "neuraloperator"
+    settings = {"path": f"{folder}/darcy_train_16.pt", "test_path": f"{folder}/darcy_test_16.pt"}
+    datasets = [{"name": "darcy16", "family": "file", "settings": settings}]
+    suite = {"datasets": datasets, "models": ["mean", "mno"], "training": {"steps": 150}}
+    status, table, _ = cli("run", write_suite(tmp_path, suite), "--workers", 0, "--out", "out")
+    mean, mno = json.loads(cli("report", "out", "--format", "json")[1])
+    assert status == 0
+    assert "split by function" in table
+    assert mean["metrics"]["rel_l2"] == pytest.approx(0.487, abs=0.003)
+    assert mno["metrics"]["rel_l2"] < 0.3

@@ -1,0 +1,103 @@
+"""Measurements that need no peer."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from mnobench.api import Recipe
+from mnobench.registry import Registry
+from mnobench.runner.bounding import Bounder
+from mnobench.runner.cache import Cache
+from mnobench.runner.job import Job
+from mnobench.runner.scoring import score_cell
+from mnobench.runner.source import Source
+from mnobench.suite.plan import make_plan
+from mnobench_families.heat_burgers import HeatBurgers
+from mnobench_models.mno import MNO
+from timing import apart, fit, peak_megabytes, splits, timed
+
+
+def _rates():
+    family, recipe = HeatBurgers(), Recipe()
+    data, square = splits(family), torch.randn(2048, 2048)
+    peak = 2 * 2048**3 / min(timed(torch.mm, square, square)[0] for _ in range(5))
+    batch = data[0][: recipe.batch // recipe.batch_n_u].inputs.functions(slice(recipe.batch_n_u))
+    model = MNO().build(family.problem())
+    with FlopCounterMode(display=False) as counter:
+        model(batch).sum().backward()
+    return counter.get_total_flops() * recipe.steps / fit(MNO(), family, data)[0], peak
+
+
+def arithmetic():
+    rate, peak = apart(_rates)
+    yield (
+        "Model arithmetic over a whole default fit",
+        f"{100 * rate / peak:.0f} % of the sgemm peak",
+        f"{rate / 1e9:.1f} of {peak / 1e9:.1f} GFLOP/s",
+    )
+
+
+def _fit_seconds(layout):
+    return fit(MNO(), HeatBurgers(), splits(HeatBurgers(), points=layout), steps=400)[0]
+
+
+def points():
+    shared, own = apart(_fit_seconds, "shared"), apart(_fit_seconds, "iid")
+    yield (
+        "Per-function points against a shared grid",
+        f"{own / shared:.1f} times the cost",
+        f"{own:.1f} s and {shared:.1f} s for 400 steps",
+    )
+
+
+def _wall_seconds(count):
+    with tempfile.TemporaryDirectory() as out:
+        options = ["--model", "mno", "--seeds", "4", "--no-cache", "--workers", str(count)]
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "mnobench", "run", "--out", out, *options]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - start
+
+
+def workers():
+    one, two = _wall_seconds(1), _wall_seconds(2)
+    yield (
+        "Two workers against one",
+        f"{one / two:.2f} times faster",
+        f"{one:.1f} s and {two:.1f} s of wall time for 8 cells, start-up included",
+    )
+
+
+def _stage_costs(operators):
+    sizes = {"n_test": operators, "n_holdout": operators, "n_u_test": 2}
+    suite = {"datasets": [{"name": "heat-burgers", **sizes}], "models": "mno", "bounds": "holdout"}
+    (cell,) = make_plan(suite, Registry.installed()).cells
+    with tempfile.TemporaryDirectory() as folder:
+        source = Source(Job(cell=cell), Cache(Path(folder)))
+        model = MNO().build(source.problem).eval()
+
+        def draw(split):
+            return timed(lambda: sum(map(len, source.blocks(source.request(split)))))[0]
+
+        for split in ("train", "validation", "ood"):
+            draw(split)
+        drawing = draw("test") + draw("holdout")
+        scoring, memory = timed(score_cell, model, source)[0], peak_megabytes()
+        certifying = timed(Bounder(model, cell.model.candidates[0], source).records, cell.bounds[0])
+    return drawing, scoring, certifying[0], memory
+
+
+def growth():
+    few, many = apart(_stage_costs, 20_000), apart(_stage_costs, 200_000)
+    names = ("time to draw", "time to score", "time to certify", "peak memory of scoring")
+    for name, unit, small, large in zip(names, ("s", "s", "s", "MB"), few, many, strict=True):
+        yield (
+            f"Ten times the operators: {name}",
+            f"{large / small:.2f} times",
+            f"{small:.3g} {unit} for 20,000 and {large:.3g} {unit} for 200,000",
+        )

@@ -1,0 +1,36 @@
+"""Measures the table in docs/performance.md. It needs the extra `peers` and an idle machine.
+
+    python tests/performance/table.py [MEASURE...]
+
+Every measurement runs in a new single-threaded process, ours and the peers' alike, and counts CPU
+seconds without imports unless it says otherwise.
+"""
+
+import sys
+
+from tabulate import tabulate
+
+import against_deepxde
+import against_exponax
+import against_sklearn
+import own_costs
+
+MEASURES = {
+    "deepxde": against_deepxde.rows,
+    "arithmetic": own_costs.arithmetic,
+    "points": own_costs.points,
+    "exponax": against_exponax.rows,
+    "sklearn": against_sklearn.rows,
+    "workers": own_costs.workers,
+    "growth": own_costs.growth,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(MEASURES):
+        sys.exit(f"unknown measure {unknown.pop()}; expected any of {', '.join(MEASURES)}")
+    table = []
+    for name in sys.argv[1:] or MEASURES:
+        for row in MEASURES[name]():
+            print(*row, sep=" | ", file=sys.stderr)
+            table.append(row)
+    print(tabulate(table, ("Measure", "Result", "From"), "github"))
