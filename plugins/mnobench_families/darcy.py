@@ -21,7 +21,7 @@ from mnobench.api import (
     Streams,
 )
 from mnobench.api.samplers import GaussianField
-from mnobench_families.limits import check_counts, check_intervals
+from mnobench_families.limits import check_counts, check_field, check_intervals
 from mnobench_families.solvers.elliptic import dirichlet_square
 
 _AXES = (Axis(name="x"), Axis(name="y"))
@@ -61,6 +61,7 @@ class Darcy(GeneratedFamily):
     def __post_init__(self) -> None:
         check_intervals(self, "coefficient", "ood_coefficient")
         check_counts(self, sensors=(1, 512), nodes=(3, 512), resolution=(8, 512))
+        check_field(self.field, *_AXES)
 
     @property
     def _range(self) -> Range:

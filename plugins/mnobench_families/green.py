@@ -17,6 +17,7 @@ from mnobench.api import (
     Space,
     Streams,
 )
+from mnobench_families.limits import check_counts
 
 _AXIS = Axis()
 
@@ -59,6 +60,7 @@ class Green(GeneratedFamily):
     """The query points of the test."""
 
     def __post_init__(self) -> None:
+        check_counts(self, sensors=(1, 2**18), nodes=(1, 2**18))
         for name in ("lengths", "ood_lengths"):
             low, high = getattr(self, name) or (1, 1)
             if not low <= high <= 1:

@@ -19,6 +19,7 @@ from mnobench.api import (
     Space,
     Streams,
 )
+from mnobench_families.limits import check_counts
 
 _AXIS = Axis(periodic=True)
 _MAX_EXPONENT = 650  # float64 underflows beyond exp(-708)
@@ -93,6 +94,7 @@ class HeatBurgers(GeneratedFamily):
     """The query points of the test."""
 
     def __post_init__(self) -> None:
+        check_counts(self, sensors=(1, 2**18), nodes=(1, 2**18))
         if self.burgers_share > 1:
             raise ValueError("burgers_share: expected a probability")
         least = self._swing / (2 * _MAX_EXPONENT)
@@ -115,7 +117,11 @@ class HeatBurgers(GeneratedFamily):
         return 2 * self._mode_bounds(-1)
 
     def problem(self) -> Problem:
-        sup = self.inputs.sup(_AXIS)  # by the maximum principle it bounds the solution too
+        frequencies, sizes = self.inputs.spectrum(_AXIS)
+        sup = output_sup = sizes.sum().item()  # by the maximum principle
+        if self.burgers_share == 0:  # every mode decays
+            nu = min(*self.nu, *(self.ood_nu or ()))
+            output_sup = (sizes @ torch.exp(-nu * frequencies[:, 0] ** 2 * self.time)).item()
         low, high = self.nu
         return Problem(
             alpha=Space.vector(
@@ -123,7 +129,7 @@ class HeatBurgers(GeneratedFamily):
                 Range(name="nu", low=low, high=high, log=True, ood=self.ood_nu),
             ),
             u=Space.on_grid([_AXIS], [self.sensors], sup=sup),
-            v=Space.on_grid([_AXIS], [self.nodes], sup=sup),
+            v=Space.on_grid([_AXIS], [self.nodes], sup=output_sup),
         )
 
     def sample_alpha(self, rng: Streams, *, ood: bool) -> Tensor:

@@ -1,5 +1,8 @@
 """Checks of the settings that several families have."""
 
+from mnobench.api import Axis, Streams
+from mnobench.api.samplers import GaussianField
+
 
 def check_intervals(settings: object, *names: str, below: float = float("inf")) -> None:
     """Each named setting is None or a rising pair."""
@@ -15,6 +18,12 @@ def check_counts(settings: object, **limits: tuple[int, int]) -> None:
     for name, (least, most) in limits.items():
         if not least <= getattr(settings, name) <= most:
             raise ValueError(f"{name}: expected {least} to {most}, got {getattr(settings, name)}")
+
+
+def check_field(field: GaussianField, *axes: Axis) -> None:
+    """Samples vary, and are not too large to hold."""
+    if len(field.sample(Streams.seeded(0), *axes).phases) == 1:
+        raise ValueError("field: samples would be constant; lower `length` or raise `cutoff`")
 
 
 def check_even(resolution: int) -> None:

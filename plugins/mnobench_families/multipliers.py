@@ -20,7 +20,7 @@ from mnobench.api import (
     Streams,
 )
 from mnobench.api.samplers import GaussianField
-from mnobench_families.limits import check_counts
+from mnobench_families.limits import check_counts, check_field
 
 _MAX_VALUES = 2**20  # in one block of the scaled basis
 
@@ -49,6 +49,7 @@ class VariableMultiplier(GeneratedFamily):
         check_counts(self, dimensions=(1, 2))
         most = 2 ** (18 // self.dimensions)
         check_counts(self, sensors=(1, most), nodes=(1, most))
+        check_field(self.field, *self.axes)
 
     @property
     def axes(self) -> list[Axis]:

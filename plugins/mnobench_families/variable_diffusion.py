@@ -10,7 +10,7 @@ from torch import Tensor
 from mnobench.api import Axis, Count, Positive, Series, Space, Streams
 from mnobench.api.samplers import GaussianField
 from mnobench_families.coefficients import coefficient_range, levelled_field
-from mnobench_families.limits import check_counts
+from mnobench_families.limits import check_counts, check_field
 from mnobench_families.solvers.diffusion import staggered_grid
 from mnobench_families.solvers.etdrk4 import ETDRK4, norms
 from mnobench_families.trajectories import SteppedTrajectories, X, cell_centres
@@ -34,12 +34,15 @@ class VariableDiffusion(SteppedTrajectories):
     """The same for the out-of-distribution test."""
     field: GaussianField = GaussianField(length=1.0)
     """Gives a its shape, once its slope from end to end is removed."""
-    resolution: Count = 96
+    sensors: Count = 32
+    """The cell centres at which models see the initial state, and the cell edges for a."""
+    resolution: Count = 112
     steps: Count = 21
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_counts(self, resolution=(16, 512))
+        check_field(self.field, Axis(extent=X.extent))
 
     def alpha_space(self) -> Space:
         space = Space.on_grid([X], [self.sensors], sup=self.diffusivity)

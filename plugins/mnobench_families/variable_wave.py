@@ -9,7 +9,7 @@ from torch import Tensor
 from mnobench.api import Axis, Count, Positive, Series, Space, Streams
 from mnobench.api.samplers import GaussianField
 from mnobench_families.coefficients import coefficient_range, levelled_field
-from mnobench_families.limits import check_counts
+from mnobench_families.limits import check_counts, check_field
 from mnobench_families.trajectories import Trajectories, cell_centres
 
 
@@ -51,6 +51,7 @@ class VariableWave(Trajectories):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_counts(self, levels=(3, 1024))
+        check_field(self.field, self._clock)
 
     @property
     def _clock(self) -> Axis:

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,3 +104,13 @@ def test_solutions_obey_the_maximum_principle_behind_the_bound():
 def test_a_viscosity_that_would_underflow_is_refused():
     with pytest.raises(ValueError, match=r"nu: .* cannot be computed exactly"):
         HeatBurgers(nu=(1e-5, 0.1))
+
+
+def test_the_bound_for_heat_alone_is_reached_by_the_worst_input():
+    family = HeatBurgers(burgers_share=0, ood_nu=None)
+    u = family.sample_u(Streams.seeded(0).spawn([0]).spawn([0]))
+    limits = (0.79 * torch.arange(1, 17, dtype=torch.float64) ** -1.5).repeat(2)
+    extremes = replace(u, coefficients=limits.diag()[None])
+    x = torch.linspace(0, 1, 401, dtype=torch.float64).view(1, 1, -1, 1)
+    worst = family.solve(x.new_tensor([[[0, 0.01]]]), extremes, x).abs().sum(1).max()
+    assert worst <= family.problem().v.sup <= 1.1 * worst

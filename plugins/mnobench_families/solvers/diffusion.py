@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mnobench_families.solvers.legendre import Rule
 
-_STRETCH = 0.97  # of the map asin(b s) / asin(b), which moves nodes from the ends to the middle
+_STRETCH = 0.99  # of the map asin(b s) / asin(b), which moves nodes from the ends to the middle
 
 
 class StaggeredGrid:
