@@ -43,7 +43,7 @@ class FNO(Architecture):
     """The highest wavenumber on each axis, as far as the grid resolves it."""
     padding: Fraction = 0.0
     """Zeros on both sides of each axis that is not periodic, as a share of its length."""
-    channel_mlp: bool = False
+    channel_mlp: bool = True
     """Follow each Fourier layer with a perceptron on the channels."""
 
     def build(self, problem: Problem) -> "FNOModel":
@@ -81,12 +81,15 @@ class FNOModel(Model):
         # neuraloperator 2.0 undoes its fftshift with another, which displaces the spectrum of
         # an axis of odd length, except the last. Such an axis repeats its final node.
         self._odd = [dim for dim, size in enumerate(sizes[:-1], start=2) if size % 2]
+        # The projection's hidden layer limits the rank of the outputs, so many need a wider one.
         self.network = _network(
             n_modes=tuple(min(2 * settings.modes + 1, size) for size in sizes),
             in_channels=self.u.channels + len(position) + alpha.channels,
             out_channels=math.prod(self._outputs),
             hidden_channels=settings.width,
             n_layers=settings.depth,
+            lifting_channel_ratio=0,
+            projection_channel_ratio=min(4, math.ceil(math.prod(self._outputs) / settings.width)),
             positional_embedding=None,
             use_channel_mlp=settings.channel_mlp,
             channel_mlp_expansion=1.0,

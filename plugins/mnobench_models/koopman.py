@@ -40,7 +40,7 @@ class Koopman(Architecture):
 
     width: Count = 128
     """Of every layer; raised to the number of inputs where that is larger."""
-    depth: Whole = 2
+    depth: Whole = 3
     """Hidden layers, each with an activation."""
     activation: Literal["leaky_softplus", "sine"] = "leaky_softplus"
     """a z + (1 - a) (softplus z - ln 2), or z + a sin z. ReLU and tanh are not admissible."""

@@ -31,6 +31,8 @@ def test_it_equals_the_packages_own_network(channel_mlp):
         out_channels=2,
         hidden_channels=4,
         n_layers=2,
+        lifting_channel_ratio=0,
+        projection_channel_ratio=1,
         positional_embedding=None,
         use_channel_mlp=channel_mlp,
         channel_mlp_expansion=1.0,
@@ -105,7 +107,7 @@ def test_it_beats_the_published_error_on_the_small_darcy_files(shared, tmp_path)
         "seeds": [0],
         "datasets": [{"name": "darcy-16", "family": "file", "settings": files}],
         "models": ["fno"],
-        "training": {"steps": 1000, "batch": 32},
+        "training": {"steps": 500, "batch": 32},
         "bounds": [],
     }
     (record,) = run(suite, tmp_path)

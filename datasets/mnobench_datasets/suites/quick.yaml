@@ -1,4 +1,18 @@
-summary: A first leaderboard in a few minutes.
+summary: Every architecture on two small problems, with a short training budget.
 seeds: [0]
 datasets: [green, heat-burgers]
-models: [mean, mno, deeponet]
+models:
+  - mean
+  - mno
+  - separable
+  - deeponet
+  - deeponet-blind
+  - mionet
+  - prose
+  - koopman
+  - mlp
+  - fno
+  - kernel
+  - sketched-kernel
+  - deep-vvrkhs
+training: {steps: 500}
