@@ -6,8 +6,12 @@ from typer import Argument, Option
 
 from mnobench.errors import InputError
 from mnobench.results.atomic import write_atomically
+from mnobench.results.bound_tables import bounds_as_markdown, bounds_as_table
+from mnobench.results.leaderboard import make_boards
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
+
+_BOUND_FORMATS = {Format.table: bounds_as_table, Format.markdown: bounds_as_markdown}
 
 
 def register(app: typer.Typer) -> None:
@@ -21,9 +25,18 @@ def report(
     rank_by: Annotated[
         str | None, Option(metavar="METRIC", help="Rank by another recorded metric.")
     ] = None,
+    bounds: Annotated[
+        bool, Option("--bounds", help="Show every bound with its terms, as a table or Markdown.")
+    ] = False,
 ) -> None:
     """Print the leaderboard or the cells of finished runs."""
-    text = render(read_folders(folders), form, rank_by)
+    if bounds and form not in _BOUND_FORMATS:
+        raise InputError("--bounds: expected --format table or markdown. json always has them.")
+    records = read_folders(folders)
+    if bounds:
+        text = _BOUND_FORMATS[form](make_boards(records, rank_by))
+    else:
+        text = render(records, form, rank_by)
     if output is None:
         print(text, end="")
         return

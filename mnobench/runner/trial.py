@@ -2,8 +2,9 @@
 
 import math
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
+from inspect import isabstract
 from typing import TypeVar
 
 import torch
@@ -46,7 +47,11 @@ class CellTrial(Trial):
         structure = next((s for s in model.structures() if isinstance(s, kind)), None)
         if structure is None:
             raise NotApplicable(f"needs a model that offers a {kind.__name__} structure")
-        check_structure(structure, model, self._source.validation)
+        seen = structure
+        if type(structure) is not kind and not isabstract(kind):
+            # An estimator reads the fields of its own kind, so those alone must describe the model.
+            seen = kind(**{f.name: getattr(structure, f.name) for f in fields(kind)})
+        check_structure(seen, model, self._source.validation)
         for module in model.modules():
             if isinstance(module, Features):
                 self._check_scales(module)

@@ -221,7 +221,7 @@ def _sharing(model: Separable, channels: int) -> tuple[list[int], int]:
 
 
 def _reached(factor: Factor, features: Tensor) -> tuple[float, float]:
-    """The largest |output| on these features, and its change for a unit change of all parameters."""
+    """The largest |output| on these features, and its slope as all parameters change at once."""
 
     def leaf(tensor: Tensor) -> Tensor:
         return tensor.detach().requires_grad_()

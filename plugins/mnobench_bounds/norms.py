@@ -53,7 +53,9 @@ class Spectral(StackBound):
             round_up=ledger,
         )
         ln_Z = sum(factors.values())
-        factors["ln_chaining"] = math.log(network.B) + ln_dudley(ln_Z, network.n) - ln_Z
+        factors["ln_inputs"] -= math.log(network.n) / 2  # a sum over n would pass for the loosest
+        ln_rademacher = math.log(network.B) + ln_dudley(ln_Z, network.n)
+        factors["ln_chaining"] = ln_rademacher - sum(factors.values())
         project = partial(_keep_spectral, len(network.layers) - 1)
         return Complexity(factors=factors, cost=ledger.cost, project=project, of_loss=True)
 

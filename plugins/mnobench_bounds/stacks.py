@@ -29,6 +29,7 @@ from mnobench_bounds.premises import squared_error
 from mnobench_bounds.signs import Projection, matrices, measure_complexity
 
 _DRAWS = 4
+_OVERHEAD = 10_000  # multiply-adds that take as long as handling one operator
 _MAX_WORK = 2e8  # multiply-adds in one step of a measurement that nobody asked for
 
 
@@ -148,8 +149,10 @@ class StackBound(BoundEstimator):
     def _measure(self, network: Network, complexity: Complexity, loss: Loss) -> Measurement | None:
         draws = self.draws
         if draws is None:
-            # Projections decompose each matrix, which costs about ten rows of data for each column.
-            work = sum(A.W.size * (network.n + 10 * min(A.W.shape)) for A in network.layers)
+            # Memory traffic dominates for tiny networks, and projections for few operators.
+            per_operator = _OVERHEAD + sum(A.W.size for A in network.layers)
+            projections = sum(10 * A.W.size * min(A.W.shape) for A in network.layers)
+            work = network.n * per_operator + projections
             draws = _DRAWS if work <= _MAX_WORK else 0
         if draws == 0:
             return None

@@ -1,0 +1,170 @@
+"""Every bound of every model, with its terms, for a terminal and for Markdown."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from tabulate import tabulate
+
+from mnobench.results.leaderboard import Board, Row
+from mnobench.results.records import BoundRecord
+from mnobench.results.tables import WIDTH, heading, wrap
+from mnobench.results.text import magnitude, markdown, number, printable
+
+_NOISE = 3  # standard errors by which a measurement may exceed a bound that holds
+_COLUMNS = {
+    "bound": "<16",
+    "kind": "<11",
+    "of": "<15",
+    "value": ">9",
+    "measured": ">9",
+    "+/-": ">7",
+    "tight": ">9",
+    "verdict": "<8",
+}
+_LEGEND = (
+    "kind: a certificate holds with the suite's confidence, an expectation on average over "
+    "training sets. A diagnostic or a calculator guarantees nothing about the risk.",
+    "of: a risk is named by its loss. tight: value / measured. +/-: the standard error of the "
+    "measurement. Of several seeds, the worst is shown.",
+    "verdict: vacuous guarantees nothing. A value below its measurement is noise within "
+    f"{_NOISE} standard errors, and violated beyond them.",
+)
+
+
+def verdict(bound: BoundRecord) -> str:
+    if bound.measured is not None and bound.log10_value is not None:
+        least = bound.measured - _NOISE * (bound.measured_stderr or 0)
+        if least > 0 and bound.log10_value < math.log10(least):
+            return "violated"
+    if (bound.log10_tightness or 0) < 0:
+        return "noise"
+    return "vacuous" if bound.vacuous else ""
+
+
+def _bounds(row: Row) -> list[BoundRecord]:
+    """Each bound that was computed, from the seed on which it is worst."""
+    seeds: dict[str, list[BoundRecord]] = {}
+    for cell in row.cells:
+        for bound in cell.bounds:
+            if bound.status == "ok":
+                seeds.setdefault(bound.name, []).append(bound)
+    return [
+        max(bounds, key=lambda b: (verdict(b) == "violated", b.log10_value or 0))
+        for bounds in seeds.values()
+    ]
+
+
+def _fields(bound: BoundRecord) -> list[str]:
+    of = bound.loss if bound.quantity == "risk" else bound.quantity
+    if bound.quantity == "rademacher" and bound.loss:
+        of = "loss rademacher"
+    return [
+        bound.name,
+        bound.kind or "-",
+        of or "-",
+        magnitude(bound.log10_value),
+        number(bound.measured),
+        "-" if bound.measured_stderr is None else f"{bound.measured_stderr:.2g}",
+        magnitude(bound.log10_tightness),
+        verdict(bound),
+    ]
+
+
+def _terms(bound: BoundRecord) -> str:
+    def shown(value: float) -> str:
+        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else number(value)
+
+    return ", ".join(f"{name}={shown(value)}" for name, value in bound.terms.items())
+
+
+def _notes(row: Row) -> Iterator[str]:
+    """What is missing and why, and what the rest assumes."""
+    names: dict[str, list[str]] = {}
+    for cell in row.cells:
+        if cell.status != "ok":
+            names.setdefault(f"{cell.status}: {cell.reason}", []).append(f"seed {cell.seed}")
+        for bound in cell.bounds:
+            said = [f"{bound.status}: {bound.reason}"] if bound.status != "ok" else []
+            said += [] if bound.own_model else ["is about another predictor than the one scored"]
+            for note in said:
+                names.setdefault(note, []).append(bound.name)
+    if not any(cell.bounds for cell in row.cells) and not names:
+        yield "No bounds were run."
+    for note, subjects in names.items():
+        yield f"{', '.join(dict.fromkeys(subjects))} {note}"
+
+
+def _assumptions(board: Board) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for bound in (bound for row in board.rows for bound in _bounds(row)):
+        for assumption in bound.assumptions:
+            names.setdefault(assumption, []).append(bound.name)
+    for note, bounds in names.items():
+        # A companion goes unnamed beside its own bound.
+        named = [name for name in bounds if name.rpartition(":")[0] not in bounds]
+        yield f"{note} ({', '.join(dict.fromkeys(named))})"
+
+
+def _line(fields: Sequence[str]) -> str:
+    cells = zip(fields, _COLUMNS.values(), strict=True)
+    return "  ".join(format(printable(text), layout) for text, layout in cells).rstrip()
+
+
+def _indented(text: str, indent: int) -> str:
+    margin = " " * indent
+    wrapper = textwrap.TextWrapper(WIDTH, margin, margin + "  ", break_on_hyphens=False)
+    return wrapper.fill(printable(text))
+
+
+def _table_rows(row: Row) -> Iterator[str]:
+    parent = None
+    for bound in _bounds(row):
+        name, *fields = _fields(bound)
+        if parent and name.startswith(f"{parent}:"):
+            name = f"  {name.removeprefix(parent)}"
+        else:
+            parent = name
+        if len(name) > 16:
+            yield wrap(name)
+            name = ""
+        line = _line([name, *fields])
+        yield line if len(line) <= WIDTH else wrap(line)
+        if bound.terms:
+            loosest = f"loosest: {bound.dominant}; " if bound.dominant else ""
+            yield _indented(loosest + _terms(bound), 6)
+
+
+def bounds_as_table(boards: Sequence[Board]) -> str:
+    blocks = []
+    for board in boards:
+        blocks.append(wrap(heading(board)))
+        for row in board.rows:
+            rows = list(_table_rows(row))
+            header = [_line(list(_COLUMNS)), "-" * 98] if rows else []
+            blocks.append("\n".join([wrap(row.model), *header, *rows, *map(wrap, _notes(row))]))
+        if assumed := [_indented(line, 2) for line in _assumptions(board)]:
+            blocks.append("\n".join(["Assumptions:", *assumed]))
+    return "\n\n".join([*blocks, "\n".join(map(wrap, _LEGEND))]) + "\n"
+
+
+def bounds_as_markdown(boards: Sequence[Board]) -> str:
+    def listed(lines: Iterable[str]) -> str:
+        return "\n".join(f"- {markdown(line)}" for line in lines)
+
+    names = [*_COLUMNS, "loosest", "terms"]
+    sides = ["right" if _COLUMNS.get(name, "").startswith(">") else "left" for name in names]
+    blocks = []
+    for board in boards:
+        blocks.append(f"### {markdown(heading(board))}")
+        for row in board.rows:
+            blocks.append(f"#### {markdown(row.model)}")
+            rows = [[*_fields(b), b.dominant or "-", _terms(b)] for b in _bounds(row)]
+            if escaped := [[*map(markdown, fields)] for fields in rows]:
+                blocks.append(
+                    tabulate(escaped, names, "pipe", colalign=sides, disable_numparse=True)
+                )
+            blocks.append(listed(_notes(row)))
+        if assumed := listed(_assumptions(board)):
+            blocks += ["#### Assumptions", assumed]
+    return "\n\n".join(filter(None, [*blocks, "#### Legend", listed(_LEGEND)])) + "\n"

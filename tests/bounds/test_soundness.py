@@ -1,0 +1,199 @@
+"""Certificates fail no more often than delta, on a family whose true risk is a finite sum."""
+
+import math
+from dataclasses import dataclass, replace
+
+import pytest
+import torch
+
+from mnobench.api import (
+    MLP,
+    Architecture,
+    Axis,
+    Bound,
+    BoundEstimator,
+    ClippedRelL2,
+    Factor,
+    Features,
+    GeneratedFamily,
+    Inputs,
+    LayerStack,
+    Model,
+    Problem,
+    Range,
+    Samples,
+    Separable,
+    Space,
+)
+from mnobench.registry import Registry
+from mnobench_bounds.formulas.means import Sample
+from support import run
+
+DELTA, RARE, POINTS = 0.1, 0.1, 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coins(GeneratedFamily):
+    """y = u at every point, but -u for rare operators or, if not `shared`, for rare inputs."""
+
+    shared: bool = True
+
+    def problem(self):
+        return Problem(
+            alpha=Space.vector(Range(name="rare", low=0, high=1)),
+            u=Space.vector(Range(name="u", low=0.5, high=1)),
+            v=Space.on_grid([Axis()], [POINTS], sup=1.0),
+        )
+
+    def sample_alpha(self, rng, *, ood):
+        return (rng.uniform(1, 1) < RARE).double()
+
+    def sample_u(self, rng):
+        return 1 - (rng.uniform(1, 1) < (0.5 if self.shared else RARE)).double() / 2
+
+    def solve(self, alpha, u, x):
+        rare = alpha[:, None] == 1 if self.shared else u == 0.5
+        return torch.where(rare, -u, u).expand(-1, -1, x.shape[2], -1)
+
+    def true_risk(self, trial, model, loss):
+        alpha, u = torch.cartesian_prod(torch.tensor([0, 1.0]), torch.tensor([1, 0.5])).T
+        inputs = Inputs(alpha=alpha.view(4, 1, 1), u=u.view(4, 1, 1, 1), x=trial.train.inputs.x)
+        y = self.solve(inputs.alpha, inputs.u, inputs.x)
+        losses = trial.losses(model, Samples(inputs=inputs, y=y, ids=torch.zeros(4, 1)), loss)
+        rare = torch.tensor([1 - RARE, RARE], dtype=torch.float64)
+        return (rare.kron(rare * 0 + 0.5 if self.shared else rare) @ losses).item()
+
+
+class AffineModel(Model):
+    def __init__(self, problem):
+        super().__init__()
+        self.features, self.network = Features(problem), MLP([2, 1])
+
+    def forward(self, inputs):
+        value = self.features.output(self.network(self.features.alpha_u(inputs)))
+        return value[:, :, None].expand(-1, -1, inputs.x.shape[2], -1)
+
+    def structures(self):
+        layers = self.network.layers()
+        yield Separable(features=self.features, factors=(Factor(reads="alpha_u", layers=layers),))
+        weight, bias = layers.weights[0].expand(POINTS, 2), layers.biases[0].expand(POINTS)
+        layers = replace(layers, weights=(weight,), biases=(bias,))
+        yield LayerStack(features=self.features, layers=layers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeastSquares(Architecture):
+    """It fits few operators exactly, so its training error flatters it."""
+
+    def build(self, problem):
+        return AffineModel(problem)
+
+    def fit(self, model, training):
+        z = model.features.alpha_u(training.samples.inputs).flatten(0, 1).double()
+        y = model.features.target(training.samples.y)[:, :, 0, 0].flatten().double()
+        solution = torch.column_stack([z, torch.ones_like(y)]).pinverse(1e-6) @ y
+        model.network.head.weight.data[0], model.network.head.bias.data[0] = solution.split(2)
+
+
+class CountsPoints:
+    """A trial that passes off every point of every function as an operator."""
+
+    def __init__(self, trial):
+        self._trial = trial
+
+    def __getattr__(self, name):
+        found = getattr(self._trial, name)
+        if name in ("train", "clean_train"):
+            return found[torch.arange(len(found)).repeat(found.y.shape[1] * POINTS)]
+        return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class HoldoutOfPoints(BoundEstimator):
+    def estimate(self, trial):
+        loss = ClippedRelL2()
+        losses = trial.losses(trial.model, trial.holdout(), loss).repeat(POINTS * 16)
+        limit = Sample.of(losses).betting(trial.delta)
+        return Bound(log10=math.log10(limit), quantity="risk", loss=loss, kind="certificate")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged(BoundEstimator):
+    """Another estimator's certificate, with the true risk of its subject among the terms."""
+
+    of: str
+    options: dict
+    shared: bool
+
+    def estimate(self, trial):
+        if self.of == "holdout-of-points":
+            bound = HoldoutOfPoints().estimate(trial)
+        else:
+            estimator = REGISTRY.find("bound", self.of.removesuffix("-of-points")).load()
+            seen = CountsPoints(trial) if self.of.endswith("-of-points") else trial
+            bound = estimator(**self.options).estimate(seen)
+        truth = Coins(shared=self.shared).true_risk(trial, bound.subject or trial.model, bound.loss)
+        return replace(bound, terms={"truth": truth}, companions={})
+
+
+REGISTRY = Registry.installed()
+UNMEASURED = {"draws": 0}
+CERTIFICATES = {
+    "betting": ("holdout", {}),
+    "kl": ("holdout", {"method": "kl"}),
+    "bernstein": ("holdout", {"method": "bernstein"}),
+    "pac-bayes": ("pac-bayes", {"directions": 2, "sigma0": (0.3,)}),
+    "covering": ("covering", {}),
+    "covering-printed": ("covering-printed", {}),
+    "koopman-split": ("koopman-split", UNMEASURED),
+    "frobenius": ("frobenius", UNMEASURED),
+    "spectral": ("spectral", UNMEASURED),
+}
+WRONG = {name: (name, {}) for name in ("holdout-of-points", "covering-of-points")}
+
+
+def outcomes(out, bounds, *, seeds, shared, model="least-squares", **sizes):
+    """For each bound, the shares of the seeds on which it fails, and on which it is vacuous."""
+    card = {"family": "coins", "settings": {"shared": shared}, "n_validation": 16, "n_test": 2}
+    entries = [
+        {"name": name, "bound": "judged", "settings": {"of": of, "options": o, "shared": shared}}
+        for name, (of, o) in bounds.items()
+    ]
+    suite = {"datasets": [card | sizes], "models": [model], "bounds": entries, "delta": DELTA}
+    classes = {"coins": Coins, "least-squares": LeastSquares, "judged": Judged}
+    records = run(suite | {"seeds": list(range(seeds))}, out, classes=classes, cache=False)
+    failed, vacuous = dict.fromkeys(bounds, 0.0), dict.fromkeys(bounds, 0.0)
+    for record in records:
+        assert [(b.name, b.reason) for b in record.bounds] == [(name, None) for name in bounds]
+        for bound in record.bounds:
+            failed[bound.name] += (10**bound.log10_value < bound.terms["truth"]) / seeds
+            vacuous[bound.name] += bound.vacuous / seeds
+    return failed, vacuous
+
+
+@pytest.mark.parametrize("seeds", [30, pytest.param(300, marks=pytest.mark.slow)])
+def test_when_an_operators_inputs_share_their_error_only_counting_operators_is_sound(
+    tmp_path, seeds
+):
+    sizes = {"n_alpha": 8, "n_u": 64, "n_holdout": 64}
+    failed, _ = outcomes(tmp_path, CERTIFICATES | WRONG, seeds=seeds, shared=True, **sizes)
+    assert {name for name, share in failed.items() if share > DELTA} == set(WRONG), failed
+
+
+@pytest.mark.parametrize("seeds", [5, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("shared", [True, False])
+def test_certificates_hold_where_they_are_far_from_vacuous(tmp_path, seeds, shared):
+    sizes = {"n_alpha": 2048, "n_u": 1, "n_holdout": 256}
+    failed, vacuous = outcomes(tmp_path, CERTIFICATES, seeds=seeds, shared=shared, **sizes)
+    assert max(failed.values()) <= DELTA, failed
+    assert {name for name, share in vacuous.items() if share} <= {"spectral"}, vacuous
+
+
+@pytest.mark.parametrize("seeds", [2, pytest.param(20, marks=pytest.mark.slow)])
+def test_the_koopman_certificate_holds_for_a_network_trained_against_it(tmp_path, seeds):
+    settings = {"width": 2, "depth": 0, "radius": 2, "penalty": 0.1}
+    model = {"name": "koopman", "settings": settings, "training": {"steps": 60, "loss": "mse"}}
+    bounds = {"koopman": ("koopman", UNMEASURED)}
+    sizes = {"n_alpha": 4096, "n_u": 1}
+    failed, vacuous = outcomes(tmp_path, bounds, seeds=seeds, shared=True, model=model, **sizes)
+    assert (failed["koopman"], vacuous["koopman"]) == (0, 0)
