@@ -50,6 +50,18 @@ class Family(Settings, ABC):
         """How many operators a split holds: None for no limit, 0 if it is not offered."""
         return 0 if split == "ood" else None
 
+    def default_size(self, split: Split) -> int | None:
+        """How many operators of a finite split are used where the card gives no number."""
+        return self.size(split)
+
+    def test_shift(self) -> str | None:
+        """How the test split is known to differ from the others. Certificates then decline."""
+        return None
+
+    def caveats(self) -> Iterable[str]:
+        """What a reader of the leaderboard must know about these data."""
+        return ()
+
     def files(self) -> Iterable[Path]:
         """The files that the samples come from. Their contents identify the data set."""
         return ()

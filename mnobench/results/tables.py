@@ -74,6 +74,12 @@ def notes(board: Board) -> Iterator[str]:
                 said.append(f"no {board.metric}: {cell.skipped_metrics[board.metric]}")
             for note in (*said, *cell.warnings):
                 models.setdefault(note, []).append(row.model)
+    if not any(cell.certificate for cell in board.cells):
+        firsts = (cell.bounds[0] for cell in board.cells if cell.bounds)
+        for reason in dict.fromkeys(
+            f"{b.name}: {b.reason}" for b in firsts if b.status == "skipped"
+        ):
+            yield f"no certificate. {reason}"
     for note, labels in models.items():
         names = list(dict.fromkeys(labels))
         yield f"{'all' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"

@@ -23,7 +23,17 @@ from mnobench.errors import MnobenchError
 T = TypeVar("T")
 
 # Otherwise glibc hands a step's activations back to the system, and the next step faults them in.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+_KEEP_MEMORY = {
+    "GLIBC_TUNABLES": ":".join(
+        f"glibc.malloc.{tunable}"
+        for tunable in (
+            f"mmap_threshold={2**25}",
+            f"trim_threshold={2**28}",
+            "mxfast=0",  # fast bins are merged whenever a large tensor comes or goes
+            "tcache_count=256",
+        )
+    )
+}
 
 
 class WorkerLost(MnobenchError):
