@@ -92,12 +92,11 @@ class Registry:
         """Register a module or object with hooks. Adding the same one twice is harmless."""
         if self._manager.is_registered(plugin):
             return
-        others = self._manager.get_plugins()
         module = getattr(plugin, "__name__", "").partition(".")[0]
         try:
             self._manager.register(plugin, name=f"{package}-{id(plugin)}")
             self._manager.check_pending()  # a misspelled hook would otherwise do nothing
-            entries = list(self._offered(others, package=package, version=version, module=module))
+            entries = list(self._offered(plugin, package=package, version=version, module=module))
         except BaseException:
             if self._manager.is_registered(plugin):
                 self._manager.unregister(plugin)
@@ -117,10 +116,10 @@ class Registry:
             if not any((e.target, e.file) == (entry.target, entry.file) for e in rivals):
                 rivals.append(entry)
 
-    def _offered(self, others: Iterable[object], **origin: Any) -> Iterator[Entry]:
+    def _offered(self, plugin: object, **origin: Any) -> Iterator[Entry]:
         def call(hook: str) -> list[Any]:
-            results = self._manager.subset_hook_caller(hook, others)()
-            return [item for result in results for item in result]
+            methods = getattr(self.hook, hook).get_hookimpls()
+            return [item for m in methods if m.plugin is plugin for item in m.function() or ()]
 
         for component in call("mnobench_components"):
             if not isinstance(component, hooks.Component):

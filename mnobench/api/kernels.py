@@ -1,8 +1,8 @@
 """Scalar kernels, and the finite expansions and sketches that are built on them."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Literal
 
 import torch
@@ -12,35 +12,41 @@ KernelName = Literal["gaussian", "matern12", "matern32", "matern52", "linear"]
 
 _BLOCK = 2**19  # kernel values at a time: few enough to stay in the cache
 _FAR = 60.0  # exp(-60) is nothing beside 1, and smaller values slow the arithmetic down
-_ROOTS = {"gaussian": math.sqrt(0.5), "matern12": 1.0, "matern32": 3**0.5, "matern52": 5**0.5}
+_SCALES = {"gaussian": -0.5, "matern12": 1.0, "matern32": 3.0, "matern52": 5.0}  # of d^2
 
 
-def _against(name: KernelName, b: Tensor) -> Callable[[Tensor], Tensor]:
+def _joined(blocks: Iterator[Tensor]) -> Tensor:
+    first, *rest = blocks
+    return torch.cat([first, *rest]) if rest else first
+
+
+class _Factor:
     """The map from rows a to k(a, b) at length 1, with all that depends on b alone done once."""
-    if name == "linear":
-        return lambda a: (a @ b.T).add_(1)
-    origin = b.detach().mean(0)  # far from the origin, squares would swallow the distances
-    b = (b - origin) * _ROOTS[name]
-    squares = b.square().sum(1, keepdim=True)
-    right = torch.cat([-2 * b, torch.ones_like(squares), squares], dim=1).T
-    rounding = 64 * torch.finfo(b.dtype).eps * squares.detach().T
 
-    def values(a: Tensor) -> Tensor:
-        a = (a - origin) * _ROOTS[name]
-        own = a.square().sum(1, keepdim=True)
-        t = torch.cat([a, own, torch.ones_like(own)], dim=1) @ right
+    def __init__(self, name: KernelName, b: Tensor) -> None:
+        self._name = name
+        # Far from the origin, the squares would swallow the distances.
+        self._origin = 0.0 if name == "linear" else b.detach().mean(0)
+        self.b = b - self._origin
+        self._squares = torch.linalg.vecdot(self.b, self.b)
+
+    def __call__(self, a: Tensor) -> Tensor:
+        name = self._name
+        if name == "linear":
+            return (a @ self.b.T).add_(1)
+        a = a - self._origin
+        t = torch.linalg.vecdot(a, a)[:, None] + self._squares
+        t = t.addmm_(a, self.b.T, beta=_SCALES[name], alpha=-2 * _SCALES[name])
         if name == "gaussian":
-            return t.clamp_(0, _FAR).neg_().exp_()
+            return t.clamp_(-_FAR, 0).exp_()
         if name == "matern12":  # its cusp would turn rounding errors of 1e-16 into 1e-8
-            t = t.masked_fill_(t < rounding, 0)
+            t = t.masked_fill_(t < 64 * torch.finfo(t.dtype).eps * self._squares, 0)
         t = t.clamp_(1e-36, _FAR**2).sqrt_()
         decay = t.neg().exp_()
         if name == "matern12":
             return decay
         rise = t + 1
         return (rise if name == "matern32" else rise.addcmul_(t, t, value=1 / 3)).mul_(decay)
-
-    return values
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,15 +62,22 @@ class Kernel:
     """The columns of each factor."""
     lengths: Tensor
     """[d], one for each column."""
+    emphasis: Tensor | None = None
+    """[k, sizes[-1]] of norm at most 1: a map that the last factor's columns then pass through."""
 
-    def _parts(self, z: Tensor) -> Iterator[tuple[KernelName, Tensor]]:
-        return zip(self.names, (z / self.lengths).split(list(self.sizes), dim=-1), strict=True)
+    def _parts(self, z: Tensor) -> list[Tensor]:
+        z = z / self.lengths
+        *parts, last = z.split_with_sizes(self.sizes, -1) if len(self.sizes) > 1 else (z,)
+        return [*parts, last if self.emphasis is None else last @ self.emphasis.T]
 
-    def blocks(self, a: Tensor, b: Tensor) -> Iterator[Tensor]:
-        """The values [n, n'] between rows [n, d] and [n', d], a few rows at a time."""
-        factors = [_against(name, part) for name, part in self._parts(b)]
-        for rows in a.split(max(128, _BLOCK // len(b))):
-            parts = [part for _, part in self._parts(rows)]
+    def against(self, b: Tensor) -> Callable[[Tensor], Iterator[Tensor]]:
+        """The map from rows a [n, d] to the values [n, n'] at b [n', d], a few rows at a time."""
+        return partial(self._blocks, list(map(_Factor, self.names, self._parts(b))))
+
+    def _blocks(self, factors: list[_Factor], a: Tensor) -> Iterator[Tensor]:
+        step = max(128, _BLOCK // len(factors[0].b))
+        for rows in a.split(step) if len(a) > step else (a,):
+            parts = self._parts(rows)
             values = factors[-1](parts[-1])
             for factor, part in zip(factors[:-1], parts[:-1], strict=True):
                 if values.requires_grad or not part.is_cpu:
@@ -77,18 +90,17 @@ class Kernel:
     def __call__(self, a: Tensor, b: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The whole matrix, written into `out` if that is given."""
         if out is None:
-            first, *rest = self.blocks(a, b)
-            return torch.cat([first, *rest]) if rest else first
+            return _joined(self.against(b)(a))
         start = 0
-        for block in self.blocks(a, b):
+        for block in self.against(b)(a):
             out[start : start + len(block)] = block
             start += len(block)
         return out
 
     def diagonal(self, z: Tensor) -> Tensor:
-        """k(z, z) for rows [..., d]. It never falls as a column grows in size."""
+        """k(z, z) for rows [..., d]. Without `emphasis` it grows with each column's size."""
         values = z.new_ones(z.shape[:-1])
-        for name, part in self._parts(z):
+        for name, part in zip(self.names, self._parts(z), strict=True):
             if name == "linear":
                 values = values * (1 + part.square().sum(-1))
         return values
@@ -109,10 +121,13 @@ class KernelLayer:
     mixing: Tensor | None = None
     """[r, m] with orthogonal rows; None for the identity."""
 
+    @cached_property
+    def _blocks(self) -> Callable[[Tensor], Iterator[Tensor]]:
+        return self.kernel.against(self.centres)
+
     def __call__(self, z: Tensor) -> Tensor:
         """[..., d] to [..., m]"""
-        blocks = self.kernel.blocks(z.flatten(0, -2), self.centres)
-        values = torch.cat([block @ self.weights for block in blocks])
+        values = _joined(block @ self.weights for block in self._blocks(z.flatten(0, -2)))
         return self.mix(values).unflatten(0, z.shape[:-1])
 
     def mix(self, values: Tensor) -> Tensor:
@@ -153,13 +168,10 @@ class Sketch:
         """S^T coefficients: [s, k] to [n, k]."""
         return torch.sparse.mm(self.matrix.t(), coefficients.contiguous())
 
-    def blocks(self, kernel: Kernel, z: Tensor, centres: Tensor) -> Iterator[Tensor]:
-        """k(z, centres) S^T, a few rows at a time."""
-        return ((self @ block.T).T for block in kernel.blocks(z, centres))
-
-    def gram(self, kernel: Kernel, centres: Tensor) -> Tensor:
-        """S K S^T"""
-        return self @ torch.cat(list(self.blocks(kernel, centres, centres)))
+    def against(self, kernel: Kernel, centres: Tensor) -> Callable[[Tensor], Tensor]:
+        """The map from rows z to k(z, centres) S^T, which never holds all of k(z, centres)."""
+        blocks = kernel.against(centres)
+        return lambda z: _joined((self @ block.T).T for block in blocks(z))
 
 
 def whitening(gram: Tensor, cutoff: float = 1e-14) -> Tensor:

@@ -1,9 +1,13 @@
 """The public, versioned result of one cell. `docs/results.md` describes every field."""
 
+import base64
+import math
+import struct
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 SCHEMA_VERSION = 1
 Status = Literal["ok", "skipped", "failed"]
@@ -35,6 +39,61 @@ class BoundRecord(_Stored):
     assumptions: list[str] = []
 
 
+class Packed(_Stored):
+    """Numbers rounded to evenly spaced levels from `low` to `high`: enough for a picture."""
+
+    low: float
+    high: float
+    bits: Literal[8, 16]
+    levels: str
+    """Unsigned little-endian integers, in Base64."""
+
+    @classmethod
+    def of(cls, values: Sequence[float], bits: Literal[8, 16]) -> Self:
+        low, high = min(values), max(values)
+        levels = [round((v - low) / (high - low or 1) * (2**bits - 1)) for v in values]
+        content = struct.pack(f"<{len(levels)}{'B' if bits == 8 else 'H'}", *levels)
+        return cls(low=low, high=high, bits=bits, levels=base64.b64encode(content).decode())
+
+    def values(self) -> list[float]:
+        content = base64.b64decode(self.levels, validate=True)
+        if len(content) * 8 % self.bits:
+            raise ValueError(f"expected levels of {self.bits} bits each")
+        levels = struct.iter_unpack("<B" if self.bits == 8 else "<H", content)
+        shares = (level / (2**self.bits - 1) for (level,) in levels)
+        return [self.low * (1 - share) + self.high * share for share in shares]
+
+
+class Example(_Stored):
+    """One channel of one test function, thinned for a picture."""
+
+    kind: Literal["typical", "worst"]
+    row: int
+    """Which operator of the test split, or which function where the split is by function."""
+    rel_l2: float
+    """The mean over the row's functions. The one shown has their median error."""
+    alpha: dict[str, float] = {}
+    channel: str | None = None
+    at: dict[str, float] = {}
+    """Coordinates that are held fixed."""
+    axes: list[str] = Field(min_length=1, max_length=2)
+    grid: bool
+    """Whether `points` has the nodes of each axis, the last changing fastest, or of each value."""
+    points: list[Packed]
+    truth: Packed
+    error: Packed
+    """Prediction minus truth."""
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        counts = [len(axis.values()) for axis in self.points]
+        sizes = {math.prod(counts)} if self.grid else set(counts)
+        sizes |= {len(self.truth.values()), len(self.error.values())}
+        if len(counts) != len(self.axes) or len(sizes) > 1 or 0 in sizes:
+            raise ValueError("expected a truth and an error for each point")
+        return self
+
+
 class Record(_Stored):
     schema_version: int = SCHEMA_VERSION
     dataset: str
@@ -64,6 +123,7 @@ class Record(_Stored):
     test_fingerprint: list[float] = []
     bounds: list[BoundRecord] = []
     history: list[dict[str, float]] = []
+    examples: list[Example] = []
     warnings: list[str] = []
     settings: dict[str, Any] = {}
     provenance: dict[str, Any] = {}

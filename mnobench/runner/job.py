@@ -50,6 +50,8 @@ class Job:
     """The name and digest of each data file."""
     device: str = "cpu"
     threads: int = 1
+    first_seed: int = 0
+    """Only cells with the suite's first seed keep examples, so that records stay small."""
 
     @cached_property
     def dataset_id(self) -> str:
@@ -73,9 +75,14 @@ class Job:
     def score_key(self) -> str:
         return digest(self.fit_key, {part.label: part.key for part in self.cell.metrics})
 
+    @cached_property
+    def examples_key(self) -> str | None:
+        return digest(self.fit_key, "examples") if self.cell.seed == self.first_seed else None
+
     def bound_key(self, bound: Part[BoundEstimator]) -> str:
         return digest(self.fit_key, bound.label, bound.key, self.cell.delta)
 
     @cached_property
     def key(self) -> str:
-        return digest(self.score_key, [self.bound_key(bound) for bound in self.cell.bounds])
+        bounds = [self.bound_key(bound) for bound in self.cell.bounds]
+        return digest(self.score_key, self.examples_key, bounds)

@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 
-from mnobench.api import BoundEstimator
+from mnobench.api import BoundEstimator, Model
 from mnobench.errors import InputError, MnobenchError, NotApplicable
 from mnobench.results.records import BoundRecord, Record
 from mnobench.runner.bounding import Bounder
 from mnobench.runner.cache import Cache
+from mnobench.runner.examples import find_examples
 from mnobench.runner.fitting import fit_entrant, sized
 from mnobench.runner.job import Job, library_versions
 from mnobench.runner.saved import decode_model, encode_model, restore
@@ -135,6 +136,7 @@ def _run(job: Job, cache: Cache) -> Outcome:
         job.score_key,
         lambda: json.dumps(score_cell(model.to(job.device), source)).encode(),
     )
+    examples = _examples(job, cache, model.to(job.device), source)
     bounder = Bounder(model.cpu(), candidate, source)
     record = new_record(
         job,
@@ -143,11 +145,20 @@ def _run(job: Job, cache: Cache) -> Outcome:
         parameters=model.count_parameters(),
         fit_seconds=info["seconds"],
         fit_cpu_seconds=info["cpu_seconds"],
-        history=info["history"],
+        history=[{k: float(f"{v:.7g}") for k, v in point.items()} for point in info["history"]],
+        examples=examples,
         bounds=[found for part in job.cell.bounds for found in _bound(job, cache, bounder, part)],
         settings={"architecture": header["settings"], "training": plain(candidate.recipe)},
     )
     return Outcome(record, weights)
+
+
+def _examples(job: Job, cache: Cache, model: Model, source: Source) -> list[dict[str, Any]]:
+    def compute() -> bytes:
+        return json.dumps([found.model_dump() for found in find_examples(model, source)]).encode()
+
+    key = job.examples_key
+    return list(json.loads(cache.fetch("examples", key, compute))) if key else []
 
 
 def _bound(

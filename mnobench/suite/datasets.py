@@ -60,6 +60,7 @@ class Dataset:
             operators = operators or _DEFAULT_SIZES[split][0]
             functions = functions or _DEFAULT_SIZES[split][1]
         else:
+            operators = operators or self.family.component.default_size(split)
             operators = min(operators or available, available)
         labelled = split in ("train", "validation")
         return Draw(

@@ -18,6 +18,12 @@ from mnobench.suite.document import MAX_VALUES
 
 T = TypeVar("T")
 
+_WORDING = {
+    "greater": "a number greater",
+    "less": "a number less",
+    "a valid dictionary": "keys with values",
+}
+
 
 class Typed(str):
     """Text from the command line. As a path it starts from the working folder, not the suite's."""
@@ -89,8 +95,8 @@ def validate(cls: type[T], data: Any, place: Place) -> T:
     if error["type"] == "value_error":
         raise place.error(error["ctx"]["error"])
     expected = error["msg"].replace("Input should be", "expected").split(", unable to")[0]
-    expected = expected.replace("expected greater", "expected a number greater")
-    expected = expected.replace("expected less", "expected a number less")
+    for theirs, ours in _WORDING.items():
+        expected = expected.replace(f"expected {theirs}", f"expected {ours}")
     raise place.error(f"{expected}, got {brief(error['input'])}")
 
 

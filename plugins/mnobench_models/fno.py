@@ -17,6 +17,7 @@ from mnobench.api import (
     Model,
     NotApplicable,
     Problem,
+    Recipe,
 )
 from mnobench_models.grids import OnGrid, common_axes, ticks
 
@@ -48,6 +49,13 @@ class FNO(Architecture):
 
     def build(self, problem: Problem) -> "FNOModel":
         return FNOModel(problem, self)
+
+    def working_bytes(self, problem: Problem, functions: int) -> int:
+        """The fields that one batch of the default size keeps for its backward pass."""
+        common, v = common_axes(problem.u, problem.v), problem.v
+        sizes = [n for axis, n in zip(v.axes, v.grid or (), strict=False) if axis.name in common]
+        floats = math.prod(sizes) * self.width * (8 * self.depth + 8) + 3 * v.size * v.channels
+        return 4 * min(functions, Recipe().batch) * floats
 
 
 class FNOModel(Model):

@@ -99,6 +99,20 @@ def test_complex_weights_count_twice_and_are_stored_as_real():
     assert sum(tensor.numel() for tensor in state.values()) == model.count_parameters()
 
 
+def test_the_memory_estimate_covers_what_the_backward_pass_keeps():
+    field = grid((X, 16), (Y, 16))
+    problem, kept = Problem(alpha=PAIR, u=field, v=field), {}
+    model, inputs = FNO(modes=2).build(problem), draw(problem, 16, 4).inputs
+
+    def keep(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        model(inputs)
+    assert 1 < FNO(modes=2).working_bytes(problem, 64) / sum(kept.values()) < 2
+
+
 @pytest.mark.slow
 def test_it_beats_the_published_error_on_the_small_darcy_files(shared, tmp_path):
     folder = shared / "data" / "neuraloperator"

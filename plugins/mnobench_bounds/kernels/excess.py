@@ -14,7 +14,7 @@ from mnobench.api.structures.kernel import SketchedExpansion
 from mnobench.api.structures.kernel_fit import ConvexLoss, RidgeSolver
 from mnobench_bounds.kernels.ball import Ball
 from mnobench_bounds.kernels.corollary import sharp_terms
-from mnobench_bounds.kernels.satisfiability import examine, span_basis, trace_error
+from mnobench_bounds.kernels.satisfiability import examine, span, trace_error
 
 _ABSOLUTE = ConvexLoss(name="epsilon_insensitive", width=0.0)
 _ROWS_PER_BLOCK = 2048
@@ -63,12 +63,8 @@ class Span:
         self.reach = ball.rho * math.sqrt(self.kappa * ball.norm_M / self.outputs)
         """No function of the ball has a greater root mean square at any input."""
 
-        kernel, centres, z = model.last.kernel, model.last.centres, ball.z.flatten(0, 1)
-        self._basis = span_basis(kernel, model.sketch, centres)
-        self.features = z.new_empty(len(z), self._basis.shape[1])
-        blocks = (z.split(_ROWS_PER_BLOCK), self.features.split(_ROWS_PER_BLOCK))
-        for rows, out in zip(*blocks, strict=True):
-            out.copy_(torch.cat(list(model.sketch.blocks(kernel, rows, centres))) @ self._basis)
+        kernel, z = model.last.kernel, ball.z.flatten(0, 1)
+        self._basis, self.features = span(kernel, model.sketch, z)
         self.e_S, self.quality = trace_error(kernel.diagonal(z), self.features), None
         if len(z) <= max_rows:
             gram = kernel(z, z, out=z.new_empty(len(z), len(z)))
@@ -82,9 +78,9 @@ class Span:
     def fit(self, targets: Tensor) -> KernelLayer:
         """What the model's own loss and ridge make of targets [n, U, m], kept within the ball."""
         solution = self._solver(targets).solve(self.model.ridge, iterations=_ITERATIONS)
-        weights = self.model.sketch.spread(self._basis @ solution.weights[0])
-        layer = replace(self.model.last, weights=weights)
-        return replace(layer, weights=weights * self.ball.rho / max(self.ball.rho, layer.norm()))
+        weights = solution.weights[0]  # in an orthonormal basis, so its norm is the function's
+        weights = weights * self.ball.rho / max(self.ball.rho, (1 + 1e-4) * weights.norm().item())
+        return replace(self.model.last, weights=self.model.sketch.spread(self._basis @ weights))
 
     def least_loss(self, targets: Tensor) -> float:
         """A lower bound, by duality, on the training loss of every spanned function in the ball."""
@@ -128,4 +124,5 @@ def _kernel_sup(model: SketchedExpansion) -> float:
     linear = [name == "linear" for name, size in pairs for _ in range(size)]
     needed = [name if counts else "" for name, counts in zip(reads, linear, strict=True)]
     sups = {name: features.sup(name) * (1 + 1e-5) if name else 0.0 for name in set(needed)}
-    return kernel.diagonal(kernel.lengths.new_tensor([sups[name] for name in needed])).item()
+    corner = kernel.lengths.new_tensor([sups[name] for name in needed])
+    return replace(kernel, emphasis=None).diagonal(corner).item()

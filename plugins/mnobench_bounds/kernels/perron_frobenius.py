@@ -189,18 +189,23 @@ class PerronFrobenius(BoundEstimator):
     ) -> float:
         """The best correlation with the signs that ascent finds among networks with pf |f_L| = 1."""
         first = inner[0].kernel(x, x)
-        weights = [layer.weights.clone().requires_grad_(self.steps > 0) for layer in inner]
-        values = []
-        for step in range(self.steps + 1):
+
+        def value(weights: list[Tensor]) -> Tensor:
             z = x
-            for layer, trial_weights in zip(inner, weights, strict=True):
-                z = replace(layer, weights=trial_weights)(z)
-            value = correlation(last, z, signs) / transfer_norm(last.kernel(z, z), first, self.tau)
-            values.append(value.item())
-            if step < self.steps:
-                rate = 0.05 * (1 - step / self.steps)
-                weights = [
-                    (w + rate * w.norm() * torch.nan_to_num(g / g.norm())).detach().requires_grad_()
-                    for w, g in zip(weights, torch.autograd.grad(value, weights), strict=True)
-                ]
-        return max(values)
+            for layer, own in zip(inner, weights, strict=True):
+                z = replace(layer, weights=own)(z)
+            return correlation(last, z, signs) / transfer_norm(last.kernel(z, z), first, self.tau)
+
+        weights = [layer.weights.clone().requires_grad_(self.steps > 0) for layer in inner]
+        best, rate = value(weights), 1e-3
+        for _ in range(self.steps):
+            gradients = torch.autograd.grad(best, weights, retain_graph=True)
+            moved = [
+                (w + rate * w.norm() * torch.nan_to_num(g / g.norm())).detach().requires_grad_()
+                for w, g in zip(weights, gradients, strict=True)
+            ]
+            if (reached := value(moved)) > best:
+                weights, best, rate = moved, reached, 2 * rate
+            else:
+                rate /= 4
+        return best.item()

@@ -27,9 +27,11 @@ class Quality:
     """An upper bound on |K - K S^T (S K S^T)^+ S K| / N."""
 
 
-def span_basis(kernel: Kernel, sketch: Sketch, centres: Tensor) -> Tensor:
-    """[s, k]: the Gamma of an orthonormal basis of the functions k(., centres) S^T Gamma."""
-    return whitening(sketch.gram(kernel, centres), _CUTOFF)
+def span(kernel: Kernel, sketch: Sketch, z: Tensor) -> tuple[Tensor, Tensor]:
+    """An orthonormal basis of the functions k(., z) S^T Gamma: its Gamma, and its values at z."""
+    values = sketch.against(kernel, z[sketch.columns])(z)
+    basis = whitening(sketch @ values[sketch.columns], _CUTOFF)
+    return basis, values @ basis
 
 
 def trace_error(diagonal: Tensor, features: Tensor) -> float:
@@ -82,7 +84,7 @@ def sketch_check(*, x: list[float] | Matrix, ell: Positive, S: Matrix) -> dict[s
         raise ValueError(f"S: expected a column for each of the {len(x)} points")
     kernel, z = gaussian_points(x, ell)
     sketch = Sketch(matrix=matrix.to_sparse(), columns=torch.arange(len(z)))
-    features = torch.cat(list(sketch.blocks(kernel, z, z))) @ span_basis(kernel, sketch, z)
+    _, features = span(kernel, sketch, z)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         return asdict(examine(kernel(z, z), sketch, features))

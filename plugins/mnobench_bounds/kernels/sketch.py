@@ -17,7 +17,7 @@ from mnobench_bounds.kernels.proposition import ball_complexity
 from mnobench_bounds.premises import squared_error
 
 _PLANTED_CENTRES = 64
-_MAX_MEASURED = 2048  # held-out operators on which the planted excess risk is measured
+_MAX_MEASURED = 1024  # held-out operators on which the planted excess risk is measured
 
 
 @dataclass(frozen=True, kw_only=True)

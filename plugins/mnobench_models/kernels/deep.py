@@ -13,8 +13,8 @@ from mnobench.api import Count, NonNegative, Positive, Problem, Samples, Trainin
 from mnobench.api.kernels import Kernel, KernelLayer, objective_17, transfer_norm, whitening
 from mnobench.api.structures.kernel_fit import ConvexLoss, RidgeSolver
 from mnobench_models.kernels import matrices
-from mnobench_models.kernels.deep_model import Composition, DeepMachine, Trainable, spread
-from mnobench_models.kernels.machine import MachineArchitecture, Share, split_operators
+from mnobench_models.kernels.deep_model import Composition, DeepMachine, Trainable
+from mnobench_models.kernels.machine import MachineArchitecture, Share, split_operators, spread
 from mnobench_models.kernels.shallow import thinned
 
 _START_ROWS = 2048  # that the layers are initialised on
@@ -33,18 +33,22 @@ class DeepVVRKHS(MachineArchitecture):
     its output matrix M (Remark 3), and validation data choose among them.
     """
 
-    search: ClassVar = {"training.lr": (3e-3, 1e-2, 3e-2), "length": (1.0, 2.0, 4.0)}
+    search: ClassVar = {"training.lr": (3e-3, 1e-2, 3e-2), "length": (1.0, 1.4, 2.0)}
 
     layers: Annotated[Count, Field(ge=3)] = 3
+    """L, the last one included."""
     width: Count = 64
     """Centres in each layer."""
     hidden: Count = 32
     """The dimension of the spaces between layers."""
     kernel: Literal["gaussian", "matern32", "matern52"] = "gaussian"
-    length: Positive = 2.0
+    """Of every layer."""
+    length: Positive = 1.4
     """Of each kernel, over the spread of its inputs at the start."""
-    lambda1: NonNegative = 1e-5
-    lambda2: NonNegative = 1e-5
+    lambda1: NonNegative = 1e-6
+    """The weight of the Perron-Frobenius norm."""
+    lambda2: NonNegative = 1e-6
+    """The weight of the last layer's norm."""
     tau: Positive = 1e-2
     """Added to the diagonal of the first Gram matrix in the Perron-Frobenius norm."""
     rank: Count = 32
@@ -73,7 +77,8 @@ class DeepVVRKHS(MachineArchitecture):
         inner, _ = split_operators(training.samples, self.inner_share)
         outputs = model.targets(thinned(training.validation, 1024).y)
         chain = matrices.refinements(outputs, self.rank)
-        assert (mixing := chain[2]) is not None
+        mixing = chain[2]
+        assert mixing is not None
         network = self._start(model, thinned(inner, _START_ROWS), mixing)
         replace(training, samples=inner).minimize(
             network, objective=lambda batch: self._objective(network, batch)
@@ -83,8 +88,7 @@ class DeepVVRKHS(MachineArchitecture):
             stored.lengths.copy_(layer.kernel.lengths)
             stored.centres.copy_(layer.centres.detach())
             stored.weights.copy_(layer.weights.detach())
-        model.lengths.copy_(last.kernel.lengths)
-        model.centres.copy_(last.centres.detach())
+        model.lengths, model.centres = last.kernel.lengths.double(), last.centres.detach().double()
         model.inner_operators = len(inner)
         self._refine(model, training, chain[_DIRECTIONS[self.refine]])
 
@@ -110,16 +114,15 @@ class DeepVVRKHS(MachineArchitecture):
         return Composition(model, layers, mixing)
 
     def _objective(self, network: Composition, batch: Samples) -> Tensor:
-        rows, z, last, values = network.passes(batch.inputs)
+        rows, z, square, values = network.passes(batch.inputs)
         error = (values - network.features.target(batch.y)).square().mean()
-        pf = norm = error.new_zeros(())
+        norm = (square.clamp(min=1e-12) / network.mixing.shape[1]).sqrt()
+        pf = error.new_zeros(())
         if self.lambda1:
-            rows, z = rows[:_PROBES, 0], z[:_PROBES, 0]
-            first = network.layers[0].kernel(rows, rows)
-            pf = transfer_norm(last.kernel(z, z), first, self.tau)
-        if self.lambda2:
-            square = (last(last.centres) * last.weights).sum()
-            norm = (square.clamp(min=1e-12) / network.mixing.shape[1]).sqrt()
+            probes = slice(0, _PROBES * batch.y.shape[1], batch.y.shape[1])
+            rows, z = rows[probes], z[probes]
+            first, last = network.layers[0].kernel(rows, rows), network.layers[-1].kernel(z, z)
+            pf = transfer_norm(last, first, self.tau)
         return objective_17(error, pf, norm, self.lambda1, self.lambda2)
 
     def _refine(self, model: DeepMachine, training: Training, chain: list[Tensor | None]) -> None:

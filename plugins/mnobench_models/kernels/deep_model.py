@@ -1,7 +1,5 @@
 """The model that `deep-vvrkhs` fits, and the form in which its layers are trained."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +8,7 @@ from mnobench.api.kernels import Kernel, KernelLayer, KernelName, whitening
 from mnobench_models.kernels.machine import KernelMachine
 
 _DAMPING = 1e-3  # of the preconditioner, so that float32 weights stay moderate
+_PACE = 0.02  # of the centres: quicker moves upset weights that cancel
 
 
 class Stored(nn.Module):
@@ -69,12 +68,14 @@ class Trainable(nn.Module):
         gram = features.T @ features + _DAMPING * basis.new_ones(basis.shape[1]).diag()
         self.kernel = Kernel(names=kernel.names, sizes=kernel.sizes, lengths=kernel.lengths.float())
         self.basis = basis.float()
-        self.centres = nn.Parameter(centres.float())
+        self._start = centres.float()
+        self.moves = nn.Parameter(torch.zeros_like(self._start))
         self.weights = nn.Parameter(torch.linalg.solve(gram, features.T @ targets).float())
 
     def layer(self) -> KernelLayer:
         weights = self.basis @ self.weights
-        return KernelLayer(kernel=self.kernel, centres=self.centres, weights=weights)
+        centres = torch.addcmul(self._start, self.moves, self.kernel.lengths, value=_PACE)
+        return KernelLayer(kernel=self.kernel, centres=centres, weights=weights)
 
 
 class Composition(nn.Module):
@@ -86,19 +87,16 @@ class Composition(nn.Module):
         self.layers, self.mixing = layers, mixing.float()
         self._registered = nn.ModuleList(layers)
 
-    def passes(self, inputs: Inputs) -> tuple[Tensor, Tensor, KernelLayer, Tensor]:
-        """What the first and the last layer receive, the last layer, and its values at x."""
-        z = rows = self.features.alpha_u(inputs)
+    def passes(self, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The rows that the first and the last layer receive, |f_L|^2, and the values at x."""
+        z = rows = self.features.alpha_u(inputs).flatten(0, 1)
         *inner, last = (layer.layer() for layer in self.layers)
         for layer in inner:
-            z = layer(z)
-        nodal = (last(z) @ self.mixing).unflatten(-1, (len(self.interpolate.nodes), -1))
-        return rows, z, last, self.interpolate(nodal, inputs.x)
+            z = layer.kernel(z, layer.centres) @ layer.weights
+        both = last.kernel(torch.cat([z, last.centres]), last.centres) @ last.weights
+        values, at_centres = both.split_with_sizes([len(z), len(last.centres)])
+        nodal = (values @ self.mixing).view(*inputs.u.shape[:2], len(self.interpolate.nodes), -1)
+        return rows, z, (at_centres * last.weights).sum(), self.interpolate(nodal, inputs.x)
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.features.output(self.passes(inputs)[-1])
-
-
-def spread(z: Tensor) -> float:
-    """The root mean square distance of rows from their mean; 1 if they are all the same."""
-    return math.sqrt(z.var(0, correction=0).sum().item()) or 1.0

@@ -10,8 +10,8 @@ from mnobench import NumericalError
 from mnobench.api import Count, Problem, Training
 from mnobench.api.kernels import Kernel, KernelLayer
 from mnobench_models.kernels.machine import KernelMachine, input_columns
-from mnobench_models.kernels.shallow import RIDGES, ShallowArchitecture, interpolate
-from mnobench_models.kernels.tuning import Knob, Search
+from mnobench_models.kernels.shallow import ShallowArchitecture, decades, interpolate
+from mnobench_models.kernels.tuning import Search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +56,9 @@ class ExactKernel(ShallowArchitecture):
         if self.ridge is not None:
             error(self.ridge)
         else:
-            # Each ridge costs a factorisation, so the walk takes whole powers of ten.
-            at, cheap = RIDGES.index(start), mixing is not None or len(z) <= self.search_rows
-            knob = self.ridges(start, scan=4) if cheap else Knob(RIDGES[at % 2 :: 2], at // 2)
+            cheap = mixing is not None or len(z) <= self.search_rows
+            knob = self.ridges(start, scan=4) if cheap else decades(start)
+            # If every ridge near the start is too small to factorise, come down from a large one.
             for ridges in (knob, self.ridges(1.0, scan=4)):
                 if best is None:
                     Search.along(ridges, error)

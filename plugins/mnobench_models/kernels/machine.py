@@ -1,5 +1,6 @@
 """The model that every kernel architecture fits."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, get_args
@@ -50,6 +51,7 @@ class KernelMachine(Model):
     centres: Tensor
     weights: Tensor
     mixing: Tensor
+    emphasis: Tensor
 
     def __init__(
         self, problem: Problem, sizes: tuple[int, ...] | None = None, *, standardise: bool = True
@@ -66,7 +68,9 @@ class KernelMachine(Model):
         self.register_buffer("lengths", torch.ones(columns, dtype=torch.float64))
         self.register_buffer("centres", self.lengths.new_zeros(1, columns))
         self.register_buffer("weights", self.lengths.new_zeros(1, self.outputs))
-        self.register_buffer("mixing", self.lengths.new_zeros(0))  # empty for the identity
+        for name in ("mixing", "emphasis"):
+            self.register_buffer(name, self.lengths.new_zeros(0))  # empty for the identity
+        self._last: tuple[list[Tensor], KernelLayer] | None = None
 
     def get_extra_state(self) -> Tensor:
         numbers = [self.ridge, self.cost, self.inner_operators, *map(NAMES.index, self.names)]
@@ -74,27 +78,36 @@ class KernelMachine(Model):
 
     def set_extra_state(self, state: Tensor) -> None:
         self.ridge, self.cost, inner_operators, *names = state.tolist()
-        self.inner_operators = int(inner_operators)
+        self.inner_operators, self._last = int(inner_operators), None
         self.names = tuple(NAMES[int(index)] for index in names)
 
     @property
     def kernel(self) -> Kernel:
-        return Kernel(names=self.names, sizes=self.sizes, lengths=self.lengths)
+        emphasis = self.emphasis if self.emphasis.numel() else None
+        return Kernel(names=self.names, sizes=self.sizes, lengths=self.lengths, emphasis=emphasis)
 
     def adopt(self, layer: KernelLayer) -> None:
         """Make `layer` the last layer."""
         self.names, self.lengths = layer.kernel.names, layer.kernel.lengths
         self.centres, self.weights = layer.centres, layer.weights
-        self.mixing = self.lengths.new_zeros(0) if layer.mixing is None else layer.mixing
+        self.mixing, self.emphasis = (
+            self.lengths.new_zeros(0) if matrix is None else matrix
+            for matrix in (layer.mixing, layer.kernel.emphasis)
+        )
 
     def inner_layers(self) -> tuple[KernelLayer | Layers, ...]:
         return ()
 
     def last_layer(self) -> KernelLayer:
-        mixing = self.mixing if self.mixing.numel() else None
-        return KernelLayer(
-            kernel=self.kernel, centres=self.centres, weights=self.weights, mixing=mixing
-        )
+        """Kept between calls, because preparing the centres can cost more than a small batch."""
+        tensors = [self.lengths, self.emphasis, self.centres, self.weights, self.mixing]
+        if self._last is None or not all(map(operator.is_, tensors, self._last[0])):
+            mixing = self.mixing if self.mixing.numel() else None
+            layer = KernelLayer(
+                kernel=self.kernel, centres=self.centres, weights=self.weights, mixing=mixing
+            )
+            self._last = (tensors, layer)
+        return self._last[1]
 
     def expansion(self) -> KernelExpansion:
         return KernelExpansion(
@@ -112,8 +125,8 @@ class KernelMachine(Model):
         yield self.expansion()
 
     def count_parameters(self) -> int:
-        stored = self.centres.numel() + self.weights.numel() + self.mixing.numel()
-        return stored + super().count_parameters()
+        stored = (self.centres, self.weights, self.mixing, self.emphasis)
+        return sum(map(Tensor.numel, stored)) + super().count_parameters()
 
     def rows(self, samples: Samples) -> Tensor:
         """[N, d]: what the last layer receives for each function."""
@@ -122,7 +135,7 @@ class KernelMachine(Model):
 
     def check_nodes(self, samples: Samples) -> None:
         x, nodes = samples.inputs.x, self.interpolate.nodes
-        if x.shape[2:] != nodes.shape or not torch.allclose(x, nodes):
+        if x.shape[2:] != nodes.shape or not torch.equal(x, nodes.expand_as(x)):
             raise NotApplicable("needs the targets of every function on the same nodes")
 
     def targets(self, y: Tensor) -> Tensor:
@@ -166,3 +179,8 @@ def split_operators(samples: Samples, share: float) -> tuple[Samples, Samples]:
         raise NotApplicable("needs two or more training operators for an `inner_share` below 1")
     count = min(max(1, round(share * len(samples))), len(samples) - 1)
     return samples[:count], samples[count:]
+
+
+def spread(z: Tensor) -> float:
+    """The root mean square distance of rows from their mean; 1 if they are all the same."""
+    return z.var(0, correction=0).sum().sqrt().item() or 1.0

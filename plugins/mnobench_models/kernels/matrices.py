@@ -26,7 +26,7 @@ def check_matrix(rows: Matrix) -> None:
     values = torch.linalg.eigvalsh(matrix)
     if values[-1] <= 0 or values[0] < -1e-9 * values[-1]:
         raise ValueError(
-            f"M: expected a positive semi-definite matrix, but it has the eigenvalue {values[0]:.3g}"
+            f"M: expected a positive semi-definite matrix, got the eigenvalue {values[0]:.3g}"
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor
 
-from mnobench.api import Positive, Problem, Samples, Training
+from mnobench.api import Inputs, NonNegative, Positive, Problem, Samples, Training
 from mnobench.api.kernels import Kernel, KernelLayer, KernelName
 from mnobench_models.kernels import matrices
 from mnobench_models.kernels.machine import (
@@ -15,13 +15,16 @@ from mnobench_models.kernels.machine import (
     KernelMachine,
     MachineArchitecture,
     require_memory,
+    spread,
 )
 from mnobench_models.kernels.tuning import Knob, Search
 
-RIDGES = tuple(10 ** (j / 2) for j in range(-24, 7))
+_RIDGES = tuple(10 ** (j / 2) for j in range(-24, 7))
 _LENGTHS = tuple(2.0**j for j in range(-4, 11))  # times the spread of the validation inputs
 _STRETCHES = tuple(2.0**j for j in range(-3, 7))  # of one column against the others
 _MAX_STRETCHED = 16  # columns of a plain vector
+_EMPHASES = (0.0, 0.25, 0.5, 1.0)
+_COMPONENTS = 64  # of u, that an emphasis keeps
 _JUDGES = 1024  # validation functions that a choice is measured on
 
 
@@ -38,6 +41,9 @@ class ShallowArchitecture(MachineArchitecture):
     1. By default validation data choose it, for each parameter where alpha is a short vector."""
     u_length: Positive | None = None
     """The same for u."""
+    u_emphasis: NonNegative | None = None
+    """Weights the principal components of u by this power of their spread, which favours the
+    smooth part of a function. By default validation data choose it, or 0 with a `u_length`."""
     ridge: Positive | None = None
     """What is added to the diagonal of the Gram matrix: scikit-learn's `alpha`, and n lambda in
     [MDNP]. By default validation data choose it."""
@@ -73,10 +79,20 @@ class ShallowArchitecture(MachineArchitecture):
             return matrices.estimated(model.targets(training.validation.y))
         return matrices.given(self.M, space.size, space.channels).to(device)
 
+    def emphases(self, model: KernelMachine) -> tuple[float, ...]:
+        if self.u_emphasis is not None:
+            return (self.u_emphasis,)
+        function = bool(model.features.problem.u.axes) and len(model.sizes) > 1
+        return _EMPHASES if function and self.u_length is None else (0.0,)
+
+    def emphasis_size(self, model: KernelMachine) -> int:
+        """The most numbers that the emphasis adds to a model."""
+        return any(self.emphases(model)) * min(_COMPONENTS, model.sizes[-1]) * model.sizes[-1]
+
     def ridges(self, start: float = 1e-6, *, scan: int = 0) -> Knob:
         if self.ridge is not None:
             return Knob([self.ridge])
-        return Knob(RIDGES, start=RIDGES.index(start), scan=scan)
+        return Knob(_RIDGES, start=_RIDGES.index(start), scan=scan)
 
     def choose_kernel(
         self, model: KernelMachine, training: Training, rows: int
@@ -114,7 +130,7 @@ class _Probe(torch.nn.Module):
         self.features, self._expansion = model.features, model.expansion()
         self.last = self._expansion.last
 
-    def forward(self, inputs: Any) -> Tensor:
+    def forward(self, inputs: Inputs) -> Tensor:
         return replace(self._expansion, last=self.last).evaluate(inputs)
 
 
@@ -126,7 +142,10 @@ class _Kernels:
     ) -> None:
         self._sizes, self._like = model.sizes, model.lengths
         parts = model.rows(training.validation).split(list(model.sizes), dim=1)
-        self._spreads = [part.var(0, correction=0).sum().sqrt().item() or 1.0 for part in parts]
+        self._spreads, self._u = [spread(part) for part in parts], parts[-1]
+        self._powers = settings.emphases(model)
+        if any(self._powers):
+            self._shares, self._components = matrices.principal(self._u - self._u.mean(0))
         problem: Problem = training.problem
         self._factors = [
             (settings.alpha_kernel, settings.alpha_length, problem.alpha),
@@ -141,19 +160,34 @@ class _Kernels:
             names = NAMES if name == "auto" else (name,)
             start = names.index("matern52") if name == "auto" else 0
             knobs["name", i] = Knob(names, start=start, scan=1, ordered=False)
-            lengths = [length] if length else [self._spreads[i] * step for step in _LENGTHS]
-            knobs["length", i] = Knob(lengths, start=0 if length else _LENGTHS.index(4))
+            knobs["length", i] = Knob([None]) if length else Knob(_LENGTHS, _LENGTHS.index(4))
             plain = not space.axes and len(self._sizes) > 1
             if length is None and plain and 1 < self._sizes[i] <= _MAX_STRETCHED:
                 for column in range(sum(self._sizes[:i]), sum(self._sizes[: i + 1])):
                     knobs["column", column] = Knob(_STRETCHES, start=_STRETCHES.index(1))
-        return knobs
+        return knobs | {"emphasis": Knob(self._powers)}
 
     def make(self, choice: dict[Hashable, Any]) -> Kernel:
-        lengths = [choice["length", i] for i, size in enumerate(self._sizes) for _ in range(size)]
+        emphasis, spreads = None, self._spreads
+        if power := choice["emphasis"]:
+            emphasis = (self._shares[:, None] ** power * self._components)[:_COMPONENTS]
+            spreads = [*spreads[:-1], spread(self._u @ emphasis.T)]
+        lengths = []
+        for i, (_, given, _) in enumerate(self._factors):
+            lengths += [given or spreads[i] * (choice["length", i] or 1)] * self._sizes[i]
         lengths = [length * choice.get(("column", j), 1) for j, length in enumerate(lengths)]
-        names = tuple(choice["name", i] for i in range(len(self._sizes)))
-        return Kernel(names=names, sizes=self._sizes, lengths=self._like.new_tensor(lengths))
+        return Kernel(
+            names=tuple(choice["name", i] for i in range(len(self._sizes))),
+            sizes=self._sizes,
+            lengths=self._like.new_tensor(lengths),
+            emphasis=emphasis,
+        )
+
+
+def decades(start: float) -> Knob:
+    """Ridges for fits that are expensive: whole powers of ten, for as long as they pay."""
+    at = _RIDGES.index(start)
+    return Knob(_RIDGES[at % 2 :: 2], start=at // 2, gain=0.02)
 
 
 def thinned(samples: Samples, rows: int) -> Samples:

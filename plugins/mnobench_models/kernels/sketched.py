@@ -13,9 +13,9 @@ from mnobench.api.kernels import KernelLayer, whitening
 from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
 from mnobench_models.kernels import matrices, sketches
 from mnobench_models.kernels.machine import Share, input_columns, split_operators
-from mnobench_models.kernels.shallow import RIDGES, ShallowArchitecture
+from mnobench_models.kernels.shallow import ShallowArchitecture, decades
 from mnobench_models.kernels.sketched_model import Pretraining, SketchedMachine
-from mnobench_models.kernels.tuning import Knob, Search
+from mnobench_models.kernels.tuning import Search
 
 _ROWS_PER_BLOCK = 2048
 
@@ -52,6 +52,7 @@ class SketchedKernel(ShallowArchitecture):
     features: Literal["inputs", "network"] = "inputs"
     """With network, an MLP is trained first, and `u_kernel` acts on its last hidden layer."""
     network_width: Count = 64
+    """Of its hidden layers, and the number of features."""
     network_depth: Count = 2
     """Hidden layers below the features."""
     inner_share: Share = 1.0
@@ -87,7 +88,7 @@ class SketchedKernel(ShallowArchitecture):
         model = SketchedMachine(problem, self._loss, hidden, standardise=self.standardise)
         centres = sketches.most_columns(self.sketch, self.size) * sum(model.sizes)
         rank = self.size * len(self._loss.levels) + (self.M != "identity") * model.outputs
-        model.planned = centres + rank * model.outputs
+        model.planned = centres + rank * model.outputs + self.emphasis_size(model)
         return model
 
     def working_bytes(self, problem: Problem, functions: int) -> int:
@@ -119,13 +120,13 @@ class SketchedKernel(ShallowArchitecture):
         model.adopt(
             KernelLayer(kernel=kernel, centres=centres, weights=model.weights, mixing=mixing)
         )
-        basis = whitening(sketch.gram(kernel, centres))
+        sketched = sketch.against(kernel, centres)
+        basis = whitening(sketch @ sketched(centres))
         y = training.samples.y.flatten(0, 1)
 
         def blocks() -> Iterator[tuple[Tensor, Tensor]]:
             for rows, targets in zip(*(t.split(_ROWS_PER_BLOCK) for t in (z, y)), strict=True):
-                sketched = torch.cat(list(sketch.blocks(kernel, rows, centres)))
-                yield sketched @ basis, model.targets(targets)
+                yield sketched(rows) @ basis, model.targets(targets)
 
         solver = RidgeSolver(blocks(), model.loss, mixing, self._coupling(z))
         self._solve(model, training, solver, basis)
@@ -159,8 +160,7 @@ class SketchedKernel(ShallowArchitecture):
 
         model.ridge = Search.along(self.ridges(scan=4), squared_error)
         if self.loss != "squared" and self.ridge is None:
-            at = RIDGES.index(model.ridge)
-            model.ridge = Search.along(Knob(RIDGES[at % 2 :: 2], at // 2), own_error)
+            model.ridge = Search.along(decades(model.ridge), own_error)
         solve(model.ridge)
 
 

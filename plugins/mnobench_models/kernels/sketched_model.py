@@ -68,8 +68,9 @@ class SketchedMachine(KernelMachine):
 
     def count_parameters(self) -> int:
         """`weights` only caches S^T Gamma. Before fitting, the most that the sketch may need."""
-        stored = self.centres.numel() + self.coefficients.numel() + self.mixing.numel()
-        return (stored if self.ridge else self.planned) + sum(map(Tensor.numel, self.parameters()))
+        if not self.ridge:
+            return self.planned + sum(map(Tensor.numel, self.parameters()))
+        return super().count_parameters() - self.weights.numel() + self.coefficients.numel()
 
     def heads(self, inputs: Inputs) -> Tensor:
         """Every head [L, A, U, Q, C], standardised and not clipped: noise may leave the bounds."""

@@ -5,8 +5,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_GAIN = 0.995  # a move must take the error below this share of it
-
 
 @dataclass(frozen=True)
 class Knob:
@@ -17,6 +15,8 @@ class Knob:
     scan: int = 0
     """If positive, every so many values are tried: for choices without order, or with plateaus."""
     ordered: bool = True
+    gain: float = 0.005
+    """The share of the error that a move must remove."""
 
 
 class Search:
@@ -54,7 +54,7 @@ class Search:
         if not 0 <= index < len(self._knobs[key].values):
             return False
         here, there = self._measure(self._at), self._at | {key: index}
-        if moved := self._measure(there) < _GAIN * here:
+        if moved := self._measure(there) < (1 - self._knobs[key].gain) * here:
             self._at = there
         return moved
 

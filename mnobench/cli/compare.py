@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from mnobench.errors import InputError
+from mnobench.results.compare import Gate, check_metric, parse_tolerances
+from mnobench.results.compare import compare as judge
+from mnobench.results.compare_pairs import pair_models, pair_runs
+from mnobench.results.compare_report import Format, render
+from mnobench.results.store import read_folders
+
+
+def register(app: typer.Typer) -> None:
+    example = "Example: mnobench compare results/main results/branch --tolerance parameters=20%"
+    app.command(epilog=example)(compare)
+
+
+def compare(
+    base: Annotated[Path, Argument(help="The result folder to compare with.")],
+    new: Annotated[Path | None, Argument(help="The result folder to judge.")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="MODEL", help="With one folder: the model to compare with.")
+    ] = None,
+    candidate: Annotated[
+        str | None, Option(metavar="MODEL", help="With one folder: the model to judge.")
+    ] = None,
+    tolerance: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[QUANTITY=]SHARE",
+            help="The rise allowed in error, parameters or certified, or in all three: 0.1, 10% "
+            "or off; repeatable. [default: 5%]",
+        ),
+    ] = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="The error to judge. [default: the base's rank_by]")
+    ] = None,
+    false_alarms: Annotated[
+        float, Option(metavar="RATE", help="How often chance may trip the gate, over all cells.")
+    ] = 0.05,
+    strict: Annotated[
+        bool, Option("--strict", help="Also trip on a rise that the seeds cannot confirm.")
+    ] = False,
+    form: Annotated[Format, Option("--format", case_sensitive=False)] = Format.table,
+) -> None:
+    """Judge a run against another, or a model against another. Exit 1 if it is worse."""
+    tolerances = parse_tolerances(tolerance or ())
+    gate = Gate(tolerances=tolerances, false_alarms=false_alarms, metric=metric, strict=strict)
+    if new is not None and baseline is None and candidate is None:
+        pairs = pair_runs(read_folders([base]), read_folders([new]))
+    elif new is None and baseline is not None and candidate is not None:
+        pairs = pair_models(read_folders([base]), baseline, candidate)
+    else:
+        raise InputError("expected two folders, or one with both --baseline and --candidate")
+    check_metric([record for pair in pairs for record in pair.base], metric)
+    comparison = judge(pairs, gate)
+    print(render(comparison, form), end="")
+    if comparison.tripping:
+        raise typer.Exit(1)

@@ -1,0 +1,110 @@
+"""Writes a new plugin package from the templates beside this file."""
+
+import keyword
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mnobench.errors import InputError
+from mnobench.registry import Registry, suggest
+
+DEFAULT_KINDS = ("family", "architecture", "bound", "card")
+KINDS = (*DEFAULT_KINDS, "metric")
+
+
+def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
+    """Create the folder `parent / name`, and return what to do next."""
+    chosen = _kinds(kinds)
+    module = _module(name)
+    stem = module.replace("_", "-")
+    names = {
+        "family": stem,
+        "dataset": stem,
+        "suite": stem,
+        "architecture": f"{stem}-net",
+        "bound": f"{stem}-bound",
+        "metric": f"{module}_error",
+    }
+    registry = Registry.installed()
+    for kind, component in names.items():
+        if registry.has(kind, component):
+            raise InputError(f'a {kind} named "{component}" is installed. Choose another name.')
+
+    paths = {
+        "pyproject.toml": "pyproject.toml",
+        "README.md": "README.md",
+        "gitignore": ".gitignore",
+        "ci.yml": ".github/workflows/ci.yml",
+        "test_plugin.py": "tests/test_plugin.py",
+        "init.py": f"{module}/__init__.py",
+        "suite.yaml": f"{module}/suites/{stem}.yaml",
+    }
+    for kind in chosen:
+        paths |= {"card.yaml": f"{module}/cards/{stem}.yaml"} if kind == "card" else {}
+        paths |= {f"{kind}.py": f"{module}/{kind}.py"} if kind != "card" else {}
+    templates = Environment(
+        loader=PackageLoader(__name__),
+        undefined=StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        variable_start_string="[[",  # GitHub's expressions use the usual braces
+        variable_end_string="]]",
+    )
+    values = {"name": name, "module": module, "names": names, "kinds": chosen}
+    files = {path: templates.get_template(f"{t}.jinja").render(values) for t, path in paths.items()}
+    folder = parent / name
+    _create(folder, files)
+    steps = [
+        f"pip install -e {shlex.quote(str(folder) if folder.is_absolute() else f'./{folder}')}",
+        f"mnobench plugin check {name}",
+        f"mnobench run {stem}",
+    ]
+    lines = [f"Wrote {folder}:", *(f"  {path}" for path in sorted(files)), "", "Next:"]
+    return "\n".join([*lines, *(f"  {step}" for step in steps)]) + "\n"
+
+
+def _kinds(words: Sequence[str]) -> list[str]:
+    given = [word.strip().lower() for text in words for word in text.split(",")]
+    given = [{"model": "architecture", "dataset": "card"}.get(word, word) for word in given]
+    for word in given:
+        if word not in KINDS:
+            hint = suggest(word, KINDS) or f" Expected one of: {', '.join(KINDS)}."
+            raise InputError(f'--kind: there is no kind "{word}".{hint}')
+    return [kind for kind in KINDS if kind in (given or DEFAULT_KINDS)]
+
+
+def _module(name: str) -> str:
+    if len(name) > 40 or not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
+        raise InputError(
+            f"{name!r} cannot name a package: expected up to 40 letters and digits, joined by - "
+            "or _ and starting with a letter. --dir says where it goes."
+        )
+    module = name.lower().replace("-", "_")
+    # A plain folder of that name nearby is found too, but has no origin.
+    taken = (spec := find_spec(module)) is not None and spec.origin is not None
+    if taken or keyword.iskeyword(module) or module == "tests":
+        raise InputError(f'Python already has a use for "{module}". Choose another name.')
+    return module
+
+
+def _create(folder: Path, files: dict[str, str]) -> None:
+    """All the files in a folder that did not exist, or nothing."""
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir()
+    except OSError as error:
+        exists = isinstance(error, FileExistsError) and error.filename == str(folder)
+        problem = "it exists, and is left as it is. Choose another name or --dir."
+        raise InputError(f"{folder}: {problem if exists else error.strerror}") from None
+    try:
+        for path, text in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text, encoding="utf-8")
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise

@@ -1,0 +1,234 @@
+"""What every architecture must do."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Architecture, Inputs, Model, Recipe, Structure
+from mnobench.errors import NotApplicable
+from mnobench.runner.saved import decode_model, encode_model, restore
+from mnobench.runner.trial import check_structure
+from mnobench.suite.identity import plain
+from mnobench.suite.models import Candidate, vary
+from mnobench.suite.validation import Place, validate
+from mnobench.testing.bench import Fitted, context
+from mnobench.testing.group import ComponentGroup, require, require_close
+
+_ROUNDING = 2e-4  # float32 sums, taken in another order
+
+
+class ArchitectureChecks(ComponentGroup[Architecture]):
+    names = (
+        "declaration",
+        "shapes",
+        "seeding",
+        "batching",
+        "parameters",
+        "restore",
+        "structures",
+        "search",
+    )
+
+    @cached_property
+    def _fits(self) -> list[Fitted]:
+        fits, reasons = [], []
+        for about in self.bench.datasets:
+            try:
+                with context(f"on {about}"):
+                    fits.append(self.bench.fitted(self.entry, about))
+                    _predict(fits[-1].model, _inputs(fits[-1]))
+            except NotApplicable as reason:
+                fits = [fit for fit in fits if fit.about != about]
+                reasons.append(str(reason))
+        if not fits:
+            raise NotApplicable(f"declines every problem ({reasons[0]}); name one with --dataset")
+        return fits
+
+    def _each(self, check: Callable[[Fitted], None]) -> None:
+        for fit in self._fits:
+            with context(f"on {fit.about}"):
+                check(fit)
+
+    def shapes(self) -> None:
+        """`forward` must return finite float32 [A, U, Q, C] for `x` of [1, 1, Q, D] and of
+        [A, U, Q, D]. Raise `NotApplicable` in `build` for a problem that it does not support."""
+
+        def check(fit: Fitted) -> None:
+            inputs = _inputs(fit)
+            for case in (inputs, _own_points(inputs), inputs[:1].functions(slice(1))):
+                expected = [*case.u.shape[:2], case.x.shape[2], fit.source.problem.v.channels]
+                with suppress(NotApplicable):
+                    got = _predict(fit.model, case)
+                    require(isinstance(got, Tensor), f"it returned a {type(got).__name__}")
+                    require(
+                        list(got.shape) == expected and got.dtype == torch.float32,
+                        f"for x {list(case.x.shape)} it returned {got.dtype} {list(got.shape)}, "
+                        f"not float32 {expected}",
+                    )
+                    require(got.isfinite().all(), "it predicts NaN or infinity")
+
+        self._each(check)
+
+    def seeding(self) -> None:
+        """Draw random numbers from torch's global generator or from `training.seed`, and none
+        in evaluation mode."""
+        fit = self._fits[0]
+        inputs = _inputs(fit)
+        first = _predict(fit.model, inputs)
+        require_close(_predict(fit.model, inputs), first, "two calls on the same inputs differ")
+        again = self.bench.fit(replace(fit.candidate.architecture), fit.about).model
+        require_close(_predict(again, inputs), first, "two fits with one seed differ", 1e-6)
+
+    def batching(self) -> None:
+        """A prediction may depend only on its own alpha, u and x. Take no statistics over a batch
+        (`Features` scales inputs), mask any padding, and leave `inputs` unchanged."""
+
+        def check(fit: Fitted) -> None:
+            inputs = _inputs(fit)
+            whole = _predict(fit.model, given := copy.deepcopy(inputs))
+            for name in ("alpha", "u", "x"):
+                require_close(getattr(given, name), getattr(inputs, name), f"it changed {name}")
+            for what, case, expected in _rearranged(inputs, whole):
+                with suppress(NotApplicable):
+                    got = _predict(fit.model, case)
+                    require_close(got, expected, f"predictions change {what}", _ROUNDING)
+
+        self._each(check)
+
+    def parameters(self) -> None:
+        """Parameter counts are compared, so remove what is unused, and count all the rest in
+        `count_parameters`."""
+        used, unused = set(), set()
+
+        def check(fit: Fitted) -> None:
+            reaching = _reaching_the_output(fit)
+            torch.manual_seed(0)  # as for the fit, to see what it changed
+            start = dict(fit.candidate.architecture.build(fit.source.problem).named_parameters())
+            needed = 0
+            for name, parameter in fit.model.named_parameters():
+                trained = name not in start or not torch.equal(start[name], parameter)
+                if parameter.numel():
+                    (used if name in reaching or trained else unused).add(name)
+                needed += parameter.numel() * (name in reaching and trained)
+            count = fit.model.count_parameters()
+            require(
+                isinstance(count, int) and count >= needed,
+                f"it counts {count!r} parameters, but {needed:,} trained ones reach the output",
+            )
+
+        self._each(check)
+        require(not unused - used, f"nothing depends on {', '.join(sorted(unused - used))}")
+
+    def restore(self) -> None:
+        """Keep all that is fitted or random in parameters or `register_buffer`, and override
+        `restore` where their shapes depend on the data."""
+
+        def check(fit: Fitted) -> None:
+            architecture = fit.candidate.architecture
+            saved = encode_model(fit.model, self.entry.name, architecture, fit.source.problem, {})
+            header, problem, state = decode_model(saved)
+            fresh = replace(architecture)
+            if not self.entry.local:  # it must come back from the file alone
+                fresh = validate(type(architecture), header["settings"], Place("saved settings"))
+                require(plain(fresh) == plain(architecture), "its settings change when saved")
+            torch.manual_seed(1)
+            model, inputs = restore(fresh, problem, state), _inputs(fit)
+            expected = _predict(fit.model, inputs)
+            require_close(_predict(model, inputs), expected, "the restored model differs", 1e-5)
+            counts = model.count_parameters(), fit.model.count_parameters()
+            require(counts[0] == counts[1], f"it counts {counts[1]}, and {counts[0]} once restored")
+
+        self._each(check)
+
+    def structures(self) -> None:
+        """Bounds read a structure in place of the model, so build it from the tensors that
+        `forward` uses, or let `forward` return `structure.evaluate(inputs)`."""
+        offered = []
+
+        def check(fit: Fitted) -> None:
+            with suppress(NotApplicable):
+                for structure in fit.model.structures():
+                    name = type(structure).__name__
+                    require(isinstance(structure, Structure), f"a {name} is not a Structure")
+                    check_structure(structure, fit.model, fit.source.validation)
+                    offered.append(name)
+
+        self._each(check)
+        if not offered:
+            raise NotApplicable("offers none, so it gets only bounds that suit any model")
+
+    def search(self) -> None:
+        """The keys of `search` must be settings or `training.` keys, each with a list of valid
+        values, and `resized` must give more parameters for a greater width."""
+        architecture = self.part.component
+        first = Candidate(architecture=architecture, recipe=Recipe())
+        for key, values in architecture.search.items():
+            require(not isinstance(values, str) and len(values), f"search.{key} is not a list")
+            for value in values:
+                vary(first, {key: value}, Place("", key="search"))
+        sizes = [architecture.resized(width) for width in (1, 16, 128)]
+        with suppress(NotApplicable):
+            problem = self._fits[0].source.problem
+            counts = [size.build(problem).count_parameters() for size in sizes if size is not None]
+            grows = counts == sorted(counts) and len(set(counts)) != 1
+            require(grows, f"widths 1, 16 and 128 give {counts} parameters")
+
+
+def _inputs(fit: Fitted) -> Inputs:
+    """Test inputs in numbers that match no other size, so that a wrong axis cannot pass."""
+    request = replace(
+        fit.source.request("test"), n_alpha=min(7, fit.source.request("test").n_alpha)
+    )
+    return fit.source.load(request).inputs
+
+
+def _predict(model: Model, inputs: Inputs) -> Tensor:
+    with torch.no_grad():
+        return model.eval()(inputs)
+
+
+def _own_points(inputs: Inputs) -> Inputs:
+    return replace(inputs, x=inputs.x.expand(*inputs.u.shape[:2], -1, -1).clone())
+
+
+def _rearranged(inputs: Inputs, whole: Tensor) -> Iterator[tuple[str, Inputs, Tensor]]:
+    """Parts of a batch, each with the part of its predictions that must stay the same."""
+    for row in range(min(3, len(inputs))):
+        yield "without the other operators", inputs[row : row + 1], whole[row : row + 1]
+    order = torch.arange(len(inputs)).flip(0)
+    yield "with the order of the operators", inputs[order], whole[order]
+    yield "without the other functions", inputs.functions(slice(-1, None)), whole[:, -1:]
+    some = replace(inputs, x=inputs.x[:, :, ::3])
+    yield "without the other query points", some, whole[:, :, ::3]
+    own = _own_points(inputs)
+    shuffle = torch.rand(own.x.shape[:3]).argsort(2)[..., None]
+    x, expected = (t.gather(2, shuffle.expand_as(t)) for t in (own.x, whole))
+    yield "when each function has its own points", replace(own, x=x), expected
+
+
+def _reaching_the_output(fit: Fitted) -> set[str]:
+    """The parameters with a gradient or, failing that, whose disturbance changes a prediction."""
+    model, inputs = fit.model, fit.source.train.inputs[:16]
+    named = dict(model.named_parameters())
+    reaching = set()
+    free = {name: parameter for name, parameter in named.items() if parameter.requires_grad}
+    if free and (output := model.eval()(inputs)).requires_grad:
+        total = (output * torch.randn_like(output)).sum()
+        gradients = torch.autograd.grad(total, list(free.values()), materialize_grads=True)
+        reaching = {name for name, g in zip(free, gradients, strict=True) if g.count_nonzero()}
+    expected = _predict(model, inputs)
+    for name in sorted(named.keys() - reaching):
+        values = named[name].detach()
+        original = values.clone()
+        try:
+            values.copy_(original + torch.randn(values.shape).to(values.dtype))
+            if not torch.equal(_predict(model, inputs), expected):
+                reaching.add(name)
+        finally:
+            values.copy_(original)
+    return reaching

@@ -1,0 +1,124 @@
+"""What the checks share: configured components, small data sets and briefly fitted models."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from mnobench.api import Architecture, Model
+from mnobench.errors import NotApplicable
+from mnobench.registry import Entry, Registry, fold
+from mnobench.runner.cache import Cache
+from mnobench.runner.fitting import fit_candidate
+from mnobench.runner.job import Job
+from mnobench.runner.source import Source
+from mnobench.suite.models import Candidate
+from mnobench.suite.parts import Part, configure
+from mnobench.suite.plan import make_plan
+from mnobench.suite.validation import Place
+from mnobench.testing.probes import PROBES, Probe
+
+_SIZES = {"n_alpha": 24, "n_validation": 16, "n_holdout": 64, "n_test": 64}
+# Without decay, a parameter that training changed is one that the loss depends on.
+_RECIPE = {"steps": 3, "lr": 1e-3, "weight_decay": 0, "checks": 1, "optimizer": "adam"}
+DELTA = 1e-3
+
+
+@dataclass(frozen=True)
+class _Memory(Cache):
+    """Keeps draws between checks, and leaves the user's cache alone."""
+
+    contents: dict[str, bytes] = field(default_factory=dict)
+
+    def fetch(self, stage: str, key: str, compute: Callable[[], bytes]) -> bytes:
+        if key not in self.contents:
+            self.contents[key] = compute()
+        return self.contents[key]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fitted:
+    """A model after a few steps of training, with its data."""
+
+    about: str
+    candidate: Candidate
+    source: Source
+    model: Model
+
+
+class Bench:
+    def __init__(
+        self,
+        registry: Registry,
+        *,
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
+        dataset: Any = None,
+        operators: int = 32,
+    ) -> None:
+        self.registry, self.operators = registry, operators
+        self.instances: dict[tuple[str, str], Any] = {}
+        self._settings = {fold(name): keys for name, keys in (settings or {}).items()}
+        self._cache = _Memory(Path())
+        self._fits: dict[tuple[Entry, str], Fitted | NotApplicable] = {}
+        self.datasets: dict[str, dict[str, Any]] = {
+            about: {"family": Probe(shape=shape), "n_u": 3, **_SIZES}
+            | ({"points": "iid", "n_x": 12} if shape == "scattered" else {})
+            for shape, about in PROBES.items()
+        }
+        if isinstance(dataset, str):
+            self.datasets = {f'the data set "{dataset}"': {"name": dataset, **_SIZES}}
+        elif dataset is not None:
+            self.datasets = {"the given data set": {**_SIZES, **dataset}}
+
+    def configure(self, entry: Entry) -> Part[Any]:
+        """A component with the caller's settings. `NotApplicable` if it needs more of them."""
+        given = self._settings.get(fold(entry.name), {})
+        chosen = self.instances.get((entry.kind, entry.name))
+        cls = entry.load()
+        if chosen is None and not given and isinstance(cls, type) and is_dataclass(cls):
+            for setting in fields(cls):
+                if setting.init and setting.default is setting.default_factory is MISSING:
+                    raise NotApplicable(
+                        f"needs a setting: pass --set {entry.name}.{setting.name}=..., or "
+                        f'settings={{"{entry.name}": {{"{setting.name}": ...}}}} from Python'
+                    )
+        if chosen is None:
+            chosen = cls if entry.package == "local" else entry.name
+        return configure(self.registry, entry.kind, chosen, given, Place(""))
+
+    def source(
+        self, dataset: Mapping[str, Any], architecture: Architecture, **recipe: Any
+    ) -> Source:
+        """The data of a cell, exactly as a run would draw them."""
+        model = {"architecture": architecture, "training": recipe}
+        suite = {"datasets": [dataset], "models": [model], "bounds": [], "delta": DELTA}
+        return Source(Job(cell=make_plan(suite, self.registry).cells[0]), self._cache)
+
+    def fit(self, architecture: Architecture, about: str) -> Fitted:
+        source = self.source(self.datasets[about], architecture, **_RECIPE)
+        candidate = source.job.cell.model.candidates[0]
+        model, _ = fit_candidate(candidate, source.problem, source.train, source.validation)
+        return Fitted(about=about, candidate=candidate, source=source, model=model)
+
+    def fitted(self, entry: Entry, about: str) -> Fitted:
+        """The same fit for every check that asks. `NotApplicable` if the architecture declines."""
+        if (entry, about) not in self._fits:
+            try:
+                self._fits[entry, about] = self.fit(self.configure(entry).component, about)
+            except NotApplicable as reason:
+                self._fits[entry, about] = reason
+        if isinstance(found := self._fits[entry, about], NotApplicable):
+            raise found
+        return found
+
+
+@contextmanager
+def context(where: str) -> Iterator[None]:
+    """Say where any error from within arose."""
+    try:
+        yield
+    except Exception as error:
+        if where not in getattr(error, "__notes__", ()):
+            error.add_note(where)
+        raise

@@ -1,0 +1,123 @@
+"""What every bound estimator must do."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args, get_type_hints
+
+import torch
+
+from mnobench.api import Bound, BoundEstimator
+from mnobench.errors import NotApplicable
+from mnobench.registry import Entry
+from mnobench.results.records import BoundRecord
+from mnobench.runner.bounding import Bounder
+from mnobench.testing.bench import DELTA, Fitted, context
+from mnobench.testing.group import ComponentGroup, require
+from mnobench.testing.probes import Opaque
+
+_OPAQUE = Entry(kind="architecture", name="opaque", package="local", target=Opaque)
+
+
+@dataclass(frozen=True)
+class _Case:
+    about: str
+    fit: Fitted
+    records: list[BoundRecord]
+    left_alone: bool
+
+    @property
+    def applies(self) -> bool:
+        return self.records[0].status == "ok"
+
+
+class BoundChecks(ComponentGroup[BoundEstimator]):
+    names = ("declaration", "finite", "seeding", "holds", "purity")
+    foundations = ("declaration", "finite")
+
+    def _try(self, entry: Entry, about: str) -> _Case | None:
+        try:
+            fit = self.bench.fitted(entry, about)
+        except Exception:  # the architecture's own checks report it
+            return None
+        model = "a model with no structure" if entry is _OPAQUE else f'"{entry.name}"'
+        return self._estimate(fit, f"for {model} on {about}")
+
+    def _estimate(self, fit: Fitted, about: str) -> _Case:
+        def state() -> list[torch.Tensor]:
+            train = fit.source.train
+            return [*fit.model.state_dict().values(), train.y, train.inputs.u]
+
+        before = copy.deepcopy(state())
+        try:
+            with context(about):
+                records = Bounder(fit.model, fit.candidate, fit.source).records(self.part)
+            left_alone = all(map(torch.equal, state(), before))
+        finally:
+            for tensor, original in zip(state(), before, strict=False):  # other checks share it
+                if not torch.equal(tensor, original):
+                    tensor.copy_(original)
+        return _Case(about, fit, records, left_alone)
+
+    def _search(self) -> list[_Case]:
+        """A model with no structure, then the first one that it applies to, on every problem."""
+        first, *others = self.bench.datasets
+        installed = self.bench.registry.entries("architecture")
+        own_first = sorted(installed, key=lambda entry: entry.package != self.entry.package)
+        cases = []
+        for entry in (_OPAQUE, *own_first):
+            cases.append(case := self._try(entry, first))
+            if case and case.applies:
+                cases += [self._try(entry, about) for about in others]
+                break
+        return [case for case in cases if case]
+
+    @cached_property
+    def _cases(self) -> list[_Case]:
+        cases = self._search()
+        if not any(case.applies for case in cases):
+            reason = cases[-1].records[0].reason if cases else "no model could be fitted"
+            raise NotApplicable(f"declines every installed architecture ({reason})")
+        return cases
+
+    def finite(self) -> None:
+        """Return a `Bound` with finite numbers, as logarithms where they may overflow, or raise
+        `NotApplicable` with the assumption that fails."""
+        hints = get_type_hints(Bound)
+        for case in self._cases:
+            with context(case.about):
+                require(case.applies or case.records[0].reason, "it declines without a reason")
+                for record in case.records if case.applies else ():
+                    for name in ("kind", "quantity"):
+                        choices, value = get_args(hints[name]), getattr(record, name)
+                        require(value in choices, f"its {name} {value!r} is not one of {choices}")
+                    require(record.quantity != "risk" or record.loss, "its risk has no `loss`")
+
+    def seeding(self) -> None:
+        """Draw random numbers from torch's global generator or from `trial.seed`."""
+        case = next(case for case in self._cases if case.applies)
+        first, second = (c.records for c in (case, self._estimate(case.fit, case.about)))
+        values = [[record.log10_value for record in records] for records in (first, second)]
+        require(values[0] == values[1], f"{case.about}, log10 was {values[0]} and then {values[1]}")
+
+    def holds(self) -> None:
+        """A certificate must exceed the risk with probability 1 - delta. Mend the formula, or
+        give it `kind="diagnostic"`."""
+        for case in self._cases:
+            for record in case.records:
+                if (
+                    record.kind == "certificate"
+                    and record.measured
+                    and record.log10_value is not None
+                ):
+                    value = 10 ** min(record.log10_value, 300)
+                    require(
+                        value >= record.measured - 4 * (record.measured_stderr or 0),
+                        f"{case.about}, it certifies {value:.3g} at delta = {DELTA:g}, but the "
+                        f"test measures {record.measured:.3g}",
+                    )
+
+    def purity(self) -> None:
+        """Other bounds read the same model and samples afterwards, so work on a copy."""
+        for case in self._cases:
+            require(case.left_alone, f"{case.about}, it changed the model or the training data")

@@ -1,0 +1,41 @@
+"""What cards, suites and formulas must do."""
+
+from mnobench.suite.plan import make_plan
+from mnobench.testing.group import Group, require
+from mnobench.testing.probes import Opaque
+
+
+class CardChecks(Group):
+    names = ("declaration",)
+
+    def declaration(self) -> None:
+        """A card needs an installed `family`, and valid sizes and settings."""
+        suite = {"datasets": [self.entry.name], "models": [Opaque], "bounds": []}
+        make_plan(suite, self.bench.registry)
+
+
+class SuiteChecks(Group):
+    names = ("declaration",)
+
+    def declaration(self) -> None:
+        """Every name in a suite must be installed, and every key valid."""
+        self.bench.registry.find("suite", self.entry.name)
+        make_plan(str(self.entry.file), self.bench.registry)
+
+
+class FormulaChecks(Group):
+    names = ("declaration",)
+
+    def declaration(self) -> None:
+        """The target of a formula is a function, given as `module:function`."""
+        require(
+            callable(self.bench.registry.find("formula", self.entry.name).load()), "not callable"
+        )
+
+
+class BrokenPackage(Group):
+    names = ("loading",)
+
+    def loading(self) -> None:
+        """Its entry point must import, and its hooks carry `@hookimpl` and return lists."""
+        require(False, self.bench.registry.broken.get(self.entry.name, "it offers nothing"))

@@ -1,0 +1,102 @@
+"""Which checks a package, a file or a single component gets."""
+
+from collections.abc import Iterable, Mapping
+from importlib.metadata import entry_points
+from os import PathLike, fspath
+from typing import Any
+
+from mnobench.errors import InputError
+from mnobench.registry import KINDS, Entry, Registry, fold, suggest
+from mnobench.suite.local import entry_for, kind_of, with_files
+from mnobench.suite.validation import Place, brief
+from mnobench.testing.architectures import ArchitectureChecks
+from mnobench.testing.bench import Bench
+from mnobench.testing.bounds import BoundChecks
+from mnobench.testing.catalogs import BrokenPackage, CardChecks, FormulaChecks, SuiteChecks
+from mnobench.testing.families import FamilyChecks
+from mnobench.testing.group import Check, ConformanceError, Group
+from mnobench.testing.metrics import MetricChecks
+from mnobench.testing.probes import Opaque
+
+_GROUPS: dict[str, type[Group]] = {
+    "package": BrokenPackage,
+    "family": FamilyChecks,
+    "architecture": ArchitectureChecks,
+    "bound": BoundChecks,
+    "metric": MetricChecks,
+    "dataset": CardChecks,
+    "suite": SuiteChecks,
+    "formula": FormulaChecks,
+}
+
+
+def checks(
+    target: Any,
+    *,
+    only: Iterable[str] = (),
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    dataset: str | Mapping[str, Any] | None = None,
+    operators: int = 32,
+) -> list[Check]:
+    """The checks of an installed package, a `.py` file, or a component's class or instance.
+
+    Nothing is drawn or fitted until one is called. `only` keeps some components, and `settings`
+    holds theirs by name. `dataset`, a card's name or keys, replaces the built-in problems on which
+    models are tried. `operators` is how many a family draws to test its declared bounds.
+    """
+    registry, entries = find_entries(target, Registry.installed())
+    names = [entry.name for entry in entries]
+    only = [only] if isinstance(only, str) else list(only)
+    installed = [entry.name for kind in KINDS for entry in registry.entries(kind)]
+    for given, known in ((only, names), (settings or {}, names + installed)):
+        for name in given:
+            if fold(name) not in map(fold, known) and entries[0].kind != "package":
+                raise InputError(f'nothing to check is named "{name}".{suggest(name, known)}')
+    bench = Bench(registry, settings=settings, dataset=dataset, operators=operators)
+    if dataset is not None:  # a mistake in it is the caller's, and no component's
+        bench.source(*bench.datasets.values(), Opaque())
+    if kind_of(target) and not isinstance(target, type):
+        bench.instances[entries[0].kind, entries[0].name] = target
+    wanted = set(map(fold, only or names))
+    chosen = [entry for entry in entries if fold(entry.name) in wanted or entry.kind == "package"]
+    return [check for entry in chosen for check in _GROUPS[entry.kind](entry, bench).checks()]
+
+
+def assert_conforms(target: Any, **options: Any) -> None:
+    """Run all of `checks(target, **options)`, and raise one `ConformanceError` for any failures."""
+    verdicts = [(check, check.verdict()) for check in checks(target, **options)]
+    if failures := [f"{c}: {verdict}" for c, verdict in verdicts if verdict.status == "failed"]:
+        raise ConformanceError("\n".join(failures))
+
+
+def find_entries(target: Any, registry: Registry) -> tuple[Registry, list[Entry]]:
+    """What `target` offers, and a registry that knows it."""
+    if kind := kind_of(target):
+        cls = target if isinstance(target, type) else type(target)
+        return registry, [entry_for(registry, kind, cls)]
+    if not isinstance(target, str | PathLike):
+        raise InputError(
+            f"expected a package's name, a .py file or a component, got {brief(target)}"
+        )
+    name = fspath(target)
+    if name.endswith(".py"):
+        file = Place("").path(name)
+        registry = with_files(registry, [file], Place("plugins"))
+        return registry, [entry for entry in registry.offered_by(file.name) if entry.local]
+
+    packages = {
+        alias: point.dist.name
+        for point in entry_points(group="mnobench")
+        if point.dist
+        for alias in (point.module.partition(".")[0], point.dist.name)
+    }
+    package = next((packages[alias] for alias in packages if fold(alias) == fold(name)), None)
+    if package is None:
+        raise InputError(
+            f'no installed plugin is named "{name}".{suggest(name, packages)} A package needs '
+            "a [project.entry-points.mnobench] table, and to be installed again once it has one."
+        )
+    entries = registry.offered_by(name) or registry.offered_by(package)
+    if package in registry.broken or not entries:
+        entries.insert(0, Entry(kind="package", name=package, package=package))
+    return registry, entries

@@ -1,0 +1,133 @@
+"""How checks are written, run and reported."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_origin, get_type_hints
+from unittest import SkipTest
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Settings
+from mnobench.errors import MnobenchError, NotApplicable
+from mnobench.registry import Entry
+from mnobench.runner.stages import describe
+from mnobench.suite.parts import Part
+from mnobench.testing.bench import Bench
+
+T = TypeVar("T", bound=Settings)
+
+
+class ConformanceError(MnobenchError, AssertionError):
+    """A component breaks its contract. The message says how, and what to change."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["ok", "skipped", "failed"]
+    reason: str = ""
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (f"{self.reason.rstrip('.')}.", self.remedy)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Check:
+    """One property of one component. Calling it passes, fails or skips as a test does."""
+
+    kind: str
+    component: str
+    name: str
+    verdict: Callable[[], Verdict]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.component}: {self.name}"
+
+    def __call__(self) -> None:
+        verdict = self.verdict()
+        if verdict.status == "failed":
+            raise ConformanceError(f"{self}: {verdict}")
+        if verdict.status == "skipped":
+            raise SkipTest(str(verdict))  # pytest honours it too
+
+
+class Group:
+    """The checks of one entry: the methods in `names`, whose docstrings say what to change."""
+
+    names: ClassVar[tuple[str, ...]]
+    foundations: ClassVar[tuple[str, ...]] = ("declaration", "shapes")
+    """Where one of these does not pass, the later checks would only repeat its message."""
+
+    def __init__(self, entry: Entry, bench: Bench) -> None:
+        self.entry, self.bench = entry, bench
+        self._verdicts: dict[str, Verdict] = {}
+
+    def checks(self) -> list[Check]:
+        def check(name: str) -> Check:
+            kind, component = self.entry.kind, self.entry.name
+            return Check(kind=kind, component=component, name=name, verdict=lambda: self._get(name))
+
+        return [check(name) for name in self.names]
+
+    def _get(self, name: str) -> Verdict:
+        for earlier in self.names[: self.names.index(name)]:
+            if earlier in self.foundations and self._get(earlier).status != "ok":
+                return Verdict("skipped", f"`{earlier}` must pass first")
+        if name not in self._verdicts:
+            self._verdicts[name] = self._run(getattr(self, name))
+        return self._verdicts[name]
+
+    def _run(self, method: Callable[[], None]) -> Verdict:
+        try:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(0)
+                method()
+        except NotApplicable as reason:
+            return Verdict("skipped", str(reason))
+        except Exception as error:
+            reason = ": ".join([*getattr(error, "__notes__", ()), describe(error)])
+            return Verdict("failed", reason, " ".join((inspect.getdoc(method) or "").split()))
+        return Verdict("ok")
+
+
+class ComponentGroup(Group, Generic[T]):
+    @cached_property
+    def part(self) -> Part[T]:
+        return self.bench.configure(self.entry)
+
+    def declaration(self) -> None:
+        """Make it a `@dataclass(frozen=True, kw_only=True)` with a name of its own, whose fields
+        are its settings."""
+        component: Any = self.part.component
+        cls = type(component)
+        require(component.__dataclass_params__.frozen, f"{cls.__name__} is not frozen")
+        for name, hint in get_type_hints(cls).items():
+            is_constant = ClassVar in (hint, get_origin(hint)) or any(
+                name in vars(base) and base.__module__.startswith("mnobench.api")
+                for base in cls.__mro__
+            )
+            require(
+                is_constant or name in cls.__dataclass_fields__,
+                f'"{name}" is annotated but no suite can set it: its class lacks the decorator',
+            )
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ConformanceError(fault)
+
+
+def require_close(got: Tensor, expected: Tensor, what: str, tolerance: float = 0.0) -> None:
+    """Equal to within `tolerance` of the largest expected value. `what` is what changed."""
+    require(
+        got.shape == expected.shape,
+        f"{what}: shape {list(expected.shape)} became {list(got.shape)}",
+    )
+    if got.numel():
+        gap, size = (got.double() - expected.double()).abs().max(), expected.abs().max().item()
+        share = gap.item() / size if size else math.inf
+        require(gap <= tolerance * size, f"{what}, by {share:.2g} of the largest value")

@@ -1,0 +1,83 @@
+"""Timings of an architecture for pytest-benchmark."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from mnobench.api import Features
+from mnobench.errors import NotApplicable
+from mnobench.registry import Registry
+from mnobench.runner.fitting import fit_candidate
+from mnobench.runner.predict import predict
+from mnobench.runner.source import Source
+from mnobench.suite.entries import entry_name
+from mnobench.suite.parts import configure
+from mnobench.suite.validation import Place
+from mnobench.testing.bench import Bench
+from mnobench.testing.probes import Probe
+from mnobench.testing.stepping import stepping
+
+# One batch of the default recipe: 64 operators with 4 functions each.
+_SIZES = {"n_alpha": 64, "n_u": 4, "n_validation": 16}
+
+
+def speed_tests(
+    *architectures: Any,
+    settings: Mapping[str, Any] | None = None,
+    dataset: str | Mapping[str, Any] | None = None,
+) -> Callable[..., None]:
+    """A pytest test that times a training step and inference: `test_speed = speed_tests("mno")`.
+
+    Architectures are names, classes or instances. Both timings take 256 functions and one thread,
+    by default on a 1D problem with 64 nodes; `dataset` is a card's name or keys. A step is one of
+    the shared trainer or, for an architecture that takes none, the whole fit.
+    """
+    import pytest
+
+    card: Any = {"family": Probe(nodes=64)} if dataset is None else dataset
+    keys = {"name": card, **_SIZES} if isinstance(card, str) else {**_SIZES, **card}
+    names = [entry_name({"architecture": architecture}) for architecture in architectures]
+
+    @pytest.mark.parametrize("phase", ["step", "inference"])
+    @pytest.mark.parametrize("architecture", architectures, ids=names)
+    def test_speed(benchmark: Any, architecture: Any, phase: str) -> None:
+        registry = Registry.installed()
+        part = configure(registry, "architecture", architecture, settings, Place(""))
+        source = Bench(registry).source(keys, part.component, steps=1, lr=1e-3)
+        try:
+            with _one_thread():
+                _time(benchmark, source, phase)
+        except NotApplicable as reason:
+            pytest.skip(str(reason))
+
+    return test_speed
+
+
+def _time(benchmark: Any, source: Source, phase: str) -> None:
+    candidate = source.job.cell.model.candidates[0]
+    data = (source.problem, source.train, source.validation)
+    model, trainer = fit_candidate(candidate, *data)
+    benchmark.group = phase
+    benchmark.extra_info["parameters"] = model.count_parameters()
+    if phase == "inference":
+        benchmark(predict, model, source.train.inputs)
+        return
+    fresh = candidate.architecture.build(source.problem)
+    for module in fresh.modules():
+        if isinstance(module, Features):
+            module.calibrate(source.validation)
+    with stepping(candidate.architecture, fresh, trainer) as step:
+        benchmark.extra_info["step"] = "gradient step" if step else "whole fit"
+        benchmark(step or (lambda: fit_candidate(candidate, *data)))
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

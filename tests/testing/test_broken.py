@@ -1,0 +1,265 @@
+"""Each check fails a component that is broken in just that way, and says what to change."""
+
+import itertools
+import math
+import random
+from dataclasses import dataclass, replace
+from typing import ClassVar
+from unittest import SkipTest
+
+import pytest
+import torch
+from torch import nn
+
+from mnobench import InputError, NotApplicable
+from mnobench.api import (
+    CLIPPED_REL_L2,
+    MLP,
+    Architecture,
+    Axis,
+    Bound,
+    BoundEstimator,
+    Count,
+    Factor,
+    Features,
+    GeneratedFamily,
+    Metric,
+    Model,
+    Problem,
+    Range,
+    Separable,
+    Space,
+)
+from mnobench.testing import ConformanceError, assert_conforms, checks
+
+component = dataclass(frozen=True, kw_only=True)
+
+
+class NetModel(Model):
+    def __init__(self, problem, fault):
+        super().__init__()
+        self.fault, self.features = fault, Features(problem)
+        self.branch = MLP([self.features.alpha_size + self.features.u_size, 4, 4])
+        self.trunk = MLP([self.features.x_size, 4, 4])
+        self.theta = nn.Parameter(torch.ones(problem.v.channels, 4))
+        self.spare = nn.Linear(2, 2) if fault == "unused layer" else None
+        self.offset = torch.randn(()) if fault == "random attribute" else 0.0
+
+    def forward(self, inputs):
+        z, x = self.features.alpha_u(inputs), self.features.x(inputs)
+        if self.fault == "mixes operators":
+            z = z - z.mean(0, keepdim=True)
+        if self.fault == "mixes functions":
+            z = z - z.mean(1, keepdim=True)
+        if self.fault == "mixes points":
+            x = x - x.mean(2, keepdim=True)
+        if self.fault == "takes points for shared":
+            x = x[:1, :1]
+        if self.fault == "dropout in evaluation":
+            z = nn.functional.dropout(z, training=True)
+        raw = (self.branch(z)[:, :, None] * self.trunk(x)) @ self.theta.T
+        y = self.features.output(raw + self.offset)
+        faults = {
+            "one channel": y[..., :1],
+            "no channel axis": y.squeeze(-1),
+            "float64": y.double(),
+        }
+        return faults.get(self.fault, y)
+
+    def structures(self):
+        if self.fault is None or self.fault == "other structure":
+            factors = (
+                Factor(reads="alpha_u", layers=self.branch.layers()),
+                Factor(reads="x", layers=self.trunk.layers()),
+            )
+            theta = self.theta * (1.1 if self.fault else 1)
+            yield Separable(features=self.features, factors=factors, theta=theta)
+
+    def count_parameters(self):
+        return 4 if self.fault == "undercounts" else super().count_parameters()
+
+
+@component
+class Net(Architecture):
+    fault: str | None = None
+
+    def build(self, problem):
+        if self.fault == "declines":
+            raise NotApplicable("needs a sphere")
+        model = NetModel(problem, self.fault)
+        if self.fault == "own generator":
+            nn.init.constant_(model.theta, random.SystemRandom().random())
+        return model
+
+
+@component
+class MisspeltSearch(Net):
+    search: ClassVar = {"widht": (8, 16)}
+
+
+@component
+class IgnoresWidth(Net):
+    width: Count = 8
+
+
+class Undecorated(Net):
+    depth: Count = 2
+
+
+@component
+class Scaling(GeneratedFamily):
+    """v = alpha u."""
+
+    fault: str | None = None
+
+    def problem(self):
+        u = Space.on_grid([Axis()], [32], sup=1.0)
+        v = replace(u, sup={"low sup": 0.5, "sup of most samples": 1.9999}.get(self.fault, 2.0))
+        v = replace(v, grid=(4, 8)) if self.fault == "wrong grid" else v
+        return Problem(alpha=Space.vector(Range(name="a", low=1, high=2)), u=u, v=v)
+
+    def sample_u(self, rng):
+        if self.fault == "global generator":
+            return torch.rand(*rng.keys.shape, 32, 1, dtype=torch.float64)
+        if self.fault == "gaussian":
+            return rng.normal(32, 1) / 5.5
+        return rng.uniform(32, 1, low=-1)
+
+    def solve(self, alpha, u, x):
+        v = alpha[..., None] * u
+        if self.fault == "scales by the batch":
+            v = v / alpha.max()
+        return v.expand(-1, -1, -1, 2) if self.fault == "two channels" else v
+
+    def draw(self, request):
+        changes = {"one split": {"split": "train"}, "one seed": {"seed": 0}}
+        return super().draw(replace(request, **changes.get(self.fault, {})))
+
+    nodes_only: ClassVar = True
+
+
+@component
+class Slack(BoundEstimator):
+    fault: str | None = None
+
+    def estimate(self, trial):
+        if self.fault == "declines":
+            raise NotApplicable("needs a sphere")
+        if self.fault == "assumes a structure":
+            next(iter(trial.model.structures()))
+        if self.fault == "assumes a sup":
+            math.log(trial.problem.v.sup)
+        mean = trial.losses(trial.model, trial.holdout(), CLIPPED_REL_L2).mean().item()
+        if self.fault == "rescales the model":
+            next(trial.model.parameters()).detach().add_(1e-30).mul_(1 + 1e-6)
+        extra = {"infinite": math.inf, "too low": -mean / 2}.get(self.fault, 0.5)
+        extra += random.SystemRandom().random() * (self.fault == "own generator")
+        kind = "guarantee" if self.fault == "unknown kind" else "certificate"
+        log10 = math.log10(mean + extra)
+        return Bound(log10=log10, quantity="risk", loss=CLIPPED_REL_L2, kind=kind)
+
+
+@component
+class Gap(Metric):
+    fault: str | None = None
+
+    def per_function(self, prediction, y, space):
+        gap = (prediction - y).abs().mean((2, 3))
+        faults = {"scalar": gap.mean(), "by the batch": gap / y.std(), "score": 1 - gap}
+        return faults.get(self.fault, gap)
+
+
+BROKEN = [
+    (Undecorated(), "declaration", '"depth" is annotated'),
+    (Net(fault="one channel"), "shapes", "on a 2D problem with 2 channels"),
+    (Net(fault="no channel axis"), "shapes", "expected [16, 4, 16, 1]"),
+    (Net(fault="float64"), "shapes", "torch.float64"),
+    (Net(fault="own generator"), "seeding", "two fits with one seed differ"),
+    (Net(fault="dropout in evaluation"), "seeding", "two calls on the same inputs differ"),
+    (Net(fault="mixes operators"), "batching", "without the other operators"),
+    (Net(fault="mixes functions"), "batching", "without the other functions"),
+    (Net(fault="mixes points"), "batching", "without the other query points"),
+    (Net(fault="takes points for shared"), "batching", "each function has its own points"),
+    (Net(fault="unused layer"), "parameters", "nothing depends on spare.bias, spare.weight"),
+    (Net(fault="undercounts"), "parameters", "it counts 4 parameters"),
+    (Net(fault="random attribute"), "restore", "the restored model differs"),
+    (Net(fault="other structure"), "structures", "disagrees with its forward pass"),
+    (MisspeltSearch(), "search", "search.widht: unknown key"),
+    (IgnoresWidth(), "search", "widths 1, 16 and 128"),
+    (Scaling(fault="two channels"), "shapes", "expected float32 [3, 2, 32, 1]"),
+    (Scaling(fault="wrong grid"), "shapes", "its points are not its grid"),
+    (Scaling(fault="global generator"), "seeding", "u differs with one seed"),
+    (Scaling(fault="one seed"), "seeding", "two seeds give the same samples"),
+    (Scaling(fault="scales by the batch"), "batching", "y differs when drawn alone"),
+    (Scaling(fault="low sup"), "sup", "above its declared bound 0.5"),
+    (Scaling(fault="sup of most samples"), "sup", "at an end of its range: |v| reaches 2"),
+    (Scaling(fault="gaussian"), "sup", "at an end of its range: |u| reaches 1.09"),
+    (Scaling(fault="one split"), "splits", "train and validation hold the same sample"),
+    (Slack(fault="infinite"), "finite", "not finite"),
+    (Slack(fault="unknown kind"), "finite", "'guarantee'"),
+    (Slack(fault="assumes a structure"), "finite", "for a model with no structure"),
+    (Slack(fault="assumes a sup"), "finite", "no known bounds"),
+    (Slack(fault="own generator"), "seeding", "and then"),
+    (Slack(fault="too low"), "holds", "but the test measures"),
+    (Slack(fault="rescales the model"), "purity", "it changed the model"),
+    (Gap(fault="scalar"), "shapes", "gave []"),
+    (Gap(fault="by the batch"), "batching", "values change with the batch"),
+    (Gap(fault="score"), "ordering", "the truth gets the score 1"),
+]
+SOUND = [Net(), Scaling(), Slack(), Gap()]
+
+
+@pytest.mark.parametrize("sound", SOUND, ids=lambda sound: type(sound).__name__)
+def test_a_sound_component_passes_every_check(sound):
+    assert {check.verdict().status for check in checks(sound)} == {"ok"}
+
+
+@pytest.mark.parametrize(("broken", "name", "message"), BROKEN, ids=[repr(b[0]) for b in BROKEN])
+def test_the_first_check_to_fail_is_the_one_for_the_fault(broken, name, message):
+    failed = next(check for check in checks(broken) if check.verdict().status == "failed")
+    verdict = failed.verdict()
+    assert (failed.name, message in verdict.reason) == (name, True), verdict
+    with pytest.raises(ConformanceError) as raised:
+        failed()
+    assert verdict.remedy and str(raised.value).endswith(verdict.remedy)
+
+
+def test_every_check_has_a_broken_component():
+    def names(target):
+        return {(check.kind, check.name) for check in checks(target) if check.name != "declaration"}
+
+    tried = {(checks(broken)[0].kind, name) for broken, name, _ in BROKEN}
+    assert set(itertools.chain(*map(names, SOUND))) <= tried
+
+
+def test_a_wrong_shape_is_reported_once():
+    statuses = [check.verdict().status for check in checks(Net(fault="one channel"))]
+    assert statuses == ["ok", "failed"] + ["skipped"] * 6
+
+
+@pytest.mark.parametrize("declining", [Net(fault="declines"), Slack(fault="declines")], ids=repr)
+def test_declining_everything_is_a_skip_with_the_reason(declining):
+    with pytest.raises(SkipTest, match="needs a sphere"):
+        checks(declining)[1]()
+
+
+def test_assert_conforms_takes_a_class_with_settings():
+    with pytest.raises(ConformanceError, match="metric gap: ordering"):
+        assert_conforms(Gap, settings={"gap": {"fault": "score"}})
+    with pytest.raises(InputError, match='Did you mean "gap"'):
+        assert_conforms(Gap, settings={"gapp": {}})
+
+
+def test_a_data_set_replaces_the_built_in_problems():
+    assert_conforms(Net(fault="one channel"), dataset="green")
+    with pytest.raises(InputError, match='Did you mean "green"'):
+        checks(Net, dataset="gren")
+
+
+def test_a_required_setting_is_asked_for(cli):
+    status, output, _ = cli("plugin", "check", "mnobench_files", "--only", "file")
+    assert status == 0
+    assert "pass --set file.path=" in output
+    status, output, _ = cli("plugin", "check", "mnobench", "--only", "file", "--set", "file.path=x")
+    assert status == 1
+    assert "FAILED" in output

@@ -1,0 +1,71 @@
+import ast
+import itertools
+import tomllib
+
+import pytest
+import yaml
+
+from mnobench.scaffold import KINDS, write_plugin
+
+
+def contents(folder):
+    return {path: path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_every_choice_of_kinds_gives_well_formed_files(tmp_path):
+    choices = [c for size in (1, 2, 5) for c in itertools.combinations(KINDS, size)]
+    parsers = {".py": ast.parse, ".toml": tomllib.loads, ".yaml": yaml.safe_load, ".yml": yaml.safe_load}
+    for i, kinds in enumerate(choices):
+        write_plugin("No", tmp_path / str(i), kinds)
+        files = contents(tmp_path / str(i))
+        assert {p.stem for p in files} & set(KINDS) == set(kinds) - {"card"}
+        assert any(p.parent.name == "cards" for p in files) == ("card" in kinds)
+        for path, text in files.items():
+            parsers.get(path.suffix, str)(text)
+
+
+@pytest.mark.parametrize(
+    "kind", ["metric", *(pytest.param(k, marks=pytest.mark.slow) for k in KINDS if k != "metric")]
+)
+def test_one_kind_alone_conforms(cli, install, kind):
+    assert cli("plugin", "new", "One_kind", "--kind", kind)[0] == 0
+    install("./One_kind")
+    status, output, _ = cli("plugin", "check", "one-kind")
+    assert (status, output.endswith(" 0 failed, 0 skipped\n")) == (0, True), output
+
+
+def test_nothing_leads_pip_to_an_index_for_mnobench(tmp_path):
+    write_plugin("mine", tmp_path)
+    project = tomllib.loads((tmp_path / "mine" / "pyproject.toml").read_text())["project"]
+    assert "mnobench" not in str([project["dependencies"], project["optional-dependencies"]])
+    lines = [line for text in contents(tmp_path).values() for line in text.splitlines()]
+    installs = [line for line in lines if "pip install" in line and "mnobench" in line]
+    assert installs and all('"mnobench @ ${MNOBENCH_URL:?' in line for line in installs)
+
+
+def test_it_never_overwrites(cli, tmp_path):
+    assert cli("plugin", "new", "mine")[0] == 0
+    (tmp_path / "mine" / "README.md").write_text("edited")
+    before = contents(tmp_path)
+    status, _, errors = cli("plugin", "new", "mine", "--kind", "metric")
+    assert (status, "it exists" in errors) == (2, True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["../up"], "cannot name a package"),
+        (['a"b'], "cannot name a package"),
+        (["3d"], "cannot name a package"),
+        (["torch"], "already has a use"),
+        (["class"], "already has a use"),
+        (["green"], 'a family named "green" is installed'),
+        (["mine", "--kind", "famly"], 'Did you mean "family"'),
+    ],
+    ids=str,
+)
+def test_a_bad_name_or_kind_writes_nothing(cli, tmp_path, args, message):
+    status, _, errors = cli("plugin", "new", *args)
+    assert (status, message in errors) == (2, True)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,158 @@
+"""The code in docs/plugins.md and docs/ci.md, and the workflows there and in a new plugin."""
+
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from mnobench.results.store import read_folders
+from mnobench.scaffold import write_plugin
+from mnobench.testing import checks
+
+DOCS = Path(__file__).parents[2] / "docs"
+WORKFLOW = ".github/workflows/gate.yml"
+
+
+def blocks(page):
+    """Each code block as (language, the file that its first line names, text)."""
+    found = re.findall(r"```(\w+)\n(?:# (\S+)\n)?(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    assert found
+    return found
+
+
+def files(page):
+    return {name: text for _, name, text in blocks(page) if name}
+
+
+@pytest.fixture
+def follow(cli, install, tmp_path, monkeypatch):
+    """Does what a page says, in order, and returns the output of each command."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("mnobench.runner.run._count_workers", lambda *_: 0)  # for speed
+
+    def call(page):
+        outputs = {}
+        for language, name, text in blocks(page):
+            if name:
+                Path(name).parent.mkdir(parents=True, exist_ok=True)
+                Path(name).write_text(text)
+            elif language == "python":
+                exec(text, outputs.setdefault("python", {}))
+            for line in text.splitlines() if language == "sh" else ():
+                program, *args = shlex.split(line, comments=True)
+                if program == "pip":
+                    install(args[-1])
+                elif program == "mnobench":
+                    status, outputs[line], errors = cli(*args)
+                    assert status == line.endswith("# exits 1"), (line, outputs[line], errors)
+        return outputs
+
+    return call
+
+
+def test_the_plugins_page(follow):
+    assert len([line for line in files("plugins.md")["my_model.py"].splitlines() if line]) <= 25
+    outputs = follow("plugins.md")
+
+    for folder, name in (("study", "my-net"), ("my-plugin", "my-plugin-net")):
+        model, mean = sorted(read_folders([Path("results", folder)]), key=lambda r: r.model != name)
+        assert model.metrics["rel_l2"] < 10**model.certificate.log10_value < mean.metrics["rel_l2"]
+        assert {bound.name: bound.status for bound in model.bounds}["covering"] == "ok"
+    assert re.search(r"\n1 +my-plugin-net ", [*outputs.values()][-1])
+    assert model.provenance["versions"]["my-plugin"] == "0.1.0"
+    assert outputs["mnobench plugin check my-plugin"].endswith(" 0 failed, 0 skipped\n")
+
+    cells, saved = outputs["python"]["cells"], outputs["python"]["model"]
+    assert list(cells.model) == ["my-net", "narrow"]
+    assert saved.model.count_parameters() == cells.parameters[1] < cells.parameters[0]
+    test = runpy.run_path("test_conformance.py")["test_conforms"]
+    test(test.pytestmark[0].args[1][0])
+    names = {check.name for check in checks("mnobench")}
+    assert names <= set(re.findall(r"\| `(\w+)` \|", (DOCS / "plugins.md").read_text()))
+
+
+def test_the_ci_page(follow):
+    shown = follow("ci.md")["mnobench compare base new  # exits 1"]
+    (example,) = [text for language, _, text in blocks("ci.md") if language == "text"]
+    assert re.findall(r"\w+$", shown, re.MULTILINE)[:7] == re.findall(r"\w+$", example, re.MULTILINE)[:7]
+    assert shown.splitlines()[-1] == example.splitlines()[-1]
+
+
+def run_pytest(*args):
+    command = [sys.executable, "-m", "pytest", "-q", "--benchmark-max-time=0.02", *args]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_the_speed_gate_trips_against_a_faster_base(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("test_speed.py").write_text(files("ci.md")["test_speed.py"])
+    commands = [text for _, _, text in blocks("ci.md") if text.startswith("pytest")]
+    save, gate = (shlex.split(line)[1:] for line in commands[0].splitlines())
+    assert run_pytest(*save).returncode == 0
+
+    (saved,) = Path(".benchmarks").rglob("*.json")
+    report = json.loads(saved.read_text())
+    assert [entry["group"] for entry in report["benchmarks"]] == ["step", "inference"]
+    for entry in report["benchmarks"]:
+        assert entry["extra_info"]["parameters"] > 1000
+        entry["stats"]["min"] = 1e-9
+    saved.write_text(json.dumps(report))
+    done = run_pytest(*gate)
+    assert done.returncode != 0 and "Performance has regressed" in done.stdout + done.stderr
+
+
+@pytest.fixture(params=[WORKFLOW, ".github/workflows/ci.yml"])
+def workflow(request, tmp_path):
+    """The page's workflow or the generated one, in a generated plugin."""
+    write_plugin("my-plugin", tmp_path)
+    for name, text in files("ci.md").items():
+        folder = tmp_path / "my-plugin" / ("tests" if name.endswith(".py") else "")
+        (folder / name).write_text(text.replace("mno", "my-plugin-net") if name != WORKFLOW else text)
+    return tmp_path / "my-plugin" / request.param
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_workflows_pass_actionlint(workflow):
+    done = subprocess.run(["actionlint", workflow], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.slow
+def test_workflows_trip_on_a_crippled_model(workflow, tmp_path):
+    """Their shell steps, with a pip that stays offline and mnobench already there."""
+    root = workflow.parents[2]
+    shutil.copytree(root, tmp_path / "base")
+    shutil.move(tmp_path / "base", root)
+    offline = f"--no-index --no-deps --no-build-isolation --upgrade --target {tmp_path}/site"
+    shim = f'pip() {{ [[ $2 == "mnobench @ "* ]] || python -m pip "$@" {offline}; }}\n'
+    environment = os.environ | {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "PYTHONPATH": str(tmp_path / "site"),
+        "PYTEST_ADDOPTS": "--benchmark-max-time=0.02",
+        "MNOBENCH_URL": "unused",
+        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
+    }
+    (job,) = yaml.safe_load(workflow.read_text())["jobs"].values()
+    *setup, gate = [step["run"] for step in job["steps"] if "run" in step]
+
+    def shell(script):
+        command = ["bash", "-eo", "pipefail", "-c", shim + script.replace("min:25%", "min:100")]
+        return subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
+
+    for script in (*setup, gate):
+        done = shell(script)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert "(0001_base)" in done.stdout  # the timings of the base were found and matched
+    source = root / "my_plugin" / "architecture.py"
+    source.write_text(source.read_text().replace("* trunk)", "* trunk * 0)"))
+    source.write_text(source.read_text().replace("theta=self.mix.weight", "theta=0 * self.mix.weight"))
+    assert shell(f"pip install .\n{gate}").returncode == 1
+    assert "### Gate tripped" in (tmp_path / "summary.md").read_text()
