@@ -6,16 +6,27 @@ from mnobench.api.family import Draw, Family, Split
 from mnobench.api.features import Features
 from mnobench.api.generated import GeneratedFamily
 from mnobench.api.interpolation import Interpolator
+from mnobench.api.kernels import (
+    Kernel,
+    KernelLayer,
+    KernelName,
+    Sketch,
+    objective_17,
+    transfer_norm,
+    whitening,
+)
 from mnobench.api.loss import CLIPPED_REL_L2, ClippedMSE, ClippedRelL2, Loss
 from mnobench.api.metric import Metric
 from mnobench.api.model import Architecture, Model
 from mnobench.api.networks import MLP, Activation, ActivationName, Layers
 from mnobench.api.points import choose_nodes, take_nodes
-from mnobench.api.samplers import FourierSeries, Series
+from mnobench.api.samplers import FourierSeries, GaussianField, Series
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole
 from mnobench.api.space import Axis, Problem, Range, Space
 from mnobench.api.streams import Streams
 from mnobench.api.structures.base import Structure
+from mnobench.api.structures.kernel import KernelExpansion, SketchedExpansion
+from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
 from mnobench.api.structures.separable import Factor, Separable
 from mnobench.api.structures.stack import LayerStack, Window
 from mnobench.api.training import Recipe, Training
@@ -32,6 +43,7 @@ __all__ = [
     "BoundEstimator",
     "ClippedMSE",
     "ClippedRelL2",
+    "ConvexLoss",
     "Count",
     "Draw",
     "Factor",
@@ -39,13 +51,19 @@ __all__ = [
     "Features",
     "FourierSeries",
     "Fraction",
+    "GaussianField",
     "GeneratedFamily",
     "InputError",
     "Inputs",
     "Interpolator",
+    "Kernel",
+    "KernelExpansion",
+    "KernelLayer",
+    "KernelName",
     "LayerStack",
     "Layers",
     "Loss",
+    "LossName",
     "Measurement",
     "Metric",
     "Model",
@@ -56,10 +74,13 @@ __all__ = [
     "Problem",
     "Range",
     "Recipe",
+    "RidgeSolver",
     "Samples",
     "Separable",
     "Series",
     "Settings",
+    "Sketch",
+    "SketchedExpansion",
     "Space",
     "Split",
     "Streams",
@@ -69,5 +90,8 @@ __all__ = [
     "Whole",
     "Window",
     "choose_nodes",
+    "objective_17",
     "take_nodes",
+    "transfer_norm",
+    "whitening",
 ]

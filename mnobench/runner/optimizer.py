@@ -113,7 +113,7 @@ class Soap:
         momentum.lerp_(gradient, 1 - beta1)
         variance.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
         torch.div(momentum, torch.sqrt(variance, out=update).add_(_EPSILON), out=update)
-        size = -lr * (1 - beta2 ** self._steps) ** 0.5 / (1 - beta1 ** self._steps)
+        size = -lr * (1 - beta2**self._steps) ** 0.5 / (1 - beta1**self._steps)
 
         for matrix in self._matrices.values():
             matrix.unrotate(matrix.update, matrix.weight, 1 - lr * self._weight_decay, size)

@@ -131,5 +131,5 @@ def score_cell(model: Model, source: Source) -> dict[str, Any]:
         "skipped_metrics": test.skipped,
         "ood_metrics": ood.values,
         "test_fingerprint": (moments[1:] / moments[0]).tolist(),
-        "warnings": [warning] if shared else [],
+        "warnings": [*source.dataset.family.component.caveats(), *([warning] if shared else [])],
     }

@@ -40,6 +40,8 @@ class CellTrial(Trial):
         problem = self.problem
         if not problem.iid_operators:
             raise NotApplicable(problem.scope or f"needs independently drawn {problem.unit}s")
+        if shift := self._source.dataset.family.component.test_shift():
+            raise NotApplicable(shift)
         return problem.scope or f"{problem.unit}s are independent draws from one distribution"
 
     def structure(self, kind: type[S], model: Model | None = None) -> S:

@@ -7,8 +7,7 @@ import torch
 from scipy.special import hyp0f1
 from torch import Tensor
 
-from mnobench.api import FourierSeries, Positive, Range
-from mnobench.api.samplers import GaussianField
+from mnobench.api import FourierSeries, GaussianField, Positive, Range
 from mnobench_families.limits import check_intervals
 from mnobench_families.multipliers import VariableMultiplier
 

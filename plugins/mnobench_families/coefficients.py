@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from mnobench.api import Axis, Range, Streams
-from mnobench.api.samplers import GaussianField
+from mnobench.api import Axis, GaussianField, Range, Streams
 
 
 def coefficient_range(high: float, ood_high: float | None) -> Range:

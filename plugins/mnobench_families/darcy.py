@@ -12,6 +12,7 @@ from mnobench.api import (
     Axis,
     Count,
     FourierSeries,
+    GaussianField,
     GeneratedFamily,
     Positive,
     Problem,
@@ -20,7 +21,6 @@ from mnobench.api import (
     Space,
     Streams,
 )
-from mnobench.api.samplers import GaussianField
 from mnobench_families.limits import check_counts, check_field, check_intervals
 from mnobench_families.solvers.elliptic import dirichlet_square
 

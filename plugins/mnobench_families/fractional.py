@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from mnobench.api import FourierSeries, Positive, Range
-from mnobench.api.samplers import GaussianField
+from mnobench.api import FourierSeries, GaussianField, Positive, Range
 from mnobench_families.limits import check_intervals
 from mnobench_families.multipliers import VariableMultiplier
 

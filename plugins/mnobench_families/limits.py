@@ -1,7 +1,6 @@
 """Checks of the settings that several families have."""
 
-from mnobench.api import Axis, Streams
-from mnobench.api.samplers import GaussianField
+from mnobench.api import Axis, GaussianField, Streams
 
 
 def check_intervals(settings: object, *names: str, below: float = float("inf")) -> None:

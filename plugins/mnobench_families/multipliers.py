@@ -12,6 +12,7 @@ from mnobench.api import (
     Axis,
     Count,
     FourierSeries,
+    GaussianField,
     GeneratedFamily,
     Problem,
     Range,
@@ -19,7 +20,6 @@ from mnobench.api import (
     Space,
     Streams,
 )
-from mnobench.api.samplers import GaussianField
 from mnobench_families.limits import check_counts, check_field
 
 _MAX_VALUES = 2**20  # in one block of the scaled basis

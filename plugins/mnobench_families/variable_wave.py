@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from mnobench.api import Axis, Count, Positive, Series, Space, Streams
-from mnobench.api.samplers import GaussianField
+from mnobench.api import Axis, Count, GaussianField, Positive, Series, Space, Streams
 from mnobench_families.coefficients import coefficient_range, levelled_field
 from mnobench_families.limits import check_counts, check_field
 from mnobench_families.trajectories import Trajectories, cell_centres

@@ -9,9 +9,15 @@ import torch
 from torch import Tensor
 
 from mnobench import NotApplicable
-from mnobench.api import Interpolator, Measurement, Samples, Streams, Trial
-from mnobench.api.kernels import KernelLayer
-from mnobench.api.structures.kernel import KernelExpansion
+from mnobench.api import (
+    Interpolator,
+    KernelExpansion,
+    KernelLayer,
+    Measurement,
+    Samples,
+    Streams,
+    Trial,
+)
 from mnobench_bounds.formulas.logs import Rounded
 
 _LEAST_NORM = 2.0**-10  # so that a model that learned nothing still has a place on the grid

@@ -4,14 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor
 
 from mnobench import NotApplicable
-from mnobench.api import Features, Loss
-from mnobench.api.kernels import KernelLayer
-from mnobench.api.structures.kernel import SketchedExpansion
-from mnobench.api.structures.kernel_fit import ConvexLoss, RidgeSolver
+from mnobench.api import ConvexLoss, Features, KernelLayer, Loss, RidgeSolver, SketchedExpansion
 from mnobench_bounds.kernels.ball import Ball
 from mnobench_bounds.kernels.corollary import sharp_terms
 from mnobench_bounds.kernels.satisfiability import examine, span, trace_error

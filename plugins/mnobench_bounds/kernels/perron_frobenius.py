@@ -14,14 +14,15 @@ from mnobench.api import (
     BoundEstimator,
     ClippedRelL2,
     Count,
+    KernelExpansion,
+    KernelLayer,
     Loss,
     NonNegative,
     Positive,
     Trial,
     Whole,
+    transfer_norm,
 )
-from mnobench.api.kernels import KernelLayer, transfer_norm
-from mnobench.api.structures.kernel import KernelExpansion
 from mnobench_bounds.formulas.rademacher import rademacher_risk
 from mnobench_bounds.kernels.ball import Ball, correlation, over_signs
 from mnobench_bounds.kernels.proposition import Complexity, ball_complexity

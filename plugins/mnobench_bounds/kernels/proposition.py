@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from mnobench.api.kernels import KernelLayer, objective_17, transfer_norm
+from mnobench.api import KernelLayer, objective_17, transfer_norm
 from mnobench_bounds.formulas.inputs import Matrix, NonNegative, Positive
 from mnobench_bounds.kernels.satisfiability import gaussian_points
 

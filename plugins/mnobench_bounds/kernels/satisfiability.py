@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import torch
 from torch import Tensor
 
-from mnobench.api.kernels import Kernel, Sketch, whitening
+from mnobench.api import Kernel, Sketch, whitening
 from mnobench_bounds.formulas.inputs import Matrix, Positive
 from mnobench_bounds.kernels.corollary import radius_and_dimension
 

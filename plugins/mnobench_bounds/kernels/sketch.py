@@ -8,8 +8,16 @@ from typing import ClassVar
 import torch
 
 from mnobench import NotApplicable
-from mnobench.api import Bound, BoundEstimator, Inputs, Model, Positive, Trial, Whole
-from mnobench.api.structures.kernel import SketchedExpansion
+from mnobench.api import (
+    Bound,
+    BoundEstimator,
+    Inputs,
+    Model,
+    Positive,
+    SketchedExpansion,
+    Trial,
+    Whole,
+)
 from mnobench_bounds.kernels.ball import Ball, average, over_signs
 from mnobench_bounds.kernels.corollary import sketch_excess
 from mnobench_bounds.kernels.excess import Excess, Span, StandardisedLoss

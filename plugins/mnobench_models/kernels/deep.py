@@ -9,9 +9,21 @@ from pydantic import Field
 from scipy.optimize import brentq
 from torch import Tensor
 
-from mnobench.api import Count, NonNegative, Positive, Problem, Samples, Training
-from mnobench.api.kernels import Kernel, KernelLayer, objective_17, transfer_norm, whitening
-from mnobench.api.structures.kernel_fit import ConvexLoss, RidgeSolver
+from mnobench.api import (
+    ConvexLoss,
+    Count,
+    Kernel,
+    KernelLayer,
+    NonNegative,
+    Positive,
+    Problem,
+    RidgeSolver,
+    Samples,
+    Training,
+    objective_17,
+    transfer_norm,
+    whitening,
+)
 from mnobench_models.kernels import matrices
 from mnobench_models.kernels.deep_model import Composition, DeepMachine, Trainable
 from mnobench_models.kernels.machine import MachineArchitecture, Share, split_operators, spread

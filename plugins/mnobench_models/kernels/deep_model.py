@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Inputs, Problem
-from mnobench.api.kernels import Kernel, KernelLayer, KernelName, whitening
+from mnobench.api import Inputs, Kernel, KernelLayer, KernelName, Problem, whitening
 from mnobench_models.kernels.machine import KernelMachine
 
 _DAMPING = 1e-3  # of the preconditioner, so that float32 weights stay moderate

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from mnobench import NumericalError
-from mnobench.api import Count, Problem, Training
-from mnobench.api.kernels import Kernel, KernelLayer
+from mnobench.api import Count, Kernel, KernelLayer, Problem, Training
 from mnobench_models.kernels.machine import KernelMachine, input_columns
 from mnobench_models.kernels.shallow import ShallowArchitecture, decades, interpolate
 from mnobench_models.kernels.tuning import Search

@@ -16,14 +16,16 @@ from mnobench.api import (
     Features,
     Inputs,
     Interpolator,
+    Kernel,
+    KernelExpansion,
+    KernelLayer,
+    KernelName,
     Layers,
     Model,
     Positive,
     Problem,
     Samples,
 )
-from mnobench.api.kernels import Kernel, KernelLayer, KernelName
-from mnobench.api.structures.kernel import KernelExpansion
 
 NAMES: tuple[KernelName, ...] = get_args(KernelName)
 

@@ -7,8 +7,17 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor
 
-from mnobench.api import Inputs, NonNegative, Positive, Problem, Samples, Training
-from mnobench.api.kernels import Kernel, KernelLayer, KernelName
+from mnobench.api import (
+    Inputs,
+    Kernel,
+    KernelLayer,
+    KernelName,
+    NonNegative,
+    Positive,
+    Problem,
+    Samples,
+    Training,
+)
 from mnobench_models.kernels import matrices
 from mnobench_models.kernels.machine import (
     NAMES,

@@ -4,13 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Literal, Self
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
-from mnobench.api import Count, NonNegative, Positive, Problem, Samples, Training
-from mnobench.api.kernels import KernelLayer, whitening
-from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
+from mnobench.api import (
+    ConvexLoss,
+    Count,
+    KernelLayer,
+    LossName,
+    NonNegative,
+    Positive,
+    Problem,
+    RidgeSolver,
+    Samples,
+    Training,
+    whitening,
+)
 from mnobench_models.kernels import matrices, sketches
 from mnobench_models.kernels.machine import Share, input_columns, split_operators
 from mnobench_models.kernels.shallow import ShallowArchitecture, decades

@@ -6,10 +6,17 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import MLP, Inputs, Layers, Problem, Samples
-from mnobench.api.kernels import KernelLayer, Sketch
-from mnobench.api.structures.kernel import SketchedExpansion
-from mnobench.api.structures.kernel_fit import ConvexLoss
+from mnobench.api import (
+    MLP,
+    ConvexLoss,
+    Inputs,
+    KernelLayer,
+    Layers,
+    Problem,
+    Samples,
+    Sketch,
+    SketchedExpansion,
+)
 from mnobench_models.kernels.machine import KernelMachine
 
 
