@@ -1,4 +1,4 @@
-summary: Viscous conservation laws with a cubic flux from the MNO papers, on a 22 x 32 grid. from the MNO papers, with their full protocol.
+summary: Viscous conservation laws with a cubic flux from the MNO papers, with their full protocol.
 revision: 1
 family: conservation
 settings: {snapshots: 64, nodes: 128, sensors: 128}

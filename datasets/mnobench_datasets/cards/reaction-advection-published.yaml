@@ -1,4 +1,4 @@
-summary: Diffusion, advection and reaction from the MNO papers, on a 22 x 32 grid. from the MNO papers, with their full protocol.
+summary: Diffusion, advection and reaction from the MNO papers, with their full protocol.
 revision: 1
 family: reaction-advection
 settings: {snapshots: 64, nodes: 128, sensors: 128}

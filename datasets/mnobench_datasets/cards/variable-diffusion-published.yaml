@@ -1,4 +1,4 @@
-summary: Logistic growth with a varying diffusivity from the MNO papers, on a 22 x 32 grid. from the MNO papers, with their full protocol.
+summary: Logistic growth with a varying diffusivity from the MNO papers, with their full protocol.
 revision: 1
 family: variable-diffusion
 settings: {snapshots: 64, nodes: 128, sensors: 128, resolution: 128}

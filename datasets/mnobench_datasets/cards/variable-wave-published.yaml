@@ -1,4 +1,4 @@
-summary: Waves of time-varying speed from the MNO papers, on a 22 x 32 grid. from the MNO papers, with their full protocol.
+summary: Waves of time-varying speed from the MNO papers, with their full protocol.
 revision: 1
 family: variable-wave
 settings: {snapshots: 64, nodes: 128, sensors: 128}
