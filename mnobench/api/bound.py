@@ -60,7 +60,9 @@ class Trial(ABC):
     model: Model
     problem: Problem
     noise: float
-    """The standard deviation of the noise on the training targets."""
+    """The sub-Gaussian proxy of the noise on the training targets, which has mean zero.
+
+    Without outliers, the noise is Gaussian and this is its standard deviation."""
     delta: float
     seed: int
 

@@ -59,7 +59,8 @@ class Job:
         dataset = self.cell.dataset
         requests = [dataset.request(s, 0) for s in ("train", "validation", "holdout", "test")]
         card = dataset.card
-        return digest(card.family, card.settings, card.revision, card.noise, requests, self.files)
+        noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
+        return digest(card.family, card.settings, card.revision, noise, requests, self.files)
 
     def draw_key(self, request: Draw) -> str:
         return digest(_harness("mnobench.api"), self.cell.dataset.family.key, request)

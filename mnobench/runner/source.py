@@ -55,12 +55,16 @@ class Source:
         return samples
 
     def noisy(self, samples: Samples) -> Samples:
-        """Targets with the card's Gaussian noise, which each function draws from its own id."""
-        if self.dataset.card.noise == 0:
+        """Targets with the card's noise and outliers, which each function draws from its own id."""
+        card, seed, shape = self.dataset.card, self.job.cell.seed, samples.y.shape[2:]
+        if card.noise_proxy == 0:
             return samples
         streams = Streams(samples.ids.contiguous().numpy().view(np.uint64))
-        noise = streams.fork(f"noise {self.job.cell.seed}").normal(*samples.y.shape[2:])
-        return replace(samples, y=samples.y + (self.dataset.card.noise * noise).float())
+        noise = card.noise * streams.fork(f"noise {seed}").normal(*shape)
+        if card.outliers and card.outlier_size:
+            draw = streams.fork(f"outliers {seed}").uniform(*shape, low=-1)
+            noise += card.outlier_size * draw.sign() * (draw.abs() < card.outliers)
+        return replace(samples, y=samples.y + noise.float())
 
     @cached_property
     def train(self) -> Samples:

@@ -24,7 +24,7 @@ class CellTrial(Trial):
     def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
         cell = source.job.cell
         self.model, self.problem = model, source.problem
-        self.noise, self.delta, self.seed = cell.dataset.card.noise, cell.delta, cell.seed
+        self.noise, self.delta, self.seed = cell.dataset.card.noise_proxy, cell.delta, cell.seed
         self.holdout_operators = 0
         self._candidate, self._source = candidate, source
 

@@ -1,5 +1,6 @@
 """The keys of suites and cards. `docs/suites.md` explains them."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +21,16 @@ def _printable(label: str) -> str:
 Label = Annotated[str, AfterValidator(_printable)]
 Size = Annotated[Count, Field(le=10**8)]
 Seed = Annotated[Whole, Field(lt=2**32)]  # a card's and a cell's share one 64-bit number
-SWEEPS = ("n_alpha", "n_u", "n_x", "noise")
+SWEEPS = ("n_alpha", "n_u", "n_x", "noise", "outliers")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Published(Settings):
+    """Others' results on a data set, by metric and then by model. They are only ever shown."""
+
+    source: Label
+    metrics: dict[Label, dict[Label, NonNegative]]
+    note: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +41,7 @@ class Card(Settings):
     card: str | None = None
     revision: Count = 1
     summary: str = ""
+    published: Published | None = None
     family: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
     n_alpha: Size | None = None
@@ -38,12 +49,27 @@ class Card(Settings):
     n_x: Size | None = None
     points: Layout = "shared"
     noise: NonNegative = 0.0
+    outliers: Fraction = 0.0
+    outlier_size: Annotated[Positive, Field(le=1e30)] | None = None
     n_validation: Size | None = None
     n_holdout: Size | None = None
     n_test: Size | None = None
     n_u_test: Size | None = None
     seed: Seed = 0
     training: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.outliers and self.outlier_size is None:
+            raise ValueError("outliers: needs `outlier_size`, in the units of the targets")
+
+    @property
+    def noise_proxy(self) -> float:
+        """A sigma for which noise and outliers together are sub-Gaussian; 0 for clean targets.
+
+        An outlier term has mean zero and lies within +-`outlier_size`, so Hoeffding's lemma
+        applies. Its standard deviation is smaller, but is no valid proxy.
+        """
+        return math.hypot(self.noise, self.outlier_size or 0.0) if self.outliers else self.noise
 
 
 @dataclass(frozen=True, kw_only=True)
