@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from mnobench.results.leaderboard import Board, Row
+from mnobench.results.published import published_notes
 from mnobench.results.records import BoundRecord
 from mnobench.results.text import magnitude, markdown, number, printable
 
@@ -127,9 +128,8 @@ def as_table(boards: Sequence[Board]) -> str:
             rows, tablefmt="plain", colalign=_alignment(table), disable_numparse=True
         ).splitlines()
         rule = "-" * max(map(len, [header, *body]))
-        blocks.append(
-            "\n".join([wrap(heading(board)), header, rule, *body, *map(wrap, notes(board))])
-        )
+        below = map(wrap, [*published_notes(board), *notes(board)])
+        blocks.append("\n".join([wrap(heading(board)), header, rule, *body, *below]))
     return "\n\n".join([*blocks, "\n".join(map(wrap, legend(boards)))]) + "\n"
 
 
@@ -141,7 +141,7 @@ def as_markdown(boards: Sequence[Board]) -> str:
         blocks += [
             f"### {markdown(heading(board))}",
             tabulate(escaped, "keys", "pipe", colalign=_alignment(table), disable_numparse=True),
-            "\n".join(f"- {markdown(note)}" for note in notes(board)),
+            "\n".join(f"- {markdown(note)}" for note in (*published_notes(board), *notes(board))),
         ]
     blocks.append("\n".join(f"- {markdown(line)}" for line in legend(boards)))
     return "\n\n".join(filter(None, blocks)) + "\n"

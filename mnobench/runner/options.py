@@ -64,6 +64,12 @@ def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
     }
     device = options.resolved_device()
     return [
-        Job(cell=cell, files=files[id(cell.dataset.family)], device=device, threads=options.threads)
+        Job(
+            cell=cell,
+            files=files[id(cell.dataset.family)],
+            device=device,
+            threads=options.threads,
+            first_seed=plan.cells[0].seed,
+        )
         for cell in cells
     ]

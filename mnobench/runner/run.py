@@ -17,7 +17,7 @@ from mnobench.runner.job import Job
 from mnobench.runner.options import Options, make_jobs
 from mnobench.runner.progress import Reporter
 from mnobench.runner.source import Source
-from mnobench.runner.stages import Outcome, labels
+from mnobench.runner.stages import Outcome, card_keys, labels
 from mnobench.suite.plan import Plan, SuiteSource, make_plan
 
 
@@ -108,7 +108,9 @@ def recall(job: Job, cache: Cache) -> Outcome | None:
     weights = cache.get("fits", job.fit_key) if stored else None
     if stored is None or weights is None:
         return None
-    return Outcome(Record.model_validate_json(stored).model_copy(update=labels(job)), weights)
+    record = Record.model_validate_json(stored)
+    settings = record.settings | {"dataset": card_keys(job)}
+    return Outcome(record.model_copy(update=labels(job) | {"settings": settings}), weights)
 
 
 def _remember(job: Job, outcome: Outcome, cache: Cache) -> None:

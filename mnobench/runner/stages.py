@@ -43,6 +43,12 @@ def labels(job: Job) -> dict[str, Any]:
     }
 
 
+def card_keys(job: Job) -> dict[str, Any]:
+    """The card as a record holds it. Some keys, such as `published`, are in no cache key."""
+    keys = plain(job.cell.dataset.card)
+    return {key: value for key, value in keys.items() if key not in ("name", "card", "summary")}
+
+
 def new_record(job: Job, **fields: Any) -> Record:
     cell, card = job.cell, job.cell.dataset.card
     parts: tuple[Part[Any], ...] = (
@@ -60,9 +66,7 @@ def new_record(job: Job, **fields: Any) -> Record:
         "unit": cell.dataset.problem.unit,
         "noise": card.noise,
         "settings": {
-            "dataset": {
-                k: v for k, v in plain(card).items() if k not in ("name", "card", "summary")
-            },
+            "dataset": card_keys(job),
             "architecture": plain(candidate.architecture),
             "training": plain(candidate.recipe),
             "trials": len(cell.model.candidates),

@@ -1,4 +1,4 @@
-summary: Diffusion, advection and reaction from the MNO papers, with their full protocol.
+summary: Diffusion, advection and reaction, with the MNO papers' full protocol.
 revision: 1
 family: reaction-advection
 settings: {snapshots: 64, nodes: 128, sensors: 128}
@@ -6,3 +6,15 @@ n_alpha: 200
 n_u: 50
 n_test: 80
 n_u_test: 50
+published:
+  source: Weihs, Liao, Sun and Schaeffer, arXiv 2608.11831
+  note: >-
+    They train on 200 operators x 50 functions on a 64 x 128 grid, from their own solver.
+    Their MNO has 16.7 M parameters and their other networks about 9.6 M.
+  metrics:
+    rel_l2:
+      MNO: 0.0225
+      DeepONet: 0.0346
+      MIONet: 0.0571
+      DeepONet without alpha: 0.1314
+      Kernel: 0.0255
