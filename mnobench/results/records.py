@@ -29,7 +29,11 @@ class BoundRecord(_Stored):
     log10_value: float | None = None
     measured: float | None = None
     measured_stderr: float | None = None
+    measured_train: float | None = None
+    """Beside a measured risk: the same loss on the training samples, without their noise."""
     log10_tightness: float | None = None
+    ceiling: float | None = None
+    """What holds without any proof. A bound at or above it is vacuous."""
     vacuous: bool | None = None
     own_model: bool = True
     """False if it covers another predictor than the one that was scored."""

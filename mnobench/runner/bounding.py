@@ -22,6 +22,7 @@ class Bounder:
     def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
         self._model, self._candidate, self._source = model, candidate, source
         self._risks: dict[tuple[Model, Loss, str], Measurement] = {}
+        self._train_losses: dict[tuple[Model, Loss], float] = {}
 
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
         trial = CellTrial(self._model, self._candidate, self._source)
@@ -40,10 +41,11 @@ class Bounder:
         assumptions = list(bound.assumptions)
         if bound.kind in ("certificate", "expectation"):
             assumptions.insert(0, trial.independent_units())
-        measurement = bound.measurement
+        measurement, train = bound.measurement, None
         if bound.quantity == "risk" and bound.loss is not None and bound.kind != "calculator":
             subject = self._model if bound.subject is None else bound.subject
             measurement = self._risk(trial, subject, bound.loss, bound.points)
+            train = self._train_loss(trial, subject, bound.loss)
         ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)
         measured = measurement.value if measurement else 0.0
         yield BoundRecord(
@@ -56,7 +58,9 @@ class Bounder:
             log10_value=bound.log10,
             measured=measurement.value if measurement else None,
             measured_stderr=measurement.stderr if measurement else None,
+            measured_train=train,
             log10_tightness=bound.log10 - math.log10(measured) if measured > 0 else None,
+            ceiling=ceiling if ceiling and math.isfinite(ceiling) else None,
             vacuous=bound.log10 >= math.log10(ceiling) - 1e-9 if ceiling else None,
             own_model=bound.subject is None or bound.subject is self._model,
             holdout_operators=trial.holdout_operators,
@@ -67,6 +71,12 @@ class Bounder:
         for key, companion in bound.companions.items():
             named = base.model_copy(update={"name": f"{base.name}:{key}"})
             yield from self._flatten(companion, named, trial)
+
+    def _train_loss(self, trial: CellTrial, model: Model, loss: Loss) -> float:
+        if (model, loss) not in self._train_losses:
+            losses = trial.losses(model, trial.clean_train, loss)
+            self._train_losses[model, loss] = losses.mean().item()
+        return self._train_losses[model, loss]
 
     def _risk(self, trial: CellTrial, model: Model, loss: Loss, points: str) -> Measurement:
         """The same loss of the same predictor, on the test operators."""
