@@ -45,7 +45,9 @@ class Bound:
     subject: Model | None = None
     """The predictor that it covers, if not `trial.model`."""
     points: Literal["test", "train"] = "test"
-    """Whose query points the risk is over. Say "train" if it rests on the training samples."""
+    """Whose query points the risk is over. Say "train" if it rests on the training samples;
+    the core does so for a bound that holds nothing out. Where they differ from the test's, its
+    loss is recorded as `<loss>@train`."""
     measurement: Measurement | None = None
     """For quantities other than the risk, which the core always measures itself."""
     ceiling: float | None = None

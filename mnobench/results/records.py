@@ -152,10 +152,14 @@ class Record(_Stored):
 
     @property
     def paper_bound(self) -> BoundRecord | None:
-        """The tightest of the papers' certificates, preferring those that are not vacuous."""
+        """The tightest of the papers' certificates for this model, a vacuous one only if all are.
+
+        It describes the bounds and certifies nothing: the least of k fails k times as often.
+        """
         rivals = [
             bound
             for bound in self.bounds
-            if bound.source and bound.kind == "certificate" and bound.log10_tightness is not None
+            if bound.source and bound.kind == "certificate" and bound.own_model
+            if bound.log10_tightness is not None
         ]
         return min(rivals, key=lambda b: (bool(b.vacuous), b.log10_tightness), default=None)

@@ -38,13 +38,18 @@ class Bounder:
     def _flatten(self, bound: Bound, base: BoundRecord, trial: CellTrial) -> Iterator[BoundRecord]:
         if not all(map(math.isfinite, (bound.log10, *bound.terms.values()))):
             raise NumericalError("the bound or one of its terms is not finite; use logarithms")
-        assumptions = list(bound.assumptions)
+        assumptions, label = list(bound.assumptions), bound.loss.label if bound.loss else None
+        # An estimator that held nothing out has seen no other points than the training ones.
+        points = bound.points if trial.holdout_operators else "train"
+        if label and points == "train" and self._trains_on_other_points():
+            label += "@train"
+            assumptions.append("the loss is taken at the training points, not at those of the test")
         if bound.kind in ("certificate", "expectation"):
             assumptions.insert(0, trial.independent_units())
         measurement, train = bound.measurement, None
         if bound.quantity == "risk" and bound.loss is not None and bound.kind != "calculator":
             subject = self._model if bound.subject is None else bound.subject
-            measurement = self._risk(trial, subject, bound.loss, bound.points)
+            measurement = self._risk(trial, subject, bound.loss, points)
             train = self._train_loss(trial, subject, bound.loss)
         ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)
         measured = measurement.value if measurement else 0.0
@@ -53,7 +58,7 @@ class Bounder:
             source=base.source,
             kind=bound.kind,
             quantity=bound.quantity,
-            loss=bound.loss.label if bound.loss else None,
+            loss=label,
             delta=trial.delta if bound.kind == "certificate" else None,
             log10_value=bound.log10,
             measured=measurement.value if measurement else None,
@@ -71,6 +76,11 @@ class Bounder:
         for key, companion in bound.companions.items():
             named = base.model_copy(update={"name": f"{base.name}:{key}"})
             yield from self._flatten(companion, named, trial)
+
+    def _trains_on_other_points(self) -> bool:
+        train, space = self._source.request("train"), self._source.dataset.problem.v
+        every_node = train.n_x is None or (space.points is not None and train.n_x == space.size)
+        return bool(space.axes) and not (train.points == "shared" and every_node)
 
     def _train_loss(self, trial: CellTrial, model: Model, loss: Loss) -> float:
         if (model, loss) not in self._train_losses:

@@ -1,16 +1,29 @@
 """What bound estimators get, and the checks that keep their claims honest."""
 
 import math
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import fields, replace
 from functools import cached_property
 from inspect import isabstract
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from mnobench.api import Features, Loss, Model, Samples, Structure, Trial
+from mnobench.api import (
+    Activation,
+    Factor,
+    Features,
+    Kernel,
+    KernelLayer,
+    Layers,
+    Loss,
+    Model,
+    Samples,
+    Structure,
+    Trial,
+    Window,
+)
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.runner.fitting import fit_candidate, scales_are_independent
 from mnobench.runner.predict import operator_losses
@@ -18,6 +31,8 @@ from mnobench.runner.source import Source, count_shared
 from mnobench.suite.models import Candidate
 
 S = TypeVar("S", bound=Structure)
+
+_PARTS = (Activation, Factor, Kernel, KernelLayer, Layers, Window)
 
 
 class CellTrial(Trial):
@@ -53,7 +68,9 @@ class CellTrial(Trial):
         if type(structure) is not kind and not isabstract(kind):
             # An estimator reads the fields of its own kind, so those alone must describe the model.
             seen = kind(**{f.name: getattr(structure, f.name) for f in fields(kind)})
-        check_structure(seen, model, self._source.validation)
+        # A model may depart from its structure just where the training loss is taken.
+        for samples in (self._source.validation, self.train):
+            check_structure(seen, model, samples)
         for module in model.modules():
             if isinstance(module, Features):
                 self._check_scales(module)
@@ -73,7 +90,7 @@ class CellTrial(Trial):
         fresh.calibrate(validation)
         pairs = zip(features.buffers(), fresh.buffers(), strict=True)
         trained = any(parameter.requires_grad for parameter in features.parameters())
-        if trained or not all(torch.allclose(*pair) for pair in pairs):
+        if trained or not all(torch.allclose(*pair, atol=0) for pair in pairs):
             raise NotApplicable(f"{need}, but fitting changed the model's features")
 
     def losses(self, model: Model, samples: Samples, loss: Loss) -> Tensor:
@@ -113,8 +130,24 @@ class CellTrial(Trial):
         return model.cpu()
 
 
+def _as_read(part: Any) -> Any:
+    """A part of a structure as estimators understand it, without what a subclass overrides."""
+    if type(part) in (tuple, list):
+        return type(part)(map(_as_read, part))
+    if isinstance(part, Features):
+        part = copy(part)
+        part.__class__ = Features
+    kind: Any = next((kind for kind in _PARTS if isinstance(part, kind)), None)
+    return kind(**_fields_as_read(part, kind)) if kind else part
+
+
+def _fields_as_read(part: Any, kind: Any) -> dict[str, Any]:
+    return {f.name: _as_read(getattr(part, f.name)) for f in fields(kind) if f.init}
+
+
 def check_structure(structure: Structure, model: Model, samples: Samples) -> None:
     """Refuse a structure that describes another function than the one that is scored."""
+    structure = replace(structure, **_fields_as_read(structure, type(structure)))
     inputs = samples.inputs[:16].functions(slice(2))
     inputs = replace(inputs, x=inputs.x[:, :, :: math.ceil(inputs.x.shape[2] / 128)])
     # Inflated inputs reach the clipping, which ordinary ones seldom do.
@@ -125,5 +158,6 @@ def check_structure(structure: Structure, model: Model, samples: Samples) -> Non
         if got.shape != expected.shape or not (got - expected).abs().max() <= tolerance:
             raise MnobenchError(
                 f"the model's {type(structure).__name__} structure disagrees with its forward "
-                "pass. It must describe all of it: features, scaling and clipping included."
+                "pass. It must describe all of it, features, scaling and clipping included, by "
+                "its fields alone: methods that a subclass of its parts overrides do not count."
             )

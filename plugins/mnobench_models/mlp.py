@@ -21,7 +21,7 @@ class Perceptron(Architecture):
     depth: Whole = 3
     """Hidden layers. With none, the model is affine."""
     activation: ActivationName = "relu"
-    """The `frobenius` and `spectral` bounds need ReLU."""
+    """The `frobenius` bound needs ReLU."""
 
     def build(self, problem: Problem) -> NodalModel:
         return NodalModel(problem, [self.width] * self.depth, Activation(self.activation))

@@ -7,10 +7,13 @@ import pytest
 import torch
 
 from mnobench.api import (
+    Activation,
     Bound,
     BoundEstimator,
     ClippedMSE,
     ClippedRelL2,
+    Draw,
+    Features,
     Measurement,
     Separable,
 )
@@ -74,7 +77,49 @@ class ClipsItsInputs(DeepONetModel):
         return super().forward(replace(inputs, u=inputs.u.clamp(-sup, sup)))
 
 
-@pytest.mark.parametrize("model", [HidesItsBias, HidesAnotherTerm, ClipsItsInputs])
+class Steep(Activation):
+    def __call__(self, z):
+        return 100 * z.relu()
+
+
+class OwnActivation(DeepONetModel):
+    """Its structure evaluates correctly, but is named a ReLU network."""
+
+    def __init__(self, problem, settings):
+        super().__init__(problem, settings)
+        self.branch.activation = Steep()
+
+
+class Cubed(Features):
+    def u(self, inputs):
+        return super().u(inputs) ** 3
+
+
+class OwnFeatures(DeepONetModel):
+    """Its features exceed the bound that they inherit."""
+
+    def __init__(self, problem, settings):
+        super().__init__(problem, settings)
+        self.features = Cubed(problem, frequencies=settings.frequencies)
+
+
+class Memorises(DeepONetModel):
+    """It agrees with its structure on all but the training samples, where it is perfect."""
+
+    SEEN = Green().draw(Draw(n_alpha=SMALL["n_alpha"], n_u=SMALL["n_u"]))
+
+    def forward(self, inputs):
+        prediction = super().forward(inputs)
+        if prediction.shape[2] != self.SEEN.y.shape[2]:
+            return prediction
+        same = (inputs.u[:, :, None] == self.SEEN.inputs.u.flatten(0, 1)).flatten(3).all(3)
+        recalled = self.SEEN.y.flatten(0, 1)[same.int().argmax(2)]
+        return torch.where(same.any(2)[..., None, None], recalled, prediction)
+
+
+@pytest.mark.parametrize(
+    "model", [HidesItsBias, HidesAnotherTerm, ClipsItsInputs, OwnActivation, OwnFeatures, Memorises]
+)
 def test_a_structure_that_disagrees_with_forward_is_refused(tmp_path, model):
     bounds = bounds_of(tmp_path, ["covering", "holdout"], model=architecture_of(model))
     assert (bounds["covering"].status, bounds["holdout"].status) == ("failed", "ok")
@@ -104,6 +149,36 @@ def test_scales_fitted_to_the_training_data_are_refused(tmp_path):
     assert bound.status == "skipped" and "fitting changed" in bound.reason
     bound = bounds_of(tmp_path / "b", ["covering"], card={"n_validation": 4})["covering"]
     assert bound.status == "skipped" and "16 or more" in bound.reason
+
+
+def test_scales_are_checked_however_small_their_units(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Rescales(DeepONet):
+        def fit(self, model, training):
+            model.features.calibrate(replace(training.validation, y=training.samples.y))
+
+    card = {"settings": {"inputs": {"amplitude": 1e-9}}}
+    bound = bounds_of(tmp_path, ["covering"], model=Rescales, card=card)["covering"]
+    assert bound.status == "skipped" and "fitting changed" in bound.reason
+
+
+def test_a_shifted_test_split_gets_no_certificate(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Shifted(Green):
+        def test_shift(self):
+            return "the test is on longer rods"
+
+    bounds = bounds_of(tmp_path, ["holdout", "covering", "pac-bayes"], family=Shifted)
+    assert {b.reason for b in bounds.values()} == {"the test is on longer rods"}
+
+
+@pytest.mark.parametrize("card", [{"n_x": 4}, {"points": "iid"}])
+def test_a_bound_that_holds_nothing_out_is_about_the_training_points(tmp_path, card):
+    names, silent = ["probe", "covering", "holdout"], estimator_of(lambda _: {})
+    bounds = bounds_of(tmp_path, names, card=card, estimator=silent)
+    losses = ["clipped_rel_l2@train", "clipped_mse@train", "clipped_rel_l2"]
+    assert [bounds[name].loss for name in names] == losses
+    assert any("training points" in line for line in bounds["covering"].assumptions)
 
 
 def test_dependent_operators_get_no_certificate(tmp_path):
@@ -152,12 +227,13 @@ def test_a_search_over_settings_is_paid_for_or_refused(tmp_path):
     assert bounds["pac-bayes"].status == "skipped"
 
 
-def test_estimators_see_noise_only_in_the_training_targets(tmp_path):
+@pytest.mark.parametrize("card", [{"noise": 0.1}, {"outliers": 0.25, "outlier_size": 0.2}])
+def test_estimators_see_noise_only_in_the_training_targets(tmp_path, card):
     def look(trial):
         noise = (trial.train.y - trial.clean_train.y).std().item()
         return {"terms": {"noise": noise, "end": trial.holdout(5).y[:, :, -1].abs().max().item()}}
 
-    bound = bounds_of(tmp_path, ["probe"], estimator=estimator_of(look), card={"noise": 0.1})
+    bound = bounds_of(tmp_path, ["probe"], estimator=estimator_of(look), card=card)
     assert bound["probe"].terms == pytest.approx({"noise": 0.1, "end": 0}, abs=0.005)
     assert bound["probe"].holdout_operators == 5
 

@@ -135,6 +135,23 @@ def test_frozen_inner_layers_give_a_certificate_on_the_other_operators(bounds):
     assert found[":eq14"].kind == "diagnostic"
 
 
+def test_a_certificate_at_the_training_points_is_not_the_certified_error(tmp_path):
+    """The machine is right on its three nodes, and far off between them."""
+    suite = {
+        "datasets": [HEAT | {"n_alpha": 32768, "n_u": 1, "n_x": 3}],
+        "models": [having(SKETCHED, ridge=3, u_kernel="linear")],
+        "bounds": ["perron-frobenius", "holdout"],
+    }
+    (record,) = run(suite, tmp_path)
+    assert value(record.bounds[0]) < record.metrics["rel_l2"] < value(record.certificate)
+
+
+def test_a_planted_target_does_not_stand_for_the_model_on_the_leaderboard(tmp_path):
+    (record,) = run({"datasets": [HEAT], "models": [SKETCHED], "bounds": ["sketch"]}, tmp_path)
+    assert "sketch:planted" in [bound.name for bound in record.bounds]
+    assert record.paper_bound is None
+
+
 @pytest.mark.parametrize("loss", ["rel_l2", "mse"])
 def test_an_interpolant_gets_no_credit_for_its_training_error(bounds, loss):
     spiky = {"name": "kernel", "settings": KERNEL | {"u_length": 0.01, "ridge": 1e-9}}
