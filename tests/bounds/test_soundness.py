@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 import torch
+from scipy.optimize import minimize
 
 from mnobench.api import (
     MLP,
@@ -23,6 +24,7 @@ from mnobench.api import (
     Range,
     Samples,
     Separable,
+    SketchedExpansion,
     Space,
 )
 from mnobench.registry import Registry
@@ -55,13 +57,30 @@ class Coins(GeneratedFamily):
         rare = alpha[:, None] == 1 if self.shared else u == 0.5
         return torch.where(rare, -u, u).expand(-1, -1, x.shape[2], -1)
 
-    def true_risk(self, trial, model, loss):
+    def population(self, trial):
+        """All four samples, and their probabilities."""
         alpha, u = torch.cartesian_prod(torch.tensor([0, 1.0]), torch.tensor([1, 0.5])).T
         inputs = Inputs(alpha=alpha.view(4, 1, 1), u=u.view(4, 1, 1, 1), x=trial.train.inputs.x)
         y = self.solve(inputs.alpha, inputs.u, inputs.x)
-        losses = trial.losses(model, Samples(inputs=inputs, y=y, ids=torch.zeros(4, 1)), loss)
         rare = torch.tensor([1 - RARE, RARE], dtype=torch.float64)
-        return (rare.kron(rare * 0 + 0.5 if self.shared else rare) @ losses).item()
+        shares = rare.kron(rare * 0 + 0.5 if self.shared else rare)
+        return Samples(inputs=inputs, y=y, ids=torch.zeros(4, 1)), shares
+
+    def true_risk(self, trial, model, loss):
+        samples, shares = self.population(trial)
+        return (shares @ trial.losses(model, samples, loss)).item()
+
+    def least_risk(self, trial, loss, rho):
+        """Among the functions of norm at most rho. The best has equal values at all points."""
+        (samples, shares), model = self.population(trial), trial.structure(SketchedExpansion)
+        z, y = model.embed(samples.inputs)[:, 0], model.features.target(samples.y.double())
+        root = torch.linalg.cholesky(model.last.kernel(z, z)) * rho / math.sqrt(POINTS)
+
+        def risk(w):
+            return (shares @ loss.convex(root @ torch.from_numpy(w) - y[:, 0, 0, 0])).item()
+
+        ball = {"type": "ineq", "fun": lambda w: 1 - w @ w}
+        return minimize(risk, [0.0] * 4, constraints=ball, tol=1e-9).fun
 
 
 class AffineModel(Model):
@@ -132,7 +151,10 @@ class Judged(BoundEstimator):
             estimator = REGISTRY.find("bound", self.of.removesuffix("-of-points")).load()
             seen = CountsPoints(trial) if self.of.endswith("-of-points") else trial
             bound = estimator(**self.options).estimate(seen)
-        truth = Coins(shared=self.shared).true_risk(trial, bound.subject or trial.model, bound.loss)
+        family = Coins(shared=self.shared)
+        truth = family.true_risk(trial, bound.subject or trial.model, bound.loss)
+        if bound.quantity == "excess_risk":
+            truth -= family.least_risk(trial, bound.loss, bound.terms["rho"])
         return replace(bound, terms={"truth": truth}, companions={})
 
 
@@ -197,3 +219,24 @@ def test_the_koopman_certificate_holds_for_a_network_trained_against_it(tmp_path
     sizes = {"n_alpha": 4096, "n_u": 1}
     failed, vacuous = outcomes(tmp_path, bounds, seeds=seeds, shared=True, model=model, **sizes)
     assert (failed["koopman"], vacuous["koopman"]) == (0, 0)
+
+
+FIXED = {"alpha_kernel": "gaussian", "u_kernel": "gaussian", "alpha_length": 1, "u_length": 1}
+SKETCHED = {"name": "sketched-kernel", "settings": FIXED | {"size": 8, "loss": "huber", "ridge": 1}}
+DEEP = {
+    "name": "deep-vvrkhs",
+    "settings": {"width": 8, "hidden": 2, "inner_share": 0.25, "lambda2": 0.1},
+    "training": {"steps": 10},
+}
+SKETCH = {"sketch": ("sketch", UNMEASURED | {"planted": False, "max_rows": 0})}
+FROZEN = {"perron-frobenius": ("perron-frobenius", UNMEASURED | {"max_operators": 8})}
+
+
+@pytest.mark.parametrize("seeds", [3, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("n_alpha", "n_u"), [(8, 64), (4096, 1)])
+@pytest.mark.parametrize(("model", "bounds"), [(SKETCHED, SKETCH | FROZEN), (DEEP, FROZEN)])
+def test_the_kernel_certificates_hold(tmp_path, model, bounds, n_alpha, n_u, seeds):
+    sizes = {"n_alpha": n_alpha, "n_u": n_u}
+    failed, vacuous = outcomes(tmp_path, bounds, seeds=seeds, shared=True, model=model, **sizes)
+    assert max(failed.values()) <= DELTA, failed
+    assert n_alpha == 8 or not any(vacuous.values()), vacuous
