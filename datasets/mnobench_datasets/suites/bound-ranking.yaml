@@ -1,0 +1,93 @@
+summary: Three sizes by three penalties of five architectures, for `mnobench ranking`.
+seeds: [0, 1, 2]
+datasets:
+  - name: heat-burgers
+    settings: {sensors: 16, nodes: 16, ood_nu: null, inputs: {modes: 4, amplitude: 0.79}}
+    n_alpha: 64
+    n_u: 4
+    n_validation: 64
+    n_holdout: 1024
+    n_test: 1024
+training: {steps: 300, batch: 128, checks: 1}
+models:
+  - &mno
+    name: mno-8-0
+    architecture: mno
+    settings: {width: 8}
+    training: {weight_decay: 0}
+    bounds:
+      - holdout
+      - covering
+      - covering-printed
+  - {<<: *mno, name: mno-8-1, settings: {width: 8}, training: {weight_decay: 1}}
+  - {<<: *mno, name: mno-8-4, settings: {width: 8}, training: {weight_decay: 4}}
+  - {<<: *mno, name: mno-16-0, settings: {width: 16}, training: {weight_decay: 0}}
+  - {<<: *mno, name: mno-16-1, settings: {width: 16}, training: {weight_decay: 1}}
+  - {<<: *mno, name: mno-16-4, settings: {width: 16}, training: {weight_decay: 4}}
+  - {<<: *mno, name: mno-32-0, settings: {width: 32}, training: {weight_decay: 0}}
+  - {<<: *mno, name: mno-32-1, settings: {width: 32}, training: {weight_decay: 1}}
+  - {<<: *mno, name: mno-32-4, settings: {width: 32}, training: {weight_decay: 4}}
+  - &mlp
+    name: mlp-18-0
+    architecture: mlp
+    settings: {width: 18}
+    training: {weight_decay: 0}
+    bounds:
+      - holdout
+      - {name: koopman-split, settings: {draws: 0}}
+      - {name: frobenius, settings: {draws: 0}}
+      - {name: spectral, settings: {draws: 0}}
+  - {<<: *mlp, name: mlp-18-1, settings: {width: 18}, training: {weight_decay: 1}}
+  - {<<: *mlp, name: mlp-18-4, settings: {width: 18}, training: {weight_decay: 4}}
+  - {<<: *mlp, name: mlp-36-0, settings: {width: 36}, training: {weight_decay: 0}}
+  - {<<: *mlp, name: mlp-36-1, settings: {width: 36}, training: {weight_decay: 1}}
+  - {<<: *mlp, name: mlp-36-4, settings: {width: 36}, training: {weight_decay: 4}}
+  - {<<: *mlp, name: mlp-72-0, settings: {width: 72}, training: {weight_decay: 0}}
+  - {<<: *mlp, name: mlp-72-1, settings: {width: 72}, training: {weight_decay: 1}}
+  - {<<: *mlp, name: mlp-72-4, settings: {width: 72}, training: {weight_decay: 4}}
+  - &koopman
+    name: koopman-18-0
+    architecture: koopman
+    settings: {width: 18}
+    training: {weight_decay: 0}
+    bounds:
+      - holdout
+      - {name: koopman, settings: {draws: 0}}
+  - {<<: *koopman, name: koopman-18-1, settings: {width: 18}, training: {weight_decay: 1}}
+  - {<<: *koopman, name: koopman-18-4, settings: {width: 18}, training: {weight_decay: 4}}
+  - {<<: *koopman, name: koopman-36-0, settings: {width: 36}, training: {weight_decay: 0}}
+  - {<<: *koopman, name: koopman-36-1, settings: {width: 36}, training: {weight_decay: 1}}
+  - {<<: *koopman, name: koopman-36-4, settings: {width: 36}, training: {weight_decay: 4}}
+  - {<<: *koopman, name: koopman-72-0, settings: {width: 72}, training: {weight_decay: 0}}
+  - {<<: *koopman, name: koopman-72-1, settings: {width: 72}, training: {weight_decay: 1}}
+  - {<<: *koopman, name: koopman-72-4, settings: {width: 72}, training: {weight_decay: 4}}
+  - &deep
+    name: deep-16-1e-6
+    architecture: deep-vvrkhs
+    settings: {width: 16, lambda1: 1e-6, lambda2: 1e-6}
+    bounds:
+      - holdout
+      - {name: perron-frobenius, settings: {draws: 0}}
+  - {<<: *deep, name: deep-16-1e-4, settings: {width: 16, lambda1: 1e-4, lambda2: 1e-4}}
+  - {<<: *deep, name: deep-16-1e-2, settings: {width: 16, lambda1: 1e-2, lambda2: 1e-2}}
+  - {<<: *deep, name: deep-32-1e-6, settings: {width: 32, lambda1: 1e-6, lambda2: 1e-6}}
+  - {<<: *deep, name: deep-32-1e-4, settings: {width: 32, lambda1: 1e-4, lambda2: 1e-4}}
+  - {<<: *deep, name: deep-32-1e-2, settings: {width: 32, lambda1: 1e-2, lambda2: 1e-2}}
+  - {<<: *deep, name: deep-64-1e-6, settings: {width: 64, lambda1: 1e-6, lambda2: 1e-6}}
+  - {<<: *deep, name: deep-64-1e-4, settings: {width: 64, lambda1: 1e-4, lambda2: 1e-4}}
+  - {<<: *deep, name: deep-64-1e-2, settings: {width: 64, lambda1: 1e-2, lambda2: 1e-2}}
+  - &sketched
+    name: sketched-16-1e-4
+    architecture: sketched-kernel
+    settings: {size: 16, ridge: 1e-4}
+    bounds:
+      - holdout
+      - {name: sketch, settings: {draws: 0, planted: false}}
+  - {<<: *sketched, name: sketched-16-1e-2, settings: {size: 16, ridge: 1e-2}}
+  - {<<: *sketched, name: sketched-16-1, settings: {size: 16, ridge: 1}}
+  - {<<: *sketched, name: sketched-48-1e-4, settings: {size: 48, ridge: 1e-4}}
+  - {<<: *sketched, name: sketched-48-1e-2, settings: {size: 48, ridge: 1e-2}}
+  - {<<: *sketched, name: sketched-48-1, settings: {size: 48, ridge: 1}}
+  - {<<: *sketched, name: sketched-144-1e-4, settings: {size: 144, ridge: 1e-4}}
+  - {<<: *sketched, name: sketched-144-1e-2, settings: {size: 144, ridge: 1e-2}}
+  - {<<: *sketched, name: sketched-144-1, settings: {size: 144, ridge: 1}}

@@ -1,0 +1,12 @@
+summary: Whether more inputs make up for few operators, with one parameter or a function as alpha.
+seeds: [0, 1, 2]
+datasets:
+  - &few {name: green, n_alpha: [4, 16], n_u: [16, 128, 1024], n_validation: 32, n_test: 1024}
+  - &many {<<: *few, n_alpha: [256], n_u: [1, 16], name: green-many, card: green}
+  - {<<: *few, name: nonlocal}
+  - {<<: *many, name: nonlocal-many, card: nonlocal}
+models:
+  - name: mno
+    settings: {width: 32, depth: 0}
+training: {steps: 600, batch: 128, checks: 4}
+bounds: []

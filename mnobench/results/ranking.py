@@ -1,0 +1,141 @@
+"""Whether a bound orders models as their measured generalisation gap does."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean, median
+
+from scipy.stats import kendalltau
+from tabulate import tabulate
+
+from mnobench.results.records import BoundRecord, Record
+from mnobench.results.tables import wrap
+from mnobench.results.text import printable
+
+MIN_MODELS = 3
+_BASELINE = "(parameters)"
+_HEADER = ("architecture", "bound", "gap in", "models", "tau", "p", "cells", "seeds")
+_LEGEND = (
+    "tau: Kendall's tau-b between a bound and the gap (test minus training loss), over models, "
+    "each by its median over seeds. 1 is the same order, -1 the reverse. p is its two-sided "
+    "p-value, not corrected for the number of rows.",
+    "cells: tau over all models and seeds. seeds: tau over the seeds of one model, averaged.",
+    f"A bound on the risk counts without its training loss. {_BASELINE} is no bound, but the "
+    "baseline that one should beat. -: a side does not vary.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    dataset: str
+    architecture: str
+    """Or "all", for a bound that applies to several."""
+    bound: str
+    loss: str
+    models: int
+    tau: float | None
+    p: float | None
+    tau_cells: float | None
+    tau_seeds: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Point:
+    cell: Record
+    log10: float
+    train: float
+    """The part of the bound that is training loss."""
+    gap: float
+
+
+def _points(cell: Record) -> Iterator[tuple[str, str, _Point]]:
+    """A bound on something else than the risk is set against the cell's first measured gap."""
+
+    def gap(bound: BoundRecord) -> float | None:
+        if bound.measured is None or bound.measured_train is None:
+            return None
+        return bound.measured - bound.measured_train
+
+    first = next((b for b in cell.bounds if b.own_model and gap(b) is not None), None)
+    counted = [BoundRecord(name=_BASELINE, log10_value=math.log10(max(cell.parameters or 1, 1)))]
+    for bound in (*cell.bounds, *counted):
+        judge = bound if gap(bound) is not None else first if bound.own_model else None
+        if judge and bound.log10_value is not None and bound.kind != "calculator":
+            train = bound.measured_train or 0.0
+            point = _Point(cell=cell, log10=bound.log10_value, train=train, gap=gap(judge) or 0.0)
+            yield bound.name, judge.loss or "", point
+
+
+def rank_bounds(records: Sequence[Record]) -> list[Ranking]:
+    """For each data set, architecture and bound with `MIN_MODELS` or more models."""
+    groups: dict[tuple[str, str, str, str, str], list[_Point]] = {}
+    for cell in records:
+        for name, loss, point in _points(cell):
+            for scope in (cell.architecture, ""):
+                key = (cell.dataset, cell.dataset_id, scope, name, loss)
+                groups.setdefault(key, []).append(point)
+    rankings = []
+    for (dataset, _, scope, name, loss), points in groups.items():
+        models = _by_model(points)
+        several = len({point.cell.architecture for point in points}) > 1
+        if len(models) < MIN_MODELS or not (scope or several):
+            continue
+        tau, p = _tau([(median(s for s, _ in m), median(g for _, g in m)) for m in models])
+        within = [value for value, _ in map(_tau, models) if value is not None]
+        rankings.append(
+            Ranking(
+                dataset=dataset,
+                architecture=scope or "all",
+                bound=name,
+                loss=loss,
+                models=len(models),
+                tau=tau,
+                p=p,
+                tau_cells=_tau([pair for model in models for pair in model])[0],
+                tau_seeds=fmean(within) if within else None,
+            )
+        )
+    return sorted(rankings, key=lambda ranking: ranking.architecture == "all")
+
+
+def _by_model(points: Sequence[_Point]) -> list[list[tuple[float, float]]]:
+    """For each model and seed, a number that rises with the bound's slack, and the gap."""
+    offset = max(point.train for point in points)  # a slack may be negative, or beyond float64
+    models: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    for point in points:
+        slack = point.log10
+        if offset and abs(slack) < 300:
+            slack = math.log10(10**slack + (offset - point.train))
+        models.setdefault((point.cell.model, point.cell.model_id), []).append((slack, point.gap))
+    return list(models.values())
+
+
+def _tau(pairs: Sequence[tuple[float, float]]) -> tuple[float | None, float | None]:
+    sides = list(zip(*pairs, strict=True))
+    if any(len(set(side)) < 2 for side in sides):
+        return None, None
+    result = kendalltau(*sides)
+    return float(result.statistic), float(result.pvalue)
+
+
+def as_json(rankings: Sequence[Ranking]) -> str:
+    return json.dumps([asdict(ranking) for ranking in rankings], indent=1) + "\n"
+
+
+def as_table(rankings: Sequence[Ranking]) -> str:
+    def shown(value: float | None, form: str = "+.2f") -> str:
+        return "-" if value is None else format(value, form)
+
+    tables: dict[str, list[list[str]]] = {}
+    for r in rankings:
+        names = map(printable, (r.architecture, r.bound, r.loss))
+        figures = (shown(r.tau), shown(r.p, ".2g"), shown(r.tau_cells), shown(r.tau_seeds))
+        tables.setdefault(r.dataset, []).append([*names, str(r.models), *figures])
+    align = ["left"] * 3 + ["right"] * 5
+    blocks = []
+    for dataset, rows in tables.items():
+        # Headers go in as a row, since tabulate pads real ones beyond the width we have.
+        text = tabulate([_HEADER, *rows], tablefmt="plain", colalign=align, disable_numparse=True)
+        blocks.append(f"{wrap(dataset)}\n{text}")
+    return "\n\n".join([*blocks, "\n".join(map(wrap, _LEGEND))]) + "\n"

@@ -1,0 +1,142 @@
+"""The sweeps among some records, and what each says beside Theorem 3.5 of [WS]."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mnobench.results.compare_statistics import geometric_mean
+from mnobench.results.frame import power
+from mnobench.results.records import Record
+from mnobench.results.scaling_law import SIZES, Design, Estimate, Law, swept
+
+POWERS = {"mse": 1, "rel_l2": 2}
+"""The metrics that a law can be fitted to, and the power that makes each a squared error."""
+_MAY_DIFFER = (*Design._fields, "n_holdout", "published", "training")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trend:
+    """A quantity at the smallest and the largest design, and its slope on log-log axes."""
+
+    name: str
+    first: float
+    last: float
+    slopes: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit:
+    """What inputs and points can do for a number of operators."""
+
+    n_alpha: int
+    best: float
+    """The least measured error."""
+    unlimited: Estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """The finished cells of one model on data that differ only in their sizes and noise."""
+
+    dataset: str
+    model: str
+    metric: str
+    cells: Mapping[Design, Mapping[int, Record]]
+
+    @cached_property
+    def errors(self) -> dict[Design, dict[int, float]]:
+        return {
+            design: {seed: cell.metrics[self.metric] for seed, cell in cells.items()}
+            for design, cells in self.cells.items()
+        }
+
+    @property
+    def seeds(self) -> int:
+        return len({seed for cells in self.cells.values() for seed in cells})
+
+    @property
+    def usual_noise(self) -> float:
+        """The level with the most designs."""
+        levels = sorted(design.noise for design in self.cells)
+        return max(levels, key=levels.count)
+
+    def fit(self) -> Law:
+        cell = next(cell for cells in self.cells.values() for cell in cells.values())
+        shared = cell.settings.get("dataset", {}).get("points") != "iid"
+        return Law(self.errors, power=POWERS[self.metric], shared_points=shared)
+
+    def limits(self, law: Law) -> list[Limit]:
+        """Empty unless the sweep varies both the operators and the inputs."""
+        if law.doubt or not {"n_alpha", "n_u"} <= set(swept(law.designs)):
+            return []
+        best: dict[int, float] = {}
+        for design, errors in sorted(self.errors.items()):
+            best[design.n_alpha] = min(best.get(design.n_alpha, math.inf), geometric_mean(errors))
+        return [Limit(n_alpha=n, best=error, unlimited=law.limit(n)) for n, error in best.items()]
+
+    def trends(self) -> list[Trend]:
+        """The measured error, and each recorded calculator of the risk with its terms."""
+        designs = [design for design in self.cells if design.noise == self.usual_noise]
+        designs.sort(key=lambda design: (math.prod(design[:3]), design))
+        series: dict[str, dict[Design, dict[int, float]]] = {}
+        for design in designs:
+            for seed, cell in self.cells[design].items():
+                for name, value in _quantities(cell):
+                    series.setdefault(name, {}).setdefault(design, {})[seed] = value
+
+        sizes = [size for size in swept(designs) if size in SIZES]
+        logs = np.log([[math.e, *(getattr(d, size) for size in sizes)] for d in designs])
+        if np.linalg.matrix_rank(logs) <= len(sizes):  # the sizes move together
+            return []
+        trends = []
+        for name, by_design in series.items():
+            if len(by_design) == len(designs):
+                values = [geometric_mean(by_design[design]) for design in designs]
+                slopes = np.linalg.lstsq(logs, np.log(values), rcond=None)[0][1:].tolist()
+                named = dict(zip(sizes, slopes, strict=True))
+                trends.append(Trend(name=name, first=values[0], last=values[-1], slopes=named))
+        return trends
+
+
+def _quantities(cell: Record) -> Iterator[tuple[str, float]]:
+    values = {"measured mse": cell.metrics.get("mse")}
+    for bound in cell.bounds:
+        if (bound.kind, bound.quantity) == ("calculator", "risk"):
+            values[bound.name] = power(bound.log10_value)
+            values |= {f"{bound.name} {name}": value for name, value in bound.terms.items()}
+    return ((name, value) for name, value in values.items() if value and value > 0)
+
+
+def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
+    """Entries of a suite count as one sweep if nothing but their names, sizes and noise differ."""
+    groups: dict[str, dict[Design, dict[int, Record]]] = {}
+    for cell in records:
+        sizes = [max(getattr(cell, size) or 0, 0) for size in SIZES]
+        if cell.status != "ok" or metric not in cell.metrics or not all(sizes):
+            continue
+        card = {k: v for k, v in cell.settings.get("dataset", {}).items() if k not in _MAY_DIFFER}
+        files = cell.provenance.get("files")
+        key = json.dumps([cell.family, card, files, cell.model, cell.model_id], sort_keys=True)
+        design = Design(sizes[0], sizes[1], sizes[2], cell.noise)
+        groups.setdefault(key, {}).setdefault(design, {})[cell.seed] = cell
+
+    sweeps = []
+    for group in groups.values():
+        cells = [cell for by_seed in group.values() for cell in by_seed.values()]
+        names = ", ".join(dict.fromkeys(_name(cell.dataset) for cell in cells))
+        if len(group) > 1:
+            sweeps.append(Sweep(dataset=names, model=cells[0].model, metric=metric, cells=group))
+    return sweeps
+
+
+def _name(label: str) -> str:
+    """A label without the sizes and the noise of its point."""
+    name, bracket, point = label.rpartition("[")
+    if not bracket or not point.endswith("]"):
+        return label
+    rest = [item for item in point[:-1].split(",") if item.split("=")[0] not in Design._fields]
+    return f"{name}[{','.join(rest)}]" if rest else name
