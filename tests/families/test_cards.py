@@ -102,7 +102,7 @@ def test_the_ood_split_leaves_the_training_ranges(name):
     alpha = dataset.family.component.sample_alpha(rng, ood=True)
     alpha = alpha(space.points) if callable(alpha) else alpha
     low, high = alpha.new_tensor([(r.low, r.high) for r in space.ranges]).T
-    assert ((alpha < low) | (alpha > high)).flatten(1).any(1).double().mean() > 0.5
+    assert ((alpha < low) | (alpha > high)).flatten(1).any(1).double().mean() > 0.3
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def splits(family, n_alpha=256, n_u=16, **layout):
 
 
 def rel_l2(prediction, y):
-    prediction = torch.as_tensor(prediction).reshape(y.shape)
+    prediction = torch.asarray(prediction, copy=True).reshape(y.shape)
     return ((prediction - y).norm(dim=(2, 3)) / y.norm(dim=(2, 3))).mean().item()
 
 

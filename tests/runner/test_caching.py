@@ -129,7 +129,7 @@ def test_a_dry_run_lists_what_is_cached_and_writes_no_results(cli, tmp_path):
     assert not (tmp_path / "dry").exists()
 
 
-@pytest.mark.parametrize("change", ["n_alpha=1e12", "models.mno.settings.width=1e7"])
+@pytest.mark.parametrize("change", ["n_alpha=1e8", "models.mno.settings.width=1e7"])
 def test_a_suite_that_cannot_fit_is_refused(cli, tmp_path, change):
     suite = write_suite(tmp_path, small_suite(models=["mno"]))
     status, _, errors = cli("run", suite, "--set", change)

@@ -36,7 +36,8 @@ class ETDRK4:
 
     `linear` and `gain` act entry by entry and broadcast against the state. Give them in double
     precision: the weights are computed in it, and only then rounded to the state's type. The
-    linear part is integrated exactly, so its stiffness does not limit the step.
+    linear part is integrated exactly, so its stiffness does not limit the step. `nonlinear` must
+    return a new tensor.
 
     `defect` estimates the error so far, at no further evaluation of `nonlinear`. Each step adds
     the third difference of the slopes at half steps, which is what a method of one order less
@@ -51,8 +52,8 @@ class ETDRK4:
         dt: float,
         gain: Tensor | float = 1.0,
     ) -> None:
-        half, half1, half2, _ = phi_functions(linear * (dt / 2))
-        full, phi1, phi2, phi3 = phi_functions(linear * dt)
+        both = phi_functions(torch.stack([linear * (dt / 2), linear * dt]))
+        (half, full), (half1, phi1), (half2, phi2), (_, phi3) = both
         weights = (half1 / 2, half2, phi1, 2 * phi2, 2 * phi2 - 4 * phi3, 4 * phi3 - phi2)
         self._decay = half.to(state.dtype), full.to(state.dtype)
         self._weights = [(weight * (dt * gain)).to(state.dtype) for weight in weights]
@@ -64,19 +65,20 @@ class ETDRK4:
         """The state after that many more steps."""
         half, full = self._decay
         to_a, to_b, euler, to_c, middle, last = self._weights
-        nonlinear, v, slope = self._nonlinear, self.state, self._slope
+        nonlinear, v, slope = self._nonlinear, self.state.clone(), self._slope
+        stage = torch.empty_like(v)  # working in place keeps a chunk in the processor's cache
         for _ in range(steps):
             # Each stage is the exponential Euler step plus differences from the first slope.
-            stage = (half * v).addcmul_(to_a, slope)
-            a = nonlinear(stage) - slope
-            b = nonlinear(stage.addcmul_(to_b, a)) - slope
-            v = (full * v).addcmul_(euler, slope)
-            end = nonlinear(torch.addcmul(v, to_c, b))
-            v.addcmul_(middle, a.add_(b)).addcmul_(last, end - slope)
+            torch.mul(half, v, out=stage).addcmul_(to_a, slope)
+            a = nonlinear(stage).sub_(slope)
+            b = nonlinear(stage.addcmul_(to_b, a)).sub_(slope)
+            v.mul_(full).addcmul_(euler, slope)
+            end = nonlinear(torch.addcmul(v, to_c, b, out=stage)).sub_(slope)
+            v.addcmul_(middle, a.add_(b)).addcmul_(last, end)
             previous, slope = slope, nonlinear(v)
 
             # The slope changes by a / 2 in the first half of the step, and by `late` in the second.
-            late = (slope - previous).sub_(a, alpha=0.5)
+            late = torch.sub(slope, previous, out=previous).sub_(a, alpha=0.5)
             before = a / 2 if self._late is None else self._late
             self.defect.mul_(full).addcmul_(last, before.add_(late).sub_(a), value=_CALIBRATION)
             self._late = late

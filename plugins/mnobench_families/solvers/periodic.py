@@ -63,9 +63,10 @@ def evolve(
     advance = _advance(equation, spectrum, k, interval, substeps)
 
     # The real form of sum_k spectrum_k exp(i k x), over both signs of k.
-    waves = torch.view_as_real(2 * torch.exp(-1j * x[:, None] * k))
-    waves[:, [0, -1]] /= 2
-    synthesis = waves.flatten(1).T.to(start.dtype)
+    angles = x[:, None] * k
+    waves = torch.stack([angles.cos(), -angles.sin()], dim=2).to(start.dtype)
+    waves[:, 1:-1] *= 2
+    synthesis = waves.flatten(1).T
 
     values = start.new_empty(snapshots, *start.shape[:2], len(x))
     size, error = norms(spectrum), start.new_zeros(start.shape[:2])
