@@ -1,7 +1,10 @@
 summary: Where the papers' bounds say something, with tiny models and very many operators.
+# The settings were chosen on the data of card seed 0. A certificate needs data that had no say in
+# them, so try changes with `--set seed=0`, and then move the seed below to one not yet used.
 seeds: [0]
 datasets:
-  - name: two-mode-heat
+  - &heat
+    name: two-mode-heat
     family: heat-burgers
     settings: &two-modes
       burgers_share: 0
@@ -9,52 +12,81 @@ datasets:
       inputs: {modes: 2}
       sensors: 5
       nodes: 8
-    n_alpha: 2097152
+    n_alpha: 4194304
     n_u: 1
     n_validation: 1024
     n_test: 16384
-    seed: 1  # the settings below were chosen on seed 0, and a certificate needs fresh data
-    training: &short {steps: 1000, lr: 3e-2, loss: mse}
-  # Few enough operators to measure Rademacher complexities.
-  - name: two-mode-heat-4k
+    seed: &fresh 2
+    training: {steps: 1000, lr: 3e-2, loss: mse}
+  # The small sets have few enough operators to measure Rademacher complexities.
+  - {<<: *heat, name: two-mode-heat-4k, n_alpha: 4096}
+  # Without high viscosities no target is tiny, which keeps the relative error's slope low.
+  - &narrow
+    name: narrow-heat
     family: heat-burgers
-    settings: *two-modes
-    n_alpha: 4096
+    settings: {<<: *two-modes, nu: [0.01, 0.04], sensors: 8}
+    n_alpha: 131072
     n_u: 1
-    n_validation: 1024
-    seed: 1
-    training: *short
+    seed: *fresh
+  - {<<: *narrow, name: narrow-heat-4k, n_alpha: 4096}
 models:
   - name: mno-2-terms
     architecture: mno
     datasets: [two-mode-heat]
     bounds: [holdout, covering, covering-printed]
-    settings:
+    settings: &tiny
       {P: 1, H: 2, frequencies: 1, depth: 0, trunk_depth: 0, skip: false,
        alpha_depth: 1, alpha_width: 2, alpha_activation: tanh}
   - name: mno-4-terms
     architecture: mno
-    datasets: [two-mode-heat, two-mode-heat-4k]
+    datasets: [two-mode-heat]
     bounds: [holdout, covering, covering-printed]
-    settings:
-      {P: 2, H: 2, frequencies: 2, depth: 0, trunk_depth: 0, skip: false,
-       alpha_depth: 1, alpha_width: 2, alpha_activation: tanh}
-  # Trained against its own bound.
+    settings: {<<: *tiny, P: 2, frequencies: 2}
+  - name: mno
+    datasets: [two-mode-heat-4k]
+    bounds: [holdout, covering, covering-printed]
+    training: {lr: 1e-2}
+  # Trained against its own bound. With a stronger penalty it predicts zero.
   - name: koopman-penalised
     architecture: koopman
     datasets: [two-mode-heat, two-mode-heat-4k]
     bounds: [holdout, koopman, spectral]
-    settings: {width: 7, depth: 0, radius: 3.5, penalty: 0.2}
+    settings: {width: 7, depth: 0, radius: 3, penalty: 0.18}
+  # Its rival of about the same error.
+  - name: affine
+    architecture: mlp
+    datasets: [two-mode-heat, two-mode-heat-4k]
+    bounds: [holdout, koopman-split, frobenius, spectral]
+    settings: {depth: 0}
+  - name: koopman-7
+    architecture: koopman
+    datasets: [two-mode-heat-4k]
+    bounds: [holdout, koopman, spectral]
+    settings: {width: 7, depth: 1}
+  - name: koopman-32
+    architecture: koopman
+    datasets: [two-mode-heat-4k]
+    bounds: [holdout, koopman, spectral]
+    settings: {width: 32, depth: 2}
   - name: koopman-linear
     architecture: koopman
     datasets: [two-mode-heat-4k]
-    bounds: [holdout, koopman-split, spectral]
-    settings: {width: 7, depth: 1, head: linear, activation: leaky_softplus, a: 0.1}
-  - name: mlp
-    datasets: [two-mode-heat, two-mode-heat-4k]
-    bounds: [holdout, koopman-split, frobenius, spectral]
-    settings: {width: 7, depth: 1, activation: relu}
-  - name: mno
+    bounds: [holdout, pac-bayes, koopman-split, spectral]
+    settings: {width: 7, depth: 1, head: linear}
+  - name: mlp-7
+    architecture: mlp
     datasets: [two-mode-heat-4k]
-    bounds: [holdout, pac-bayes]
-    settings: {width: 16}
+    bounds: [holdout, pac-bayes, koopman-split, frobenius, spectral]
+    settings: {width: 7, depth: 1}
+  - name: sketched-huber
+    architecture: sketched-kernel
+    datasets: [narrow-heat, narrow-heat-4k]
+    bounds: [holdout, sketch, perron-frobenius]
+    settings:
+      {loss: huber, size: 96, ridge: 10, M: estimated,
+       alpha_kernel: gaussian, alpha_length: 4, u_kernel: linear, u_length: 2}
+  - name: deep-frozen
+    architecture: deep-vvrkhs
+    datasets: [narrow-heat]
+    bounds: [holdout, perron-frobenius]
+    settings: {inner_share: 0.125, hidden: 8, lambda1: 1e-4, lambda2: 3e-3, refine: smaller}
