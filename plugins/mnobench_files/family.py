@@ -1,101 +1,193 @@
-"""A finite pool of samples, cut into splits."""
+"""The family `file`."""
 
-import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from mnobench import InputError
-from mnobench.api import (
-    Draw,
-    Family,
-    Fraction,
-    Inputs,
-    Problem,
-    Samples,
-    Space,
-    Split,
-    Streams,
-    choose_nodes,
-    take_nodes,
+from mnobench.api import Count
+from mnobench_files.containers import Array, Container, open_container, sidecar
+from mnobench_files.mapping import (
+    COORDINATES,
+    Export,
+    Field,
+    Grid,
+    Layout,
+    Selection,
+    Slices,
+    Strides,
+    Ticks,
 )
-from mnobench_files.layouts import Arrays, read_arrays
+from mnobench_files.part import Part
+from mnobench_files.pool import Pool
+from mnobench_files.pooled import PooledFamily
+from mnobench_files.presets import recognise
+from mnobench_files.splits import Divider, Division, Unit
+
+Reading = tuple[Container, Layout]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileFamily(Family):
-    """Samples from a file in the native layout or neuraloperator's.
+class FileFamily(PooledFamily):
+    """Functions from .npz, .npy, HDF5, MATLAB or .pt files.
 
-    Splits are by operator, or by function if there is only one operator.
+    The native layout and those of PDEBench, The Well, neuraloperator, DeepXDE, the FNO sets and
+    APEBench need only `path`. Any other needs `u` and `y`, each as {key: sol, axes: sample x t}.
+    `mnobench data inspect FILE` shows how a file is read.
     """
 
-    path: Path
-    test_path: Path | None = None
-    validation: Fraction = 0.1
-    """The share of `path` that is set aside for validation."""
-    holdout: Fraction = 0.1
-    """The share that is set aside for certificates."""
-    test: Fraction = 0.2
-    """The share that is set aside for the test, without a `test_path`."""
+    u: tuple[Field, ...] = ()
+    """The input. By default, the first frames of y. Several arrays are stacked as channels."""
+    y: tuple[Field, ...] = ()
+    """The target. Axes are operator, sample, t, x, y, z, point, row, channel or _."""
+    alpha: tuple[Field, ...] | None = None
+    """The operator: an array, attrs/NAME for an attribute, or name/WORD for the number that
+    follows a word in the file's name."""
+    alpha_by_file: dict[str, float | tuple[float, ...]] = field(default_factory=dict)
+    """Or its values, by the name of each file or a pattern with `*`."""
+    grid: Grid = Grid()
+    """For each axis, the `key` of its nodes or their `extent`, and whether it is `periodic`."""
+    stride: Strides = field(default_factory=dict)
+    """Take every n-th entry of an axis, as in {x: 4}."""
+    slice: Slices = field(default_factory=dict)
+    """Take the entries from a start up to a stop, as in {t: [0, 21]}, before any stride."""
+    input_frames: Count | None = None
+    """How many frames of a trajectory are the input; by default 1."""
+    score_inputs: bool = False
+    """Keep the input frames among the targets, as some papers do. It lowers errors."""
+    split: Unit | None = None
+    """By operator or by function. By default by operator, if the test can have its own."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.alpha is not None and self.alpha_by_file:
+            raise ValueError("alpha and alpha_by_file exclude each other")
 
     def files(self) -> Iterable[Path]:
-        return filter(None, (self.path, self.test_path))
+        paths = list(super().files())
+        return dict.fromkeys([*paths, *filter(None, map(sidecar, paths))])
 
-    @cached_property
-    def _arrays(self) -> Arrays:
-        return read_arrays(self.path)
+    def _divide(self) -> Division:
+        train, test = ([self._read(path) for path in paths] for paths in self._paths)
+        if exports := [layout.export for _, layout in train if layout.export]:
+            return self._as_exported(train, exports[0])
+        holders = test or [reading for reading in train if "test" in reading[1].splits]
+        test = [(file, layout.splits.get("test", layout)) for file, layout in holders]
+        parts = [self._part(*reading) for reading in self._with_alpha(train, test)]
+        pool = Pool(parts[: len(train)])
+        tests = Pool(parts[len(train) :], like=pool) if test else None
+        division = Divider(pool, tests, self._wishes(self.split, has_test=bool(test))).divide()
+        if self.score_inputs:
+            division.caveats.append("the input frames are scored too, which lowers errors")
+        return division
 
-    def problem(self) -> Problem:
-        arrays = self._arrays
-        unit = "function" if len(arrays.alpha) == 1 else "operator"
-        return Problem(
-            alpha=Space(channels=arrays.alpha.shape[2]),
-            u=arrays.u_space,
-            v=arrays.v_space,
-            unit="function" if len(arrays.alpha) == 1 else "operator",
-            scope=f"the file's {unit}s are independent draws; new ones must be drawn alike",
+    def _part(self, file: Container, layout: Layout) -> Part:
+        fields = (*(layout.alpha or ()), *layout.u, *layout.y)
+        axes = {axis for array in fields for axis in array.axes.split()}
+        grid = {}
+        for axis in COORDINATES:
+            wish, base = getattr(self.grid, axis), layout.grid.get(axis, Ticks())
+            if axis not in axes and wish != Ticks():
+                raise InputError(f'grid: no array of {file.path} has an axis "{axis}"')
+            # A vector with the name of an axis holds its nodes.
+            if self.y and axis in file and axis not in (array.key for array in fields):
+                shape = file[axis].shape
+                base = Ticks(key=axis) if math.prod(shape) == max(shape, default=0) else base
+            if base.key and wish.endpoint is not None and not wish.extent:
+                raise InputError(f"grid.{axis}: endpoint has no effect on the nodes of {base.key}")
+            grid[axis] = wish.over(base)
+        selection = Selection(
+            stride=self.stride,
+            slice=self.slice,
+            input_frames=self.input_frames,
+            score_inputs=self.score_inputs,
         )
+        return Part(file, replace(layout, grid=grid), selection)
 
-    @cached_property
-    def _splits(self) -> dict[str, Samples]:
-        by_function = len(self._arrays.alpha) == 1
-        pool = _rows(self._arrays, by_function)
-        shares = [self.validation, self.holdout, 0 if self.test_path else self.test]
-        sizes = [max(1, round(share * len(pool))) if share else 0 for share in shares]
-        if sum(sizes) >= len(pool):
-            raise InputError(f"{self.path}: {len(pool)} samples are too few to split")
-        order = Streams.seeded("split").uniform(len(pool)).argsort()
-        parts = (pool[rows] for rows in order.split([*sizes, len(pool) - sum(sizes)]))
-        splits = dict(zip(("validation", "holdout", "test", "train"), parts, strict=True))
-        if self.test_path:
-            splits["test"] = _rows(read_arrays(self.test_path), by_function)
-        return splits
+    def _read(self, path: Path) -> Reading:
+        file = open_container(path)
+        layout = Layout(name="as the card says", y=self.y) if self.y else recognise(file)
+        if layout is None:
+            raise InputError(
+                f"{path}: the axes cannot be told from {file.listing()}. Name them, as in "
+                "`y: {key: sol, axes: sample x t}`, and likewise for `u`"
+            )
+        own = {"u": self.u} if self.u else {}
+        own |= {} if self.alpha is None else {"alpha": self.alpha}
+        splits = {split: replace(other, **own) for split, other in layout.splits.items()}  # type: ignore[arg-type]
+        layout = replace(layout, **own)  # type: ignore[arg-type]
+        if any(array.test_key for array in (*self.u, *self.y, *(self.alpha or ()))):
+            u, y = _for_test(layout.u), _for_test(layout.y)
+            if y == layout.y:
+                raise InputError("test_key: y needs one too")
+            splits["test"] = replace(
+                layout, u=u, y=y, alpha=layout.alpha and _for_test(layout.alpha)
+            )
+        return file, replace(layout, splits=splits)
 
-    def size(self, split: Split) -> int:
-        return len(self._splits.get(split, ()))
+    def _with_alpha(self, train: Sequence[Reading], test: Sequence[Reading]) -> list[Reading]:
+        readings = [*train, *test]
+        if self.alpha_by_file:
+            for pattern in self.alpha_by_file:
+                if not any(_named(file.path, pattern) for file, _ in readings):
+                    raise InputError(f'alpha_by_file: no file is named "{pattern}"')
+            readings = [self._listed(*reading) for reading in readings]
+        keys = dict.fromkeys(key for _, layout in readings for key in layout.parameters)
+        open_ = [file for file, layout in readings if layout.alpha is None]
+        if len(train) > 1 and open_ and not keys:
+            raise InputError(
+                f"{open_[0].path}: nothing says which operator each file holds. Give `alpha` a key "
+                f"from {open_[0].listing()}; or `alpha_by_file`; or `alpha: []` for one operator"
+            )
+        varying = tuple(
+            Field(key=key, axes=" ".join(["channel"] * len(open_[0][key].shape)))
+            for key in (keys if open_ else ())
+            if any(not np.array_equal(file.values(key), open_[0].values(key)) for file in open_[1:])
+        )
+        return [
+            (file, replace(layout, alpha=varying) if layout.alpha is None else layout)
+            for file, layout in readings
+        ]
 
-    def draw(self, request: Draw) -> Samples:
-        samples = self._splits[request.split][request.start : request.start + request.n_alpha]
-        if (request.n_u or 0) > samples.y.shape[1]:
-            raise InputError(f"n_u is {request.n_u}, but {self.path} has {samples.y.shape[1]}")
-        functions = slice(request.n_u)
-        inputs, ids = samples.inputs.functions(functions), samples.ids[:, functions]
-        streams = Streams(ids.numpy().view(np.uint64)).fork(request.seed)
-        nodes = choose_nodes(samples.y.shape[2], request, streams)
-        x, y = take_nodes(inputs.x, samples.y[:, functions], nodes)
-        return Samples(inputs=replace(inputs, x=x), y=y, ids=ids)
+    def _listed(self, file: Container, layout: Layout) -> Reading:
+        found = [v for pattern, v in self.alpha_by_file.items() if _named(file.path, pattern)]
+        if len(found) != 1:
+            raise InputError(f"alpha_by_file: expected one entry for {file.path}, got {len(found)}")
+        arrays = {**file.arrays, "alpha_by_file": Array.of(np.atleast_1d(found[0]))}
+        alpha = (Field(key="alpha_by_file", axes="channel"),)
+        return Container(file.path, arrays), replace(layout, alpha=alpha)
+
+    def _as_exported(self, readings: Sequence[Reading], export: Export) -> Division:
+        """An export has its own splits, drawn by a family that knew what they cover."""
+        file, layout = readings[0]
+        if len(readings) > 1 or self != type(self)(path=self.path):
+            raise InputError(
+                f"{file.path}: an export holds all its splits, so it takes no other file or "
+                "setting. To split it anew, name the keys and axes of alpha, u and y"
+            )
+        problem = export.problem
+        division = Division(
+            unit=problem.unit,
+            dependence=None if problem.iid_operators else problem.scope or _DEPENDENT,
+            scope=problem.scope,
+            shift=export.test_shift,
+            caveats=list(export.caveats),
+        )
+        for split, stored in {"train": layout, **layout.splits}.items():
+            part = self._part(file, stored)
+            division.rows[split] = Pool([part]), np.arange(len(part)).reshape(-1, part.width)  # type: ignore[index]
+        return division
 
 
-def _rows(arrays: Arrays, by_function: bool) -> Samples:
-    alpha, u, x, y = arrays.alpha, arrays.u, arrays.x, arrays.y
-    if by_function:
-        alpha = alpha.repeat_interleave(u.shape[1], dim=0)
-        u, x, y = (values.flatten(0, 1)[:, None] for values in (u, x, y))
-    contents = torch.cat([u.flatten(2), y.flatten(2)], dim=2).flatten(0, 1).numpy()
-    digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in contents)
-    ids = torch.frombuffer(bytearray(digests), dtype=torch.int64).view(u.shape[:2])
-    return Samples(inputs=Inputs(alpha=alpha, u=u, x=x), y=y, ids=ids)
+_DEPENDENT = "the file says that its rows are not independent"
+
+
+def _for_test(arrays: Sequence[Field]) -> tuple[Field, ...]:
+    return tuple(replace(array, key=array.test_key or array.key) for array in arrays)
+
+
+def _named(path: Path, pattern: str) -> bool:
+    return path.name == pattern or (bool(pattern.strip("./")) and path.match(pattern))

@@ -1,0 +1,107 @@
+"""Looks for what makes samples dependent: equal inputs, and windows of one trajectory."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from mnobench_files.labels import digests, numbered
+from mnobench_files.pool import Pool
+from mnobench_files.views import Indices
+
+MAX_VALUES = 2**26
+"""Each check reads the first samples of every file, up to this many numbers in all."""
+_LEAST_FRAME = 8  # smaller frames agree by chance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """Each array is [2, n]: samples above the digests of what they hold."""
+
+    inputs: Indices
+    given: Indices
+    """The frames and channels of u."""
+    predicted: Indices
+    """Those of y that the sample's own u does not hold."""
+    checked: int
+    """The samples that every check has seen."""
+
+
+def audit(pool: Pool) -> Audit:
+    names = ("u",) if pool.spaces["y"].axes else ("u", "y")
+    first = _first(pool, *names)
+    inputs = [
+        digests(*(pool.read(n, block) for n in names)) for block in pool.blocks(first, *names)
+    ]
+    given, predicted, checked = [_NONE], [_NONE], len(first)
+    sizes = {_frame_size(pool, "u"), _frame_size(pool, "y")}
+    if len(sizes) == 1 and (size := sizes.pop()) >= _LEAST_FRAME and not pool.resampled:
+        checked = len(some := _first(pool, "u", "y"))
+        for block in pool.blocks(some, "u", "y"):
+            u, y = (_frames(pool, name, block, size) for name in ("u", "y"))
+            given.append(u)
+            predicted.append(y[:, ~np.isin(y[0] ^ y[1], u[0] ^ u[1])])
+    return Audit(
+        inputs=np.stack([first, np.concatenate(inputs)]),
+        given=np.hstack(given),
+        predicted=np.hstack(predicted),
+        checked=checked,
+    )
+
+
+_NONE = np.zeros((2, 0), np.int64)
+
+
+def _first(pool: Pool, *names: str) -> Indices:
+    each = max(2, MAX_VALUES // max(1, pool.values(*names) * len(pool.parts)))
+    ends = zip(pool.starts, pool.starts[1:], strict=False)
+    return np.concatenate([np.arange(start, min(stop, start + each)) for start, stop in ends])
+
+
+def _frame_size(pool: Pool, name: str) -> int:
+    part = pool.parts[0]
+    return part.size(name) // max((view.count("t") for view in part.views[name]), default=1)
+
+
+def _frames(pool: Pool, name: str, samples: Indices, size: int) -> Indices:
+    frames = pool.read(name, samples).mT.reshape(len(samples), -1, size).numpy()
+    rows, columns = np.nonzero(frames.max(2) > frames.min(2))  # constant ones say nothing
+    return np.stack([samples[rows], digests(frames[rows, columns])]) if len(rows) else _NONE
+
+
+def matches(first: Indices, second: Indices) -> Indices:
+    """Pairs [2, n] of each entry's sample in `second` with one of equal digest in `first`."""
+    known, where = np.unique(first[1], return_index=True)
+    found = second[:, np.isin(second[1], known)]
+    return np.stack([first[0, where[np.searchsorted(known, found[1])]], found[0]])
+
+
+def equal_inputs(found: Audit) -> Indices:
+    pairs = matches(found.inputs, found.inputs)
+    return pairs[:, pairs[0] != pairs[1]]
+
+
+def windows(first: Audit, second: Audit) -> Indices:
+    """Pairs of samples where a frame is the input of one and a target of the other."""
+    return np.hstack(
+        [matches(first.given, second.predicted), matches(first.predicted, second.given)]
+    )
+
+
+def components(count: int, pairs: Indices) -> Indices:
+    """A label for each of `count` items, equal for those that pairs connect."""
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
+    return numbered(connected_components(graph, directed=False)[1])
+
+
+def on_a_lattice(alpha: np.ndarray) -> bool:
+    """Whether different parameter vectors [A, C] look like a sweep, and not like random draws."""
+    columns = [np.unique(column).astype(np.float64) for column in alpha.T]
+    sizes = [len(column) for column in columns if len(column) > 1]
+    if len(sizes) > 1 and math.prod(sizes) == len(alpha):
+        return True
+    scales = [*columns, *(np.log(column) for column in columns if column[0] > 0)]
+    steps = [np.diff(values) for values in scales if len(values) >= 4]
+    return any(np.ptp(step) <= 0.05 * step.mean() for step in steps)

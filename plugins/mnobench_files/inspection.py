@@ -1,0 +1,124 @@
+"""What `mnobench data inspect` prints."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mnobench import InputError
+from mnobench.api import Space
+from mnobench_files.containers import READERS, Container, is_label, open_container, printable
+from mnobench_files.family import FileFamily
+from mnobench_files.mapping import AXES
+from mnobench_files.pooled import PooledFamily
+from mnobench_files.presets import recognise
+from mnobench_files.sheets import SUFFIXES, read_sheet
+
+_SHOWN = 40
+
+
+def inspect(path: Path) -> str | None:
+    suffix = path.suffix.lower()
+    if suffix not in (*READERS, *SUFFIXES):
+        return None
+    return "\n".join(_arrays(path) if suffix in READERS else _table(path))
+
+
+def _arrays(path: Path) -> Iterator[str]:
+    file = open_container(path)
+    yield "Keys"
+    yield from _keys(file)
+    if (layout := recognise(file)) is None:
+        keys = [k for k in file.arrays if not is_label(k) and file[k].numeric]
+        keys = sorted(keys, key=lambda key: -math.prod(file[key].shape))[:1]
+        blank = {"key": "KEY", "axes": " ".join("?" * len(file[keys[0]].shape)) if keys else "?"}
+        yield "\nThe keys and shapes do not tell which axis is which. Name the key and the axes of"
+        yield f"the input u and the target y, from: {', '.join(AXES)}."
+        yield 'If the input is the first frame of y along "t", leave u out.'
+        yield _card(path, "file", u=blank, y=dict(blank))
+        return
+    family = FileFamily(path=(path.absolute(),))
+    yield f"\nReading ({layout.name})"
+    try:
+        yield from list(_reading(family))
+    except InputError as error:
+        if "too few" not in str(error):
+            raise
+        yield "  It holds one sample, so it needs other files beside it."
+    yield _card(path, "file")
+
+
+def _keys(file: Container) -> Iterator[str]:
+    # Attributes of inner groups describe the layout, and are seldom what a card needs.
+    keys = sorted((key for key in file.arrays if "/attrs/" not in key), key=is_label)
+    width = max((len(printable(key)) for key in keys[:_SHOWN]), default=0)
+    for key in keys[:_SHOWN]:
+        array = file[key]
+        single = array.numeric and math.prod(array.shape) == 1
+        value = f" = {file.values(key).item():g}" if single else ""
+        kind = array.dtype.name if array.dtype.kind not in "SUO" else "text or objects"
+        yield f"  {printable(key):<{width}}  {list(array.shape)} {kind}{value}"
+    if keys[_SHOWN:]:
+        yield f"  and {len(keys) - _SHOWN:,} more"
+
+
+def _reading(family: PooledFamily) -> Iterator[str]:
+    problem, part = family.problem(), family.division.rows["train"][0].parts[0]
+    for name, views in part.views.items():
+        for view in views:
+            picks = zip(view.axes, view.picks, strict=True)
+            cuts = "".join(
+                f", {axis} {pick[0]} to {pick[-1]}"
+                for axis, pick in picks
+                if axis == "t" and len(pick) < view.full(axis)
+            )
+            yield f"  {name:<6}{printable(view.field.key)}: {' '.join(view.axes)}{cuts}"
+        if views:
+            assumed = "" if part.located(name) else "; the file does not say where, so assumed"
+            yield f"        {_space(part.spaces[name], part.size(name))}{assumed}"
+    if part.layout.parameters and not part.views["alpha"]:
+        names = ", ".join(map(printable, part.layout.parameters))
+        yield f"  alpha with several files, those that differ of {names}"
+    sizes = ", ".join(f"{split} {family.size(split):,}" for split in sorted(family.division.rows))
+    yield f"\nSplit by {problem.unit}: {sizes}"
+    verdict = "A certificate" if problem.iid_operators else "Certificates decline:"
+    yield printable(family.test_shift() or f"{verdict} {problem.scope or 'covers new draws'}")
+    yield from (f"Note: {printable(caveat)}" for caveat in family.caveats())
+
+
+def _space(space: Space, size: int) -> str:
+    axes = ", ".join(
+        f"{printable(a.name)} in [{a.extent[0]:.4g}, {a.extent[1]:.4g}]{' periodic' * a.periodic}"
+        for a in space.axes
+    )
+    channels = f"{space.channels} channel{'s' * (space.channels != 1)}"
+    points = " x ".join(map(str, space.grid or [size]))
+    return f"{channels} at {points} points: {axes}" if axes else channels
+
+
+def _table(path: Path) -> Iterator[str]:
+    sheet = read_sheet(path, (), None)
+    yield f"{len(sheet.cells):,} rows, separated by {sheet.separator!r}\n\nColumns"
+    others: list[str] = []
+    for i, name in enumerate(sheet.names):
+        if not name:
+            continue
+        try:
+            values = sheet.numbers([i], None)[i]
+            gaps = f", {values.isna().sum():,} missing" if values.isna().any() else ""
+            summary = f"{values.min():g} to {values.max():g}{gaps}"
+        except InputError as error:
+            summary = str(error).removeprefix(f"{path}: ")
+            others += [name] * ("`ignore`" in summary)
+        yield f"  {printable(name)}: {summary}"
+    yield "\nThe file does not tell which columns are the targets. Name them in `outputs`."
+    yield _card(path, "table", outputs=["COLUMN"], **({"ignore": others} if others else {}))
+
+
+def _card(path: Path, family: str, **settings: Any) -> str:
+    card = {"name": path.stem[:40].strip(), "family": family}
+    suite = {"datasets": [card | {"settings": {"path": str(path), **settings}}]}
+    text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
+    return f"\nTo paste into a suite in this folder:\n\n{text.rstrip()}"

@@ -1,0 +1,129 @@
+"""How the arrays of a file become alpha, u and y. Cards and presets say it in the same words."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from mnobench.api import Count, Problem, Settings, Split
+
+COORDINATES = ("t", "x", "y", "z")
+DOMAIN = (*COORDINATES, "point")
+"""The axes along which a function varies, in the order in which its points are listed."""
+AXES = ("operator", "sample", "row", *DOMAIN, "channel", "_")
+
+
+def _axis(name: object) -> str:
+    if (folded := str(name).strip().lower()) not in AXES:
+        raise ValueError(f'no axis is named "{name}"; expected {", ".join(AXES)}')
+    return folded
+
+
+def _axes(value: object) -> str:
+    words = value if isinstance(value, list | tuple) else re.findall(r"[^\s,]+", str(value or ""))
+    names = [_axis(word) for word in words]
+    if repeated := [name for name in AXES[:-2] if names.count(name) > 1]:
+        raise ValueError(f'the axis "{repeated[0]}" is named twice')
+    return " ".join(names)
+
+
+def _key(value: object) -> object:
+    return value.lstrip("/") if isinstance(value, str) else value
+
+
+Key = Annotated[str, BeforeValidator(_key)]
+AxisName = Annotated[str, BeforeValidator(_axis)]
+Strides = dict[AxisName, Count]
+Slices = dict[AxisName, tuple[int | None, int | None]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field(Settings):
+    """One array of a file."""
+
+    key: Key
+    axes: Annotated[str, BeforeValidator(_axes)] = ""
+    """The name of each axis, in NumPy's order or, for a .mat file, MATLAB's."""
+    points: Key | None = None
+    """The key of the coordinates along `point` or `row`."""
+    test_key: Key | None = None
+    """Its key for the test samples, in the same file or in `test_path`."""
+    stride: Strides = field(default_factory=dict)
+    slice: Slices = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ticks(Settings):
+    """The nodes along one axis: an array of the file, or evenly spaced."""
+
+    key: Key | None = None
+    extent: tuple[float, float] | None = None
+    periodic: bool | None = None
+    endpoint: bool | None = None
+    """Whether the last node is the end of `extent`. By default, unless the axis is periodic."""
+
+    def __post_init__(self) -> None:
+        if self.key and (self.extent or self.endpoint is not None):
+            raise ValueError("a key gives the nodes, so extent and endpoint would have no effect")
+        if self.extent and self.extent[0] >= self.extent[1]:
+            raise ValueError(f"expected a rising extent, got {list(self.extent)}")
+
+    def over(self, base: "Ticks") -> "Ticks":
+        """These choices, and those of `base` that they leave open."""
+        if self.key or self.extent:
+            base = Ticks(periodic=base.periodic, endpoint=None if self.key else base.endpoint)
+        own = {f.name: getattr(self, f.name) for f in fields(self)}
+        return replace(base, **{name: value for name, value in own.items() if value is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid(Settings):
+    t: Ticks = Ticks()
+    x: Ticks = Ticks()
+    y: Ticks = Ticks()
+    z: Ticks = Ticks()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """What a card takes from every array."""
+
+    stride: Strides = field(default_factory=dict)
+    slice: Slices = field(default_factory=dict)
+    input_frames: int | None = None
+    score_inputs: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    """What `mnobench data export` says of its samples."""
+
+    problem: Problem
+    test_shift: str | None
+    caveats: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The reading of one file. Several fields are stacked as channels."""
+
+    name: str
+    y: tuple[Field, ...]
+    u: tuple[Field, ...] = ()
+    """None of them: the first frames of y."""
+    alpha: tuple[Field, ...] | None = None
+    """None: the `parameters` that differ between the files."""
+    parameters: tuple[str, ...] = ()
+    """The keys of numbers that hold for the whole file."""
+    grid: Mapping[str, Ticks] = field(default_factory=dict)
+    text: str | None = None
+    splits: Mapping[Split, "Layout"] = field(default_factory=dict)
+    """The other splits that the file holds."""
+    export: Export | None = None
+    notes: tuple[str, ...] = ()
+
+
+def one(key: str, axes: str = "", **more: Any) -> tuple[Field]:
+    return (Field(key=key, axes=" ".join(axes.split()), **more),)

@@ -1,0 +1,97 @@
+"""The native layout: alpha [A, ...], u [A, U, S(, C)], x [Q, D] or [A, U, Q, D], y [A, U, Q(, C)].
+
+`mnobench data export` adds a JSON header under the key `mnobench`, the sensors under `points/`, and
+the same four keys under the name of every other split.
+"""
+
+import json
+from dataclasses import replace
+from typing import Any, get_args
+
+import torch
+from pydantic import TypeAdapter
+
+from mnobench import InputError
+from mnobench.api import Axis, Problem, Range, Space, Split
+from mnobench_files.containers import Container
+from mnobench_files.mapping import Export, Layout, one
+
+FORMAT_VERSION = 1
+
+
+def native(file: Container) -> Layout | None:
+    if "mnobench" in file:
+        export = _header(file)
+        others = [split for split in get_args(Split) if f"{split}/y" in file]
+        splits = {split: _layout(file, f"{split}/", export) for split in others}
+        return replace(_layout(file, "", export), name="mnobench's export", splits=splits)
+    return _layout(file, "", None) if sum(key in file for key in ("alpha", "u", "y")) == 3 else None
+
+
+def _layout(file: Container, prefix: str, export: Export | None) -> Layout:
+    alpha, u, x, y, text = (prefix + key for key in ("alpha", "u", "x", "y", "text"))
+    for key, ranks, form in (
+        (alpha, range(1, 9), "[A, ...]"),
+        (u, (3, 4), "[A, U, S(, C)]"),
+        (y, (3, 4), "[A, U, Q(, C)]"),
+        (x, (1, 2, 4), "[Q, D] or [A, U, Q, D]"),
+    ):
+        if len(file[key].shape) not in ranks:
+            raise file.error(key, form)
+    names = ["operator", "sample", "point", "channel"]
+    sensors = {key: f"points/{key}" if f"points/{key}" in file else None for key in ("alpha", "u")}
+    rank = len(file[alpha].shape)
+    alpha_axes = ["operator", *["channel"] * (rank - 1)]
+    if rank > 1 and (export or sensors["alpha"]):
+        alpha_axes[1] = "point"
+    return Layout(
+        name="native",
+        alpha=one(alpha, " ".join(alpha_axes), points=sensors["alpha"]),
+        u=one(u, " ".join(names[: len(file[u].shape)]), points=sensors["u"]),
+        y=one(y, " ".join(names[: len(file[y].shape)]), points=x),
+        text=text if text in file else None,
+        export=export,
+    )
+
+
+def _header(file: Container) -> Export:
+    try:
+        header = json.loads("".join(file.words("mnobench")))
+        if header["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{file.path}: written in format {header['format_version']}, but this mnobench "
+                f"reads up to {FORMAT_VERSION}. Upgrade mnobench."
+            )
+        keys = header["problem"]
+        problem = Problem(
+            **{name: _space(file, name, keys[name]) for name in ("alpha", "u", "v")},
+            vocabulary=_typed(tuple[str, ...] | None, keys["vocabulary"]),
+            iid_operators=_typed(bool, keys["iid_operators"]),
+            unit="function" if keys["unit"] == "function" else "operator",
+            scope=_typed(str, keys["scope"]),
+        )
+        return Export(
+            problem=problem,
+            test_shift=_typed(str | None, header["test_shift"]),
+            caveats=_typed(tuple[str, ...], header["caveats"]),
+        )
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise file.error("mnobench", "the header that `mnobench data export` writes") from None
+
+
+def _space(file: Container, name: str, keys: dict[str, Any]) -> Space:
+    key = f"points/{name}"
+    return Space(
+        channels=_typed(int, keys["channels"]),
+        axes=_typed(tuple[Axis, ...], keys["axes"]),
+        points=torch.tensor(file.values(key)) if key in file else None,
+        grid=_typed(tuple[int, ...] | None, keys["grid"]),
+        sup=_typed(float | None, keys["sup"]),
+        ranges=_typed(tuple[Range, ...], keys["ranges"]),
+    )
+
+
+def _typed(hint: Any, value: object) -> Any:
+    return TypeAdapter(hint).validate_python(value)

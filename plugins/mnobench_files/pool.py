@@ -1,0 +1,146 @@
+"""The samples of several files, numbered in a row."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mnobench import InputError
+from mnobench.api import Inputs, Interpolator, Samples, Space
+from mnobench_files.labels import digests
+from mnobench_files.part import Part
+from mnobench_files.spaces import same_points
+from mnobench_files.views import Indices
+
+BLOCK_VALUES = 2**20
+
+
+class Pool:
+    def __init__(self, parts: Sequence[Part], like: "Pool | None" = None) -> None:
+        """With `like`, inputs are taken to the sensors of that pool, as its models need them."""
+        self.parts = parts
+        self.starts = np.cumsum([0, *map(len, parts)])
+        first = parts[0]
+        self.spaces = dict(first.spaces)
+        for part in parts[1:]:
+            for name, space in self.spaces.items():
+                other = part.spaces[name]
+                if not (_alike(space, other) and same_points(space, other)) or (
+                    first.size(name) != part.size(name)
+                ):
+                    raise _mismatch(part, first, name, "; only test files may differ")
+        self.resampled: dict[str, Space] = {}
+        """The spaces in which the files hold the inputs that are interpolated."""
+        for name, space in like.spaces.items() if like else ():
+            own, model = self.spaces[name], like.parts[0] if like else first
+            assumed = not (first.located(name) and model.located(name))
+            same = own.size == space.size if assumed else same_points(own, space)
+            if name == "y" or not same:
+                unknown = name != "y" and "sensor" in (axis.name for axis in own.axes)
+                if unknown or not _alike(own, space):
+                    raise _mismatch(first, model, name)
+                if name != "y":
+                    self.resampled[name] = own
+            elif own.channels != space.channels:
+                raise _mismatch(first, model, name)
+            if name != "y":
+                self.spaces[name] = space
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def name(self) -> str:
+        others = len(self.parts) - 1
+        return self.parts[0].path.name + (f" and {others} more" if others else "")
+
+    def read(self, name: str, samples: Indices) -> Tensor:
+        """alpha, u or y as [n, S, C]."""
+        values = self._gather(samples, lambda part, rows: part.read(name, rows))
+        if name in self.resampled and (sensors := self.spaces[name].points) is not None:
+            return Interpolator(self.resampled[name])(values[None], sensors[None, None])[0]
+        return values
+
+    def _gather(self, samples: Indices, read: Callable[[Part, Indices], Tensor]) -> Tensor:
+        if len(self.parts) == 1:
+            return read(self.parts[0], samples)
+        owners = self.owners(samples)
+        pieces = [
+            read(self.parts[i], samples[owners == i] - self.starts[i]) for i in np.unique(owners)
+        ]
+        return torch.cat(pieces)[owners.argsort(kind="stable").argsort()]
+
+    def owners(self, samples: Indices) -> Indices:
+        """The file of each sample."""
+        return np.searchsorted(self.starts, samples, side="right") - 1
+
+    def text(self, samples: Indices) -> tuple[str, ...] | None:
+        if any(part.text is None for part in self.parts):
+            return None
+        pairs = (
+            (self.parts[i], s - self.starts[i])
+            for i, s in zip(self.owners(samples), samples, strict=True)
+        )
+        return tuple((part.text or [])[row // part.width] for part, row in pairs)
+
+    def blocks(self, samples: Indices, *names: str) -> list[Indices]:
+        """Runs of samples that take little memory."""
+        step = max(1, BLOCK_VALUES // max(16, self.values(*names)))
+        return [samples[start : start + step] for start in range(0, len(samples), step)]
+
+    def values(self, *names: str) -> int:
+        """How many numbers one sample has in the files."""
+        return sum(self.parts[0].size(name) * self.spaces[name].channels for name in names)
+
+    @cached_property
+    def operators(self) -> Indices:
+        """A digest of the operator of each sample."""
+        labels = []
+        for start, part in zip(self.starts, self.parts, strict=False):
+            varies = any("sample" in view.axes for view in part.views["alpha"])
+            step = 1 if varies else part.width
+            for block in self.blocks(np.arange(start, start + len(part), step), "alpha"):
+                labels.append(_operators(self.read("alpha", block), self.text(block)).repeat(step))
+        return np.concatenate(labels)
+
+    def samples(self, rows: Indices) -> Samples:
+        """The samples [A, U] of A operators."""
+        flat, shape = rows.ravel(), rows.shape
+        alpha, text = self.read("alpha", rows[:, 0]), self.text(rows[:, 0])
+        u, y = self.read("u", flat), self.read("y", flat)
+        if self.spaces["y"].axes and self.spaces["y"].points is None:
+            x = self._gather(flat, lambda part, own: part.points(own).expand(len(own), -1, -1))
+            x = x.unflatten(0, shape)
+        else:
+            x = self.parts[0].points(flat)[None]
+        # Regression knows equal inputs with different targets; an operator does not.
+        contents = (u,) if self.spaces["y"].axes else (u, y)
+        ids = digests(_operators(alpha, text).repeat(shape[1]), *contents)
+        return Samples(
+            inputs=Inputs(alpha=alpha, u=u.unflatten(0, shape), x=x, text=text),
+            y=y.unflatten(0, shape),
+            ids=torch.from_numpy(ids).view(shape),
+        )
+
+
+def _operators(alpha: Tensor, text: Sequence[str] | None) -> Indices:
+    if text is None:
+        return digests(alpha)
+    words = [digests(np.frombuffer(line.encode(), np.uint8)[None])[0] for line in text]
+    return digests(alpha, words)
+
+
+def _alike(first: Space, second: Space) -> bool:
+    names = [[axis.name for axis in space.axes] for space in (first, second)]
+    return first.channels == second.channels and names[0] == names[1]
+
+
+def _mismatch(part: Part, model: Part, name: str, hint: str = "") -> InputError:
+    found, expected = (", ".join(map(str, p.views[name])) or "none" for p in (part, model))
+    other = " at other points" if found == expected else ""
+    return InputError(
+        f"{part.path}: expected {name} as in {model.path.name}, {expected}; "
+        f"found {found}{other}{hint}"
+    )

@@ -1,0 +1,136 @@
+"""What the families share whose samples are a finite pool."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from mnobench import InputError
+from mnobench.api import (
+    Draw,
+    Family,
+    Fraction,
+    Problem,
+    Samples,
+    Split,
+    Streams,
+    choose_nodes,
+    take_nodes,
+)
+from mnobench_files.splits import Division, Unit, Wishes
+
+MAX_FILES = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PooledFamily(Family):
+    path: tuple[Path, ...]
+    """A file, a list of files, or a pattern with `*`."""
+    test_path: tuple[Path, ...] = ()
+    """The same for the test. Without it, the test is cut from `path`."""
+    validation: Fraction | None = None
+    """The share of `path` that is set aside for validation; by default 0.1."""
+    holdout: Fraction | None = None
+    """The share for certificates; by default 0.1, or none where they would decline."""
+    test: Fraction | None = None
+    """The share for the test, where it has no files of its own; by default 0.2."""
+    independent: bool | None = None
+    """False declines certificates. True vouches for operators that look hand-picked, or for a
+    table with equal rows."""
+
+    def __post_init__(self) -> None:
+        if not self.path:
+            raise ValueError("path: expected one or more files")
+        if self.test == 0:
+            raise ValueError("test: expected a share above 0")
+        if sum(share or 0 for share in (self.validation, self.holdout, self.test)) >= 1:
+            raise ValueError("validation, holdout and test leave nothing to train on")
+
+    @abstractmethod
+    def _divide(self) -> Division: ...
+
+    @cached_property
+    def division(self) -> Division:
+        return self._divide()
+
+    def _wishes(self, unit: Unit | None, *, has_test: bool) -> Wishes:
+        if has_test and self.test is not None:
+            raise InputError("test: a share has no effect, since the test has samples of its own")
+        shares = {"validation": self.validation, "holdout": self.holdout, "test": self.test}
+        return Wishes(unit=unit, independent=self.independent, **shares)
+
+    @cached_property
+    def _paths(self) -> tuple[list[Path], list[Path]]:
+        """The training files and the test files."""
+        return _expand(self.path), _expand(self.test_path)
+
+    def files(self) -> Iterable[Path]:
+        return [*self._paths[0], *self._paths[1]]
+
+    def problem(self) -> Problem:
+        division = self.division
+        pool = division.rows["train"][0]
+        pools = {pool for pool, _ in division.rows.values()}
+        lines = {line for pool in pools for part in pool.parts for line in part.text or ()}
+        vocabulary = tuple(sorted({token for line in lines for token in line.split()})) or None
+        export = pool.parts[0].layout.export
+        return Problem(
+            alpha=pool.spaces["alpha"],
+            u=pool.spaces["u"],
+            v=pool.spaces["y"],
+            vocabulary=export.problem.vocabulary if export else vocabulary,
+            iid_operators=division.dependence is None,
+            unit=division.unit,
+            scope=division.dependence or division.scope,
+        )
+
+    def size(self, split: Split) -> int:
+        return len(self.division.rows[split][1]) if split in self.division.rows else 0
+
+    def test_shift(self) -> str | None:
+        return self.division.shift
+
+    def caveats(self) -> Iterable[str]:
+        parts = [part for pool, _ in self.division.rows.values() for part in pool.parts]
+        notes = [note for part in parts for note in part.layout.notes]
+        return list(dict.fromkeys([*notes, *self.division.caveats]))
+
+    def draw(self, request: Draw) -> Samples:
+        unit, stop = self.division.unit, request.start + request.n_alpha
+        if stop > (size := self.size(request.split)):
+            raise InputError(f"the {request.split} split has {size:,} {unit}s, not {stop:,}")
+        pool, rows = self.division.rows[request.split]
+        if (request.n_u or 0) > rows.shape[1]:
+            most = f"{pool.name} has {rows.shape[1]:,} for each operator"
+            if unit == "function":
+                most = "the split is by function, where n_alpha and n_test count functions"
+            raise InputError(f"n_u is {request.n_u}, but {most}")
+        samples = pool.samples(rows[request.start : stop, : request.n_u])
+        available = samples.y.shape[2]
+        if request.points == "shared" and request.n_x in (None, available):
+            return samples
+        streams = Streams(samples.ids.numpy().view(np.uint64)).fork(request.seed)
+        x, y = take_nodes(samples.inputs.x, samples.y, choose_nodes(available, request, streams))
+        return replace(samples, inputs=replace(samples.inputs, x=x), y=y)
+
+
+def _expand(patterns: Iterable[Path]) -> list[Path]:
+    paths: list[Path] = []
+    for pattern in patterns:
+        if pattern.is_dir():
+            raise InputError(f"{pattern}: expected files, such as {pattern / '*.hdf5'}")
+        # What exists is taken literally, since brackets are common in the names of folders.
+        root = next(folder for folder in (pattern, *pattern.parents) if folder.exists())
+        try:
+            found = [root] if root == pattern else sorted(root.glob(str(pattern.relative_to(root))))
+        except ValueError as error:
+            raise InputError(f"{pattern}: {error}") from None
+        if not found:
+            raise InputError(f"{pattern}: no such file")
+        paths += found
+    if len(paths) > MAX_FILES:
+        raise InputError(f"{len(paths):,} files are more than the limit of {MAX_FILES:,}")
+    return list(dict.fromkeys(paths))

@@ -1,0 +1,184 @@
+"""Reads the numbers of a CSV file, however a spreadsheet saved them."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from mnobench import InputError
+from mnobench_files.containers import printable
+
+Decimal = Literal[".", ","]
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_BYTES = 2**30
+MAX_COLUMNS = 20_000
+_HEAD = 50  # lines in which the header is looked for
+_SEPARATORS = ",;\t|"
+_MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+_GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    path: Path
+    separator: str
+    names: list[str]
+    cells: pd.DataFrame
+    """Its index is the line in the file, and its columns are positions in `names`."""
+
+    def find(self, name: str) -> int:
+        exact = [i for i, own in enumerate(self.names) if own == name]
+        found = exact or [i for i, own in enumerate(self.names) if fold(own) == fold(name)]
+        if len(found) != 1:
+            count = len(found) or "none"
+            raise InputError(
+                f'{self.path}: expected one column "{name}", got {count} in {_listing(self.names)}'
+            )
+        return found[0]
+
+    def numbers(self, columns: Sequence[int], decimal: Decimal | None) -> pd.DataFrame:
+        """Some columns as floats, with NaN for a missing value."""
+        cells = self.cells[list(columns)]
+        words = {c: _tidy(cells[c]) for c in cells if not pd.api.types.is_numeric_dtype(cells[c])}
+        read = cells.drop(columns=list(words))
+        if fractional := [c for c in read if (read[c] % 1 > 0).any()]:  # they had a point
+            if decimal == ",":
+                line = (read[fractional[0]] % 1 > 0).idxmax()
+                raise self.error(line, fractional[0], 'a number with the decimal mark ","')
+            decimal = "."
+        decimal = decimal or self._decimal(words)
+        parsed = {c: self._parse(c, words[c], decimal) if c in words else cells[c] for c in cells}
+        numbers = pd.DataFrame(parsed, index=cells.index, dtype=float)
+        for column in numbers:
+            if (huge := numbers[column].abs() > np.finfo(np.float32).max).any():
+                raise self.error(huge.idxmax(), column, "a finite float32 number")
+        return numbers
+
+    def error(self, line: object, column: object, expected: str, hint: str = "") -> InputError:
+        cell = self.cells.at[line, column]
+        got = "nothing" if pd.isna(cell) else f'"{printable(str(cell)[:40])}"'
+        where = f'line {line}, column "{printable(self.names[int(str(column))])}"'
+        return InputError(f"{self.path}: {where}: expected {expected}, got {got}{hint}")
+
+    def _decimal(self, words: dict[object, "pd.Series[str]"]) -> Decimal:
+        """The mark that some number shows to be decimal. 1,234 alone shows nothing."""
+        doubt = None
+        for column, cells in words.items():
+            numeric = cells[cells.str.fullmatch(r"[-+]?[\d.,]*[.,]\d+(?:[eE][-+]?\d+)?")]
+            marks = numeric.str.extract(r"([.,])[^.,]*$", expand=False)
+            grouped = numeric.str.fullmatch(
+                _GROUPED.format(mark=r"\.") + "|" + _GROUPED.format(mark=",")
+            )
+            if not grouped.all():
+                return "," if marks[~grouped].iloc[0] == "," else "."
+            # Points are the rule, except in files from the locales that separate with semicolons.
+            unclear = (marks == ",") | (self.separator == ";")
+            doubt = doubt or ((unclear.idxmax(), column) if unclear.any() else None)
+        if doubt:
+            hint = '. Set `decimal: ","` or `decimal: "."`'
+            raise self.error(*doubt, "a mark that is clearly decimal, or for thousands", hint)
+        return "."
+
+    def _parse(self, column: object, cells: "pd.Series[str]", decimal: str) -> "pd.Series[float]":
+        other = "," if decimal == "." else "."
+        mark = f"[{other}' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+        grouped = cells.str.fullmatch(_GROUPED.format(mark=mark) + rf"(?:\{decimal}\d*)?")
+        plain = cells.mask(grouped, cells[grouped].str.replace(mark, "", regex=True))
+        stray = plain.str.contains(other, regex=False)
+        plain = plain.str.replace(decimal, ".").str.lower().replace({"true": "1", "false": "0"})
+        numbers = pd.to_numeric(plain.mask(stray), errors="coerce")
+        if (bad := numbers.isna() & ~plain.isin(_MISSING)).any():
+            hint = ". `ignore` leaves a column out" if numbers.isna().all() else ""
+            raise self.error(
+                bad.idxmax(), column, f'a number with the decimal mark "{decimal}"', hint
+            )
+        return numbers
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[-_\s]+", " ", name).strip().casefold()
+
+
+def _tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
+    return cells.fillna("").astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+
+
+def _listing(names: Sequence[str]) -> str:
+    return ", ".join([printable(name[:40]) for name in names[:20]] + ["..."] * (len(names) > 20))
+
+
+def read_sheet(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet:
+    """The header is the first line with the `wanted` names, which also tells the separator."""
+    with _text(path, encoding), path.open(encoding=encoding or "utf-8-sig", newline="") as file:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB")
+        separator, lines, names = _header(path, list(itertools.islice(file, _HEAD)), wanted)
+        file.seek(0)
+        for _ in range(lines):
+            file.readline()
+        cells = pd.read_csv(
+            file,
+            sep=separator,
+            names=range(len(names) + 1),  # the spare one shows a line with too many cells
+            # Between commas a point is decimal for sure, so pandas may read the numbers.
+            dtype=None if separator == "," else str,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    extra = cells.pop(len(names)).notna()
+    if extra.any() or not cells.index.equals(pd.RangeIndex(len(cells))):
+        line = lines + 1 + int(extra.to_numpy().argmax())
+        raise InputError(
+            f"{path}: line {line}: expected {len(names)} cells as in the header, got more"
+        )
+    cells.index += lines + 1
+    cells = cells.dropna(how="all")
+    if cells.empty:
+        raise InputError(f"{path}: expected rows below the header in line {lines}")
+    return Sheet(path=path, separator=separator, names=names, cells=cells)
+
+
+def _header(path: Path, head: list[str], wanted: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, the last line of the header, and its names."""
+    folded, best = set(map(fold, wanted)), None
+    for separator in _SEPARATORS:
+        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        for row in reader:
+            names = [name.strip() for name in row]
+            labels = [name for name in names if re.search(r"[^\W\d_]", name) and not _number(name)]
+            score = (len(folded & set(map(fold, names))), len(labels), -reader.line_num)
+            if best is None or score > best[0]:
+                best = score, (separator, reader.line_num, names)
+    if best is None or not any(best[0][:2]):
+        raise InputError(f"{path}: expected a line of column names in the first {_HEAD}")
+    if len(best[1][2]) > MAX_COLUMNS:
+        raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")
+    return best[1]
+
+
+def _number(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+\d.,;|\seE]*\d", text))
+
+
+@contextmanager
+def _text(path: Path, encoding: str | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (UnicodeError, LookupError):
+        hint = "Set `encoding`, such as cp1252 or utf-16, or save it as CSV UTF-8"
+        raise InputError(f"{path}: cannot be read as {encoding or 'UTF-8'} text. {hint}") from None
+    except (csv.Error, ValueError) as error:
+        raise InputError(f"{path}: below the header: {' '.join(str(error).split())}") from None

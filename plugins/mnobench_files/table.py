@@ -1,0 +1,88 @@
+"""The family `table`: vector-valued regression, the setting of [MDNP]."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from mnobench import InputError
+from mnobench_files.containers import Array, Container
+from mnobench_files.mapping import Layout, Selection, one
+from mnobench_files.part import Part
+from mnobench_files.pool import Pool
+from mnobench_files.pooled import PooledFamily
+from mnobench_files.sheets import Decimal, Sheet, read_sheet
+from mnobench_files.splits import Divider, Division
+
+Columns = tuple[Annotated[str, BeforeValidator(str)], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableFamily(PooledFamily):
+    """Regression from a CSV file with a header: each row is one sample of one operator.
+
+    The separator, the decimal mark and the line of the header are read from the file.
+    """
+
+    outputs: Columns
+    """The target columns, one for each task."""
+    inputs: Columns = ()
+    """The feature columns. By default all the others that have a name."""
+    ignore: Columns = ()
+    """Columns that are neither, such as a label or a row number."""
+    decimal: Decimal | None = None
+    """The decimal mark, where the numbers leave it open."""
+    encoding: str | None = None
+    """Of a file that is not UTF-8, such as cp1252 or utf-16."""
+    missing: Literal["refuse", "drop"] = "refuse"
+    """What to do with a row that lacks a value."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.outputs:
+            raise ValueError("outputs: expected one or more columns")
+        if self.inputs and self.ignore:
+            raise ValueError("inputs and ignore exclude each other")
+
+    def _divide(self) -> Division:
+        train, test = ([self._sheet(path) for path in paths] for paths in self._paths)
+        first = train[0]
+        taken = {first.find(name) for name in (*self.outputs, *self.ignore)}
+        inputs = self.inputs or [n for i, n in enumerate(first.names) if n and i not in taken]
+        if not inputs:
+            raise InputError(f"{first.path}: no column is left as an input")
+        pool = Pool([self._part(sheet, inputs) for sheet in train])
+        tests = Pool([self._part(sheet, inputs) for sheet in test], like=pool) if test else None
+        return Divider(pool, tests, self._wishes(None, has_test=bool(test))).divide()
+
+    def _sheet(self, path: Path) -> Sheet:
+        return read_sheet(path, (*self.outputs, *self.inputs, *self.ignore), self.encoding)
+
+    def _part(self, sheet: Sheet, inputs: Sequence[str]) -> Part:
+        columns = [sheet.find(name) for name in (*inputs, *self.outputs)]
+        if len(set(columns)) < len(columns):
+            name = sheet.names[max(columns, key=columns.count)]
+            raise InputError(f'the column "{name}" is named twice among inputs and outputs')
+        numbers = sheet.numbers(columns, self.decimal)
+        gaps, notes = numbers.isna().any(axis=1), []
+        if gaps.any():
+            line = gaps.idxmax()
+            if self.missing == "refuse" or gaps.all():
+                hint = ". `missing: drop` leaves such rows out" * (not gaps.all())
+                raise sheet.error(line, numbers.loc[line].isna().idxmax(), "a number", hint)
+            notes.append(f"{sheet.path.name}: {gaps.sum():,} rows that lack a value are left out")
+        unnamed = [i for i, name in enumerate(sheet.names) if not name]
+        if not self.inputs and sheet.cells[unnamed].notna().any(axis=None):
+            notes.append(f"{sheet.path.name}: columns without a name are left out")
+        values = numbers[~gaps].to_numpy("float32")
+        arrays = {"inputs": values[:, : len(inputs)], "outputs": values[:, len(inputs) :]}
+        layout = Layout(
+            name="table",
+            u=one("inputs", "sample channel"),
+            y=one("outputs", "sample channel"),
+            notes=tuple(notes),
+        )
+        container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
+        return Part(container, layout, Selection())

@@ -1,0 +1,48 @@
+"""Files with one row for each function and point, as DeepXDE's unaligned ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mnobench_files.containers import Array, Container
+from mnobench_files.labels import by_label, digests
+from mnobench_files.mapping import Field, Layout, Selection
+from mnobench_files.views import View
+
+
+def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout]:
+    """One sample for each function, so that no function's points are spread over the splits."""
+    target = layout.y[0]
+    inputs = [f for f in (*(layout.alpha or ()), *layout.u) if "row" in f.axes.split()]
+    if not target.points or not inputs:
+        raise container.error(target.key, '`points` and a `u` along "row", as it has that axis')
+    rank = len(container[target.points].shape)
+    points = Field(key=target.points, axes="row" if rank == 1 else "row channel")
+    views = [View.of(container, field, Selection()) for field in (*inputs, *layout.y, points)]
+    for view in views:
+        if view.axes[:1] != ("row",) or view.full("row") != views[0].full("row"):
+            raise view.error(f'"row" as its first axis, with as many as {views[0]}')
+    values = {view.field.key: container.values(view.field.key) for view in views}
+    rows = by_label(digests(*(values[field.key] for field in inputs)))
+    arrays = {field.key: values[field.key][rows[:, 0]] for field in inputs}
+    arrays |= {field.key: values[field.key][rows] for field in layout.y}
+    arrays[points.key] = np.atleast_3d(values[points.key][rows])
+    notes = layout.notes
+    if left_out := views[0].full("row") - rows.size:
+        notes += (
+            f"{container.path.name}: every function keeps its first {rows.shape[1]:,} points, as "
+            f"many as the shortest has, which leaves out {left_out:,} rows",
+        )
+    gathered = {**container.arrays, **{key: Array.of(array) for key, array in arrays.items()}}
+    return Container(container.path, gathered), replace(
+        layout,
+        alpha=_renamed(layout.alpha or (), "sample"),
+        u=_renamed(layout.u, "sample"),
+        y=_renamed(layout.y, "sample point"),
+        notes=notes,
+    )
+
+
+def _renamed(fields: Sequence[Field], axes: str) -> tuple[Field, ...]:
+    return tuple(replace(field, axes=field.axes.replace("row", axes)) for field in fields)

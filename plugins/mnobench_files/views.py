@@ -1,0 +1,127 @@
+"""A selection from one array, with named axes."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnobench import InputError
+from mnobench_files.containers import Container
+from mnobench_files.mapping import DOMAIN, Field, Selection
+
+Indices = NDArray[np.int64]
+Values = NDArray[np.float32]
+
+_ROWS = ("operator", "sample")
+_HELD_VALUES = 2**28
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    container: Container
+    field: Field
+    axes: tuple[str, ...]
+    picks: tuple[range, ...]
+
+    @classmethod
+    def of(cls, container: Container, field: Field, selection: Selection) -> Self:
+        """A field's own stride or slice of an axis replaces that of the selection."""
+        array, axes = container[field.key], tuple(field.axes.split())
+        if not array.numeric:
+            kind = "objects that could run code" if array.dtype.hasobject else array.dtype
+            raise container.error(field.key, f"real numbers, got {kind}")
+        if not axes and math.prod(array.shape) == 1:
+            axes = ("_",) * len(array.shape)
+        if len(axes) != len(array.shape):
+            raise container.error(
+                field.key, f'one name in `axes` for each axis, got "{field.axes}"'
+            )
+        if unknown := sorted({*field.stride, *field.slice} - {*axes}):
+            raise container.error(field.key, f'an axis "{unknown[0]}" to stride or slice')
+        strides, slices = selection.stride | field.stride, selection.slice | field.slice
+        picks = tuple(
+            range(size)[slice(*slices.get(name, (None,)))][:: strides.get(name, 1)]
+            for name, size in zip(axes, array.shape, strict=True)
+        )
+        for name, pick in zip(axes, picks, strict=True):
+            if name == "_" and len(pick) != 1:
+                raise container.error(field.key, f'one entry along "_" in "{field.axes}"')
+            if not pick and (name != "channel" or name in slices):
+                raise container.error(field.key, f'one or more entries along "{name}"')
+        return cls(container=container, field=field, axes=axes, picks=picks)
+
+    def pick(self, axis: str) -> range:
+        return self.picks[self.axes.index(axis)]
+
+    def full(self, axis: str) -> int:
+        """The length of an axis in the file."""
+        return self.container[self.field.key].shape[self.axes.index(axis)]
+
+    def count(self, axis: str) -> int:
+        """The selected entries along all axes of a name; 1 if there is none."""
+        return math.prod(len(p) for a, p in zip(self.axes, self.picks, strict=True) if a == axis)
+
+    def along(self, axis: str, pick: range) -> Self:
+        pairs = zip(self.axes, self.picks, strict=True)
+        return replace(self, picks=tuple(pick if name == axis else old for name, old in pairs))
+
+    def error(self, expected: str) -> InputError:
+        return self.container.error(self.field.key, expected)
+
+    def __str__(self) -> str:
+        return f"{self.field.key} {list(self.container[self.field.key].shape)}"
+
+    def read(self, operators: Indices, samples: Indices) -> Values:
+        """[n, t, x, y, z, point, C] for n pairs of indices. A missing axis has length 1."""
+        operators, samples = (
+            index if name in self.axes else np.zeros_like(index)
+            for name, index in zip(_ROWS, (operators, samples), strict=True)
+        )
+        with np.errstate(over="ignore"):
+            if self._held is not None:
+                values = self._held[operators, samples].astype(np.float32, copy=False)
+            else:
+                values = self._runs(operators, samples)
+        values = values.reshape(len(samples), *map(self.count, (*DOMAIN, "channel")))
+        if not np.isfinite(values).all():
+            row = np.isfinite(values).reshape(len(values), -1).all(1).argmin()
+            indices = zip(_ROWS, (operators[row], samples[row]), strict=True)
+            where = "".join(f" at {a} {self.pick(a)[i]}" for a, i in indices if a in self.axes)
+            raise self.error(f"finite float32 numbers, got NaN or infinity{where}")
+        return values
+
+    @cached_property
+    def _held(self) -> NDArray[Any] | None:
+        """The whole selection, if it is in memory anyway or slices of it would be slow."""
+        array = self.container[self.field.key]
+        outer = next((self.axes.index(name) for name in _ROWS if name in self.axes), None)
+        slow = outer in array.interleaved and math.prod(map(len, self.picks)) <= _HELD_VALUES
+        with self.container.reading(self.field.key) as source:
+            return self._take(source) if slow or type(source) is np.ndarray else None
+
+    def _runs(self, operators: Indices, samples: Indices) -> Values:
+        """Reads each run of neighbouring samples once."""
+        width = self.count("sample") + 1  # the gap ends a run with its operator
+        wanted, back = np.unique(operators * width + samples, return_inverse=True)
+        size = math.prod(map(self.count, (*DOMAIN, "channel")))
+        values = np.empty((len(wanted), size), np.float32)
+        starts = np.flatnonzero(np.diff(wanted, prepend=-2) > 1).tolist()
+        with self.container.reading(self.field.key) as source:
+            for start, stop in zip(starts, [*starts[1:], len(wanted)], strict=True):
+                a, first = divmod(int(wanted[start]), width)
+                run = self._take(source, slice(a, a + 1), slice(first, first + stop - start))
+                values[start:stop] = run.reshape(stop - start, size)
+        return values[back]
+
+    def _take(self, source: Any, *rows: slice) -> NDArray[Any]:
+        """[operators, samples, the domain's axes, the others], without a copy where possible."""
+        within = dict(zip(_ROWS, rows, strict=False))
+        picks = (p[within.get(a, slice(None))] for a, p in zip(self.axes, self.picks, strict=True))
+        values = np.asarray(source[tuple(slice(p.start, p.stop, p.step) for p in picks)])
+        names = [*self.axes, *(name for name in _ROWS if name not in self.axes)]
+        values = values.reshape(*values.shape, *[1] * (len(names) - values.ndim))
+        order = (*_ROWS, *DOMAIN, "channel", "_")
+        return values.transpose(sorted(range(len(names)), key=lambda i: order.index(names[i])))
