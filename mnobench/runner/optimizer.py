@@ -11,6 +11,9 @@ from torch import Tensor
 
 _EPSILON = 1e-8
 _OBSERVE = 4  # steps between updates of the moments, which change slowly
+# Adam's own update is below 1.16 at these decay rates. A larger one comes from a variance that a
+# change of basis has left behind, and may be larger by many orders of magnitude.
+_MAX_UPDATE = 1.2
 _MAX_SIDE = 256  # a longer side of a matrix is not rotated: its cost grows with the cube
 
 
@@ -113,6 +116,7 @@ class Soap:
         momentum.lerp_(gradient, 1 - beta1)
         variance.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
         torch.div(momentum, torch.sqrt(variance, out=update).add_(_EPSILON), out=update)
+        update.clamp_(-_MAX_UPDATE, _MAX_UPDATE)
         size = -lr * (1 - beta2**self._steps) ** 0.5 / (1 - beta1**self._steps)
 
         for matrix in self._matrices.values():

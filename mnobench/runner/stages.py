@@ -5,6 +5,7 @@ import platform
 import traceback
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -110,10 +111,13 @@ def failure(job: Job, error: Exception) -> Outcome:
 def describe(error: Exception) -> str:
     if isinstance(error, MnobenchError):
         return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next((f for f in reversed(frames) if "/torch/" not in f.filename), frames[-1])
-    file = frame.filename.replace("\\", "/").rpartition("/")[2]
-    return f"{type(error).__name__}: {error} (in {frame.name}, {file} line {frame.lineno})"
+    # Code that was sent to a worker has lost its file name, but its module has not.
+    places = [
+        (Path(frame.f_globals.get("__file__") or frame.f_code.co_filename), frame.f_code, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    file, code, line = next((p for p in reversed(places) if "torch" not in p[0].parts), places[-1])
+    return f"{type(error).__name__}: {error} (in {code.co_name}, {file.name} line {line})"
 
 
 def _run(job: Job, cache: Cache) -> Outcome:

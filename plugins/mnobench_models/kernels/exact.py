@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mnobench import NumericalError
 from mnobench.api import Count, Kernel, KernelLayer, Problem, Training
+from mnobench_models.kernels import matrices
 from mnobench_models.kernels.machine import KernelMachine, input_columns
 from mnobench_models.kernels.shallow import ShallowArchitecture, decades, interpolate
 from mnobench_models.kernels.tuning import Search
@@ -37,16 +38,21 @@ class ExactKernel(ShallowArchitecture):
         training = self.prepare(model, training, "use `sketched-kernel`")
         mixing = self.output_matrix(model, training)
         kernel, start, model.cost = self.choose_kernel(model, training, self.search_rows)
-        z = model.rows(training.samples)
-        solve = _solver(kernel, z, model.targets(training.samples.y), mixing)
+        z, targets = model.rows(training.samples), model.targets(training.samples.y)
+        directions = None
+        if mixing is None and self.ridge is None and len(z) > self.search_rows:
+            directions = matrices.leading(targets[:: len(z) // self.search_rows])
+        few = targets if directions is None else targets @ directions.T
+        solve = _solver(kernel, z, few, mixing)
         layer = KernelLayer(kernel=kernel, centres=z, weights=model.weights, mixing=mixing)
+        trial = layer if directions is None else replace(layer, mixing=directions)
         best: tuple[float, float, Tensor] | None = None
 
         def error(ridge: float) -> float:
             nonlocal best
             if (weights := solve(ridge)) is None:
                 return torch.inf
-            model.adopt(replace(layer, weights=weights))
+            model.adopt(replace(trial, weights=weights))
             value = training.error(model) if self.ridge is None else 0.0
             if best is None or value < best[0]:
                 best = (value, ridge, weights)
@@ -63,7 +69,11 @@ class ExactKernel(ShallowArchitecture):
                     Search.along(ridges, error)
         if best is None:
             raise NumericalError("the Gram matrix is singular to rounding. Try a larger `ridge`.")
-        _, model.ridge, model.weights = best
+        _, model.ridge, weights = best
+        if directions is not None:
+            del solve  # and its Gram matrix
+            weights = _solver(kernel, z, targets, None)(model.ridge)
+        model.adopt(replace(layer, weights=weights))
 
 
 def _solver(

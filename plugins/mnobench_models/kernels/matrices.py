@@ -8,6 +8,8 @@ from mnobench import InputError
 Matrix = tuple[tuple[float, ...], ...]
 
 _FLOOR = 1e-4  # keeps an estimated M invertible, so that no output direction is ruled out
+_FEW_OUTPUTS = 256
+_DROPPED = 1e-5  # the relative size of what `leading` leaves out
 
 
 def factor(matrix: Tensor) -> Tensor:
@@ -47,6 +49,19 @@ def principal(targets: Tensor, *, complete: bool = False) -> tuple[Tensor, Tenso
     _, values, directions = torch.linalg.svd(targets, full_matrices=full)
     values = values / values[0] if values[0] > 0 else torch.ones_like(values)
     return torch.cat([values, values.new_zeros(len(directions) - len(values))]), directions
+
+
+def leading(targets: Tensor) -> Tensor | None:
+    """Orthonormal rows [r, m] that nearly span the targets [N, m], or None if that saves little.
+
+    Fits to targets in these coordinates are a cheap stand-in, for comparing kernels and ridges.
+    """
+    if targets.shape[1] <= _FEW_OUTPUTS:
+        return None
+    values, directions = principal(targets)
+    energy = values.square().flip(0).cumsum(0)
+    rank = int((energy > _DROPPED**2 * energy[-1]).sum())
+    return directions[:rank] if 2 * rank <= targets.shape[1] else None
 
 
 def estimated(targets: Tensor) -> Tensor:

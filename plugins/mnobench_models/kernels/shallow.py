@@ -115,6 +115,8 @@ class ShallowArchitecture(MachineArchitecture):
 
         samples = thinned(training.samples, rows)
         z, targets = model.rows(samples), model.targets(samples.y)
+        directions = matrices.leading(targets)
+        targets = targets if directions is None else targets @ directions.T
         gram = z.new_empty(len(z), len(z))
         probe = _Probe(model)
 
@@ -123,7 +125,7 @@ class ShallowArchitecture(MachineArchitecture):
             weights = interpolate(kernel(z, z, out=gram), targets, choice["ridge"])
             if weights is None:
                 return torch.inf
-            probe.last = KernelLayer(kernel=kernel, centres=z, weights=weights)
+            probe.last = KernelLayer(kernel=kernel, centres=z, weights=weights, mixing=directions)
             return training.error(probe)
 
         choice = Search({"ridge": self.ridges(scan=4)} | knobs, error).run()

@@ -169,7 +169,8 @@ class SketchedKernel(ShallowArchitecture):
 
         model.ridge = Search.along(self.ridges(scan=4), squared_error)
         if self.loss != "squared" and self.ridge is None:
-            model.ridge = Search.along(decades(model.ridge), own_error)
+            # Most of such a loss is noise that no fit removes, so small gains matter.
+            model.ridge = Search.along(replace(decades(model.ridge), gain=0.002), own_error)
         solve(model.ridge)
 
 

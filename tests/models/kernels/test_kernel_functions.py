@@ -41,7 +41,9 @@ def test_many_blocks_give_the_same_matrix():
     a, b = normal(0, 700, 2), normal(1, 2000, 2)
     kernel = Kernel(names=("matern32",), sizes=(2,), lengths=torch.ones(2))
     assert len(list(kernel.against(b)(a))) > 1
-    np.testing.assert_allclose(kernel(a, b, out=a.new_empty(700, 2000)), Matern()(a.numpy(), b.numpy()), atol=1e-12)
+    np.testing.assert_allclose(
+        kernel(a, b, out=a.new_empty(700, 2000)), Matern()(a.numpy(), b.numpy()), atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("name", ["gaussian", "matern32", "matern52"])

@@ -286,3 +286,14 @@ def test_bad_settings_are_explained(name, settings, message, tmp_path):
 def test_a_matrix_of_the_wrong_size_is_explained():
     with pytest.raises(InputError, match="M has 2 rows"):
         fit(ExactKernel(M=((1.0, 0.0), (0.0, 1.0))), TRAIN)
+
+
+def test_searching_on_the_leading_outputs_still_fits_all_of_them():
+    family = Green(nodes=600, sensors=17)
+    train, validation = (family.draw(Draw(split=s, n_alpha=24, n_u=8)) for s in ("train", "test"))
+    settings = FIXED | {"ridge": None, "u_length": 8}
+    model = fit(ExactKernel(**settings, search_rows=96), train, family.problem(), validation)
+    direct = fit(ExactKernel(**settings | {"ridge": model.ridge}), train, family.problem())
+    torch.testing.assert_close(
+        predict(model, validation.inputs), predict(direct, validation.inputs)
+    )

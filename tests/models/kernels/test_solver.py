@@ -44,7 +44,9 @@ def test_huber_with_an_output_matrix_equals_a_general_minimiser():
         return huber(0.3, residuals).sum() + w @ w / 2
 
     solution = solver(LOSSES[0], mixing=MIXING).solve(1.0, iterations=500, tolerance=1e-12)
-    np.testing.assert_allclose(solution.weights.flatten(), minimize(objective, [0] * 6).x, atol=1e-4)
+    np.testing.assert_allclose(
+        solution.weights.flatten(), minimize(objective, [0] * 6).x, atol=1e-4
+    )
 
 
 def test_coupled_quantiles_reach_the_joint_minimum():
