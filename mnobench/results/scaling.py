@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from mnobench.results.compare_statistics import geometric_mean
 from mnobench.results.frame import power
 from mnobench.results.records import Record
-from mnobench.results.scaling_law import SIZES, Design, Estimate, Law, swept
+from mnobench.results.scaling_law import Design, Estimate, Law, log_sizes, swept
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""
@@ -46,6 +47,7 @@ class Sweep:
     model: str
     metric: str
     cells: Mapping[Design, Mapping[int, Record]]
+    failed: int = 0
 
     @cached_property
     def errors(self) -> dict[Design, dict[int, float]]:
@@ -88,10 +90,9 @@ class Sweep:
                 for name, value in _quantities(cell):
                     series.setdefault(name, {}).setdefault(design, {})[seed] = value
 
-        sizes = [size for size in swept(designs) if size in SIZES]
-        logs = np.log([[math.e, *(getattr(d, size) for size in sizes)] for d in designs])
-        if np.linalg.matrix_rank(logs) <= len(sizes):  # the sizes move together
+        if not (sizes := log_sizes(designs)):
             return []
+        logs = np.column_stack([np.ones(len(designs)), *sizes.values()])
         trends = []
         for name, by_design in series.items():
             if len(by_design) == len(designs):
@@ -114,22 +115,30 @@ def _quantities(cell: Record) -> Iterator[tuple[str, float]]:
 def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
     """Entries of a suite count as one sweep if nothing but their names, sizes and noise differ."""
     groups: dict[str, dict[Design, dict[int, Record]]] = {}
+    failed: Counter[str] = Counter()
     for cell in records:
-        sizes = [max(getattr(cell, size) or 0, 0) for size in SIZES]
-        if cell.status != "ok" or metric not in cell.metrics or not all(sizes):
-            continue
         card = {k: v for k, v in cell.settings.get("dataset", {}).items() if k not in _MAY_DIFFER}
         files = cell.provenance.get("files")
         key = json.dumps([cell.family, card, files, cell.model, cell.model_id], sort_keys=True)
-        design = Design(sizes[0], sizes[1], sizes[2], cell.noise)
-        groups.setdefault(key, {}).setdefault(design, {})[cell.seed] = cell
+        failed[key] += cell.status == "failed"
+        design = Design(cell.n_alpha or 0, cell.n_u or 0, cell.n_x or 0, cell.noise)
+        if cell.status == "ok" and metric in cell.metrics and min(design[:3]) > 0:
+            groups.setdefault(key, {}).setdefault(design, {})[cell.seed] = cell
 
     sweeps = []
-    for group in groups.values():
+    for key, group in groups.items():
         cells = [cell for by_seed in group.values() for cell in by_seed.values()]
         names = ", ".join(dict.fromkeys(_name(cell.dataset) for cell in cells))
         if len(group) > 1:
-            sweeps.append(Sweep(dataset=names, model=cells[0].model, metric=metric, cells=group))
+            sweeps.append(
+                Sweep(
+                    dataset=names,
+                    model=cells[0].model,
+                    metric=metric,
+                    cells=group,
+                    failed=failed[key],
+                )
+            )
     return sweeps
 
 

@@ -26,6 +26,7 @@ SIZES = ("n_alpha", "n_u", "n_x")
 CONFIDENCE = 0.95
 EXPONENTS = (0.02, 8.0)
 MAX_SCATTER, MAX_MISS, MIN_EXPLAINED = 1.5, 2.0, 0.8
+_MIN_APART = 0.02  # two sizes count as tied if they correlate by more than 1 minus this
 _SMALLEST = 1e-12  # of a term, against the typical error; at zero its exponent would have no slope
 
 
@@ -53,6 +54,14 @@ class Term:
 
 def swept(designs: Sequence[Design]) -> list[str]:
     return [name for name in Design._fields if len({getattr(d, name) for d in designs}) > 1]
+
+
+def log_sizes(designs: Sequence[Design]) -> dict[str, Array] | None:
+    """ln of each size that varies. None if the sweep ties one to the others."""
+    logs = {n: np.log([getattr(d, n) for d in designs]) for n in swept(designs) if n in SIZES}
+    if len(logs) > 1 and np.linalg.eigvalsh(np.corrcoef([*logs.values()]))[0] < _MIN_APART:
+        return None
+    return logs
 
 
 def _terms(designs: Sequence[Design], shared_points: bool) -> list[Term]:
@@ -159,7 +168,8 @@ class Law:
         deviation = math.sqrt(residuals @ residuals / freedom)
         self.scatter = math.exp(deviation)
         """The typical factor between the law and a measured squared error."""
-        self.explained = max(0.0, 1 - deviation**2 / max(float(means.var(ddof=1)), 1e-12))
+        variance = float(means.var(ddof=1))
+        self.explained = max(0.0, 1 - deviation**2 / variance) if variance > 1e-12 else 0.0
         """The share of the variance of the log error that the law explains, adjusted."""
         self.miss = self._backtest(designs, means)
         """The typical factor by which a fit without the largest fifth of the sweep misses it."""
@@ -181,6 +191,8 @@ class Law:
     @property
     def doubt(self) -> str | None:
         """Why it must not be extrapolated, if so."""
+        if log_sizes(self.designs) is None:
+            return "the sizes do not vary independently, so their effects cannot be told apart"
         if self.explained < MIN_EXPLAINED:
             return (
                 f"the law explains {self.explained:.0%} of the variation in the error, "

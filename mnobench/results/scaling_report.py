@@ -40,6 +40,7 @@ class Study:
     metric: str
     designs: int
     seeds: int
+    failed: int
     noise: float
     trends: list[Trend]
     fit: Fit | None = None
@@ -63,6 +64,7 @@ def study(
         metric=sweep.metric,
         designs=len(sweep.cells),
         seeds=sweep.seeds,
+        failed=sweep.failed,
         noise=sweep.usual_noise,
         trends=sweep.trends(),
     )
@@ -113,6 +115,8 @@ def _blocks(found: Study) -> Iterator[str]:
     interval = f"{CONFIDENCE:.0%} interval"
     seeds = f"{found.seeds} seed{'s' * (found.seeds != 1)}"
     yield wrap(f"{found.model} on {found.dataset}: {found.designs} designs, {seeds}")
+    if found.failed:
+        yield f"Failed cells are left out, which may flatter the errors: {found.failed}."
     if found.fit:
         yield from _law(found, found.fit, interval)
     if found.trends:

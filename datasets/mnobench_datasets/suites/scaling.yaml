@@ -14,5 +14,6 @@ datasets:
 models:
   - name: mno
     settings: {width: 24, depth: 0}
-training: {steps: 400, loss: mse, batch: 128, checks: 4}
+# At the default learning rate, a run on four operators now and then diverges.
+training: {steps: 400, lr: 5e-3, loss: mse, batch: 128, checks: 4}
 bounds: [covering]
