@@ -1,3 +1,7 @@
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +14,20 @@ from mnobench.results.bound_tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.leaderboard import make_boards
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
+from mnobench.results.tables import counted
 
 _BOUND_FORMATS = {Format.table: bounds_as_table, Format.markdown: bounds_as_markdown}
 
 
+class FigureFormat(StrEnum):
+    svg = "svg"
+    pdf = "pdf"
+    png = "png"
+
+
 def register(app: typer.Typer) -> None:
-    app.command(epilog="Example: mnobench report results/quick --format markdown")(report)
+    example = "Example: mnobench report results/quick --format latex --figures paper/figures"
+    app.command(epilog=example)(report)
 
 
 def report(
@@ -28,19 +40,38 @@ def report(
     bounds: Annotated[
         bool, Option("--bounds", help="Show every bound with its terms, as a table or Markdown.")
     ] = False,
+    figures: Annotated[
+        Path | None, Option(metavar="DIR", help="Also save every figure in this folder.")
+    ] = None,
+    figure_format: Annotated[
+        FigureFormat | None,
+        Option(case_sensitive=False, help="pdf and png need the plot extra. [default: svg]"),
+    ] = None,
 ) -> None:
-    """Print the leaderboard or the cells of finished runs."""
+    """Print the leaderboard, the cells or the web page of finished runs."""
     if bounds and form not in _BOUND_FORMATS:
         raise InputError("--bounds: expected --format table or markdown. json always has them.")
+    if figure_format and figures is None:
+        raise InputError("--figure-format: expected --figures DIR as well")
     records = read_folders(folders)
-    if bounds:
-        text = _BOUND_FORMATS[form](make_boards(records, rank_by))
-    else:
-        text = render(records, form, rank_by)
+    boards = make_boards(records, rank_by)
+    text = _BOUND_FORMATS[form](boards) if bounds else render(records, form, rank_by)
+    if figures is not None:
+        from mnobench.results.figures.save import save_figures
+
+        with _writing(figures):
+            count = save_figures(boards, figures, figure_format or FigureFormat.svg)
+        print(f"{counted(count, 'figure')} in {figures}", file=sys.stderr)
     if output is None:
         print(text, end="")
         return
-    try:
+    with _writing(output):
         write_atomically({output: text.encode()})
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise InputError(f"{output}: {error.strerror}") from None
+        raise InputError(f"{path}: {error.strerror}") from None

@@ -22,7 +22,7 @@ _COLUMNS = {
     "tight": ">9",
     "verdict": "<8",
 }
-_LEGEND = (
+BOUND_LEGEND = (
     "kind: a certificate holds with the suite's confidence, an expectation on average over "
     "training sets. A diagnostic or a calculator guarantees nothing about the risk.",
     "of: a risk is named by its loss. tight: value / measured. +/-: the standard error of the "
@@ -42,7 +42,7 @@ def verdict(bound: BoundRecord) -> str:
     return "vacuous" if bound.vacuous else ""
 
 
-def _bounds(row: Row) -> list[BoundRecord]:
+def worst_bounds(row: Row) -> list[BoundRecord]:
     """Each bound that was computed, from the seed on which it is worst."""
     seeds: dict[str, list[BoundRecord]] = {}
     for cell in row.cells:
@@ -55,14 +55,18 @@ def _bounds(row: Row) -> list[BoundRecord]:
     ]
 
 
-def _fields(bound: BoundRecord) -> list[str]:
-    of = bound.loss if bound.quantity == "risk" else bound.quantity
+def bounded(bound: BoundRecord) -> str:
+    """What it bounds. A risk is named by its loss."""
     if bound.quantity == "rademacher" and bound.loss:
-        of = "loss rademacher"
+        return "loss rademacher"
+    return (bound.loss if bound.quantity == "risk" else bound.quantity) or "-"
+
+
+def bound_fields(bound: BoundRecord) -> list[str]:
     return [
         bound.name,
         bound.kind or "-",
-        of or "-",
+        bounded(bound),
         magnitude(bound.log10_value),
         number(bound.measured),
         "-" if bound.measured_stderr is None else f"{bound.measured_stderr:.2g}",
@@ -71,14 +75,14 @@ def _fields(bound: BoundRecord) -> list[str]:
     ]
 
 
-def _terms(bound: BoundRecord) -> str:
+def terms(bound: BoundRecord) -> str:
     def shown(value: float) -> str:
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else number(value)
 
     return ", ".join(f"{name}={shown(value)}" for name, value in bound.terms.items())
 
 
-def _notes(row: Row) -> Iterator[str]:
+def bound_notes(row: Row) -> Iterator[str]:
     """What is missing and why, and what the rest assumes."""
     names: dict[str, list[str]] = {}
     for cell in row.cells:
@@ -95,9 +99,9 @@ def _notes(row: Row) -> Iterator[str]:
         yield f"{', '.join(dict.fromkeys(subjects))} {note}"
 
 
-def _assumptions(board: Board) -> Iterator[str]:
+def assumptions(board: Board) -> Iterator[str]:
     names: dict[str, list[str]] = {}
-    for bound in (bound for row in board.rows for bound in _bounds(row)):
+    for bound in (bound for row in board.rows for bound in worst_bounds(row)):
         for assumption in bound.assumptions:
             names.setdefault(assumption, []).append(bound.name)
     for note, bounds in names.items():
@@ -119,8 +123,8 @@ def _indented(text: str, indent: int) -> str:
 
 def _table_rows(row: Row) -> Iterator[str]:
     parent = None
-    for bound in _bounds(row):
-        name, *fields = _fields(bound)
+    for bound in worst_bounds(row):
+        name, *fields = bound_fields(bound)
         if parent and name.startswith(f"{parent}:"):
             name = f"  {name.removeprefix(parent)}"
         else:
@@ -132,7 +136,7 @@ def _table_rows(row: Row) -> Iterator[str]:
         yield line if len(line) <= WIDTH else wrap(line)
         if bound.terms:
             loosest = f"loosest: {bound.dominant}; " if bound.dominant else ""
-            yield _indented(loosest + _terms(bound), 6)
+            yield _indented(loosest + terms(bound), 6)
 
 
 def bounds_as_table(boards: Sequence[Board]) -> str:
@@ -142,10 +146,12 @@ def bounds_as_table(boards: Sequence[Board]) -> str:
         for row in board.rows:
             rows = list(_table_rows(row))
             header = [_line(list(_COLUMNS)), "-" * 98] if rows else []
-            blocks.append("\n".join([wrap(row.model), *header, *rows, *map(wrap, _notes(row))]))
-        if assumed := [_indented(line, 2) for line in _assumptions(board)]:
+            blocks.append(
+                "\n".join([wrap(row.model), *header, *rows, *map(wrap, bound_notes(row))])
+            )
+        if assumed := [_indented(line, 2) for line in assumptions(board)]:
             blocks.append("\n".join(["Assumptions:", *assumed]))
-    return "\n\n".join([*blocks, "\n".join(map(wrap, _LEGEND))]) + "\n"
+    return "\n\n".join([*blocks, "\n".join(map(wrap, BOUND_LEGEND))]) + "\n"
 
 
 def bounds_as_markdown(boards: Sequence[Board]) -> str:
@@ -159,12 +165,12 @@ def bounds_as_markdown(boards: Sequence[Board]) -> str:
         blocks.append(f"### {markdown(heading(board))}")
         for row in board.rows:
             blocks.append(f"#### {markdown(row.model)}")
-            rows = [[*_fields(b), b.dominant or "-", _terms(b)] for b in _bounds(row)]
+            rows = [[*bound_fields(b), b.dominant or "-", terms(b)] for b in worst_bounds(row)]
             if escaped := [[*map(markdown, fields)] for fields in rows]:
                 blocks.append(
                     tabulate(escaped, names, "pipe", colalign=sides, disable_numparse=True)
                 )
-            blocks.append(listed(_notes(row)))
-        if assumed := listed(_assumptions(board)):
+            blocks.append(listed(bound_notes(row)))
+        if assumed := listed(assumptions(board)):
             blocks += ["#### Assumptions", assumed]
-    return "\n\n".join(filter(None, [*blocks, "#### Legend", listed(_LEGEND)])) + "\n"
+    return "\n\n".join(filter(None, [*blocks, "#### Legend", listed(BOUND_LEGEND)])) + "\n"

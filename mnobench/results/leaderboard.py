@@ -1,5 +1,6 @@
 """Ranks the models of each data set by test error. Tightness is shown but never ranks."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +24,11 @@ class Row:
     def finished(self) -> list[Record]:
         return [cell for cell in self.cells if self.metric in cell.metrics]
 
+    @property
+    def ranked(self) -> bool:
+        """A model that lost seeds is not: its surviving ones would flatter it."""
+        return len(self.finished) == len(self.cells)
+
     def mean(self, value: Callable[[Record], float | None]) -> float | None:
         values = [v for v in map(value, self.finished) if v is not None]
         return sum(v / len(values) for v in values) if values else None
@@ -37,6 +43,38 @@ class Row:
         if len(self.finished) > 1:
             return statistics.stdev(cell.metrics[self.metric] for cell in self.finished)
         return self.mean(lambda cell: cell.stderr.get(self.metric))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """95% for the mean over seeds and test operators; with one seed, over the latter only.
+
+        All seeds share the test set, so its standard error does not shrink with their number.
+        A positive error gets an interval that is symmetric in its logarithm.
+        """
+        error, spread, seeds = self.error, self.spread, len(self.finished)
+        if error is None or spread is None:
+            return None
+        half = 1.96 * (self.mean(lambda cell: cell.stderr.get(self.metric)) or 0)
+        if seeds > 1:
+            from scipy.special import stdtrit
+
+            half = math.hypot(half, stdtrit(seeds - 1, 0.975) * spread / math.sqrt(seeds))
+        if error <= 0:
+            return error - half, error + half
+        factor = math.exp(min(abs(half) / error, 100))
+        return error / factor, error * factor
+
+    @property
+    def ood(self) -> float | None:
+        return self.mean(lambda cell: cell.ood_metrics.get(self.metric))
+
+    @property
+    def parameters(self) -> float | None:
+        return self.mean(lambda cell: cell.parameters)
+
+    @property
+    def fit_seconds(self) -> float | None:
+        return self.mean(lambda cell: cell.fit_seconds)
 
     @property
     def certificate(self) -> BoundRecord | None:
@@ -79,8 +117,7 @@ def make_boards(records: Sequence[Record], rank_by: str | None = None) -> list[B
             Row(model=model, cells=seeds, metric=metric)
             for model, seeds in _grouped(cells, lambda r: (r.model, r.model_id))
         ]
-        # A model that lost seeds goes last: its surviving ones would flatter it.
-        rows.sort(key=lambda r: (len(r.finished) < len(r.cells), r.error is None, r.error or 0))
+        rows.sort(key=lambda r: (not r.ranked, r.error is None, r.error or 0))
         boards.append(Board(dataset=dataset, metric=metric, rows=rows))
     return boards
 

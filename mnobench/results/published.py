@@ -13,6 +13,10 @@ class Published(BaseModel):
     note: str = ""
     metrics: dict[str, dict[str, FiniteFloat]] = {}
 
+    @property
+    def credit(self) -> str:
+        return f"{self.source.rstrip('.')}. {self.note}".rstrip()
+
     def ranking(self, metric: str) -> list[tuple[str, float]]:
         return sorted(self.metrics.get(metric, {}).items(), key=lambda entry: entry[1])
 
@@ -33,4 +37,4 @@ def published_notes(board: Board) -> Iterator[str]:
     if quoted := published(board):
         figures = ", ".join(f"{name} {number(v)}" for name, v in quoted.ranking(board.metric))
         yield f"published {board.metric}, not run here: {figures}"
-        yield f"source: {quoted.source.rstrip('.')}. {quoted.note}".rstrip()
+        yield f"source: {quoted.credit}"

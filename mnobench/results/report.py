@@ -5,11 +5,17 @@ import io
 import json
 from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
+from mnobench.results.atomic import write_atomically
 from mnobench.results.frame import flat_row
+from mnobench.results.latex import as_latex
 from mnobench.results.leaderboard import make_boards
 from mnobench.results.records import Record
+from mnobench.results.store import read_folders
 from mnobench.results.tables import as_markdown, as_table
 from mnobench.results.text import spreadsheet
 
@@ -19,6 +25,8 @@ class Format(StrEnum):
     markdown = "markdown"
     csv = "csv"
     json = "json"
+    latex = "latex"
+    html = "html"
 
 
 def render(records: Sequence[Record], form: Format, rank_by: str | None = None) -> str:
@@ -28,12 +36,26 @@ def render(records: Sequence[Record], form: Format, rank_by: str | None = None) 
             return as_table(boards)
         case Format.markdown:
             return as_markdown(boards)
+        case Format.latex:
+            return as_latex(boards)
+        case Format.html:
+            from mnobench.results.page import as_html  # NumPy and Jinja would slow `--help`
+
+            return as_html(boards)
         case Format.csv:
             return _as_csv(records)
         case Format.json:
             return (
                 json.dumps([record.model_dump(mode="json") for record in records], indent=1) + "\n"
             )
+
+
+def write_page(folder: Path) -> Path:
+    """The page of all records in a folder, which may hold those of other runs and shards."""
+    page = folder / "report.html"
+    with FileLock(folder / ".lock"):
+        write_atomically({page: render(read_folders([folder]), Format.html).encode()})
+    return page
 
 
 def _as_csv(records: Sequence[Record]) -> str:

@@ -14,18 +14,22 @@ WIDTH = 100
 
 
 def heading(board: Board) -> str:
+    return f"{board.dataset}: {budget(board)}"
+
+
+def budget(board: Board) -> str:
     """What the models were trained on."""
     seeds = len({cell.seed for cell in board.cells})
     facts = []
     if cell := next((cell for cell in board.cells if cell.n_alpha is not None), None):
         sizes = ((cell.n_alpha, "operator"), (cell.n_u, "function"), (cell.n_x, "point"))
-        facts.append(" x ".join(_count(*size) for size in sizes))
+        facts.append(" x ".join(counted(*size) for size in sizes))
         facts += [f"noise {cell.noise:g}"] if cell.noise else []
         facts.append(f"split by {cell.unit}")
-    return f"{board.dataset}: {', '.join([*facts, _count(seeds, 'seed')])}"
+    return ", ".join([*facts, counted(seeds, "seed")])
 
 
-def _count(count: int | None, noun: str) -> str:
+def counted(count: int | None, noun: str) -> str:
     return f"{count or 0:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -33,25 +37,24 @@ def columns(board: Board) -> dict[str, list[str]]:
     """The table of one data set, as plain text."""
     table: dict[str, list[str]] = {}
     for rank, row in enumerate(board.rows, start=1):
-        for name, text in _fields(rank, row).items():
+        for name, text in row_fields(rank, row).items():
             table.setdefault(name, []).append(text)
     if set(table["ood"]) == {"-"}:
         del table["ood"]
     return {board.metric if name == "error" else name: texts for name, texts in table.items()}
 
 
-def _fields(rank: int, row: Row) -> dict[str, str]:
+def row_fields(rank: int, row: Row) -> dict[str, str]:
     failed = any(cell.status == "failed" for cell in row.cells)
-    parameters = row.mean(lambda cell: cell.parameters)
-    seconds = row.mean(lambda cell: cell.fit_seconds)
+    parameters, seconds = row.parameters, row.fit_seconds
     certificate = row.certificate or BoundRecord(name="")
     paper = row.paper_bound
     return {
-        "#": str(rank) if len(row.finished) == len(row.cells) else "-",
+        "#": str(rank) if row.ranked else "-",
         "model": row.model,
         "error": number(row.error) if row.finished else "failed" if failed else "skipped",
         "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
-        "ood": number(row.mean(lambda cell: cell.ood_metrics.get(row.metric))),
+        "ood": number(row.ood),
         "params": "-" if parameters is None else f"{parameters:,.0f}",
         "fit s": "-" if seconds is None else f"{seconds:.1f}",
         "certified": "vacuous" if certificate.vacuous else magnitude(certificate.log10_value),
@@ -107,7 +110,7 @@ def legend(boards: Sequence[Board]) -> list[str]:
     return lines
 
 
-def _alignment(table: dict[str, list[str]]) -> list[str]:
+def alignment(table: dict[str, list[str]]) -> list[str]:
     return ["left" if name in ("model", "papers' bound") else "right" for name in table]
 
 
@@ -125,7 +128,7 @@ def as_table(boards: Sequence[Board]) -> str:
         # Headers go in as a row, since tabulate pads real ones beyond the width we have.
         rows = [list(table), *zip(*table.values(), strict=True)]
         header, *body = tabulate(
-            rows, tablefmt="plain", colalign=_alignment(table), disable_numparse=True
+            rows, tablefmt="plain", colalign=alignment(table), disable_numparse=True
         ).splitlines()
         rule = "-" * max(map(len, [header, *body]))
         below = map(wrap, [*published_notes(board), *notes(board)])
@@ -140,7 +143,7 @@ def as_markdown(boards: Sequence[Board]) -> str:
         escaped = {markdown(name): [*map(markdown, texts)] for name, texts in table.items()}
         blocks += [
             f"### {markdown(heading(board))}",
-            tabulate(escaped, "keys", "pipe", colalign=_alignment(table), disable_numparse=True),
+            tabulate(escaped, "keys", "pipe", colalign=alignment(table), disable_numparse=True),
             "\n".join(f"- {markdown(note)}" for note in (*published_notes(board), *notes(board))),
         ]
     blocks.append("\n".join(f"- {markdown(line)}" for line in legend(boards)))

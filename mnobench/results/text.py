@@ -32,6 +32,24 @@ def markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(text))
 
 
+_LATEX = {c: f"\\{c}" for c in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "`": r"\textasciigrave{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break or a rule it would open an option
+    "]": "{]}",
+    "*": "{*}",
+}
+
+
+def latex(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_LATEX)))
+
+
 def spreadsheet(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

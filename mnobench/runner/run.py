@@ -1,5 +1,7 @@
 """Runs a suite: plans it, reuses what is cached, and stores each cell as it finishes."""
 
+import logging
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +10,9 @@ from pathlib import Path
 from mnobench.errors import InputError
 from mnobench.registry import Registry
 from mnobench.results.records import Record
+from mnobench.results.report import write_page
 from mnobench.results.store import slug, write_cell
+from mnobench.results.text import printable
 from mnobench.runner import memory
 from mnobench.runner.cache import Cache, default_root
 from mnobench.runner.cluster import on_cluster
@@ -61,7 +65,17 @@ def run_suite(
                     _remember(job, outcome, cache)
                     records.append(write_cell(out, outcome.record, outcome.weights))
                     reporter.finished(job, outcome.record)
+    if records:  # a shard may be empty
+        _leave_page(out)
     return sorted(records, key=lambda record: record.position)
+
+
+def _leave_page(out: Path) -> None:
+    """A damaged record of an earlier run must not cost this one its leaderboard."""
+    try:
+        print(printable(f"report: {write_page(out)}"), file=sys.stderr)
+    except (InputError, OSError) as error:
+        logging.getLogger("mnobench").warning("report.html was not updated: %s", error)
 
 
 def _count_workers(jobs: list[Job], options: Options) -> int:

@@ -60,8 +60,10 @@ def test_run_prints_the_leaderboard_and_report_repeats_it(cli, tmp_path):
     status, table, log = cli("run", suite, "--workers", 0, "--seeds", 2, "--bound", "holdout")
     assert status == 0
     assert table.startswith("green: 16 operators x 4 functions x 64 points, split by operator, 2")
-    assert [line[:5] for line in log.splitlines()] == ["[1/4]", "[2/4]", "[3/4]", "[4/4]"]
+    *progress, page = log.splitlines()
+    assert [line[:5] for line in progress] == ["[1/4]", "[2/4]", "[3/4]", "[4/4]"]
     (folder,) = (tmp_path / "results").iterdir()
+    assert tmp_path / page.removeprefix("report: ") == folder / "report.html"
     assert cli("report", folder) == (0, table, "")
     assert cli("report", folder, "--format", "CSV", "--output", "cells.csv")[:2] == (0, "")
     assert len((tmp_path / "cells.csv").read_text().splitlines()) == 5

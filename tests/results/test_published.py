@@ -27,6 +27,9 @@ def test_quoted_figures_reach_a_cached_record_and_change_no_id(tmp_path, cache_f
     for form in (Format.table, Format.markdown):
         text = render([after], form)
         assert "not run here: best 0.0100, theirs 0.0329" in text and "source: A paper." in text
+    assert " & theirs & 0.0329 & " in render([after], Format.latex)
+    assert re.search(r">theirs</th><td>0\.0329<", render([after], Format.html))
+    assert all("A paper." in render([after], form) for form in (Format.latex, Format.html))
     assert "A paper" not in render([after], Format.table, rank_by="mse")
 
 
