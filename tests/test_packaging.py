@@ -30,4 +30,5 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     assert output.splitlines()[0].count(str(site)) == 2
     assert "green: 16 operators" in output
     assert (site / "mnobench_datasets" / "suites" / "quick.yaml").is_file()
+    assert list(tmp_path.glob("results/*/report.html"))
     assert (site / "mnobench" / "py.typed").is_file()

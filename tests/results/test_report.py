@@ -1,17 +1,21 @@
 import csv
 import io
 import json
+import re
 import statistics
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mnobench import InputError
-from mnobench.results.records import BoundRecord, Record
+from mnobench.results.records import BoundRecord, Example, Packed, Record
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders, read_record, slug, write_cell
+from support import run, small_suite
 
+MANUAL = Path(__file__).parents[2] / "docs" / "results.md"
 HOSTILE = ["<script>", "=1+1", "a_b|c", "../x", "695e0514", "\x1b[2J", "naïve 模型"]
 
 
@@ -153,3 +157,17 @@ def test_a_malformed_record_is_reported_or_refused(tmp_path_factory, key, value)
         assert "r.json" in str(error)
     else:
         assert all(render([record], form) for form in Format)
+
+
+def test_the_manual_names_every_stored_field():
+    text = MANUAL.read_text(encoding="utf-8")
+    fields = [name for cls in (Record, BoundRecord, Example, Packed) for name in cls.model_fields]
+    assert [name for name in fields if f"`{name}`" not in text] == []
+
+
+def test_the_manuals_python_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(small_suite(name="quick", models=["mno"], bounds=[]), None)
+    names = {}
+    exec(re.search("```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1], names)
+    assert names["v"].shape == (1, 1, 2, 1)
