@@ -3,7 +3,7 @@
 import json
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, get_args
@@ -74,7 +74,7 @@ class _NPZ:
                 member.unlink()
 
 
-_WRITERS = {".npz": _NPZ, ".h5": _HDF5, ".hdf5": _HDF5}
+_WRITERS: dict[str, Callable[[Path], _Writer]] = {".npz": _NPZ, ".h5": _HDF5, ".hdf5": _HDF5}
 
 
 def find_dataset(registry: Registry, name: str, assignments: Sequence[str] = ()) -> Dataset:

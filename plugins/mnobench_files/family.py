@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from mnobench import InputError
-from mnobench.api import Count
+from mnobench.api import Count, Split
 from mnobench_files.containers import Array, Container, open_container, sidecar
 from mnobench_files.mapping import (
     COORDINATES,
@@ -70,16 +71,26 @@ class FileFamily(PooledFamily):
         paths = list(super().files())
         return dict.fromkeys([*paths, *filter(None, map(sidecar, paths))])
 
-    def _divide(self) -> Division:
-        train, test = ([self._read(path) for path in paths] for paths in self._paths)
-        if exports := [layout.export for _, layout in train if layout.export]:
-            return self._as_exported(train, exports[0])
+    @cached_property
+    def _readings(self) -> list[list[Reading]]:
+        return [[self._read(path) for path in paths] for paths in self._paths]
+
+    @cached_property
+    def pools(self) -> tuple[Pool, Pool | None]:
+        """The samples of `path`, and those that are meant for the test."""
+        train, test = self._readings
         holders = test or [reading for reading in train if "test" in reading[1].splits]
         test = [(file, layout.splits.get("test", layout)) for file, layout in holders]
         parts = [self._part(*reading) for reading in self._with_alpha(train, test)]
         pool = Pool(parts[: len(train)])
-        tests = Pool(parts[len(train) :], like=pool) if test else None
-        division = Divider(pool, tests, self._wishes(self.split, has_test=bool(test))).divide()
+        return pool, Pool(parts[len(train) :], like=pool) if test else None
+
+    def _divide(self) -> Division:
+        for file, layout in self._readings[0]:
+            if layout.export:
+                return self._as_exported(file, layout, layout.export)
+        pool, test = self.pools
+        division = Divider(pool, test, self._wishes(self.split, has_test=test is not None)).divide()
         if self.score_inputs:
             division.caveats.append("the input frames are scored too, which lowers errors")
         return division
@@ -115,10 +126,8 @@ class FileFamily(PooledFamily):
                 f"{path}: the axes cannot be told from {file.listing()}. Name them, as in "
                 "`y: {key: sol, axes: sample x t}`, and likewise for `u`"
             )
-        own = {"u": self.u} if self.u else {}
-        own |= {} if self.alpha is None else {"alpha": self.alpha}
-        splits = {split: replace(other, **own) for split, other in layout.splits.items()}  # type: ignore[arg-type]
-        layout = replace(layout, **own)  # type: ignore[arg-type]
+        splits = {split: self._amended(other) for split, other in layout.splits.items()}
+        layout = self._amended(layout)
         if any(array.test_key for array in (*self.u, *self.y, *(self.alpha or ()))):
             u, y = _for_test(layout.u), _for_test(layout.y)
             if y == layout.y:
@@ -127,6 +136,10 @@ class FileFamily(PooledFamily):
                 layout, u=u, y=y, alpha=layout.alpha and _for_test(layout.alpha)
             )
         return file, replace(layout, splits=splits)
+
+    def _amended(self, layout: Layout) -> Layout:
+        alpha = layout.alpha if self.alpha is None else self.alpha
+        return replace(layout, u=self.u or layout.u, alpha=alpha)
 
     def _with_alpha(self, train: Sequence[Reading], test: Sequence[Reading]) -> list[Reading]:
         readings = [*train, *test]
@@ -160,10 +173,9 @@ class FileFamily(PooledFamily):
         alpha = (Field(key="alpha_by_file", axes="channel"),)
         return Container(file.path, arrays), replace(layout, alpha=alpha)
 
-    def _as_exported(self, readings: Sequence[Reading], export: Export) -> Division:
+    def _as_exported(self, file: Container, layout: Layout, export: Export) -> Division:
         """An export has its own splits, drawn by a family that knew what they cover."""
-        file, layout = readings[0]
-        if len(readings) > 1 or self != type(self)(path=self.path):
+        if len(self._readings[0]) > 1 or self != type(self)(path=self.path):
             raise InputError(
                 f"{file.path}: an export holds all its splits, so it takes no other file or "
                 "setting. To split it anew, name the keys and axes of alpha, u and y"
@@ -176,9 +188,10 @@ class FileFamily(PooledFamily):
             shift=export.test_shift,
             caveats=list(export.caveats),
         )
-        for split, stored in {"train": layout, **layout.splits}.items():
+        layouts: dict[Split, Layout] = {"train": layout, **layout.splits}
+        for split, stored in layouts.items():
             part = self._part(file, stored)
-            division.rows[split] = Pool([part]), np.arange(len(part)).reshape(-1, part.width)  # type: ignore[index]
+            division.rows[split] = Pool([part]), np.arange(len(part)).reshape(-1, part.width)
         return division
 
 

@@ -1,18 +1,18 @@
 """What `mnobench data inspect` prints."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 
 from mnobench import InputError
-from mnobench.api import Space
+from mnobench.api import Space, Split
 from mnobench_files.containers import READERS, Container, is_label, open_container, printable
 from mnobench_files.family import FileFamily
 from mnobench_files.mapping import AXES
-from mnobench_files.pooled import PooledFamily
 from mnobench_files.presets import recognise
 from mnobench_files.sheets import SUFFIXES, read_sheet
 
@@ -41,12 +41,7 @@ def _arrays(path: Path) -> Iterator[str]:
         return
     family = FileFamily(path=(path.absolute(),))
     yield f"\nReading ({layout.name})"
-    try:
-        yield from list(_reading(family))
-    except InputError as error:
-        if "too few" not in str(error):
-            raise
-        yield "  It holds one sample, so it needs other files beside it."
+    yield from _reading(family)
     yield _card(path, "file")
 
 
@@ -64,8 +59,9 @@ def _keys(file: Container) -> Iterator[str]:
         yield f"  and {len(keys) - _SHOWN:,} more"
 
 
-def _reading(family: PooledFamily) -> Iterator[str]:
-    problem, part = family.problem(), family.division.rows["train"][0].parts[0]
+def _reading(family: FileFamily) -> Iterator[str]:
+    pool, test = family.pools
+    part = pool.parts[0]
     for name, views in part.views.items():
         for view in views:
             picks = zip(view.axes, view.picks, strict=True)
@@ -81,7 +77,11 @@ def _reading(family: PooledFamily) -> Iterator[str]:
     if part.layout.parameters and not part.views["alpha"]:
         names = ", ".join(map(printable, part.layout.parameters))
         yield f"  alpha with several files, those that differ of {names}"
-    sizes = ", ".join(f"{split} {family.size(split):,}" for split in sorted(family.division.rows))
+    if len(pool) == 1 and test is None and not part.layout.export:
+        yield "\nIt holds one sample, so it needs other files beside it."
+        return
+    problem = family.problem()
+    sizes = ", ".join(f"{s} {family.size(s):,}" for s in get_args(Split) if family.size(s))
     yield f"\nSplit by {problem.unit}: {sizes}"
     verdict = "A certificate" if problem.iid_operators else "Certificates decline:"
     yield printable(family.test_shift() or f"{verdict} {problem.scope or 'covers new draws'}")
@@ -118,7 +118,7 @@ def _table(path: Path) -> Iterator[str]:
 
 
 def _card(path: Path, family: str, **settings: Any) -> str:
-    card = {"name": path.stem[:40].strip(), "family": family}
+    card = {"name": re.sub(r"[^\w.=]+", "-", path.stem.partition(",")[0])[:60], "family": family}
     suite = {"datasets": [card | {"settings": {"path": str(path), **settings}}]}
     text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
-    return f"\nTo paste into a suite in this folder:\n\n{text.rstrip()}"
+    return f"\nTo paste into a suite in the working folder:\n\n{text.rstrip()}"

@@ -125,5 +125,5 @@ class Layout:
     notes: tuple[str, ...] = ()
 
 
-def one(key: str, axes: str = "", **more: Any) -> tuple[Field]:
+def one(key: str, axes: str = "", **more: Any) -> tuple[Field, ...]:
     return (Field(key=key, axes=" ".join(axes.split()), **more),)

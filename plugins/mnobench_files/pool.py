@@ -1,5 +1,6 @@
 """The samples of several files, numbered in a row."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -11,42 +12,43 @@ from mnobench import InputError
 from mnobench.api import Inputs, Interpolator, Samples, Space
 from mnobench_files.labels import digests
 from mnobench_files.part import Part
-from mnobench_files.spaces import same_points
+from mnobench_files.spaces import UNKNOWN_SENSORS, same_points
 from mnobench_files.views import Indices
 
 BLOCK_VALUES = 2**20
 
 
 class Pool:
-    def __init__(self, parts: Sequence[Part], like: "Pool | None" = None) -> None:
+    def __init__(
+        self, parts: Sequence[Part], *, like: "Pool | None" = None, by_chance: bool = False
+    ) -> None:
         """With `like`, inputs are taken to the sensors of that pool, as its models need them."""
-        self.parts = parts
+        self.parts, self.spaces = parts, dict(parts[0].spaces)
         self.starts = np.cumsum([0, *map(len, parts)])
-        first = parts[0]
-        self.spaces = dict(first.spaces)
-        for part in parts[1:]:
-            for name, space in self.spaces.items():
-                other = part.spaces[name]
-                if not (_alike(space, other) and same_points(space, other)) or (
-                    first.size(name) != part.size(name)
-                ):
-                    raise _mismatch(part, first, name, "; only test files may differ")
+        self.by_chance: bool = like.by_chance if like else by_chance
+        """Whether equal rows are different draws, and not copies."""
         self.resampled: dict[str, Space] = {}
         """The spaces in which the files hold the inputs that are interpolated."""
-        for name, space in like.spaces.items() if like else ():
-            own, model = self.spaces[name], like.parts[0] if like else first
-            assumed = not (first.located(name) and model.located(name))
-            same = own.size == space.size if assumed else same_points(own, space)
-            if name == "y" or not same:
-                unknown = name != "y" and "sensor" in (axis.name for axis in own.axes)
-                if unknown or not _alike(own, space):
+        for part, (name, space) in itertools.product(parts[1:], self.spaces.items()):
+            same = _alike(space, part.spaces[name]) and same_points(space, part.spaces[name])
+            if not same or parts[0].size(name) != part.size(name):
+                raise _mismatch(part, parts[0], name, "; only `test_path` may differ")
+        if like:
+            self._conform(like.parts[0])
+
+    def _conform(self, model: Part) -> None:
+        first = self.parts[0]
+        if not _alike(self.spaces["y"], model.spaces["y"]):
+            raise _mismatch(first, model, "y")
+        for name in ("alpha", "u"):
+            own, space = self.spaces[name], model.spaces[name]
+            located = first.located(name) and model.located(name)
+            same = same_points(own, space) if located else own.size == space.size
+            if not same or own.channels != space.channels:
+                if not _alike(own, space) or UNKNOWN_SENSORS in own.axes:
                     raise _mismatch(first, model, name)
-                if name != "y":
-                    self.resampled[name] = own
-            elif own.channels != space.channels:
-                raise _mismatch(first, model, name)
-            if name != "y":
-                self.spaces[name] = space
+                self.resampled[name] = own
+            self.spaces[name] = space
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -116,7 +118,7 @@ class Pool:
         else:
             x = self.parts[0].points(flat)[None]
         # Regression knows equal inputs with different targets; an operator does not.
-        contents = (u,) if self.spaces["y"].axes else (u, y)
+        contents = (u,) if self.spaces["y"].axes else (u, y, flat * self.by_chance)
         ids = digests(_operators(alpha, text).repeat(shape[1]), *contents)
         return Samples(
             inputs=Inputs(alpha=alpha, u=u.unflatten(0, shape), x=x, text=text),

@@ -35,8 +35,8 @@ def _pdebench(file: Container) -> Layout | None:
         file, *(f"name/{k}" for k in (*attributes, "Rho", "Eta", "Zeta"))
     )
     if all(key in file for key in ("velocity", "particles", "force")):
-        y = (*one("velocity", "sample t x y channel"), *one("particles", "sample t x y channel"))
-        u = (*y, *one("force", "sample x y channel"))
+        y = one("velocity", "sample t x y channel") + one("particles", "sample t x y channel")
+        u = y + one("force", "sample x y channel")
         return Layout(name=name, u=u, y=y, grid={"t": Ticks(key="t")} if "t" in file else {})
     if "x" not in grid:
         return None

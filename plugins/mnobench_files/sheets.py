@@ -134,7 +134,7 @@ def read_sheet(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet
             skipinitialspace=True,
             low_memory=False,
         )
-    extra = cells.pop(len(names)).notna()
+    extra, cells = cells.iloc[:, -1].notna(), cells.iloc[:, :-1]
     if extra.any() or not cells.index.equals(pd.RangeIndex(len(cells))):
         line = lines + 1 + int(extra.to_numpy().argmax())
         raise InputError(

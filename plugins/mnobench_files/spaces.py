@@ -13,6 +13,7 @@ from mnobench_files.mapping import COORDINATES, DOMAIN, Field, Selection, Ticks
 from mnobench_files.views import View
 
 MAX_POINTS = 2**26
+UNKNOWN_SENSORS = Axis(name="sensor")
 _BLOCK_VALUES = 2**20
 
 
@@ -76,7 +77,7 @@ def input_space(views: Sequence[View], grid: Mapping[str, Ticks], v: Space) -> S
     size = math.prod(view.count(name) for name, view in axes.items())
     if v.points is not None and v.size == size:
         return replace(v, channels=_channels(views))
-    axis = v.axes[0] if len(v.axes) == 1 else Axis(name="sensor")
+    axis = v.axes[0] if len(v.axes) == 1 else UNKNOWN_SENSORS
     return Space.on_grid([axis], [size], channels=_channels(views))
 
 

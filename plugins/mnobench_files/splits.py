@@ -29,6 +29,7 @@ class Wishes:
     holdout: float | None = None
     test: float | None = None
     independent: bool | None = None
+    table: bool = False
 
 
 @dataclass(kw_only=True)
@@ -50,7 +51,7 @@ class Divider:
         self._count = int(self._operators.max()) + 1
         self._audit = audit(pool)
         self._equal, self._windows = equal_inputs(self._audit), windows(self._audit, self._audit)
-        if wishes.independent and not pool.spaces["y"].axes:  # rows of a table may agree by chance
+        if pool.by_chance:
             self._equal = self._equal[:, :0]
         self._shared_inputs = False
         self._result = Division(unit=self._unit())
@@ -95,17 +96,19 @@ class Divider:
         result.caveats += faults
         if faults:
             result.dependence = f"needs independent samples, but {' and '.join(faults)}"
+            if self._wishes.table:
+                result.dependence += ". If rows agree by chance, set `independent: true`"
         elif self._count > 1:
             result.dependence = (
                 f"needs samples from one distribution, but these come from {self._count:,} fixed "
                 "operators. One operator's samples alone can be certified"
             )
-        elif not self._pool.spaces["y"].axes:
+        elif self._wishes.table:
             result.scope = result.scope.replace("new functions", "new rows", 1)
         else:
             result.scope += ", for this one operator only"
         if self._count > 1:
-            result.caveats.append("the test has new inputs, and says nothing of new operators")
+            result.caveats.append("the test is on the training operators, and on no new one")
         return np.arange(len(self._pool))[:, None], np.hstack([self._equal, self._windows])
 
     def _by_operator(self) -> tuple[Indices, Indices]:

@@ -1,7 +1,7 @@
 """The family `table`: vector-valued regression, the setting of [MDNP]."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -53,9 +53,11 @@ class TableFamily(PooledFamily):
         inputs = self.inputs or [n for i, n in enumerate(first.names) if n and i not in taken]
         if not inputs:
             raise InputError(f"{first.path}: no column is left as an input")
-        pool = Pool([self._part(sheet, inputs) for sheet in train])
-        tests = Pool([self._part(sheet, inputs) for sheet in test], like=pool) if test else None
-        return Divider(pool, tests, self._wishes(None, has_test=bool(test))).divide()
+        parts = [self._part(sheet, inputs) for sheet in (*train, *test)]
+        pool = Pool(parts[: len(train)], by_chance=bool(self.independent))
+        tests = Pool(parts[len(train) :], like=pool) if test else None
+        wishes = replace(self._wishes(None, has_test=bool(test)), table=True)
+        return Divider(pool, tests, wishes).divide()
 
     def _sheet(self, path: Path) -> Sheet:
         return read_sheet(path, (*self.outputs, *self.inputs, *self.ignore), self.encoding)
@@ -71,7 +73,7 @@ class TableFamily(PooledFamily):
             line = gaps.idxmax()
             if self.missing == "refuse" or gaps.all():
                 hint = ". `missing: drop` leaves such rows out" * (not gaps.all())
-                raise sheet.error(line, numbers.loc[line].isna().idxmax(), "a number", hint)
+                raise sheet.error(line, numbers[gaps].iloc[0].isna().idxmax(), "a number", hint)
             notes.append(f"{sheet.path.name}: {gaps.sum():,} rows that lack a value are left out")
         unnamed = [i for i, name in enumerate(sheet.names) if not name]
         if not self.inputs and sheet.cells[unnamed].notna().any(axis=None):

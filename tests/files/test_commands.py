@@ -1,0 +1,174 @@
+"""`mnobench data export` and `mnobench data inspect`."""
+
+import json
+from dataclasses import replace
+from typing import get_args
+
+import h5py
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from mnobench import InputError, NumericalError
+from mnobench.api import Split
+from mnobench.registry import Registry
+from mnobench.runner import export as exporting
+from mnobench.suite.identity import plain
+from mnobench_families.green import Green
+from support import SMALL, run
+
+TINY = ["n_alpha=3", "n_u=2", "n_validation=2", "n_holdout=1", "n_test=2", "n_u_test=1"]
+CARDS = [entry.name for entry in Registry.installed().entries("dataset")]
+QUICK = {"green": ".npz", "heat-burgers": ".h5", "nonlocal-2d": ".npz", "pde-mix-unseen": ".h5"}
+
+
+def options(assignments):
+    return [word for assignment in assignments for word in ("--set", assignment)]
+
+
+def assert_same(dataset, read, drawn):
+    assert plain(read.problem()) == plain(dataset.problem)
+    for split in get_args(Split):
+        request = replace(dataset.request(split, 0), n_x=None, points="shared")
+        assert read.size(split) == request.n_alpha
+        if request.n_alpha:
+            got, expected = drawn(read, split), dataset.family.component.draw(request)
+            assert got.inputs.text == expected.inputs.text
+            for name in ("alpha", "u", "x"):
+                torch.testing.assert_close(
+                    getattr(got.inputs, name), getattr(expected.inputs, name)
+                )
+            torch.testing.assert_close(got.y, expected.y, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("card", "ending"),
+    [
+        *QUICK.items(),
+        ("pde-mix", ".npz"),
+        *(pytest.param(c, e, marks=pytest.mark.slow) for c in CARDS for e in (".npz", ".hdf5")),
+    ],
+)
+def test_an_exported_card_reads_back_as_the_same_problem(
+    family, drawn, tmp_path, monkeypatch, card, ending
+):
+    monkeypatch.setattr(exporting, "_BLOCK_VALUES", 1)
+    dataset = exporting.find_dataset(Registry.installed(), card, TINY)
+    exporting.export(dataset, tmp_path / f"f{ending}")
+    assert_same(dataset, family(tmp_path / f"f{ending}"), drawn)
+
+
+@pytest.mark.parametrize("ending", [".npz", ".h5"])
+def test_files_and_tables_can_be_exported_too(cli, save, family, drawn, rng, tmp_path, ending):
+    for name, n, q in (("a.npz", 30, 4), ("b.npz", 3, 6)):
+        shapes = {"alpha": (n, 2), "u": (n, 2, 5), "x": (n, 2, q, 2), "y": (n, 2, q, 3)}
+        save(name, {key: rng.random(shape) for key, shape in shapes.items()})
+    np.savetxt(tmp_path / "t.csv", rng.random((20, 3)), delimiter=",", header="a,b,c", comments="")
+    for name, keys in (
+        ("file", "{path: a.npz, test_path: b.npz}"),
+        ("table", "{path: t.csv, outputs: c}"),
+    ):
+        assert cli("data", "export", name, name + ending, "--set", f"settings={keys}")[0] == 0
+        dataset = exporting.find_dataset(Registry.installed(), name, [f"settings={keys}"])
+        read = family(tmp_path / (name + ending))
+        assert_same(dataset, read, drawn)
+        assert read.test_shift() == dataset.family.component.test_shift()
+
+
+def test_the_printed_card_gives_the_results_of_the_original(cli, tmp_path):
+    status, output, errors = cli(
+        "data", "export", "heat-burgers", "f.npz", *options(f"{k}={v}" for k, v in SMALL.items())
+    )
+    assert status == 0 and "train 16, validation 16, holdout 64, test 32" in errors
+    datasets = [{"name": "heat-burgers", **SMALL}, yaml.safe_load(output) | {"name": "copy"}]
+    suite = {"datasets": datasets, "models": ["mno"], "training": {"steps": 10}}
+    original, copy = run(suite | {"bounds": ["holdout", "covering"]}, tmp_path)
+    assert copy.metrics == pytest.approx(original.metrics, rel=1e-4)
+    assert copy.ood_metrics == pytest.approx(original.ood_metrics, rel=1e-4)
+    values = [[bound.log10_value for bound in record.bounds] for record in (copy, original)]
+    assert None not in values[0] and values[0] == pytest.approx(values[1], rel=1e-4)
+    with np.load("f.npz", allow_pickle=False) as archive:
+        assert json.loads(archive["mnobench"].item())["format_version"] == 1
+        assert not any(archive[key].dtype.hasobject for key in archive)
+        assert archive["y"].shape[:2] == (16, 4)
+
+
+def test_noise_and_the_choice_of_points_go_into_the_printed_card(cli):
+    cli("data", "export", "green", "clean.npz", *options(TINY))
+    output = cli("data", "export", "green", "f.npz", *options([*TINY, "noise=0.1", "n_x=5"]))[1]
+    assert yaml.safe_load(output).items() >= {"noise": 0.1, "n_x": 5}.items()
+    with np.load("f.npz") as noisy, np.load("clean.npz") as clean:
+        np.testing.assert_array_equal(noisy["y"], clean["y"])
+
+
+def test_an_export_overwrites_only_on_request_and_never_in_part(cli, tmp_path, monkeypatch):
+    (tmp_path / "f.h5").write_text("mine")
+    command = ("data", "export", "green", "f.h5", *options(TINY))
+    status, _, errors = cli(*command)
+    assert status == 2 and "--force" in errors
+
+    def fail(*_):
+        raise NumericalError("the solver blew up")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Green, "solve", fail)
+        assert cli(*command, "--force")[0] == 1
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert cli(*command, "--force")[0] == 0 and h5py.is_hdf5("f.h5")
+    status, _, errors = cli(
+        "data", "export", "file", "f.h5", "--force", "--set", "settings.path=f.h5"
+    )
+    assert status == 2 and "is read from this file" in errors
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["export", "gren", "f.npz"], 'Did you mean "green"'),
+        (["export", "green", "f.mat"], "ends in .npz, .h5, .hdf5"),
+        (["export", "green", "f.npz", "--set", "n_u=[1,2]"], "is a sweep"),
+        (["export", "green", "f.npz", "--set", "delta=0.1"], "a key of a card"),
+        (["inspect", "gone.h5"], "no such file"),
+        (["inspect", __file__], "no installed plugin reads"),
+    ],
+)
+def test_bad_usage_gives_one_line(cli, arguments, message):
+    status, _, errors = cli("data", *arguments)
+    assert status == 2 and message in errors and errors.count("\n") == 1
+
+
+def test_an_export_is_read_as_it_is_or_not_at_all(cli, family, tmp_path):
+    cli("data", "export", "green", "f.h5", *options(TINY))
+    assert "Split by operator: train 3, validation 2" in cli("data", "inspect", "f.h5")[1]
+    with pytest.raises(InputError, match="takes no other file or setting"):
+        family(tmp_path / "f.h5", test=0.5).problem()
+    for header, message in (('{"format_version": 2}', "Upgrade mnobench"), ("[", "the header")):
+        with h5py.File("f.h5", "r+") as file:
+            file["mnobench"][()] = header
+        with pytest.raises(InputError, match=message):
+            family(tmp_path / "f.h5").problem()
+
+
+def pasted(output):
+    return yaml.safe_load(output[output.index("datasets:") :]) | {"models": ["mean"], "bounds": []}
+
+
+def test_inspect_shows_the_reading_and_a_card_that_runs(cli, save, rng, tmp_path):
+    arrays = {"tensor": rng.random((12, 4, 5)), "x-coordinate": np.arange(5) / 5, "attrs/Nu": 0.01}
+    status, output, _ = cli("data", "inspect", save("Burgers: [1], #2.hdf5", arrays).name)
+    assert status == 0
+    for fact in ("[12, 4, 5] float64", "= 0.01", "(PDEBench)", "sample t x, t 1 to 3", "periodic"):
+        assert fact in output
+    assert run(pasted(output), tmp_path / "out")[0].n_x == 15
+
+
+def test_inspect_asks_where_it_cannot_tell(cli, save, rng, tmp_path):
+    status, output, _ = cli("data", "inspect", save("f.mat", usol=rng.random((9, 8, 8))))
+    assert status == 0 and "Name the key and the axes" in output and "Reading" not in output
+    with pytest.raises(InputError, match=r'no axis is named "\?"'):
+        run(pasted(output), tmp_path / "out")
+    (tmp_path / "t.csv").write_text("site;a;b\nOslo;1,5;2\nRome;2,5;3\n")
+    output = cli("data", "inspect", "t.csv")[1]
+    assert "a: 1.5 to 2.5" in output and "Name them in `outputs`" in output
+    assert pasted(output)["datasets"][0]["settings"]["ignore"] == ["site"]

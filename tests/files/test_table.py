@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from mnobench import InputError
+from support import run
+
+NAMES = ["área", "wall height", "heat", "cool"]
+VALUES = np.round(np.random.default_rng(0).normal(size=(20, 4)) * [1, 2000, 1e-3, 10], 6)
+
+
+def text(separator=",", number=str, names=NAMES, values=VALUES):
+    rows = [names, *([number(value) for value in row] for row in values.tolist())]
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+@pytest.fixture
+def table(family, tmp_path):
+    def make(content, **settings):
+        path = tmp_path / "t.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return family(path, "table", **{"outputs": ["heat", "cool"]} | settings)
+
+    return make
+
+
+@pytest.fixture
+def rows(drawn):
+    def all_rows(read):
+        samples = drawn(read)
+        values = np.concatenate([samples.inputs.u, samples.y], -1).reshape(len(samples), -1)
+        return values[np.lexsort(values.T[::-1])]
+
+    return all_rows
+
+
+def german(value):
+    return f"{value:,.6f}".translate(str.maketrans(",.", ".,"))
+
+
+SAVED = {
+    "plain": text(),
+    "tabs": text("\t"),
+    "bars": text(" | "),
+    "semicolons": text(";"),
+    "decimal commas": text(";", lambda v: str(v).replace(".", ",")),
+    "thousands": text(";", german),
+    "quoted commas": text(",", lambda v: f'"{german(v)}"'),
+    "quoted thousands": text(",", lambda v: f'"{v:,.6f}"'),
+    "exponents": text(", ", lambda v: f"{v:.9E}"),
+    "byte-order mark": "\ufeff" + text(),
+    "empty rows": "\n" + text().replace("\n", "\n\n,,,\n  \n", 3),
+    "windows": text().replace("\n", "\r\n"),
+    "title": "Heat and cool, by building, as measured, in May, 2020\n\nsep=;\n" + text(";"),
+    "letter case": text(names=[f" {name.upper()} " for name in NAMES]),
+    "trailing separator": text().replace("\n", ",\n"),
+    "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(text().splitlines())),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(table, rows, form):
+    np.testing.assert_allclose(rows(table(SAVED[form])), VALUES[VALUES[:, 0].argsort()], rtol=1e-6)
+
+
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.floats(-1e9, 1e9, width=32), min_size=4, max_size=4),
+    st.sampled_from([(",", "."), (";", ","), ("\t", ","), (";", ".")]),
+)
+def test_any_number_survives(table, rows, row, marks):
+    values = np.vstack([VALUES, row]).astype("f4")
+    read = table(text(marks[0], lambda v: str(v).replace(".", marks[1]), values=values))
+    np.testing.assert_array_equal(rows(read), values[np.lexsort(values.T[::-1])])
+
+
+def test_columns_encodings_and_gaps_as_the_card_says(table, rows):
+    clean = rows(table(text()))
+    np.testing.assert_array_equal(rows(table(text().encode("utf-16"), encoding="utf-16")), clean)
+    for choice in ({"inputs": "ÁREA"}, {"ignore": "wall_height"}):
+        np.testing.assert_array_equal(rows(table(text(), **choice)), clean[:, [0, 2, 3]])
+    gappy = table(text() + "1,?,2,3\n4,5,,6\n", missing="drop")
+    np.testing.assert_array_equal(rows(gappy), clean)
+    assert gappy.caveats() == ["t.csv: 2 rows that lack a value are left out"]
+
+
+def test_a_mark_that_may_be_for_thousands_is_not_guessed(table, rows):
+    content = "a;heat;cool\n" + "".join(f"{i};1,{i}50;7\n" for i in range(10))
+    with pytest.raises(InputError, match=r'line 2, column "heat".*got "1,050". Set `decimal'):
+        table(content).problem()
+    assert rows(table(content, decimal=","))[0, 1] == pytest.approx(1.05)
+    assert rows(table(content, decimal="."))[0, 1] == 1050
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        (text(), {"outputs": "het"}, 'one column "het", got none in área, wall height, heat'),
+        (text(), {"inputs": "heat"}, '"heat" is named twice'),
+        (text(names=["a", "a", "heat", "cool"]), {}, 'one column "a", got 2'),
+        (text() + "1,,2,3\n", {}, 'line 22, column "wall height": .* nothing. `missing: drop`'),
+        (text() + "\n1,2,3\n", {}, 'line 23, column "cool": expected a number'),
+        (text() + "total,1,2,3\n", {}, 'line 22, column "área": .* got "total"'),
+        (text() + "1,2,inf,3\n", {}, 'line 22, column "heat": expected a finite'),
+        (text() + "1,2,3,4,5\n", {}, "line 22: expected 4 cells"),
+        (text(",", german), {}, "expected 4 cells|Expected . fields"),
+        (text(";", german) + "1.5;1;1;1\n", {}, 'line 22.*decimal mark ",", got "1.5"'),
+        (text(), {"decimal": ","}, 'line 2.*decimal mark ","'),
+        ("id,a,heat,cool\nA1,1,2,3\n", {}, "`ignore` leaves a column out"),
+        (text().encode("cp1252"), {}, "Set `encoding`"),
+        (text(), {"encoding": "nonsense"}, "cannot be read as nonsense"),
+        ("", {}, "expected a line of column names"),
+        ("1,2,3\n4,5,6\n", {}, "expected a line of column names"),
+        ("a,heat,cool\n", {}, "expected rows below the header"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_a_bad_table_gives_one_line(table, content, settings, message):
+    with pytest.raises(InputError, match=message) as caught:
+        table(content, **settings).problem()
+    assert "\n" not in str(caught.value)
+
+
+def test_a_kernel_machine_learns_a_table_and_is_certified(tmp_path, rng):
+    x = rng.integers(0, 12, size=(300, 2)) / 11
+    values = np.c_[x, 2 + np.sin(3 * x[:, 0]), 500 + 100 * x[:, 0] * x[:, 1]]
+    (tmp_path / "t.csv").write_text(text(values=values), encoding="utf-8")
+    settings = {"path": tmp_path / "t.csv", "outputs": ["heat", "cool"]}
+    datasets = [
+        {"name": "copies", "family": "table", "settings": settings},
+        {"name": "chance", "family": "table", "settings": settings | {"independent": True}},
+    ]
+    suite = {
+        "datasets": datasets,
+        "models": ["kernel"],
+        "metrics": ["rrmse"],
+        "bounds": ["holdout"],
+    }
+    copies, chance = run(suite, tmp_path)
+    assert max(copies.metrics["rrmse"], chance.metrics["rrmse"]) < 0.1
+    assert "samples are repeated. If rows agree by chance" in copies.bounds[0].reason
+    assert chance.bounds[0].assumptions[0].startswith("covers new rows")
