@@ -1,0 +1,39 @@
+summary: The five PDEs of the MNO papers under their protocol, beside the published errors.
+seeds: [0]
+datasets:
+  - conservation-published
+  - reaction-advection-published
+  - klein-gordon-published
+  - variable-diffusion-published
+  - variable-wave-published
+models:
+  - {name: mno, settings: &size {width: 96}}
+  - {name: deeponet, settings: *size}
+  - {name: mionet, settings: *size}
+  - {name: deeponet-blind, settings: *size}
+  - kernel
+  # The published kernel, which checks our generators. Its smoothness in u is 3/2 or 5/2.
+  - name: kernel-matern32
+    architecture: kernel
+    datasets: &four
+      - conservation-published
+      - reaction-advection-published
+      - klein-gordon-published
+      - variable-diffusion-published
+    settings: &printed
+      {standardise: false, ridge: 1e-10, alpha_kernel: matern52, alpha_length: 1,
+       u_kernel: matern32, u_length: 100}
+  - name: kernel-matern52
+    architecture: kernel
+    datasets: *four
+    settings: {<<: *printed, u_kernel: matern52}
+  - name: kernel-matern32
+    architecture: kernel
+    datasets: [variable-wave-published]
+    settings: {<<: *printed, u_length: 1000}
+  - name: kernel-matern52
+    architecture: kernel
+    datasets: [variable-wave-published]
+    settings: {<<: *printed, u_kernel: matern52, u_length: 1000}
+training: {steps: 3000}
+bounds: [holdout, covering]
