@@ -1,7 +1,8 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of Shampoo's preconditioner.
 
 Small models spend their time in Python, so all the elementwise work happens in one flat buffer
-and each matrix costs four further calls. Without rotations this is AdamW.
+and each matrix costs four further calls. Without rotations this is AdamW, except that a matrix
+with two long sides takes shorter steps.
 """
 
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ class _Matrix:
             if rotate and 1 < size <= _MAX_SIDE
         }
         self.bases: dict[int, Tensor] = {}
+        # With neither side rotated, updates are of low rank and their effect grows with the width.
+        self.pace = _MAX_SIDE / 2 / weight.shape[1] if min(weight.shape) > _MAX_SIDE else 1.0
 
     def observe(self, gradient: Tensor, decay: float) -> None:
         for side, moment in self.moments.items():
@@ -120,7 +123,8 @@ class Soap:
         size = -lr * (1 - beta2**self._steps) ** 0.5 / (1 - beta1**self._steps)
 
         for matrix in self._matrices.values():
-            matrix.unrotate(matrix.update, matrix.weight, 1 - lr * self._weight_decay, size)
+            keep = 1 - lr * self._weight_decay
+            matrix.unrotate(matrix.update, matrix.weight, keep, size * matrix.pace)
             if matrix.moments and self._steps % self._refresh == 1:
                 matrix.refresh()
         if self._others:
