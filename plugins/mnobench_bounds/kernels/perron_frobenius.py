@@ -188,7 +188,7 @@ class PerronFrobenius(BoundEstimator):
     def _fit_signs(
         self, inner: list[KernelLayer], last: KernelLayer, x: Tensor, signs: Tensor
     ) -> float:
-        """The best correlation with the signs that ascent finds among networks with pf |f_L| = 1."""
+        """The best correlation with the signs that ascent finds in networks with pf |f_L| = 1."""
         first = inner[0].kernel(x, x)
 
         def value(weights: list[Tensor]) -> Tensor:
