@@ -21,5 +21,7 @@ models:
   - {name: mno-2k, architecture: mno, parameters: 2000, datasets: [heat, burgers]}
   - {name: mno-16k, architecture: mno, parameters: 16000, datasets: [both]}
   - {name: mno-8k, architecture: mno, parameters: 8000, datasets: [heat, burgers]}
+  # Burgers is the harder equation, so also split 16,000 parameters in its favour.
+  - {name: mno-14k, architecture: mno, parameters: 14000, datasets: [burgers]}
 training: {steps: 800, batch: 128, checks: 4}
 bounds: []

@@ -14,6 +14,5 @@ datasets:
 models:
   - name: mno
     settings: {width: 24, depth: 0}
-# At the default learning rate, a run on four operators now and then diverges.
-training: {steps: 400, lr: 5e-3, loss: mse, batch: 128, checks: 4}
+training: {steps: 400, loss: mse, batch: 128, checks: 4}
 bounds: [covering]
