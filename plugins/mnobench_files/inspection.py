@@ -14,7 +14,7 @@ from mnobench_files.containers import READERS, Container, is_label, open_contain
 from mnobench_files.family import FileFamily
 from mnobench_files.mapping import AXES
 from mnobench_files.presets import recognise
-from mnobench_files.sheets import SUFFIXES, read_sheet
+from mnobench_files.sheets import SUFFIXES, Sheet, read_sheet
 
 _SHOWN = 40
 
@@ -101,20 +101,22 @@ def _space(space: Space, size: int) -> str:
 def _table(path: Path) -> Iterator[str]:
     sheet = read_sheet(path, (), None)
     yield f"{len(sheet.cells):,} rows, separated by {sheet.separator!r}\n\nColumns"
-    others: list[str] = []
     for i, name in enumerate(sheet.names):
-        if not name:
-            continue
-        try:
-            values = sheet.numbers([i], None)[i]
-            gaps = f", {values.isna().sum():,} missing" if values.isna().any() else ""
-            summary = f"{values.min():g} to {values.max():g}{gaps}"
-        except InputError as error:
-            summary = str(error).removeprefix(f"{path}: ")
-            others += [name] * ("`ignore`" in summary)
-        yield f"  {printable(name)}: {summary}"
+        if name:
+            yield f"  {printable(name)}: {_column(sheet, i)}"
     yield "\nThe file does not tell which columns are the targets. Name them in `outputs`."
-    yield _card(path, "table", outputs=["COLUMN"], **({"ignore": others} if others else {}))
+    yield _card(path, "table", outputs=["COLUMN"])
+
+
+def _column(sheet: Sheet, column: int) -> str:
+    if not sheet.has_numbers(column):
+        return "no numbers, so left out"
+    try:
+        values = sheet.numbers([column], None)[column]
+    except InputError as error:
+        return str(error).removeprefix(f"{sheet.path}: ")
+    gaps = f", {values.isna().sum():,} missing" if values.isna().any() else ""
+    return f"{values.min():g} to {values.max():g}{gaps}"
 
 
 def _card(path: Path, family: str, **settings: Any) -> str:

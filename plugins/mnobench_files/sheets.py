@@ -23,6 +23,7 @@ MAX_COLUMNS = 20_000
 _HEAD = 50  # lines in which the header is looked for
 _SEPARATORS = ",;\t|"
 _MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+_NUMBER = r"[-+]?[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?"
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
 
 
@@ -43,6 +44,12 @@ class Sheet:
                 f'{self.path}: expected one column "{name}", got {count} in {_listing(self.names)}'
             )
         return found[0]
+
+    def has_numbers(self, column: int) -> bool:
+        cells = self.cells[column].dropna()
+        if pd.api.types.is_numeric_dtype(cells):
+            return not cells.empty
+        return bool(_tidy(cells).str.fullmatch(f"{_NUMBER}|true|false", case=False).any())
 
     def numbers(self, columns: Sequence[int], decimal: Decimal | None) -> pd.DataFrame:
         """Some columns as floats, with NaN for a missing value."""
@@ -96,10 +103,7 @@ class Sheet:
         plain = plain.str.replace(decimal, ".").str.lower().replace({"true": "1", "false": "0"})
         numbers = pd.to_numeric(plain.mask(stray), errors="coerce")
         if (bad := numbers.isna() & ~plain.isin(_MISSING)).any():
-            hint = ". `ignore` leaves a column out" if numbers.isna().all() else ""
-            raise self.error(
-                bad.idxmax(), column, f'a number with the decimal mark "{decimal}"', hint
-            )
+            raise self.error(bad.idxmax(), column, f'a number with the decimal mark "{decimal}"')
         return numbers
 
 

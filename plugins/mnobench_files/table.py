@@ -29,9 +29,9 @@ class TableFamily(PooledFamily):
     outputs: Columns
     """The target columns, one for each task."""
     inputs: Columns = ()
-    """The feature columns. By default all the others that have a name."""
+    """The feature columns. By default all the others that have a name and numbers."""
     ignore: Columns = ()
-    """Columns that are neither, such as a label or a row number."""
+    """Columns that are neither, such as a row number."""
     decimal: Decimal | None = None
     """The decimal mark, where the numbers leave it open."""
     encoding: str | None = None
@@ -50,14 +50,19 @@ class TableFamily(PooledFamily):
         train, test = ([self._sheet(path) for path in paths] for paths in self._paths)
         first = train[0]
         taken = {first.find(name) for name in (*self.outputs, *self.ignore)}
-        inputs = self.inputs or [n for i, n in enumerate(first.names) if n and i not in taken]
+        free = {i: name for i, name in enumerate(first.names) if name and i not in taken}
+        text = [] if self.inputs else [name for i, name in free.items() if not first.has_numbers(i)]
+        inputs = self.inputs or [name for name in free.values() if name not in text]
         if not inputs:
             raise InputError(f"{first.path}: no column is left as an input")
         parts = [self._part(sheet, inputs) for sheet in (*train, *test)]
         pool = Pool(parts[: len(train)], by_chance=bool(self.independent))
         tests = Pool(parts[len(train) :], like=pool) if test else None
         wishes = replace(self._wishes(None, has_test=bool(test)), table=True)
-        return Divider(pool, tests, wishes).divide()
+        division = Divider(pool, tests, wishes).divide()
+        if text:
+            division.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
+        return division
 
     def _sheet(self, path: Path) -> Sheet:
         return read_sheet(path, (*self.outputs, *self.inputs, *self.ignore), self.encoding)

@@ -171,4 +171,4 @@ def test_inspect_asks_where_it_cannot_tell(cli, save, rng, tmp_path):
     (tmp_path / "t.csv").write_text("site;a;b\nOslo;1,5;2\nRome;2,5;3\n")
     output = cli("data", "inspect", "t.csv")[1]
     assert "a: 1.5 to 2.5" in output and "Name them in `outputs`" in output
-    assert pasted(output)["datasets"][0]["settings"]["ignore"] == ["site"]
+    assert "site: no numbers" in output and pasted(output)["datasets"][0]["family"] == "table"

@@ -85,6 +85,20 @@ def test_columns_encodings_and_gaps_as_the_card_says(table, rows):
     assert gappy.caveats() == ["t.csv: 2 rows that lack a value are left out"]
 
 
+def test_a_text_column_is_left_out_and_named(table, rows):
+    read = table("".join(f"{line},site\n" for line in text().splitlines()))
+    assert read.caveats() == ["columns without numbers are left out: site"]
+    np.testing.assert_array_equal(rows(read), rows(table(text())))
+
+
+def test_a_test_file_is_matched_by_column_name(table, drawn, tmp_path):
+    (tmp_path / "test.csv").write_text(text(";", str, NAMES[::-1], VALUES[:, ::-1] + 1), "utf-8")
+    test = drawn(table(text(), test_path=tmp_path / "test.csv"), "test")
+    np.testing.assert_allclose(
+        np.dstack([test.inputs.u[:, 0], test.y[:, 0]])[:, 0], VALUES + 1, 1e-6
+    )
+
+
 def test_a_mark_that_may_be_for_thousands_is_not_guessed(table, rows):
     content = "a;heat;cool\n" + "".join(f"{i};1,{i}50;7\n" for i in range(10))
     with pytest.raises(InputError, match=r'line 2, column "heat".*got "1,050". Set `decimal'):
@@ -107,7 +121,7 @@ def test_a_mark_that_may_be_for_thousands_is_not_guessed(table, rows):
         (text(",", german), {}, "expected 4 cells|Expected . fields"),
         (text(";", german) + "1.5;1;1;1\n", {}, 'line 22.*decimal mark ",", got "1.5"'),
         (text(), {"decimal": ","}, 'line 2.*decimal mark ","'),
-        ("id,a,heat,cool\nA1,1,2,3\n", {}, "`ignore` leaves a column out"),
+        ("id,a,heat,cool\nA1,1,2,3\n", {"inputs": "id"}, 'column "id": expected a number'),
         (text().encode("cp1252"), {}, "Set `encoding`"),
         (text(), {"encoding": "nonsense"}, "cannot be read as nonsense"),
         ("", {}, "expected a line of column names"),
