@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -18,13 +19,15 @@ _LEAST_FRAME = 8  # smaller frames agree by chance
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
-    """Each array is [2, n]: samples above the digests of what they hold."""
+    """Each array of indices is [2, n]: samples above the digests of what they hold."""
 
     inputs: Indices
     given: Indices
     """The frames and channels of u."""
     predicted: Indices
     """Those of y that the sample's own u does not hold."""
+    traits: NDArray[np.float64]
+    """The norm of each of the `inputs` above that of its differences."""
     checked: int
     """The samples that every check has seen."""
 
@@ -32,9 +35,12 @@ class Audit:
 def audit(pool: Pool) -> Audit:
     names = ("u",) if pool.spaces["y"].axes else ("u", "y")
     first = _first(pool, *names)
-    inputs = [
-        digests(*(pool.read(n, block) for n in names)) for block in pool.blocks(first, *names)
-    ]
+    inputs, traits = [], []
+    for block in pool.blocks(first, *names):
+        values = [pool.read(name, block) for name in names]
+        inputs.append(digests(*values))
+        u = values[0].flatten(1).double()
+        traits.append(np.stack([u.norm(dim=1), u.diff(dim=1).norm(dim=1)]))
     given, predicted, checked = [_NONE], [_NONE], len(first)
     sizes = {_frame_size(pool, "u"), _frame_size(pool, "y")}
     if len(sizes) == 1 and (size := sizes.pop()) >= _LEAST_FRAME and not pool.resampled:
@@ -47,6 +53,7 @@ def audit(pool: Pool) -> Audit:
         inputs=np.stack([first, np.concatenate(inputs)]),
         given=np.hstack(given),
         predicted=np.hstack(predicted),
+        traits=np.hstack(traits),
         checked=checked,
     )
 
@@ -90,13 +97,24 @@ def windows(first: Audit, second: Audit) -> Indices:
     )
 
 
+def distributed_alike(first: Audit, second: Audit) -> bool:
+    """False where a Kolmogorov-Smirnov test on the traits of the inputs leaves no doubt."""
+    from scipy.stats import ks_2samp  # slow to import, and needed only with test files
+
+    # Copies would overstate the evidence, and so would the rounding of inputs scaled to norm 1.
+    both = [a.traits[:, np.unique(a.inputs[1], return_index=True)[1]] for a in (first, second)]
+    scale = both[0].max(1, keepdims=True).clip(min=1e-300)
+    pairs = zip(*((traits / scale).round(4) for traits in both), strict=True)
+    return not any(ks_2samp(*pair).pvalue < 1e-6 for pair in pairs)
+
+
 def components(count: int, pairs: Indices) -> Indices:
     """A label for each of `count` items, equal for those that pairs connect."""
     graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
     return numbered(connected_components(graph, directed=False)[1])
 
 
-def on_a_lattice(alpha: np.ndarray) -> bool:
+def on_a_lattice(alpha: NDArray[np.floating]) -> bool:
     """Whether different parameter vectors [A, C] look like a sweep, and not like random draws."""
     columns = [np.unique(column).astype(np.float64) for column in alpha.T]
     sizes = [len(column) for column in columns if len(column) > 1]

@@ -38,7 +38,7 @@ class PooledFamily(Family):
     test: Fraction | None = None
     """The share for the test, where it has no files of its own; by default 0.2."""
     independent: bool | None = None
-    """False declines certificates. True vouches for operators that look hand-picked, or for a
+    """False declines certificates. True vouches for samples that look hand-picked, or for a
     table with equal rows."""
 
     def __post_init__(self) -> None:

@@ -7,7 +7,15 @@ import numpy as np
 
 from mnobench import InputError
 from mnobench.api import Split, Streams
-from mnobench_files.audit import audit, components, equal_inputs, matches, on_a_lattice, windows
+from mnobench_files.audit import (
+    audit,
+    components,
+    distributed_alike,
+    equal_inputs,
+    matches,
+    on_a_lattice,
+    windows,
+)
 from mnobench_files.labels import by_label, numbered
 from mnobench_files.pool import Pool
 from mnobench_files.spaces import same_points
@@ -15,7 +23,11 @@ from mnobench_files.views import Indices
 
 Unit = Literal["operator", "function"]
 
-FEW_OPERATORS = 20
+_HAND_PICKED = (
+    "needs randomly drawn {}s, but these look hand-picked: {}. If they were drawn independently, "
+    "set `independent: true`"
+)
+_FEW = 20
 _LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
 _MAX_PARAMETERS = 16  # a longer alpha is taken for a function, which is not swept
 
@@ -103,6 +115,8 @@ class Divider:
                 f"needs samples from one distribution, but these come from {self._count:,} fixed "
                 "operators. One operator's samples alone can be certified"
             )
+        elif not self._wishes.independent and self._swept():
+            result.dependence = _HAND_PICKED.format("input", "their norms are evenly spaced")
         elif self._wishes.table:
             result.scope = result.scope.replace("new functions", "new rows", 1)
         else:
@@ -110,6 +124,11 @@ class Divider:
         if self._count > 1:
             result.caveats.append("the test is on the training operators, and on no new one")
         return np.arange(len(self._pool))[:, None], np.hstack([self._equal, self._windows])
+
+    def _swept(self) -> bool:
+        """Whether the inputs are one shape at a series of amplitudes."""
+        norms = self._audit.traits[0]
+        return len(np.unique(norms)) >= _FEW and on_a_lattice(norms[:, None])
 
     def _by_operator(self) -> tuple[Indices, Indices]:
         result, rows = self._result, by_label(self._operators)
@@ -121,10 +140,7 @@ class Divider:
         links = self._operators[self._windows]
         links = links[:, links[0] != links[1]]
         if not self._wishes.independent and (sign := self._hand_picked(rows)):
-            result.dependence = (
-                f"needs randomly drawn operators, but these look hand-picked: {sign}. If they "
-                "were drawn independently, set `independent: true`"
-            )
+            result.dependence = _HAND_PICKED.format("operator", sign)
         if np.not_equal(*self._operators[self._equal]).any():
             labels = np.arange(len(self._pool))  # an unchecked input counts as different
             labels[self._audit.inputs[0]] = self._audit.inputs[1]
@@ -146,7 +162,7 @@ class Divider:
 
     def _hand_picked(self, rows: Indices) -> str | None:
         pool = self._pool
-        if len(rows) < FEW_OPERATORS:
+        if len(rows) < _FEW:
             return f"there are only {len(rows)}"
         if len(rows) <= len(pool.parts):
             return "each has a file of its own"
@@ -223,6 +239,8 @@ class Divider:
             result.caveats.append(f"{len(seen):,} test inputs are also in the training files")
         if count := len(np.unique(windows(self._audit, found)[1])):
             differences.append(f"{count:,} samples that share frames with the training files")
+        if not test.resampled and not distributed_alike(self._audit, found):
+            differences.append("inputs of another size or roughness than those of training")
         if differences:
             result.caveats.append(f"the test has {' and '.join(differences)}")
             result.shift = f"a certificate would not cover the test, which has {differences[0]}"

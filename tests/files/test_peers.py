@@ -54,7 +54,7 @@ def test_it_runs(cli, tmp_path, settings, name):
     (cell,) = json.loads(cli("report", "out", "--format", "json")[1])
     assert status == 0 and "split by function" in table
     assert (cell["n_alpha"], cell["n_u"], cell["n_x"]) == SETS[name][-1]
-    assert (cell["bounds"][0]["status"] == "ok") == (name not in ("apebench", "well"))
+    assert (cell["bounds"][0]["status"] == "ok") == (name not in ("apebench", "reaction", "well"))
 
 
 def test_the_v73_sample_is_a_row_as_in_matlab(cli, family, drawn, settings):

@@ -74,6 +74,23 @@ def test_hand_picked_operators_are_not_certified(save, family, rng, alpha, sign)
     assert family(path, independent=True).problem().iid_operators
 
 
+def test_a_sweep_of_amplitudes_is_not_certified(save, cell):
+    a = np.linspace(0.1, 3, 30)[:, None] * np.sin(3 * X)
+    path = save("f.npz", a=a, b=a**2)
+    assert "their norms are evenly spaced" in verdict(cell(path, **PAIRS))
+    assert verdict(cell(path, independent=True, **PAIRS)).startswith("covers new functions")
+
+
+def test_a_test_file_of_rougher_inputs_is_not_certified(save, family, rng):
+    def waves(name, k):
+        a = np.sin(k * X + rng.random((60, 1)) * 2 * np.pi)
+        return save(name, a=a / np.linalg.norm(a, axis=1, keepdims=True), b=a)
+
+    path = waves("f.npz", 3)
+    assert family(path, test_path=waves("same.npz", 3), **PAIRS).test_shift() is None
+    assert "roughness" in family(path, test_path=waves("rough.npz", 8), **PAIRS).test_shift()
+
+
 def test_a_card_can_withhold_certificates(save, cell, rng):
     record = cell(save("f.npz", native(rng.random(40), rng.random((40, 1, 8)))), independent=False)
     assert verdict(record) == "declined: the card says that the operators are not independent"
