@@ -2,11 +2,11 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from support import small_suite
 
 from mnobench import Component, InputError, hookimpl
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
+from support import small_suite
 
 ANNOUNCE = """
 from mnobench import Component, hookimpl

@@ -86,7 +86,7 @@ def _legend(comparison: Comparison) -> Iterator[str]:
     if any(finding.too_few_seeds for finding in findings):
         yield (
             f"There are too few seeds to measure their spread, so limits assume at least "
-            f"{ASSUMED_SPREAD:.0%}. It takes {MIN_SEEDS} on each side; use `mnobench run --seeds 5`."
+            f"{ASSUMED_SPREAD:.0%}. It takes {MIN_SEEDS} on each side: `mnobench run --seeds 5`."
         )
 
 

@@ -8,7 +8,7 @@ from tabulate import tabulate
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.published import published_notes
 from mnobench.results.records import BoundRecord
-from mnobench.results.text import magnitude, markdown, number, printable
+from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
 
 WIDTH = 100
 
@@ -57,7 +57,7 @@ def row_fields(rank: int, row: Row) -> dict[str, str]:
         "ood": number(row.ood),
         "params": "-" if parameters is None else f"{parameters:,.0f}",
         "fit s": "-" if seconds is None else f"{seconds:.1f}",
-        "certified": "vacuous" if certificate.vacuous else magnitude(certificate.log10_value),
+        "certified": "vacuous" if certificate.vacuous else upper_limit(certificate.log10_value),
         "tight": magnitude(certificate.log10_tightness),
         "papers' bound": (
             f"{magnitude(paper.log10_tightness)}{' vacuous' * bool(paper.vacuous)}"
@@ -123,7 +123,7 @@ def as_table(boards: Sequence[Board]) -> str:
     for board in boards:
         table = {printable(k): [*map(printable, texts)] for k, texts in columns(board).items()}
         others = sum(max(map(len, [k, *texts])) + 2 for k, texts in table.items() if k != "model")
-        room = max(8, WIDTH - others)
+        room = max(len("model"), WIDTH - others)
         table["model"] = [textwrap.fill(label, room) for label in table["model"]]
         # Headers go in as a row, since tabulate pads real ones beyond the width we have.
         rows = [list(table), *zip(*table.values(), strict=True)]

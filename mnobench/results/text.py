@@ -1,5 +1,6 @@
 """Numbers and users' labels as text that is safe in each format."""
 
+import math
 import re
 
 from pydantic import ByteSize
@@ -17,6 +18,14 @@ def magnitude(log10: float | None) -> str:
     if log10 is None:
         return "-"
     return number(10**log10) if -99 < log10 < 3 else f"10^{log10:.1f}"
+
+
+def upper_limit(log10: float | None) -> str:
+    """Like `magnitude`, but rounded up, so that what is shown still holds."""
+    if log10 is None or not -99 < log10 < 3:
+        return magnitude(log10)
+    step = 10.0 ** (math.floor(log10) - 2)
+    return number(math.ceil(10**log10 / step - 1e-9) * step)
 
 
 def byte_size(count: int) -> str:

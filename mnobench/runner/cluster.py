@@ -23,7 +23,7 @@ def on_cluster(
     try:
         from distributed import Client, as_completed
     except ImportError:
-        raise InputError('--scheduler needs Dask: pip install ".[dask]" in a clone') from None
+        raise InputError('--scheduler needs Dask: pip install "mnobench[dask]"') from None
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -128,8 +128,7 @@ def _network(**settings: Any) -> nn.Module:
         from neuralop.models import FNO
     except ImportError as error:
         raise NotApplicable(
-            f'needs the neuraloperator package ({error}): run `pip install ".[fno]"` in a clone '
-            "of mnobench"
+            f'needs the neuraloperator package ({error}): run `pip install "mnobench[fno]"`'
         ) from None
     network = FNO(**settings)
     for weight in network.parameters():

@@ -16,7 +16,7 @@ neuralop = pytest.importorskip("neuralop")
 
 def test_without_the_package_it_declines_with_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "neuralop.models", None)
-    with pytest.raises(NotApplicable, match=r'pip install "\.\[fno\]"'):
+    with pytest.raises(NotApplicable, match=r'pip install "mnobench\[fno\]"'):
         FNO().build(PROBLEMS["line"])
 
 

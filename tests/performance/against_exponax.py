@@ -69,8 +69,7 @@ def quickest(solver, points):
 def rows():
     for name, choices in (("256 points", [NODES]), ("the quickest resolution", [48, 64, 128])):
         peer, own = (
-            min(apart(quickest, solver, points) for points in choices)
-            for solver in (theirs, ours)
+            min(apart(quickest, solver, points) for points in choices) for solver in (theirs, ours)
         )
         yield (
             f"Spectral generation against exponax, {name}",

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import run, small_suite
 
 from mnobench.results.compare import Gate, compare
 from mnobench.results.compare_pairs import Pair
 from mnobench.results.compare_statistics import rise
 from mnobench.results.records import BoundRecord, Record
 from mnobench.results.store import write_cell
+from support import run, small_suite
 
 ERRORS = (0.010, 0.011, 0.009, 0.0105, 0.0095)
 

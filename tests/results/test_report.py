@@ -13,6 +13,7 @@ from mnobench import InputError
 from mnobench.results.records import BoundRecord, Example, Packed, Record
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders, read_record, slug, write_cell
+from mnobench.results.text import upper_limit
 from support import run, small_suite
 
 MANUAL = Path(__file__).parents[2] / "docs" / "results.md"
@@ -171,3 +172,8 @@ def test_the_manuals_python_runs(tmp_path, monkeypatch):
     names = {}
     exec(re.search("```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1], names)
     assert names["v"].shape == (1, 1, 2, 1)
+
+
+@given(st.floats(-12, 0))
+def test_a_certificate_is_never_rounded_down(log10):
+    assert 1 - 1e-9 <= float(upper_limit(log10)) / 10**log10 <= 1.0101

@@ -11,7 +11,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL, run, small_suite
 
 import mnobench
 from mnobench import InputError
@@ -20,6 +19,7 @@ from mnobench.runner.options import Options, make_jobs
 from mnobench.suite.fingerprint import fingerprint
 from mnobench.suite.plan import make_plan
 from mnobench.suite.shipping import pack
+from support import SMALL, run, small_suite
 
 MODEL = """
 from __future__ import annotations

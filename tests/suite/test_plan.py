@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from support import run, small_suite
 
 from mnobench import InputError
 from mnobench.api import Architecture, Count, Model, Recipe
@@ -18,6 +17,7 @@ from mnobench.registry import Registry
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.plan import make_plan
 from mnobench.suite.schema import BoundEntry, Card, MetricEntry, ModelEntry, Suite
+from support import run, small_suite
 
 REGISTRY = Registry.installed()
 DOCS = (Path(__file__).parents[2] / "docs" / "suites.md").read_text()
@@ -55,7 +55,8 @@ def test_numbers_and_labels_are_read_as_meant(cells):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_other_spellings_give_the_same_cell(cells, encoding):
     (clean,) = cells("datasets: [{name: heat-burgers, n_u: 2}]\nmodels: [mno]\nbounds: [holdout]")
-    typed = "Datasets:\r\n- {Name: Heat_Burgers, N-U: '2'}\r\nMODELS: MNO\r\ntraining:\r\nbounds: holdout"
+    typed = "Datasets:\r\n- {Name: Heat_Burgers, N-U: '2'}\r\n"
+    typed += "MODELS: MNO\r\ntraining:\r\nbounds: holdout"
     (cell,) = cells(typed.encode(encoding))
     assert (str(cell), cell.model.id) == (str(clean), clean.model.id)
     assert (cell.dataset.card, cell.bounds) == (clean.dataset.card, clean.bounds)
@@ -148,7 +149,8 @@ def test_set_reaches_every_level(cells):
 
 
 def test_set_leaves_the_other_users_of_an_alias_alone(cells):
-    text = "datasets: [green]\nmodels: [{name: mno, settings: &s {width: 8}}, {name: deeponet, settings: *s}]"
+    text = "datasets: [green]\n"
+    text += "models: [{name: mno, settings: &s {width: 8}}, {name: deeponet, settings: *s}]"
     found = cells(text, assignments=["models.mno.settings.width=4"])
     assert [cell.model.part.component.width for cell in found] == [4, 8]
 

@@ -14,7 +14,12 @@ def contents(folder):
 
 def test_every_choice_of_kinds_gives_well_formed_files(tmp_path):
     choices = [c for size in (1, 2, 5) for c in itertools.combinations(KINDS, size)]
-    parsers = {".py": ast.parse, ".toml": tomllib.loads, ".yaml": yaml.safe_load, ".yml": yaml.safe_load}
+    parsers = {
+        ".py": ast.parse,
+        ".toml": tomllib.loads,
+        ".yaml": yaml.safe_load,
+        ".yml": yaml.safe_load,
+    }
     for i, kinds in enumerate(choices):
         write_plugin("No", tmp_path / str(i), kinds)
         files = contents(tmp_path / str(i))

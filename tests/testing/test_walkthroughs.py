@@ -82,7 +82,10 @@ def test_the_plugins_page(follow):
 def test_the_ci_page(follow):
     shown = follow("ci.md")["mnobench compare base new  # exits 1"]
     (example,) = [text for language, _, text in blocks("ci.md") if language == "text"]
-    assert re.findall(r"\w+$", shown, re.MULTILINE)[:7] == re.findall(r"\w+$", example, re.MULTILINE)[:7]
+    assert (
+        re.findall(r"\w+$", shown, re.MULTILINE)[:7]
+        == re.findall(r"\w+$", example, re.MULTILINE)[:7]
+    )
     assert shown.splitlines()[-1] == example.splitlines()[-1]
 
 
@@ -115,7 +118,9 @@ def workflow(request, tmp_path):
     write_plugin("my-plugin", tmp_path)
     for name, text in files("ci.md").items():
         folder = tmp_path / "my-plugin" / ("tests" if name.endswith(".py") else "")
-        (folder / name).write_text(text.replace("mno", "my-plugin-net") if name != WORKFLOW else text)
+        (folder / name).write_text(
+            text.replace("mno", "my-plugin-net") if name != WORKFLOW else text
+        )
     return tmp_path / "my-plugin" / request.param
 
 
@@ -153,6 +158,8 @@ def test_workflows_trip_on_a_crippled_model(workflow, tmp_path):
     assert "(0001_base)" in done.stdout  # the timings of the base were found and matched
     source = root / "my_plugin" / "architecture.py"
     source.write_text(source.read_text().replace("* trunk)", "* trunk * 0)"))
-    source.write_text(source.read_text().replace("theta=self.mix.weight", "theta=0 * self.mix.weight"))
+    source.write_text(
+        source.read_text().replace("theta=self.mix.weight", "theta=0 * self.mix.weight")
+    )
     assert shell(f"pip install .\n{gate}").returncode == 1
     assert "### Gate tripped" in (tmp_path / "summary.md").read_text()
