@@ -39,8 +39,8 @@ def audit(pool: Pool) -> Audit:
     for block in pool.blocks(first, *names):
         values = [pool.read(name, block) for name in names]
         inputs.append(digests(*values))
-        u = values[0].flatten(1).double()
-        traits.append(np.stack([u.norm(dim=1), u.diff(dim=1).norm(dim=1)]))
+        flat = values[0].flatten(1).double()
+        traits.append(np.stack([flat.norm(dim=1), flat.diff(dim=1).norm(dim=1)]))
     given, predicted, checked = [_NONE], [_NONE], len(first)
     sizes = {_frame_size(pool, "u"), _frame_size(pool, "y")}
     if len(sizes) == 1 and (size := sizes.pop()) >= _LEAST_FRAME and not pool.resampled:

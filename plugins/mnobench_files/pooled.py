@@ -59,8 +59,13 @@ class PooledFamily(Family):
     def _wishes(self, unit: Unit | None, *, has_test: bool) -> Wishes:
         if has_test and self.test is not None:
             raise InputError("test: a share has no effect, since the test has samples of its own")
-        shares = {"validation": self.validation, "holdout": self.holdout, "test": self.test}
-        return Wishes(unit=unit, independent=self.independent, **shares)
+        return Wishes(
+            unit=unit,
+            validation=self.validation,
+            holdout=self.holdout,
+            test=self.test,
+            independent=self.independent,
+        )
 
     @cached_property
     def _paths(self) -> tuple[list[Path], list[Path]]:
