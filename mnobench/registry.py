@@ -137,8 +137,12 @@ class Registry:
 
     def entries(self, kind: str) -> list[Entry]:
         """Everything of one kind: mnobench's own first, then by name."""
+        return sorted(self._announced(kind), key=lambda e: (e.package != "mnobench", e.name))
+
+    def _announced(self, kind: str) -> list[Entry]:
+        """By package, mnobench first, and in the order that each package gives."""
         found = [e for (of, _), rivals in self._entries.items() if of == kind for e in rivals]
-        return sorted(found, key=lambda entry: (entry.package != "mnobench", entry.name))
+        return sorted(found, key=lambda entry: (entry.package != "mnobench", entry.package))
 
     def offered_by(self, package: str) -> list[Entry]:
         """Everything from one package, which may also be given by a module that it holds."""
@@ -147,9 +151,9 @@ class Registry:
         return named or [entry for entry in entries if entry.module == package]
 
     def usable(self, kind: str) -> list[Entry]:
-        """The components of one kind that import. The others are named in a warning."""
+        """The components of one kind that import, as announced. A warning names the others."""
         usable = []
-        for entry in self.entries(kind):
+        for entry in self._announced(kind):
             try:
                 entry.load()
                 usable.append(entry)

@@ -205,8 +205,7 @@ def _bounds(
     if entries is not None:
         return tuple(_parts(registry, "bounds", entries, place))
     parts = []
-    # The first certificate is the one shown, and installing a plugin must not change that.
-    for entry in sorted(registry.usable("bound"), key=lambda entry: entry.package != "mnobench"):
+    for entry in registry.usable("bound"):
         if getattr(entry.load(), "retrains", False):
             continue
         with (place / "bounds").blamed():

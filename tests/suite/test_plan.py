@@ -228,3 +228,8 @@ def test_the_suites_in_the_reference_are_valid(cells):
     blocks = re.findall(r"```yaml\n(.*?)```", DOCS, re.DOTALL)
     suites = [block for block in blocks if "models" in yaml.safe_load(block)]
     assert len(suites) >= 2 and all(map(cells, suites))
+
+
+def test_the_first_default_bound_is_the_one_that_every_model_gets():
+    (cell,) = make_plan({"datasets": "green", "models": "mean"}, Registry.installed()).cells
+    assert cell.bounds[0].name == "holdout"
