@@ -1,14 +1,25 @@
 """The `mnobench` command. Commands import torch and pandas only when they need them."""
 
 import logging
-import pkgutil
 import sys
-from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from mnobench.cli import (
+    cache,
+    compare,
+    data,
+    listing,
+    plugin,
+    ranking,
+    report,
+    run,
+    scaling,
+    show,
+    theory,
+)
 from mnobench.errors import InputError, MnobenchError
 
 app = typer.Typer(
@@ -36,9 +47,20 @@ def _root(
     """A benchmark for multiple operator learning: error, size and what is guaranteed."""
 
 
-# Each module of this package adds its command.
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}").register(app)
+for _command in (
+    run,
+    listing,
+    show,
+    report,
+    compare,
+    scaling,
+    ranking,
+    theory,
+    cache,
+    data,
+    plugin,
+):
+    _each.register(app)
 
 
 def main(args: list[str] | None = None) -> None:

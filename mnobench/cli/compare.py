@@ -5,10 +5,10 @@ import typer
 from typer import Argument, Option
 
 from mnobench.errors import InputError
-from mnobench.results.compare import Gate, check_metric, parse_tolerances
-from mnobench.results.compare import compare as judge
-from mnobench.results.compare_pairs import pair_models, pair_runs
-from mnobench.results.compare_report import Format, render
+from mnobench.results.compare.gate import Gate, check_metric, parse_tolerances
+from mnobench.results.compare.gate import compare as judge
+from mnobench.results.compare.pairs import pair_models, pair_runs
+from mnobench.results.compare.report import Format, render
 from mnobench.results.store import read_folders
 
 

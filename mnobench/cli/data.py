@@ -56,7 +56,7 @@ def export(
     typer.echo(f"Wrote {file}, with these {dataset.problem.unit}s: {counts}", err=True)
     card, blank = dataset.card, type(dataset.card)()
     keys = {"name": card.name, "family": "file", "settings": {"path": str(file)}}
-    for key in ("n_x", "points", "noise", "training"):
+    for key in ("n_x", "points", "noise", "outliers", "outlier_size", "training"):
         if getattr(card, key) != getattr(blank, key):
             keys[key] = getattr(card, key)
     print(yaml.safe_dump(json.loads(json.dumps(keys)), sort_keys=False), end="")

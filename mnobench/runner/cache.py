@@ -16,7 +16,7 @@ from mnobench.results.atomic import write_atomically
 
 log = logging.getLogger("mnobench")
 
-STAGES = ("draws", "fits", "scores", "bounds", "cells", "files")
+STAGES = ("draws", "fits", "scores", "examples", "bounds", "cells", "files")
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.bin|\.[0-9a-f]{32}\.tmp")
 
 

@@ -1,0 +1,204 @@
+"""The gate: whether a model got worse by more than a tolerance, beyond what seeds explain."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from mnobench.errors import InputError
+from mnobench.registry import suggest
+from mnobench.results.compare.pairs import Pair
+from mnobench.results.compare.statistics import geometric_mean, rise
+from mnobench.results.records import Record
+
+# How the false-alarm rate is shared out. Certificates follow the error, so they need little of it.
+WEIGHTS = {"error": 6, "parameters": 1, "certified": 1}
+DEFAULT_TOLERANCE = 0.05
+
+Verdict = Literal["ok", "better", "unclear", "worse", "missing", "failed", "new", "skipped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    tolerances: Mapping[str, float | None] = field(
+        default_factory=lambda: dict.fromkeys(WEIGHTS, DEFAULT_TOLERANCE)
+    )
+    """The relative rise that is allowed in each quantity; None leaves it out."""
+    false_alarms: float = 0.05
+    """The chance of tripping, over all cells, if none has risen by more than its tolerance."""
+    metric: str | None = None
+    strict: bool = False
+    """Whether a rise that the seeds cannot confirm also trips."""
+
+    def __post_init__(self) -> None:
+        if not 1e-6 <= self.false_alarms <= 0.5:
+            raise InputError(f"--false-alarms: expected 1e-6 to 0.5, got {self.false_alarms}")
+
+    @property
+    def tripping_verdicts(self) -> tuple[Verdict, ...]:
+        return ("worse", "missing", "failed") + ("unclear",) * self.strict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One quantity of one model on one data set or, with no quantity, the model as a whole."""
+
+    dataset: str
+    model: str
+    verdict: Verdict
+    quantity: str | None = None
+    metric: str | None = None
+    reason: str | None = None
+    base: float | None = None
+    new: float | None = None
+    """Geometric means over seeds."""
+    change: float | None = None
+    limit: float | None = None
+    """The relative change above which this trips: the tolerance, widened for the seeds."""
+    seeds: tuple[int, int] = (0, 0)
+    too_few_seeds: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    gate: Gate
+    findings: Sequence[Finding]
+
+    @property
+    def tripping(self) -> list[Finding]:
+        return [f for f in self.findings if f.verdict in self.gate.tripping_verdicts]
+
+
+@dataclass(frozen=True)
+class _Figures:
+    """A quantity that both sides have, by seed."""
+
+    finding: Finding
+    base: dict[int, float]
+    new: dict[int, float]
+
+    @property
+    def weight(self) -> int:
+        """A parameter count is exact, unless a search makes it differ between seeds."""
+        constant = all(len(set(side.values())) == 1 for side in (self.base, self.new))
+        quantity = str(self.finding.quantity)
+        return 0 if quantity == "parameters" and constant else WEIGHTS[quantity]
+
+
+def parse_tolerances(texts: Sequence[str]) -> dict[str, float | None]:
+    """From `0.1` or `10%` for all quantities, and `parameters=20%` or `certified=off` for one."""
+    tolerances: dict[str, float | None] = dict.fromkeys(WEIGHTS, DEFAULT_TOLERANCE)
+    for text in sorted(texts, key=lambda text: "=" in text):
+        name, _, amount = (part.strip() for part in text.lower().rpartition("="))
+        name = {"params": "parameters"}.get(name, name)
+        if name and name not in WEIGHTS:
+            hint = suggest(name, WEIGHTS) or f" Expected one of: {', '.join(WEIGHTS)}."
+            raise InputError(f'--tolerance {text}: unknown quantity "{name}".{hint}')
+        try:
+            value = float(amount.removesuffix("%")) / (100 if amount.endswith("%") else 1)
+        except ValueError:
+            value = math.nan
+        if amount != "off" and not -1 < value < math.inf:
+            raise InputError(f"--tolerance {text}: expected a share such as 0.05 or 5%, or off")
+        tolerances |= dict.fromkeys([name] if name else WEIGHTS, None if amount == "off" else value)
+    return tolerances
+
+
+def compare(pairs: Sequence[Pair], gate: Gate) -> Comparison:
+    items = [item for pair in pairs for item in _examine(pair, gate)]
+    # Bonferroni's inequality, with weights: it holds however the figures depend on each other.
+    total = sum(item.weight for item in items if isinstance(item, _Figures))
+    findings = [_judge(i, gate, total) if isinstance(i, _Figures) else i for i in items]
+    comparison = Comparison(gate=gate, findings=findings)
+    if not comparison.tripping and not any(isinstance(item, _Figures) for item in items):
+        raise InputError("nothing can be compared: no cell has a figure to judge on both sides")
+    return comparison
+
+
+def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Figures]:
+    base, new = ([r for r in side if r.status == "ok"] for side in (pair.base, pair.new))
+    cell = Finding(
+        dataset=pair.dataset, model=pair.model, verdict="ok", seeds=(len(base), len(new))
+    )
+    if failure := next((record for record in pair.new if record.failed), None):
+        causes = (f"{b.name}: {b.reason}" for b in failure.bounds if b.status == "failed")
+        reason = f"seed {failure.seed}: {failure.reason or next(causes, 'no reason recorded')}"
+        yield replace(cell, verdict="failed", reason=reason)
+    elif len(new) < len(base):
+        yield replace(cell, verdict="missing", reason=_absence(pair, len(base), len(new)))
+    elif not base:
+        reason = "the base has no result" if new else "neither side has a result"
+        yield replace(cell, verdict="new" if new else "skipped", reason=reason)
+    if not (base and new):
+        return
+
+    metric = gate.metric or base[0].rank_by
+    readers: dict[str, Callable[[Record], float | None]] = {
+        "error": lambda record: record.metrics.get(metric),
+        "parameters": lambda record: record.parameters,
+        "certified": _certified,
+    }
+    for quantity, read in readers.items():
+        if gate.tolerances.get(quantity) is None:
+            continue
+        finding = replace(cell, quantity=quantity, metric=metric if quantity == "error" else None)
+        old, now = ({r.seed: v for r in s if (v := read(r)) is not None} for s in (base, new))
+        if min([0, *old.values(), *now.values()]) < 0:
+            raise InputError(f"{pair.dataset} / {pair.model}: a negative {quantity} has no ratio")
+        if old and len(now) < min(len(old), len(new)):
+            yield replace(
+                finding, verdict="missing", reason=f"no {finding.metric or quantity} figure"
+            )
+        elif old:
+            if quantity == "certified":
+                _check_confidence(pair)
+            yield _Figures(replace(finding, seeds=(len(old), len(now))), old, now)
+        elif quantity == "error":
+            yield replace(finding, verdict="skipped", reason=f"the base has no {metric}")
+
+
+def check_metric(records: Sequence[Record], metric: str | None) -> None:
+    known = {name for record in records for name in record.metrics}
+    if metric and metric not in known:
+        raise InputError(f'--metric: no base record has "{metric}".{suggest(metric, known)}')
+
+
+def _absence(pair: Pair, before: int, now: int) -> str:
+    if skipped := next((record for record in pair.new if record.status == "skipped"), None):
+        return f"now skipped: {skipped.reason}"
+    return f"{now} of {before} seeds have a result" if now else "it has no result"
+
+
+def _certified(record: Record) -> float | None:
+    log10 = record.certificate.log10_value if record.certificate else None
+    return None if log10 is None else 10 ** min(log10, 0)  # the loss is at most 1
+
+
+def _check_confidence(pair: Pair) -> None:
+    deltas = {r.certificate.delta or 0 for r in (*pair.base, *pair.new) if r.certificate}
+    if len(deltas) > 1:
+        raise InputError(
+            f"the certificates of {pair.dataset} / {pair.model} have different `delta` "
+            f"({min(deltas):g} and {max(deltas):g}). Use one, or --tolerance certified=off."
+        )
+
+
+def _judge(figures: _Figures, gate: Gate, total_weight: int) -> Finding:
+    allowed = math.log1p(gate.tolerances[str(figures.finding.quantity)] or 0)
+    alpha = gate.false_alarms * figures.weight / total_weight if figures.weight else 0.5
+    found = rise(figures.base, figures.new, alpha)
+    margin = found.margin if figures.weight else 0.0
+    verdict: Verdict = "ok"
+    if found.estimate > allowed + 1e-9:
+        verdict = "worse" if found.estimate > allowed + margin else "unclear"
+    elif found.estimate < -abs(allowed) - margin - 1e-9:
+        verdict = "better"
+    return replace(
+        figures.finding,
+        verdict=verdict,
+        base=geometric_mean(figures.base),
+        new=geometric_mean(figures.new),
+        change=math.expm1(min(found.estimate, 700)),
+        limit=math.expm1(min(allowed + margin, 700)),
+        too_few_seeds=bool(figures.weight) and not found.measured,
+    )

@@ -1,0 +1,127 @@
+"""A comparison for a terminal, for a pull request and for programs."""
+
+import json
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from enum import StrEnum
+
+from tabulate import tabulate
+
+from mnobench.results.compare.gate import Comparison, Finding
+from mnobench.results.compare.statistics import ASSUMED_SPREAD, MIN_SEEDS
+from mnobench.results.text import markdown, number, printable
+
+_HEADER = ("data set", "model", "quantity", "base", "new", "change", "limit", "seeds", "verdict")
+_ALIGN = ("left",) * 3 + ("right",) * 5 + ("left",)
+_MAX_MARKDOWN_ROWS = 200  # twice this fits in a comment on GitHub
+
+
+class Format(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    json = "json"
+
+
+def render(comparison: Comparison, form: Format) -> str:
+    if form is Format.json:
+        summary = {"tripped": bool(comparison.tripping), "summary": _headline(comparison)}
+        return json.dumps(summary | asdict(comparison), indent=1) + "\n"
+    return _as_markdown(comparison) if form is Format.markdown else _as_table(comparison)
+
+
+def _headline(comparison: Comparison) -> str:
+    if counts := Counter(finding.verdict for finding in comparison.tripping):
+        return f"Gate tripped: {', '.join(f'{count} {name}' for name, count in counts.items())}"
+    if any(f.verdict == "unclear" for f in comparison.findings):
+        return "Gate passed, but there are too few seeds to tell whether some rises are real"
+    if any(f.too_few_seeds for f in comparison.findings):
+        return "Gate passed, with too few seeds to tell a modest rise from chance"
+    return "Gate passed"
+
+
+def _percent(change: float | None) -> str:
+    if change is None:
+        return "-"
+    return f"{change:+.1%}" if change < 9 else f"x{1 + change:.3g}"
+
+
+def _row(finding: Finding, comparison: Comparison) -> list[str]:
+    def figure(value: float | None) -> str:
+        counted = finding.quantity == "parameters" and value is not None
+        return f"{value:,.0f}" if counted else number(value)
+
+    trips = finding.verdict in comparison.gate.tripping_verdicts
+    return [
+        finding.dataset,
+        finding.model,
+        finding.metric or finding.quantity or "-",
+        figure(finding.base),
+        figure(finding.new),
+        _percent(finding.change),
+        _percent(finding.limit),
+        "/".join(map(str, dict.fromkeys(finding.seeds))),
+        finding.verdict.upper() if trips else finding.verdict,
+    ]
+
+
+def _reasons(findings: Sequence[Finding]) -> list[str]:
+    return [f"{f.dataset} / {f.model} {f.verdict}: {f.reason}" for f in findings if f.reason]
+
+
+def _legend(comparison: Comparison) -> Iterator[str]:
+    gate, findings = comparison.gate, comparison.findings
+    tolerances = ", ".join(
+        f"{name} {'off' if value is None else f'{100 * value:g}%'}"
+        for name, value in gate.tolerances.items()
+    )
+    yield (
+        f"limit: the change that trips the gate. It is the tolerance ({tolerances}), widened so "
+        f"that chance trips any cell in at most {100 * gate.false_alarms:g}% of runs."
+    )
+    if any(finding.verdict == "unclear" for finding in findings):
+        advice = "Add seeds." if gate.strict else "Add seeds, or pass --strict to trip on it."
+        yield f"unclear: above the tolerance, but there are too few seeds to tell. {advice}"
+    if any(finding.too_few_seeds for finding in findings):
+        yield (
+            f"There are too few seeds to measure their spread, so limits assume at least "
+            f"{ASSUMED_SPREAD:.0%}. It takes {MIN_SEEDS} on each side: `mnobench run --seeds 5`."
+        )
+
+
+def _as_table(comparison: Comparison) -> str:
+    rows = [list(_HEADER), *([*map(printable, _row(f, comparison))] for f in comparison.findings)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    room = max(20, 100 - sum(widths[2:]) - 2 * (len(widths) - 1))
+    for row in rows:
+        row[0] = textwrap.fill(row[0], max(room // 2, room - widths[1]))
+        row[1] = textwrap.fill(row[1], max(room // 2, room - widths[0]))
+    header, *body = tabulate(
+        rows, tablefmt="plain", colalign=_ALIGN, disable_numparse=True
+    ).splitlines()
+    notes = [*_reasons(comparison.findings), *_legend(comparison)]
+    wrapped = (textwrap.fill(printable(note), 100, subsequent_indent="  ") for note in notes)
+    rule = "-" * max(map(len, [header, *body]))
+    return "\n".join([header, rule, *body, "", *wrapped, "", f"{_headline(comparison)}."]) + "\n"
+
+
+def _as_markdown(comparison: Comparison) -> str:
+    """What needs attention comes first, and the rest is folded away."""
+
+    def table(findings: Sequence[Finding]) -> Iterator[str]:
+        shown = findings[:_MAX_MARKDOWN_ROWS]
+        rows = [[*map(markdown, _row(finding, comparison))] for finding in shown]
+        yield tabulate(rows, _HEADER, "pipe", colalign=_ALIGN, disable_numparse=True)
+        if left := len(findings) - len(shown):
+            yield f"{left:,} more rows are left out; `--format json` has them all."
+        yield "\n".join(f"- {markdown(reason)}" for reason in _reasons(shown))
+
+    quiet = [f for f in comparison.findings if f.verdict in ("ok", "skipped")]
+    notable = [f for f in comparison.findings if f.verdict not in ("ok", "skipped")]
+    notable.sort(key=lambda finding: finding.verdict not in comparison.gate.tripping_verdicts)
+    blocks = [f"### {_headline(comparison)}", *(table(notable) if notable else ())]
+    if quiet:
+        summary = f"<details><summary>{len(quiet)} without a finding</summary>"
+        blocks += [summary, *table(quiet), "</details>"]
+    return "\n\n".join(filter(None, [*blocks, *_legend(comparison)])) + "\n"

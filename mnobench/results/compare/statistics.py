@@ -1,0 +1,79 @@
+"""How large a rise is for certain, given a few seeds on each side.
+
+Figures are compared as logarithms, which are taken to be normal over seeds. No variance is pooled
+between cells, since a baseline may not vary at all where a network varies by a third.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+MIN_SEEDS = 3
+ASSUMED_SPREAD = 0.25
+"""The standard deviation of ln(error) over seeds, where there are too few to measure it."""
+_PAIRED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Rise:
+    """ln(new / base), of the geometric means over seeds."""
+
+    estimate: float
+    margin: float = 0.0
+    """The true rise is below `estimate - margin` with probability at most alpha."""
+    measured: bool = True
+    """False if the margin rests on `ASSUMED_SPREAD`."""
+
+
+def rise(base: Mapping[int, float], new: Mapping[int, float], alpha: float) -> Rise:
+    """From figures by seed, with a one-sided margin at level `alpha`.
+
+    A seed fixes the training data and the initial weights, so equal seeds may or may not give
+    related errors. Welch's test suits unrelated ones, and is cautious for others. The paired test
+    is valid either way but has half the degrees of freedom. They share `alpha`, and the narrower
+    margin counts.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    logs = [{seed: _log(value) for seed, value in side.items()} for side in (base, new)]
+    sides = [list(side.values()) for side in logs]
+    estimate = fmean(sides[1]) - fmean(sides[0])
+    if min(map(len, sides)) < MIN_SEEDS:
+        seen = [_variance(side) for side in sides if len(side) > 1]
+        spread = max([ASSUMED_SPREAD**2, *seen])
+        error = math.sqrt(sum(spread / len(side) for side in sides))
+        return Rise(estimate, float(-ndtri(alpha)) * error, measured=False)
+
+    def margin(error: float, freedom: float, level: float) -> float:
+        return float(-stdtrit(freedom, level)) * error
+
+    squares = [_variance(side) / len(side) for side in sides]
+    if sum(squares) < 1e-30:  # nothing depends on the seed
+        return Rise(estimate)
+    freedom = sum(squares) ** 2 / sum(
+        square**2 / (len(side) - 1) for square, side in zip(squares, sides, strict=True)
+    )
+    if base.keys() != new.keys():
+        return Rise(estimate, margin(math.sqrt(sum(squares)), freedom, alpha))
+    differences = [logs[1][seed] - logs[0][seed] for seed in base]
+    welch = margin(math.sqrt(sum(squares)), freedom, alpha * (1 - _PAIRED_SHARE))
+    paired = margin(
+        math.sqrt(_variance(differences) / len(base)), len(base) - 1, alpha * _PAIRED_SHARE
+    )
+    return Rise(estimate, min(welch, paired))
+
+
+def geometric_mean(values: Mapping[int, float]) -> float:
+    if len(distinct := set(values.values())) == 1:
+        return distinct.pop()
+    return math.exp(fmean(map(_log, values.values())))
+
+
+def _variance(values: Sequence[float]) -> float:
+    mean = fmean(values)  # statistics.variance works in fractions, which is slow
+    return sum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
+def _log(value: float) -> float:
+    return math.log(max(value, 1e-100))
