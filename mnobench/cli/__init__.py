@@ -47,19 +47,7 @@ def _root(
     """A benchmark for multiple operator learning: error, size and what is guaranteed."""
 
 
-for _command in (
-    run,
-    listing,
-    show,
-    report,
-    compare,
-    scaling,
-    ranking,
-    theory,
-    cache,
-    data,
-    plugin,
-):
+for _each in (run, listing, show, report, compare, scaling, ranking, theory, cache, data, plugin):
     _each.register(app)
 
 

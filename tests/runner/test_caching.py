@@ -136,3 +136,10 @@ def test_a_suite_that_cannot_fit_is_refused(cli, tmp_path, change):
     assert status == 2
     assert "green / mno / seed 0 needs at least" in errors
     assert not (tmp_path / "results").exists()
+
+
+def test_clearing_the_cache_leaves_no_stage_behind(cli, tmp_path, cache_folder):
+    run(small_suite(bounds=["holdout"]), tmp_path)
+    assert list(cache_folder.rglob("*.bin"))
+    cli("cache", "--clear")
+    assert not list(cache_folder.rglob("*.bin"))
