@@ -19,7 +19,7 @@ from scipy.optimize import least_squares, nnls
 from scipy.special import stdtrit
 
 from mnobench.errors import NotApplicable
-from mnobench.results.compare_statistics import MIN_SEEDS
+from mnobench.results.compare.statistics import MIN_SEEDS
 
 Array = NDArray[np.float64]
 SIZES = ("n_alpha", "n_u", "n_x")
@@ -152,7 +152,7 @@ class Law:
         if max(len({design[axis] for design in errors}) for axis in range(3)) < 3:
             raise NotApplicable("needs three or more values of n_alpha, n_u or n_x")
         if len(errors) < (needed := 2 * len(self.terms) + 3):
-            raise NotApplicable(f"needs {needed} or more points in the sweep; it has {len(errors)}")
+            raise NotApplicable(f"needs {needed} or more designs, and the sweep has {len(errors)}")
 
         seeds = sorted({seed for by_seed in errors.values() for seed in by_seed})
         table = [[errors[design].get(seed, np.nan) for design in self.designs] for seed in seeds]
