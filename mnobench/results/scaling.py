@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mnobench.results.compare_statistics import geometric_mean
+from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
 from mnobench.results.records import Record
 from mnobench.results.scaling_law import Design, Estimate, Law, log_sizes, swept

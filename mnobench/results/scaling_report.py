@@ -8,7 +8,7 @@ from typing import Any
 from tabulate import tabulate
 
 from mnobench.errors import NotApplicable
-from mnobench.results.compare_statistics import MIN_SEEDS
+from mnobench.results.compare.statistics import MIN_SEEDS
 from mnobench.results.scaling import Limit, Sweep, Trend
 from mnobench.results.scaling_advice import REACH, Advice, Costs, Sizes, advise
 from mnobench.results.scaling_law import CONFIDENCE, SIZES, Estimate, Law
