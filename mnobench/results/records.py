@@ -5,12 +5,13 @@ import math
 import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 SCHEMA_VERSION = 1
 Status = Literal["ok", "skipped", "failed"]
+_Size = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class _Stored(BaseModel):
@@ -112,11 +113,11 @@ class Record(_Stored):
     dataset_id: str = ""
     model_id: str = ""
     unit: str = "operator"
-    n_alpha: int | None = None
-    n_u: int | None = None
-    n_x: int | None = None
-    noise: float = 0.0
-    parameters: int | None = None
+    n_alpha: _Size | None = None
+    n_u: _Size | None = None
+    n_x: _Size | None = None
+    noise: float = Field(default=0.0, ge=0)
+    parameters: _Size | None = None
     fit_seconds: float | None = None
     fit_cpu_seconds: float | None = None
     rank_by: str = "rel_l2"
@@ -133,6 +134,13 @@ class Record(_Stored):
     provenance: dict[str, Any] = {}
     model_path: Path | None = Field(default=None, exclude=True)
     """Where the weights are. It follows from the folder, so it is not stored."""
+
+    @field_validator("settings")
+    @classmethod
+    def _check_card(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(settings.get("dataset", {}), dict):
+            raise ValueError("dataset: expected keys with values")
+        return settings
 
     @property
     def failed(self) -> bool:

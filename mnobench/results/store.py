@@ -1,13 +1,13 @@
 """Result folders: `records/<cell>.json` beside `models/<cell>.safetensors`."""
 
 import hashlib
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from mnobench.errors import InputError, MnobenchError
 from mnobench.results.atomic import write_atomically
@@ -49,20 +49,27 @@ def read_folders(folders: Iterable[Path]) -> list[Record]:
     listings = [sorted((folder / "records").glob("*.json")) for folder in folders]
     for folder, files in zip(folders, listings, strict=True):
         if not (folder / "records").is_dir() or not any(listings):  # a shard may be empty
-            problem = "no records in it" if folder.is_dir() else "no such folder"
-            raise InputError(f"{folder}: {problem}. Expected the --out folder of `mnobench run`.")
+            raise _not_results(folder)
         for record in map(read_record, files):
             key = (record.dataset, record.dataset_id, record.model, record.model_id, record.seed)
             cells[key] = record
     return sorted(cells.values(), key=lambda r: (r.position, r.dataset, r.model, r.seed))
 
 
+def _not_results(path: Path) -> InputError:
+    problem = "no records in it" if path.is_dir() else "no such folder"
+    near = [*sorted(path.glob("*/records")), path.parent / "records", "results" / path / "records"]
+    found = [records.parent for records in near if any(records.glob("*.json"))]
+    example = f", such as {found[0]}" if found else ""
+    return InputError(f"{path}: {problem}. Expected the --out folder of `mnobench run`{example}.")
+
+
 def read_record(file: Path) -> Record:
     try:
         if file.stat().st_size > MAX_RECORD_BYTES:
             raise ValueError(f"larger than {MAX_RECORD_BYTES // 2**20} MiB")
-        data = json.loads(file.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
+        data = from_json(file.read_text("utf-8-sig"))  # unlike json, it refuses broken Unicode
+    except (OSError, ValueError) as error:
         raise InputError(f"{file}: not a readable record: {error}") from None
     version = data.get("schema_version") if isinstance(data, dict) else None
     if not isinstance(version, int):

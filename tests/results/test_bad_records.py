@@ -1,0 +1,99 @@
+"""Whatever a record holds, every command that reads it gives its result or one line."""
+
+import json
+
+import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+import mnobench
+from made_up import bound, cell, folder_of
+from mnobench.results.report import Format
+
+COMMANDS = [
+    *(("report", "new", "--format", form) for form in Format),
+    ("report", "new", "--bounds"),
+    ("compare", "base", "new"),
+    ("compare", "new", "base", "--format", "json"),
+    ("scaling", "new"),
+    ("ranking", "new"),
+]
+
+
+def point(model, n_alpha, error, **fields):
+    """A cell with all that `scaling` and `ranking` read."""
+    bounds = [
+        bound(measured=error, measured_train=error / 2, source="[WS]", log10=error - 1),
+        bound("covering:floor", 3, kind="calculator", terms={"complexity": 1 / n_alpha}),
+    ]
+    return cell(
+        model,
+        dataset=f"d-{n_alpha}",
+        architecture="net",
+        n_alpha=n_alpha,
+        metrics={"rel_l2": error, "mse": error**2},
+        test_fingerprint=[1, 2],
+        bounds=bounds,
+        settings={"dataset": {"points": "iid"}},
+        provenance={"files": [{"name": "f"}], "versions": {"torch": "2"}},
+        **fields,
+    )
+
+
+def places(value, path=()):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield (*path, key)
+            yield from places(value[key], (*path, key))
+
+
+BARE = {"examples": [], "history": []}
+CHANGED = point("m", 8, 0.1)
+OTHERS = [
+    *(point("m", n, 0.8 / n, **BARE) for n in (16, 32, 64, 128)),
+    *(point(name, 8, error, **BARE) for name, error in (("a", 0.2), ("b", 0.3))),
+    point("m", 8, 0.11, seed=1, **BARE),
+]
+VALUES = [None, True, 0, -1, 5e-324, 1.7e308, -1.7e308, 10**400, "", "\ud800", [], [0], {}]
+
+
+@pytest.fixture
+def file(tmp_path):
+    for name in ("base", "new"):
+        folder_of([CHANGED, *OTHERS], tmp_path / name)
+    return tmp_path / "new/records/d-8.m.0.json"
+
+
+def test_the_sample_is_sound(cli, file):
+    assert [cli(*command)[0] for command in COMMANDS] == [0] * len(COMMANDS)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(list(places(CHANGED.model_dump()))), st.sampled_from(VALUES))
+@example(("n_alpha",), 10**400)
+@example(("parameters",), 10**400)
+@example(("noise",), -1)
+@example(("model",), "\ud800")
+@example(("settings", "dataset"), None)
+def test_no_changed_value_ends_in_a_traceback(cli, file, path, value):
+    data = owner = CHANGED.model_dump()
+    for key in path[:-1]:
+        owner = owner[key]
+    owner[path[-1]] = value
+    file.write_text(json.dumps(data))
+    try:
+        mnobench.load("new")
+    except mnobench.InputError as error:  # every command reads records as `load` does
+        assert file.name in str(error) and "\n" not in str(error)
+        return
+    for command in COMMANDS:
+        status, output, errors = cli(*command)
+        assert output.encode() or (status == 2 and errors.count("\n") == 1), command
+
+
+@pytest.mark.parametrize("content", [b"", b"[]", b"{", b"\xff\xfe\x00", b"[" * 100_000], ids=len)
+def test_a_file_that_is_no_record_is_named_by_every_command(cli, file, content):
+    file.write_bytes(content)
+    for command in COMMANDS:
+        status, _, errors = cli(*command)
+        assert status == 2 and file.name in errors and errors.count("\n") == 1
