@@ -9,7 +9,7 @@ from tabulate import tabulate
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.records import BoundRecord
 from mnobench.results.tables import WIDTH, heading, wrap
-from mnobench.results.text import magnitude, markdown, number, printable
+from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
 
 _NOISE = 3  # standard errors by which a measurement may exceed a bound that holds
 _COLUMNS = {
@@ -67,7 +67,7 @@ def bound_fields(bound: BoundRecord) -> list[str]:
         bound.name,
         bound.kind or "-",
         bounded(bound),
-        magnitude(bound.log10_value),
+        upper_limit(bound.log10_value),
         number(bound.measured),
         "-" if bound.measured_stderr is None else f"{bound.measured_stderr:.2g}",
         magnitude(bound.log10_tightness),

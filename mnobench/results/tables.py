@@ -86,7 +86,7 @@ def notes(board: Board) -> Iterator[str]:
             yield f"no certificate. {reason}"
     for note, labels in models.items():
         names = list(dict.fromkeys(labels))
-        yield f"{'all' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"
+        yield f"{'all models' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"
 
 
 def legend(boards: Sequence[Board]) -> list[str]:

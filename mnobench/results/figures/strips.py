@@ -28,7 +28,7 @@ from mnobench.results.leaderboard import Board
 from mnobench.results.published import published
 from mnobench.results.records import BoundRecord
 from mnobench.results.store import slug
-from mnobench.results.text import magnitude, number
+from mnobench.results.text import number, upper_limit
 
 _TOP, _LINE = 24, 18
 _FURTHEST = 100  # beyond 10 to this power, one bound would squeeze all others into a pixel
@@ -156,12 +156,12 @@ def _bound_marks(bounds: dict[str, BoundRecord]) -> tuple[float, list[str]]:
         marks.append(
             series(
                 model,
-                f"{model}: {magnitude(log)} against {number(bound.measured)} {said}".rstrip(),
+                f"{model}: {upper_limit(log)} against {number(bound.measured)} {said}".rstrip(),
                 text(left - 6, y, shortened(model), "end"),
                 path([(start, y), (end, y)], stroke=colour),
                 dot(start, y, INK, hollow=True),
                 path(head, stroke=colour, stroke_width=2) if log > x.high else dot(end, y, colour),
-                numeral(right + 6, y, magnitude(log)),
+                numeral(right + 6, y, upper_limit(log)),
             )
         )
         if bound.ceiling:
