@@ -22,6 +22,8 @@ def cache(
     from mnobench.runner.cache import STAGES, Cache, default_root
 
     store = Cache(default_root())
+    if limit is not None and limit.rstrip()[-1:].isdigit() and limit.strip() != "0":
+        raise InputError(f"--limit: expected a unit, as in {limit.strip()}GB")
     if clear or limit is not None:
         try:
             store.trim(0 if clear else TypeAdapter(ByteSize).validate_python(limit))

@@ -150,6 +150,7 @@ def test_a_rise_in_step_with_widely_spread_seeds_is_caught(gate):
         (seeds()[:2] + seeds(model_id="other")[2:], (), 2, "mix runs of d / m"),
         (seeds(), ("--metric", "rel-l2"), 2, 'Did you mean "rel_l2"'),
         (seeds(), ("--tolerance", "eror=1"), 2, 'Did you mean "error"'),
+        (seeds(), ("--tolerance", "10"), 2, "write 10% or, if meant, 1000%"),
         (seeds(), ("--tolerance", "nan"), 2, "expected a share"),
         (seeds(), ("--tolerance", "off"), 2, "nothing can be compared"),
         (seeds(), ("--false-alarms", "5"), 2, "--false-alarms"),

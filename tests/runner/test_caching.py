@@ -109,6 +109,7 @@ def test_the_cache_command_drops_old_entries_and_nothing_else(cli, cache_folder)
     (cache_folder / "fits" / "mine.bin").write_text("not an entry")
     cache.get("fits", "c" * 32)
     assert "3 entries     3.0 KB" in cli("cache")[1]
+    assert "expected a unit, as in 2GB" in cli("cache", "--limit", "2")[2]
     cli("cache", "--limit", "2.5kB")
     assert [digit for digit in "abc" if cache.get("fits", digit * 32)] == ["a", "c"]
     cli("cache", "--clear")

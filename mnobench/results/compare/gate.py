@@ -100,6 +100,8 @@ def parse_tolerances(texts: Sequence[str]) -> dict[str, float | None]:
             value = math.nan
         if amount != "off" and not -1 < value < math.inf:
             raise InputError(f"--tolerance {text}: expected a share such as 0.05 or 5%, or off")
+        if value >= 1 and not amount.endswith("%"):  # `10` would all but switch the gate off
+            raise InputError(f"--tolerance {text}: write {value:g}% or, if meant, {value:.0%}")
         tolerances |= dict.fromkeys([name] if name else WEIGHTS, None if amount == "off" else value)
     return tolerances
 
