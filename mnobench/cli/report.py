@@ -17,6 +17,7 @@ from mnobench.results.store import read_folders
 from mnobench.results.tables import counted
 
 _BOUND_FORMATS = {Format.table: bounds_as_table, Format.markdown: bounds_as_markdown}
+_ENDINGS = {f".{form}": form for form in Format} | {".md": Format.markdown, ".tex": Format.latex}
 
 
 class FigureFormat(StrEnum):
@@ -32,7 +33,10 @@ def register(app: typer.Typer) -> None:
 
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Result folders to merge.")],
-    form: Annotated[Format, Option("--format", case_sensitive=False)] = Format.table,
+    form: Annotated[
+        Format | None,
+        Option("--format", case_sensitive=False, help="[default: as --output ends, or table]"),
+    ] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write to this file.")] = None,
     rank_by: Annotated[
         str | None, Option(metavar="METRIC", help="Rank by another recorded metric.")
@@ -49,6 +53,7 @@ def report(
     ] = None,
 ) -> None:
     """Print the leaderboard, the cells or the web page of finished runs."""
+    form = form or _ENDINGS.get(output.suffix.lower() if output else "", Format.table)
     if bounds and form not in _BOUND_FORMATS:
         raise InputError("--bounds: expected --format table or markdown. json always has them.")
     if figure_format and figures is None:

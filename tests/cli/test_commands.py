@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import pty
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 from mnobench.registry import KINDS, Registry
+from made_up import bound, cell, folder_of
 from processes import write_suite
 from support import small_suite
 
@@ -93,6 +95,29 @@ def test_report_explains_a_folder_without_results(cli, tmp_path):
     status, _, errors = cli("report", "nowhere")
     assert status == 2
     assert errors.startswith("error: nowhere: no such folder")
+    (tmp_path / "results").mkdir()
+    folder_of([cell()], tmp_path / "results/quick")
+    for near in ("results", "quick", "results/quick/records", "results/quick/report.html"):
+        assert cli("report", near)[2].endswith("such as results/quick.\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("r.HTML", "html"), ("r.md", "markdown"), ("r.tex", "latex"), ("r.txt", "table")],
+)
+def test_the_ending_of_the_output_picks_the_format(cli, tmp_path, name, form):
+    folder_of([cell()], tmp_path / "out")
+    cli("report", "out", "--output", name)
+    assert (tmp_path / name).read_text() == cli("report", "out", "--format", form)[1]
+    cli("report", "out", "--output", name, "--format", "csv")
+    assert (tmp_path / name).read_text().startswith("dataset,model,")
+
+
+@pytest.mark.parametrize("options", [(), ("--bounds",), ("--format", "html")])
+def test_every_view_rounds_a_bound_up(cli, tmp_path, options):
+    folder_of([cell(bounds=[bound(log10=math.log10(0.04081))])], tmp_path / "out")
+    output = cli("report", "out", *options)[1]
+    assert "0.0409" in output and "0.0408" not in output
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
