@@ -4,7 +4,8 @@ from mnobench.api import Features
 from mnobench_families.heat_burgers import HeatBurgers
 from timing import apart, fit, peak_megabytes, rel_l2, splits, timed
 
-ALPHA_LENGTH, U_LENGTH, RIDGE = 4.0, 24.0, 1e-4
+# The best of 42 settings for exact regression on 2,048 rows, by validation error.
+ALPHA_LENGTH, U_LENGTH, RIDGE = 1.4, 8.0, 1e-3
 
 
 def exact(rows):

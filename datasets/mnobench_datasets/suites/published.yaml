@@ -15,6 +15,7 @@ models:
   # The published kernel, which checks our generators. Its smoothness in u is 3/2 or 5/2.
   - name: kernel-matern32
     architecture: kernel
+    bounds: []
     datasets: &four
       - conservation-published
       - reaction-advection-published
@@ -25,14 +26,17 @@ models:
        u_kernel: matern32, u_length: 100}
   - name: kernel-matern52
     architecture: kernel
+    bounds: []
     datasets: *four
     settings: {<<: *printed, u_kernel: matern52}
   - name: kernel-matern32
     architecture: kernel
+    bounds: []
     datasets: [variable-wave-published]
     settings: {<<: *printed, u_length: 1000}
   - name: kernel-matern52
     architecture: kernel
+    bounds: []
     datasets: [variable-wave-published]
     settings: {<<: *printed, u_kernel: matern52, u_length: 1000}
 training: {steps: 3000}
