@@ -4,6 +4,7 @@ import copy
 import logging
 import pkgutil
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -181,7 +182,7 @@ class Registry:
 
 def fold(name: str) -> str:
     """The form in which names are compared: letter case, `-`, `_` and spaces do not count."""
-    return re.sub(r"[-_\s]", "", name.lower())
+    return re.sub(r"[-_\s]", "", unicodedata.normalize("NFKC", name).lower())
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

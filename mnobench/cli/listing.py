@@ -47,7 +47,7 @@ def list_entries(
 
 def _kind(word: str) -> str:
     plain = word.lower().replace("-", "").replace(" ", "")
-    plain = {"model": "architecture", "models": "architecture"}.get(plain, plain)
+    plain = {"model": "architecture", "card": "dataset"}.get(plain.removesuffix("s"), plain)
     for singular, plural in KINDS.items():
         if plain in (singular, plural):
             return singular
@@ -62,4 +62,4 @@ def _summary(entry: Entry) -> str:
         keys = read_yaml(entry.file)
     except InputError as error:
         return f"unreadable: {error}"
-    return str(keys.get("summary", "")).strip() if isinstance(keys, dict) else ""
+    return str(keys.get("summary") or "").strip() if isinstance(keys, dict) else ""

@@ -17,7 +17,7 @@ def run(
         Path | None, Option(metavar="DIR", help="Where results go. [default: results/<suite>]")
     ] = None,
     dataset: Annotated[
-        Names, Option(metavar="NAME", help="Only this data set; repeatable.")
+        Names, Option(metavar="NAME", help="Only this data set or card file; repeatable.")
     ] = None,
     model: Annotated[Names, Option(metavar="NAME", help="Only this model; repeatable.")] = None,
     bound: Annotated[Names, Option(metavar="NAME", help="Only this bound; repeatable.")] = None,

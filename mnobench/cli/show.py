@@ -27,7 +27,8 @@ def show(name: Annotated[str, typer.Argument(help="A name from `list`, or `train
             Entry(kind="key", name=name, package="mnobench", target="mnobench.api:Recipe")
         )
     if not entries:
-        hint = suggest(name, (entry.name for kind in KINDS for entry in registry.entries(kind)))
+        names = (entry.name for kind in KINDS for entry in registry.entries(kind))
+        hint = suggest(name, ["training", *names])
         raise InputError(
             f'nothing is named "{name}".{hint} `mnobench list` shows what is installed.'
         )
@@ -48,7 +49,7 @@ def _describe(entry: Entry) -> Iterator[str]:
     hints, notes = get_type_hints(target), _field_docs(target)
     for field in fields(target):
         default = field.default if field.default_factory is MISSING else field.default_factory()
-        value = "(required)" if default is MISSING else json.dumps(plain(default)).replace('"', "")
+        value = "(required)" if default is MISSING else _as_typed(plain(default))
         choices = get_args(hints[field.name]) if get_origin(hints[field.name]) is Literal else ()
         note = notes.get(field.name, "")
         note += f" One of: {', '.join(map(str, choices))}." if choices else ""
@@ -56,6 +57,14 @@ def _describe(entry: Entry) -> Iterator[str]:
         yield from textwrap.wrap(
             note.strip(), 100, initial_indent=" " * 8, subsequent_indent=" " * 8
         )
+
+
+def _as_typed(value: Any) -> str:
+    """A default as a suite would give it. A group leaves out the keys that are unset."""
+    if not isinstance(value, dict):
+        return json.dumps(value).replace('"', "")
+    keys = (f"{key}: {_as_typed(item)}" for key, item in value.items() if item is not None)
+    return f"{{{', '.join(keys)}}}"
 
 
 def _field_docs(cls: type) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from tabulate import tabulate
 
 from mnobench.registry import Registry
+from mnobench.results.tables import counted
 from mnobench.results.text import byte_size, printable
 from mnobench.runner import memory
 from mnobench.runner.options import Options, make_jobs
@@ -26,7 +27,7 @@ def preview(source: SuiteSource, options: Options) -> None:
     ]
     print(tabulate(rows, ("data set", "model", "seed", "cached", "memory"), disable_numparse=True))
     print(
-        f"\n{len(jobs)} cells, {states.count('all')} cached. "
+        f"\n{counted(len(jobs), 'cell')}, {states.count('all')} cached. "
         f"{byte_size(memory.available())} of memory is available. "
         f"Results would go to {printable(str(output_folder(plan, options)))}."
     )

@@ -10,7 +10,7 @@ from typing import Any
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe, Split
 from mnobench.errors import InputError, MnobenchError
 from mnobench.registry import Registry
-from mnobench.suite.document import read_yaml
+from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.parts import Part, configure
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.validation import Place, brief, merge, tidy, validate
@@ -100,6 +100,7 @@ def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, An
         return {"name": family, "family": family}, place
     else:
         with place.blamed():
+            refuse_data_file(name)
             file = registry.find("dataset", name).file
         data = read_yaml(file)
     home = Place(str(file), Path(str(file)).parent)

@@ -14,6 +14,7 @@ MAX_VALUES = 100_000  # with every alias expanded
 
 _TEXT = "tag:yaml.org,2002:str"
 _TEXT_KEYS = ("name", "summary", "card", "datasets")
+_DATA_ENDINGS = (".npz", ".npy", ".h5", ".hdf5", ".mat", ".pt", ".csv", ".tsv")
 
 
 class _Loader(yaml.SafeLoader):
@@ -72,6 +73,8 @@ def _check_keys(node: yaml.MappingNode) -> None:
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
             raise _refusal("expected a plain word as a key", key.start_mark)
+        if key.value.startswith("\N{NO-BREAK SPACE}"):  # the key would land on another level
+            raise _refusal("it is indented with other than plain spaces", key.start_mark)
         if key.value in lines:
             raise _refusal(
                 f'the key "{key.value}" is already set on line {lines[key.value]}', key.start_mark
@@ -94,12 +97,22 @@ def parse_yaml(text: bytes | str, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         problem = ", ".join(filter(None, (error.context, error.problem)))
+        if "\N{NO-BREAK SPACE}".encode() in (text if isinstance(text, bytes) else b""):
+            problem += ". The file holds no-break spaces, as text from a web page often does"
         raise InputError(f"{origin}: {line}{problem}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{origin}: expected UTF-8 text ({error.reason})") from None
     except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as error:
         # 2026-13-45, !!bool maybe
         raise InputError(f"{origin}: a value is not what YAML takes it for ({error})") from None
+
+
+def refuse_data_file(name: str) -> None:
+    """For a name that should be a suite's or a card's."""
+    if name.lower().endswith(_DATA_ENDINGS):
+        raise InputError(
+            f"{name!r} is a data file. `mnobench data inspect` prints a suite that reads it."
+        )
 
 
 def read_yaml(file: Traversable) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from mnobench.api import Recipe
 from mnobench.errors import InputError
 from mnobench.registry import fold, suggest
 from mnobench.suite.document import MAX_DEPTH, parse_yaml
@@ -103,7 +104,11 @@ def _assign(suite: dict[str, Any], assignment: str) -> None:
         with Place(origin).blamed():
             check_seeds(value)
     elif first not in _SUITE_KEYS:
-        raise InputError(f"{origin}: unknown key.{suggest(first, _SUITE_KEYS + _CARD_KEYS)}")
+        hint = suggest(first, _SUITE_KEYS + _CARD_KEYS)
+        if first in (field.name for field in fields(Recipe)):
+            hint = f' Did you mean "training.{first}"?'
+        hint = hint or " A model's setting is written models.NAME.settings.KEY."
+        raise InputError(f"{origin}: unknown key.{hint}")
     for target in targets:
         put(target, path, value)
 

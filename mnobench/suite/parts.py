@@ -48,6 +48,11 @@ def configure(
     `name` may also be a class, or an instance whose settings then serve as the defaults.
     """
     base = BASES[kind]
+    if isinstance(name, str) and name.endswith(".py"):
+        raise place.error(
+            f"expected a name, not the file {brief(name)}. List the file under `plugins`, or pass "
+            "--set plugins=FILE; its class MyNet then has the name my-net."
+        )
     if isinstance(name, str):
         with place.blamed():
             entry = registry.find(kind, name)

@@ -12,9 +12,9 @@ from typing import Any
 
 from mnobench.api import Architecture, BoundEstimator, Metric, Recipe
 from mnobench.errors import InputError
-from mnobench.registry import Registry, fold, suggest
+from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.datasets import Dataset, read_sweep, resolve_datasets
-from mnobench.suite.document import read_yaml
+from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.entries import LISTS, entry_name, expand_entries
 from mnobench.suite.identity import digest
 from mnobench.suite.local import with_files
@@ -124,17 +124,27 @@ def _read_suite(source: SuiteSource, registry: Registry) -> tuple[dict[str, Any]
         data, place, name = source, Place("suite"), "suite"
     elif isinstance(source, str | PathLike):
         file: Any = Path(source)
+        refuse_data_file(str(file))
         # Unlike Path.is_file, this also answers for a name that no file can have.
-        if not (os.path.isfile(file) or file.suffix or len(file.parts) > 1):  # noqa: PTH113
-            file = registry.find("suite", str(source)).file
+        shipped = not (os.path.isfile(file) or file.suffix or len(file.parts) > 1)  # noqa: PTH113
+        if shipped:
+            file = _shipped_suite(registry, str(source)).file
         path = Path(str(file))
-        data, place, name = read_yaml(file), Place(str(file), path.parent), path.stem
+        origin = f'the suite "{path.stem}"' if shipped else str(file)
+        data, place, name = read_yaml(file), Place(origin, path.parent), path.stem
     else:
         raise InputError(f"suite: expected a name, a path or a dict, got {brief(source)}")
     keys = tidy(Suite, data, place)
     with (place / "seeds").blamed():
         check_seeds(next((v for k, v in (data or {}).items() if spelling(k) == "seeds"), None))
     return keys, place, name
+
+
+def _shipped_suite(registry: Registry, name: str) -> Entry:
+    for kind, option in (("dataset", "--dataset"), ("architecture", "--model")):
+        if registry.has(kind, name) and not registry.has("suite", name):
+            raise InputError(f'"{name}" is no suite. Did you mean `mnobench run {option} {name}`?')
+    return registry.find("suite", name)
 
 
 def _datasets(registry: Registry, suite: Suite, place: Place) -> list[Dataset]:

@@ -1,11 +1,12 @@
 """The keys of suites and cards. `docs/suites.md` explains them."""
 
 import math
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from mnobench.api.family import Layout
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole
@@ -15,10 +16,11 @@ from mnobench.errors import InputError
 def _printable(label: str) -> str:
     if not 0 < len(label.strip()) <= 200 or not label.isprintable():
         raise ValueError("expected a name of 1 to 200 printable characters")
-    return label.strip()
+    return unicodedata.normalize("NFC", label.strip())
 
 
 Label = Annotated[str, AfterValidator(_printable)]
+Text = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
 Size = Annotated[Count, Field(le=10**8)]
 Seed = Annotated[Whole, Field(lt=2**32)]  # a card's and a cell's share one 64-bit number
 SWEEPS = ("n_alpha", "n_u", "n_x", "noise", "outliers")
@@ -30,7 +32,7 @@ class Published(Settings):
 
     source: Label
     metrics: dict[Label, dict[Label, NonNegative]]
-    note: str = ""
+    note: Text = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +42,7 @@ class Card(Settings):
     name: Label | None = None
     card: str | None = None
     revision: Count = 1
-    summary: str = ""
+    summary: Text = ""
     published: Published | None = None
     family: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
@@ -101,7 +103,7 @@ class MetricEntry(Settings):
 @dataclass(frozen=True, kw_only=True)
 class Suite(Settings):
     name: Label | None = None
-    summary: str = ""
+    summary: Text = ""
     plugins: list[Path] = field(default_factory=list)
     seeds: list[Seed] = field(default_factory=lambda: [0])
     datasets: list[Any] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import reprlib
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from mnobench.api import Recipe
 from mnobench.errors import InputError
 from mnobench.registry import suggest
 from mnobench.suite.document import MAX_VALUES
@@ -183,6 +184,16 @@ def _hints(cls: type) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(cls) if field.init}
 
 
+def unknown_key(key: str, known: Collection[str]) -> str:
+    """What to say of a key that is not among `known`."""
+    if "training" in known and spelling(key) in _hints(Recipe):
+        return f'unknown key. Did you mean "training.{spelling(key)}"?'
+    listed = f" Expected one of: {', '.join(known)}." if known else " There are none here."
+    if "settings" in known:
+        listed += " Those that `mnobench show` lists go under `settings`."
+    return f"unknown key.{suggest(key, known) or listed}"
+
+
 def _tidy_fields(cls: type, data: Mapping[Any, Any], place: Place) -> dict[str, Any]:
     try:
         hints = _hints(cls)
@@ -193,8 +204,7 @@ def _tidy_fields(cls: type, data: Mapping[Any, Any], place: Place) -> dict[str, 
         spelled = (name for name in hints if spelling(name) == spelling(key))
         name = str(key) if key in hints else next(spelled, None)
         if name is None:
-            known = f" Expected one of: {', '.join(hints)}." if hints else " There are none here."
-            raise (place / str(key)).error(f"unknown key.{suggest(str(key), hints) or known}")
+            raise (place / str(key)).error(unknown_key(str(key), hints))
         if name in tidied:
             raise (place / str(key)).error(f'the key "{name}" is set twice')
         tidied[name] = tidy(hints[name], value, place / name)

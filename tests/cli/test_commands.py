@@ -38,6 +38,7 @@ def test_list_names_the_package_of_everything(cli):
     assert all(row["summary"] for row in rows)
     assert max(map(len, cli("list")[1].splitlines())) <= 100
     assert "green" not in cli("list", "Architectures")[1]
+    assert cli("list", "cards") == cli("list", "datasets")
     assert 'Did you mean "families"?' in cli("list", "familes")[2]
 
 
@@ -48,6 +49,8 @@ def test_show_gives_settings_with_defaults_and_meanings(cli):
     status, _, errors = cli("show", "deponet")
     assert status == 2
     assert 'Did you mean "deeponet"?' in errors
+    assert 'Did you mean "training"?' in cli("show", "trainig")[2]
+    assert "    grid: {t: {}, x: {}, y: {}, z: {}}\n" in cli("show", "file")[1]
 
 
 def test_everything_installed_can_be_shown(cli):

@@ -233,3 +233,10 @@ def test_the_suites_in_the_reference_are_valid(cells):
 def test_the_first_default_bound_is_the_one_that_every_model_gets():
     (cell,) = make_plan({"datasets": "green", "models": "mean"}, Registry.installed()).cells
     assert cell.bounds[0].name == "holdout"
+
+
+def test_accents_may_be_stored_apart_and_a_summary_may_be_empty(tmp_path):
+    text = "summary:\nmodels: [mean]\ndatasets: [{name: e\u0301tude, card: green, summary: }]"
+    (tmp_path / "s.yaml").write_text(text, encoding="utf-8")
+    (cell,) = make_plan(tmp_path / "s.yaml", REGISTRY, Overrides(datasets=["\xe9tude"])).cells
+    assert (cell.dataset.label, cell.dataset.card.summary) == ("\xe9tude", "")
