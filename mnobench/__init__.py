@@ -74,7 +74,7 @@ def load_model(
     path: str | PathLike[str],
     *,
     architecture: Any = None,
-    plugins: Sequence[str | PathLike[str]] = (),
+    plugins: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
 ) -> SavedModel:
     """A cell's trained model, from the file in its `model_path` column.
 
@@ -83,4 +83,5 @@ def load_model(
     """
     from mnobench.runner.saved import read_model
 
-    return read_model(Path(path), architecture=architecture, plugins=[Path(p) for p in plugins])
+    files = [plugins] if isinstance(plugins, str | PathLike) else plugins
+    return read_model(Path(path), architecture=architecture, plugins=[*map(Path, files)])

@@ -1,5 +1,6 @@
 """Records with everything that a report can show, made without a run."""
 
+import copy
 import itertools
 import math
 
@@ -90,3 +91,19 @@ def folder_of(records, folder):
     for record in records:
         write_cell(folder, record, None)
     return folder
+
+
+def places(value, path=()):
+    """The path of every value in some JSON."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield (*path, key)
+            yield from places(value[key], (*path, key))
+
+
+def changed(data, path, value):
+    data = owner = copy.deepcopy(data)
+    for key in path[:-1]:
+        owner = owner[key]
+    owner[path[-1]] = value
+    return data

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import ArrayLike
@@ -49,15 +50,21 @@ class SavedModel:
     ) -> Tensor:
         """Predictions [A, U, Q, C] from arrays, in physical units.
 
-        `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors. `x` is
-        [Q, D] or [A, U, Q, D]; by default, the nodes that the model was trained on.
+        `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors, in a
+        list or on their grid, and channels last. `x` is [Q, D] or [A, U, Q, D]; by default, the
+        nodes that the model was trained on.
         """
-        problem, values = self.problem, torch.as_tensor(u, dtype=torch.float32)
-        batch = values.shape[:2]
+        problem, values = self.problem, _tensor(u)
+        batch, size, channels = values.shape[:2], problem.u.size, problem.u.channels
+        if values.ndim < 2 or values.shape[2:].numel() != size * channels:
+            raise InputError(
+                f"u: expected shape [operators, functions, {size}, {channels}], "
+                f"got {list(values.shape)}"
+            )
         if x is None and problem.v.axes and problem.v.points is None:
             raise InputError("x: this model has no fixed nodes, so it needs query points")
         default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
-        points = torch.as_tensor(default if x is None else x, dtype=torch.float32)
+        points = torch.atleast_1d(_tensor(default if x is None else x))
         leading = (*batch, points.shape[2]) if points.ndim == 4 else (1, 1, len(points))
         inputs = Inputs(
             alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
@@ -68,13 +75,20 @@ class SavedModel:
         return self(inputs)
 
 
+def _tensor(values: Any) -> Tensor:
+    # A copy, since torch refuses NumPy's reversed views.
+    return values.float() if isinstance(values, Tensor) else torch.tensor(np.array(values, "f4"))
+
+
 def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
-    tensor = torch.as_tensor(values, dtype=torch.float32)
-    return _reshape(name, tensor, (*batch, space.size, space.channels))
+    on_grid = (*batch, *(space.grid or [space.size]), space.channels)
+    return _reshape(name, _tensor(values), (*batch, space.size, space.channels), on_grid)
 
 
-def _reshape(name: str, values: Tensor, shape: Sequence[int]) -> Tensor:
-    if values.numel() != torch.Size(shape).numel():
+def _reshape(name: str, values: Tensor, shape: Sequence[int], *others: Sequence[int]) -> Tensor:
+    """Axes of length 1 may be left out. Any other reshaping would scramble a transposed array."""
+    got, *allowed = ([n for n in s if n != 1] for s in (values.shape, shape, *others))
+    if got not in allowed and (values.numel() or 0 not in shape):
         raise InputError(f"{name}: expected shape {list(shape)}, got {list(values.shape)}")
     return values.reshape(*shape)
 
@@ -157,12 +171,12 @@ def read_model(
     except InputError:
         raise
     except OSError as error:
-        raise place.error(error.strerror) from None
+        raise place.error(f"{error.strerror}. Expected a cell's `model_path`.") from None
     except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise place.error(f"not a whole model file from mnobench ({error})") from None
 
     files = [Path(file).absolute() for file in plugins]
-    registry = with_files(registry or Registry.installed(), files, Place("plugins"))
+    registry = with_files(registry or Registry.installed(), files, Place(""))
     if architecture is None:
         architecture = _find_local(name, header, registry, place) if header.get("local") else name
     elif isinstance(architecture, Architecture):  # it may hold what a file cannot: a function
@@ -177,8 +191,8 @@ def read_model(
         )
     try:
         return SavedModel(model=restore(part.component, problem, state), problem=problem)
-    except RuntimeError as error:
-        raise place.error(f'the weights do not fit the code of "{part.name}": {error}') from None
+    except Exception as error:  # a plugin's code, on a header and weights that nothing has checked
+        raise place.error(f'the weights do not fit the code of "{part.name}": {error}') from error
 
 
 def _find_local(name: str, header: Mapping[str, Any], registry: Registry, place: Place) -> Any:

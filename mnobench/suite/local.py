@@ -60,7 +60,7 @@ def with_files(registry: Registry, files: Sequence[Path], place: Place) -> Regis
     entries: list[Entry] = []
     try:
         for file, i in {file: i for i, file in enumerate(files)}.items():
-            with (place / i).blamed():
+            with (place / i if place.key else place).blamed():
                 entries += _offers(_run(file, before), file)
     finally:
         sys.dont_write_bytecode = writing

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import mnobench
-from made_up import bound, cell, folder_of
+from made_up import bound, cell, changed, folder_of, places
 from mnobench.results.report import Format
 
 COMMANDS = [
@@ -40,15 +40,8 @@ def point(model, n_alpha, error, **fields):
     )
 
 
-def places(value, path=()):
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield (*path, key)
-            yield from places(value[key], (*path, key))
-
-
 BARE = {"examples": [], "history": []}
-CHANGED = point("m", 8, 0.1)
+SAMPLE = point("m", 8, 0.1)
 OTHERS = [
     *(point("m", n, 0.8 / n, **BARE) for n in (16, 32, 64, 128)),
     *(point(name, 8, error, **BARE) for name, error in (("a", 0.2), ("b", 0.3))),
@@ -60,7 +53,7 @@ VALUES = [None, True, 0, -1, 5e-324, 1.7e308, -1.7e308, 10**400, "", "\ud800", [
 @pytest.fixture
 def file(tmp_path):
     for name in ("base", "new"):
-        folder_of([CHANGED, *OTHERS], tmp_path / name)
+        folder_of([SAMPLE, *OTHERS], tmp_path / name)
     return tmp_path / "new/records/d-8.m.0.json"
 
 
@@ -69,18 +62,14 @@ def test_the_sample_is_sound(cli, file):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from(list(places(CHANGED.model_dump()))), st.sampled_from(VALUES))
+@given(st.sampled_from(list(places(SAMPLE.model_dump()))), st.sampled_from(VALUES))
 @example(("n_alpha",), 10**400)
 @example(("parameters",), 10**400)
 @example(("noise",), -1)
 @example(("model",), "\ud800")
 @example(("settings", "dataset"), None)
 def test_no_changed_value_ends_in_a_traceback(cli, file, path, value):
-    data = owner = CHANGED.model_dump()
-    for key in path[:-1]:
-        owner = owner[key]
-    owner[path[-1]] = value
-    file.write_text(json.dumps(data))
+    file.write_text(json.dumps(changed(SAMPLE.model_dump(), path, value)))
     try:
         mnobench.load("new")
     except mnobench.InputError as error:  # every command reads records as `load` does

@@ -1,13 +1,18 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
 
 import mnobench
 from mnobench.api import Draw
 from mnobench_families.heat_burgers import HeatBurgers
+from made_up import changed, places
 from support import SMALL, small_suite
 
 RESCORE = """
@@ -46,8 +51,21 @@ def test_plain_arrays_give_the_same_prediction(cells):
     expected = saved(inputs)
     torch.testing.assert_close(saved.predict(**arrays), expected)
     torch.testing.assert_close(saved.predict(**arrays, x=[0, 0.5]), expected[:, :, [0, 32]])
-    with pytest.raises(mnobench.InputError, match=r"u: expected shape \[3, 2, 64, 1\]"):
-        saved.predict(**arrays | {"u": arrays["u"][..., :10]})
+    backwards = {"alpha": arrays["alpha"][::-1], "u": arrays["u"][::-1]}
+    torch.testing.assert_close(saved.predict(**backwards), expected.flip(0))
+    for u in (arrays["u"][..., :10], arrays["u"][:, 0], arrays["u"][0, 0]):
+        with pytest.raises(mnobench.InputError, match=r"u: .* \[operators, functions, 64, 1\]"):
+            saved.predict(**arrays | {"u": u})
+
+
+def test_a_grid_is_flattened_and_a_transposed_array_is_refused(tmp_path):
+    card = {"name": "navier-stokes", **SMALL, "n_u": 1, "n_test": 2}
+    cells = mnobench.run(small_suite(datasets=[card], bounds=[]), out=tmp_path, workers=0)
+    saved = mnobench.load_model(cells.model_path[0])
+    alpha, u = torch.rand(2, 3), torch.rand(2, 1, 16, 16)
+    assert saved.predict(alpha=alpha, u=u).shape == (2, 1, 32 * 32, 2)
+    with pytest.raises(mnobench.InputError, match=r"alpha: expected shape \[2, .*got \[3, 2\]"):
+        saved.predict(alpha=alpha.T, u=u)
 
 
 def test_a_truncated_model_file_is_named(cells, tmp_path):
@@ -55,3 +73,21 @@ def test_a_truncated_model_file_is_named(cells, tmp_path):
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(mnobench.InputError, match=f"{path.name}: not a whole model file"):
         mnobench.load_model(path)
+
+
+STORED = Path(__file__).parents[1] / "promises/format-1/results/models/burgers.mno.0.safetensors"
+with safetensors.safe_open(STORED, "pt") as stored:
+    HEADER = json.loads(stored.metadata()["mnobench"])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(list(places(HEADER))), st.sampled_from([None, -1, 3, 0.5, "x", [], {}]))
+@example(("problem", "alpha", "channels"), None)
+@example(("problem", "v", "axes", 0, "extent"), [])
+def test_a_changed_header_loads_or_is_refused(tmp_path, path, value):
+    file, header = tmp_path / "m.safetensors", json.dumps(changed(HEADER, path, value))
+    safetensors.torch.save_file(safetensors.torch.load_file(STORED), file, {"mnobench": header})
+    try:
+        assert mnobench.load_model(file).model.count_parameters() > 0
+    except mnobench.InputError as error:
+        assert file.name in str(error)

@@ -227,6 +227,12 @@ def test_a_file_may_announce_its_names_and_leaves_the_registry_as_it_was(tmp_pat
         key("mno", plugins=[file])
 
 
+def test_one_file_stands_for_a_list_of_plugins(tmp_path):
+    (file := tmp_path / "flat.py").write_text(MODEL)
+    (record,) = run(suite("flat-net", plugins=[file]), tmp_path / "out")
+    assert level(record.model_path, plugins=str(file)) == level(record.model_path, plugins=[file])
+
+
 def test_a_module_is_not_an_architecture():
     with pytest.raises(InputError, match=r"models\[0\]: expected a name"):
         key(torch.nn.Linear(1, 1))
