@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from mnobench.api import Architecture, Features, Model, Problem, Samples
-from mnobench.errors import NotApplicable, NumericalError
+from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.runner.source import count_shared
 from mnobench.runner.trainer import Trainer
 from mnobench.suite.models import Candidate, Entrant
@@ -53,6 +53,9 @@ def fit_candidate(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         model = candidate.architecture.build(problem)
+        if not isinstance(model, Model):
+            got = type(model).__name__
+            raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
         for module in model.modules():
             if isinstance(module, Features):
                 module.calibrate(calibration)

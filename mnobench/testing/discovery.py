@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 
 from mnobench.errors import InputError
@@ -81,9 +82,10 @@ def find_entries(target: Any, registry: Registry) -> tuple[Registry, list[Entry]
     name = fspath(target)
     if name.endswith(".py"):
         file = Place("").path(name)
-        registry = with_files(registry, [file], Place("plugins"))
+        registry = with_files(registry, [file], Place(""))
         return registry, [entry for entry in registry.offered_by(file.name) if entry.local]
 
+    name = Path(name).name or name  # a shell completes the package's name to its folder
     packages = {
         alias: point.dist.name
         for point in entry_points(group="mnobench")
@@ -93,8 +95,8 @@ def find_entries(target: Any, registry: Registry) -> tuple[Registry, list[Entry]
     package = next((packages[alias] for alias in packages if fold(alias) == fold(name)), None)
     if package is None:
         raise InputError(
-            f'no installed plugin is named "{name}".{suggest(name, packages)} A package needs '
-            "a [project.entry-points.mnobench] table, and to be installed again once it has one."
+            f'no installed plugin is named "{name}".{suggest(name, packages)} Install it with '
+            "`pip install -e FOLDER`, again whenever its [project.entry-points.mnobench] changes."
         )
     entries = registry.offered_by(name) or registry.offered_by(package)
     if package in registry.broken or not entries:

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from mnobench import NumericalError
+from mnobench import MnobenchError, NumericalError
 from mnobench.api import Draw, Recipe
 from mnobench.runner.optimizer import Soap
 from mnobench.runner.predict import predict
@@ -182,6 +182,16 @@ def test_a_prediction_of_the_wrong_shape_is_not_broadcast(tmp_path):
     (record,) = run(small_suite(models=["wrong"]), tmp_path, classes={"wrong": Wrong})
     assert record.status == "failed"
     assert record.reason == "the model returned shape [16, 4, 1, 1]; expected [16, 4, 64, 1]"
+
+
+def test_a_plain_torch_module_is_told_to_subclass_model():
+    @dataclass(frozen=True, kw_only=True)
+    class Plain(MNO):
+        def build(self, problem):
+            return nn.Linear(1, 1)
+
+    with pytest.raises(MnobenchError, match=r"a Linear, which must subclass mnobench\.api\.Model"):
+        fit(Plain(), Green())
 
 
 def test_the_fitted_model_does_not_depend_on_the_test_or_holdout_data(tmp_path):

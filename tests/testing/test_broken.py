@@ -263,3 +263,7 @@ def test_a_required_setting_is_asked_for(cli):
     status, output, _ = cli("plugin", "check", "mnobench", "--only", "file", "--set", "file.path=x")
     assert status == 1
     assert "FAILED" in output
+
+
+def test_a_package_may_be_given_as_its_folder():
+    assert [*map(str, checks("./mnobench_metrics/"))] == [*map(str, checks("mnobench_metrics"))]
