@@ -23,9 +23,9 @@ def register(app: typer.Typer) -> None:
 
 
 def inspect(file: Annotated[Path, Argument(help="A data file.")]) -> None:
-    """Print a file's keys and shapes, how it would be read, and a card to paste."""
+    """Print a file's keys and shapes, how it would be read, and a suite that reads it."""
     if not file.is_file():
-        raise InputError(f"{file}: no such file")
+        raise InputError(f"{file}: {'expected a file' if file.is_dir() else 'no such file'}")
     report = Registry.installed().hook.mnobench_inspect(path=file)
     if report is None:
         raise InputError(f'{file}: no installed plugin reads files that end in "{file.suffix}"')

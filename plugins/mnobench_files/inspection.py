@@ -17,6 +17,13 @@ from mnobench_files.presets import recognise
 from mnobench_files.sheets import SUFFIXES, Sheet, read_sheet
 
 _SHOWN = 40
+_ASK = f"""
+The keys and shapes do not tell which axis is which. Name the key and the axes of the input u and
+the target y, as in {{key: sol, axes: sample x}}.
+The axes are: {", ".join(AXES)}.
+If the input is the first frame of y along "t", leave u out.
+If a parameter varies, add it as in alpha: {{key: nu, axes: sample}}. Without alpha, all samples
+count as one operator."""
 
 
 def inspect(path: Path) -> str | None:
@@ -34,9 +41,7 @@ def _arrays(path: Path) -> Iterator[str]:
         keys = [k for k in file.arrays if not is_label(k) and file[k].numeric]
         keys = sorted(keys, key=lambda key: -math.prod(file[key].shape))[:1]
         blank = {"key": "KEY", "axes": " ".join("?" * len(file[keys[0]].shape)) if keys else "?"}
-        yield "\nThe keys and shapes do not tell which axis is which. Name the key and the axes of"
-        yield f"the input u and the target y, from: {', '.join(AXES)}."
-        yield 'If the input is the first frame of y along "t", leave u out.'
+        yield _ASK
         yield _card(path, "file", u=blank, y=dict(blank))
         return
     family = FileFamily(path=(path.absolute(),))
@@ -123,4 +128,5 @@ def _card(path: Path, family: str, **settings: Any) -> str:
     card = {"name": re.sub(r"[^\w.=]+", "-", path.stem.partition(",")[0])[:60], "family": family}
     suite = {"datasets": [card | {"settings": {"path": str(path), **settings}}]}
     text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
-    return f"\nTo paste into a suite in the working folder:\n\n{text.rstrip()}"
+    rest = "models: [mean, mlp]\nrank_by: rrmse" if family == "table" else "models: [mean, mno]"
+    return f"\nSave this in the working folder, and give it to `mnobench run`:\n\n{text}{rest}"

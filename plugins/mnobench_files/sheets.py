@@ -116,6 +116,7 @@ def _tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _listing(names: Sequence[str]) -> str:
+    names = [name for name in names if name]
     return ", ".join([printable(name[:40]) for name in names[:20]] + ["..."] * (len(names) > 20))
 
 

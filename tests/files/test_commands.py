@@ -166,6 +166,7 @@ def test_inspect_shows_the_reading_and_a_card_that_runs(cli, save, rng, tmp_path
 def test_inspect_asks_where_it_cannot_tell(cli, save, rng, tmp_path):
     status, output, _ = cli("data", "inspect", save("f.mat", usol=rng.random((9, 8, 8))))
     assert status == 0 and "Name the key and the axes" in output and "Reading" not in output
+    assert "Without alpha" in output and output.endswith("models: [mean, mno]\n")
     with pytest.raises(InputError, match=r'no axis is named "\?"'):
         run(pasted(output), tmp_path / "out")
     (tmp_path / "t.csv").write_text("site;a;b\nOslo;1,5;2\nRome;2,5;3\n")
