@@ -1,10 +1,14 @@
+import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import safetensors.torch
+
 from processes import write_suite
-from support import small_suite
+from support import SMALL, small_suite
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,3 +36,20 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     assert (site / "mnobench_datasets" / "suites" / "quick.yaml").is_file()
     assert list(tmp_path.glob("results/*/report.html"))
     assert (site / "mnobench" / "py.typed").is_file()
+
+
+def test_the_quick_start_runs_offline_and_stores_no_pickle(cli, cache_folder, monkeypatch):
+    def offline(*_):
+        raise AssertionError("it asked for the network")
+
+    monkeypatch.setattr(socket.socket, "connect", offline)
+    monkeypatch.setattr(socket, "getaddrinfo", offline)
+    sizes = SMALL | {"n_u": 2, "training": {"steps": 2, "lr": 1e-4, "checks": 1}}
+    shrunk = [f"--set={key}={value}" for key, value in sizes.items()]
+    assert cli("run", "--dataset", "green", "--bound", "holdout", "--workers", 0, *shrunk)[0] == 0
+
+    stored = [file.read_bytes() for file in Path("results/quick").glob("*/*")]
+    cached = [file.read_bytes()[4:] for file in cache_folder.glob("*/*.bin")]  # after a checksum
+    assert len(cached) > len(stored) > 20
+    for content in (*stored, *cached):  # each parser raises on anything else
+        (safetensors.torch.load if content[7:9] == b"\0{" else json.loads)(content)

@@ -8,8 +8,8 @@ import sys
 import pytest
 import torch
 
-from mnobench.registry import KINDS, Registry
 from made_up import bound, cell, folder_of
+from mnobench.registry import KINDS, Registry
 from processes import write_suite
 from support import small_suite
 

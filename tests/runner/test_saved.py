@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import mnobench
+from made_up import changed, places
 from mnobench.api import Draw
 from mnobench_families.heat_burgers import HeatBurgers
-from made_up import changed, places
 from support import SMALL, small_suite
 
 RESCORE = """

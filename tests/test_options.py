@@ -1,0 +1,103 @@
+"""No setting is accepted and then ignored."""
+
+from contextlib import suppress
+from dataclasses import fields, replace
+from typing import Literal, get_args, get_origin, get_type_hints
+
+import pytest
+
+from mnobench import MnobenchError
+from mnobench.api import Draw, GeneratedFamily, Recipe
+from mnobench.registry import Registry
+from mnobench.runner.fitting import fit_candidate
+from mnobench.suite.models import Candidate
+from mnobench_families.green import Green
+from mnobench_models.mno import MNO
+from support import fit
+
+REGISTRY = Registry.installed()
+FAMILIES = [e for e in REGISTRY.entries("family") if issubclass(e.load(), GeneratedFamily)]
+# Where the defaults leave a setting without work, it must count under one of these.
+SKETCH = {"size": 4, "iterations": 2}
+STARTS = {
+    "variable-diffusion": [{"steps": 84}],
+    "deep-vvrkhs": [{"hidden": 2, "rank": 2}],
+    "fno": [{"modes": 4, "width": 4}],
+    "kernel": [{"search_rows": 8}],
+    "koopman": [{"max_inputs": 16}],
+    "sketched-kernel": [
+        SKETCH | {"loss": "huber", "features": "network", "network_width": 4},
+        SKETCH | {"loss": "pinball"},
+        SKETCH | {"loss": "epsilon_insensitive"},
+    ],
+}
+
+
+def other(settings, name):
+    """Another valid value, for a number, a flag, a choice or an interval; otherwise None."""
+    value, hint = getattr(settings, name), get_type_hints(type(settings))[name]
+    if get_origin(hint) is Literal:
+        return next(choice for choice in get_args(hint) if choice != value)
+    match value:
+        case bool():
+            return not value
+        case int():
+            return value // 2 if value > 1 else value + 1
+        case float():
+            return value / 10 or 0.1
+        case (int() | float() as low, int() | float() as high):
+            return (low, (low + high) / 2)
+
+
+def ignored(starts, outcome):
+    """The settings whose change is neither refused nor alters the outcome, from any start."""
+    names = {field.name for field in fields(starts[0]) if other(starts[0], field.name) is not None}
+    for start in starts:
+        before, tried, names = outcome(start), names, set()
+        for name in tried:
+            with suppress(ValueError, MnobenchError):
+                if outcome(replace(start, **{name: other(start, name)})) == before:
+                    names.add(name)
+    return names
+
+
+def starts(entry):
+    return [entry.load()(**keys) for keys in STARTS.get(entry.name, [{}])]
+
+
+def test_every_key_of_the_recipe_changes_the_fit():
+    family = Green()
+    train = family.draw(Draw(n_alpha=8, n_u=4))
+    validation = family.draw(Draw(split="validation", n_alpha=8, n_u=1))
+
+    def history(recipe):
+        candidate = Candidate(architecture=MNO(width=8), recipe=recipe)
+        trainer = fit_candidate(candidate, family.problem(), train, validation)[1]
+        return [(check["step"], check["validation"]) for check in trainer.history]
+
+    recipe = Recipe(steps=12, warmup=0.5, batch=8, batch_n_u=2, batch_n_x=16, checks=2)
+    assert ignored([recipe], history) == set()
+
+
+@pytest.mark.parametrize("entry", FAMILIES, ids=lambda entry: entry.name)
+def test_every_setting_of_a_family_changes_its_samples(entry):
+    def samples(family):
+        splits = [s for s in ("train", "ood") if family.size(s) != 0]
+        drawn = [family.draw(Draw(split=split, n_alpha=4, n_u=1)) for split in splits]
+        return [t.tolist() for s in drawn for t in (s.inputs.alpha, s.inputs.u, s.y)]
+
+    assert ignored(starts(entry), samples) <= {"tolerance"}  # it only decides whether a draw stops
+
+
+@pytest.mark.parametrize("entry", REGISTRY.entries("architecture"), ids=lambda entry: entry.name)
+def test_every_setting_of_an_architecture_changes_its_predictions(entry):
+    if entry.name == "fno":
+        pytest.importorskip("neuralop")
+    family = Green(sensors=8, nodes=8)
+    inputs = family.draw(Draw(split="test", n_alpha=2, n_u=1)).inputs
+
+    def predictions(architecture):
+        model = fit(architecture, family, n_alpha=8, n_u=2, steps=2, lr=1e-4, checks=1)
+        return model(inputs).tolist()
+
+    assert ignored(starts(entry), predictions) == set()
