@@ -36,7 +36,7 @@ def theory(
     function = entry.load()
     try:
         _check_keys(function, given)
-        results = validate_call(function, config=ConfigDict(allow_inf_nan=False))(**given)
+        results = validate_call(config=ConfigDict(allow_inf_nan=False))(function)(**given)
         text = json.dumps(results, indent=1)
         if not all(math.isfinite(v) for v in results.values() if isinstance(v, float)):
             raise OverflowError

@@ -68,7 +68,7 @@ def _check_workers(client: Any, needs: remote.Needs) -> None:
 
 def _needs(jobs: Sequence[Job]) -> remote.Needs:
     parts: list[Part[Any]] = []
-    files = {}
+    files: dict[str, str] = {}
     for job in jobs:
         cell = job.cell
         parts += [cell.dataset.family, cell.model.part, *cell.bounds, *cell.metrics]

@@ -212,7 +212,7 @@ def _find_local(name: str, header: Mapping[str, Any], registry: Registry, place:
     return (same or defined)[-1]
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: type[Any]) -> Iterator[type]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -103,7 +103,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
     def parameters(self) -> None:
         """Parameter counts are compared, so remove what is unused, and count all the rest in
         `count_parameters`."""
-        used, unused = set(), set()
+        used, unused = set[str](), set[str]()
 
         def check(fit: Fitted) -> None:
             reaching = _reaching_the_output(fit)

@@ -55,7 +55,7 @@ def checks(
                 raise InputError(f'nothing to check is named "{name}".{suggest(name, known)}')
     bench = Bench(registry, settings=settings, dataset=dataset, operators=operators)
     if dataset is not None:  # a mistake in it is the caller's, and no component's
-        bench.source(*bench.datasets.values(), Opaque())
+        bench.source(next(iter(bench.datasets.values())), Opaque())
     if kind_of(target) and not isinstance(target, type):
         bench.instances[entries[0].kind, entries[0].name] = target
     wanted = set(map(fold, only or names))

@@ -86,8 +86,8 @@ class Group:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(0)
                 method()
-        except NotApplicable as reason:
-            return Verdict("skipped", str(reason))
+        except NotApplicable as skip:
+            return Verdict("skipped", str(skip))
         except Exception as error:
             reason = ": ".join([*getattr(error, "__notes__", ()), describe(error)])
             return Verdict("failed", reason, " ".join((inspect.getdoc(method) or "").split()))
