@@ -1,5 +1,6 @@
 """The `mnobench` command. Commands import torch and pandas only when they need them."""
 
+import io
 import logging
 import sys
 from importlib.metadata import version
@@ -54,6 +55,8 @@ for _each in (run, listing, show, report, compare, scaling, ranking, theory, cac
 def main(args: list[str] | None = None) -> None:
     """Exit 0 when done, 1 for a failed cell or a tripped gate, 2 for bad input, 130 on Ctrl-C."""
     logging.basicConfig(format="warning: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that the locale lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args, prog_name="mnobench")
     except (MnobenchError, OSError) as error:

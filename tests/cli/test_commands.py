@@ -116,6 +116,12 @@ def test_the_ending_of_the_output_picks_the_format(cli, tmp_path, name, form):
     assert (tmp_path / name).read_text().startswith("dataset,model,")
 
 
+def test_a_label_survives_an_output_that_is_only_ascii(tmp_path):
+    command = [sys.executable, "-m", "mnobench", "report", folder_of([cell("\xe9")], tmp_path)]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"\xe9" in output
+
+
 @pytest.mark.parametrize("options", [(), ("--bounds",), ("--format", "html")])
 def test_every_view_rounds_a_bound_up(cli, tmp_path, options):
     folder_of([cell(bounds=[bound(log10=math.log10(0.04081))])], tmp_path / "out")
