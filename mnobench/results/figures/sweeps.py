@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mnobench.errors import NotApplicable
-from mnobench.results.compare_statistics import geometric_mean
+from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.figures.curves import Curve, plot_curves
 from mnobench.results.figures.svg import Colours, Figure, colours
 from mnobench.results.leaderboard import Board
