@@ -72,7 +72,9 @@ class ExactKernel(ShallowArchitecture):
         _, model.ridge, weights = best
         if directions is not None:
             del solve  # and its Gram matrix
-            weights = _solver(kernel, z, targets, None)(model.ridge)
+            every_output = _solver(kernel, z, targets, None)(model.ridge)
+            assert every_output is not None  # the search factorised this very matrix
+            weights = every_output
         model.adopt(replace(layer, weights=weights))
 
 

@@ -64,7 +64,7 @@ class KernelMachine(Model):
         self.features = Features(problem) if standardise else _Raw(problem)
         self.sizes = sizes or (self.features.alpha_size, self.features.u_size)
         self.outputs = problem.v.size * problem.v.channels
-        self.names: tuple[KernelName, ...] = ("gaussian",) * len(self.sizes)
+        self.names: tuple[KernelName, ...] = tuple("gaussian" for _ in self.sizes)
         self.ridge, self.cost, self.inner_operators = 0.0, 0.0, 0
         columns = sum(self.sizes)
         self.register_buffer("lengths", torch.ones(columns, dtype=torch.float64))

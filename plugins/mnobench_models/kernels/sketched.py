@@ -108,8 +108,8 @@ class SketchedKernel(ShallowArchitecture):
         heads, columns = len(self._loss.levels), input_columns(problem)
         kept = 0 if self.loss == "squared" else size + (1 + heads) * outputs
         values = functions * (2 * columns + kept) + centres * (2 * size + 3 * outputs + 1024)
-        values += size * (6 * size + 8 * heads * outputs) + 8 * entries
-        return 8 * int(values + self.matrix_values(problem))
+        values += size * (6 * size + 8 * heads * outputs)
+        return 8 * int(values + 8 * entries + self.matrix_values(problem))
 
     def fit(self, model: SketchedMachine, training: Training) -> None:
         training = self.prepare(model, training, "lower `size` or `p`")
