@@ -50,9 +50,9 @@ def scaling(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fit the error to the sample sizes, and advise where the next samples should go."""
-    from mnobench.results import scaling_report
-    from mnobench.results.scaling import find_sweeps
-    from mnobench.results.scaling_advice import Costs
+    from mnobench.results.scaling import report
+    from mnobench.results.scaling.advice import Costs
+    from mnobench.results.scaling.sweeps import find_sweeps
 
     prices = {"cost-operator": cost_operator, "cost-input": cost_input, "cost-point": cost_point}
     for name, value in (prices | {"budget": budget, "noise": noise}).items():
@@ -75,10 +75,9 @@ def scaling(
             "Expected a sweep, such as `n_alpha: [8, 16, 32, 64, 128]`; try `mnobench run scaling`."
         )
     studies = [
-        scaling_report.study(sweep, costs, budget=budget, have=sizes, noise=noise)
-        for sweep in sweeps
+        report.study(sweep, costs, budget=budget, have=sizes, noise=noise) for sweep in sweeps
     ]
-    print((scaling_report.as_json if as_json else scaling_report.as_table)(studies), end="")
+    print((report.as_json if as_json else report.as_table)(studies), end="")
 
 
 def _sizes(text: str) -> tuple[int, int, int]:

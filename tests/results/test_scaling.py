@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from mnobench import NotApplicable
 from mnobench.results.records import Record
-from mnobench.results.scaling import find_sweeps
-from mnobench.results.scaling_advice import REACH, Costs, advise
-from mnobench.results.scaling_law import Design, Law
+from mnobench.results.scaling.advice import REACH, Costs, advise
+from mnobench.results.scaling.law import Design, Law
+from mnobench.results.scaling.sweeps import find_sweeps
 from mnobench.results.store import write_cell
 from mnobench_bounds.formulas.covers import ws_theorem
 from support import SMALL, run, small_suite

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mnobench.results.scaling import find_sweeps
-from mnobench.results.scaling_advice import Costs, advise
+from mnobench.results.scaling.advice import Costs, advise
+from mnobench.results.scaling.sweeps import find_sweeps
 from mnobench.results.store import read_folders
 
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"

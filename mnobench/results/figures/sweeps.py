@@ -15,8 +15,8 @@ from mnobench.results.leaderboard import Board
 from mnobench.results.store import slug
 
 if TYPE_CHECKING:
-    from mnobench.results.scaling import Sweep
-    from mnobench.results.scaling_law import Design, Law
+    from mnobench.results.scaling.law import Design, Law
+    from mnobench.results.scaling.sweeps import Sweep
 
 _MEASURED = "Dots are geometric means over seeds, and bars span the seeds."
 
@@ -27,8 +27,8 @@ def sweep_figures(boards: Sequence[Board], palette: Colours) -> Iterator[Figure]
     designs = {(c.family, c.n_alpha, c.n_u, c.n_x, c.noise) for c in cells if c.n_alpha}
     if len(designs) == len({family for family, *_ in designs}):
         return  # nothing is swept, so SciPy's optimisers need not load
-    from mnobench.results.scaling import find_sweeps
-    from mnobench.results.scaling_law import swept
+    from mnobench.results.scaling.law import swept
+    from mnobench.results.scaling.sweeps import find_sweeps
 
     simple: dict[tuple[str, str], list[Sweep]] = {}
     for sweep in find_sweeps(cells, boards[0].metric):
@@ -48,7 +48,7 @@ def sweep_figures(boards: Sequence[Board], palette: Colours) -> Iterator[Figure]
 
 def _law(sweep: Sweep) -> Law | None:
     """None where `mnobench scaling` would not trust it."""
-    from mnobench.results.scaling import POWERS
+    from mnobench.results.scaling.sweeps import POWERS
 
     try:
         law = sweep.fit() if sweep.metric in POWERS else None

@@ -12,7 +12,7 @@ import numpy as np
 from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
 from mnobench.results.records import Record
-from mnobench.results.scaling_law import Design, Estimate, Law, log_sizes, swept
+from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""

@@ -9,9 +9,9 @@ from tabulate import tabulate
 
 from mnobench.errors import NotApplicable
 from mnobench.results.compare.statistics import MIN_SEEDS
-from mnobench.results.scaling import Limit, Sweep, Trend
-from mnobench.results.scaling_advice import REACH, Advice, Costs, Sizes, advise
-from mnobench.results.scaling_law import CONFIDENCE, SIZES, Estimate, Law
+from mnobench.results.scaling.advice import REACH, Advice, Costs, Sizes, advise
+from mnobench.results.scaling.law import CONFIDENCE, SIZES, Estimate, Law
+from mnobench.results.scaling.sweeps import Limit, Sweep, Trend
 from mnobench.results.tables import wrap
 from mnobench.results.text import number, printable
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mnobench.errors import NotApplicable
-from mnobench.results.scaling_law import SIZES, Design, Estimate, Law, swept
+from mnobench.results.scaling.law import SIZES, Design, Estimate, Law, swept
 
 REACH = 4
 """How many times its largest swept value a size may be."""
