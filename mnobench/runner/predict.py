@@ -11,6 +11,8 @@ from mnobench.errors import MnobenchError
 
 # Models hold a vector of some hundred features for each point and sensor of a call.
 _POINTS_PER_CALL = 2**17
+# A call reads every weight, so a very large model would spend most of a small call waiting on them.
+_WEIGHTS_PER_POINT, _MOST_POINTS = 64, 2**20
 
 
 def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
@@ -25,7 +27,7 @@ def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
 def predict(model: nn.Module, inputs: Inputs) -> Tensor:
     """The prediction in evaluation mode, on the device of `inputs`."""
     device = next((t.device for t in (*model.parameters(), *model.buffers())), inputs.u.device)
-    per_call = _functions_per_call(inputs)
+    per_call = _functions_per_call(model, inputs)
     n_u = inputs.u.shape[1]
     was_training = model.training
     model.eval()
@@ -39,13 +41,15 @@ def predict(model: nn.Module, inputs: Inputs) -> Tensor:
     return torch.cat(rows).to(inputs.u.device)
 
 
-def _functions_per_call(inputs: Inputs) -> int:
-    return max(1, _POINTS_PER_CALL // (inputs.x.shape[2] + inputs.u.shape[2]))
+def _functions_per_call(model: nn.Module, inputs: Inputs) -> int:
+    weights = sum(t.numel() for t in (*model.parameters(), *model.buffers()))
+    points = min(max(_POINTS_PER_CALL, weights // _WEIGHTS_PER_POINT), _MOST_POINTS)
+    return max(1, points // (inputs.x.shape[2] + inputs.u.shape[2]))
 
 
 def predictions(model: nn.Module, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:
     """Pieces of `samples` with their predictions, both in float64."""
-    step = max(1, _functions_per_call(samples.inputs) // samples.y.shape[1])
+    step = max(1, _functions_per_call(model, samples.inputs) // samples.y.shape[1])
     for piece in samples.chunks(step):
         prediction = check_shape(predict(model, piece.inputs), piece.y)
         yield prediction.double(), replace(piece, y=piece.y.double())
