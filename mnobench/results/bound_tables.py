@@ -1,6 +1,5 @@
 """Every bound of every model, with its terms, for a terminal and for Markdown."""
 
-import math
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,8 +9,8 @@ from mnobench.results.leaderboard import Board, Row
 from mnobench.results.records import BoundRecord
 from mnobench.results.tables import WIDTH, heading, wrap
 from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
+from mnobench.results.verdict import NOISE, verdict
 
-_NOISE = 3  # standard errors by which a measurement may exceed a bound that holds
 _COLUMNS = {
     "bound": "<16",
     "kind": "<11",
@@ -28,18 +27,8 @@ BOUND_LEGEND = (
     "of: a risk is named by its loss. tight: value / measured. +/-: the standard error of the "
     "measurement. Of several seeds, the worst is shown.",
     "verdict: vacuous guarantees nothing. A value below its measurement is noise within "
-    f"{_NOISE} standard errors, and violated beyond them.",
+    f"{NOISE} standard errors, and violated beyond them.",
 )
-
-
-def verdict(bound: BoundRecord) -> str:
-    if bound.measured is not None and bound.log10_value is not None:
-        least = bound.measured - _NOISE * (bound.measured_stderr or 0)
-        if least > 0 and bound.log10_value < math.log10(least):
-            return "violated"
-    if (bound.log10_tightness or 0) < 0:
-        return "noise"
-    return "vacuous" if bound.vacuous else ""
 
 
 def worst_bounds(row: Row) -> list[BoundRecord]:

@@ -9,8 +9,13 @@ from mnobench.results.leaderboard import Board, Row
 from mnobench.results.published import published_notes
 from mnobench.results.records import BoundRecord
 from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
+from mnobench.results.verdict import NOISE, verdict
 
 WIDTH = 100
+_BELOW_MEASURED = {
+    "noise": "the certified error is below the test error, within the test set's sampling noise",
+    "violated": f"the certified error is below the test error by over {NOISE} standard errors",
+}
 
 
 def heading(board: Board) -> str:
@@ -76,6 +81,8 @@ def notes(board: Board) -> Iterator[str]:
             said += [f"{b.name} failed: {b.reason}" for b in cell.bounds if b.status == "failed"]
             if board.metric in cell.skipped_metrics:
                 said.append(f"no {board.metric}: {cell.skipped_metrics[board.metric]}")
+            if cell.certificate and (below := _BELOW_MEASURED.get(verdict(cell.certificate))):
+                said.append(below)
             for note in (*said, *cell.warnings):
                 models.setdefault(note, []).append(row.model)
     if not any(cell.certificate for cell in board.cells):

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from mnobench.results.bound_tables import verdict
 from mnobench.results.records import BoundRecord, Record
 from mnobench.results.store import write_cell
+from mnobench.results.verdict import verdict
 
 
 def bound(name="covering", value=0.5, **fields):
@@ -35,6 +35,13 @@ def write(folder, *seeds, model="mno"):
 )
 def test_tightness_just_under_one_is_told_from_a_violation(value, vacuous, said):
     assert verdict(bound(value=value, vacuous=vacuous)) == said
+
+
+@pytest.mark.parametrize(("value", "said"), [(0.2, []), (0.08, ["noise"]), (0.06, ["over 3"])])
+def test_the_leaderboard_explains_a_certificate_below_the_error(cli, tmp_path, value, said):
+    write(tmp_path, [bound("holdout", value, loss="clipped_rel_l2")])
+    text = cli("report", tmp_path)[1]
+    assert [part for part in ("noise", "over 3") if part in text] == said
 
 
 @pytest.mark.parametrize("form", ["table", "markdown"])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mnobench.results.bound_tables import bounded, verdict, worst_bounds
+from mnobench.results.bound_tables import bounded, worst_bounds
 from mnobench.results.figures.axes import Scale, x_axis
 from mnobench.results.figures.svg import (
     BLUE,
@@ -29,6 +29,7 @@ from mnobench.results.published import published
 from mnobench.results.records import BoundRecord
 from mnobench.results.store import slug
 from mnobench.results.text import number, upper_limit
+from mnobench.results.verdict import verdict
 
 _TOP, _LINE = 24, 18
 _FURTHEST = 100  # beyond 10 to this power, one bound would squeeze all others into a pixel

@@ -21,12 +21,13 @@ from mnobench.results.leaderboard import Board
 from mnobench.results.page import facts, standings
 from mnobench.results.published import published
 from mnobench.results.text import number, printable
+from mnobench.results.verdict import verdict
 
 # What the template may call.
 _FUNCTIONS = (
     *(tables.budget, tables.counted, tables.notes, tables.row_fields, tables.legend, published),
     *(bound_tables.assumptions, bound_tables.bound_fields, bound_tables.bound_notes),
-    *(bound_tables.terms, bound_tables.verdict, bound_tables.worst_bounds),
+    *(bound_tables.terms, verdict, bound_tables.worst_bounds),
     *(bound_figures, errors_figure, example_figures, sweep_figures, tradeoffs, training_curves),
     *(facts.headline, facts.problems, facts.provenance, facts.settings),
     *(standings.interval_scale, standings.interval_svg, standings.metric_table, standings.overview),
