@@ -55,9 +55,9 @@ def points():
     )
 
 
-def _wall_seconds(count):
+def _wall_seconds(count, selection):
     with tempfile.TemporaryDirectory() as out:
-        options = ["--model", "mno", "--seeds", "4", "--no-cache", "--workers", str(count)]
+        options = [*selection, "--no-cache", "--workers", str(count)]
         start = time.perf_counter()
         command = [sys.executable, "-m", "mnobench", "run", "--out", out, *options]
         subprocess.run(command, check=True, capture_output=True)
@@ -65,12 +65,13 @@ def _wall_seconds(count):
 
 
 def workers():
-    one, two = _wall_seconds(1), _wall_seconds(2)
-    yield (
-        "Two workers against one",
-        f"{one / two:.2f} times faster",
-        f"{one:.1f} s and {two:.1f} s of wall time for 8 cells, start-up included",
-    )
+    for name, selection in (("`quick`", []), ("8 short cells", ["--model", "mno", "--seeds", "4"])):
+        one, two = _wall_seconds(1, selection), _wall_seconds(2, selection)
+        yield (
+            f"Two workers against one, {name}",
+            f"{one / two:.2f} times faster",
+            f"{one:.1f} s and {two:.1f} s of wall time, start-up included",
+        )
 
 
 def _stage_costs(operators):
