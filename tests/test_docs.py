@@ -1,0 +1,69 @@
+"""The manual names what exists: its links, its commands and the public interface."""
+
+import re
+import shlex
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+import typer
+
+from mnobench.cli import app
+from mnobench.registry import Registry
+from mnobench.suite.plan import make_plan
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", read(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", read(page), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@each_page
+def test_commands_parse(page):
+    for line in re.findall(r"^mnobench (.*)", read(page).replace("\\\n", ""), re.MULTILINE):
+        command, words = typer.main.get_command(app), shlex.split(line.split(" > ")[0], True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert command.make_context("mnobench", words).params is not None
+
+
+def test_the_readme_links_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)", read(ROOT / "README.md")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+@pytest.mark.parametrize("module", ["mnobench", "mnobench.api", "mnobench.testing"])
+def test_the_public_names_are_those_listed(module):
+    section = read(ROOT / "docs/api.md").split(f"## `{module}`\n")[1].split("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", " ".join(cells))) == set(import_module(module).__all__)
+
+
+def test_every_commands_help_has_an_example():
+    waiting = [typer.main.get_command(app)]
+    while waiting:
+        command = waiting.pop()
+        waiting += getattr(command, "commands", {}).values()
+        assert "mnobench " in (command.epilog or ""), command.name
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in Registry.installed().entries("suite")])
+def test_a_shipped_suite_is_valid(name):
+    assert make_plan(name, Registry.installed()).cells
