@@ -43,7 +43,13 @@ def stuck(tmp_path):
         models=["mean", trouble("wait", gate=str(gate)), trouble("last")], bounds=[]
     )
     command = ("run", write_suite(tmp_path, suite), "--out", out, "--workers", 1)
-    process = start(*command, env=environment_with_trouble(tmp_path), start_new_session=True)
+    process = start(
+        *command,
+        env=environment_with_trouble(tmp_path),
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     try:
         worker = int(wait_until(gate.read_text))
         wait_until(lambda: list(out.glob("records/*.json")))

@@ -95,6 +95,7 @@ def run_pytest(*args):
 
 
 def test_the_speed_gate_trips_against_a_faster_base(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # it turns benchmarks off
     monkeypatch.chdir(tmp_path)
     Path("test_speed.py").write_text(files("ci.md")["test_speed.py"])
     commands = [text for _, _, text in blocks("ci.md") if text.startswith("pytest")]
