@@ -21,7 +21,7 @@ from mnobench.api.model import Architecture, Model
 from mnobench.api.networks import MLP, Activation, ActivationName, Layers
 from mnobench.api.points import choose_nodes, take_nodes
 from mnobench.api.samplers import FourierSeries, GaussianField, Series
-from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole
+from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole, added
 from mnobench.api.space import Axis, Problem, Range, Space
 from mnobench.api.streams import Streams
 from mnobench.api.structures.base import Structure
@@ -89,6 +89,7 @@ __all__ = [
     "Trial",
     "Whole",
     "Window",
+    "added",
     "choose_nodes",
     "objective_17",
     "take_nodes",

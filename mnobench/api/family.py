@@ -1,13 +1,13 @@
 """A family of operators: the source of a data set's samples."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from mnobench.api.data import Samples
-from mnobench.api.settings import Settings
+from mnobench.api.settings import Settings, added
 from mnobench.api.space import Problem
 
 Split = Literal["train", "validation", "holdout", "test", "ood"]
@@ -30,6 +30,9 @@ class Draw:
     start: int = 0
     device: str = "cpu"
     """Where solvers run. Samples come back on the CPU."""
+    total: int | None = added(None)
+    """How many operators of a finite split are used in all, where that is not every one. They
+    must then be a random choice, so a family whose order means something must shuffle."""
 
 
 class Family(Settings, ABC):
@@ -65,3 +68,10 @@ class Family(Settings, ABC):
     def files(self) -> Iterable[Path]:
         """The files that the samples come from. Their contents identify the data set."""
         return ()
+
+    def data_corrections(self, request: Draw) -> Mapping[str, str]:
+        """Where a request gets other samples than in an earlier release of this family.
+
+        Each key enters the data set's id, and `mnobench compare` gives its sentence as the reason.
+        """
+        return {}

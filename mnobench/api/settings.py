@@ -1,9 +1,12 @@
 """Typed settings. A component is a frozen dataclass, and its fields are what a suite can set."""
 
 from contextlib import suppress
-from typing import Annotated, Any, ClassVar
+from dataclasses import field, fields
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field
+
+T = TypeVar("T")
 
 
 class Settings:
@@ -13,6 +16,25 @@ class Settings:
     __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(
         extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False
     )
+
+
+def added(default: T) -> T:
+    """The default of a setting that is newer than results which must still compare.
+
+    Ids and files hold such a setting only where it has another value. So the default must do what
+    the component did before, and must never change.
+    """
+    return field(default=default, metadata={"added": True})
+
+
+def stated(settings: Any) -> dict[str, Any]:
+    """The fields of a dataclass that ids and files hold."""
+    values = ((f, getattr(settings, f.name)) for f in fields(settings) if f.init)
+    return {f.name: v for f, v in values if not (f.metadata.get("added") and _same(v, f.default))}
+
+
+def _same(value: Any, default: Any) -> bool:
+    return not hasattr(value, "shape") and bool(value == default)
 
 
 def _number(value: object) -> object:

@@ -1,12 +1,19 @@
 """What is known about a problem before any sample is seen."""
 
+import logging
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
+from typing import Any, Literal, Self
 
 import torch
+from pydantic import ConfigDict, TypeAdapter
 from torch import Tensor
+
+from mnobench.api.settings import added, stated
+
+_SPACES = ("alpha", "u", "v")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +116,44 @@ class Problem:
     """The tokens of `Inputs.text`, where operators have a symbolic description."""
     iid_operators: bool = True
     """Whether the rows of `Samples` are independent draws from one distribution."""
-    unit: Literal["operator", "function"] = "operator"
-    """What a row is. With "function", each row holds one function beside its operator's alpha."""
+    unit: Literal["operator", "function", "group"] = "operator"
+    """What a row is. With "function", each row holds one function beside its operator's alpha,
+    and with "group" functions that belong together, such as the windows of a trajectory."""
     scope: str = ""
     """What certificates cover or, if rows are not independent, why not. Shown with each bound."""
+    iid_training: bool = added(True)
+    """False where only the held-out rows are independent. Bounds on the training rows decline."""
+
+    def encode(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """What a file stores: JSON data, and the points of each space that has any."""
+        spaces: dict[str, Any] = {name: getattr(self, name) for name in _SPACES}
+        points = {name: s.points for name, s in spaces.items() if s.points is not None}
+        bare = {name: replace(space, points=None) for name, space in spaces.items()}
+        return _data(replace(self, **bare)), points
+
+    @classmethod
+    def decode(cls, keys: Mapping[str, Any], points: Mapping[str, Tensor]) -> "Problem":
+        """The problem that `encode` gave these for, or else a `ValueError` or `LookupError`."""
+        spaces = {name: {**keys[name], "points": points.get(name)} for name in _SPACES}
+        (problem,) = _reader().validate_python([{**keys, **spaces}])
+        unknown = {*keys} - {f.name for f in fields(Problem)}
+        unknown |= {key for space in spaces.values() for key in space}.difference(
+            f.name for f in fields(Space)
+        )
+        if unknown:
+            message = "a newer mnobench wrote this file, and these keys of it are ignored: %r"
+            logging.getLogger("mnobench").warning(message, sorted(unknown))
+        return problem
+
+
+@cache
+def _reader() -> TypeAdapter[tuple[Problem]]:
+    return TypeAdapter(tuple[Problem], config=ConfigDict(arbitrary_types_allowed=True))
+
+
+def _data(value: Any) -> Any:
+    if is_dataclass(value):
+        return {name: _data(item) for name, item in stated(value).items()}
+    if isinstance(value, list | tuple):
+        return [_data(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

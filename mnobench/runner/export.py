@@ -24,7 +24,6 @@ from mnobench.suite.validation import Place, tidy
 
 FORMAT_VERSION = 1
 _BLOCK_VALUES = 2**21
-_SPACES = ("alpha", "u", "v")
 
 
 class _Writer(Protocol):
@@ -124,24 +123,23 @@ def export(dataset: Dataset, path: Path, *, seed: int = 0, force: bool = False) 
 
 
 def _write_header(writer: _Writer, dataset: Dataset, seed: int) -> None:
-    spaces = {name: getattr(dataset.problem, name) for name in _SPACES}
-    bare = {name: replace(space, points=None) for name, space in spaces.items()}
+    keys, points = dataset.problem.encode()
     header = {
         "format_version": FORMAT_VERSION,
         "card": plain(dataset.card),
         "seed": seed,
-        "problem": plain(replace(dataset.problem, **bare)),
+        "problem": keys,
         "test_shift": dataset.family.component.test_shift(),
         "caveats": list(dataset.family.component.caveats()),
     }
     writer.write("mnobench", np.array(json.dumps(header)))
-    for name, space in spaces.items():
-        if space.points is not None:
-            writer.write(f"points/{name}", space.points.numpy())
+    for name, values in points.items():
+        writer.write(f"points/{name}", values.numpy())
 
 
 def _write_split(writer: _Writer, dataset: Dataset, request: Draw) -> None:
     prefix = "" if request.split == "train" else f"{request.split}/"
+    request = replace(request, total=request.n_alpha)
     # A single function looks shared whatever its points are, so it takes two to tell.
     probe = _draw(dataset, replace(request, n_alpha=min(2, request.n_alpha)))
     if probe.inputs.shared:

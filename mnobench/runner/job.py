@@ -60,7 +60,8 @@ class Job:
         requests = [dataset.request(s, 0) for s in ("train", "validation", "holdout", "test")]
         card = dataset.card
         noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
-        return digest(card.family, card.settings, card.revision, noise, requests, self.files)
+        described = (card.family, card.settings, card.revision, noise, requests, self.files)
+        return digest(*described, *sorted(dataset.corrections))
 
     def draw_key(self, request: Draw) -> str:
         return digest(_harness("mnobench.api"), self.cell.dataset.family.key, request)

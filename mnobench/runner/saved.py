@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from torch import Tensor
 
-from mnobench.api import Architecture, Axis, Inputs, Model, Problem, Range, Space
+from mnobench.api import Architecture, Inputs, Model, Problem, Space
 from mnobench.errors import InputError
 from mnobench.registry import Registry
 from mnobench.runner.predict import predict
@@ -27,7 +27,6 @@ from mnobench.suite.validation import Place
 log = logging.getLogger("mnobench")
 
 FORMAT_VERSION = 1
-_SPACES = ("alpha", "u", "v")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,16 +102,15 @@ def encode_model(
 ) -> bytes:
     """`source` is the digest of the architecture's code."""
     tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
-    spaces = {key: getattr(problem, key) for key in _SPACES}
-    tensors |= {f"points.{k}": s.points for k, s in spaces.items() if s.points is not None}
-    bare = replace(problem, **{key: replace(space, points=None) for key, space in spaces.items()})
+    keys, points = problem.encode()
+    tensors |= {f"points.{name}": values for name, values in points.items()}
     header = {
         "format_version": FORMAT_VERSION,
         "architecture": name,
         "local": is_local(type(architecture).__module__),
         "source": source,
         "settings": plain(architecture),
-        "problem": plain(bare),
+        "problem": keys,
         "fit": fit,
     }
     layout = torch.contiguous_format
@@ -131,19 +129,11 @@ def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Ten
             f"written in format {header['format_version']}, but this mnobench reads up to "
             f"{FORMAT_VERSION}. Upgrade mnobench."
         )
-    fields = _tuples(header["problem"])
-    for key in _SPACES:
-        space = fields[key] | {"points": tensors.pop(f"points.{key}", None)}
-        space["axes"] = tuple(Axis(**axis) for axis in space["axes"])
-        space["ranges"] = tuple(Range(**bounds) for bounds in space["ranges"])
-        fields[key] = Space(**space)
-    return header, Problem(**fields), {k.removeprefix("state."): t for k, t in tensors.items()}
-
-
-def _tuples(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _tuples(item) for key, item in value.items()}
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+    points, state = (
+        {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
+        for prefix in ("points.", "state.")
+    )
+    return header, Problem.decode(header["problem"], points), state
 
 
 def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:

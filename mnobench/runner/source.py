@@ -30,6 +30,8 @@ class Source:
         """Noiseless samples in pieces of bounded size."""
         if request.n_alpha == 0:
             return
+        if not self.dataset.generated:
+            request = replace(request, total=request.n_alpha)
         n_u = request.n_u or self._block(replace(request, n_alpha=1)).y.shape[1]
         step = max(1, _BLOCK_VALUES // (n_u * values_per_function(self.dataset.problem, request)))
         for start in range(0, request.n_alpha, step):

@@ -186,7 +186,7 @@ def _bound(
 
 def _sizes(source: Source) -> dict[str, int]:
     n_alpha, n_u, n_x, _ = source.train.y.shape
-    if source.problem.unit == "function":
+    if source.problem.unit != "operator":
         alpha = source.train.inputs.alpha.flatten(1)
         operators = len(alpha.unique(dim=0)) if alpha.numel() else 1
         n_alpha, n_u = operators, round(n_alpha * n_u / operators)

@@ -4,8 +4,9 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, is_dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe, Split
 from mnobench.errors import InputError, MnobenchError
@@ -44,6 +45,14 @@ class Dataset:
     @property
     def generated(self) -> bool:
         return isinstance(self.family.component, GeneratedFamily)
+
+    @cached_property
+    def corrections(self) -> dict[str, str]:
+        """Where its samples are not those that an earlier release gave the same card."""
+        family = self.family.component
+        requests = (self.request(split, 0) for split in get_args(Split))
+        found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
+        return {key: sentence for some in found for key, sentence in some.items()}
 
     def request(self, split: Split, seed: int, n_alpha: int | None = None) -> Draw:
         """All of one split. Test operators are the same for every seed."""

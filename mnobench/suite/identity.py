@@ -5,19 +5,20 @@ import hashlib
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
+from mnobench.api.settings import stated
 from mnobench.suite.fingerprint import fingerprint
 
 
 def plain(value: Any) -> Any:
     """Settings as JSON data. A path is its name: contents identify files, not their folder."""
     if is_dataclass(value) and not isinstance(value, type):
-        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.init}
+        return plain(stated(value))
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -14,7 +14,7 @@ from mnobench_files.views import Indices
 
 MAX_VALUES = 2**26
 """Each check reads the first samples of every file, up to this many numbers in all."""
-_LEAST_FRAME = 8  # smaller frames agree by chance
+LEAST_FRAME = 8  # smaller frames agree by chance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +26,8 @@ class Audit:
     """The frames and channels of u."""
     predicted: Indices
     """Those of y that the sample's own u does not hold."""
-    traits: NDArray[np.float64]
-    """The norm of each of the `inputs` above that of its differences."""
+    norms: NDArray[np.float64]
+    """That of each of the `inputs`."""
     checked: int
     """The samples that every check has seen."""
 
@@ -35,15 +35,14 @@ class Audit:
 def audit(pool: Pool) -> Audit:
     names = ("u",) if pool.spaces["y"].axes else ("u", "y")
     first = _first(pool, *names)
-    inputs, traits = [], []
+    inputs, norms = [], []
     for block in pool.blocks(first, *names):
         values = [pool.read(name, block) for name in names]
         inputs.append(digests(*values))
-        flat = values[0].flatten(1).double()
-        traits.append(np.stack([flat.norm(dim=1), flat.diff(dim=1).norm(dim=1)]))
+        norms.append(np.linalg.norm(values[0].flatten(1).double().numpy(), axis=1))
     given, predicted, checked = [_NONE], [_NONE], len(first)
     sizes = {_frame_size(pool, "u"), _frame_size(pool, "y")}
-    if len(sizes) == 1 and (size := sizes.pop()) >= _LEAST_FRAME and not pool.resampled:
+    if len(sizes) == 1 and (size := sizes.pop()) >= LEAST_FRAME and not pool.resampled:
         checked = len(some := _first(pool, "u", "y"))
         for block in pool.blocks(some, "u", "y"):
             u, y = (_frames(pool, name, block, size) for name in ("u", "y"))
@@ -53,7 +52,7 @@ def audit(pool: Pool) -> Audit:
         inputs=np.stack([first, np.concatenate(inputs)]),
         given=np.hstack(given),
         predicted=np.hstack(predicted),
-        traits=np.hstack(traits),
+        norms=np.concatenate(norms),
         checked=checked,
     )
 
@@ -95,17 +94,6 @@ def windows(first: Audit, second: Audit) -> Indices:
     return np.hstack(
         [matches(first.given, second.predicted), matches(first.predicted, second.given)]
     )
-
-
-def distributed_alike(first: Audit, second: Audit) -> bool:
-    """False where a Kolmogorov-Smirnov test on the traits of the inputs leaves no doubt."""
-    from scipy.stats import ks_2samp  # slow to import, and needed only with test files
-
-    # Copies would overstate the evidence, and so would the rounding of inputs scaled to norm 1.
-    both = [a.traits[:, np.unique(a.inputs[1], return_index=True)[1]] for a in (first, second)]
-    scale = both[0].max(1, keepdims=True).clip(min=1e-300)
-    pairs = zip(*((traits / scale).round(4) for traits in both), strict=True)
-    return not any(ks_2samp(*pair).pvalue < 1e-6 for pair in pairs)
 
 
 def components(count: int, pairs: Indices) -> Indices:

@@ -20,6 +20,7 @@ import torch
 from numpy.typing import NDArray
 
 from mnobench import InputError
+from mnobench_files.linked import is_linked, linked_files
 from mnobench_files.objects import read_object_array
 
 MAX_KEYS = 10_000
@@ -38,6 +39,8 @@ class Array:
     """Gives something to index with a tuple of slices."""
     interleaved: frozenset[int] = frozenset()
     """The axes along which reading one entry costs about as much as reading many."""
+    linked: Callable[[], list[Path]] | None = None
+    """Finds the other files that hold its values."""
 
     @classmethod
     def of(cls, values: Any) -> Self:
@@ -55,6 +58,8 @@ class Container:
 
     path: Path
     arrays: Mapping[str, Array] = field(repr=False)
+    linked: dict[str, list[Path]] = field(default_factory=dict)
+    """The other files behind each key that is in use."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.arrays
@@ -74,8 +79,14 @@ class Container:
         values = self.values(key).ravel().tolist() if key in self else []
         return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
 
+    def locate(self, key: str) -> None:
+        if key not in self.linked and (find := self[key].linked):
+            with _whole(self.path):
+                self.linked[key] = find()
+
     @contextmanager
     def reading(self, key: str) -> Iterator[Any]:
+        self.locate(key)
         with _whole(f"{self.path}: {key} {list(self[key].shape)}"), self[key].open() as source:
             yield source
 
@@ -256,7 +267,9 @@ def _hdf5(path: Path) -> dict[str, Array]:
             keys = [f"{name}{slash}{rest}" for name in numbered]
             opener = partial(_opened, path, partial(_Stacked, keys=keys, shape=first.shape))
             shape = (len(keys), *first.shape)
-            arrays[f"*{slash}{rest}"] = Array(shape=shape, dtype=first.dtype, open=opener)
+            linked = partial(linked_files, path, keys) if first.linked else None
+            stacked = Array(shape=shape, dtype=first.dtype, open=opener, linked=linked)
+            arrays[f"*{slash}{rest}"] = stacked
     return arrays
 
 
@@ -281,6 +294,7 @@ def _dataset(path: Path, dataset: h5py.Dataset) -> Array:
         dtype=dataset.dtype,
         open=partial(_opened, path, lambda file: _Reversed(file[name]) if matlab else file[name]),
         interleaved=frozenset(np.flatnonzero(mixed[order]).tolist()),
+        linked=partial(linked_files, path, [name]) if is_linked(dataset) else None,
     )
 
 

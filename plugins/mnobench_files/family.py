@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from mnobench import InputError
-from mnobench.api import Count, Split
+from mnobench.api import Count, Split, added
 from mnobench_files.containers import Array, Container, open_container, sidecar
 from mnobench_files.mapping import (
     COORDINATES,
     Export,
     Field,
     Grid,
+    Key,
     Layout,
     Selection,
     Slices,
@@ -26,7 +27,8 @@ from mnobench_files.part import Part
 from mnobench_files.pool import Pool
 from mnobench_files.pooled import PooledFamily
 from mnobench_files.presets import recognise
-from mnobench_files.splits import Divider, Division, Unit
+from mnobench_files.splits import Divider, Division
+from mnobench_files.units import Unit
 
 Reading = tuple[Container, Layout]
 
@@ -61,6 +63,9 @@ class FileFamily(PooledFamily):
     """Keep the input frames among the targets, as some papers do. It lowers errors."""
     split: Unit | None = None
     """By operator or by function. By default by operator, if the test can have its own."""
+    group: Key | None = added(None)
+    """The key whose equal values mark samples that belong together, such as the windows of one
+    trajectory. A group stays in one split, and counts as one draw."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,7 +74,11 @@ class FileFamily(PooledFamily):
 
     def files(self) -> Iterable[Path]:
         paths = list(super().files())
-        return dict.fromkeys([*paths, *filter(None, map(sidecar, paths))])
+        files = [part.container for pool, _ in self.division.rows.values() for part in pool.parts]
+        linked = sorted(
+            {path for file in files for found in file.linked.values() for path in found}
+        )
+        return dict.fromkeys([*paths, *filter(None, map(sidecar, paths)), *linked])
 
     @cached_property
     def _readings(self) -> list[list[Reading]]:
@@ -81,6 +90,12 @@ class FileFamily(PooledFamily):
         train, test = self._readings
         holders = test or [reading for reading in train if "test" in reading[1].splits]
         test = [(file, layout.splits.get("test", layout)) for file, layout in holders]
+        train = [(file, replace(layout, group=self.group)) for file, layout in train]
+        if self.test_path:  # a test under other keys of the same file has no labels of its own
+            test = [
+                (file, replace(layout, group=self.group) if self.group in file.arrays else layout)
+                for file, layout in test
+            ]
         parts = [self._part(*reading) for reading in self._with_alpha(train, test)]
         pool = Pool(parts[: len(train)])
         return pool, Pool(parts[len(train) :], like=pool) if test else None
@@ -171,7 +186,7 @@ class FileFamily(PooledFamily):
             raise InputError(f"alpha_by_file: expected one entry for {file.path}, got {len(found)}")
         arrays = {**file.arrays, "alpha_by_file": Array.of(np.atleast_1d(found[0]))}
         alpha = (Field(key="alpha_by_file", axes="channel"),)
-        return Container(file.path, arrays), replace(layout, alpha=alpha)
+        return replace(file, arrays=arrays), replace(layout, alpha=alpha)
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Division:
         """An export has its own splits, drawn by a family that knew what they cover."""
@@ -187,6 +202,9 @@ class FileFamily(PooledFamily):
             scope=problem.scope,
             shift=export.test_shift,
             caveats=list(export.caveats),
+            iid_training=problem.iid_training,
+            ordered_functions=export.from_files,
+            ordered_test=export.from_files,
         )
         layouts: dict[Split, Layout] = {"train": layout, **layout.splits}
         for split, stored in layouts.items():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mnobench.api import Streams
 from mnobench_files.views import Indices
 
 
@@ -27,8 +28,28 @@ def numbered(labels: NDArray[Any]) -> Indices:
 
 
 def by_label(labels: NDArray[Any]) -> Indices:
-    """The first rows of each label [labels, n], as many as the rarest has."""
+    """Rows of each label [labels, n], in order: as many as the rarest has, chosen at random."""
     labels = numbered(labels)
     counts = np.bincount(labels)
     starts = counts.cumsum() - counts
-    return labels.argsort(kind="stable")[starts[:, None] + np.arange(counts.min())]
+    order = np.lexsort((Streams.seeded("evening").uniform(len(labels)).numpy(), labels))
+    return np.sort(order[starts[:, None] + np.arange(counts.min())], axis=1)
+
+
+def one_of_each(labels: NDArray[Any]) -> Indices:
+    """A random row of each label, in the order in which the labels first appear."""
+    order = Streams.seeded("one").uniform(len(labels)).argsort().numpy()
+    return order[np.unique(numbered(labels)[order], return_index=True)[1]]
+
+
+def shuffled(rows: Indices, *seed: int | str) -> Indices:
+    """Each row of [A, U] in a random order, which does not depend on the other rows."""
+    order = Streams.seeded(*seed).spawn(rows[:, 0]).uniform(rows.shape[1]).argsort(1)
+    return np.take_along_axis(rows, order.numpy(), axis=1)
+
+
+def links(labels: NDArray[Any]) -> Indices:
+    """Pairs [2, n] of the first row of a label with each other one."""
+    _, first, same = np.unique(labels, return_index=True, return_inverse=True)
+    pairs = np.stack([first[same], np.arange(len(labels))])
+    return pairs[:, pairs[0] != pairs[1]]

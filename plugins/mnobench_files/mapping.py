@@ -103,6 +103,8 @@ class Export:
     problem: Problem
     test_shift: str | None
     caveats: tuple[str, ...]
+    from_files: bool
+    """Whether functions and test rows may still be in the order of someone's files."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +124,9 @@ class Layout:
     splits: Mapping[Split, "Layout"] = field(default_factory=dict)
     """The other splits that the file holds."""
     export: Export | None = None
+    group: str | None = None
     notes: tuple[str, ...] = ()
+    corrections: tuple[str, ...] = ()
 
 
 def one(key: str, axes: str = "", **more: Any) -> tuple[Field, ...]:

@@ -12,7 +12,7 @@ import torch
 from pydantic import TypeAdapter
 
 from mnobench import InputError
-from mnobench.api import Axis, Problem, Range, Space, Split
+from mnobench.api import Problem, Split
 from mnobench_files.containers import Container
 from mnobench_files.mapping import Export, Layout, one
 
@@ -62,35 +62,18 @@ def _header(file: Container) -> Export:
                 f"{file.path}: written in format {header['format_version']}, but this mnobench "
                 f"reads up to {FORMAT_VERSION}. Upgrade mnobench."
             )
-        keys = header["problem"]
-        problem = Problem(
-            **{name: _space(file, name, keys[name]) for name in ("alpha", "u", "v")},
-            vocabulary=_typed(tuple[str, ...] | None, keys["vocabulary"]),
-            iid_operators=_typed(bool, keys["iid_operators"]),
-            unit="function" if keys["unit"] == "function" else "operator",
-            scope=_typed(str, keys["scope"]),
-        )
+        keys = {name: f"points/{name}" for name in ("alpha", "u", "v")}
+        points = {name: torch.tensor(file.values(k)) for name, k in keys.items() if k in file}
         return Export(
-            problem=problem,
+            problem=Problem.decode(header["problem"], points),
             test_shift=_typed(str | None, header["test_shift"]),
             caveats=_typed(tuple[str, ...], header["caveats"]),
+            from_files=header["card"]["family"] in ("file", "table"),
         )
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, RecursionError):
         raise file.error("mnobench", "the header that `mnobench data export` writes") from None
-
-
-def _space(file: Container, name: str, keys: dict[str, Any]) -> Space:
-    key = f"points/{name}"
-    return Space(
-        channels=_typed(int, keys["channels"]),
-        axes=_typed(tuple[Axis, ...], keys["axes"]),
-        points=torch.tensor(file.values(key)) if key in file else None,
-        grid=_typed(tuple[int, ...] | None, keys["grid"]),
-        sup=_typed(float | None, keys["sup"]),
-        ranges=_typed(tuple[Range, ...], keys["ranges"]),
-    )
 
 
 def _typed(hint: Any, value: object) -> Any:

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench import InputError
@@ -14,7 +16,7 @@ from mnobench_files.frames import divide
 from mnobench_files.mapping import DOMAIN, Layout, Selection
 from mnobench_files.spaces import domain, input_space, output_space, same_points
 from mnobench_files.unaligned import gather_rows
-from mnobench_files.views import Indices, View
+from mnobench_files.views import ROWS, Indices, View
 
 MAX_SAMPLES = 10**7
 
@@ -25,7 +27,7 @@ class Part:
     def __init__(self, container: Container, layout: Layout, selection: Selection) -> None:
         if "row" in layout.y[0].axes.split():
             container, layout = gather_rows(container, layout)
-        self.path, self.layout = container.path, layout
+        self.container, self.path, self.layout = container, container.path, layout
         alpha, u, y = (
             [View.of(container, field, selection) for field in fields]
             for fields in (layout.alpha or (), layout.u or layout.y, layout.y)
@@ -57,6 +59,27 @@ class Part:
 
     def __len__(self) -> int:
         return self.operators * self.width
+
+    @property
+    def alpha_varies(self) -> bool:
+        """Whether the file gives each sample an alpha of its own."""
+        return any("sample" in view.axes for view in self.views["alpha"])
+
+    def groups(self) -> NDArray[Any] | None:
+        """The label of each sample's group, as the file has it."""
+        if (key := self.layout.group) is None:
+            return None
+        file, y = self.container, self.views["y"][0]
+        full = [y.full(axis) if axis in y.axes else 1 for axis in ROWS]
+        shape = [size for size in file[key].shape if size != 1]
+        fitting = (s for s in ([1, 1], [full[0], 1], full) if [n for n in s if n != 1] == shape)
+        if (wanted := next(fitting, None)) is None:
+            raise file.error(key, f"one label for each sample or operator of {y}")
+        labels = file.values(key) if file[key].numeric else np.array(file.words(key))
+        if file[key].numeric and not np.isfinite(labels).all():
+            raise file.error(key, "labels, but some are NaN or infinite")
+        picks = [y.pick(axis) if axis in y.axes else range(1) for axis in ROWS]
+        return np.broadcast_to(labels.reshape(wanted), full)[np.ix_(*picks)].ravel()
 
     def read(self, name: str, samples: Indices) -> Tensor:
         """alpha, u or y as [n, S, C]."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mnobench import InputError
 from mnobench.api import Inputs, Interpolator, Samples, Space
-from mnobench_files.labels import digests
+from mnobench_files.labels import digests, numbered
 from mnobench_files.part import Part
 from mnobench_files.spaces import UNKNOWN_SENSORS, same_points
 from mnobench_files.views import Indices
@@ -101,11 +101,21 @@ class Pool:
         """A digest of the operator of each sample."""
         labels = []
         for start, part in zip(self.starts, self.parts, strict=False):
-            varies = any("sample" in view.axes for view in part.views["alpha"])
-            step = 1 if varies else part.width
+            step = 1 if part.alpha_varies else part.width
             for block in self.blocks(np.arange(start, start + len(part), step), "alpha"):
                 labels.append(_operators(self.read("alpha", block), self.text(block)).repeat(step))
         return np.concatenate(labels)
+
+    @cached_property
+    def groups(self) -> Indices | None:
+        """The number of each sample's group. Files of different operators share no group."""
+        labels = [found for part in self.parts if (found := part.groups()) is not None]
+        if len(labels) < len(self.parts):
+            return None
+        stated = numbered(np.concatenate(labels))
+        if any(part.alpha_varies or part.operators > 1 for part in self.parts):
+            return stated
+        return numbered(digests(stated, self.operators))
 
     def samples(self, rows: Indices) -> Samples:
         """The samples [A, U] of A operators."""

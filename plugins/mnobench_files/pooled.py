@@ -1,7 +1,7 @@
 """What the families share whose samples are a finite pool."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,10 @@ from mnobench.api import (
     choose_nodes,
     take_nodes,
 )
-from mnobench_files.splits import Division, Unit, Wishes
+from mnobench_files.corrections import CORRECTIONS
+from mnobench_files.labels import shuffled
+from mnobench_files.splits import Division, Wishes
+from mnobench_files.units import Unit
 
 MAX_FILES = 10_000
 
@@ -38,8 +41,8 @@ class PooledFamily(Family):
     test: Fraction | None = None
     """The share for the test, where it has no files of its own; by default 0.2."""
     independent: bool | None = None
-    """False declines certificates. True vouches for samples that look hand-picked, or for a
-    table with equal rows."""
+    """False declines certificates. True vouches for samples that look hand-picked or much alike,
+    for draws that share an alpha, and for a table with equal rows."""
 
     def __post_init__(self) -> None:
         if not self.path:
@@ -90,6 +93,7 @@ class PooledFamily(Family):
             iid_operators=division.dependence is None,
             unit=division.unit,
             scope=division.dependence or division.scope,
+            iid_training=division.iid_training,
         )
 
     def size(self, split: Split) -> int:
@@ -103,6 +107,24 @@ class PooledFamily(Family):
         notes = [note for part in parts for note in part.layout.notes]
         return list(dict.fromkeys([*notes, *self.division.caveats]))
 
+    def data_corrections(self, request: Draw) -> Mapping[str, str]:
+        parts = [part for pool, _ in self.division.rows.values() for part in pool.parts]
+        keys = {*self.division.corrections, *(k for p in parts for k in p.layout.corrections)}
+        keys |= self._at_random(request)
+        return {key: sentence for key, sentence in CORRECTIONS.items() if key in keys}
+
+    def _at_random(self, request: Draw) -> set[str]:
+        """Whether a request takes only some of the "rows" or "functions" of an ordered file."""
+        division, size = self.division, self.size(request.split)
+        if not size:
+            return set()
+        width, tested = division.rows[request.split][1].shape[1], request.split in ("test", "ood")
+        partly = {
+            "rows": division.ordered_test and tested and (request.total or size) < size,
+            "functions": division.ordered_functions and (request.n_u or width) < width,
+        }
+        return {key for key, holds in partly.items() if holds}
+
     def draw(self, request: Draw) -> Samples:
         unit, stop = self.division.unit, request.start + request.n_alpha
         if stop > (size := self.size(request.split)):
@@ -113,7 +135,13 @@ class PooledFamily(Family):
             if unit == "function":
                 most = "the split is by function, where n_alpha and n_test count functions"
             raise InputError(f"n_u is {request.n_u}, but {most}")
-        samples = pool.samples(rows[request.start : stop, : request.n_u])
+        at_random = self._at_random(request)
+        if "rows" in at_random:
+            rows = rows[Streams.seeded("rows", request.seed).uniform(size).argsort().numpy()]
+        rows = rows[request.start : stop]
+        if "functions" in at_random:
+            rows = shuffled(rows, "functions", request.seed)
+        samples = pool.samples(rows[:, : request.n_u])
         available = samples.y.shape[2]
         if request.points == "shared" and request.n_x in (None, available):
             return samples

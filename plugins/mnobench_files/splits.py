@@ -1,33 +1,23 @@
 """Cuts a pool into splits, and says what a certificate on them would cover."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from mnobench import InputError
 from mnobench.api import Split, Streams
-from mnobench_files.audit import (
-    audit,
-    components,
-    distributed_alike,
-    equal_inputs,
-    matches,
-    on_a_lattice,
-    windows,
-)
-from mnobench_files.labels import by_label, numbered
+from mnobench_files.audit import audit, components, equal_inputs, matches, on_a_lattice, windows
+from mnobench_files.labels import by_label, links, numbered, one_of_each, shuffled
 from mnobench_files.pool import Pool
-from mnobench_files.spaces import same_points
+from mnobench_files.resemblance import resemblance
+from mnobench_files.shift import point_differences, value_difference
+from mnobench_files.stored import stored_frames, trajectories
+from mnobench_files.units import FEW, Kind, Unit, Units, find_units, lists_operators
 from mnobench_files.views import Indices
 
-Unit = Literal["operator", "function"]
-
-_HAND_PICKED = (
-    "needs randomly drawn {}s, but these look hand-picked: {}. If they were drawn independently, "
-    "set `independent: true`"
-)
-_FEW = 20
+_VOUCH = "If they were drawn independently, set `independent: true`"
+_HAND_PICKED = "needs randomly drawn {}s, but these look hand-picked: {}. " + _VOUCH
+_GROUP = "Give `group` the key that says which samples belong together"
 _LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
 _MAX_PARAMETERS = 16  # a longer alpha is taken for a function, which is not swept
 
@@ -46,14 +36,19 @@ class Wishes:
 
 @dataclass(kw_only=True)
 class Division:
-    unit: Unit
+    unit: Kind
     rows: dict[Split, tuple[Pool, Indices]] = field(default_factory=dict)
     """The numbers [A, U] of the samples of each split."""
     dependence: str | None = None
     """Why rows are not independent draws."""
+    iid_training: bool = True
     scope: str = ""
     shift: str | None = None
     caveats: list[str] = field(default_factory=list)
+    corrections: set[str] = field(default_factory=set)
+    ordered_functions: bool = True
+    ordered_test: bool = False
+    """Whether these are in the order of someone's files, so that the first are no fair choice."""
 
 
 class Divider:
@@ -61,125 +56,190 @@ class Divider:
         self._pool, self._test, self._wishes = pool, test, wishes
         self._operators = numbered(pool.operators)
         self._count = int(self._operators.max()) + 1
-        self._audit = audit(pool)
-        self._equal, self._windows = equal_inputs(self._audit), windows(self._audit, self._audit)
+        self._audit, self._frames = audit(pool), stored_frames(pool)
+        self._equal, self._seen = equal_inputs(self._audit), windows(self._audit, self._audit)
+        self._windows = np.hstack([self._seen, links(*trajectories(self._frames))])
         if pool.by_chance:
             self._equal = self._equal[:, :0]
         self._shared_inputs = False
-        self._result = Division(unit=self._unit())
+        self._unit = self._choose_unit()
+        self._units = self._find_units(pool)
+        self._result = Division(unit=self._units.kind)
 
     def divide(self) -> Division:
-        pool, result = self._pool, self._result
+        pool, result, units = self._pool, self._result, self._units
+        selected = any(view.leaves_out_rows for part in pool.parts for view in part.views["y"])
         result.scope = (
-            f"covers new {result.unit}s drawn like those of {pool.name}, which are taken to be "
-            "independent draws"
+            f"covers new {result.unit}s drawn like those {'selected from' if selected else 'of'} "
+            f"{pool.name}, which are taken to be independent draws"
         )
-        rows, links = self._by_operator() if result.unit == "operator" else self._by_function()
+        rows = self._rows(pool, units)
+        if left_out := len(pool) - rows.size:
+            result.caveats.append(
+                f"every {result.unit} keeps {rows.shape[1]:,} of its functions at random, as many "
+                f"as the smallest has, which leaves out {left_out:,} samples"
+            )
+        tied = self._by_operator(rows) if result.unit == "operator" else self._by_function()
+        result.dependence = result.dependence or units.doubt
         if self._wishes.independent is False:
             result.dependence = f"the card says that the {result.unit}s are not independent"
-        if self._audit.checked < len(pool):
-            result.scope += f"; only {self._audit.checked:,} samples were checked for repeats"
-        self._cut(rows, links)
+        if (checked := min(self._audit.checked, self._frames.checked)) < len(pool):
+            result.scope += f"; only {checked:,} samples were checked for repeats"
+        self._cut(rows, self._bundles(rows, tied))
+        # This comes after the cut: a mere suspicion must not move samples between the splits.
+        if not result.dependence and not self._wishes.independent:
+            result.dependence = self._suspicion()
         if self._test is not None:
             self._add_test(self._test)
         return result
 
-    def _unit(self) -> Unit:
-        wish, test = self._wishes.unit, self._test
+    def _choose_unit(self) -> Unit:
+        wishes, pool, test = self._wishes, self._pool, self._test
         if test is None:
             possible, reason = self._count > 1, "there is only one"
         else:
-            possible = not np.isin(test.operators, self._pool.operators).all()
+            possible = not np.isin(test.operators, pool.operators).all()
             reason = f"every operator of {test.name} is also in the training files"
-        if wish == "operator" and not possible:
+        if wishes.independent and self._count == 1 and lists_operators(pool):
+            possible |= pool.parts[0].width > 1  # functions of one draw may be alike
+        if wishes.unit == "operator" and not possible:
             raise InputError(f"split: the test needs operators of its own, but {reason}")
-        return wish or ("operator" if possible else "function")
+        return wishes.unit or ("operator" if possible else "function")
 
-    def _by_function(self) -> tuple[Indices, Indices]:
-        result, same = self._result, np.equal(*self._operators[self._equal])
-        faults = []
-        if self._windows.size:
-            count = len(np.unique(self._windows))
+    def _find_units(self, pool: Pool) -> Units:
+        units = find_units(pool, self._unit, independent=bool(self._wishes.independent))
+        if units.mixed and self._wishes.unit == "operator":
+            raise InputError(
+                f"split: the groups of {pool.name} hold several operators each, so a split by "
+                "operator would cut them apart. Leave out `split` or `group`"
+            )
+        return units
+
+    def _rows(self, pool: Pool, units: Units) -> Indices:
+        rows = np.arange(len(pool))[:, None] if units.mixed else by_label(units.draws)
+        if rows.size < len(pool):
+            self._result.corrections.add("evened")
+        if units.kind == "operator" and units.count > len(np.unique(pool.operators)):
+            self._result.corrections.add("draws")
+        return rows
+
+    def _across(self, pairs: Indices) -> Indices:
+        """The pairs of samples that belong to different draws."""
+        return pairs[:, np.not_equal(*self._units.draws[pairs])]
+
+    def _by_function(self) -> Indices:
+        """Judges rows that are functions or groups. Returns the samples to keep together."""
+        result, wishes = self._result, self._wishes
+        equal, shared = self._across(self._equal), self._across(self._windows)
+        same, faults = np.equal(*self._operators[equal]), []
+        if shared.size:
+            count = len(np.unique(shared))
             faults.append(f"{count:,} samples share frames, as windows of one trajectory do")
         if same.any():
             faults.append(f"{_count(same.sum(), 'sample')} repeated")
         if not same.all():
             faults.append(f"the {self._count:,} operators share their inputs")
         result.caveats += faults
+        fixed = self._count > 1 and self._unit == "function" and not self._units.mixed
         if faults:
             result.dependence = f"needs independent samples, but {' and '.join(faults)}"
-            if self._wishes.table:
+            if wishes.table:
                 result.dependence += ". If rows agree by chance, set `independent: true`"
-        elif self._count > 1:
+            else:
+                result.dependence += f". {_GROUP}"
+        elif fixed:
             result.dependence = (
                 f"needs samples from one distribution, but these come from {self._count:,} fixed "
                 "operators. One operator's samples alone can be certified"
             )
-        elif not self._wishes.independent and self._swept():
+        elif not wishes.independent and self._swept():
             result.dependence = _HAND_PICKED.format("input", "their norms are evenly spaced")
-        elif self._wishes.table:
+        elif wishes.table:
             result.scope = result.scope.replace("new functions", "new rows", 1)
-        else:
+        elif self._count == 1:
             result.scope += ", for this one operator only"
-        if self._count > 1:
+        if fixed:
             result.caveats.append("the test is on the training operators, and on no new one")
-        return np.arange(len(self._pool))[:, None], np.hstack([self._equal, self._windows])
+        elif self._count > 1:
+            self._mention_levels()
+        return np.hstack([equal, shared])
+
+    def _mention_levels(self) -> None:
+        """Draws may all take their alpha from a few values, which are then all that is covered."""
+        pairs = np.unique(np.stack([self._operators, self._units.draws]), axis=1)
+        if self._count > 1 and np.bincount(pairs[0]).min() > 1:
+            self._result.scope += f", for these {self._count:,} values of alpha only"
 
     def _swept(self) -> bool:
         """Whether the inputs are one shape at a series of amplitudes."""
-        norms = self._audit.traits[0]
-        return len(np.unique(norms)) >= _FEW and on_a_lattice(norms[:, None])
+        norms = self._audit.norms
+        return len(np.unique(norms)) >= FEW and on_a_lattice(norms[:, None])
 
-    def _by_operator(self) -> tuple[Indices, Indices]:
-        result, rows = self._result, by_label(self._operators)
-        if left_out := len(self._pool) - rows.size:
-            result.caveats.append(
-                f"every operator keeps its first {rows.shape[1]:,} functions, as many as the "
-                f"smallest has, which leaves out {left_out:,} samples"
-            )
-        links = self._operators[self._windows]
-        links = links[:, links[0] != links[1]]
+    def _by_operator(self, rows: Indices) -> Indices:
+        """Judges rows that are operators. Returns the samples to keep together."""
+        result, equal, shared = self._result, self._across(self._equal), self._across(self._windows)
         if not self._wishes.independent and (sign := self._hand_picked(rows)):
             result.dependence = _HAND_PICKED.format("operator", sign)
-        if np.not_equal(*self._operators[self._equal]).any():
+        self._mention_levels()
+        copies = equal[:, :0]
+        if equal.size:
             labels = np.arange(len(self._pool))  # an unchecked input counts as different
             labels[self._audit.inputs[0]] = self._audit.inputs[1]
+            copies = self._across(links(labels ^ self._pool.operators))
             sets = np.sort(labels[rows], axis=1)
             self._shared_inputs = bool((sets == sets[0]).all())
-            if self._shared_inputs:
+            if self._shared_inputs and not copies.size:
                 result.scope += (
                     f". All share the same {rows.shape[1]:,} inputs, so it covers those of them "
                     "that it was computed on, and no new input"
                 )
             else:
-                result.dependence = "needs independent operators, but some share their inputs"
+                fault = "are copies" if copies.size else "share their inputs"
+                result.dependence = f"needs independent operators, but some {fault}. {_GROUP}"
             if self._test is None:
                 result.caveats.append("operators share inputs, so the test's inputs are not new")
-        if links.size:
+        if shared.size:
             result.caveats.append("operators share frames, as windows of one trajectory do")
-            result.dependence = f"needs independent operators, but {result.caveats[-1]}"
-        return rows, links
+            result.dependence = f"needs independent operators, but {result.caveats[-1]}. {_GROUP}"
+        return np.hstack([copies, shared])
 
     def _hand_picked(self, rows: Indices) -> str | None:
         pool = self._pool
-        if len(rows) < _FEW:
+        if len(rows) < FEW:
             return f"there are only {len(rows)}"
         if len(rows) <= len(pool.parts):
             return "each has a file of its own"
-        if rows.size < len(pool):
+        stated = pool.groups is not None and pool.groups.max() + 1 == len(rows)
+        if rows.size < len(pool) and not stated:
             return "some have more samples than others"
         if pool.values("alpha") in range(1, _MAX_PARAMETERS + 1):
             alpha = pool.read("alpha", rows[:, 0]).flatten(1).numpy()
             return "their parameters lie on a regular grid" if on_a_lattice(alpha) else None
         return None
 
-    def _cut(self, rows: Indices, links: Indices) -> None:
-        """Linked rows stay in one split."""
-        wishes, result, pool = self._wishes, self._result, self._pool
-        groups = components(len(rows), links)
-        order = Streams.seeded("split").uniform(int(groups.max()) + 1).argsort().numpy()
-        if len(order) < min(3, len(rows)):
-            groups, order = np.arange(len(rows)), np.arange(len(rows))[::-1]
+    def _suspicion(self) -> str | None:
+        firsts = np.unique(self._units.draws, return_index=True)[1]
+        for name in ("u", "alpha"):
+            if sign := resemblance(self._pool, name, firsts):
+                unit = "row" if self._wishes.table else self._result.unit
+                remedy = "" if self._wishes.table else f"{_GROUP}. "
+                return f"needs independent {unit}s, but {sign}. {remedy}{_VOUCH}"
+        return None
+
+    def _bundles(self, rows: Indices, tied: Indices) -> Indices:
+        """A label for each row, equal for those that must stay in one split."""
+        units = self._units
+        bundles = components(units.count, units.draws[tied])
+        in_view = np.hstack([self._seen, self._equal[:, : None if self._unit == "function" else 0]])
+        if not np.array_equal(bundles, components(units.count, units.draws[in_view])):
+            self._result.corrections.add("linked")
+        return bundles[units.draws[rows[:, 0]]]
+
+    def _cut(self, rows: Indices, bundles: Indices) -> None:
+        wishes, result, pool, units = self._wishes, self._result, self._pool, self._units
+        order = Streams.seeded("split").uniform(int(bundles.max()) + 1).argsort().numpy()
+        if len(order) < min(3, units.count):
+            bundles, order = units.draws[rows[:, 0]], np.arange(units.count)[::-1]
             result.caveats.append(
                 "the samples are all connected, so they are split in their order, training first, "
                 "and errors may be too low"
@@ -196,20 +256,26 @@ class Divider:
             sizes[split] = min(max(round(share * len(order)), share > 0), sizes["train"] - 1)
             sizes["train"] -= sizes[split]
         if shares["test"] and not sizes["test"]:
-            raise InputError(f"{pool.parts[0].path}: one sample is too few to train and test on")
-        ranked = rows[order.argsort()[groups].argsort(kind="stable")]
-        ends = np.concatenate([[0], np.bincount(groups)[order].cumsum()])
+            what = "group" if result.unit == "group" else "sample"
+            raise InputError(f"{pool.parts[0].path}: one {what} is too few to train and test on")
+        ranked = rows[order.argsort()[bundles].argsort(kind="stable")]
+        ends = np.concatenate([[0], np.bincount(bundles)[order].cumsum()])
         start = 0
         for split in ("validation", "holdout", "test", "train"):
-            result.rows[split] = pool, ranked[ends[start] : ends[start + sizes[split]]]
+            chosen = ranked[ends[start] : ends[start + sizes[split]]]
+            if units.mixed and split in ("holdout", "test") and len(chosen):
+                chosen = chosen[one_of_each(units.draws[chosen[:, 0]])]
+            result.rows[split] = pool, chosen
             start += sizes[split]
-        train = result.rows["train"][1]
+        if units.mixed:
+            result.iid_training = False
+            result.caveats.append(
+                "groups hold several operators, so one random sample of each is held out or tested"
+            )
         if within and validation:
-            kept = max(1, min(round((1 - validation) * rows.shape[1]), rows.shape[1] - 1))
-            result.rows |= {"train": (pool, train[:, :kept]), "validation": (pool, train[:, kept:])}
-            result.caveats.append("with so few operators, validation uses the training ones")
+            self._validate_within(validation)
         elif not sizes["validation"]:
-            result.rows["validation"] = pool, train
+            result.rows["validation"] = result.rows["train"]
             result.caveats.append(
                 "no samples are left for validation, so it uses the training ones"
             )
@@ -218,52 +284,66 @@ class Divider:
             names = ", ".join(pool.parts[i].path.name for i in owners)
             result.caveats.append(f"the test is on {names}; `split: function` tests every operator")
 
+    def _validate_within(self, share: float) -> None:
+        result, pool = self._result, self._pool
+        train = result.rows["train"][1]
+        if not self._windows.size and pool.groups is None:  # else the order keeps these together
+            train = shuffled(train, "validation")
+            result.corrections.add("validation")
+        kept = max(1, min(round((1 - share) * train.shape[1]), train.shape[1] - 1))
+        result.rows["train"] = pool, np.sort(train[:, :kept])
+        result.rows["validation"] = pool, np.sort(train[:, kept:])
+        result.iid_training = False
+        result.caveats.append("with so few operators, validation uses the training ones")
+
     def _add_test(self, test: Pool) -> None:
-        pool, result = self._pool, self._result
-        by_operator = result.unit == "operator"
-        rows = by_label(test.operators) if by_operator else np.arange(len(test))[:, None]
-        result.rows["test"] = test, rows
+        pool, result, units = self._pool, self._result, self._find_units(test)
+        rows = one_of_each(units.draws)[:, None] if units.mixed else self._rows(test, units)
+        result.rows["test"], result.ordered_test = (test, rows), True
         if left_out := len(test) - rows.size:
-            result.caveats.append(f"{left_out:,} test samples are left out, to even the operators")
-        differences = point_differences(pool, test)
-        known = np.isin(test.operators[rows[:, 0]], pool.operators)
-        if by_operator and known.any():
-            differences.append(f"{known.sum():,} operators that are also in the training files")
-        if not by_operator and not known.all():
+            result.caveats.append(
+                f"{left_out:,} test samples are left out, to even the {units.kind}s"
+            )
+        differences = [*point_differences(pool, test), *self._overlap(test, rows)]
+        names = [name for name in ("alpha", "u", "y") if pool.values(name)]
+        names = [name for name in names if name not in test.resampled]
+        if self._shared_inputs or self._unit == "function":  # their values repeat by design
+            names = [name for name in names if name != ("u" if self._shared_inputs else "alpha")]
+        # Dependent samples overstate the evidence. No certificate is at stake for them.
+        level = 1e-6 if result.dependence or units.kind != result.unit else 1e-3
+        sides = (pool, one_of_each(self._units.draws)), (test, one_of_each(units.draws))
+        if not differences and (other := value_difference(*sides, names, level)):
+            differences.append(other)
+        if differences:
+            result.caveats.append(f"the test has {' and '.join(differences)}")
+            result.shift = (
+                f"a certificate would not cover the test, which has {differences[0]}. Without "
+                "test files, a share of `path` is tested and certified"
+            )
+        result.scope += f"; {test.name} is taken to be drawn alike"
+
+    def _overlap(self, test: Pool, rows: Indices) -> list[str]:
+        """What the test shares with the training files and should not, or the reverse."""
+        pool, by_operator, differences = self._pool, self._unit == "operator", []
+        firsts = np.unique(self._units.draws, return_index=True)[1]
+        values, repeats = np.unique(pool.operators[firsts], return_counts=True)
+        tested = test.operators[rows[:, 0]]
+        # A value that several draws have is one that new draws have too.
+        if by_operator and (known := np.isin(tested, values[repeats == 1]).sum()):
+            differences.append(f"{known:,} operators that are also in the training files")
+        if not by_operator and not np.isin(tested, values).all():
             differences.append("operators that the training files lack")
         found = audit(test)
         seen = matches(self._audit.inputs, found.inputs)[1]
         if by_operator and self._shared_inputs and len(seen) < found.inputs.shape[1]:
             differences.append("other inputs than those that the training operators share")
         if by_operator and len(seen):
-            result.caveats.append(f"{len(seen):,} test inputs are also in the training files")
-        if count := len(np.unique(windows(self._audit, found)[1])):
-            differences.append(f"{count:,} samples that share frames with the training files")
-        if not test.resampled and not distributed_alike(self._audit, found):
-            differences.append("inputs of another size or roughness than those of training")
-        if differences:
-            result.caveats.append(f"the test has {' and '.join(differences)}")
-            result.shift = f"a certificate would not cover the test, which has {differences[0]}"
-        result.scope += f"; {test.name} is taken to be drawn alike"
-
-
-def point_differences(pool: Pool, test: Pool) -> list[str]:
-    """How the points of test files differ from those of the training files."""
-    differences = []
-    sizes = [p.parts[0].size("y") for p in (test, pool)]
-    if sizes[0] != sizes[1] or not same_points(test.spaces["y"], pool.spaces["y"]):
-        differences.append("other query points ({:,} against {:,} in training)".format(*sizes))
-    for own, trained in zip(test.spaces["y"].axes, pool.spaces["y"].axes, strict=True):
-        margin = 0.1 * trained.length
-        if own.extent[0] < trained.extent[0] - margin or own.extent[1] > trained.extent[1] + margin:
-            reach = f"{own.name} from {own.extent[0]:g} to {own.extent[1]:g}"
-            differences.append(f"{reach}, beyond {trained.extent[0]:g} to {trained.extent[1]:g}")
-    for name, space in test.resampled.items():
-        differences.append(
-            f"{name} on {space.size:,} sensors, interpolated to the {pool.spaces[name].size:,} "
-            "of training"
-        )
-    return differences
+            self._result.caveats.append(f"{len(seen):,} test inputs are also in the training files")
+        trained, own = trajectories(self._frames, stored_frames(test))
+        shared = np.union1d(windows(self._audit, found)[1], np.flatnonzero(np.isin(own, trained)))
+        if len(shared):
+            differences.append(f"{len(shared):,} samples that share frames with the training files")
+        return differences
 
 
 def _count(count: int, noun: str) -> str:

@@ -31,16 +31,17 @@ def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout
     notes = layout.notes
     if left_out := views[0].full("row") - rows.size:
         notes += (
-            f"{container.path.name}: every function keeps its first {rows.shape[1]:,} points, as "
-            f"many as the shortest has, which leaves out {left_out:,} rows",
+            f"{container.path.name}: every function keeps {rows.shape[1]:,} of its points at "
+            f"random, as many as the shortest has, which leaves out {left_out:,} rows",
         )
     gathered = {**container.arrays, **{key: Array.of(array) for key, array in arrays.items()}}
-    return Container(container.path, gathered), replace(
+    return replace(container, arrays=gathered), replace(
         layout,
         alpha=_renamed(layout.alpha or (), "sample"),
         u=_renamed(layout.u, "sample"),
         y=_renamed(layout.y, "sample point"),
         notes=notes,
+        corrections=("points",) * bool(left_out),
     )
 
 

@@ -15,7 +15,7 @@ from mnobench_files.mapping import DOMAIN, Field, Selection
 Indices = NDArray[np.int64]
 Values = NDArray[np.float32]
 
-_ROWS = ("operator", "sample")
+ROWS = ("operator", "sample")
 _HELD_VALUES = 2**28
 
 
@@ -51,6 +51,7 @@ class View:
                 raise container.error(field.key, f'one entry along "_" in "{field.axes}"')
             if not pick and (name != "channel" or name in slices):
                 raise container.error(field.key, f'one or more entries along "{name}"')
+        container.locate(field.key)
         return cls(container=container, field=field, axes=axes, picks=picks)
 
     def pick(self, axis: str) -> range:
@@ -68,6 +69,15 @@ class View:
         pairs = zip(self.axes, self.picks, strict=True)
         return replace(self, picks=tuple(pick if name == axis else old for name, old in pairs))
 
+    @property
+    def leaves_out_rows(self) -> bool:
+        return any(self.count(axis) < self.full(axis) for axis in ROWS if axis in self.axes)
+
+    def whole(self) -> Self:
+        """The array as it is stored."""
+        triples = zip(self.axes, self.picks, self.container[self.field.key].shape, strict=True)
+        return replace(self, picks=tuple(p if axis == "_" else range(n) for axis, p, n in triples))
+
     def error(self, expected: str) -> InputError:
         return self.container.error(self.field.key, expected)
 
@@ -76,28 +86,32 @@ class View:
 
     def read(self, operators: Indices, samples: Indices) -> Values:
         """[n, t, x, y, z, point, C] for n pairs of indices. A missing axis has length 1."""
+        values = self.raw(operators, samples)
+        if not np.isfinite(values).all():
+            row = np.isfinite(values).reshape(len(values), -1).all(1).argmin()
+            indices = zip(ROWS, (operators[row], samples[row]), strict=True)
+            where = "".join(f" at {a} {self.pick(a)[i]}" for a, i in indices if a in self.axes)
+            raise self.error(f"finite float32 numbers, got NaN or infinity{where}")
+        return values
+
+    def raw(self, operators: Indices, samples: Indices) -> Values:
+        """The same, finite or not."""
         operators, samples = (
             index if name in self.axes else np.zeros_like(index)
-            for name, index in zip(_ROWS, (operators, samples), strict=True)
+            for name, index in zip(ROWS, (operators, samples), strict=True)
         )
         with np.errstate(over="ignore"):
             if self._held is not None:
                 values = self._held[operators, samples].astype(np.float32, copy=False)
             else:
                 values = self._runs(operators, samples)
-        values = values.reshape(len(samples), *map(self.count, (*DOMAIN, "channel")))
-        if not np.isfinite(values).all():
-            row = np.isfinite(values).reshape(len(values), -1).all(1).argmin()
-            indices = zip(_ROWS, (operators[row], samples[row]), strict=True)
-            where = "".join(f" at {a} {self.pick(a)[i]}" for a, i in indices if a in self.axes)
-            raise self.error(f"finite float32 numbers, got NaN or infinity{where}")
-        return values
+        return values.reshape(len(samples), *map(self.count, (*DOMAIN, "channel")))
 
     @cached_property
     def _held(self) -> NDArray[Any] | None:
         """The whole selection, if it is in memory anyway or slices of it would be slow."""
         array = self.container[self.field.key]
-        outer = next((self.axes.index(name) for name in _ROWS if name in self.axes), None)
+        outer = next((self.axes.index(name) for name in ROWS if name in self.axes), None)
         slow = outer in array.interleaved and math.prod(map(len, self.picks)) <= _HELD_VALUES
         with self.container.reading(self.field.key) as source:
             return self._take(source) if slow or type(source) is np.ndarray else None
@@ -118,10 +132,10 @@ class View:
 
     def _take(self, source: Any, *rows: slice) -> NDArray[Any]:
         """[operators, samples, the domain's axes, the others], without a copy where possible."""
-        within = dict(zip(_ROWS, rows, strict=False))
+        within = dict(zip(ROWS, rows, strict=False))
         picks = (p[within.get(a, slice(None))] for a, p in zip(self.axes, self.picks, strict=True))
         values = np.asarray(source[tuple(slice(p.start, p.stop, p.step) for p in picks)])
-        names = [*self.axes, *(name for name in _ROWS if name not in self.axes)]
+        names = [*self.axes, *(name for name in ROWS if name not in self.axes)]
         values = values.reshape(*values.shape, *[1] * (len(names) - values.ndim))
-        order = (*_ROWS, *DOMAIN, "channel", "_")
+        order = (*ROWS, *DOMAIN, "channel", "_")
         return values.transpose(sorted(range(len(names)), key=lambda i: order.index(names[i])))

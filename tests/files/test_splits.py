@@ -118,7 +118,7 @@ def test_repeated_samples_stay_in_one_split_and_are_not_certified(save, family, 
     ]
     assert sum(map(len, ids)) == len(set.union(*ids)) == 30
     record = cell(path, **PAIRS)
-    assert verdict(record) == "declined: needs independent samples, but 30 samples are repeated"
+    assert "declined: needs independent samples, but 30 samples are repeated" in verdict(record)
 
 
 @pytest.mark.parametrize(("given", "length", "hop"), [(1, 2, 1), (2, 5, 1), (1, 4, 3), (3, 4, 2)])

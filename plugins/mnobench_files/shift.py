@@ -1,0 +1,84 @@
+"""How the samples of test files differ from those of the training files."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnobench.api import Streams
+from mnobench_files import audit
+from mnobench_files.pool import Pool
+from mnobench_files.spaces import same_points
+from mnobench_files.views import Indices
+
+_MOST_ROWS, _MOST_COLUMNS = 4096, 16
+_DIFFERENT = {
+    "alpha": "another distribution of alpha than that of training",
+    "u": "inputs of another size or roughness than those of training",
+    "y": "targets of another size or roughness than those of training",
+}
+
+
+def point_differences(pool: Pool, test: Pool) -> list[str]:
+    differences = []
+    sizes = [p.parts[0].size("y") for p in (test, pool)]
+    if sizes[0] != sizes[1] or not same_points(test.spaces["y"], pool.spaces["y"]):
+        differences.append("other query points ({:,} against {:,} in training)".format(*sizes))
+    for own, trained in zip(test.spaces["y"].axes, pool.spaces["y"].axes, strict=True):
+        margin = 0.1 * trained.length
+        if own.extent[0] < trained.extent[0] - margin or own.extent[1] > trained.extent[1] + margin:
+            reach = f"{own.name} from {own.extent[0]:g} to {own.extent[1]:g}"
+            differences.append(f"{reach}, beyond {trained.extent[0]:g} to {trained.extent[1]:g}")
+    for name, space in test.resampled.items():
+        differences.append(
+            f"{name} on {space.size:,} sensors, interpolated to the {pool.spaces[name].size:,} "
+            "of training"
+        )
+    return differences
+
+
+def value_difference(
+    train: tuple[Pool, Indices], test: tuple[Pool, Indices], names: list[str], level: float
+) -> str | None:
+    """The first of alpha, u and y that is distributed otherwise, given one sample of each draw.
+
+    Where nothing differs, it errs with probability `level` at most.
+    """
+    traits = {name: [_traits(*side, name) for side in (train, test)] for name in names}
+    tests = 3 * sum(len(first) for first, _ in traits.values())
+    for name, (first, second) in traits.items():
+        sizes = first[:1] if _is_field(train[0], name) else np.abs(first)
+        scale = np.median(sizes, axis=1, keepdims=True).clip(min=1e-30)
+        # Without rounding, inputs that were scaled to norm 1 would differ by their own.
+        for pair in zip((first / scale).round(4), (second / scale).round(4), strict=True):
+            if min(_p_values(*pair)) < level / tests:
+                return _DIFFERENT[name]
+    return None
+
+
+def _is_field(pool: Pool, name: str) -> bool:
+    return bool(pool.spaces[name].axes) or pool.values(name) > _MOST_COLUMNS
+
+
+def _traits(pool: Pool, samples: Indices, name: str) -> NDArray[np.float64]:
+    """[traits, n]: each number of a short vector, or a function's norm, roughness and mean."""
+    most = min(_MOST_ROWS, max(2, audit.MAX_VALUES // (4 * pool.values(name))))
+    samples = np.sort(samples[Streams.seeded("traits").uniform(len(samples)).argsort()[:most]])
+    found = []
+    for block in pool.blocks(samples, name):
+        flat = pool.read(name, block).flatten(1).double().numpy()
+        if _is_field(pool, name):
+            norms = [np.linalg.norm(values, axis=1) for values in (flat, np.diff(flat))]
+            flat = np.stack([*norms, flat.sum(1) / np.sqrt(flat.shape[1])], axis=1)
+        found.append(flat)
+    return np.concatenate(found).T
+
+
+def _p_values(train: NDArray[np.float64], test: NDArray[np.float64]) -> Iterator[float]:
+    """Kolmogorov-Smirnov's, and the chance that so many test values lie beyond either end."""
+    from scipy.stats import ks_2samp  # slow to import, and needed only with test files
+
+    yield ks_2samp(train, test).pvalue
+    for beyond in ((test > train.max()).sum(), (test < train.min()).sum()):
+        earlier = np.arange(beyond)
+        yield float(np.prod((len(test) - earlier) / (len(train) + len(test) - earlier)))

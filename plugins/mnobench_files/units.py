@@ -1,0 +1,81 @@
+"""Which samples form one row of a split, and so count as one draw."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mnobench_files.labels import digests, numbered
+from mnobench_files.pool import Pool
+from mnobench_files.views import Indices
+
+Unit = Literal["operator", "function"]
+Kind = Literal[Unit, "group"]
+
+FEW = 20
+"""Fewer operators than this look hand-picked."""
+_ATOMS = 0.1  # the share of alpha's values that may repeat, for the repeats to pass as chance
+_DOUBT = (
+    "needs to know which samples were drawn together, but values of alpha repeat unevenly. Give "
+    "the arrays an `operator` axis, or give `group` a key that numbers the draws"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units:
+    kind: Kind
+    draws: Indices
+    """For each sample, the number of the draw that it belongs to."""
+    mixed: bool = False
+    """Whether a draw holds several operators. A row cannot, so each sample is then a row."""
+    doubt: str | None = None
+    """Why the file leaves open what a draw is."""
+
+    @property
+    def count(self) -> int:
+        return _count(self.draws)
+
+
+def find_units(pool: Pool, unit: Unit, *, independent: bool) -> Units:
+    """`unit` is what the test can be new in. `independent` vouches for the draws as stated."""
+    operators, groups = numbered(pool.operators), pool.groups
+    if groups is not None:
+        if _count(numbered(digests(groups, operators))) > _count(groups):
+            return Units(kind="group", draws=groups, mixed=True)
+        if unit == "function" or (independent and _count(groups) > _count(operators)):
+            return Units(kind="group", draws=groups)
+    elif unit == "function":
+        return Units(kind="function", draws=np.arange(len(pool)))
+    elif independent:
+        return _as_stated(pool, operators)
+    return Units(kind="operator", draws=operators)
+
+
+def lists_operators(pool: Pool) -> bool:
+    """Whether the files set out their operators along an axis."""
+    parts = pool.parts
+    return any(part.operators > 1 for part in parts) and not any(p.alpha_varies for p in parts)
+
+
+def _as_stated(pool: Pool, operators: Indices) -> Units:
+    """Equal values of alpha may be one operator with many samples, or many draws that agree."""
+    steps = [
+        np.arange(len(part)) % (1 if part.alpha_varies else part.width) == 0 for part in pool.parts
+    ]
+    draws = np.concatenate(steps).cumsum() - 1
+    if lists_operators(pool) or _count(draws) == _count(operators):
+        return Units(kind="operator", draws=draws)
+    if np.ptp(np.bincount(operators)) == 0:  # chance would not give each value as many samples
+        return Units(kind="operator", draws=operators)
+    starts = np.flatnonzero(np.diff(operators, prepend=-1))
+    if any(part.alpha_varies for part in pool.parts):
+        draws = np.arange(len(pool)) // np.gcd.reduce([*starts, len(pool)])
+    repeats = np.bincount(operators[np.unique(draws, return_index=True)[1]])
+    levels = len(repeats) < FEW and len(starts) > 2 * len(repeats)  # a few, in no order
+    if levels or (repeats > 1).mean() <= _ATOMS:
+        return Units(kind="operator", draws=draws)
+    return Units(kind="operator", draws=operators, doubt=_DOUBT)
+
+
+def _count(labels: Indices) -> int:
+    return int(labels.max()) + 1
