@@ -63,7 +63,7 @@ class GeneratedFamily(Family):
     def _name(self, alpha: Any, row: int, like: Tensor) -> str:
         """One operator in words."""
         space = self.problem().alpha
-        values = _observe(alpha, space, like.device)[row]
+        values = observe(alpha, space, like.device)[row]
         names = [bounds.name for bounds in space.ranges]
         parts = [
             f"{name} = {low:.4g}" if low == high else f"{name} from {low:.4g} to {high:.4g}"
@@ -128,8 +128,8 @@ class GeneratedFamily(Family):
             x = choose_points(problem.v, request, functions).to(request.device)
             y = self.solve(alpha, u, x)
         inputs = Inputs(
-            alpha=_observe(alpha, problem.alpha, request.device),
-            u=_observe(u, problem.u, request.device),
+            alpha=observe(alpha, problem.alpha, request.device),
+            u=observe(u, problem.u, request.device),
             x=x,
             text=self.describe(alpha),
         )
@@ -141,7 +141,8 @@ class GeneratedFamily(Family):
         return Samples(inputs=inputs.to(torch.float32), y=y, ids=ids).to("cpu")
 
 
-def _observe(sampled: Sampled, space: Space, device: str | torch.device) -> Tensor:
+def observe(sampled: Sampled, space: Space, device: str | torch.device) -> Tensor:
+    """What a sampler returned, as values at the sensors."""
     if isinstance(sampled, Tensor):
         return sampled
     if space.points is None:

@@ -45,6 +45,9 @@ class Architecture(Settings, ABC):
         "training.weight_decay": (0.01, 0.1, 0.3),
     }
     """Values worth trying for settings and recipe, where a suite allows several `trials`."""
+    from_scratch: ClassVar[bool | None] = None
+    """False if it starts from weights that have seen data: bounds that refit it then decline.
+    None leaves it to a check, and True overrules that check."""
 
     @abstractmethod
     def build(self, problem: Problem) -> Model:

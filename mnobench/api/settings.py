@@ -10,7 +10,11 @@ T = TypeVar("T")
 
 
 class Settings:
-    """Base of every component. Raise `ValueError` in `__post_init__` to refuse a combination."""
+    """Base of every component. Raise `ValueError` in `__post_init__` to refuse a combination.
+
+    Cache keys cover the files and folders that settings name. Any component may list others that
+    it reads in a method `files`.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(

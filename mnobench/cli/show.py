@@ -11,7 +11,6 @@ import typer
 
 from mnobench.errors import InputError
 from mnobench.registry import KINDS, Entry, Registry, suggest
-from mnobench.suite.identity import plain
 
 
 def register(app: typer.Typer) -> None:
@@ -40,6 +39,8 @@ def _describe(entry: Entry) -> Iterator[str]:
     if entry.file is not None:
         yield textwrap.indent(entry.file.read_text(encoding="utf-8-sig").rstrip(), "  ")
         return
+    from mnobench.suite.identity import plain
+
     target = entry.load()
     yield textwrap.indent(inspect.getdoc(target) or entry.summary, "  ")
     if not (isinstance(target, type) and is_dataclass(target)):

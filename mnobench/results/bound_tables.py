@@ -9,7 +9,7 @@ from mnobench.results.leaderboard import Board, Row
 from mnobench.results.records import BoundRecord
 from mnobench.results.tables import WIDTH, heading, wrap
 from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
-from mnobench.results.verdict import NOISE, verdict
+from mnobench.results.verdict import is_contradicted, verdict
 
 _COLUMNS = {
     "bound": "<16",
@@ -26,8 +26,8 @@ BOUND_LEGEND = (
     "training sets. A diagnostic or a calculator guarantees nothing about the risk.",
     "of: a risk is named by its loss. tight: value / measured. +/-: the standard error of the "
     "measurement. Of several seeds, the worst is shown.",
-    "verdict: vacuous guarantees nothing. A value below its measurement is noise within "
-    f"{NOISE} standard errors, and violated beyond them.",
+    "verdict: vacuous guarantees nothing. A value below its measurement is noise where chance "
+    "explains that, and contradicted where it does not.",
 )
 
 
@@ -39,7 +39,7 @@ def worst_bounds(row: Row) -> list[BoundRecord]:
             if bound.status == "ok":
                 seeds.setdefault(bound.name, []).append(bound)
     return [
-        max(bounds, key=lambda b: (verdict(b) == "violated", b.log10_value or 0))
+        max(bounds, key=lambda b: (is_contradicted(b), b.log10_value or 0))
         for bounds in seeds.values()
     ]
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from mnobench.results.records import BoundRecord, Record
+from mnobench.results.variants import labelled
+from mnobench.results.verdict import is_contradicted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -18,6 +20,8 @@ _FIELDS = (
 
 def flat_row(record: Record) -> dict[str, Any]:
     certificate = record.certificate or BoundRecord(name="")
+    if contradicted := is_contradicted(certificate):
+        certificate = BoundRecord(name="")
     paper = record.paper_bound or BoundRecord(name="")
     metrics = {"rel_l2": None, "mse": None} | record.metrics
     return {
@@ -29,6 +33,10 @@ def flat_row(record: Record) -> dict[str, Any]:
         "paper_bound": paper.name or None,
         "paper_log10_tightness": paper.log10_tightness,
         "paper_vacuous": paper.vacuous,
+        "contradicted": contradicted,
+        "dataset_id": record.dataset_id,
+        "model_id": record.model_id,
+        "stale": record.stale and str(record.stale),
     }
 
 
@@ -47,5 +55,5 @@ def to_frame(records: Sequence[Record]) -> DataFrame:
             "bounds": [bound.model_dump() for bound in record.bounds],
             "model_path": record.model_path and str(record.model_path),
         }
-        for record in records
+        for record in labelled(records)
     )

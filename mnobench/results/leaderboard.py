@@ -2,14 +2,15 @@
 
 import math
 import statistics
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
 from mnobench.results.records import BoundRecord, Record
+from mnobench.results.variants import by_dataset, by_model
+from mnobench.results.verdict import is_contradicted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,8 @@ class Row:
     model: str
     cells: Sequence[Record]
     metric: str
+    differs_in: str | None = None
+    """What sets it apart from another row with the same label and settings."""
 
     @property
     def finished(self) -> list[Record]:
@@ -90,6 +93,9 @@ class Row:
 def _worst(
     bounds: list[BoundRecord | None], key: Callable[[BoundRecord], Any]
 ) -> BoundRecord | None:
+    contradicted = [bound for bound in bounds if bound and is_contradicted(bound)]
+    if contradicted:
+        return contradicted[0]
     return None if None in bounds else max(filter(None, bounds), key=key, default=None)
 
 
@@ -100,6 +106,8 @@ class Board:
     dataset: str
     metric: str
     rows: Sequence[Row]
+    differs_in: str | None = None
+    """What sets it apart from another board with the same card."""
 
     @property
     def cells(self) -> list[Record]:
@@ -111,26 +119,14 @@ def make_boards(records: Sequence[Record], rank_by: str | None = None) -> list[B
     if rank_by and rank_by not in known:
         raise InputError(f'no record has the metric "{rank_by}".{suggest(rank_by, known)}')
     boards = []
-    for dataset, cells in _grouped(records, lambda r: (r.dataset, r.dataset_id)):
-        metric = rank_by or cells[0].rank_by
+    for dataset in by_dataset(records):
+        metric = rank_by or dataset.records[0].rank_by
         rows = [
-            Row(model=model, cells=seeds, metric=metric)
-            for model, seeds in _grouped(cells, lambda r: (r.model, r.model_id))
+            Row(model=model.label, cells=model.records, metric=metric, differs_in=model.differs_in)
+            for model in by_model(dataset.records)
         ]
         rows.sort(key=lambda r: (not r.ranked, r.error is None, r.error or 0))
-        boards.append(Board(dataset=dataset, metric=metric, rows=rows))
+        boards.append(
+            Board(dataset=dataset.label, metric=metric, rows=rows, differs_in=dataset.differs_in)
+        )
     return boards
-
-
-def _grouped(
-    records: Iterable[Record], key: Callable[[Record], tuple[str, str]]
-) -> list[tuple[str, list[Record]]]:
-    """Groups by label and id. A label that stands for different things gets their ids added."""
-    groups: dict[tuple[str, str], list[Record]] = {}
-    for record in records:
-        groups.setdefault(key(record), []).append(record)
-    uses = Counter(label for label, _ in groups)
-    return [
-        (label if uses[label] == 1 else f"{label} ({id_[:6]})", members)
-        for (label, id_), members in groups.items()
-    ]

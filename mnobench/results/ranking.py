@@ -12,6 +12,7 @@ from tabulate import tabulate
 from mnobench.results.records import BoundRecord, Record
 from mnobench.results.tables import wrap
 from mnobench.results.text import printable
+from mnobench.results.variants import labelled
 
 MIN_MODELS = 3
 _BASELINE = "(parameters)"
@@ -70,7 +71,7 @@ def _points(cell: Record) -> Iterator[tuple[str, str, _Point]]:
 def rank_bounds(records: Sequence[Record]) -> list[Ranking]:
     """For each data set, architecture and bound with `MIN_MODELS` or more models."""
     groups: dict[tuple[str, str, str, str, str], list[_Point]] = {}
-    for cell in records:
+    for cell in labelled(records):
         for name, loss, point in _points(cell):
             for scope in (cell.architecture, ""):
                 key = (cell.dataset, cell.dataset_id, scope, name, loss)

@@ -30,6 +30,8 @@ class BoundRecord(_Stored):
     log10_value: float | None = None
     measured: float | None = None
     measured_stderr: float | None = None
+    measured_least: float | None = None
+    """Beside a measured risk: the least that the test leaves possible, at 99.9% confidence."""
     measured_train: float | None = None
     """Beside a measured risk: the same loss on the training samples, without their noise."""
     log10_tightness: float | None = None
@@ -99,6 +101,22 @@ class Example(_Stored):
         return self
 
 
+class Stale(_Stored):
+    """Why a record is not what the last run of its suite gave."""
+
+    status: Literal[Status, "left"]
+    """That of the cell in a later run, or that it has left the suite."""
+    reason: str = ""
+
+    def __str__(self) -> str:
+        if self.status == "left":
+            return "it is left over from an earlier run, and no longer in the suite"
+        return f"this is an earlier result; in the last run it {_LATER[self.status]}: {self.reason}"
+
+
+_LATER = {"ok": "was not stored", "skipped": "was skipped", "failed": "failed"}
+
+
 class Record(_Stored):
     schema_version: int = SCHEMA_VERSION
     dataset: str
@@ -112,6 +130,7 @@ class Record(_Stored):
     architecture: str = ""
     dataset_id: str = ""
     model_id: str = ""
+    data_corrections: list[str] = []
     unit: str = "operator"
     n_alpha: _Size | None = None
     n_u: _Size | None = None
@@ -126,6 +145,7 @@ class Record(_Stored):
     ood_metrics: dict[str, float] = {}
     skipped_metrics: dict[str, str] = {}
     test_fingerprint: list[float] = []
+    test_sketch: list[float] = []
     bounds: list[BoundRecord] = []
     history: list[dict[str, float]] = []
     examples: list[Example] = []
@@ -134,6 +154,8 @@ class Record(_Stored):
     provenance: dict[str, Any] = {}
     model_path: Path | None = Field(default=None, exclude=True)
     """Where the weights are. It follows from the folder, so it is not stored."""
+    stale: Stale | None = Field(default=None, exclude=True)
+    """From a file beside the record, which itself never changes."""
 
     @field_validator("settings")
     @classmethod
@@ -145,6 +167,10 @@ class Record(_Stored):
     @property
     def failed(self) -> bool:
         return "failed" in (self.status, *(bound.status for bound in self.bounds))
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.warnings, *([str(self.stale)] if self.stale else [])]
 
     @property
     def certificate(self) -> BoundRecord | None:

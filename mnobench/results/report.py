@@ -18,6 +18,7 @@ from mnobench.results.records import Record
 from mnobench.results.store import read_folders
 from mnobench.results.tables import as_markdown, as_table
 from mnobench.results.text import spreadsheet
+from mnobench.results.variants import labelled
 
 
 class Format(StrEnum):
@@ -59,7 +60,7 @@ def write_page(folder: Path) -> Path:
 
 
 def _as_csv(records: Sequence[Record]) -> str:
-    rows = [flat_row(record) for record in records]
+    rows = [flat_row(record) for record in labelled(records)]
     names = list(dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -1,8 +1,17 @@
-"""Result folders: `records/<cell>.json` beside `models/<cell>.safetensors`."""
+"""Result folders: `records/<cell>.json` beside `models/<cell>.safetensors`.
+
+A cell's files change with each run, so `versions/` gives every model a name that is its own.
+`replaced/` is a result folder for the records that had to make way.
+"""
 
 import hashlib
+import json
+import logging
+import os
 import re
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,7 +20,11 @@ from pydantic_core import from_json
 
 from mnobench.errors import InputError, MnobenchError
 from mnobench.results.atomic import write_atomically
-from mnobench.results.records import SCHEMA_VERSION, Record
+from mnobench.results.records import SCHEMA_VERSION, Record, Stale
+from mnobench.results.text import printable
+from mnobench.results.variants import conflict, data_facts, metric_facts, model_facts
+
+log = logging.getLogger("mnobench")
 
 MAX_RECORD_BYTES = 64 * 2**20
 
@@ -24,29 +37,125 @@ def slug(label: str) -> str:
     return f"{safe}~{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}"
 
 
-def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
-    """Store a cell, the record last. Runs that share the folder take turns."""
-    stem = f"{slug(record.dataset)}.{slug(record.model)}.{record.seed}"
-    record_path = folder / "records" / f"{stem}.json"
-    model_path = folder / "models" / f"{stem}.safetensors"
-    files = {} if weights is None else {model_path: weights}
+def record_path(folder: Path, dataset: str, model: str, seed: int) -> Path:
+    return folder / "records" / f"{slug(dataset)}.{slug(model)}.{seed}.json"
+
+
+def _stem(record: Record) -> str:
+    return record_path(Path(), record.dataset, record.model, record.seed).stem
+
+
+def _tag(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _version(folder: Path, record: Record) -> Path:
+    """The lasting name of a record's model. A refit that gives the same model has the same."""
+    errors = [record.metrics.get(name) for name in ("rel_l2", "mse")]
+    tag = _tag(record.dataset_id, record.model_id, model_facts(record), errors)
+    return folder / "versions" / f"{_stem(record)}.safetensors.{tag}"
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Runs that share the folder take turns."""
     try:
         with FileLock(folder / ".lock"):
-            write_atomically(files | {record_path: record.model_dump_json().encode() + b"\n"})
-            if weights is None:
-                model_path.unlink(missing_ok=True)
+            yield
     except OSError as error:
         raise MnobenchError(
             f"cannot write results to {folder}: {error.strerror}. "
             "Finished cells are kept; run again to resume."
         ) from None
-    return record.model_copy(update={"model_path": None if weights is None else model_path})
+
+
+def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
+    """Store a cell, the record last. A result that is already there is never lost."""
+    file = record_path(folder, record.dataset, record.model, record.seed)
+    model_path = folder / "models" / f"{_stem(record)}.safetensors"
+    files = {} if weights is None else {model_path: weights}
+    with writing(folder):
+        if file.exists() and not _make_way(folder, file, record):
+            return record
+        write_atomically(files | {file: record.model_dump_json().encode() + b"\n"})
+        file.with_suffix(".stale").unlink(missing_ok=True)
+        if weights is None:
+            model_path.unlink(missing_ok=True)
+            return record.model_copy(update={"model_path": None})
+        _link(model_path, version := _version(folder, record))
+    return record.model_copy(update={"model_path": version})
+
+
+def _make_way(folder: Path, file: Path, new: Record) -> bool:
+    """Set the stored record aside if `new` lacks anything of it. False if it must stay."""
+    try:
+        old = read_record(file)
+    except InputError:  # perhaps from a newer mnobench
+        copy = folder / "replaced" / f"{file.stem}.{_tag(file.stat().st_mtime_ns)}.json"
+        _link(file, copy)
+        if (model := folder / "models" / f"{file.stem}.safetensors").is_file():
+            _link(model, copy.with_suffix(".safetensors"))
+        log.warning("%s could not be read, and has been moved to %s", file, copy)
+        return True
+    if old.status != "ok":
+        return True
+    name, change = printable(f"{old.dataset} / {old.model} / seed {old.seed}"), _change(old, new)
+    if new.status != "ok" and not change:
+        mark(file, Stale(status=new.status, reason=new.reason or ""))
+        log.warning("%s: the result of an earlier run is kept in %s", name, folder)
+        return False
+    if change := change or _loss(old, new):
+        if old.model_path and old.model_path != _version(folder, old):
+            _link(old.model_path, _version(folder, old))
+        aside = (
+            folder / "replaced" / "records" / f"{file.stem}.{_tag(file.read_bytes().hex())}.json"
+        )
+        _link(file, aside)
+        log.warning("%s: an earlier result %s is moved to %s", name, change, aside.parents[1])
+    return True
+
+
+def _change(old: Record, new: Record) -> str | None:
+    """How two records of one cell differ in what was run."""
+    if old.dataset_id != new.dataset_id or conflict(data_facts(old), data_facts(new)):
+        return "on other data"
+    if old.model_id != new.model_id:
+        return "with other settings"
+    return "with other code or files" if conflict(model_facts(old), model_facts(new)) else None
+
+
+def _loss(old: Record, new: Record) -> str | None:
+    bounds = [{b.name: b.log10_value for b in r.bounds if b.status == "ok"} for r in (old, new)]
+    if not (old.metrics.keys() <= new.metrics.keys() and bounds[0].keys() <= bounds[1].keys()):
+        return "with more metrics or bounds"
+    same = old.metrics.items() <= new.metrics.items() and bounds[0].items() <= bounds[1].items()
+    return None if same and not conflict(*map(metric_facts, (old, new))) else "with other figures"
+
+
+def _link(file: Path, name: Path) -> None:
+    """Give a file a second name, which takes no space where the file system allows that."""
+    name.parent.mkdir(parents=True, exist_ok=True)
+    (draft := name.with_name(".link.tmp")).unlink(missing_ok=True)
+    try:
+        os.link(file, draft)
+    except OSError:
+        shutil.copyfile(file, draft)
+    draft.replace(name)
+    draft.unlink(missing_ok=True)  # it stays if both were already one file
+
+
+def mark(file: Path, stale: Stale) -> None:
+    write_atomically({file.with_suffix(".stale"): stale.model_dump_json().encode()})
+
+
+def listing(folder: Path) -> list[Path]:
+    return sorted((folder / "records").glob("[!.]*.json"))
 
 
 def read_folders(folders: Iterable[Path]) -> list[Record]:
     """The records of several folders. Of two with the same cell and settings, the later counts."""
     cells, folders = {}, list(folders)
-    listings = [sorted((folder / "records").glob("*.json")) for folder in folders]
+    listings = [listing(folder) for folder in folders]
     for folder, files in zip(folders, listings, strict=True):
         if not (folder / "records").is_dir() or not any(listings):  # a shard may be empty
             raise _not_results(folder)
@@ -79,11 +188,15 @@ def read_record(file: Path) -> Record:
             f"{file}: written in format {version}, but this mnobench reads up to "
             f"{SCHEMA_VERSION}. Upgrade mnobench."
         )
-    model_path = file.parent.parent / "models" / f"{file.stem}.safetensors"
+    folder, note = file.parent.parent, file.with_suffix(".stale")
     try:
-        return Record.model_validate(
-            data | {"model_path": model_path if model_path.is_file() else None}
-        )
+        stale = Stale.model_validate_json(note.read_bytes()) if note.is_file() else None
+        record = Record.model_validate(data | {"model_path": None, "stale": stale})
     except ValidationError as failure:
         first = failure.errors()[0]
         raise InputError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    models = [_version(folder, record), folder / "models" / f"{file.stem}.safetensors"]
+    if folder.name == "replaced":
+        models.append(_version(folder.parent, record))
+    record.model_path = next((path for path in models if path.is_file()), None)
+    return record

@@ -7,15 +7,19 @@ from tabulate import tabulate
 
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.published import published_notes
-from mnobench.results.records import BoundRecord
+from mnobench.results.records import BoundRecord, Record
 from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
-from mnobench.results.verdict import NOISE, verdict
+from mnobench.results.verdict import is_contradicted, verdict
 
 WIDTH = 100
 _BELOW_MEASURED = {
-    "noise": "the certified error is below the test error, within the test set's sampling noise",
-    "violated": f"the certified error is below the test error by over {NOISE} standard errors",
+    "noise": "a certified error is below its test error, within the test set's sampling noise",
+    "contradicted": (
+        "the test error is above the certified one by more than chance allows, so the certificate "
+        "is withdrawn. Check that the samples are independent, and drawn like the test"
+    ),
 }
+_FEW_HELD_OUT = 100
 
 
 def heading(board: Board) -> str:
@@ -62,30 +66,57 @@ def row_fields(rank: int, row: Row) -> dict[str, str]:
         "ood": number(row.ood),
         "params": "-" if parameters is None else f"{parameters:,.0f}",
         "fit s": "-" if seconds is None else f"{seconds:.1f}",
-        "certified": "vacuous" if certificate.vacuous else upper_limit(certificate.log10_value),
-        "tight": magnitude(certificate.log10_tightness),
-        "papers' bound": (
-            f"{magnitude(paper.log10_tightness)}{' vacuous' * bool(paper.vacuous)}"
-            if paper
-            else "-"
-        ),
+        "certified": _certified(certificate),
+        "tight": "-" if is_contradicted(certificate) else magnitude(certificate.log10_tightness),
+        "papers' bound": _tightness(paper) if paper else "-",
     }
+
+
+def _certified(bound: BoundRecord) -> str:
+    if is_contradicted(bound):
+        return "contradicted"
+    return "vacuous" if bound.vacuous else upper_limit(bound.log10_value)
+
+
+def _tightness(bound: BoundRecord) -> str:
+    if is_contradicted(bound):
+        return "contradicted"
+    return f"{magnitude(bound.log10_tightness)}{' vacuous' * bool(bound.vacuous)}"
+
+
+def _about_certificate(cell: Record) -> Iterator[str]:
+    if (bound := cell.certificate) is None:
+        return
+    if below := _BELOW_MEASURED.get(verdict(bound)):
+        yield below
+    count, slack = bound.holdout_operators, bound.terms.get("slack", 0)
+    if 0 < count < _FEW_HELD_OUT or (count and slack > bound.terms.get("mean", slack) / 2 > 0):
+        held_out = counted(count, f"held-out {cell.unit}")
+        yield f"the certificate rests on {held_out}, and more would tighten it"
 
 
 def notes(board: Board) -> Iterator[str]:
     """Why a figure is missing, and anything else that a reader must know."""
     models: dict[str, list[str]] = {}
+    certified = any(cell.certificate for cell in board.cells)
+    if board.differs_in:
+        yield f"apart from another table of this name, which differs in {board.differs_in}"
     for row in board.rows:
         for cell in row.cells:
+            uncertified = certified and not cell.certificate
             said = [f"{cell.status}: {cell.reason}"] if cell.status != "ok" else []
             said += [f"{b.name} failed: {b.reason}" for b in cell.bounds if b.status == "failed"]
             if board.metric in cell.skipped_metrics:
                 said.append(f"no {board.metric}: {cell.skipped_metrics[board.metric]}")
-            if cell.certificate and (below := _BELOW_MEASURED.get(verdict(cell.certificate))):
-                said.append(below)
-            for note in (*said, *cell.warnings):
+            if row.differs_in:
+                said.append(
+                    f"apart from another row of this name, which differs in {row.differs_in}"
+                )
+            if uncertified and cell.bounds and cell.bounds[0].status == "skipped":
+                said.append(f"no certificate. {cell.bounds[0].name}: {cell.bounds[0].reason}")
+            for note in (*said, *_about_certificate(cell), *cell.remarks):
                 models.setdefault(note, []).append(row.model)
-    if not any(cell.certificate for cell in board.cells):
+    if not certified:
         firsts = (cell.bounds[0] for cell in board.cells if cell.bounds)
         for reason in dict.fromkeys(
             f"{b.name}: {b.reason}" for b in firsts if b.status == "skipped"

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
 
 from mnobench.api import Bound, BoundEstimator, Loss, Measurement, Model
-from mnobench.errors import NotApplicable, NumericalError
+from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.isolation import isolated, stamp
 from mnobench.results.records import BoundRecord
+from mnobench.results.verdict import CHANCE
 from mnobench.runner.scoring import standard_error
 from mnobench.runner.source import Source
 from mnobench.runner.trial import CellTrial
@@ -21,19 +24,29 @@ class Bounder:
 
     def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
         self._model, self._candidate, self._source = model, candidate, source
-        self._risks: dict[tuple[Model, Loss, str], Measurement] = {}
+        self._risks: dict[tuple[Model, Loss, str], tuple[Measurement, float]] = {}
         self._train_losses: dict[tuple[Model, Loss], float] = {}
 
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
         trial = CellTrial(self._model, self._candidate, self._source)
         base = BoundRecord(name=part.label, source=part.component.source)
         try:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(trial.seed)
+            with isolated(trial.seed), part.noting_reads():
                 bound = part.component.estimate(trial)
             return list(self._flatten(bound, base, trial))
         except NotApplicable as reason:
             return [base.model_copy(update={"status": "skipped", "reason": str(reason)})]
+
+    @contextmanager
+    def left_alone(self) -> Iterator[None]:
+        """Refuse a bound that writes to the model or the samples: it would be on other ones."""
+        before = stamp(*self._model.state_dict().values())
+        try:
+            yield
+        finally:
+            altered = self._source.drop_altered()
+        if altered or stamp(*self._model.state_dict().values()) != before:
+            raise MnobenchError("it changed the model or the training data. Work on a copy")
 
     def _flatten(self, bound: Bound, base: BoundRecord, trial: CellTrial) -> Iterator[BoundRecord]:
         if not all(map(math.isfinite, (bound.log10, *bound.terms.values()))):
@@ -46,13 +59,18 @@ class Bounder:
             assumptions.append("the loss is taken at the training points, not at those of the test")
         if bound.kind in ("certificate", "expectation"):
             assumptions.insert(0, trial.independent_units())
-        measurement, train = bound.measurement, None
+            if not trial.holdout_operators:
+                trial.require_independent_training()
+            elif trial.head_start:
+                assumptions.append("what the model loads was made without the held-out samples")
+        measurement, train, least = bound.measurement, None, None
         if bound.quantity == "risk" and bound.loss is not None and bound.kind != "calculator":
             subject = self._model if bound.subject is None else bound.subject
-            measurement = self._risk(trial, subject, bound.loss, points)
+            measurement, least = self._risk(trial, subject, bound.loss, points)
             train = self._train_loss(trial, subject, bound.loss)
         ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)
         measured = measurement.value if measurement else 0.0
+        stderr = measurement.stderr if measurement and math.isfinite(measurement.stderr) else None
         yield BoundRecord(
             name=base.name,
             source=base.source,
@@ -62,7 +80,8 @@ class Bounder:
             delta=trial.delta if bound.kind == "certificate" else None,
             log10_value=bound.log10,
             measured=measurement.value if measurement else None,
-            measured_stderr=measurement.stderr if measurement else None,
+            measured_stderr=stderr,
+            measured_least=least,
             measured_train=train,
             log10_tightness=bound.log10 - math.log10(measured) if measured > 0 else None,
             ceiling=ceiling if ceiling and math.isfinite(ceiling) else None,
@@ -88,8 +107,10 @@ class Bounder:
             self._train_losses[model, loss] = losses.mean().item()
         return self._train_losses[model, loss]
 
-    def _risk(self, trial: CellTrial, model: Model, loss: Loss, points: str) -> Measurement:
-        """The same loss of the same predictor, on the test operators."""
+    def _risk(
+        self, trial: CellTrial, model: Model, loss: Loss, points: str
+    ) -> tuple[Measurement, float]:
+        """The same loss of the same predictor on the test operators, and the least it can be."""
         if (model, loss, points) not in self._risks:
             request = self._source.request("test")
             if points == "train":
@@ -98,5 +119,21 @@ class Bounder:
             blocks = self._source.blocks(request)
             losses = torch.cat([trial.losses(model, block, loss) for block in blocks])
             risk = Measurement(value=losses.mean().item(), stderr=standard_error(losses))
-            self._risks[model, loss, points] = risk
+            self._risks[model, loss, points] = risk, least_mean(losses)
         return self._risks[model, loss, points]
+
+
+def least_mean(values: torch.Tensor) -> float:
+    """A limit that the mean of independent values >= 0 is below with probability `CHANCE` at most.
+
+    It is the greatest m against which a mixture of bets multiplies its stake by 1 / `CHANCE`. So
+    it holds for any number of values, however skewed they are.
+    """
+    shares = 0.5 ** torch.arange(8, dtype=torch.float64)
+    low, high = 0.0, values.mean().item()
+    for _ in range(20 if high else 0):
+        middle = (low + high) / 2
+        gains = (0.99 * shares[:, None] * (values / middle - 1)).log1p().sum(1)
+        rejected = (gains + (shares / 2).log()).logsumexp(0) >= -math.log(CHANCE)
+        low, high = (middle, high) if rejected else (low, middle)
+    return low

@@ -14,7 +14,6 @@ from mnobench.runner.executors import Outcomes
 from mnobench.runner.job import Job, library_versions
 from mnobench.runner.stages import failure
 from mnobench.suite.identity import source_digest
-from mnobench.suite.parts import Part
 
 
 def on_cluster(
@@ -67,14 +66,12 @@ def _check_workers(client: Any, needs: remote.Needs) -> None:
 
 
 def _needs(jobs: Sequence[Job]) -> remote.Needs:
-    parts: list[Part[Any]] = []
-    files: dict[str, str] = {}
-    for job in jobs:
-        cell = job.cell
-        parts += [cell.dataset.family, cell.model.part, *cell.bounds, *cell.metrics]
-    for job in {job.dataset_id: job for job in jobs}.values():
-        paths = job.cell.dataset.family.component.files()
-        files |= {str(path): sha for path, (_, sha) in zip(paths, job.files, strict=True)}
+    parts = [part for job in jobs for part in job.cell.parts]
+    files = {
+        str(path): sha256
+        for job in {job.dataset_id: job for job in jobs}.values()
+        for path, (_, sha256) in zip(job.paths, job.files, strict=True)
+    }
     installed = [part for part in parts if part.version]  # other code travels with the job
     modules = {"mnobench.runner.stages", *(type(part.component).__module__ for part in installed)}
     return remote.Needs(

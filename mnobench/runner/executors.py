@@ -26,8 +26,9 @@ def in_process(jobs: Sequence[Job], cache: Cache, started: Callable[[Job], None]
         yield job, run_cell(job, cache)
 
 
-def isolated(worker: Worker, job: Job, cache: Cache, timeout: float | None) -> Outcome:
+def in_worker(worker: Worker, job: Job, cache: Cache, timeout: float | None) -> Outcome:
     """The outcome of a cell in another process. If that is lost, only this cell fails."""
+    worker.dedicate(frozenset(part.source for part in job.cell.parts if part.foreign))
     try:
         return worker.call(run_cell, job, cache, timeout=timeout)
     except InputError:
@@ -53,7 +54,7 @@ def in_pool(
         worker = idle.get()
         try:
             started(job)
-            return job, isolated(worker, job, cache, timeout)
+            return job, in_worker(worker, job, cache, timeout)
         finally:
             idle.put(worker)
 

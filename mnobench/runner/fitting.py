@@ -3,14 +3,15 @@
 import bisect
 import math
 import time
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
-import torch
-
-from mnobench.api import Architecture, Features, Model, Problem, Samples
+from mnobench.api import Architecture, Features, Model, Problem, Recipe, Samples
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
-from mnobench.runner.source import count_shared
+from mnobench.isolation import isolated
+from mnobench.runner.source import Source, count_shared
 from mnobench.runner.trainer import Trainer
+from mnobench.runner.witness import testify
 from mnobench.suite.models import Candidate, Entrant
 
 _MIN_CALIBRATION = 16  # operators; fewer give poor scales
@@ -23,12 +24,22 @@ class FitInfo:
     seconds: float
     cpu_seconds: float
     history: list[dict[str, float]]
+    testimony: list[float]
+    """Some predictions of the model as it was trained."""
 
 
 def scales_are_independent(problem: Problem, train: Samples, validation: Samples) -> bool:
     """Whether features are calibrated on the validation operators, apart from the training ones."""
     enough = len(validation) >= _MIN_CALIBRATION
     return problem.iid_operators and enough and not count_shared(validation, train)
+
+
+def build(architecture: Architecture, problem: Problem) -> Model:
+    model = architecture.build(deepcopy(problem))
+    if not isinstance(model, Model):
+        got = type(model).__name__
+        raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
+    return model
 
 
 def fit_candidate(
@@ -42,7 +53,7 @@ def fit_candidate(
 ) -> tuple[Model, Trainer]:
     """A fitted model in evaluation mode, and the trainer that holds its history."""
     trainer = Trainer(
-        problem=problem,
+        problem=deepcopy(problem),
         samples=train.to(device),
         validation=validation.to(device),
         recipe=candidate.recipe,
@@ -50,12 +61,8 @@ def fit_candidate(
         device=device,
     )
     calibration = validation if scales_are_independent(problem, train, validation) else train
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        model = candidate.architecture.build(problem)
-        if not isinstance(model, Model):
-            got = type(model).__name__
-            raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
+    with isolated(seed):
+        model = build(candidate.architecture, problem)
         for module in model.modules():
             if isinstance(module, Features):
                 module.calibrate(calibration)
@@ -63,24 +70,27 @@ def fit_candidate(
     return model.eval(), trainer
 
 
-def fit_entrant(
-    entrant: Entrant, problem: Problem, train: Samples, validation: Samples, seed: int, device: str
-) -> tuple[Model, FitInfo]:
+def fit_entrant(entrant: Entrant, source: Source) -> tuple[Model, FitInfo]:
     """The best of an entrant's candidates. Its time is that of the whole search."""
+    problem, seed, device = source.problem, source.job.cell.seed, source.job.device
     candidates = [sized(entrant, index, problem) for index in range(len(entrant.candidates))]
+    # One yardstick for all: their training loss if they share one, and else the relative error.
+    losses = {candidate.recipe.loss for candidate in candidates}
+    yardstick = Recipe(loss=losses.pop() if len(losses) == 1 else "rel_l2")
+    data = source.train, source.validation  # drawing them is no part of the fit's time
     wall, cpu = time.perf_counter(), time.process_time()
     best: tuple[float, int, Model, Trainer] | None = None
     for index, candidate in enumerate(candidates):
         try:
-            model, trainer = fit_candidate(
-                candidate, problem, train, validation, seed=seed, device=device
-            )
+            model, trainer = fit_candidate(candidate, problem, *data, seed=seed, device=device)
         except (NumericalError, NotApplicable):
             if best is None and index == len(candidates) - 1:
                 raise
             continue
-        # One yardstick for all, even where the search varies the training loss.
-        judge = replace(trainer, recipe=candidates[0].recipe)
+        finally:
+            if source.drop_altered():
+                data = source.train, source.validation
+        judge = replace(trainer, samples=data[0], validation=data[1], recipe=yardstick)
         error = judge.error(model) if len(candidates) > 1 else 0.0
         error = error if math.isfinite(error) else math.inf
         if best is None or error < best[0]:
@@ -92,6 +102,7 @@ def fit_entrant(
         seconds=time.perf_counter() - wall,
         cpu_seconds=time.process_time() - cpu,
         history=trainer.history,
+        testimony=testify(model, source.validation),
     )
 
 
@@ -105,8 +116,8 @@ def sized(entrant: Entrant, index: int, problem: Problem) -> Candidate:
         return candidate.architecture.resized(width) or candidate.architecture
 
     def count(width: int) -> int:
-        with torch.random.fork_rng(devices=[]):
-            return at(width).build(problem).count_parameters()
+        with isolated():
+            return build(at(width), problem).count_parameters()
 
     if count(1) > budget:
         raise NotApplicable(f"needs at least {count(1):,} parameters; the budget is {budget:,}")

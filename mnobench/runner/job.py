@@ -1,19 +1,17 @@
 """A cell with all that its result depends on, and the cache keys that follow from that."""
 
-import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from mnobench.api import BoundEstimator, Draw
-from mnobench.errors import InputError
-from mnobench.runner.cache import Cache
+from mnobench.runner.reach import LIBRARIES, Reach
 from mnobench.suite.identity import digest, source_digest
 from mnobench.suite.parts import Part
 from mnobench.suite.plan import Cell
-
-LIBRARIES = ("mnobench", "torch", "numpy", "scipy")
 
 
 @cache
@@ -26,21 +24,6 @@ def _harness(module: str) -> str:
     return digest(library_versions(), source_digest(module))
 
 
-def file_digest(path: Path, store: Cache) -> str:
-    """The SHA-256 of a file, remembered for as long as the file is untouched."""
-
-    def compute() -> bytes:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest().encode()
-
-    try:
-        stat = path.stat()
-        stamp = (str(path.resolve()), stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns)
-        return store.fetch("files", digest(stamp), compute).decode()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-
-
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """What a worker is sent."""
@@ -48,6 +31,10 @@ class Job:
     cell: Cell
     files: tuple[tuple[str, str], ...] = ()
     """The name and digest of each data file."""
+    paths: tuple[Path, ...] = ()
+    """Where those are."""
+    reaches: Mapping[tuple[str, str], Reach] = field(default_factory=dict)
+    """By the kind and label of each component."""
     device: str = "cpu"
     threads: int = 1
     first_seed: int = 0
@@ -63,26 +50,33 @@ class Job:
         described = (card.family, card.settings, card.revision, noise, requests, self.files)
         return digest(*described, *sorted(dataset.corrections))
 
+    def reach(self, part: Part[Any]) -> Reach:
+        return self.reaches.get((part.kind, part.label), Reach())
+
+    def _key(self, part: Part[Any]) -> str:
+        return digest(part.key, self.reach(part).key)
+
     def draw_key(self, request: Draw) -> str:
-        return digest(_harness("mnobench.api"), self.cell.dataset.family.key, request)
+        family = self._key(self.cell.dataset.family)
+        return digest(_harness("mnobench.runner.source"), family, self.files, request)
 
     @cached_property
     def fit_key(self) -> str:
         cell = self.cell
-        data = (cell.dataset.family.key, self.dataset_id, cell.seed)
-        model = (cell.model.part.source, cell.model.id)
+        data = (self._key(cell.dataset.family), self.dataset_id, cell.seed)
+        model = (cell.model.part.source, self.reach(cell.model.part).key, cell.model.id)
         return digest(_harness("mnobench.runner.stages"), data, model, self.device, self.threads)
 
     @cached_property
     def score_key(self) -> str:
-        return digest(self.fit_key, {part.label: part.key for part in self.cell.metrics})
+        return digest(self.fit_key, {part.label: self._key(part) for part in self.cell.metrics})
 
     @cached_property
     def examples_key(self) -> str | None:
         return digest(self.fit_key, "examples") if self.cell.seed == self.first_seed else None
 
     def bound_key(self, bound: Part[BoundEstimator]) -> str:
-        return digest(self.fit_key, bound.label, bound.key, self.cell.delta)
+        return digest(self.fit_key, bound.label, self._key(bound), self.cell.delta)
 
     @cached_property
     def key(self) -> str:

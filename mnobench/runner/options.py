@@ -1,16 +1,20 @@
 """How a suite is run, as against what it holds, and the jobs that follow from both."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from mnobench.errors import InputError
 from mnobench.runner.cache import Cache
-from mnobench.runner.job import Job, file_digest
+from mnobench.runner.contents import file_digest
+from mnobench.runner.job import Job
+from mnobench.runner.reach import Reach, find_reach
 from mnobench.suite.overrides import Overrides
-from mnobench.suite.plan import Plan
+from mnobench.suite.parts import Part
+from mnobench.suite.plan import Cell, Plan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,19 +61,30 @@ def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
     """
     models = {label: i for i, label in enumerate(dict.fromkeys(c.model.label for c in plan.cells))}
     cells = sorted(plan.cells, key=lambda c: (models[c.model.label], c.seed))[options.share()]
-    families = {id(cell.dataset.family): cell.dataset.family.component for cell in cells}
-    files = {
-        key: tuple((path.name, file_digest(path, cache)) for path in family.files())
-        for key, family in families.items()
-    }
     device = options.resolved_device()
-    return [
-        Job(
+    files: dict[int, tuple[tuple[Path, ...], tuple[tuple[str, str], ...]]] = {}
+    reaches: dict[tuple[int, int], Reach] = {}
+
+    def reach(part: Part[Any], cell: Cell) -> Reach:
+        entrant = cell.model if part is cell.model.part else None
+        if (key := (id(part), id(entrant))) not in reaches:
+            variants = [c.architecture for c in entrant.candidates] if entrant else [part.component]
+            found = find_reach(part, variants, cache)
+            reaches[key] = replace(found, stamps={}) if options.scheduler else found
+        return reaches[key]
+
+    def job(cell: Cell) -> Job:
+        if id(family := cell.dataset.family) not in files:
+            paths = tuple(path.absolute() for path in family.component.files())
+            files[id(family)] = paths, tuple((p.name, file_digest(p, cache)) for p in paths)
+        return Job(
             cell=cell,
-            files=files[id(cell.dataset.family)],
+            paths=files[id(family)][0],
+            files=files[id(family)][1],
+            reaches={(part.kind, part.label): reach(part, cell) for part in cell.parts},
             device=device,
             threads=options.threads,
             first_seed=plan.cells[0].seed,
         )
-        for cell in cells
-    ]
+
+    return [job(cell) for cell in cells]

@@ -1,7 +1,8 @@
 """Calling a model on any number of samples in bounded memory."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,8 @@ _POINTS_PER_CALL = 2**17
 # A call reads every weight, so a very large model would spend most of a small call waiting on them.
 _WEIGHTS_PER_POINT, _MOST_POINTS = 64, 2**20
 
+Batch = TypeVar("Batch", Inputs, Samples)
+
 
 def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
     """Refuse to broadcast a prediction against its target."""
@@ -22,6 +25,14 @@ def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
             f"the model returned shape {list(prediction.shape)}; expected {list(y.shape)}"
         )
     return prediction
+
+
+def copied(batch: Batch) -> Batch:
+    """For a plugin, which may write to what it is given."""
+    own = {f.name: getattr(batch, f.name) for f in fields(batch)}
+    copies: dict[str, Any] = {k: v.clone() for k, v in own.items() if isinstance(v, Tensor)}
+    copies |= {k: copied(v) for k, v in own.items() if isinstance(v, Inputs)}
+    return replace(batch, **copies)
 
 
 def predict(model: nn.Module, inputs: Inputs) -> Tensor:
@@ -36,7 +47,7 @@ def predict(model: nn.Module, inputs: Inputs) -> Tensor:
         for start in range(0, len(inputs), step := max(1, per_call // n_u)):
             operators = inputs[start : start + step]
             pieces = [operators.functions(slice(i, i + per_call)) for i in range(0, n_u, per_call)]
-            rows.append(torch.cat([model(piece.to(device)) for piece in pieces], dim=1))
+            rows.append(torch.cat([model(copied(piece).to(device)) for piece in pieces], dim=1))
     model.train(was_training)
     return torch.cat(rows).to(inputs.u.device)
 

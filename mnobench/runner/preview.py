@@ -20,7 +20,7 @@ def preview(source: SuiteSource, options: Options) -> None:
             "all" if recall(job, cache) else "fit" if cache.get("fits", job.fit_key) else "no"
             for job in jobs
         ]
-    needs = memory.footprints(jobs)
+    needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=plan.timeout)
     rows = [
         (job.cell.dataset.label, job.cell.model.label, job.cell.seed, state, byte_size(need.total))
         for job, state, need in zip(jobs, states, needs, strict=True)

@@ -82,7 +82,7 @@ def _lacks(needs: Needs) -> Iterator[str]:
     import torch
 
     from mnobench.runner.cache import Cache, default_root
-    from mnobench.runner.job import file_digest
+    from mnobench.runner.contents import file_digest
     from mnobench.suite.identity import source_digest
 
     for module, digest in needs.modules.items():

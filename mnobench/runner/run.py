@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from mnobench.errors import InputError
+from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.results.records import Record
 from mnobench.results.report import write_page
@@ -18,11 +19,14 @@ from mnobench.runner.cache import Cache, default_root
 from mnobench.runner.cluster import on_cluster
 from mnobench.runner.executors import Outcomes, available_cores, in_pool, in_process
 from mnobench.runner.job import Job
+from mnobench.runner.leftovers import mark_leftovers
 from mnobench.runner.options import Options, make_jobs
 from mnobench.runner.progress import Reporter
 from mnobench.runner.source import Source
 from mnobench.runner.stages import Outcome, card_keys, labels
 from mnobench.suite.plan import Plan, SuiteSource, make_plan
+
+log = logging.getLogger("mnobench")
 
 
 def output_folder(plan: Plan, options: Options) -> Path:
@@ -39,6 +43,7 @@ def open_cache(options: Options) -> Iterator[Cache]:
             yield Cache(Path(scratch))
 
 
+@isolated()
 def run_suite(
     source: SuiteSource, options: Options, registry: Registry | None = None
 ) -> list[Record]:
@@ -48,9 +53,10 @@ def run_suite(
     with open_cache(options) as cache:
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
-        workers = 0 if options.scheduler else _count_workers(waiting, options)
+        workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout)
         _read_all_files(waiting, cache)
         _prepare(out)
+        mark_leftovers(out, plan)
 
         with Reporter(len(jobs)) as reporter:
             waiting = []
@@ -75,12 +81,12 @@ def _leave_page(out: Path) -> None:
     try:
         print(printable(f"report: {write_page(out)}"), file=sys.stderr)
     except (InputError, OSError) as error:
-        logging.getLogger("mnobench").warning("report.html was not updated: %s", error)
+        log.warning("report.html was not updated: %s", error)
 
 
-def _count_workers(jobs: list[Job], options: Options) -> int:
+def _count_workers(jobs: list[Job], options: Options, timeout: float | None) -> int:
     """As asked, or as many as the cores and the memory carry. Refuses a cell that cannot fit."""
-    needs = memory.footprints(jobs)
+    needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=timeout)
     memory.refuse_too_large(jobs, needs)
     if options.workers is not None:
         return options.workers
@@ -94,8 +100,9 @@ def _read_all_files(jobs: list[Job], cache: Cache) -> None:
     for job in {j.dataset_id: j for j in jobs if not j.cell.dataset.generated}.values():
         source = Source(job, cache)
         for split in ("train", "validation", "holdout", "test", "ood"):
-            for _ in source.blocks(source.request(split)):
-                pass
+            with memory.left_to_the_cell():
+                for _ in source.blocks(source.request(split)):
+                    pass
 
 
 def _prepare(out: Path) -> None:
@@ -129,7 +136,7 @@ def recall(job: Job, cache: Cache) -> Outcome | None:
 
 def _remember(job: Job, outcome: Outcome, cache: Cache) -> None:
     """Failures and skips are tried again next time: memory or an extra may be there by then."""
-    if outcome.weights is not None and not outcome.record.failed:
+    if outcome.cacheable and outcome.weights is not None and not outcome.record.failed:
         if cache.get("fits", job.fit_key) != outcome.weights:  # it was fitted elsewhere
             cache.put("fits", job.fit_key, outcome.weights)
         cache.put("cells", job.key, outcome.record.model_dump_json().encode())

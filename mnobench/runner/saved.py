@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Model, Problem, Space
 from mnobench.errors import InputError
+from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.runner.predict import predict
 from mnobench.suite.identity import plain
@@ -137,8 +139,8 @@ def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Ten
 
 
 def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:
-    with torch.random.fork_rng(devices=[]):
-        return architecture.restore(problem, state).eval()
+    with isolated(0x9E3779B9):  # no likely fit has this seed, so nothing random comes back by luck
+        return architecture.restore(deepcopy(problem), state).eval()
 
 
 def read_model(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,16 +12,23 @@ import torch
 
 from mnobench.api import Draw, Inputs, Problem, Samples, Split, Streams
 from mnobench.errors import InputError, MnobenchError, NumericalError
+from mnobench.isolation import isolated, stamp
 from mnobench.runner.cache import Cache
 from mnobench.runner.job import Job
+from mnobench.runner.predict import copied
+from mnobench.runner.vetting import find_flaw
+from mnobench.runner.watch import Watch
+from mnobench.suite.identity import digest
 
 _BLOCK_VALUES = 2**21
 
 
 class Source:
-    def __init__(self, job: Job, cache: Cache) -> None:
+    def __init__(self, job: Job, cache: Cache, watch: Watch | None = None) -> None:
         self.job, self.cache = job, cache
         self.dataset = job.cell.dataset
+        self.watch = watch or Watch(job, cache)
+        self._held: dict[Split, tuple[Samples, list[object]]] = {}
 
     def request(self, split: Split, n_alpha: int | None = None) -> Draw:
         request = self.dataset.request(split, self.job.cell.seed, n_alpha)
@@ -51,10 +59,33 @@ class Source:
         )
 
     def _draw(self, request: Draw, error: type[MnobenchError]) -> Samples:
-        samples = self.dataset.family.component.draw(request)
+        family = self.dataset.family
+        # A family that uses the global generators still gets other numbers for each request.
+        seed = int(digest(request.seed, request.split, request.start)[:15], 16)
+        try:
+            with isolated(seed), family.noting_reads():
+                samples = family.component.draw(request)
+        finally:
+            self.watch.check_data()  # a file that was replaced may also seem damaged
         if fault := find_fault(samples, self.dataset.problem, request):
-            raise error(f'the family "{self.dataset.family.name}" gave {fault}')
-        return samples
+            raise error(f'the family "{family.name}" gave {fault}')
+        # A family may hand out the tensors that it holds, and a model may write to them.
+        return copied(samples) if family.foreign and not self.dataset.generated else samples
+
+    def vet(self) -> None:
+        """Refuse a family whose splits are not what they claim to be."""
+        with (family := self.dataset.family).noting_reads():  # it may open its files for this
+            request = replace(self.request("train"), device="cpu")
+
+        def check() -> bytes:
+            # If it fails outright, the real draws will say so in their own words.
+            with isolated(), family.noting_reads(), suppress(Exception):
+                return json.dumps(find_flaw(family.component, request)).encode()
+            return b"null"
+
+        key = digest(self.job.draw_key(replace(request, seed=0)), "flaw")
+        if family.foreign and (flaw := json.loads(self.cache.fetch("draws", key, check))):
+            raise MnobenchError(f'the family "{family.name}" {flaw}')
 
     def noisy(self, samples: Samples) -> Samples:
         """Targets with the card's noise and outliers, which each function draws from its own id."""
@@ -68,13 +99,26 @@ class Source:
             noise += card.outlier_size * draw.sign() * (draw.abs() < card.outliers)
         return replace(samples, y=samples.y + noise.float())
 
-    @cached_property
-    def train(self) -> Samples:
-        return Samples.join([self.noisy(block) for block in self.blocks(self.request("train"))])
+    def _labelled(self, split: Split) -> Samples:
+        if split not in self._held:
+            samples = Samples.join([self.noisy(b) for b in self.blocks(self.request(split))])
+            self._held[split] = samples, _stamp(samples)
+        return self._held[split][0]
 
-    @cached_property
+    @property
+    def train(self) -> Samples:
+        return self._labelled("train")
+
+    @property
     def validation(self) -> Samples:
-        return self.noisy(self.load(self.request("validation")))
+        return self._labelled("validation")
+
+    def drop_altered(self) -> bool:
+        """Forget the training or validation samples if a plugin wrote to them, and say if so."""
+        altered = [split for split, (held, then) in self._held.items() if _stamp(held) != then]
+        for split in altered:
+            del self._held[split]
+        return bool(altered)
 
     @cached_property
     def problem(self) -> Problem:
@@ -84,6 +128,10 @@ class Source:
             return problem
         inputs = self.train.inputs
         return replace(problem, v=problem.v.at(inputs.x[0, 0].double() if inputs.shared else None))
+
+
+def _stamp(samples: Samples) -> list[object]:
+    return stamp(samples.inputs.alpha, samples.inputs.u, samples.inputs.x, samples.y, samples.ids)
 
 
 def values_per_function(problem: Problem, request: Draw) -> int:

@@ -3,6 +3,8 @@
 import json
 import platform
 import traceback
+from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +14,7 @@ import torch
 
 from mnobench.api import BoundEstimator, Model
 from mnobench.errors import InputError, MnobenchError, NotApplicable
+from mnobench.isolation import isolated
 from mnobench.results.records import BoundRecord, Record
 from mnobench.runner.bounding import Bounder
 from mnobench.runner.cache import Cache
@@ -21,7 +24,9 @@ from mnobench.runner.job import Job, library_versions
 from mnobench.runner.saved import decode_model, encode_model, restore
 from mnobench.runner.scoring import score_cell
 from mnobench.runner.source import Source
-from mnobench.suite.identity import plain
+from mnobench.runner.watch import Watch, WatchedCache
+from mnobench.runner.witness import check_restored
+from mnobench.suite.identity import digest, plain
 from mnobench.suite.parts import Part
 
 
@@ -29,6 +34,7 @@ from mnobench.suite.parts import Part
 class Outcome:
     record: Record
     weights: bytes | None = None
+    cacheable: bool = True
 
 
 def labels(job: Job) -> dict[str, Any]:
@@ -50,20 +56,30 @@ def card_keys(job: Job) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if key not in ("name", "card", "summary")}
 
 
-def new_record(job: Job, **fields: Any) -> Record:
+def _sources(job: Job, changed: Collection[Path]) -> dict[str, str]:
+    """Digests of code and, for others' components, of the libraries and files that they use."""
+    cell = job.cell
+    found = {"family": cell.dataset.family.source, "architecture": cell.model.part.source}
+    for part in (part for part in cell.parts if part.foreign):
+        name = part.kind if part.kind in found else f"{part.kind} {part.label}"
+        reach = job.reach(part)
+        found[name] = part.source
+        if uses := [sha256 for path, sha256 in reach.named.items() if path not in changed]:
+            found[f"{name} files"] = digest(uses)
+        if reach.code:
+            found[f"{name} libraries"] = reach.code
+    return found
+
+
+def new_record(job: Job, changed: Collection[Path] = (), **fields: Any) -> Record:
     cell, card = job.cell, job.cell.dataset.card
-    parts: tuple[Part[Any], ...] = (
-        cell.dataset.family,
-        cell.model.part,
-        *cell.bounds,
-        *cell.metrics,
-    )
     candidate = cell.model.candidates[0]
     described = {
         "family": card.family,
         "architecture": cell.model.part.name,
         "dataset_id": job.dataset_id,
         "model_id": cell.model.id,
+        "data_corrections": list(cell.dataset.corrections.values()),
         "unit": cell.dataset.problem.unit,
         "noise": card.noise,
         "settings": {
@@ -72,17 +88,18 @@ def new_record(job: Job, **fields: Any) -> Record:
             "training": plain(candidate.recipe),
             "trials": len(cell.model.candidates),
             "bounds": {part.label: part.settings for part in cell.bounds},
+            "metrics": {p.label: {"metric": p.name, "settings": p.settings} for p in cell.metrics},
         }
         | fields.pop("settings", {}),
         "provenance": {
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "versions": {part.package: part.version for part in parts} | library_versions(),
+            "versions": {part.package: part.version for part in cell.parts} | library_versions(),
             "python": platform.python_version(),
             "platform": f"{platform.system()} {platform.machine()}",
             "device": job.device,
             "threads": job.threads,
             "files": [{"name": name, "sha256": sha256} for name, sha256 in job.files],
-            "sources": {"family": parts[0].source, "architecture": parts[1].source},
+            "sources": _sources(job, changed),
         },
     }
     return Record(**labels(job), **described, **fields)
@@ -90,25 +107,23 @@ def new_record(job: Job, **fields: Any) -> Record:
 
 def run_cell(job: Job, cache: Cache) -> Outcome:
     """Only bad input raises. Any other trouble becomes the cell's status."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(job.threads)  # sums depend on it, so results would too
     try:
-        return _run(job, cache)
+        with isolated(job.cell.seed), job.cell.model.part.noting_reads():
+            torch.set_num_threads(job.threads)  # sums depend on it, so results would too
+            return _run(job, cache)
     except NotApplicable as reason:
         return Outcome(new_record(job, status="skipped", reason=str(reason)))
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return failure(job, error)
-    finally:
-        torch.set_num_threads(threads)
 
 
-def failure(job: Job, error: Exception) -> Outcome:
+def failure(job: Job, error: BaseException) -> Outcome:
     return Outcome(new_record(job, status="failed", reason=describe(error)))
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     if isinstance(error, MnobenchError):
         return str(error)
     # Code that was sent to a worker has lost its file name, but its module has not.
@@ -120,13 +135,15 @@ def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error} (in {code.co_name}, {file.name} line {line})"
 
 
-def _run(job: Job, cache: Cache) -> Outcome:
-    source, entrant = Source(job, cache), job.cell.model
+def _run(job: Job, shared: Cache) -> Outcome:
+    watch = Watch(job, shared)
+    cache = WatchedCache(shared.root, watch.doubts)
+    source, entrant = Source(job, cache, watch), job.cell.model
+    source.vet()
     problem = source.problem
 
     def fit() -> bytes:
-        data = (source.train, source.validation)
-        model, info = fit_entrant(entrant, problem, *data, job.cell.seed, job.device)
+        model, info = fit_entrant(entrant, source)
         architecture = sized(entrant, info.candidate, problem).architecture
         return encode_model(
             model, entrant.part.name, architecture, problem, plain(info), entrant.part.source
@@ -138,27 +155,37 @@ def _run(job: Job, cache: Cache) -> Outcome:
     info = header["fit"]
     candidate = sized(entrant, info["candidate"], problem)
     model = restore(candidate.architecture, problem, state)
+    check_restored(model.to(job.device), source.validation, info["testimony"])
 
-    scores = cache.fetch(
-        "scores",
-        job.score_key,
-        lambda: json.dumps(score_cell(model.to(job.device), source)).encode(),
-    )
-    examples = _examples(job, cache, model.to(job.device), source)
-    bounder = Bounder(model.cpu(), candidate, source)
+    def score() -> bytes:
+        with isolated(job.cell.seed):
+            return json.dumps(score_cell(model, source)).encode()
+
+    scores = json.loads(cache.fetch("scores", job.score_key, score))
+    examples = _examples(job, cache, model, source)
+    bounder, bounds = Bounder(model.cpu(), candidate, source), []
+    for part in job.cell.bounds:
+        own = bounder
+        if part.foreign:  # whatever it does to its model, the others have theirs
+            fresh = restore(candidate.architecture, problem, decode_model(weights)[2])
+            own = Bounder(fresh, candidate, source)
+        bounds += _bound(job, cache, own, part)
+    doubts = watch.doubts()
+    scores["warnings"] += doubts
     record = new_record(
         job,
+        watch.changed,
         **_sizes(source),
-        **json.loads(scores),
+        **scores,
         parameters=model.count_parameters(),
         fit_seconds=info["seconds"],
         fit_cpu_seconds=info["cpu_seconds"],
         history=[{k: float(f"{v:.7g}") for k, v in point.items()} for point in info["history"]],
         examples=examples,
-        bounds=[found for part in job.cell.bounds for found in _bound(job, cache, bounder, part)],
+        bounds=bounds,
         settings={"architecture": header["settings"], "training": plain(candidate.recipe)},
     )
-    return Outcome(record, weights)
+    return Outcome(record, weights, cacheable=not doubts)
 
 
 def _examples(job: Job, cache: Cache, model: Model, source: Source) -> list[dict[str, Any]]:
@@ -173,13 +200,14 @@ def _bound(
     job: Job, cache: Cache, bounder: Bounder, part: Part[BoundEstimator]
 ) -> list[BoundRecord]:
     def compute() -> bytes:
-        return json.dumps([record.model_dump() for record in bounder.records(part)]).encode()
+        with bounder.left_alone() if part.foreign else nullcontext():
+            return json.dumps([record.model_dump() for record in bounder.records(part)]).encode()
 
     try:
         stored = json.loads(cache.fetch("bounds", job.bound_key(part), compute))
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
     return [BoundRecord(**fields) for fields in stored]
 

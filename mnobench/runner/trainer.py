@@ -131,7 +131,7 @@ def _select(samples: Samples, rows: Tensor, pairs: Tensor, points: Tensor | None
 
     x, y = inputs.x, samples.y
     if points is None:
-        x, y = x if inputs.shared else take(x), take(y)
+        x, y = x.clone() if inputs.shared else take(x), take(y)
     else:
         points = points.sort().values.to(device, non_blocking=True)
         x = x[:, :, points] if inputs.shared else _take_points(x, pairs, points).unflatten(0, shape)

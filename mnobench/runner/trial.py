@@ -26,19 +26,22 @@ from mnobench.api import (
 )
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.runner.fitting import fit_candidate, scales_are_independent
-from mnobench.runner.predict import operator_losses
+from mnobench.runner.predict import copied, operator_losses
+from mnobench.runner.scratch import inherited_weights
 from mnobench.runner.source import Source, count_shared
+from mnobench.runner.witness import BATCH_DEPENDENT, depends_on_batch
 from mnobench.suite.models import Candidate
 
 S = TypeVar("S", bound=Structure)
 
 _PARTS = (Activation, Factor, Kernel, KernelLayer, Layers, Window)
+_DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in its class"
 
 
 class CellTrial(Trial):
     def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
         cell = source.job.cell
-        self.model, self.problem = model, source.problem
+        self.model, self.problem = model, deepcopy(source.problem)
         self.noise, self.delta, self.seed = cell.dataset.card.noise_proxy, cell.delta, cell.seed
         self.holdout_operators = 0
         self._candidate, self._source = candidate, source
@@ -57,7 +60,41 @@ class CellTrial(Trial):
             raise NotApplicable(problem.scope or f"needs independently drawn {problem.unit}s")
         if shift := self._source.dataset.family.component.test_shift():
             raise NotApplicable(shift)
+        if self._batch_dependent:
+            raise NotApplicable(BATCH_DEPENDENT)
         return problem.scope or f"{problem.unit}s are independent draws from one distribution"
+
+    @cached_property
+    def _batch_dependent(self) -> bool:
+        foreign = self._source.job.cell.model.part.foreign
+        return foreign and depends_on_batch(self.model, self._source.validation)
+
+    def require_independent_training(self) -> None:
+        if not self.problem.iid_training:
+            raise NotApplicable(
+                "needs independent training samples, and here only the held-out ones are. "
+                "`holdout` applies"
+            )
+
+    @cached_property
+    def head_start(self) -> str | None:
+        """Why the model may know more than the samples that it was fitted to."""
+        source, part = self._source, self._source.job.cell.model.part
+        if (declared := self._candidate.architecture.from_scratch) is not None:
+            return None if declared else f'"{part.label}" declares that it does not'
+        files = [*source.job.reach(part).named, *source.watch.unnamed(part)]
+        return f'"{part.label}" may load {files[0].name}. {_DECLARE}' if files else None
+
+    def _require_fresh_start(self, samples: Samples) -> None:
+        reason, part = self.head_start, self._source.job.cell.model.part
+        if not reason and part.foreign and self._candidate.architecture.from_scratch is None:
+            try:
+                name = inherited_weights(self._candidate, self.problem, samples)
+                reason = name and f"its {name} is the same whatever the seed and data. {_DECLARE}"
+            except Exception as error:
+                reason = f"a trial fit to check that failed ({error}). {_DECLARE}"
+        if reason:
+            raise NotApplicable(f"needs a model that starts from scratch, but {reason}")
 
     def structure(self, kind: type[S], model: Model | None = None) -> S:
         model = self.model if model is None else model
@@ -113,17 +150,19 @@ class CellTrial(Trial):
     def refit(self, samples: Samples) -> Model:
         if len(self._source.job.cell.model.candidates) > 1:
             raise NotApplicable("the settings were chosen with all the training data (trials > 1)")
+        self.require_independent_training()
         source = self._source
         left_out = self.train.ids[~torch.isin(self.train.ids, samples.ids)]
         if torch.isin(source.validation.ids, left_out).any():
             raise NotApplicable(
                 f"needs validation {self.problem.unit}s apart from the training ones"
             )
+        self._require_fresh_start(samples)
         model, _ = fit_candidate(
             self._candidate,
             self.problem,
-            samples,
-            source.validation,
+            copied(samples),
+            copied(source.validation),
             seed=self.seed,
             device=source.job.device,
         )

@@ -50,6 +50,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._closed = False
+        self._plugins: frozenset[str] = frozenset()
 
     def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
         message = cloudpickle.dumps((function, args))
@@ -93,7 +94,15 @@ class Worker:
                     env=self._environment,
                     start_new_session=True,  # Ctrl-C goes to the parent alone, which cleans up
                 )
+                threading.Thread(target=_outlive, args=[self._process], daemon=True).start()
             return self._process
+
+    def dedicate(self, plugins: frozenset[str]) -> None:
+        """Start afresh if the process has run a plugin that the next call does not use."""
+        with self._lock:
+            if self._process is not None and not self._plugins <= plugins:
+                _reap(self._process)
+            self._plugins = plugins
 
     def close(self) -> None:
         with self._lock:
@@ -108,6 +117,14 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()
+
+
+def _outlive(process: "subprocess.Popen[bytes]") -> None:
+    """End a worker's children with it. They would hold its pipes open, and the parent waiting."""
+    process.wait()
+    if hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _reap(process: "subprocess.Popen[bytes]") -> int:
@@ -136,13 +153,21 @@ def _serve() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 messages.put(pickle.load(requests))
-        os._exit(0)  # the parent is gone, even if a call is under way
+        if hasattr(os, "killpg"):  # the parent is gone, even if a call is under way
+            os.killpg(0, signal.SIGKILL)
+        os._exit(0)
+
+    def let_go() -> None:
+        for pipe in (requests, replies):
+            os.dup2(0, pipe.fileno(), inheritable=False)
 
     def reply(value: object) -> None:
         sys.stdout.flush()
         replies.write(cloudpickle.dumps(value))
         replies.flush()
 
+    if hasattr(os, "register_at_fork"):  # a child may leave the group, so it gets no pipes
+        os.register_at_fork(after_in_child=let_go)
     threading.Thread(target=listen, daemon=True).start()
     while True:
         message = messages.get()

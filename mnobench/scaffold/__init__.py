@@ -1,12 +1,15 @@
 """Writes a new plugin package from the templates beside this file."""
 
+import json
 import keyword
 import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -55,7 +58,7 @@ def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
         variable_start_string="[[",  # GitHub's expressions use the usual braces
         variable_end_string="]]",
     )
-    values = {"name": name, "module": module, "names": names, "kinds": chosen}
+    values = {"name": name, "module": module, "names": names, "kinds": chosen, "origin": _origin()}
     files = {path: templates.get_template(f"{t}.jinja").render(values) for t, path in paths.items()}
     folder = parent / name
     _create(folder, files)
@@ -66,6 +69,16 @@ def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
     ]
     lines = [f"Wrote {folder}:", *(f"  {path}" for path in sorted(files)), "", "Next:"]
     return "\n".join([*lines, *(f"  {step}" for step in steps)]) + "\n"
+
+
+def _origin() -> str:
+    """The repository that pip installed mnobench from, if any, without a user or password."""
+    found = json.loads(distribution("mnobench").read_text("direct_url.json") or "{}")
+    url, version = urlsplit(found.get("url", "")), found.get("vcs_info")
+    if not version or url.scheme != "https":
+        return ""
+    address = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+    return f"{version['vcs']}+{address}@{version['commit_id']}"
 
 
 def _kinds(words: Sequence[str]) -> list[str]:

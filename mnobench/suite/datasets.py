@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe, Split
 from mnobench.errors import InputError, MnobenchError
+from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.parts import Part, configure
@@ -130,7 +131,7 @@ def _tidy_groups(
     """Keys in one spelling, so that they merge, and paths that start from this file's folder."""
     groups = {"training": tidy(Recipe, keys.get("training"), place / "training")}
     if isinstance(family, str):
-        with (place / "family").blamed():
+        with (place / "family").blamed(), isolated():
             family = registry.find("family", family).load()
     if isinstance(family, type) and is_dataclass(family):
         groups["settings"] = tidy(family, keys.get("settings"), place / "settings")
@@ -192,10 +193,11 @@ def resolve_datasets(registry: Registry, sweep: Sweep) -> Iterator[Dataset]:
 
 def _problem(family: Part[Family]) -> Problem:
     try:
-        problem = family.component.problem()
+        with isolated(), family.noting_reads():
+            problem = family.component.problem()
     except MnobenchError:
         raise
-    except Exception as error:  # a size beyond all memory, or a fault in a plugin
+    except (Exception, SystemExit) as error:  # a size beyond all memory, or a fault in a plugin
         reason = f"{type(error).__name__}: {error}".splitlines()[0]
         raise InputError(f'the family "{family.name}" cannot be set up: {reason}') from error
     if not isinstance(problem, Problem):

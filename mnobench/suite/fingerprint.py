@@ -27,15 +27,16 @@ _BOOKKEEPING = frozenset(
 )
 
 
-def fingerprint(value: object) -> tuple[str, set[str]]:
-    """The digest, and the modules of installed plugins that `value` builds on."""
+def fingerprint(value: object) -> tuple[str, set[str], set[str]]:
+    """The digest, the modules of installed plugins that `value` builds on, and other packages."""
     walk = _Walk()
-    return walk.digest(value), walk.plugins
+    return walk.digest(value), walk.plugins, walk.libraries
 
 
 class _Walk:
     def __init__(self) -> None:
         self.plugins: set[str] = set()
+        self.libraries: set[str] = set()
         # Each entry keeps its object alive, so that its id is not used again.
         self._seen: dict[int, tuple[object, str]] = {}
 
@@ -78,6 +79,8 @@ class _Walk:
         module = module or ""
         if is_plugin(module):
             self.plugins.add(module)
+        elif module:
+            self.libraries.add(module.partition(".")[0])
         package = sys.modules.get(module.partition(".")[0])
         return module, str(getattr(package, "__dict__", {}).get("__version__", ""))
 

@@ -9,7 +9,7 @@ from dataclasses import is_dataclass
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mnobench.api.settings import stated
 from mnobench.suite.fingerprint import fingerprint
@@ -37,17 +37,28 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(plain(values), sort_keys=True).encode()).hexdigest()[:32]
 
 
-def source_digest(*modules: str) -> str:
-    """A digest of some imported modules, and of all that they import from their own packages."""
-    sources: dict[str, str] = {}
+class SourceFile(NamedTuple):
+    file: Path
+    sha256: str
+    imports: list[str]
+
+
+def sources(*modules: str) -> dict[str, SourceFile]:
+    """Some imported modules, and all that they import from their own packages."""
+    found: dict[str, SourceFile] = {}
     waiting = list(modules)
     while waiting:
         name = waiting.pop()
         file = getattr(sys.modules.get(name), "__file__", None) or _submodule_file(name)
-        if name not in sources and file and str(file).endswith(".py"):
-            sources[name], imports = _scan(Path(file).read_bytes(), name, Path(file).name)
-            waiting += imports
-    return digest(sources)
+        if name not in found and file and str(file).endswith(".py"):
+            path, top = Path(file), name.partition(".")[0]
+            found[name] = SourceFile(path, *_scan(path.read_bytes(), name, path.name))
+            waiting += [other for other in found[name].imports if other.partition(".")[0] == top]
+    return found
+
+
+def source_digest(*modules: str) -> str:
+    return digest({name: source.sha256 for name, source in sources(*modules).items()})
 
 
 def _submodule_file(name: str) -> Path | None:
@@ -64,9 +75,7 @@ def _submodule_file(name: str) -> Path | None:
 @cache
 def _scan(source: bytes, module: str, file_name: str) -> tuple[str, list[str]]:
     package = module if file_name == "__init__.py" else module.rpartition(".")[0]
-    top = module.partition(".")[0]
-    imports = [name for name in _imports(ast.parse(source), package) if name.split(".")[0] == top]
-    return hashlib.sha256(source).hexdigest(), imports
+    return hashlib.sha256(source).hexdigest(), list(_imports(ast.parse(source), package))
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:

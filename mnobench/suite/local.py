@@ -1,5 +1,6 @@
 """Components without a package: Python files that a suite names, and classes given directly."""
 
+import filecmp
 import re
 import sys
 import traceback
@@ -13,7 +14,8 @@ from types import ModuleType
 
 from mnobench.api import Architecture, BoundEstimator, Family, Metric
 from mnobench.errors import InputError
-from mnobench.registry import Entry, Registry
+from mnobench.isolation import isolated
+from mnobench.registry import KINDS, Entry, Registry
 from mnobench.suite.origin import is_local
 from mnobench.suite.validation import Place
 
@@ -60,12 +62,21 @@ def with_files(registry: Registry, files: Sequence[Path], place: Place) -> Regis
     entries: list[Entry] = []
     try:
         for file, i in {file: i for i, file in enumerate(files)}.items():
-            with (place / i if place.key else place).blamed():
-                entries += _offers(_run(file, before), file)
+            with (place / i if place.key else place).blamed(), isolated():
+                if not _is_installed(file, registry):
+                    entries += _offers(_run(file, before), file)
     finally:
         sys.dont_write_bytecode = writing
         _modules.update(name for name in set(sys.modules) - before if _is_beside(name, files))
     return registry.extended(entries)
+
+
+def _is_installed(file: Path, registry: Registry) -> bool:
+    """Whether the file is, or is a copy of, the module of an installed plugin's hooks."""
+    names = {entry.module for kind in KINDS for entry in registry.entries(kind) if entry.version}
+    modules = [module for name, module in sys.modules.items() if name.partition(".")[0] in names]
+    hooked = [m.__file__ for m in modules if m.__file__ and hasattr(m, "mnobench_components")]
+    return file.is_file() and any(filecmp.cmp(file, other, shallow=False) for other in hooked)
 
 
 def _is_beside(name: str, files: Sequence[Path]) -> bool:

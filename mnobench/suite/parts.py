@@ -1,10 +1,14 @@
 """Components with their settings applied."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, is_dataclass, replace
+from functools import cached_property
 from inspect import isabstract
 from typing import Any, Generic, TypeVar
 
 from mnobench.api import Settings
+from mnobench.isolation import isolated
+from mnobench.reads import noting_reads
 from mnobench.registry import Registry
 from mnobench.suite.fingerprint import fingerprint
 from mnobench.suite.identity import digest, plain, source_digest
@@ -26,12 +30,22 @@ class Part(Generic[T]):
     component: T
     source: str
     """The digest of its code."""
+    local: bool = False
+    """Whether it comes from a script, a notebook or a file, and not from a package."""
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it is someone else's. Runs check of these what our tests check of ours."""
+        return self.package != "mnobench"
+
+    def noting_reads(self) -> AbstractContextManager[None]:
+        return noting_reads(self.source if self.foreign else None)
 
     @property
     def settings(self) -> dict[str, Any]:
         return plain(self.component)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return digest(self.name, self.source, self.settings)
 
@@ -61,7 +75,7 @@ def configure(
     else:
         got = "" if name is None else f", got {brief(name)}"
         raise (place / kind).error(f"expected a name, or a subclass of {base.__name__}{got}")
-    with place.blamed():
+    with place.blamed(), isolated():
         cls = entry.load()
     subject = f'the {kind} "{entry.name}" of {entry.package}'
     if not (isinstance(cls, type) and issubclass(cls, base) and is_dataclass(cls)):
@@ -81,13 +95,19 @@ def configure(
         version=entry.version,
         component=validate(cls, settings, place / "settings"),
         source=code_digest(cls, local=entry.local),
+        local=entry.local,
     )
 
 
 def code_digest(cls: type, *, local: bool) -> str:
     """What changes whenever the code of a component does."""
     if local:
-        own, modules = fingerprint(cls)
+        own, modules, _ = fingerprint(cls)
         return digest(own, source_digest(*sorted(modules)))
+    return source_digest(*own_modules(cls))
+
+
+def own_modules(cls: type) -> list[str]:
+    """Those that define a component and its bases, apart from the harness."""
     modules = {c.__module__ for c in cls.__mro__ if kind_of(c)}
-    return source_digest(*sorted(m for m in modules if not m.startswith("mnobench.")))
+    return sorted(module for module in modules if not module.startswith("mnobench."))

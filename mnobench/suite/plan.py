@@ -12,6 +12,7 @@ from typing import Any
 
 from mnobench.api import Architecture, BoundEstimator, Metric, Recipe
 from mnobench.errors import InputError
+from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.datasets import Dataset, read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
@@ -21,7 +22,7 @@ from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, configure_model, resolve_model
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.parts import Part, configure
-from mnobench.suite.schema import ModelEntry, Suite, check_seeds
+from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
 from mnobench.suite.shipping import pack
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
 
@@ -38,6 +39,8 @@ class Cell:
     """One model on one data set with one seed."""
 
     suite: str
+    by_option: bool
+    """Whether the command line added this cell to the suite."""
     position: int
     dataset: Dataset
     model: Entrant
@@ -46,6 +49,10 @@ class Cell:
     metrics: tuple[Part[Metric], ...]
     rank_by: str
     delta: float
+
+    @property
+    def parts(self) -> tuple[Part[Any], ...]:
+        return (self.dataset.family, self.model.part, *self.bounds, *self.metrics)
 
     def __str__(self) -> str:
         return f"{self.dataset.label} / {self.model.label} / seed {self.seed}"
@@ -63,6 +70,10 @@ class Plan:
     name: str
     cells: tuple[Cell, ...]
     timeout: float | None
+    file: str
+    """A digest of the path of the suite's file, if it has one."""
+    whole: bool
+    """Whether it has every cell of the suite, and not a choice of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,15 +90,19 @@ class _Model:
         return self.entry.datasets is None or any(fold(n) in names for n in self.entry.datasets)
 
 
+@isolated()
 def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | None = None) -> Plan:
     keys, place, default_name = _read_suite(source, registry)
+    file = "" if isinstance(source, Mapping) else digest(str(place.folder.resolve()), default_name)
     expand_entries(keys, place)
     written = [entry_name(entry) for entry in keys.get("datasets", ())]
+    roster = _roster(keys)
     if overrides:
         overrides.apply(keys)
         if options := overrides.options():
             place = replace(place, origin=f"{place.origin} with {', '.join(options)}")
     suite = validate(Suite, keys, place)
+    whole = roster == _roster(keys)
     for key in ("datasets", "models"):
         if not getattr(suite, key):
             raise (place / key).error("expected at least one")
@@ -104,6 +119,7 @@ def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | No
         for seed in suite.seeds:
             cell = Cell(
                 suite=suite.name or default_name,
+                by_option=not whole and not _is_listed(roster, dataset, entrant, seed),
                 position=len(cells),
                 dataset=dataset,
                 model=entrant,
@@ -116,7 +132,29 @@ def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | No
             cells.append(cell)
     if not cells:
         raise (place / "models").error("their `datasets` leave nothing to run on those chosen")
-    return Plan(name=suite.name or default_name, cells=tuple(cells), timeout=suite.timeout)
+    return Plan(
+        name=suite.name or default_name,
+        cells=tuple(cells),
+        timeout=suite.timeout,
+        file=file,
+        whole=whole,
+    )
+
+
+def _roster(keys: Mapping[str, Any]) -> dict[str, set[str]]:
+    """What decides which cells a suite has."""
+    datasets, models = (keys.get(key) or () for key in ("datasets", "models"))
+    return {
+        "datasets": {fold(Path(entry_name(entry)).stem) for entry in datasets},
+        "models": {fold(entry_name(entry)) for entry in models},
+        "seeds": set(map(str, tidy(list[Any], keys.get("seeds", [0]), Place("seeds")))),
+        "sweeps": {repr(e.get(key)) for e in (*datasets, *models) for key in (*SWEEPS, "datasets")},
+    }
+
+
+def _is_listed(roster: Mapping[str, set[str]], dataset: Dataset, model: Entrant, seed: int) -> bool:
+    names = {"datasets": dataset.label, "models": model.label, "seeds": str(seed)}
+    return all(fold(name) in roster[key] for key, name in names.items())
 
 
 def _read_suite(source: SuiteSource, registry: Registry) -> tuple[dict[str, Any], Place, str]:

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_origin, get_type_hints
 from unittest import SkipTest
 
-import torch
 from torch import Tensor
 
 from mnobench.api import Settings
 from mnobench.errors import MnobenchError, NotApplicable
+from mnobench.isolation import isolated
 from mnobench.registry import Entry
 from mnobench.runner.stages import describe
 from mnobench.suite.parts import Part
@@ -83,12 +83,11 @@ class Group:
 
     def _run(self, method: Callable[[], None]) -> Verdict:
         try:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(0)
+            with isolated():
                 method()
         except NotApplicable as skip:
             return Verdict("skipped", str(skip))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             reason = ": ".join([*getattr(error, "__notes__", ()), describe(error)])
             return Verdict("failed", reason, " ".join((inspect.getdoc(method) or "").split()))
         return Verdict("ok")

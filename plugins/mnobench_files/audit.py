@@ -41,7 +41,7 @@ def audit(pool: Pool) -> Audit:
         inputs.append(digests(*values))
         norms.append(np.linalg.norm(values[0].flatten(1).double().numpy(), axis=1))
     given, predicted, checked = [_NONE], [_NONE], len(first)
-    sizes = {_frame_size(pool, "u"), _frame_size(pool, "y")}
+    sizes = {frame_size(pool, "u"), frame_size(pool, "y")}
     if len(sizes) == 1 and (size := sizes.pop()) >= LEAST_FRAME and not pool.resampled:
         checked = len(some := _first(pool, "u", "y"))
         for block in pool.blocks(some, "u", "y"):
@@ -66,7 +66,7 @@ def _first(pool: Pool, *names: str) -> Indices:
     return np.concatenate([np.arange(start, min(stop, start + each)) for start, stop in ends])
 
 
-def _frame_size(pool: Pool, name: str) -> int:
+def frame_size(pool: Pool, name: str) -> int:
     part = pool.parts[0]
     return part.size(name) // max((view.count("t") for view in part.views[name]), default=1)
 

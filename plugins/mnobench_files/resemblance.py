@@ -17,6 +17,7 @@ _LEAST_ROWS = 40
 _LEAST_LEVELS = 10  # a column with fewer values is a category, whose rows cluster by design
 _GAP = 3  # how much further the next neighbour must be, to end a cluster
 _CLUSTERED = 0.1  # the share of rows in clusters that counts as a sign
+_FOLLOWER_GAP, _FOLLOWED = 2.5, 0.5
 
 Rows = NDArray[np.float64]
 
@@ -41,6 +42,34 @@ def resemblance(pool: Pool, name: str, samples: Indices) -> str | None:
         return f"each resembles the one before it in {name}, as in a time series"
     if (share := _clustered(rows)) >= _CLUSTERED:
         return f"{share:.0%} of them are near copies of a few others in {name}"
+    return None
+
+
+def continuation(pool: Pool, samples: Indices) -> str | None:
+    """A sign that trajectories were cut into windows that share no frame, in whatever order."""
+    size = audit.frame_size(pool, "y")
+    timed = any(axis.name == "t" for axis in pool.spaces["y"].axes)
+    if not timed or size != audit.frame_size(pool, "u") or len(samples) < _LEAST_ROWS:
+        return None
+    samples = samples[: min(_MOST_ROWS, max(3, audit.MAX_VALUES // pool.values("u", "y")))]
+    probes = np.linspace(0, len(samples) - 1, min(len(samples), _PROBES)).astype(int)
+    columns = Streams.seeded("columns").uniform(size).argsort()[:_MOST_VALUES]
+
+    def frames(name: str, rows: Indices, points: slice) -> Rows:
+        blocks = (pool.read(name, block)[:, points, 0] for block in pool.blocks(rows, name))
+        return np.concatenate([block[:, columns].double().numpy() for block in blocks])
+
+    ends, starts = (
+        frames("y", samples[probes], slice(-size, None)),
+        frames("u", samples, slice(size)),
+    )
+    distances = cdist(ends, starts)
+    distances[np.arange(len(probes)), probes] = np.inf
+    nearest, second = np.sort(distances, axis=1)[:, :2].T
+    # For independent rows that spread in D dimensions, such a gap has probability gap^-D.
+    followers = np.unique(distances.argmin(1)[second > _FOLLOWER_GAP * nearest])
+    if len(followers) >= _FOLLOWED * len(probes):
+        return "most end where another begins, as windows of one trajectory do"
     return None
 
 

@@ -9,7 +9,7 @@ from mnobench.api import Split, Streams
 from mnobench_files.audit import audit, components, equal_inputs, matches, on_a_lattice, windows
 from mnobench_files.labels import by_label, links, numbered, one_of_each, shuffled
 from mnobench_files.pool import Pool
-from mnobench_files.resemblance import resemblance
+from mnobench_files.resemblance import continuation, resemblance
 from mnobench_files.shift import point_differences, value_difference
 from mnobench_files.stored import stored_frames, trajectories
 from mnobench_files.units import FEW, Kind, Unit, Units, find_units, lists_operators
@@ -219,11 +219,11 @@ class Divider:
 
     def _suspicion(self) -> str | None:
         firsts = np.unique(self._units.draws, return_index=True)[1]
-        for name in ("u", "alpha"):
-            if sign := resemblance(self._pool, name, firsts):
-                unit = "row" if self._wishes.table else self._result.unit
-                remedy = "" if self._wishes.table else f"{_GROUP}. "
-                return f"needs independent {unit}s, but {sign}. {remedy}{_VOUCH}"
+        pool, table = self._pool, self._wishes.table
+        sign = resemblance(pool, "u", firsts) or resemblance(pool, "alpha", firsts)
+        if sign := sign or continuation(pool, firsts):
+            unit, remedy = ("row", "") if table else (self._result.unit, f"{_GROUP}. ")
+            return f"needs independent {unit}s, but {sign}. {remedy}{_VOUCH}"
         return None
 
     def _bundles(self, rows: Indices, tied: Indices) -> Indices:

@@ -31,17 +31,17 @@ def write(folder, *seeds, model="mno"):
 
 @pytest.mark.parametrize(
     ("value", "vacuous", "said"),
-    [(0.2, False, ""), (9, True, "vacuous"), (0.08, False, "noise"), (0.06, False, "violated")],
+    [(0.2, False, ""), (9, True, "vacuous"), (0.08, False, "noise"), (0.06, False, "contradicted")],
 )
 def test_tightness_just_under_one_is_told_from_a_violation(value, vacuous, said):
     assert verdict(bound(value=value, vacuous=vacuous)) == said
 
 
-@pytest.mark.parametrize(("value", "said"), [(0.2, []), (0.08, ["noise"]), (0.06, ["over 3"])])
+@pytest.mark.parametrize(("value", "said"), [(0.2, []), (0.08, ["noise"]), (0.06, ["withdrawn"])])
 def test_the_leaderboard_explains_a_certificate_below_the_error(cli, tmp_path, value, said):
     write(tmp_path, [bound("holdout", value, loss="clipped_rel_l2")])
     text = cli("report", tmp_path)[1]
-    assert [part for part in ("noise", "over 3") if part in text] == said
+    assert [part for part in ("noise", "withdrawn") if part in text] == said
 
 
 @pytest.mark.parametrize("form", ["table", "markdown"])

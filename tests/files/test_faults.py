@@ -168,7 +168,9 @@ def test_eight_samples_of_a_20_gb_file_take_little_memory(tmp_path):
     path = tmp_path / "1D_Burgers_Sols_Nu0.01.hdf5"
     with h5py.File(path, "w") as file:
         file["x-coordinate"] = np.arange(1024) / 1024
-        file.create_dataset("tensor", (25_000, 201, 1024), "f4", fill_time="never")[-1] = 1
+        sparse = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        sparse.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+        file.create_dataset("tensor", (25_000, 201, 1024), "f4", dcpl=sparse)[-1] = 1
     assert path.stat().st_size > 20e9
     output = subprocess.check_output([sys.executable, "-c", READ_EIGHT, path], text=True)
     path.unlink()

@@ -48,7 +48,7 @@ def gate(cli, tmp_path):
     return call
 
 
-def trip_rate(runs, *, rises=(1.0,) * 10, spreads=(0.1,) * 10, n=5, correlation=0.0):
+def trip_rate(runs, *, rises=(1.0,) * 10, spreads=(0.1,) * 10, n=5, correlation=0.0, collapsed=0):
     """The share of simulated pairs of runs on which the default gate trips."""
     rng, trips = np.random.default_rng(0), 0
     for _ in range(runs):
@@ -57,6 +57,7 @@ def trip_rate(runs, *, rises=(1.0,) * 10, spreads=(0.1,) * 10, n=5, correlation=
             first, other = rng.normal(size=(2, n))
             second = correlation * first + math.sqrt(1 - correlation**2) * other
             errors = [0.01 * np.exp(spread * first), 0.01 * factor * np.exp(spread * second)]
+            errors[1][: collapsed * (not pairs)] = 1
             # Certificates have noise of their own, so that they are further chances of an alarm.
             base, new = (
                 seeds(e, certified=list(0.1 * np.exp(spread * rng.normal(size=n)))) for e in errors
@@ -70,6 +71,9 @@ ONE_RISE = (1.5,) + (1.0,) * 9
 SCENARIOS = {
     "no change": ({}, 0, 0.05),
     "one cell up 50%": ({"rises": ONE_RISE}, 0.9, 1),
+    "6 seeds": ({"n": 6}, 0, 0.05),
+    **{f"{k} of 6 seeds collapsed": ({"n": 6, "collapsed": k}, 0.99, 1) for k in (1, 2, 3)},
+    "6 seeds, 50% spread": ({"n": 6, "spreads": (0.5,) * 10}, 0, 0.05),
     "one cell up 50%, related seeds": ({"rises": ONE_RISE, "correlation": 0.9}, 0.9, 1),
     "every cell at the tolerance": ({"rises": (1.05,) * 10}, 0, 0.05),
     "one noisy cell among constant ones": ({"spreads": (0.5,) + (1e-6,) * 9}, 0, 0.05),
@@ -78,7 +82,7 @@ SCENARIOS = {
 }
 
 
-@pytest.mark.parametrize("name", list(SCENARIOS)[:2])
+@pytest.mark.parametrize("name", list(SCENARIOS)[:4])
 def test_false_alarms_and_power(name):
     options, low, high = SCENARIOS[name]
     assert low <= trip_rate(300, **options) <= high
@@ -108,6 +112,14 @@ def test_the_margin_for_other_seeds_is_welchs(base, new, alpha):
 def test_a_run_never_trips_against_itself_or_a_better_one(errors, gain):
     pair = Pair(dataset="d", model="m", base=seeds(errors), new=seeds(errors, times=1 / (1 + gain)))
     assert not compare([pair], Gate(strict=True)).tripping
+
+
+@pytest.mark.parametrize("count", [2, 6])
+@pytest.mark.parametrize("collapsed", [1, 2, 3])
+def test_seeds_that_collapse_do_not_excuse_themselves(gate, count, collapsed):
+    base = [0.156, 0.19, 0.14, 0.171, 0.15, 0.18][:count]
+    status, output = gate(seeds(base), seeds(([1.0] * collapsed + base[collapsed:])[:count]))
+    assert (status, "WORSE" in output) == (1, True)
 
 
 def test_a_rise_in_step_with_widely_spread_seeds_is_caught(gate):

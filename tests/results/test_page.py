@@ -56,7 +56,7 @@ def test_the_page_says_what_is_missing_and_what_is_not_covered():
     assert problems == [
         ("failed", "bound spectral: no SVD"),
         ("failed", "diverged"),
-        ("violated", "bound holdout is below its measured value"),
+        ("contradicted", "bound holdout is below its measured value"),
         ("warning", "samples leak"),
         ("skipped", "needs a grid"),
     ]

@@ -1,6 +1,8 @@
 import ast
 import itertools
+import json
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -46,6 +48,18 @@ def test_nothing_leads_pip_to_an_index_for_mnobench(tmp_path):
     lines = [line for text in contents(tmp_path).values() for line in text.splitlines()]
     installs = [line for line in lines if "pip install" in line and "mnobench" in line]
     assert installs and all('"mnobench @ ${MNOBENCH_URL:?' in line for line in installs)
+
+
+def test_the_workflow_holds_the_address_of_mnobench_itself(tmp_path, monkeypatch):
+    origin = {
+        "url": "https://me:secret@example.org/m",
+        "vcs_info": {"vcs": "git", "commit_id": "1a"},
+    }
+    installed = SimpleNamespace(read_text=lambda _: json.dumps(origin))
+    monkeypatch.setattr("mnobench.scaffold.distribution", lambda _: installed)
+    write_plugin("mine", tmp_path)
+    text = (tmp_path / "mine/.github/workflows/ci.yml").read_text()
+    assert 'MNOBENCH_URL: "git+https://example.org/m@1a"' in text and "vars." not in text
 
 
 def test_it_never_overwrites(cli, tmp_path):

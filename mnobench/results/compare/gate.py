@@ -7,13 +7,16 @@ from typing import Literal
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
-from mnobench.results.compare.pairs import Pair
-from mnobench.results.compare.statistics import geometric_mean, rise
+from mnobench.results.compare.pairs import Pair, check_scoring, remarks
+from mnobench.results.compare.statistics import geometric_mean, rise, worst_expected
 from mnobench.results.records import Record
+from mnobench.results.text import number
+from mnobench.results.verdict import is_contradicted
 
 # How the false-alarm rate is shared out. Certificates follow the error, so they need little of it.
 WEIGHTS = {"error": 6, "parameters": 1, "certified": 1}
 DEFAULT_TOLERANCE = 0.05
+_WORST_SEED_SHARE = 0.2  # of an error's share, for the test of its worst seed
 
 Verdict = Literal["ok", "better", "unclear", "worse", "missing", "failed", "new", "skipped"]
 
@@ -63,6 +66,7 @@ class Finding:
 class Comparison:
     gate: Gate
     findings: Sequence[Finding]
+    notes: Sequence[str] = ()
 
     @property
     def tripping(self) -> list[Finding]:
@@ -111,7 +115,7 @@ def compare(pairs: Sequence[Pair], gate: Gate) -> Comparison:
     # Bonferroni's inequality, with weights: it holds however the figures depend on each other.
     total = sum(item.weight for item in items if isinstance(item, _Figures))
     findings = [_judge(i, gate, total) if isinstance(i, _Figures) else i for i in items]
-    comparison = Comparison(gate=gate, findings=findings)
+    comparison = Comparison(gate=gate, findings=findings, notes=remarks(pairs))
     if not comparison.tripping and not any(isinstance(item, _Figures) for item in items):
         raise InputError("nothing can be compared: no cell has a figure to judge on both sides")
     return comparison
@@ -126,6 +130,10 @@ def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Figures]:
         causes = (f"{b.name}: {b.reason}" for b in failure.bounds if b.status == "failed")
         reason = f"seed {failure.seed}: {failure.reason or next(causes, 'no reason recorded')}"
         yield replace(cell, verdict="failed", reason=reason)
+    elif lost := next((r for r in pair.new if r.stale and r.stale.status != "left"), None):
+        assert lost.stale
+        verdict: Verdict = "failed" if lost.stale.status == "failed" else "missing"
+        yield replace(cell, verdict=verdict, reason=f"seed {lost.seed}: {lost.stale}")
     elif len(new) < len(base):
         yield replace(cell, verdict="missing", reason=_absence(pair, len(base), len(new)))
     elif not base:
@@ -135,6 +143,8 @@ def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Figures]:
         return
 
     metric = gate.metric or base[0].rank_by
+    if gate.tolerances.get("error") is not None:
+        check_scoring(pair, metric)
     readers: dict[str, Callable[[Record], float | None]] = {
         "error": lambda record: record.metrics.get(metric),
         "parameters": lambda record: record.parameters,
@@ -172,7 +182,8 @@ def _absence(pair: Pair, before: int, now: int) -> str:
 
 
 def _certified(record: Record) -> float | None:
-    log10 = record.certificate.log10_value if record.certificate else None
+    bound = record.certificate
+    log10 = bound.log10_value if bound and not is_contradicted(bound) else None
     return None if log10 is None else 10 ** min(log10, 0)  # the loss is at most 1
 
 
@@ -188,16 +199,27 @@ def _check_confidence(pair: Pair) -> None:
 def _judge(figures: _Figures, gate: Gate, total_weight: int) -> Finding:
     allowed = math.log1p(gate.tolerances[str(figures.finding.quantity)] or 0)
     alpha = gate.false_alarms * figures.weight / total_weight if figures.weight else 0.5
-    found = rise(figures.base, figures.new, alpha)
+    singly = _WORST_SEED_SHARE * (figures.finding.quantity == "error" and len(figures.new) > 1)
+    found = rise(figures.base, figures.new, alpha * (1 - singly))
     margin = found.margin if figures.weight else 0.0
     verdict: Verdict = "ok"
     if found.estimate > allowed + 1e-9:
         verdict = "worse" if found.estimate > allowed + margin else "unclear"
     elif found.estimate < -abs(allowed) - margin - 1e-9:
         verdict = "better"
+    reason = None
+    if singly and verdict != "worse":
+        most = worst_expected(figures.base, len(figures.new), alpha * singly) * math.exp(allowed)
+        if above := [seed for seed, value in figures.new.items() if value > most]:
+            verdict, worst = "worse", max(above, key=figures.new.__getitem__)
+            reason = (
+                f"{len(above)} of {len(figures.new)} seeds are above {number(most)}, the most that "
+                f"the base's spread explains. Seed {worst} has {number(figures.new[worst])}"
+            )
     return replace(
         figures.finding,
         verdict=verdict,
+        reason=reason,
         base=geometric_mean(figures.base),
         new=geometric_mean(figures.new),
         change=math.expm1(min(found.estimate, 700)),

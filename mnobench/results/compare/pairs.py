@@ -1,15 +1,13 @@
 """Which records stand against which. Results on different data are refused here."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
 from mnobench.results.records import Record
-
-_FINGERPRINT_TOLERANCE = 1e-4  # solvers round differently from one processor to the next
+from mnobench.results.variants import Facts, conflict, data_facts, model_facts, section
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +22,10 @@ class Pair:
 
 def pair_runs(base: Sequence[Record], new: Sequence[Record]) -> list[Pair]:
     """The cells of two runs, matched by their labels."""
+    current = {_cell(record) for record in base if not _is_left(record)}
+    new = [record for record in new if not (_is_left(record) and _cell(record) in current)]
+    kept = set(map(_cell, new))
+    base = [record for record in base if not _is_left(record) or _cell(record) in kept]
     sides = _by_cell(base, "the base results"), _by_cell(new, "the new results")
     datasets = [list(dict.fromkeys(dataset for dataset, _ in side)) for side in sides]
     if not set(datasets[0]) & set(datasets[1]):
@@ -34,6 +36,14 @@ def pair_runs(base: Sequence[Record], new: Sequence[Record]) -> list[Pair]:
         Pair(dataset=key[0], model=key[1], base=sides[0].get(key, ()), new=sides[1].get(key, ()))
         for key in sides[0] | sides[1]
     ]
+
+
+def _cell(record: Record) -> tuple[str, str, int]:
+    return record.dataset, record.model, record.seed
+
+
+def _is_left(record: Record) -> bool:
+    return record.stale is not None and record.stale.status == "left"
 
 
 def pair_models(records: Sequence[Record], baseline: str, candidate: str) -> list[Pair]:
@@ -66,10 +76,12 @@ def _by_cell(records: Sequence[Record], side: str) -> dict[tuple[str, str], list
     cells: dict[tuple[str, str], list[Record]] = {}
     for record in records:
         seeds = cells.setdefault((record.dataset, record.model), [])
-        if seeds and seeds[0].model_id != record.model_id:
+        first = seeds[0] if seeds else record
+        code = conflict(model_facts(first), model_facts(record))
+        if other := ("its settings" if first.model_id != record.model_id else code):
             raise InputError(
-                f"{side} mix runs of {record.dataset} / {record.model} with different "
-                "settings. Run the suite into an empty folder."
+                f"{side} mix runs of {record.dataset} / {record.model} that differ in {other}. "
+                "Run the suite into an empty folder."
             )
         seeds.append(record)
     return cells
@@ -77,16 +89,15 @@ def _by_cell(records: Sequence[Record], side: str) -> dict[tuple[str, str], list
 
 def _check_data(records: Sequence[Record]) -> None:
     described: dict[str, Record] = {}
-    scored: dict[str, Record] = {}
+    known: dict[str, Facts] = {}
     for record in records:
         first, cause = described.setdefault(record.dataset, record), None
+        facts = known.setdefault(record.dataset, {})
         if first.dataset_id != record.dataset_id:
             cause = _difference(first, record)
-        elif record.test_fingerprint:
-            expected = scored.setdefault(record.dataset, record).test_fingerprint
-            values = zip(expected, record.test_fingerprint, strict=False)
-            if not all(math.isclose(*pair, rel_tol=_FINGERPRINT_TOLERANCE) for pair in values):
-                cause = "the card is the same but the test targets are not, so its family changed"
+        elif conflict(facts, data_facts(record)):
+            cause = "the card is the same but the test targets are not, so its family changed"
+        facts |= data_facts(record) | facts
         if cause:
             raise InputError(
                 f'the results for "{record.dataset}" are on different data: {cause}. '
@@ -104,7 +115,51 @@ def _difference(first: Record, second: Record) -> str:
             return ", ".join(changes).replace("None", "unset")
     if first.provenance.get("files") != second.provenance.get("files"):
         return "the data files differ"
+    if changes_made := sorted({*first.data_corrections} ^ {*second.data_corrections}):
+        return f"one side is from before a correction, by which {'; and '.join(changes_made)}"
     return "their ids differ"
+
+
+def check_scoring(pair: Pair, metric: str) -> None:
+    """Refuse errors that were measured in different ways."""
+    used: dict[str, list[Any]] = {}
+    for record in (*pair.base, *pair.new):
+        for label, settings in section(record.settings, "metrics").items():
+            if f"{metric}_".startswith(f"{label}_") and settings not in used.setdefault(label, []):
+                used[label].append(settings)
+    for label, (first, *others) in used.items():
+        if others:
+            raise InputError(
+                f'the metric "{label}" has different settings in the results for "{pair.dataset}": '
+                f"{first} and {others[0]}. Run both sides alike, or choose another --metric."
+            )
+
+
+def remarks(pairs: Sequence[Pair]) -> list[str]:
+    """What differs between the sides, besides the figures."""
+    return list(dict.fromkeys(note for pair in pairs for note in _remarks(pair)))
+
+
+def _remarks(pair: Pair) -> Iterator[str]:
+    for side, records in (("base", pair.base), ("new results", pair.new)):
+        for stale in (record.stale for record in records if record.stale):
+            yield f"in the {side}, {pair.dataset} / {records[0].model}: {stale}"
+    if not (pair.base and pair.new):
+        return
+    old, new = (_environment(side[0]) for side in (pair.base, pair.new))
+    for name in (name for name in old if old[name] != new.get(name, old[name])):
+        yield f"the sides differ in {name}: {old[name]} and {new[name]}"
+    old, new = (section(side[0].provenance, "sources") for side in (pair.base, pair.new))
+    for name in (name for name in old if old[name] != new.get(name, old[name])):
+        if not name.startswith("architecture"):
+            yield f"the sides differ in the source digest of the {name} on {pair.dataset}"
+        elif pair.base[0].architecture == pair.new[0].architecture:
+            yield f"the sides differ in the source digest of the {name} of {pair.model}"
+
+
+def _environment(record: Record) -> dict[str, Any]:
+    keys = {key: record.provenance.get(key) for key in ("python", "platform", "device", "threads")}
+    return section(record.provenance, "versions") | {k: v for k, v in keys.items() if v}
 
 
 def _flat(card: dict[str, Any]) -> dict[str, Any]:

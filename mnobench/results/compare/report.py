@@ -16,6 +16,7 @@ from mnobench.results.text import markdown, number, printable
 _HEADER = ("data set", "model", "quantity", "base", "new", "change", "limit", "seeds", "verdict")
 _ALIGN = ("left",) * 3 + ("right",) * 5 + ("left",)
 _MAX_MARKDOWN_ROWS = 200  # twice this fits in a comment on GitHub
+_MAX_NOTES = 20
 
 
 class Format(StrEnum):
@@ -70,6 +71,12 @@ def _reasons(findings: Sequence[Finding]) -> list[str]:
     return [f"{f.dataset} / {f.model} {f.verdict}: {f.reason}" for f in findings if f.reason]
 
 
+def _notes(comparison: Comparison) -> Iterator[str]:
+    yield from (f"note: {note}" for note in comparison.notes[:_MAX_NOTES])
+    if left := len(comparison.notes[_MAX_NOTES:]):
+        yield f"{left:,} more notes are left out; `--format json` has them all."
+
+
 def _legend(comparison: Comparison) -> Iterator[str]:
     gate, findings = comparison.gate, comparison.findings
     tolerances = ", ".join(
@@ -100,7 +107,7 @@ def _as_table(comparison: Comparison) -> str:
     header, *body = tabulate(
         rows, tablefmt="plain", colalign=_ALIGN, disable_numparse=True
     ).splitlines()
-    notes = [*_reasons(comparison.findings), *_legend(comparison)]
+    notes = [*_reasons(comparison.findings), *_notes(comparison), *_legend(comparison)]
     wrapped = (textwrap.fill(printable(note), 100, subsequent_indent="  ") for note in notes)
     rule = "-" * max(map(len, [header, *body]))
     return "\n".join([header, rule, *body, "", *wrapped, "", f"{_headline(comparison)}."]) + "\n"
@@ -124,4 +131,5 @@ def _as_markdown(comparison: Comparison) -> str:
     if quiet:
         summary = f"<details><summary>{len(quiet)} without a finding</summary>"
         blocks += [summary, *table(quiet), "</details>"]
+    blocks.append("\n".join(f"- {markdown(note)}" for note in _notes(comparison)))
     return "\n\n".join(filter(None, [*blocks, *_legend(comparison)])) + "\n"

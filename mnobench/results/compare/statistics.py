@@ -13,6 +13,7 @@ MIN_SEEDS = 3
 ASSUMED_SPREAD = 0.25
 """The standard deviation of ln(error) over seeds, where there are too few to measure it."""
 _PAIRED_SHARE = 0.1
+_LEAST_OUTLIER = math.log(1.25)  # above the base's worst seed, since real tails are not normal
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,7 @@ def rise(base: Mapping[int, float], new: Mapping[int, float], alpha: float) -> R
     sides = [list(side.values()) for side in logs]
     estimate = fmean(sides[1]) - fmean(sides[0])
     if min(map(len, sides)) < MIN_SEEDS:
-        seen = [_variance(side) for side in sides if len(side) > 1]
-        spread = max([ASSUMED_SPREAD**2, *seen])
-        error = math.sqrt(sum(spread / len(side) for side in sides))
+        error = _assumed(sides[0]) * math.sqrt(sum(1 / len(side) for side in sides))
         return Rise(estimate, float(-ndtri(alpha)) * error, measured=False)
 
     def margin(error: float, freedom: float, level: float) -> float:
@@ -62,6 +61,26 @@ def rise(base: Mapping[int, float], new: Mapping[int, float], alpha: float) -> R
         math.sqrt(_variance(differences) / len(base)), len(base) - 1, alpha * _PAIRED_SHARE
     )
     return Rise(estimate, min(welch, paired))
+
+
+def worst_expected(base: Mapping[int, float], seeds: int, alpha: float) -> float:
+    """What the worst of so many new seeds exceeds with probability `alpha` at most.
+
+    It rests on the base alone, so seeds that collapse cannot widen their own limit.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    logs = [_log(value) for value in base.values()]
+    if len(logs) < MIN_SEEDS:
+        reach = -ndtri(alpha / seeds) * _assumed(logs)
+    else:
+        reach = -stdtrit(len(logs) - 1, alpha / seeds) * math.sqrt(_variance(logs))
+    limit = fmean(logs) + reach * math.sqrt(1 + 1 / len(logs))
+    return math.exp(min(max(limit, max(logs) + _LEAST_OUTLIER), 700))
+
+
+def _assumed(base: Sequence[float]) -> float:
+    return max(ASSUMED_SPREAD, math.sqrt(_variance(base)) if len(base) > 1 else 0)
 
 
 def geometric_mean(values: Mapping[int, float]) -> float:

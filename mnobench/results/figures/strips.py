@@ -33,7 +33,7 @@ from mnobench.results.verdict import verdict
 
 _TOP, _LINE = 24, 18
 _FURTHEST = 100  # beyond 10 to this power, one bound would squeeze all others into a pixel
-_VERDICTS = {"vacuous": ORANGE, "violated": RED}
+_VERDICTS = {"vacuous": ORANGE, "contradicted": RED}
 
 
 def _left(labels: Sequence[str]) -> float:
@@ -74,6 +74,7 @@ def errors_figure(board: Board) -> Iterator[Figure]:
         row.model: 10 ** min(bound.log10_value or 0, 0)
         for row, _ in rows
         if board.metric == "rel_l2" and (bound := row.certificate) and not bound.vacuous
+        if verdict(bound) != "contradicted"
     }
     ood = {row.model: row.ood for row, _ in rows if row.ood is not None}
     left = _left([*(row.model for row, _ in rows), *(name for name, _ in theirs)])

@@ -11,7 +11,7 @@ from mnobench.results.tables import counted
 from mnobench.results.text import number
 from mnobench.results.verdict import verdict
 
-_KINDS = ("failed", "violated", "warning", "skipped")
+_KINDS = ("failed", "contradicted", "warning", "skipped")
 
 
 def headline(boards: Sequence[Board]) -> Iterator[tuple[str, str]]:
@@ -39,13 +39,13 @@ def headline(boards: Sequence[Board]) -> Iterator[tuple[str, str]]:
 def _said(cell: Record) -> Iterator[tuple[str, str]]:
     if cell.status != "ok":
         yield cell.status, cell.reason or "no reason was recorded"
-    yield from (("warning", warning) for warning in cell.warnings)
+    yield from (("warning", warning) for warning in cell.remarks)
     yield from (("skipped", f"metric {name}: {why}") for name, why in cell.skipped_metrics.items())
     for bound in cell.bounds:
         if bound.status == "failed":
             yield "failed", f"bound {bound.name}: {bound.reason}"
-        elif verdict(bound) == "violated":
-            yield "violated", f"bound {bound.name} is below its measured value"
+        elif verdict(bound) == "contradicted":
+            yield "contradicted", f"bound {bound.name} is below its measured value"
 
 
 def problems(cells: Sequence[Record]) -> list[tuple[str, str, str, list[str]]]:

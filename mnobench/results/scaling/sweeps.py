@@ -13,6 +13,7 @@ from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
 from mnobench.results.records import Record
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
+from mnobench.results.variants import model_facts, section
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""
@@ -119,7 +120,9 @@ def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
     for cell in records:
         card = {k: v for k, v in cell.settings.get("dataset", {}).items() if k not in _MAY_DIFFER}
         files = cell.provenance.get("files")
-        key = json.dumps([cell.family, card, files, cell.model, cell.model_id], sort_keys=True)
+        model = [cell.model, cell.model_id, model_facts(cell)]
+        code = section(cell.provenance, "sources").get("family")
+        key = json.dumps([cell.family, code, card, files, model], sort_keys=True)
         failed[key] += cell.status == "failed"
         design = Design(cell.n_alpha or 0, cell.n_u or 0, cell.n_x or 0, cell.noise)
         if cell.status == "ok" and metric in cell.metrics and min(design[:3]) > 0:

@@ -1,0 +1,125 @@
+"""Tells apart records that share a label but not their data, code or way of scoring."""
+
+import hashlib
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mnobench.results.records import Record
+
+Facts = dict[str, Any]
+"""By what they are called in a message. A record of an earlier release may lack some."""
+
+TARGETS = "the test targets"
+_SKETCH = "the arrangement of the test targets"
+# Solvers round differently from one processor to the next.
+_TOLERANCES = {TARGETS: {"rel_tol": 1e-4}, _SKETCH: {"abs_tol": 1e-3}}
+
+
+def section(owner: dict[str, Any], key: str) -> dict[str, Any]:
+    """A mapping within a record's free-form fields, or an empty one."""
+    found = owner.get(key)
+    return found if isinstance(found, dict) else {}
+
+
+def data_facts(record: Record) -> Facts:
+    files = section(record.provenance, "sources").get("family files")
+    facts = {TARGETS: record.test_fingerprint, _SKETCH: record.test_sketch}
+    return {k: v for k, v in (facts | {"the files that the family reads": files}).items() if v}
+
+
+def metric_facts(record: Record) -> Facts:
+    metrics = section(record.settings, "metrics")
+    return {f'the settings of the metric "{label}"': used for label, used in metrics.items()}
+
+
+def _score_facts(record: Record) -> Facts:
+    sources = section(record.provenance, "sources").items()
+    code = {f"the code of the {key}": value for key, value in sources if key.startswith("metric ")}
+    return data_facts(record) | metric_facts(record) | code
+
+
+def model_facts(record: Record) -> Facts:
+    sources = section(record.provenance, "sources")
+    names = {
+        "architecture": "its code",
+        "architecture files": "the files that it reads",
+        "architecture libraries": "the libraries that it uses",
+    }
+    return {name: sources[key] for key, name in names.items() if key in sources}
+
+
+def conflict(first: Facts, second: Facts) -> str | None:
+    """What both know and disagree on."""
+    for name in (name for name in first if name in second):
+        same = first[name] == second[name]
+        if name in _TOLERANCES:
+            pairs = zip(first[name], second[name], strict=False)
+            same = all(math.isclose(*pair, **_TOLERANCES[name]) for pair in pairs)
+        if not same:
+            return name
+    return None
+
+
+@dataclass
+class Variant:
+    """Records that may be put side by side, under a label that no others have."""
+
+    label: str
+    id: str
+    facts: Facts
+    records: list[Record] = field(default_factory=list)
+    differs_in: str | None = None
+    """What sets it apart from others with the same label and id."""
+
+
+def by_dataset(records: Sequence[Record]) -> list[Variant]:
+    return _variants(records, lambda r: (r.dataset, r.dataset_id), _score_facts)
+
+
+def by_model(records: Sequence[Record]) -> list[Variant]:
+    return _variants(records, lambda r: (r.model, r.model_id), model_facts)
+
+
+def labelled(records: Sequence[Record]) -> list[Record]:
+    """The records, in order, with labels that differ wherever the leaderboard's do."""
+    labels = {
+        id(record): {"dataset": dataset.label, "model": model.label}
+        for dataset in by_dataset(records)
+        for model in by_model(dataset.records)
+        for record in model.records
+    }
+    return [record.model_copy(update=labels[id(record)]) for record in records]
+
+
+def _variants(
+    records: Sequence[Record],
+    name: Callable[[Record], tuple[str, str]],
+    facts_of: Callable[[Record], Facts],
+) -> list[Variant]:
+    groups: dict[tuple[str, str], list[Variant]] = {}
+    for record in records:
+        rivals, facts = groups.setdefault(name(record), []), facts_of(record)
+        home = next((v for v in rivals if not conflict(v.facts, facts)), None)
+        if home is None:
+            rivals.append(home := Variant(*name(record), {}))
+        home.facts = facts | home.facts
+        home.records.append(record)
+    variants = [variant for rivals in groups.values() for variant in _named(rivals)]
+    uses = Counter(variant.label for variant in variants)
+    for variant in (variant for variant in variants if uses[variant.label] > 1):
+        variant.label = f"{variant.label} ({variant.id[:6]})"
+    return variants
+
+
+def _named(rivals: list[Variant]) -> Iterator[Variant]:
+    for variant in rivals:
+        if rivals[1:]:
+            conflicts = (conflict(variant.facts, other.facts) for other in rivals)
+            variant.differs_in = next(filter(None, conflicts), None)
+            text = json.dumps([variant.id, variant.facts], sort_keys=True)
+            variant.id = hashlib.sha256(text.encode()).hexdigest()
+        yield variant
