@@ -17,7 +17,7 @@ from mnobench.hooks import Component, hookimpl
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from mnobench.runner.saved import SavedModel
+    from mnobench.fitting.saved import SavedModel
 
 __all__ = [
     "Component",
@@ -48,9 +48,9 @@ def run(
     address of a Dask `scheduler` sends them to its workers. A cell that fails
     is a row with `status == "failed"`; bad input raises `InputError`.
     """
+    from mnobench.execution.options import Options
+    from mnobench.execution.run import run_suite
     from mnobench.results.frame import to_frame
-    from mnobench.runner.options import Options
-    from mnobench.runner.run import run_suite
 
     options = Options(
         out=Path(out) if out else None,
@@ -81,7 +81,7 @@ def load_model(
     A model without a package needs its class: defined in this process, given as `architecture`,
     or in one of the Python files `plugins`. Nothing that the model file names is ever run.
     """
-    from mnobench.runner.saved import read_model
+    from mnobench.fitting.saved import read_model
 
     files = [plugins] if isinstance(plugins, str | PathLike) else plugins
     return read_model(Path(path), architecture=architecture, plugins=[*map(Path, files)])

@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 
-from mnobench.results.records import BoundRecord, Example, Packed, Record
+from mnobench.formats.records import BoundRecord, Example, Packed, Record
 from mnobench.results.store import write_cell
 
 LABELS = [

@@ -4,10 +4,10 @@ from types import ModuleType
 
 from mnobench import Component, hookimpl
 from mnobench.api import Draw, Recipe
+from mnobench.execution.options import Options
+from mnobench.execution.run import run_suite
+from mnobench.fitting.search import fit_candidate
 from mnobench.registry import Registry
-from mnobench.runner.fitting import fit_candidate
-from mnobench.runner.options import Options
-from mnobench.runner.run import run_suite
 from mnobench.suite.models import Candidate
 from mnobench.suite.parts import BASES
 

@@ -8,8 +8,8 @@ import pytest
 
 from mnobench import MnobenchError
 from mnobench.api import Draw, GeneratedFamily, Recipe
+from mnobench.fitting.search import fit_candidate
 from mnobench.registry import Registry
-from mnobench.runner.fitting import fit_candidate
 from mnobench.suite.models import Candidate
 from mnobench_families.green import Green
 from mnobench_models.mno import MNO

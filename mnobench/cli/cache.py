@@ -19,7 +19,7 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Drop every entry.")] = False,
 ) -> None:
     """Show the size of the cache, or shrink it. MNOBENCH_CACHE moves it."""
-    from mnobench.runner.cache import STAGES, Cache, default_root
+    from mnobench.identity.cache import STAGES, Cache, default_root
 
     store = Cache(default_root())
     if limit is not None and limit.rstrip()[-1:].isdigit() and limit.strip() != "0":

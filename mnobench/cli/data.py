@@ -48,7 +48,7 @@ def export(
 
     Targets are noiseless and at all nodes. The printed card has the noise and the choice of points.
     """
-    from mnobench.runner import export as exporting
+    from mnobench.data import export as exporting
 
     dataset = exporting.find_dataset(Registry.installed(), name, assignments or ())
     sizes = exporting.export(dataset, file, seed=seed, force=force)

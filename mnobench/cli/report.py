@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from mnobench.errors import InputError
-from mnobench.results.atomic import write_atomically
+from mnobench.formats.atomic import write_atomically
 from mnobench.results.bound_tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.leaderboard import make_boards
 from mnobench.results.report import Format, render

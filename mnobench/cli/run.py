@@ -45,10 +45,10 @@ def run(
     ] = False,
 ) -> None:
     """Run a suite and print its leaderboard."""
+    from mnobench.execution.options import Options
+    from mnobench.execution.preview import preview
+    from mnobench.execution.run import run_suite
     from mnobench.results.report import Format, render
-    from mnobench.runner.options import Options
-    from mnobench.runner.preview import preview
-    from mnobench.runner.run import run_suite
     from mnobench.suite.overrides import Overrides
 
     overrides = Overrides(

@@ -39,7 +39,7 @@ def _describe(entry: Entry) -> Iterator[str]:
     if entry.file is not None:
         yield textwrap.indent(entry.file.read_text(encoding="utf-8-sig").rstrip(), "  ")
         return
-    from mnobench.suite.identity import plain
+    from mnobench.identity.digests import plain
 
     target = entry.load()
     yield textwrap.indent(inspect.getdoc(target) or entry.summary, "  ")

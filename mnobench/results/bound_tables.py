@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
+from mnobench.formats.records import BoundRecord
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.records import BoundRecord
 from mnobench.results.tables import WIDTH, heading, wrap
 from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
 from mnobench.results.verdict import is_contradicted, verdict

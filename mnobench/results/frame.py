@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from mnobench.results.records import BoundRecord, Record
+from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.variants import labelled
 from mnobench.results.verdict import is_contradicted
 

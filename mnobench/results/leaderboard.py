@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mnobench.errors import InputError
+from mnobench.formats.records import BoundRecord, Record
 from mnobench.registry import suggest
-from mnobench.results.records import BoundRecord, Record
 from mnobench.results.variants import by_dataset, by_model
 from mnobench.results.verdict import is_contradicted
 

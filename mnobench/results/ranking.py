@@ -9,7 +9,7 @@ from statistics import fmean, median
 from scipy.stats import kendalltau
 from tabulate import tabulate
 
-from mnobench.results.records import BoundRecord, Record
+from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.tables import wrap
 from mnobench.results.text import printable
 from mnobench.results.variants import labelled

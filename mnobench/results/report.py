@@ -10,11 +10,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from mnobench.results.atomic import write_atomically
+from mnobench.formats.atomic import write_atomically
+from mnobench.formats.records import Record
 from mnobench.results.frame import flat_row
 from mnobench.results.latex import as_latex
 from mnobench.results.leaderboard import make_boards
-from mnobench.results.records import Record
 from mnobench.results.store import read_folders
 from mnobench.results.tables import as_markdown, as_table
 from mnobench.results.text import spreadsheet

@@ -19,8 +19,8 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from mnobench.errors import InputError, MnobenchError
-from mnobench.results.atomic import write_atomically
-from mnobench.results.records import SCHEMA_VERSION, Record, Stale
+from mnobench.formats.atomic import write_atomically
+from mnobench.formats.records import SCHEMA_VERSION, Record, Stale
 from mnobench.results.text import printable
 from mnobench.results.variants import conflict, data_facts, metric_facts, model_facts
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
+from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.published import published_notes
-from mnobench.results.records import BoundRecord, Record
 from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
 from mnobench.results.verdict import is_contradicted, verdict
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mnobench.results.records import Record
+from mnobench.formats.records import Record
 
 Facts = dict[str, Any]
 """By what they are called in a message. A record of an earlier release may lack some."""

@@ -2,7 +2,7 @@
 
 import math
 
-from mnobench.results.records import BoundRecord
+from mnobench.formats.records import BoundRecord
 
 CHANCE = 1e-3  # with which a test contradicts a bound that holds
 _NOISE = 3  # standard errors, for a measurement that has no lower limit of its own

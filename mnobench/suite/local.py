@@ -14,9 +14,9 @@ from types import ModuleType
 
 from mnobench.api import Architecture, BoundEstimator, Family, Metric
 from mnobench.errors import InputError
+from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
 from mnobench.registry import KINDS, Entry, Registry
-from mnobench.suite.origin import is_local
 from mnobench.suite.validation import Place
 
 BASES: dict[str, type] = {

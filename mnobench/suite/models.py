@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from mnobench.api import Architecture, Recipe
+from mnobench.identity.digests import digest
 from mnobench.registry import Registry
-from mnobench.suite.identity import digest
 from mnobench.suite.parts import Part, configure
 from mnobench.suite.schema import ModelEntry, Suite
 from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy, validate

@@ -8,7 +8,7 @@ from mnobench.api import Recipe
 from mnobench.errors import InputError
 from mnobench.registry import fold, suggest
 from mnobench.suite.document import MAX_DEPTH, parse_yaml
-from mnobench.suite.entries import LISTS, entry_name, expand_entries
+from mnobench.suite.lists import LISTS, entry_name, expand_entries
 from mnobench.suite.schema import Card, Suite, check_seeds
 from mnobench.suite.validation import Place, Typed, spelling
 

@@ -7,11 +7,11 @@ from inspect import isabstract
 from typing import Any, Generic, TypeVar
 
 from mnobench.api import Settings
+from mnobench.identity.digests import digest, plain, source_digest
+from mnobench.identity.fingerprint import fingerprint
+from mnobench.identity.reads import noting_reads
 from mnobench.isolation import isolated
-from mnobench.reads import noting_reads
 from mnobench.registry import Registry
-from mnobench.suite.fingerprint import fingerprint
-from mnobench.suite.identity import digest, plain, source_digest
 from mnobench.suite.local import BASES, entry_for, kind_of
 from mnobench.suite.validation import Place, brief, field_values, merge, tidy, validate
 

@@ -12,18 +12,18 @@ from typing import Any
 
 from mnobench.api import Architecture, BoundEstimator, Metric, Recipe
 from mnobench.errors import InputError
+from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.datasets import Dataset, read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
-from mnobench.suite.entries import LISTS, entry_name, expand_entries
-from mnobench.suite.identity import digest
+from mnobench.suite.lists import LISTS, entry_name, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, configure_model, resolve_model
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.parts import Part, configure
+from mnobench.suite.pickling import pack
 from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
-from mnobench.suite.shipping import pack
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
 
 log = logging.getLogger("mnobench")

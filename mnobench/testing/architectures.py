@@ -11,9 +11,9 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Model, Recipe, Structure
 from mnobench.errors import NotApplicable
-from mnobench.runner.saved import decode_model, encode_model, restore
-from mnobench.runner.trial import check_structure
-from mnobench.suite.identity import plain
+from mnobench.fitting.saved import decode_model, encode_model, restore
+from mnobench.identity.digests import plain
+from mnobench.scoring.trial import check_structure
 from mnobench.suite.models import Candidate, vary
 from mnobench.suite.validation import Place, validate
 from mnobench.testing.bench import Fitted, context

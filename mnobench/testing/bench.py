@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from mnobench.api import Architecture, Model
+from mnobench.data.dataset import Source
 from mnobench.errors import NotApplicable
+from mnobench.execution.job import Job
+from mnobench.fitting.search import fit_candidate
+from mnobench.identity.cache import Cache
 from mnobench.registry import Entry, Registry, fold
-from mnobench.runner.cache import Cache
-from mnobench.runner.fitting import fit_candidate
-from mnobench.runner.job import Job
-from mnobench.runner.source import Source
 from mnobench.suite.models import Candidate
 from mnobench.suite.parts import Part, configure
 from mnobench.suite.plan import make_plan

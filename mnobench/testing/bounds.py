@@ -9,9 +9,9 @@ import torch
 
 from mnobench.api import Bound, BoundEstimator
 from mnobench.errors import NotApplicable
+from mnobench.formats.records import BoundRecord
 from mnobench.registry import Entry
-from mnobench.results.records import BoundRecord
-from mnobench.runner.bounding import Bounder
+from mnobench.scoring.bounds import Bounder
 from mnobench.testing.bench import DELTA, Fitted, context
 from mnobench.testing.group import ComponentGroup, require
 from mnobench.testing.probes import Opaque

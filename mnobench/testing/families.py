@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Samples, Space, Split, Streams
+from mnobench.data.dataset import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
-from mnobench.runner.source import count_shared, find_fault
 from mnobench.testing.bench import context
 from mnobench.testing.group import ComponentGroup, require, require_close
 

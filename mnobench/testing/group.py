@@ -12,9 +12,9 @@ from torch import Tensor
 
 from mnobench.api import Settings
 from mnobench.errors import MnobenchError, NotApplicable
+from mnobench.execution.stages import describe
 from mnobench.isolation import isolated
 from mnobench.registry import Entry
-from mnobench.runner.stages import describe
 from mnobench.suite.parts import Part
 from mnobench.testing.bench import Bench
 

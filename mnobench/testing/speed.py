@@ -7,12 +7,12 @@ from typing import Any
 import torch
 
 from mnobench.api import Features
+from mnobench.data.dataset import Source
 from mnobench.errors import NotApplicable
+from mnobench.fitting.search import fit_candidate
 from mnobench.registry import Registry
-from mnobench.runner.fitting import fit_candidate
-from mnobench.runner.predict import predict
-from mnobench.runner.source import Source
-from mnobench.suite.entries import entry_name
+from mnobench.scoring.predict import predict
+from mnobench.suite.lists import entry_name
 from mnobench.suite.parts import configure
 from mnobench.suite.validation import Place
 from mnobench.testing.bench import Bench

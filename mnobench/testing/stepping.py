@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from mnobench.api import Architecture, Model
-from mnobench.runner.trainer import Trainer
+from mnobench.fitting.trainer import Trainer
 from mnobench.suite.validation import field_values
 
 # No benchmark gets to a validation check or far into the warm-up, so the weights stay sane.

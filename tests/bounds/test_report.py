@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from mnobench.results.records import BoundRecord, Record
+from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.store import write_cell
 from mnobench.results.verdict import verdict
 

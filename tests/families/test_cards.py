@@ -13,8 +13,8 @@ import pytest
 import torch
 
 from mnobench.api import InputError, Streams
+from mnobench.data.dataset import find_fault
 from mnobench.registry import Registry
-from mnobench.runner.source import find_fault
 from mnobench.suite.plan import make_plan
 from support import run
 

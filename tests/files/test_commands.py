@@ -12,9 +12,9 @@ import yaml
 
 from mnobench import InputError, NumericalError
 from mnobench.api import Split
+from mnobench.data import export as exporting
+from mnobench.identity.digests import plain
 from mnobench.registry import Registry
-from mnobench.runner import export as exporting
-from mnobench.suite.identity import plain
 from mnobench_families.green import Green
 from support import SMALL, run
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pytest
 
 from known import KINDS, make_case
+from mnobench.fitting.saved import SavedModel
 from mnobench.results.verdict import is_contradicted
-from mnobench.runner.saved import SavedModel
 from mnobench_bounds.pac_bayes import PacBayes
 from support import run
 

@@ -8,7 +8,7 @@ import torch
 from mnobench import MnobenchError
 from mnobench.api import Axis, Inputs, Metric, Model, Samples, Space
 from mnobench.registry import Registry
-from mnobench.runner.scoring import score
+from mnobench.scoring.metrics import score
 from mnobench.suite.parts import configure
 from mnobench.suite.validation import Place
 from support import run, small_suite

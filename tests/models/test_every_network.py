@@ -8,8 +8,8 @@ import torch
 from torch.testing import assert_close
 
 from mnobench.api import Draw, NotApplicable, Recipe
-from mnobench.runner.fitting import sized
-from mnobench.runner.predict import predict
+from mnobench.fitting.search import sized
+from mnobench.scoring.predict import predict
 from mnobench.suite.models import Candidate, Entrant
 from mnobench_families.green import Green
 from mnobench_families.heat_burgers import HeatBurgers

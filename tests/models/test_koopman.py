@@ -6,7 +6,7 @@ import torch
 from torch.linalg import svdvals
 
 from mnobench.api import NotApplicable
-from mnobench.runner.trainer import Trainer
+from mnobench.fitting.trainer import Trainer
 from mnobench_models.koopman import Koopman, injective_weights, ln_bound
 from models.toys import PROBLEMS, draw, train
 

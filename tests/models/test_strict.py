@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mnobench.api import MLP, NotApplicable
-from mnobench.runner.trainer import Trainer
+from mnobench.fitting.trainer import Trainer
 from mnobench_models.mno import MNO
 from mnobench_models.separable import FullySeparable
 from mnobench_models.strict import Strict, output_bounds

@@ -10,12 +10,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from mnobench.api import Recipe
+from mnobench.data.dataset import Source
+from mnobench.execution.job import Job
+from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
-from mnobench.runner.bounding import Bounder
-from mnobench.runner.cache import Cache
-from mnobench.runner.job import Job
-from mnobench.runner.scoring import score_cell
-from mnobench.runner.source import Source
+from mnobench.scoring.bounds import Bounder
+from mnobench.scoring.metrics import score_cell
 from mnobench.suite.plan import make_plan
 from mnobench_families.heat_burgers import HeatBurgers
 from mnobench_models.mno import MNO

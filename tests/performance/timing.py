@@ -5,9 +5,9 @@ import time
 import torch
 
 from mnobench.api import Draw, Recipe
-from mnobench.runner.fitting import fit_candidate
-from mnobench.runner.predict import predict
-from mnobench.runner.worker import Worker
+from mnobench.execution.worker import Worker
+from mnobench.fitting.search import fit_candidate
+from mnobench.scoring.predict import predict
 from mnobench.suite.models import Candidate
 
 

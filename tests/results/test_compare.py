@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.compare.gate import Gate, compare
 from mnobench.results.compare.pairs import Pair
 from mnobench.results.compare.statistics import rise
-from mnobench.results.records import BoundRecord, Record
 from mnobench.results.store import write_cell
 from support import run, small_suite
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from mnobench.api import Axis, Inputs, Range, Samples, Space
-from mnobench.results.records import Example, Packed
-from mnobench.runner.examples import find_examples
+from mnobench.formats.records import Example, Packed
+from mnobench.scoring.examples import find_examples
 from support import run, small_suite
 
 SIZES = [0.3, 0.1, 0.9, 0.2, 0.5]  # each operator's relative error; the median is the first

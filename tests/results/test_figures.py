@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import LABELS, bound, cell, example, folder_of, labelled
+from mnobench.formats.records import Packed
 from mnobench.results.figures.axes import Scale
 from mnobench.results.figures.curves import training_curves
 from mnobench.results.figures.examples import example_figures
@@ -23,7 +24,6 @@ from mnobench.results.figures.svg import RED
 from mnobench.results.figures.sweeps import sweep_figures
 from mnobench.results.figures.tradeoff import pareto_front, tradeoffs
 from mnobench.results.leaderboard import make_boards
-from mnobench.results.records import Packed
 
 
 def parsed(figure):

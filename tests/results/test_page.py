@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import LABELS, bound, cell, example, folder_of, labelled
+from mnobench.formats.records import BoundRecord
 from mnobench.results.leaderboard import Row
-from mnobench.results.records import BoundRecord
 from mnobench.results.report import Format, render
 from support import run, small_suite
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mnobench import InputError
-from mnobench.results.records import BoundRecord, Example, Packed, Record
+from mnobench.formats.records import BoundRecord, Example, Packed, Record
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders, read_record, slug, write_cell
 from mnobench.results.text import upper_limit

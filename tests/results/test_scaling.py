@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mnobench import NotApplicable
-from mnobench.results.records import Record
+from mnobench.formats.records import Record
 from mnobench.results.scaling.advice import REACH, Costs, advise
 from mnobench.results.scaling.law import Design, Law
 from mnobench.results.scaling.sweeps import find_sweeps

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 import mnobench
 from mnobench import InputError
+from mnobench.execution.options import Options, make_jobs
+from mnobench.identity.fingerprint import fingerprint
 from mnobench.registry import Registry
-from mnobench.runner.options import Options, make_jobs
-from mnobench.suite.fingerprint import fingerprint
+from mnobench.suite.pickling import pack
 from mnobench.suite.plan import make_plan
-from mnobench.suite.shipping import pack
 from support import SMALL, run, small_suite
 
 MODEL = """
@@ -124,7 +124,7 @@ def test_a_worker_needs_neither_the_files_nor_the_notebook(tmp_path, fits, cell,
             file.unlink()
         return plan
 
-    monkeypatch.setattr("mnobench.runner.run.make_plan", plan_then_remove)
+    monkeypatch.setattr("mnobench.execution.run.make_plan", plan_then_remove)
     records = run(suite(*entries, plugins=[tmp_path / "flat.py"]), tmp_path / "out", workers=1)
     assert [record.reason for record in records] == [None, None]
     assert len(fits()) == 2 and os.getpid() not in fits()

@@ -36,7 +36,7 @@ def files(page):
 def follow(cli, install, tmp_path, monkeypatch):
     """Does what a page says, in order, and returns the output of each command."""
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("mnobench.runner.run._count_workers", lambda *_: 0)  # for speed
+    monkeypatch.setattr("mnobench.execution.run._count_workers", lambda *_: 0)  # for speed
 
     def call(page):
         outputs = {}

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mnobench.errors import InputError
+from mnobench.formats.records import Record
 from mnobench.registry import suggest
 from mnobench.results.compare.pairs import Pair, check_scoring, remarks
 from mnobench.results.compare.statistics import geometric_mean, rise, worst_expected
-from mnobench.results.records import Record
 from mnobench.results.text import number
 from mnobench.results.verdict import is_contradicted
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mnobench.errors import InputError
+from mnobench.formats.records import Record
 from mnobench.registry import suggest
-from mnobench.results.records import Record
 from mnobench.results.variants import Facts, conflict, data_facts, model_facts, section
 
 

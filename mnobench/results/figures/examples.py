@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mnobench.formats.records import Example
 from mnobench.results.figures.axes import Scale, frame, y_axis
 from mnobench.results.figures.raster import DIVERGING, SEQUENTIAL, Array, image, nearest_points
 from mnobench.results.figures.svg import BLUE, INK, RED, WIDTH, Figure, path, shortened, text
 from mnobench.results.leaderboard import Row
-from mnobench.results.records import Example
 from mnobench.results.store import slug
 from mnobench.results.text import number
 

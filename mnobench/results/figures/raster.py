@@ -7,8 +7,8 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
+from mnobench.formats.records import Example
 from mnobench.results.figures.svg import tag
-from mnobench.results.records import Example
 
 Array = NDArray[np.float64]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from mnobench.errors import InputError
-from mnobench.results.atomic import write_atomically
+from mnobench.formats.atomic import write_atomically
 from mnobench.results.figures.curves import training_curves
 from mnobench.results.figures.examples import example_figures
 from mnobench.results.figures.strips import bound_figures, errors_figure

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from mnobench.formats.records import BoundRecord
 from mnobench.results.bound_tables import bounded, worst_bounds
 from mnobench.results.figures.axes import Scale, x_axis
 from mnobench.results.figures.svg import (
@@ -26,7 +27,6 @@ from mnobench.results.figures.svg import (
 )
 from mnobench.results.leaderboard import Board
 from mnobench.results.published import published
-from mnobench.results.records import BoundRecord
 from mnobench.results.store import slug
 from mnobench.results.text import number, upper_limit
 from mnobench.results.verdict import verdict

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mnobench.formats.records import Record
 from mnobench.results.leaderboard import Board
-from mnobench.results.records import Record
 from mnobench.results.tables import counted
 from mnobench.results.text import number
 from mnobench.results.verdict import verdict

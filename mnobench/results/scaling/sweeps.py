@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from mnobench.formats.records import Record
 from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
-from mnobench.results.records import Record
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
 from mnobench.results.variants import model_facts, section
 

@@ -13,7 +13,7 @@ import support
 from mnobench import InputError, NotApplicable, NumericalError
 from mnobench.api import Draw
 from mnobench.api.kernels import transfer_norm
-from mnobench.runner.trial import check_structure
+from mnobench.scoring.trial import check_structure
 from mnobench_families.green import Green
 from mnobench_models.kernels.deep import DeepVVRKHS
 from mnobench_models.kernels.exact import ExactKernel

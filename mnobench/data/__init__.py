@@ -1,0 +1,1 @@
+"""The samples of a card and a seed. Nothing here knows a model or a job."""

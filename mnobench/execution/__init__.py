@@ -1,0 +1,1 @@
+"""Runs: jobs, their cached stages, and the processes that they run in."""

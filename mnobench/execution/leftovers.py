@@ -1,0 +1,44 @@
+"""Marks the records of cells that have left their suite, so that they do not pass for new ones."""
+
+import json
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from mnobench.errors import InputError
+from mnobench.formats.atomic import write_atomically
+from mnobench.formats.records import Stale
+from mnobench.results.store import listing, mark, read_record, record_path, writing
+from mnobench.results.tables import counted
+from mnobench.suite.plan import Plan
+
+log = logging.getLogger("mnobench")
+
+_BY_OPTION = "option"
+
+
+def mark_leftovers(folder: Path, plan: Plan) -> None:
+    """The folder's `.suites` says which suite's file each record came from."""
+    planned = {
+        record_path(folder, cell.dataset.label, cell.model.label, cell.seed): cell
+        for cell in plan.cells
+    }
+    owners: dict[str, str] = {}
+    with writing(folder):
+        with suppress(OSError, ValueError, TypeError):
+            owners |= json.loads((folder / ".suites").read_bytes())
+        files, left = listing(folder), []
+        # Without a file to go by, it is the same suite if it has the name and some of the cells.
+        overlaps = any(file in planned for file in files)
+        for file in (file for file in files if plan.whole and file not in planned):
+            owner = owners.get(file.stem)
+            with suppress(InputError):  # a report will name a damaged record
+                same = overlaps and owner != _BY_OPTION and read_record(file).suite == plan.name
+                if same or (plan.file and owner == plan.file):
+                    mark(file, Stale(status="left"))
+                    left.append(file.name)
+        owners |= {f.stem: _BY_OPTION if c.by_option else plan.file for f, c in planned.items()}
+        write_atomically({folder / ".suites": json.dumps(owners).encode()})
+    if left:
+        message = "%s holds %s whose cells are no longer in the suite, such as %s"
+        log.warning(message, folder, counted(len(left), "record"), left[0])

@@ -1,0 +1,90 @@
+"""How a suite is run, as against what it holds, and the jobs that follow from both."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mnobench.errors import InputError
+from mnobench.execution.job import Job
+from mnobench.identity.cache import Cache
+from mnobench.identity.contents import file_digest
+from mnobench.identity.reach import Reach, find_reach
+from mnobench.suite.overrides import Overrides
+from mnobench.suite.parts import Part
+from mnobench.suite.plan import Cell, Plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Apart from the overrides, only the device and the threads can change a cell's result."""
+
+    out: Path | None = None
+    overrides: Overrides = field(default_factory=Overrides)
+    workers: int | None = None
+    threads: int = 1
+    device: str = "auto"
+    cache: bool = True
+    scheduler: str | None = None
+    shard: str = "1/1"
+
+    def __post_init__(self) -> None:
+        if self.device not in ("auto", "cpu", "cuda"):
+            raise InputError(f'device: expected auto, cpu or cuda, got "{self.device}"')
+        if (self.workers or 0) < 0:
+            raise InputError(f"workers: expected 0 or more, got {self.workers}")
+        if self.scheduler and self.workers is not None:
+            raise InputError("workers and scheduler exclude each other: Dask has its own workers")
+        self.share()
+
+    def share(self) -> slice:
+        match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", self.shard)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise InputError(f'shard: expected I/N with I from 1 to N, got "{self.shard}"')
+        return slice(int(match[1]) - 1, None, int(match[2]))
+
+    def resolved_device(self) -> str:
+        if self.device == "auto":
+            return "cuda" if torch.cuda.is_available() and not self.scheduler else "cpu"
+        if self.device == "cuda" and not self.scheduler and not torch.cuda.is_available():
+            raise InputError(f"device: torch {torch.__version__} finds no CUDA device here")
+        return self.device
+
+
+def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
+    """This shard's jobs, model by model.
+
+    Neighbours then need different data, so that no worker waits while another draws, and dealing
+    them out in turn gives every shard its share of the slow models.
+    """
+    models = {label: i for i, label in enumerate(dict.fromkeys(c.model.label for c in plan.cells))}
+    cells = sorted(plan.cells, key=lambda c: (models[c.model.label], c.seed))[options.share()]
+    device = options.resolved_device()
+    files: dict[int, tuple[tuple[Path, ...], tuple[tuple[str, str], ...]]] = {}
+    reaches: dict[tuple[int, int], Reach] = {}
+
+    def reach(part: Part[Any], cell: Cell) -> Reach:
+        entrant = cell.model if part is cell.model.part else None
+        if (key := (id(part), id(entrant))) not in reaches:
+            variants = [c.architecture for c in entrant.candidates] if entrant else [part.component]
+            found = find_reach(part, variants, cache)
+            reaches[key] = replace(found, stamps={}) if options.scheduler else found
+        return reaches[key]
+
+    def job(cell: Cell) -> Job:
+        if id(family := cell.dataset.family) not in files:
+            paths = tuple(path.absolute() for path in family.component.files())
+            files[id(family)] = paths, tuple((p.name, file_digest(p, cache)) for p in paths)
+        return Job(
+            cell=cell,
+            paths=files[id(family)][0],
+            files=files[id(family)][1],
+            reaches={(part.kind, part.label): reach(part, cell) for part in cell.parts},
+            device=device,
+            threads=options.threads,
+            first_seed=plan.cells[0].seed,
+        )
+
+    return [job(cell) for cell in cells]

@@ -1,0 +1,142 @@
+"""Runs a suite: plans it, reuses what is cached, and stores each cell as it finishes."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from mnobench.data.dataset import Source
+from mnobench.errors import InputError
+from mnobench.execution import memory
+from mnobench.execution.cluster import on_cluster
+from mnobench.execution.executors import Outcomes, available_cores, in_pool, in_process
+from mnobench.execution.job import Job
+from mnobench.execution.leftovers import mark_leftovers
+from mnobench.execution.options import Options, make_jobs
+from mnobench.execution.progress import Reporter
+from mnobench.execution.stages import Outcome, card_keys, labels
+from mnobench.formats.records import Record
+from mnobench.identity.cache import Cache, default_root
+from mnobench.isolation import isolated
+from mnobench.registry import Registry
+from mnobench.results.report import write_page
+from mnobench.results.store import slug, write_cell
+from mnobench.results.text import printable
+from mnobench.suite.plan import Plan, SuiteSource, make_plan
+
+log = logging.getLogger("mnobench")
+
+
+def output_folder(plan: Plan, options: Options) -> Path:
+    return options.out or Path("results", slug(plan.name))
+
+
+@contextmanager
+def open_cache(options: Options) -> Iterator[Cache]:
+    """Without the cache, a run still shares its draws, in a folder that it then removes."""
+    if options.cache:
+        yield Cache(default_root())
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Cache(Path(scratch))
+
+
+@isolated()
+def run_suite(
+    source: SuiteSource, options: Options, registry: Registry | None = None
+) -> list[Record]:
+    plan = make_plan(source, registry or Registry.installed(), options.overrides)
+    out = output_folder(plan, options)
+    records = []
+    with open_cache(options) as cache:
+        jobs = make_jobs(plan, options, cache)
+        waiting = [job for job in jobs if recall(job, cache) is None]
+        workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout)
+        _read_all_files(waiting, cache)
+        _prepare(out)
+        mark_leftovers(out, plan)
+
+        with Reporter(len(jobs)) as reporter:
+            waiting = []
+            for job in jobs:
+                if outcome := recall(job, cache):
+                    records.append(write_cell(out, outcome.record, outcome.weights))
+                    reporter.finished(job, outcome.record, cached=True)
+                else:
+                    waiting.append(job)
+            with closing(_execute(waiting, plan, options, workers, cache, reporter)) as outcomes:
+                for job, outcome in outcomes:
+                    _remember(job, outcome, cache)
+                    records.append(write_cell(out, outcome.record, outcome.weights))
+                    reporter.finished(job, outcome.record)
+    if records:  # a shard may be empty
+        _leave_page(out)
+    return sorted(records, key=lambda record: record.position)
+
+
+def _leave_page(out: Path) -> None:
+    """A damaged record of an earlier run must not cost this one its leaderboard."""
+    try:
+        print(printable(f"report: {write_page(out)}"), file=sys.stderr)
+    except (InputError, OSError) as error:
+        log.warning("report.html was not updated: %s", error)
+
+
+def _count_workers(jobs: list[Job], options: Options, timeout: float | None) -> int:
+    """As asked, or as many as the cores and the memory carry. Refuses a cell that cannot fit."""
+    needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=timeout)
+    memory.refuse_too_large(jobs, needs)
+    if options.workers is not None:
+        return options.workers
+    free = memory.available()
+    largest = max((need.total for need in needs if need.total <= free), default=1)
+    return max(1, min(available_cores() // options.threads, free // largest))
+
+
+def _read_all_files(jobs: list[Job], cache: Cache) -> None:
+    """Find faults in users' data now, and not after other cells have replaced their results."""
+    for job in {j.dataset_id: j for j in jobs if not j.cell.dataset.generated}.values():
+        source = Source(job, cache)
+        for split in ("train", "validation", "holdout", "test", "ood"):
+            with memory.left_to_the_cell():
+                for _ in source.blocks(source.request(split)):
+                    pass
+
+
+def _prepare(out: Path) -> None:
+    try:
+        (out / "records").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot hold results: {error.strerror}") from None
+
+
+def _execute(
+    jobs: list[Job], plan: Plan, options: Options, workers: int, cache: Cache, reporter: Reporter
+) -> Outcomes:
+    if jobs and options.scheduler:
+        return on_cluster(
+            jobs, address=options.scheduler, use_cache=options.cache, timeout=plan.timeout
+        )
+    if workers == 0:
+        return in_process(jobs, cache, reporter.started)
+    return in_pool(jobs, cache, reporter.started, workers=workers, timeout=plan.timeout)
+
+
+def recall(job: Job, cache: Cache) -> Outcome | None:
+    stored = cache.get("cells", job.key)
+    weights = cache.get("fits", job.fit_key) if stored else None
+    if stored is None or weights is None:
+        return None
+    record = Record.model_validate_json(stored)
+    settings = record.settings | {"dataset": card_keys(job)}
+    return Outcome(record.model_copy(update=labels(job) | {"settings": settings}), weights)
+
+
+def _remember(job: Job, outcome: Outcome, cache: Cache) -> None:
+    """Failures and skips are tried again next time: memory or an extra may be there by then."""
+    if outcome.cacheable and outcome.weights is not None and not outcome.record.failed:
+        if cache.get("fits", job.fit_key) != outcome.weights:  # it was fitted elsewhere
+            cache.put("fits", job.fit_key, outcome.weights)
+        cache.put("cells", job.key, outcome.record.model_dump_json().encode())

@@ -1,0 +1,1 @@
+"""From an architecture and a data set to a trained model."""

@@ -1,0 +1,210 @@
+"""Trained models as safetensors files that also say how to rebuild them."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import ArrayLike
+from safetensors import SafetensorError
+from torch import Tensor
+
+from mnobench.api import Architecture, Inputs, Model, Problem, Space
+from mnobench.errors import InputError
+from mnobench.identity.digests import plain
+from mnobench.identity.origin import is_local
+from mnobench.isolation import isolated
+from mnobench.registry import Registry
+from mnobench.scoring.predict import predict
+from mnobench.suite.local import default_name, with_files
+from mnobench.suite.parts import code_digest, configure
+from mnobench.suite.validation import Place
+
+log = logging.getLogger("mnobench")
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedModel:
+    """A trained model, with the problem that says where its sensors are."""
+
+    model: Model
+    problem: Problem
+
+    def __call__(self, inputs: Inputs) -> Tensor:
+        return predict(self.model, inputs)
+
+    def predict(
+        self,
+        *,
+        u: ArrayLike,
+        alpha: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        text: Sequence[str] | None = None,
+    ) -> Tensor:
+        """Predictions [A, U, Q, C] from arrays, in physical units.
+
+        `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors, in a
+        list or on their grid, and channels last. `x` is [Q, D] or [A, U, Q, D]; by default, the
+        nodes that the model was trained on.
+        """
+        problem, values = self.problem, _tensor(u)
+        batch, size, channels = values.shape[:2], problem.u.size, problem.u.channels
+        if values.ndim < 2 or values.shape[2:].numel() != size * channels:
+            raise InputError(
+                f"u: expected shape [operators, functions, {size}, {channels}], "
+                f"got {list(values.shape)}"
+            )
+        if x is None and problem.v.axes and problem.v.points is None:
+            raise InputError("x: this model has no fixed nodes, so it needs query points")
+        default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
+        points = torch.atleast_1d(_tensor(default if x is None else x))
+        leading = (*batch, points.shape[2]) if points.ndim == 4 else (1, 1, len(points))
+        inputs = Inputs(
+            alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
+            u=_shaped("u", values, batch, problem.u),
+            x=_reshape("x", points, (*leading, len(problem.v.axes))),
+            text=None if text is None else tuple(text),
+        )
+        return self(inputs)
+
+
+def _tensor(values: Any) -> Tensor:
+    # A copy, since torch refuses NumPy's reversed views.
+    return values.float() if isinstance(values, Tensor) else torch.tensor(np.array(values, "f4"))
+
+
+def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
+    on_grid = (*batch, *(space.grid or [space.size]), space.channels)
+    return _reshape(name, _tensor(values), (*batch, space.size, space.channels), on_grid)
+
+
+def _reshape(name: str, values: Tensor, shape: Sequence[int], *others: Sequence[int]) -> Tensor:
+    """Axes of length 1 may be left out. Any other reshaping would scramble a transposed array."""
+    got, *allowed = ([n for n in s if n != 1] for s in (values.shape, shape, *others))
+    if got not in allowed and (values.numel() or 0 not in shape):
+        raise InputError(f"{name}: expected shape {list(shape)}, got {list(values.shape)}")
+    return values.reshape(*shape)
+
+
+def encode_model(
+    model: Model,
+    name: str,
+    architecture: Architecture,
+    problem: Problem,
+    fit: Mapping[str, Any],
+    source: str | None = None,
+) -> bytes:
+    """`source` is the digest of the architecture's code."""
+    tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
+    keys, points = problem.encode()
+    tensors |= {f"points.{name}": values for name, values in points.items()}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "architecture": name,
+        "local": is_local(type(architecture).__module__),
+        "source": source,
+        "settings": plain(architecture),
+        "problem": keys,
+        "fit": fit,
+    }
+    layout = torch.contiguous_format
+    copies = {key: t.detach().cpu().clone(memory_format=layout) for key, t in tensors.items()}
+    return safetensors.torch.save(copies, {"mnobench": json.dumps(header)})
+
+
+def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Tensor]]:
+    """The header, the problem and the model's state."""
+    tensors = safetensors.torch.load(content)
+    # The library reads metadata only from files. They sit in the JSON after an 8-byte length.
+    table = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    header = json.loads(table["__metadata__"]["mnobench"])
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"written in format {header['format_version']}, but this mnobench reads up to "
+            f"{FORMAT_VERSION}. Upgrade mnobench."
+        )
+    points, state = (
+        {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
+        for prefix in ("points.", "state.")
+    )
+    return header, Problem.decode(header["problem"], points), state
+
+
+def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:
+    with isolated(0x9E3779B9):  # no likely fit has this seed, so nothing random comes back by luck
+        return architecture.restore(deepcopy(problem), state).eval()
+
+
+def read_model(
+    path: Path,
+    registry: Registry | None = None,
+    *,
+    architecture: Any = None,
+    plugins: Sequence[Path] = (),
+) -> SavedModel:
+    """The file only names its architecture. No code runs but what the caller has chosen.
+
+    That is an installed plugin, a file in `plugins`, a class already defined in this process, or
+    `architecture`: a name, class or instance to use whatever the file says.
+    """
+    place = Place(str(path))
+    try:
+        with place.blamed():
+            header, problem, state = decode_model(path.read_bytes())
+        name, settings = str(header["architecture"]), dict(header["settings"])
+    except InputError:
+        raise
+    except OSError as error:
+        raise place.error(f"{error.strerror}. Expected a cell's `model_path`.") from None
+    except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
+        raise place.error(f"not a whole model file from mnobench ({error})") from None
+
+    files = [Path(file).absolute() for file in plugins]
+    registry = with_files(registry or Registry.installed(), files, Place(""))
+    if architecture is None:
+        architecture = _find_local(name, header, registry, place) if header.get("local") else name
+    elif isinstance(architecture, Architecture):  # it may hold what a file cannot: a function
+        own = plain(architecture)
+        settings = {key: value for key, value in settings.items() if own.get(key) != value}
+    part = configure(registry, "architecture", architecture, settings, place)
+    if header.get("local") and header.get("source") not in (None, part.source):
+        log.warning(
+            '%s: the code of "%s" or a library has changed since this model was trained, so its '
+            "predictions may differ from its record",
+            *(path, part.name),
+        )
+    try:
+        return SavedModel(model=restore(part.component, problem, state), problem=problem)
+    except Exception as error:  # a plugin's code, on a header and weights that nothing has checked
+        raise place.error(f'the weights do not fit the code of "{part.name}": {error}') from error
+
+
+def _find_local(name: str, header: Mapping[str, Any], registry: Registry, place: Place) -> Any:
+    """The architecture of a model without a package. An installed namesake is not it."""
+    for entry in registry.entries("architecture"):
+        if entry.name == name and is_local(getattr(entry.target, "__module__", None)):
+            return entry.target
+    # A notebook may have defined the class several times: the one that was trained, or the last.
+    defined = [c for c in _subclasses(Architecture) if default_name(c) == name]
+    defined = [c for c in defined if is_local(c.__module__)]
+    if not defined:
+        raise place.error(
+            f'its architecture "{name}" came from a script or a local file. Define the class '
+            'first, or pass architecture=TheClass or plugins=["the_file.py"] to load_model.'
+        )
+    same = [c for c in defined if code_digest(c, local=True) == header.get("source")]
+    return (same or defined)[-1]
+
+
+def _subclasses(cls: type[Any]) -> Iterator[type]:
+    for subclass in cls.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)

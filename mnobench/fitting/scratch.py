@@ -1,0 +1,61 @@
+"""Whether an architecture starts from nothing, which a bound that refits it must be sure of."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Problem, Samples
+from mnobench.fitting.search import build, fit_candidate
+from mnobench.suite.models import Candidate
+
+_OPERATORS = 32
+_RICH = 16  # distinct values; fewer are a constant start, such as ones or the identity
+
+
+def inherited_weights(candidate: Candidate, problem: Problem, samples: Samples) -> str | None:
+    """The name of a tensor that two fits share, though they share neither seed nor data."""
+    recipe = replace(candidate.recipe, steps=1, checks=1, lr=1e-9)
+    first, second = (
+        fit_candidate(
+            replace(candidate, recipe=recipe),
+            problem,
+            _scrambled(samples[:_OPERATORS], seed),
+            _scrambled(samples[:_OPERATORS], seed + 2),
+            seed=seed,
+        )[0]
+        for seed in (1, 2)
+    )
+    parameters, other = dict(first.named_parameters()), second.state_dict()
+    built = build(candidate.architecture, problem).state_dict()
+    for name, values in first.state_dict().items():
+        if name in parameters:
+            shared = _alike(values, other.get(name), 0.1)
+        else:  # a buffer from `build`, such as a grid, is part of the design
+            shared = _alike(values, other.get(name), 1e-4) and not _alike(values, built.get(name))
+        if shared:
+            return name
+    return None
+
+
+def _scrambled(samples: Samples, seed: int) -> Samples:
+    """Noise in place of the data, so that no fit can find the same thing in two of them."""
+    generator = torch.Generator().manual_seed(seed)
+
+    def mixed(values: Tensor) -> Tensor:
+        if not values.numel():
+            return values
+        low, high = values.flatten(0, -2).aminmax(dim=0)
+        return low + (high - low) * torch.rand(values.shape, generator=generator)
+
+    inputs = replace(samples.inputs, alpha=mixed(samples.inputs.alpha), u=mixed(samples.inputs.u))
+    return replace(samples, inputs=inputs, y=mixed(samples.y), ids=samples.ids + seed)
+
+
+def _alike(first: Tensor, second: Tensor | None, tolerance: float = 1e-4) -> bool:
+    if second is None or first.shape != second.shape:
+        return False
+    first, second = (torch.view_as_real(t) if t.is_complex() else t for t in (first, second))
+    if not first.is_floating_point() or len(first.unique()) < _RICH:
+        return False
+    return bool((first - second).norm() <= tolerance * (first - first.mean()).norm())

@@ -1,0 +1,1 @@
+"""What is stored: records, saved models, exported data and files of predictions."""

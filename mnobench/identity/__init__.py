@@ -1,0 +1,1 @@
+"""What a result depends on: digests of settings, code and files, and the cache keyed by them."""

@@ -1,0 +1,92 @@
+"""A store of bytes by key, which any number of processes may share."""
+
+import logging
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from mnobench.formats.atomic import write_atomically
+
+log = logging.getLogger("mnobench")
+
+STAGES = ("draws", "fits", "scores", "examples", "bounds", "cells", "files")
+_OWN_FILE = re.compile(r"[0-9a-f]{32}\.bin|\.[0-9a-f]{32}\.tmp")
+
+
+def default_root() -> Path:
+    return Path(os.environ.get("MNOBENCH_CACHE") or user_cache_path("mnobench")).absolute()
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Entries are checksummed and written whole, so a damaged one is only a miss."""
+
+    root: Path
+
+    def path(self, stage: str, key: str) -> Path:
+        return self.root / stage / f"{key}.bin"
+
+    def get(self, stage: str, key: str) -> bytes | None:
+        try:
+            with self.path(stage, key).open("rb") as file:
+                checksum, content = file.read(4), file.read()
+        except OSError:
+            return None
+        with suppress(OSError):
+            os.utime(self.path(stage, key))  # for `trim`
+        return content if checksum == _checksum(content) else None
+
+    def put(self, stage: str, key: str, content: bytes) -> None:
+        try:
+            write_atomically({self.path(stage, key): _checksum(content) + content})
+        except OSError as error:
+            _warn_once(f"cannot write to the cache in {self.root}: {error.strerror}")
+
+    def fetch(self, stage: str, key: str, compute: Callable[[], bytes]) -> bytes:
+        """The entry, computed if need be. Other processes wait for it instead of repeating it."""
+        if (content := self.get(stage, key)) is not None:
+            return content
+        # Keys share lock files, to bound their number. No stage's work waits on the same stage.
+        with ExitStack() as stack:
+            with suppress(OSError):  # a read-only or full cache must not stop the work
+                stack.enter_context(FileLock(self.root / "locks" / stage / f"{key[:3]}.lock"))
+            if (content := self.get(stage, key)) is None:
+                content = compute()
+                self.put(stage, key, content)
+        return content
+
+    def entries(self, stage: str) -> Iterator[tuple[Path, os.stat_result]]:
+        """Our own files of a stage, drafts that a killed run left behind included."""
+        for path in (self.root / stage).glob("*"):
+            if _OWN_FILE.fullmatch(path.name):
+                with suppress(FileNotFoundError):
+                    yield path, path.stat()
+
+    def trim(self, limit: int) -> None:
+        """Keep the most recently used entries that fit in `limit` bytes."""
+        entries = [entry for stage in STAGES for entry in self.entries(stage)]
+        kept = 0
+        for path, stat in sorted(entries, key=lambda entry: -entry[1].st_mtime_ns):
+            kept += max(1, stat.st_size)
+            if kept > limit:
+                path.unlink(missing_ok=True)
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
+
+
+_warned: set[str] = set()
+
+
+def _warn_once(message: str) -> None:
+    if message not in _warned:
+        _warned.add(message)
+        log.warning("%s", message)

@@ -1,0 +1,71 @@
+"""Digests of what files and folders hold."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from mnobench.errors import InputError
+from mnobench.identity.cache import Cache
+from mnobench.identity.digests import digest
+
+MAX_FOLDER_FILES = 50_000
+_SMALL = 2**20  # bytes; such a file is hashed faster than its digest is looked up
+
+Stamp = tuple[int, int, int, int]
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """What changes whenever a file is touched. None if it is not there."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def file_digest(path: Path, store: Cache) -> str:
+    """The SHA-256 of a file. That of a large one is remembered while the file is untouched."""
+    try:
+        if path.stat().st_size < _SMALL:
+            return _sha256(path)
+        return _remembered(path.resolve(), stamp_of(path), store.root)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+@lru_cache(maxsize=2**14)
+def _remembered(path: Path, stamp: Stamp, root: Path) -> str:
+    key = digest(str(path), stamp)
+    return Cache(root).fetch("files", key, lambda: _sha256(path).encode()).decode()
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_under(root: Path, skip: Collection[str] = ()) -> list[Path]:
+    """A file itself, or those in a folder: one more than the limit at most, and no hidden ones."""
+
+    def walk() -> Iterable[Path]:
+        for folder, folders, names in os.walk(root, followlinks=True):
+            folders[:] = sorted(f for f in folders if f[0] != "." and f not in skipped)
+            yield from (Path(folder, name) for name in sorted(names) if name[0] != ".")
+
+    skipped = {"__pycache__", *skip}
+    found = list(islice(walk(), MAX_FOLDER_FILES + 1)) if root.is_dir() else [root]
+    return [path for path in found if path.is_file()]
+
+
+def contents_digest(root: Path, files: Collection[Path], store: Cache) -> str:
+    """Of some files at or below `root`. What cannot be read gets a digest that matches no other."""
+    try:
+        if len(files) <= MAX_FOLDER_FILES:
+            return digest({str(f.relative_to(root)): file_digest(f, store) for f in files})
+    except InputError:
+        pass
+    return uuid.uuid4().hex

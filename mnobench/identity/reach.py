@@ -1,0 +1,142 @@
+"""What a component depends on besides its own code and settings: files, and libraries."""
+
+import ast
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, is_dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+from mnobench.api import Settings
+from mnobench.identity.cache import Cache
+from mnobench.identity.contents import Stamp, contents_digest, files_under, stamp_of
+from mnobench.identity.digests import digest, sources
+from mnobench.identity.fingerprint import fingerprint
+from mnobench.identity.origin import is_local, is_plugin
+from mnobench.suite.parts import Part, own_modules
+from mnobench.suite.validation import field_values
+
+LIBRARIES = ("mnobench", "torch", "numpy", "scipy")
+"""Their versions are in every key."""
+_NOT_DATA = ("cards", "suites", "tests")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reach:
+    code: str = ""
+    """The digest of the libraries that it uses, and of the data files beside its code."""
+    named: Mapping[Path, str] = field(default_factory=dict)
+    """The digest of each file or folder that its settings or its `files` name."""
+    roots: tuple[Path, ...] = ()
+    """Where all these are."""
+    stamps: Mapping[Path, Stamp | None] = field(default_factory=dict)
+    """Of the files of a plugin and its libraries, on the machine that planned the run."""
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.code, list(self.named.values()))
+
+
+def find_reach(part: Part[Any], variants: Sequence[Settings], store: Cache) -> Reach:
+    """`variants` are the component with each of the settings that it will run with."""
+    modules, libraries = set[str](), set[str]()
+    if part.local:
+        modules, libraries = fingerprint(type(part.component))[1:]
+    own = sources(*sorted(modules or own_modules(type(part.component)) * (not part.local)))
+    libraries |= {name.partition(".")[0] for source in own.values() for name in source.imports}
+    packages = {name.partition(".")[0] for name in own}
+    members: dict[Path, list[Path]] = {}
+    for root in _libraries(libraries - packages):
+        members[root] = files_under(root, ["tests"])
+    if part.foreign:
+        for root in (root for package in sorted(packages) for root in _roots(package)):
+            found = files_under(root, _NOT_DATA)
+            members[root] = [file for file in found if file.suffix not in (".py", ".log")]
+        modules_alone = [s.file for s in own.values()] + [r for r in members if r.suffix == ".py"]
+        members |= {path: [path] for file in modules_alone for path in _mentioned(file)}
+    named = {
+        path: contents_digest(path, files_under(path), store)
+        for variant in (variants if part.foreign else ())
+        for path in _named(variant)
+    }
+    found_in = {root: files for root, files in members.items() if files}
+    watched = [*(s.file for s in own.values()), *(f for fs in members.values() for f in fs)]
+    code = sorted(contents_digest(root, files, store) for root, files in found_in.items())
+    return Reach(
+        code=digest(code) if code else "",
+        named=named,
+        roots=(*members, *named),
+        stamps={file: stamp_of(file) for file in watched if part.foreign},
+    )
+
+
+def _named(component: Settings) -> Iterator[Path]:
+    listed = getattr(component, "files", None)
+    for value in _leaves([component, list(listed()) if callable(listed) else []]):
+        # As text, "", "." and "/" are more likely a default or a separator than a folder.
+        if isinstance(value, Path) or (isinstance(value, str) and value.strip("./~")):
+            path = os.path.expanduser(value)  # noqa: PTH111 (these two accept any text)
+            if os.path.exists(path):  # noqa: PTH110
+                yield Path(path).absolute()
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if is_dataclass(value) and not isinstance(value, type):
+        value = field_values(value)
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        for item in sorted(value, key=str) if isinstance(value, set | frozenset) else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _mentioned(source: Path) -> Iterator[Path]:
+    """The data files beside a module, or anywhere by their full path, that its text names."""
+    for node in ast.walk(ast.parse(source.read_bytes())):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            path = source.parent / node.value
+            if path.suffix not in (".py", ".log") and os.path.isfile(path):  # noqa: PTH113
+                yield path
+
+
+def _libraries(names: set[str]) -> list[Path]:
+    """Where these packages are, and those that they use in turn and a user may be editing."""
+    roots, seen, waiting = [], {*LIBRARIES, *sys.stdlib_module_names, "__main__"}, sorted(names)
+    for name in waiting:
+        if name not in seen:
+            seen.add(name)
+            roots += _roots(name)
+            waiting += sorted(other for other in _used_by(name) - seen if _may_be_edited(other))
+    return roots
+
+
+def _may_be_edited(package: str) -> bool:
+    plain = any(root.parent.name in ("site-packages", "dist-packages") for root in _roots(package))
+    return not plain or is_local(package) or is_plugin(package)
+
+
+def _roots(package: str) -> list[Path]:
+    with suppress(ImportError, ValueError):
+        if spec := find_spec(package):
+            origin = [spec.origin] if spec.has_location and spec.origin else []
+            return [Path(place) for place in spec.submodule_search_locations or origin]
+    return []
+
+
+def _used_by(package: str) -> set[str]:
+    """The packages whose modules, classes or functions its loaded modules hold."""
+    loaded = [m for name, m in list(sys.modules.items()) if name.partition(".")[0] == package]
+    values: Iterable[Any] = (v for m in loaded for v in list(getattr(m, "__dict__", {}).values()))
+    names = {
+        value.__name__ if type(value) is ModuleType else value.__module__
+        for value in values
+        if type(value) in (ModuleType, FunctionType) or issubclass(type(value), type)
+    }
+    return {name.partition(".")[0] for name in names if isinstance(name, str)}

@@ -1,0 +1,126 @@
+"""Makes sure that what a cell reads is what its cache keys stand for."""
+
+import site
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from mnobench.errors import InputError, MnobenchError
+from mnobench.execution.job import Job
+from mnobench.identity.cache import Cache
+from mnobench.identity.contents import contents_digest, file_digest, files_under, stamp_of
+from mnobench.identity.reads import noting_reads, read_by, written
+from mnobench.suite.parts import Part
+
+_CODE = (".py", ".pyc", ".pyi", ".so", ".pyd", ".dll", ".dylib")
+
+# Like the notes of what was read, these last as long as the process.
+_covered: dict[str, set[Path]] = defaultdict(set)
+"""By a component's code: where the files are that some key of it has covered."""
+_loaded: WeakKeyDictionary[type, str] = WeakKeyDictionary()
+
+
+def _belongs_to_software(path: Path) -> bool:
+    homes = [sys.prefix, sys.base_prefix, site.getusersitepackages(), "/dev", "/etc", "/proc"]
+    homes += ["/sys", "/usr/share", "/usr/lib"]
+    settings = path.is_relative_to(Path.home()) and path.relative_to(Path.home()).parts[0][0] == "."
+    metadata = any(part.endswith(("-info", "-packages")) for part in path.parts)
+    installed = any(path.is_relative_to(Path(home).resolve()) for home in homes)
+    return path.suffix in _CODE or settings or metadata or installed
+
+
+class Watch:
+    def __init__(self, job: Job, cache: Cache) -> None:
+        self._job, self._cache = job, cache
+        self._data = {path: stamp_of(path) for path in job.paths}
+        self._data_seen = False
+        self.changed: set[Path] = set()
+        """What settings name, and is no longer as it was when the run began."""
+        self._doubts: dict[str, None] = {}
+        for part in (part for part in job.cell.parts if part.foreign):
+            _covered[part.source] |= {p.resolve() for p in (*job.paths, *job.reach(part).roots)}
+
+    @noting_reads(None)
+    def check_data(self) -> None:
+        """Raise `InputError` if a data file is not what it was when the run began."""
+        for path, (_, sha256) in zip(self._job.paths, self._job.files, strict=False):
+            now = stamp_of(path)
+            same = self._data_seen and now == self._data[path]
+            if not same and (now is None or file_digest(path, self._cache) != sha256):
+                raise _changed(path)
+            self._data[path] = now
+        self._data_seen = True
+
+    @noting_reads(None)
+    def doubts(self) -> list[str]:
+        """Why the cell's results must not be cached. Raises if they must not even be shown."""
+        self.check_data()
+        for part in (part for part in self._job.cell.parts if part.foreign):
+            self._doubts |= dict.fromkeys([*self._check_code(part), *self._check_named(part)])
+            for path in self.unnamed(part):
+                self._doubts[
+                    f'it is not cached, because "{part.label}" reads {path.name}. Name that file '
+                    "in a setting, or return it from a method `files`"
+                ] = None
+        return list(self._doubts)
+
+    def unnamed(self, part: Part[Any]) -> list[Path]:
+        """The files that a component has read and that no key covers."""
+        read = [p for p in sorted(read_by[part.source] - written) if not _belongs_to_software(p)]
+        roots = _covered[part.source]
+        return [path for path in read if roots.isdisjoint([path, *path.parents])]
+
+    def _check_code(self, part: Part[Any]) -> Iterator[str]:
+        reach = self._job.reach(part)
+        for path, stamp in reach.stamps.items():
+            if stamp_of(path) != stamp and path.resolve() not in written:
+                if path.suffix in _CODE:
+                    raise MnobenchError(f"{path.name} was edited during the run. Run it again")
+                yield f"it is not cached, because {path.name} changed during the run"
+        now = part.source + reach.code
+        if not part.local and _loaded.setdefault(type(part.component), now) != now:
+            yield (
+                f'it is not cached, because the code of "{part.label}" has changed since Python '
+                "loaded it, and the old code may have run. Restart Python, or use workers"
+            )
+
+    def _check_named(self, part: Part[Any]) -> Iterator[str]:
+        for root, expected in self._job.reach(part).named.items():
+            if contents_digest(root, files_under(root), self._cache) == expected:
+                continue
+            self.changed.add(root)
+            if any(path.is_relative_to(root.resolve()) for path in written):
+                continue  # such as its log
+            if root.resolve() in read_by[part.source]:
+                raise _changed(root)
+            yield f"it is not cached, because {root.name} changed during the run"
+
+
+def _changed(path: Path) -> InputError:
+    return InputError(
+        f"{path}: it changed during the run, so cells would differ in what they read. Finished "
+        "cells are kept; run again"
+    )
+
+
+@dataclass(frozen=True)
+class WatchedCache(Cache):
+    """Keeps a cell's results to itself once there is a doubt about them."""
+
+    doubts: Callable[[], list[str]]
+    aside: dict[tuple[str, str], bytes] = field(default_factory=dict)
+
+    @noting_reads(None)
+    def get(self, stage: str, key: str) -> bytes | None:
+        return self.aside.get((stage, key)) or super().get(stage, key)
+
+    @noting_reads(None)
+    def put(self, stage: str, key: str, content: bytes) -> None:
+        if self.doubts():
+            self.aside[stage, key] = content
+        else:
+            super().put(stage, key, content)

@@ -1,1 +1,0 @@
-"""Runs the cells of a plan: draw, fit, score and bound."""

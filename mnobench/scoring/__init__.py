@@ -1,0 +1,1 @@
+"""Metrics and bounds of whatever predicts, however it was made."""

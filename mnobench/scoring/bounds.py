@@ -1,0 +1,139 @@
+"""The bound stage: run an estimator, and set each of its bounds against a measurement."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+
+from mnobench.api import Bound, BoundEstimator, Loss, Measurement, Model
+from mnobench.data.dataset import Source
+from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.formats.records import BoundRecord
+from mnobench.isolation import isolated, stamp
+from mnobench.results.verdict import CHANCE
+from mnobench.scoring.metrics import standard_error
+from mnobench.scoring.trial import CellTrial
+from mnobench.suite.models import Candidate
+from mnobench.suite.parts import Part
+
+
+class Bounder:
+    """Computes the bounds of one fitted model."""
+
+    def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
+        self._model, self._candidate, self._source = model, candidate, source
+        self._risks: dict[tuple[Model, Loss, str], tuple[Measurement, float]] = {}
+        self._train_losses: dict[tuple[Model, Loss], float] = {}
+
+    def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
+        trial = CellTrial(self._model, self._candidate, self._source)
+        base = BoundRecord(name=part.label, source=part.component.source)
+        try:
+            with isolated(trial.seed), part.noting_reads():
+                bound = part.component.estimate(trial)
+            return list(self._flatten(bound, base, trial))
+        except NotApplicable as reason:
+            return [base.model_copy(update={"status": "skipped", "reason": str(reason)})]
+
+    @contextmanager
+    def left_alone(self) -> Iterator[None]:
+        """Refuse a bound that writes to the model or the samples: it would be on other ones."""
+        before = stamp(*self._model.state_dict().values())
+        try:
+            yield
+        finally:
+            altered = self._source.drop_altered()
+        if altered or stamp(*self._model.state_dict().values()) != before:
+            raise MnobenchError("it changed the model or the training data. Work on a copy")
+
+    def _flatten(self, bound: Bound, base: BoundRecord, trial: CellTrial) -> Iterator[BoundRecord]:
+        if not all(map(math.isfinite, (bound.log10, *bound.terms.values()))):
+            raise NumericalError("the bound or one of its terms is not finite; use logarithms")
+        assumptions, label = list(bound.assumptions), bound.loss.label if bound.loss else None
+        # An estimator that held nothing out has seen no other points than the training ones.
+        points = bound.points if trial.holdout_operators else "train"
+        if label and points == "train" and self._trains_on_other_points():
+            label += "@train"
+            assumptions.append("the loss is taken at the training points, not at those of the test")
+        if bound.kind in ("certificate", "expectation"):
+            assumptions.insert(0, trial.independent_units())
+            if not trial.holdout_operators:
+                trial.require_independent_training()
+            elif trial.head_start:
+                assumptions.append("what the model loads was made without the held-out samples")
+        measurement, train, least = bound.measurement, None, None
+        if bound.quantity == "risk" and bound.loss is not None and bound.kind != "calculator":
+            subject = self._model if bound.subject is None else bound.subject
+            measurement, least = self._risk(trial, subject, bound.loss, points)
+            train = self._train_loss(trial, subject, bound.loss)
+        ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)
+        measured = measurement.value if measurement else 0.0
+        stderr = measurement.stderr if measurement and math.isfinite(measurement.stderr) else None
+        yield BoundRecord(
+            name=base.name,
+            source=base.source,
+            kind=bound.kind,
+            quantity=bound.quantity,
+            loss=label,
+            delta=trial.delta if bound.kind == "certificate" else None,
+            log10_value=bound.log10,
+            measured=measurement.value if measurement else None,
+            measured_stderr=stderr,
+            measured_least=least,
+            measured_train=train,
+            log10_tightness=bound.log10 - math.log10(measured) if measured > 0 else None,
+            ceiling=ceiling if ceiling and math.isfinite(ceiling) else None,
+            vacuous=bound.log10 >= math.log10(ceiling) - 1e-9 if ceiling else None,
+            own_model=bound.subject is None or bound.subject is self._model,
+            holdout_operators=trial.holdout_operators,
+            terms=dict(bound.terms),
+            dominant=bound.dominant,
+            assumptions=list(dict.fromkeys(assumptions)),
+        )
+        for key, companion in bound.companions.items():
+            named = base.model_copy(update={"name": f"{base.name}:{key}"})
+            yield from self._flatten(companion, named, trial)
+
+    def _trains_on_other_points(self) -> bool:
+        train, space = self._source.request("train"), self._source.dataset.problem.v
+        every_node = train.n_x is None or (space.points is not None and train.n_x == space.size)
+        return bool(space.axes) and not (train.points == "shared" and every_node)
+
+    def _train_loss(self, trial: CellTrial, model: Model, loss: Loss) -> float:
+        if (model, loss) not in self._train_losses:
+            losses = trial.losses(model, trial.clean_train, loss)
+            self._train_losses[model, loss] = losses.mean().item()
+        return self._train_losses[model, loss]
+
+    def _risk(
+        self, trial: CellTrial, model: Model, loss: Loss, points: str
+    ) -> tuple[Measurement, float]:
+        """The same loss of the same predictor on the test operators, and the least it can be."""
+        if (model, loss, points) not in self._risks:
+            request = self._source.request("test")
+            if points == "train":
+                train = self._source.request("train")
+                request = replace(request, n_x=train.n_x, points=train.points)
+            blocks = self._source.blocks(request)
+            losses = torch.cat([trial.losses(model, block, loss) for block in blocks])
+            risk = Measurement(value=losses.mean().item(), stderr=standard_error(losses))
+            self._risks[model, loss, points] = risk, least_mean(losses)
+        return self._risks[model, loss, points]
+
+
+def least_mean(values: torch.Tensor) -> float:
+    """A limit that the mean of independent values >= 0 is below with probability `CHANCE` at most.
+
+    It is the greatest m against which a mixture of bets multiplies its stake by 1 / `CHANCE`. So
+    it holds for any number of values, however skewed they are.
+    """
+    shares = 0.5 ** torch.arange(8, dtype=torch.float64)
+    low, high = 0.0, values.mean().item()
+    for _ in range(20 if high else 0):
+        middle = (low + high) / 2
+        gains = (0.99 * shares[:, None] * (values / middle - 1)).log1p().sum(1)
+        rejected = (gains + (shares / 2).log()).logsumexp(0) >= -math.log(CHANCE)
+        low, high = (middle, high) if rejected else (low, middle)
+    return low

@@ -1,0 +1,194 @@
+"""The score stage: metrics on unseen, noiseless operators, one block at a time."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from mnobench.api import Inputs, Metric, Model, Samples, Space, Streams
+from mnobench.data.dataset import Source
+from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.isolation import isolated
+from mnobench.scoring.predict import copied, predictions
+from mnobench.scoring.witness import BATCH_DEPENDENT, depends_on_batch
+from mnobench.suite.parts import Part
+
+_TINY = 0.05  # of the median norm of the targets
+_RULING = 1.5  # the factor by which such targets must raise the mean, to be worth a warning
+
+
+@dataclass
+class Scores:
+    values: dict[str, float] = field(default_factory=dict)
+    stderr: dict[str, float] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    norms: list[Tensor] = field(default_factory=list)
+    """[2, n]: those of each function's error and target."""
+
+
+def standard_error(by_operator: Tensor) -> float:
+    """NaN for a single value, which has none."""
+    count = len(by_operator)
+    return by_operator.std().item() / math.sqrt(count) if count > 1 else math.nan
+
+
+def score(
+    model: Model, blocks: Iterable[Samples], space: Space, metrics: Sequence[Part[Metric]]
+) -> Scores:
+    scores = Scores()
+    collected: dict[str, list[Tensor]] = defaultdict(list)
+    operators: list[int] = []
+    labels: dict[bytes, int] = {}
+    for block in blocks:
+        space = _seen_at(space, block.inputs)
+        if any(metric.component.by_operator for metric in metrics):
+            operators += [labels.setdefault(key, len(labels)) for key in _operator_keys(block)]
+        for prediction, piece in predictions(model, block):
+            if not prediction.isfinite().all():
+                raise NumericalError("the model predicts NaN or infinity")
+            errors = (vector_norm(v, dim=(2, 3)).flatten() for v in (prediction - piece.y, piece.y))
+            scores.norms.append(torch.stack(list(errors)))
+            for metric in metrics:
+                try:
+                    collected[metric.label].append(_values(metric, prediction, piece.y, space))
+                except NotApplicable as reason:
+                    scores.skipped[metric.label] = str(reason)
+    for metric in metrics:
+        if collected[metric.label] and metric.label not in scores.skipped:
+            values = torch.cat(collected[metric.label])
+            if metric.component.by_operator and values.shape[1] == 1:
+                values = _merge_rows(values, torch.tensor(operators))
+            _reduce(metric, values, scores)
+    return scores
+
+
+def _seen_at(space: Space, inputs: Inputs) -> Space:
+    """The space at a block's points. Recognising a grid takes a sort, so it is not repeated."""
+    points = inputs.x[0, 0].double() if inputs.shared else None
+    if points is not None and space.points is not None and torch.equal(points, space.points):
+        return space
+    return space.at(points)
+
+
+def _operator_keys(block: Samples) -> Iterable[bytes]:
+    texts = block.inputs.text or ("",) * len(block)
+    for alpha, text in zip(block.inputs.alpha.numpy(), texts, strict=True):
+        yield hashlib.sha256(alpha.tobytes() + text.encode()).digest()
+
+
+def _merge_rows(values: Tensor, operators: Tensor) -> Tensor:
+    """The mean of the rows of each operator."""
+    counts = operators.bincount()
+    sums = values.new_zeros(len(counts), *values.shape[1:]).index_add_(0, operators, values)
+    return sums / counts.view(-1, *[1] * (values.ndim - 1))
+
+
+@contextmanager
+def _guarded(metric: Part[Metric]) -> Iterator[None]:
+    with isolated() if metric.foreign else nullcontext(), metric.noting_reads():
+        yield
+
+
+def _values(metric: Part[Metric], prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+    with _guarded(metric):
+        given = (prediction, y, space)
+        values = metric.component.per_function(*(deepcopy(given) if metric.foreign else given))
+    if values.shape[:2] != y.shape[:2]:  # one value for a whole batch would depend on its size
+        raise MnobenchError(
+            f'the metric "{metric.label}" returned shape {list(values.shape)}; expected one '
+            f"that starts with {list(y.shape[:2])}, for each operator and function"
+        )
+    return values
+
+
+def _reduce(metric: Part[Metric], values: Tensor, scores: Scores) -> None:
+    try:
+        with _guarded(metric):
+            result = metric.component.reduce(values.clone())
+    except NotApplicable as reason:
+        scores.skipped[metric.label] = str(reason)
+        return
+    parts = result if isinstance(result, Mapping) else {"": result}
+    named = {f"{metric.label}_{k}" if k else metric.label: float(v) for k, v in parts.items()}
+    if not all(map(math.isfinite, named.values())):
+        raise NumericalError(f'the metric "{metric.label}" is not finite')
+    scores.values |= named
+    if metric.component.is_mean(values) and len(values) > 1:
+        scores.stderr[metric.label] = standard_error(values.flatten(1).mean(1))
+
+
+def score_cell(model: Model, source: Source) -> dict[str, Any]:
+    """The fields of a record that come from the test operators."""
+    metrics, space = source.job.cell.metrics, source.problem.v
+    moments, shared = torch.zeros(3, dtype=torch.float64), 0
+    seen = torch.cat([source.train.ids.flatten(), source.validation.ids.flatten()])
+    extra: dict[str, list[Tensor]] = defaultdict(list)
+    sketch: list[Tensor] = []
+
+    def test_blocks() -> Iterable[Samples]:
+        nonlocal shared
+        for block in source.blocks(source.request("test")):
+            y = block.y.double()
+            moments.add_(y.new_tensor([y.numel(), *(y.norm(p) ** p for p in (1, 2))]))
+            sketch.append(_sketch(y))
+            shared += int(torch.isin(block.ids, seen).sum())
+            if type(model).extra_metrics is not Model.extra_metrics:
+                with torch.no_grad():
+                    own = model.extra_metrics(copied(source.noisy(block)).to(source.job.device))
+                for name, values in own.items():
+                    extra[name].append(values.double().flatten().cpu())
+            yield block
+
+    test = score(model, test_blocks(), space, metrics)
+    ood = score(model, source.blocks(source.request("ood")), space, metrics)
+    warnings = [
+        *source.dataset.family.component.caveats(),
+        *_tiny_targets(torch.cat(test.norms, 1)),
+    ]
+    if shared:
+        warnings.append(
+            f"{shared:,} test samples are also in the training data, so errors are too low"
+        )
+    if source.job.cell.model.part.foreign and depends_on_batch(model, source.validation):
+        warnings.append(BATCH_DEPENDENT)
+    projections = torch.cat(sketch)
+    signs = Streams.seeded("functions").uniform(*projections.shape, low=-1).sign()
+    return {
+        "metrics": {name: torch.cat(v).mean().item() for name, v in extra.items()} | test.values,
+        "stderr": test.stderr,
+        "skipped_metrics": test.skipped,
+        "ood_metrics": ood.values,
+        "test_fingerprint": (moments[1:] / moments[0]).tolist(),
+        "test_sketch": ((signs * projections).sum(0) / (moments[2].sqrt() or 1)).tolist(),
+        "warnings": warnings,
+    }
+
+
+def _sketch(y: Tensor) -> Tensor:
+    """[functions, 4]: sums with random signs, which unlike norms notice a shift or a mirroring."""
+    return y.flatten(0, 1).flatten(1) @ _signs(y.shape[2:].numel())
+
+
+@lru_cache(maxsize=1)
+def _signs(size: int) -> Tensor:
+    return Streams.seeded("points").uniform(size, 4, low=-1).sign()
+
+
+def _tiny_targets(norms: Tensor) -> Iterator[str]:
+    errors, sizes = norms
+    ratios = torch.where(sizes > 0, errors / sizes, (errors > 0).double())
+    tiny = sizes <= _TINY * sizes.median()
+    if not tiny.all() and ratios.mean() > _RULING * ratios[~tiny].mean():
+        yield (
+            f"rel_l2 is ruled by {int(tiny.sum()):,} of the {len(sizes):,} test functions, whose "
+            f"targets are near zero (below {_TINY:.0%} of the median). `rank_by: mse` is not"
+        )

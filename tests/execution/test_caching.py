@@ -1,0 +1,146 @@
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from mnobench.execution import stages
+from mnobench.identity.cache import Cache
+from mnobench_families.green import Green
+from processes import write_suite
+from support import SMALL, run, small_suite
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The labels of the models that are really fitted."""
+    fitted, original = [], stages.fit_entrant
+
+    def spy(entrant, *args):
+        fitted.append(entrant.label)
+        return original(entrant, *args)
+
+    monkeypatch.setattr(stages, "fit_entrant", spy)
+    return fitted
+
+
+def test_a_cached_run_gives_the_same_records_and_models_in_a_new_folder(tmp_path, fits):
+    suite = small_suite(models=["mean", "mno"], bounds=["holdout"])
+    first, second = (run(suite, tmp_path / name) for name in ("first", "second"))
+    assert fits == ["mean", "mno"]
+    assert [r.model_dump() for r in first] == [r.model_dump() for r in second]
+    assert first[1].model_path.read_bytes() == second[1].model_path.read_bytes()
+
+
+def test_order_labels_and_spelled_out_defaults_do_not_miss(tmp_path, fits):
+    run(small_suite(models=["mean", "mno"], bounds=[]), tmp_path)
+    renamed = {"settings": {"skip": "true"}, "architecture": "mno", "name": "other"}
+    records = run(small_suite(bounds=[], models=[renamed, "mean"]), tmp_path)
+    assert fits == ["mean", "mno"]
+    assert [record.model for record in records] == ["other", "mean"]
+
+
+def test_a_new_bound_or_metric_retrains_nothing(tmp_path, fits):
+    run(small_suite(models=["mno"], bounds=[]), tmp_path)
+    again = {"name": "again", "metric": "mse"}
+    (record,) = run(small_suite(models=["mno"], bounds=["holdout"], metrics=[again]), tmp_path)
+    assert fits == ["mno"]
+    assert record.certificate.status == "ok"
+    assert record.metrics["again"] == record.metrics["mse"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seeds": [1]},
+        {"training": {"steps": 20, "lr": "1e-3"}},
+        {"models": [{"name": "mno", "settings": {"width": 8}}]},
+        {"datasets": [{"name": "green", **SMALL, "noise": 0.001}]},
+        {"datasets": [{"name": "green", **SMALL, "seed": 1}]},
+        {"datasets": [{"name": "green", **SMALL, "n_x": 16}]},
+        {"datasets": [{"name": "green", **SMALL, "points": "iid"}]},
+        {"datasets": [{"name": "green", **SMALL, "settings": {"lengths": [0.6, 1]}}]},
+    ],
+)
+def test_every_setting_misses_the_cache_and_has_an_effect(tmp_path, change):
+    suite = small_suite(models=["mno"], bounds=[])
+    (before,), (after,) = run(suite, tmp_path), run(suite | change, tmp_path)
+    assert after.metrics["rel_l2"] != before.metrics["rel_l2"]
+
+
+def test_changed_bytes_in_a_data_file_miss_the_cache(tmp_path):
+    rng = np.random.default_rng(0)
+    arrays = {"alpha": rng.random((20, 1)), "u": rng.random((20, 2, 4)), "x": np.c_[0:4]}
+    y, file = rng.random((20, 2, 4)), tmp_path / "data.npz"
+    suite = small_suite(datasets=[{"family": "file", "settings": {"path": file}}], bounds=[])
+    errors = []
+    for scale in (1, 3):
+        np.savez(file, **arrays, y=scale * y)
+        os.utime(file, (0, 0))  # same name, size and date
+        errors.append(run(suite, tmp_path)[0].metrics["mse"])
+    assert errors[1] == pytest.approx(9 * errors[0], rel=1e-4)
+
+
+def test_a_data_set_is_drawn_once_for_all_models(tmp_path):
+    requests = []
+
+    @dataclass(frozen=True, kw_only=True)
+    class Counted(Green):
+        def draw(self, request):
+            requests.append(request.split)
+            return super().draw(request)
+
+    datasets = [{"family": "counted", **SMALL}]
+    suite = small_suite(datasets=datasets, models=["mean", "mno"], bounds=["holdout", "covering"])
+    run(suite, tmp_path, classes={"counted": Counted}, cache=False)
+    assert sorted(requests) == ["holdout", "ood", "test", "train", "validation"]
+
+
+def test_no_cache_leaves_the_cache_alone(tmp_path, cache_folder):
+    run(small_suite(bounds=[]), tmp_path, cache=False)
+    assert not list(cache_folder.iterdir())
+
+
+def test_the_cache_command_drops_old_entries_and_nothing_else(cli, cache_folder):
+    cache = Cache(cache_folder)
+    for age, digit in enumerate("abc"):
+        cache.put("fits", digit * 32, bytes(996))
+        os.utime(cache.path("fits", digit * 32), (0, 1000 - age))
+    (cache_folder / "fits" / "mine.bin").write_text("not an entry")
+    cache.get("fits", "c" * 32)
+    assert "3 entries     3.0 KB" in cli("cache")[1]
+    assert "expected a unit, as in 2GB" in cli("cache", "--limit", "2")[2]
+    cli("cache", "--limit", "2.5kB")
+    assert [digit for digit in "abc" if cache.get("fits", digit * 32)] == ["a", "c"]
+    cli("cache", "--clear")
+    assert [path.name for path in (cache_folder / "fits").iterdir()] == ["mine.bin"]
+    assert cli("cache", "--limit", "lots")[0] == 2
+
+
+def test_a_dry_run_lists_what_is_cached_and_writes_no_results(cli, tmp_path):
+    suite = write_suite(tmp_path, small_suite(models=["mean", "mno", "deeponet"], bounds=[]))
+    cli("run", suite, "--model", "mean", "--workers", 0)
+    cli("run", suite, "--model", "mno", "--bound", "holdout", "--workers", 0)
+    status, output, _ = cli("run", suite, "--dry-run", "--out", "dry")
+    rows = [line.split()[1:4] for line in output.splitlines()[2:5]]
+    assert (status, rows) == (
+        0,
+        [["mean", "0", "all"], ["mno", "0", "fit"], ["deeponet", "0", "no"]],
+    )
+    assert not (tmp_path / "dry").exists()
+
+
+@pytest.mark.parametrize("change", ["n_alpha=1e8", "models.mno.settings.width=1e7"])
+def test_a_suite_that_cannot_fit_is_refused(cli, tmp_path, change):
+    suite = write_suite(tmp_path, small_suite(models=["mno"]))
+    status, _, errors = cli("run", suite, "--set", change)
+    assert status == 2
+    assert "green / mno / seed 0 needs at least" in errors
+    assert not (tmp_path / "results").exists()
+
+
+def test_clearing_the_cache_leaves_no_stage_behind(cli, tmp_path, cache_folder):
+    run(small_suite(bounds=["holdout"]), tmp_path)
+    assert list(cache_folder.rglob("*.bin"))
+    cli("cache", "--clear")
+    assert not list(cache_folder.rglob("*.bin"))

@@ -1,0 +1,207 @@
+"""A cell's figures belong to the model that was trained, on the data that it claims."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+import mnobench
+from known import PAIRS, flat, functions
+from mnobench.api import Architecture, Axis, GeneratedFamily, Model, Problem, Range, Space
+from mnobench.results.report import Format, render
+from mnobench.scoring.bounds import least_mean
+from support import SMALL, run, small_suite
+
+WEIGHTS = nn.Linear(64, 64).state_dict()
+
+
+class Linear(Model):
+    def __init__(self, fault):
+        super().__init__()
+        self.layer, self.fault, self.gain = nn.Linear(64, 64), fault, 1.0
+        self.register_buffer("grid", torch.linspace(0, 1, 64))
+        self.mix = torch.randn(64, 64) / 8 if fault == "random" else torch.eye(64)
+
+    def forward(self, inputs):
+        u = inputs.u[..., 0]
+        if self.fault == "batch":
+            u = u - u.mean((0, 1))
+        return self.gain * self.layer(u @ self.mix + self.grid)[..., None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Faulty(Architecture):
+    fault: str = ""
+    checkpoint: str = ""
+
+    def build(self, problem):
+        return Linear(self.fault)
+
+    def fit(self, model, training):
+        if self.fault == "fitted":
+            model.gain = training.samples.y.std().item()
+        if self.fault == "global":
+            model.layer.load_state_dict(WEIGHTS)
+        if self.checkpoint:
+            model.layer.load_state_dict(torch.load(self.checkpoint))
+        training.minimize(model)
+
+
+def cell(tmp_path, architecture, bounds=("holdout", "pac-bayes")):
+    return run(small_suite(models=[architecture], bounds=list(bounds)), tmp_path / "out")[0]
+
+
+@pytest.mark.parametrize("fault", ["random", "fitted"])
+def test_state_outside_the_state_dict_fails_the_cell(tmp_path, fault):
+    record = cell(tmp_path, Faulty(fault=fault))
+    assert record.status == "failed" and "`register_buffer`" in record.reason
+
+
+def test_a_model_that_starts_from_scratch_is_refitted(tmp_path):
+    assert [bound.status for bound in cell(tmp_path, Faulty()).bounds] == ["ok", "ok"]
+
+
+def test_a_model_with_a_head_start_is_not_refitted(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Declared(Faulty):
+        from_scratch: ClassVar = False
+
+    torch.save(WEIGHTS, tmp_path / "start.pt")
+    for architecture, reason in (
+        (Faulty(checkpoint=str(tmp_path / "start.pt")), "may load start.pt"),
+        (Faulty(fault="global"), "layer.weight is the same whatever the seed"),
+        (Declared(), "declares that it does not"),
+    ):
+        holdout, refit = cell(tmp_path, architecture).bounds
+        assert (holdout.status, refit.status) == ("ok", "skipped") and reason in refit.reason
+    assert "made without the held-out samples" in holdout.assumptions[-1]
+
+
+def test_an_architecture_can_vouch_for_its_start(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Vouched(Faulty):
+        from_scratch: ClassVar = True
+
+    assert cell(tmp_path, Vouched(fault="global")).bounds[1].status == "ok"
+
+
+def test_predictions_that_lean_on_their_batch_are_not_certified(tmp_path):
+    record = cell(tmp_path, Faulty(fault="batch"), ["holdout"])
+    assert "other samples of their batch" in record.bounds[0].reason
+    assert record.warnings == [record.bounds[0].reason]
+
+
+def test_a_search_over_the_loss_is_judged_by_the_relative_error(tmp_path):
+    def error(*losses):
+        model = {"name": "mno", "settings": {"width": 16}, "search": {"training.loss": losses}}
+        keys = {"datasets": [{"name": "green", "n_alpha": 32, "n_u": 4, "n_test": 256}]}
+        keys |= {"trials": 2, "bounds": [], "training": {"steps": 100, "batch": 64}}
+        return run(keys | {"models": [model]}, tmp_path)[0].metrics["rel_l2"]
+
+    assert error("mse", "rel_l2") == error("rel_l2", "mse") == error("rel_l2") < error("mse")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scaling(GeneratedFamily):
+    fault: str = ""
+
+    def problem(self):
+        line = Space.on_grid([Axis()], [8])
+        return Problem(alpha=Space.vector(Range(name="a", low=1, high=2)), u=line, v=line)
+
+    def sample_u(self, rng):
+        shape = (*rng.keys.shape, 2, 1)
+        ends = {
+            "seeded": lambda: torch.from_numpy(np.random.default_rng(0).random(shape)),
+            "reseeded": lambda: np.random.seed(0) or torch.from_numpy(np.random.random(shape)),
+            "one draw": lambda: rng.uniform(2, 1)[:1, :1].expand(shape),
+            "global": lambda: torch.from_numpy(np.random.random(shape)),
+            "by batch": lambda: torch.from_numpy(
+                np.random.default_rng(rng.keys.flat[0]).random(shape)
+            ),
+        }.get(self.fault, lambda: rng.uniform(2, 1))()
+        return lambda x: ends[..., :1, :] + ends[..., 1:, :] * x
+
+    def solve(self, alpha, u, x):
+        return alpha[..., None] * u(self.problem().v.points if self.fault == "grid" else x)
+
+
+def generated(tmp_path, fault, **card):
+    dataset = {"family": Scaling(fault=fault), **SMALL, **card}
+    return run(small_suite(datasets=[dataset], bounds=[]), tmp_path, cache=False)[0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("seeded", "`sample_u` ignores its stream"),
+        ("reseeded", "`sample_u` ignores its stream"),
+        ("one draw", "all operators of a batch one draw"),
+        ("grid", "`solve` that ignores `x`"),
+    ],
+)
+def test_a_family_whose_splits_are_not_what_they_seem_fails(tmp_path, fault, reason):
+    record = generated(tmp_path, fault, points="iid")
+    assert record.status == "failed" and reason in record.reason
+
+
+@pytest.mark.parametrize("habit", ["", "global", "by batch", "grid"])
+def test_a_family_that_is_right_on_the_problem_at_hand_runs(tmp_path, habit):
+    first, second = (generated(tmp_path, habit) for _ in range(2))
+    assert first.status == "ok" and first.metrics == second.metrics
+
+
+def on_file(tmp_path, arrays, **settings):
+    np.savez(tmp_path / "f.npz", **arrays)
+    dataset = {"family": "file", "settings": {"path": tmp_path / "f.npz", **PAIRS, **settings}}
+    return run({"datasets": [dataset], "models": ["kernel"], "bounds": ["holdout"]}, tmp_path)[0]
+
+
+def shown(record):
+    return " ".join(render([record], Format.table).split())
+
+
+def test_a_certificate_that_the_test_contradicts_is_withdrawn(tmp_path):
+    rng = np.random.default_rng(0)
+    arrays, test = (flat(*functions(rng, count)) for count in (600, 200))
+    np.savez(tmp_path / "t.npz", **test | {"y": -test["y"]})  # as large and as rough, but wrong
+    record = on_file(tmp_path, arrays, test_path=tmp_path / "t.npz")
+    for form in (Format.table, Format.markdown, Format.latex, Format.html):
+        assert "contradicted" in render([record], form)
+    assert f"{10**record.certificate.log10_value:.2f}" not in shown(record)
+    row = mnobench.load(tmp_path).iloc[0]
+    assert row.contradicted and row.certified is None
+
+
+def test_one_test_sample_has_no_standard_error_and_contradicts_nothing(tmp_path):
+    rng = np.random.default_rng(0)
+    record = on_file(tmp_path, {"u": rng.normal(size=(6, 16)), "y": rng.normal(size=(6, 16))})
+    assert record.certificate.measured_stderr is None
+    assert "standard errors" not in shown(record) and "contradicted" not in shown(record)
+    assert "rests on 1 held-out function," in shown(record)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-7])
+def test_a_few_tiny_targets_that_rule_the_error_are_counted(tmp_path, scale):
+    arrays = flat(*functions(np.random.default_rng(0), 400))
+    arrays["y"][::20] *= scale
+    ruled = [w for w in on_file(tmp_path, arrays).warnings if "rel_l2 is ruled by" in w]
+    assert len(ruled) == (scale < 1) and all("of the 80 test functions" in w for w in ruled)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
+def test_the_least_mean_is_below_the_mean(values):
+    values = torch.tensor(values, dtype=torch.float64)
+    assert 0 <= least_mean(values) <= values.mean()
+
+
+def test_the_least_mean_holds_for_skewed_values_and_is_not_idle():
+    generator = torch.Generator().manual_seed(0)
+    draws = (torch.rand(200, 20, generator=generator) < 0.05).double()
+    assert sum(least_mean(values) > 0.05 for values in draws) <= 1
+    assert least_mean(torch.full((300,), 0.09, dtype=torch.float64)) > 0.085
