@@ -10,8 +10,9 @@ import numpy as np
 
 from mnobench import InputError
 from mnobench.api import Count, Split, added
-from mnobench_files.containers import Array, Container, open_container, sidecar
-from mnobench_files.mapping import (
+from mnobench_files.finite import PooledFamily
+from mnobench_files.formats.containers import Array, Container, open_container, sidecar
+from mnobench_files.layouts.mapping import (
     COORDINATES,
     Export,
     Field,
@@ -23,12 +24,11 @@ from mnobench_files.mapping import (
     Strides,
     Ticks,
 )
-from mnobench_files.part import Part
-from mnobench_files.pool import Pool
-from mnobench_files.pooled import PooledFamily
-from mnobench_files.presets import recognise
-from mnobench_files.splits import Divider, Division
-from mnobench_files.units import Unit
+from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.presets import recognise
+from mnobench_files.splitting.splits import Divider, Division
+from mnobench_files.splitting.units import Unit
 
 Reading = tuple[Container, Layout]
 

@@ -10,11 +10,17 @@ import yaml
 
 from mnobench import InputError
 from mnobench.api import Space, Split
-from mnobench_files.containers import READERS, Container, is_label, open_container, printable
 from mnobench_files.family import FileFamily
-from mnobench_files.mapping import AXES
-from mnobench_files.presets import recognise
-from mnobench_files.sheets import SUFFIXES, Sheet, read_sheet
+from mnobench_files.formats.containers import (
+    READERS,
+    Container,
+    is_label,
+    open_container,
+    printable,
+)
+from mnobench_files.formats.sheets import SUFFIXES, Sheet, read_sheet
+from mnobench_files.layouts.mapping import AXES
+from mnobench_files.layouts.presets import recognise
 
 _SHOWN = 40
 _ASK = f"""

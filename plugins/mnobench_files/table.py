@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from mnobench import InputError
-from mnobench_files.containers import Array, Container
-from mnobench_files.mapping import Layout, Selection, one
-from mnobench_files.part import Part
-from mnobench_files.pool import Pool
-from mnobench_files.pooled import PooledFamily
-from mnobench_files.sheets import Decimal, Sheet, read_sheet
-from mnobench_files.splits import Divider, Division
+from mnobench_files.finite import PooledFamily
+from mnobench_files.formats.containers import Array, Container
+from mnobench_files.formats.sheets import Decimal, Sheet, read_sheet
+from mnobench_files.layouts.mapping import Layout, Selection, one
+from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.splitting.splits import Divider, Division
 
 Columns = tuple[Annotated[str, BeforeValidator(str)], ...]
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from mnobench import InputError
 from mnobench.api import Draw
 from mnobench.results.report import Format, render
-from mnobench_files import audit
+from mnobench_files.splitting import audit
 from support import run
 
 X = np.linspace(0, 1, 8)

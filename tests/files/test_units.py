@@ -11,8 +11,8 @@ from known import BY_SAMPLE, PAIRS, WINDOWS, flat, functions, native, operators,
 from mnobench import InputError
 from mnobench.api import Draw
 from mnobench.results.store import write_cell
-from mnobench_files import audit
-from mnobench_files.labels import by_label, one_of_each
+from mnobench_files.layouts.labels import by_label, one_of_each
+from mnobench_files.splitting import audit
 from support import run
 
 SPLITS = ("train", "validation", "holdout", "test")

@@ -25,7 +25,7 @@ from mnobench.api import (
     whitening,
 )
 from mnobench_models.kernels import matrices
-from mnobench_models.kernels.deep_model import Composition, DeepMachine, Trainable
+from mnobench_models.kernels.composition import Composition, DeepMachine, Trainable
 from mnobench_models.kernels.machine import MachineArchitecture, Share, split_operators, spread
 from mnobench_models.kernels.shallow import thinned
 

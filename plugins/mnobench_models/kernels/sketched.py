@@ -23,7 +23,7 @@ from mnobench.api import (
 from mnobench_models.kernels import matrices, sketches
 from mnobench_models.kernels.machine import Share, input_columns, split_operators
 from mnobench_models.kernels.shallow import ShallowArchitecture, decades
-from mnobench_models.kernels.sketched_model import Pretraining, SketchedMachine
+from mnobench_models.kernels.sketched_expansion import Pretraining, SketchedMachine
 from mnobench_models.kernels.tuning import Search
 
 _ROWS_PER_BLOCK = 2048

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench.api import Streams
-from mnobench_files import audit
-from mnobench_files.pool import Pool
-from mnobench_files.spaces import same_points
-from mnobench_files.views import Indices
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.spaces import same_points
+from mnobench_files.layouts.views import Indices
+from mnobench_files.splitting import audit
 
 _MOST_ROWS, _MOST_COLUMNS = 4096, 16
 _DIFFERENT = {

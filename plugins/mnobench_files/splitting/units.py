@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from mnobench_files.labels import digests, numbered
-from mnobench_files.pool import Pool
-from mnobench_files.views import Indices
+from mnobench_files.layouts.labels import digests, numbered
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.views import Indices
 
 Unit = Literal["operator", "function"]
 Kind = Literal[Unit, "group"]

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mnobench import InputError
-from mnobench_files.containers import printable
+from mnobench_files.formats.containers import printable
 
 Decimal = Literal[".", ","]
 

@@ -6,14 +6,21 @@ import numpy as np
 
 from mnobench import InputError
 from mnobench.api import Split, Streams
-from mnobench_files.audit import audit, components, equal_inputs, matches, on_a_lattice, windows
-from mnobench_files.labels import by_label, links, numbered, one_of_each, shuffled
-from mnobench_files.pool import Pool
-from mnobench_files.resemblance import continuation, resemblance
-from mnobench_files.shift import point_differences, value_difference
-from mnobench_files.stored import stored_frames, trajectories
-from mnobench_files.units import FEW, Kind, Unit, Units, find_units, lists_operators
-from mnobench_files.views import Indices
+from mnobench_files.layouts.labels import by_label, links, numbered, one_of_each, shuffled
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.views import Indices
+from mnobench_files.splitting.audit import (
+    audit,
+    components,
+    equal_inputs,
+    matches,
+    on_a_lattice,
+    windows,
+)
+from mnobench_files.splitting.resemblance import continuation, resemblance
+from mnobench_files.splitting.shift import point_differences, value_difference
+from mnobench_files.splitting.stored import stored_frames, trajectories
+from mnobench_files.splitting.units import FEW, Kind, Unit, Units, find_units, lists_operators
 
 _VOUCH = "If they were drawn independently, set `independent: true`"
 _HAND_PICKED = "needs randomly drawn {}s, but these look hand-picked: {}. " + _VOUCH

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Axis, Space
-from mnobench_files.mapping import COORDINATES, DOMAIN, Field, Selection, Ticks
-from mnobench_files.views import View
+from mnobench_files.layouts.mapping import COORDINATES, DOMAIN, Field, Selection, Ticks
+from mnobench_files.layouts.views import View
 
 MAX_POINTS = 2**26
 UNKNOWN_SENSORS = Axis(name="sensor")

@@ -9,11 +9,11 @@ import numpy as np
 
 from mnobench import InputError
 from mnobench.api import Streams
-from mnobench_files import audit
-from mnobench_files.mapping import DOMAIN
-from mnobench_files.part import Part
-from mnobench_files.pool import BLOCK_VALUES, Pool
-from mnobench_files.views import ROWS, Indices, View
+from mnobench_files.layouts.mapping import DOMAIN
+from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
+from mnobench_files.layouts.views import ROWS, Indices, View
+from mnobench_files.splitting import audit
 
 _SPACE = DOMAIN[1:]
 _WANTED = 1024  # samples to see of a large file, if need be by a strip of each frame

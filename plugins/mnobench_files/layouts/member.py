@@ -11,12 +11,12 @@ from torch import Tensor
 
 from mnobench import InputError
 from mnobench.api import Problem
-from mnobench_files.containers import Container
-from mnobench_files.frames import divide
-from mnobench_files.mapping import DOMAIN, Layout, Selection
-from mnobench_files.spaces import domain, input_space, output_space, same_points
-from mnobench_files.unaligned import gather_rows
-from mnobench_files.views import ROWS, Indices, View
+from mnobench_files.formats.containers import Container
+from mnobench_files.layouts.frames import divide
+from mnobench_files.layouts.mapping import DOMAIN, Layout, Selection
+from mnobench_files.layouts.spaces import domain, input_space, output_space, same_points
+from mnobench_files.layouts.unaligned import gather_rows
+from mnobench_files.layouts.views import ROWS, Indices, View
 
 MAX_SAMPLES = 10**7
 

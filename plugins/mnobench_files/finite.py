@@ -20,10 +20,10 @@ from mnobench.api import (
     choose_nodes,
     take_nodes,
 )
-from mnobench_files.corrections import CORRECTIONS
-from mnobench_files.labels import shuffled
-from mnobench_files.splits import Division, Wishes
-from mnobench_files.units import Unit
+from mnobench_files.layouts.labels import shuffled
+from mnobench_files.splitting.corrections import CORRECTIONS
+from mnobench_files.splitting.splits import Division, Wishes
+from mnobench_files.splitting.units import Unit
 
 MAX_FILES = 10_000
 

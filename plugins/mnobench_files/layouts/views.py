@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench import InputError
-from mnobench_files.containers import Container
-from mnobench_files.mapping import DOMAIN, Field, Selection
+from mnobench_files.formats.containers import Container
+from mnobench_files.layouts.mapping import DOMAIN, Field, Selection
 
 Indices = NDArray[np.int64]
 Values = NDArray[np.float32]

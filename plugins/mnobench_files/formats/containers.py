@@ -20,8 +20,8 @@ import torch
 from numpy.typing import NDArray
 
 from mnobench import InputError
-from mnobench_files.linked import is_linked, linked_files
-from mnobench_files.objects import read_object_array
+from mnobench_files.formats.linked import is_linked, linked_files
+from mnobench_files.formats.objects import read_object_array
 
 MAX_KEYS = 10_000
 _NAMED_NUMBER = re.compile(r"([A-Za-z]+)[=_]?(-?\d+(?:\.\d*|p\d+)?(?:[eE][-+]?\d+)?)")

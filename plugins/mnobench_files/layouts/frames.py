@@ -3,8 +3,8 @@
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.mapping import COORDINATES, Selection
-from mnobench_files.views import View
+from mnobench_files.layouts.mapping import COORDINATES, Selection
+from mnobench_files.layouts.views import View
 
 Views = list[View]
 

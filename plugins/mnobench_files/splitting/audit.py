@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mnobench_files.labels import digests, numbered
-from mnobench_files.pool import Pool
-from mnobench_files.views import Indices
+from mnobench_files.layouts.labels import digests, numbered
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.views import Indices
 
 MAX_VALUES = 2**26
 """Each check reads the first samples of every file, up to this many numbers in all."""

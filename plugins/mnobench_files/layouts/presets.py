@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mnobench_files.containers import Container
-from mnobench_files.mapping import Field, Layout, Ticks, one
-from mnobench_files.native import native
+from mnobench_files.formats.containers import Container
+from mnobench_files.layouts.mapping import Field, Layout, Ticks, one
+from mnobench_files.layouts.native import native
 
 _PERIODIC = Ticks(periodic=True)
 # What APEBench records about an export, as against its equation.

@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
 from mnobench.api import Streams
-from mnobench_files import audit
-from mnobench_files.pool import Pool
-from mnobench_files.views import Indices
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.views import Indices
+from mnobench_files.splitting import audit
 
 _MOST_ROWS, _MOST_VALUES, _PROBES = 20_000, 128, 256
 _LEAST_ROWS = 40

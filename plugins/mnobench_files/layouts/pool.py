@@ -10,10 +10,10 @@ from torch import Tensor
 
 from mnobench import InputError
 from mnobench.api import Inputs, Interpolator, Samples, Space
-from mnobench_files.labels import digests, numbered
-from mnobench_files.part import Part
-from mnobench_files.spaces import UNKNOWN_SENSORS, same_points
-from mnobench_files.views import Indices
+from mnobench_files.layouts.labels import digests, numbered
+from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.spaces import UNKNOWN_SENSORS, same_points
+from mnobench_files.layouts.views import Indices
 
 BLOCK_VALUES = 2**20
 

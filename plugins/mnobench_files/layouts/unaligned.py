@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mnobench_files.containers import Array, Container
-from mnobench_files.labels import by_label, digests
-from mnobench_files.mapping import Field, Layout, Selection
-from mnobench_files.views import View
+from mnobench_files.formats.containers import Array, Container
+from mnobench_files.layouts.labels import by_label, digests
+from mnobench_files.layouts.mapping import Field, Layout, Selection
+from mnobench_files.layouts.views import View
 
 
 def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench.api import Streams
-from mnobench_files.views import Indices
+from mnobench_files.layouts.views import Indices
 
 
 def digests(*arrays: Any) -> Indices:

@@ -1,0 +1,1 @@
+"""From named arrays to numbered samples of alpha, u and y."""

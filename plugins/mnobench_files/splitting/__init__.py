@@ -1,0 +1,1 @@
+"""From numbered samples to splits, with what a certificate on them covers."""
