@@ -11,21 +11,21 @@ import torch
 
 from mnobench.api import Draw, Family
 from mnobench.registry import Registry
-from mnobench.suite.datasets import Dataset
+from mnobench.suite.datasets import DatasetSpec
 from mnobench.suite.plan import make_plan
 
 SPLITS = ("train", "validation", "holdout", "test", "ood")
 BLOCK = 2048  # functions for each request, about as in a run
 
 
-def shipped(names: list[str]) -> list[Dataset]:
+def shipped(names: list[str]) -> list[DatasetSpec]:
     registry = Registry.installed()
     names = names or sorted(entry.name for entry in registry.entries("dataset"))
     plan = make_plan({"datasets": names, "models": ["mean"], "bounds": []}, registry)
     return [cell.dataset for cell in plan.cells]
 
 
-def accuracy(dataset: Dataset) -> list[str]:
+def accuracy(dataset: DatasetSpec) -> list[str]:
     """The mean and the largest relative L2 distance from a finer solver in double precision."""
     family = dataset.family.component
     finer = {
@@ -53,14 +53,14 @@ def seconds(family: Family, request: Draw) -> float:
     return time.process_time() - start
 
 
-def timing(dataset: Dataset) -> list[str]:
+def timing(dataset: DatasetSpec) -> list[str]:
     """The size of each split, and the CPU seconds for all."""
     requests = [dataset.request(split, 0) for split in SPLITS]
     total = sum(seconds(dataset.family.component, request) for request in requests)
     return [*(f"{r.n_alpha} x {r.n_u}" for r in requests), f"{total:.1f}"]
 
 
-def scaling(dataset: Dataset) -> list[str]:
+def scaling(dataset: DatasetSpec) -> list[str]:
     """How much longer ten times as many training operators take, each in a single request."""
     family, request = dataset.family.component, dataset.request("train", 0)
     times = []

@@ -10,21 +10,22 @@ from mnobench.api.data import Samples
 from mnobench.api.settings import Settings, added
 from mnobench.api.space import Problem
 
-Split = Literal["train", "validation", "holdout", "test", "ood"]
-Layout = Literal["shared", "iid"]
+SplitName = Literal["train", "validation", "holdout", "test", "ood"]
+Split = SplitName  # its public name
+Points = Literal["shared", "iid"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Draw:
     """A request for the operators `start` to `start + n_alpha` of one split."""
 
-    split: Split = "train"
+    split: SplitName = "train"
     n_alpha: int
     n_u: int | None = None
     """None: all that a finite family has for each operator, or one."""
     n_x: int | None = None
     """None: as many as the family has nodes."""
-    points: Layout = "shared"
+    points: Points = "shared"
     """Fixed nodes for all functions, or independent uniform points for each."""
     seed: int = 0
     start: int = 0
@@ -49,11 +50,11 @@ class Family(Settings, ABC):
         overlap whatever their seeds. Raise `InputError` for a request that cannot be met.
         """
 
-    def size(self, split: Split) -> int | None:
+    def size(self, split: SplitName) -> int | None:
         """How many operators a split holds: None for no limit, 0 if it is not offered."""
         return 0 if split == "ood" else None
 
-    def default_size(self, split: Split) -> int | None:
+    def default_size(self, split: SplitName) -> int | None:
         """How many operators of a finite split are used where the card gives no number."""
         return self.size(split)
 

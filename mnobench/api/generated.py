@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api.data import Inputs, Samples
-from mnobench.api.family import Draw, Family, Split
+from mnobench.api.family import Draw, Family, SplitName
 from mnobench.api.points import choose_nodes, choose_points, take_nodes
 from mnobench.api.space import Problem, Space
 from mnobench.api.streams import Streams
@@ -80,7 +80,7 @@ class GeneratedFamily(Family):
         """The symbolic form of each operator, in the tokens of `Problem.vocabulary`."""
         return None
 
-    def size(self, split: Split) -> int | None:
+    def size(self, split: SplitName) -> int | None:
         offers_ood = any(bounds.ood for bounds in self.problem().alpha.ranges)
         return 0 if split == "ood" and not offers_ood else None
 

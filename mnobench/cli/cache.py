@@ -29,7 +29,7 @@ def cache(
             store.trim(0 if clear else TypeAdapter(ByteSize).validate_python(limit))
         except ValidationError:
             raise InputError(f'--limit: expected a size such as 500MB, got "{limit}"') from None
-    sizes = {stage: [stat.st_size for _, stat in store.entries(stage)] for stage in STAGES}
+    sizes = {stage: [stat.st_size for _, stat in store.files(stage)] for stage in STAGES}
     sizes["total"] = [size for stage in STAGES for size in sizes[stage]]
     print(store.root)
     for stage, entries in sizes.items():

@@ -10,7 +10,8 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from mnobench.api import Draw, Inputs, Problem, Samples, Split, Streams
+from mnobench.api import Draw, Inputs, Problem, Samples, Streams
+from mnobench.api.family import SplitName
 from mnobench.data.vetting import find_flaw
 from mnobench.errors import InputError, MnobenchError, NumericalError
 from mnobench.execution.job import Job
@@ -28,9 +29,9 @@ class Source:
         self.job, self.cache = job, cache
         self.dataset = job.cell.dataset
         self.watch = watch or Watch(job, cache)
-        self._held: dict[Split, tuple[Samples, list[object]]] = {}
+        self._held: dict[SplitName, tuple[Samples, list[object]]] = {}
 
-    def request(self, split: Split, n_alpha: int | None = None) -> Draw:
+    def request(self, split: SplitName, n_alpha: int | None = None) -> Draw:
         request = self.dataset.request(split, self.job.cell.seed, n_alpha)
         return replace(request, device=self.job.device)
 
@@ -99,7 +100,7 @@ class Source:
             noise += card.outlier_size * draw.sign() * (draw.abs() < card.outliers)
         return replace(samples, y=samples.y + noise.float())
 
-    def _labelled(self, split: Split) -> Samples:
+    def _labelled(self, split: SplitName) -> Samples:
         if split not in self._held:
             samples = Samples.join([self.noisy(b) for b in self.blocks(self.request(split))])
             self._held[split] = samples, _stamp(samples)

@@ -12,12 +12,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from mnobench.api import Draw, Samples, Split
+from mnobench.api import Draw, Samples
+from mnobench.api.family import SplitName
 from mnobench.data.dataset import find_fault, values_per_function
 from mnobench.errors import InputError, NumericalError
 from mnobench.identity.digests import plain
 from mnobench.registry import Registry
-from mnobench.suite.datasets import Dataset, read_sweep, resolve_datasets
+from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.schema import Card
 from mnobench.suite.validation import Place, tidy
@@ -76,7 +77,7 @@ class _NPZ:
 _WRITERS: dict[str, Callable[[Path], _Writer]] = {".npz": _NPZ, ".h5": _HDF5, ".hdf5": _HDF5}
 
 
-def find_dataset(registry: Registry, name: str, assignments: Sequence[str] = ()) -> Dataset:
+def find_dataset(registry: Registry, name: str, assignments: Sequence[str] = ()) -> DatasetSpec:
     """A shipped card, a family or a card file, with changes as `--set` takes them."""
     suite: dict[str, Any] = {}
     Overrides(datasets=[name], assignments=assignments).apply(suite)
@@ -90,7 +91,9 @@ def find_dataset(registry: Registry, name: str, assignments: Sequence[str] = ())
     return next(resolve_datasets(registry, sweep))
 
 
-def export(dataset: Dataset, path: Path, *, seed: int = 0, force: bool = False) -> dict[Split, int]:
+def export(
+    dataset: DatasetSpec, path: Path, *, seed: int = 0, force: bool = False
+) -> dict[SplitName, int]:
     """Writes noiseless targets at all nodes, and returns the rows of each split."""
     if (kind := _WRITERS.get(path.suffix.lower())) is None:
         raise InputError(f"{path}: expected a name that ends in {', '.join(_WRITERS)}")
@@ -100,7 +103,7 @@ def export(dataset: Dataset, path: Path, *, seed: int = 0, force: bool = False) 
         raise InputError(f"{path}: it exists. Choose another name, or replace a file with --force")
     requests = [
         replace(dataset.request(split, seed), n_x=None, points="shared")
-        for split in get_args(Split)
+        for split in get_args(SplitName)
     ]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -122,7 +125,7 @@ def export(dataset: Dataset, path: Path, *, seed: int = 0, force: bool = False) 
     return {request.split: request.n_alpha for request in requests if request.n_alpha}
 
 
-def _write_header(writer: _Writer, dataset: Dataset, seed: int) -> None:
+def _write_header(writer: _Writer, dataset: DatasetSpec, seed: int) -> None:
     keys, points = dataset.problem.encode()
     header = {
         "format_version": FORMAT_VERSION,
@@ -137,7 +140,7 @@ def _write_header(writer: _Writer, dataset: Dataset, seed: int) -> None:
         writer.write(f"points/{name}", values.numpy())
 
 
-def _write_split(writer: _Writer, dataset: Dataset, request: Draw) -> None:
+def _write_split(writer: _Writer, dataset: DatasetSpec, request: Draw) -> None:
     prefix = "" if request.split == "train" else f"{request.split}/"
     request = replace(request, total=request.n_alpha)
     # A single function looks shared whatever its points are, so it takes two to tell.
@@ -156,14 +159,14 @@ def _write_split(writer: _Writer, dataset: Dataset, request: Draw) -> None:
         writer.write(f"{prefix}text", np.array(text))
 
 
-def _blocks(dataset: Dataset, request: Draw, n_u: int) -> Iterator[tuple[int, Samples]]:
+def _blocks(dataset: DatasetSpec, request: Draw, n_u: int) -> Iterator[tuple[int, Samples]]:
     step = max(1, _BLOCK_VALUES // (n_u * values_per_function(dataset.problem, request)))
     for start in range(0, request.n_alpha, step):
         size = min(step, request.n_alpha - start)
         yield start, _draw(dataset, replace(request, start=start, n_alpha=size))
 
 
-def _draw(dataset: Dataset, request: Draw) -> Samples:
+def _draw(dataset: DatasetSpec, request: Draw) -> Samples:
     samples = dataset.family.component.draw(request)
     if fault := find_fault(samples, dataset.problem, request):
         error = NumericalError if dataset.generated else InputError

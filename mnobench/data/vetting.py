@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mnobench.api import Draw, Family, GeneratedFamily, Samples, Split, Streams
+from mnobench.api import Draw, Family, GeneratedFamily, Samples, Streams
+from mnobench.api.family import SplitName
 from mnobench.api.generated import observe
 from mnobench.api.points import choose_points
 
@@ -19,7 +20,7 @@ def find_flaw(family: Family, train: Draw) -> str | None:
     """Why the splits of a family would not be what they claim to be."""
     if isinstance(family, GeneratedFamily):
         return next(_sampler_flaws(family), None) or _solver_flaw(family, train)
-    splits: tuple[Split, ...] = ("train", "test")
+    splits: tuple[SplitName, ...] = ("train", "test")
     sizes = {split: family.size(split) for split in splits}
     count = min(_BATCH if size is None else min(size, _BATCH) for size in sizes.values())
     first, second = (family.draw(replace(train, split=s, n_alpha=count)) for s in sizes)

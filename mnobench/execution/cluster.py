@@ -13,7 +13,7 @@ from mnobench.execution import remote
 from mnobench.execution.executors import Outcomes
 from mnobench.execution.job import Job, library_versions
 from mnobench.execution.stages import failure
-from mnobench.identity.digests import source_digest
+from mnobench.identity.digests import modules_digest
 
 
 def on_cluster(
@@ -79,7 +79,7 @@ def _needs(jobs: Sequence[Job]) -> remote.Needs:
     }
     return remote.Needs(
         versions=library_versions() | {part.package: part.version for part in installed},
-        modules={module: source_digest(module) for module in sorted(modules)},
+        modules={module: modules_digest(module) for module in sorted(modules)},
         files=files,
         device=jobs[0].device,
         threads=jobs[0].threads,

@@ -28,7 +28,7 @@ def in_process(jobs: Sequence[Job], cache: Cache, started: Callable[[Job], None]
 
 def in_worker(worker: Worker, job: Job, cache: Cache, timeout: float | None) -> Outcome:
     """The outcome of a cell in another process. If that is lost, only this cell fails."""
-    worker.dedicate(frozenset(part.source for part in job.cell.parts if part.foreign))
+    worker.dedicate(frozenset(part.code for part in job.cell.parts if part.foreign))
     try:
         return worker.call(run_cell, job, cache, timeout=timeout)
     except InputError:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mnobench.api import BoundEstimator, Draw
-from mnobench.identity.digests import digest, source_digest
+from mnobench.identity.digests import digest, modules_digest
 from mnobench.identity.reach import LIBRARIES, Reach
 from mnobench.suite.parts import Part
 from mnobench.suite.plan import Cell
@@ -21,7 +21,7 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def _harness(module: str) -> str:
-    return digest(library_versions(), source_digest(module))
+    return digest(library_versions(), modules_digest(module))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ class Job:
     def fit_key(self) -> str:
         cell = self.cell
         data = (self._key(cell.dataset.family), self.dataset_id, cell.seed)
-        model = (cell.model.part.source, self.reach(cell.model.part).key, cell.model.id)
+        model = (cell.model.part.code, self.reach(cell.model.part).key, cell.model.id)
         return digest(_harness("mnobench.execution.stages"), data, model, self.device, self.threads)
 
     @cached_property

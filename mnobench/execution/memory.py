@@ -9,20 +9,21 @@ import psutil
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from mnobench.api import Architecture, Problem, Split
+from mnobench.api import Architecture, Problem
+from mnobench.api.family import SplitName
 from mnobench.data.dataset import values_per_function
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.execution.worker import Worker, WorkerLost
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
-from mnobench.suite.datasets import Dataset
+from mnobench.suite.datasets import DatasetSpec
 
 _PROCESS = 400 * 10**6  # Python, torch and one block of data
 _PER_VALUE = 8  # float32, twice while blocks are joined
 _PER_PARAMETER = 36  # weights, gradients, four optimizer buffers, and the best and saved copies
 _PATIENCE = 60  # seconds for `build`; a slower one gets no estimate
-_HELD: tuple[Split, ...] = ("train", "validation", "holdout")
+_HELD: tuple[SplitName, ...] = ("train", "validation", "holdout")
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def left_to_the_cell() -> Iterator[None]:
         pass
 
 
-def _size(dataset: Dataset, split: Split) -> tuple[int, int]:
+def _size(dataset: DatasetSpec, split: SplitName) -> tuple[int, int]:
     """The functions of a split, and the numbers in them."""
     request = dataset.request(split, 0)
     n_u = request.n_u

@@ -8,10 +8,10 @@ from mnobench.execution.run import open_cache, output_folder, recall
 from mnobench.registry import Registry
 from mnobench.results.tables import counted
 from mnobench.results.text import byte_size, printable
-from mnobench.suite.plan import SuiteSource, make_plan
+from mnobench.suite.plan import SuiteInput, make_plan
 
 
-def preview(source: SuiteSource, options: Options) -> None:
+def preview(source: SuiteInput, options: Options) -> None:
     """Print the cells, then refuse the suite just as a run would if one cannot fit."""
     plan = make_plan(source, Registry.installed(), options.overrides)
     with open_cache(options) as cache:

@@ -83,14 +83,14 @@ def _lacks(needs: Needs) -> Iterator[str]:
 
     from mnobench.identity.cache import Cache, default_root
     from mnobench.identity.contents import file_digest
-    from mnobench.identity.digests import source_digest
+    from mnobench.identity.digests import modules_digest
 
     for module, digest in needs.modules.items():
         try:
             import_module(module)
         except Exception as error:
             yield f"cannot import {module}: {error}"
-        if source_digest(module) != digest:
+        if modules_digest(module) != digest:
             yield f"has other code in {module} than this machine. Install the same there."
     for file, digest in needs.files.items():
         if not Path(file).is_file():

@@ -24,7 +24,7 @@ from mnobench.registry import Registry
 from mnobench.results.report import write_page
 from mnobench.results.store import slug, write_cell
 from mnobench.results.text import printable
-from mnobench.suite.plan import Plan, SuiteSource, make_plan
+from mnobench.suite.plan import Plan, SuiteInput, make_plan
 
 log = logging.getLogger("mnobench")
 
@@ -45,7 +45,7 @@ def open_cache(options: Options) -> Iterator[Cache]:
 
 @isolated()
 def run_suite(
-    source: SuiteSource, options: Options, registry: Registry | None = None
+    source: SuiteInput, options: Options, registry: Registry | None = None
 ) -> list[Record]:
     plan = make_plan(source, registry or Registry.installed(), options.overrides)
     out = output_folder(plan, options)

@@ -59,11 +59,11 @@ def card_keys(job: Job) -> dict[str, Any]:
 def _sources(job: Job, changed: Collection[Path]) -> dict[str, str]:
     """Digests of code and, for others' components, of the libraries and files that they use."""
     cell = job.cell
-    found = {"family": cell.dataset.family.source, "architecture": cell.model.part.source}
+    found = {"family": cell.dataset.family.code, "architecture": cell.model.part.code}
     for part in (part for part in cell.parts if part.foreign):
         name = part.kind if part.kind in found else f"{part.kind} {part.label}"
         reach = job.reach(part)
-        found[name] = part.source
+        found[name] = part.code
         if uses := [sha256 for path, sha256 in reach.named.items() if path not in changed]:
             found[f"{name} files"] = digest(uses)
         if reach.code:
@@ -146,7 +146,7 @@ def _run(job: Job, shared: Cache) -> Outcome:
         model, info = fit_entrant(entrant, source)
         architecture = sized(entrant, info.candidate, problem).architecture
         return encode_model(
-            model, entrant.part.name, architecture, problem, plain(info), entrant.part.source
+            model, entrant.part.name, architecture, problem, plain(info), entrant.part.code
         )
 
     # The model is scored as restored from its file, so that the file reproduces the row.

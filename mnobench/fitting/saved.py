@@ -175,7 +175,7 @@ def read_model(
         own = plain(architecture)
         settings = {key: value for key, value in settings.items() if own.get(key) != value}
     part = configure(registry, "architecture", architecture, settings, place)
-    if header.get("local") and header.get("source") not in (None, part.source):
+    if header.get("local") and header.get("source") not in (None, part.code):
         log.warning(
             '%s: the code of "%s" or a library has changed since this model was trained, so its '
             "predictions may differ from its record",

@@ -62,7 +62,7 @@ class Cache:
                 self.put(stage, key, content)
         return content
 
-    def entries(self, stage: str) -> Iterator[tuple[Path, os.stat_result]]:
+    def files(self, stage: str) -> Iterator[tuple[Path, os.stat_result]]:
         """Our own files of a stage, drafts that a killed run left behind included."""
         for path in (self.root / stage).glob("*"):
             if _OWN_FILE.fullmatch(path.name):
@@ -71,7 +71,7 @@ class Cache:
 
     def trim(self, limit: int) -> None:
         """Keep the most recently used entries that fit in `limit` bytes."""
-        entries = [entry for stage in STAGES for entry in self.entries(stage)]
+        entries = [entry for stage in STAGES for entry in self.files(stage)]
         kept = 0
         for path, stat in sorted(entries, key=lambda entry: -entry[1].st_mtime_ns):
             kept += max(1, stat.st_size)

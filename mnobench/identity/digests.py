@@ -37,28 +37,28 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(plain(values), sort_keys=True).encode()).hexdigest()[:32]
 
 
-class SourceFile(NamedTuple):
+class ModuleFile(NamedTuple):
     file: Path
     sha256: str
     imports: list[str]
 
 
-def sources(*modules: str) -> dict[str, SourceFile]:
+def module_files(*modules: str) -> dict[str, ModuleFile]:
     """Some imported modules, and all that they import from their own packages."""
-    found: dict[str, SourceFile] = {}
+    found: dict[str, ModuleFile] = {}
     waiting = list(modules)
     while waiting:
         name = waiting.pop()
         file = getattr(sys.modules.get(name), "__file__", None) or _submodule_file(name)
         if name not in found and file and str(file).endswith(".py"):
             path, top = Path(file), name.partition(".")[0]
-            found[name] = SourceFile(path, *_scan(path.read_bytes(), name, path.name))
+            found[name] = ModuleFile(path, *_scan(path.read_bytes(), name, path.name))
             waiting += [other for other in found[name].imports if other.partition(".")[0] == top]
     return found
 
 
-def source_digest(*modules: str) -> str:
-    return digest({name: source.sha256 for name, source in sources(*modules).items()})
+def modules_digest(*modules: str) -> str:
+    return digest({name: source.sha256 for name, source in module_files(*modules).items()})
 
 
 def _submodule_file(name: str) -> Path | None:

@@ -15,7 +15,7 @@ from typing import Any
 from mnobench.api import Settings
 from mnobench.identity.cache import Cache
 from mnobench.identity.contents import Stamp, contents_digest, files_under, stamp_of
-from mnobench.identity.digests import digest, sources
+from mnobench.identity.digests import digest, module_files
 from mnobench.identity.fingerprint import fingerprint
 from mnobench.identity.origin import is_local, is_plugin
 from mnobench.suite.parts import Part, own_modules
@@ -47,7 +47,7 @@ def find_reach(part: Part[Any], variants: Sequence[Settings], store: Cache) -> R
     modules, libraries = set[str](), set[str]()
     if part.local:
         modules, libraries = fingerprint(type(part.component))[1:]
-    own = sources(*sorted(modules or own_modules(type(part.component)) * (not part.local)))
+    own = module_files(*sorted(modules or own_modules(type(part.component)) * (not part.local)))
     libraries |= {name.partition(".")[0] for source in own.values() for name in source.imports}
     packages = {name.partition(".")[0] for name in own}
     members: dict[Path, list[Path]] = {}

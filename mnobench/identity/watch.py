@@ -42,7 +42,7 @@ class Watch:
         """What settings name, and is no longer as it was when the run began."""
         self._doubts: dict[str, None] = {}
         for part in (part for part in job.cell.parts if part.foreign):
-            _covered[part.source] |= {p.resolve() for p in (*job.paths, *job.reach(part).roots)}
+            _covered[part.code] |= {p.resolve() for p in (*job.paths, *job.reach(part).roots)}
 
     @noting_reads(None)
     def check_data(self) -> None:
@@ -70,8 +70,8 @@ class Watch:
 
     def unnamed(self, part: Part[Any]) -> list[Path]:
         """The files that a component has read and that no key covers."""
-        read = [p for p in sorted(read_by[part.source] - written) if not _belongs_to_software(p)]
-        roots = _covered[part.source]
+        read = [p for p in sorted(read_by[part.code] - written) if not _belongs_to_software(p)]
+        roots = _covered[part.code]
         return [path for path in read if roots.isdisjoint([path, *path.parents])]
 
     def _check_code(self, part: Part[Any]) -> Iterator[str]:
@@ -81,7 +81,7 @@ class Watch:
                 if path.suffix in _CODE:
                     raise MnobenchError(f"{path.name} was edited during the run. Run it again")
                 yield f"it is not cached, because {path.name} changed during the run"
-        now = part.source + reach.code
+        now = part.code + reach.code
         if not part.local and _loaded.setdefault(type(part.component), now) != now:
             yield (
                 f'it is not cached, because the code of "{part.label}" has changed since Python '
@@ -95,7 +95,7 @@ class Watch:
             self.changed.add(root)
             if any(path.is_relative_to(root.resolve()) for path in written):
                 continue  # such as its log
-            if root.resolve() in read_by[part.source]:
+            if root.resolve() in read_by[part.code]:
                 raise _changed(root)
             yield f"it is not cached, because {root.name} changed during the run"
 

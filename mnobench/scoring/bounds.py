@@ -14,7 +14,7 @@ from mnobench.formats.records import BoundRecord
 from mnobench.isolation import isolated, stamp
 from mnobench.results.verdict import CHANCE
 from mnobench.scoring.metrics import standard_error
-from mnobench.scoring.trial import CellTrial
+from mnobench.scoring.trial import BoundView
 from mnobench.suite.models import Candidate
 from mnobench.suite.parts import Part
 
@@ -28,7 +28,7 @@ class Bounder:
         self._train_losses: dict[tuple[Model, Loss], float] = {}
 
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
-        trial = CellTrial(self._model, self._candidate, self._source)
+        trial = BoundView(self._model, self._candidate, self._source)
         base = BoundRecord(name=part.label, source=part.component.source)
         try:
             with isolated(trial.seed), part.noting_reads():
@@ -48,7 +48,7 @@ class Bounder:
         if altered or stamp(*self._model.state_dict().values()) != before:
             raise MnobenchError("it changed the model or the training data. Work on a copy")
 
-    def _flatten(self, bound: Bound, base: BoundRecord, trial: CellTrial) -> Iterator[BoundRecord]:
+    def _flatten(self, bound: Bound, base: BoundRecord, trial: BoundView) -> Iterator[BoundRecord]:
         if not all(map(math.isfinite, (bound.log10, *bound.terms.values()))):
             raise NumericalError("the bound or one of its terms is not finite; use logarithms")
         assumptions, label = list(bound.assumptions), bound.loss.label if bound.loss else None
@@ -101,14 +101,14 @@ class Bounder:
         every_node = train.n_x is None or (space.points is not None and train.n_x == space.size)
         return bool(space.axes) and not (train.points == "shared" and every_node)
 
-    def _train_loss(self, trial: CellTrial, model: Model, loss: Loss) -> float:
+    def _train_loss(self, trial: BoundView, model: Model, loss: Loss) -> float:
         if (model, loss) not in self._train_losses:
             losses = trial.losses(model, trial.clean_train, loss)
             self._train_losses[model, loss] = losses.mean().item()
         return self._train_losses[model, loss]
 
     def _risk(
-        self, trial: CellTrial, model: Model, loss: Loss, points: str
+        self, trial: BoundView, model: Model, loss: Loss, points: str
     ) -> tuple[Measurement, float]:
         """The same loss of the same predictor on the test operators, and the least it can be."""
         if (model, loss, points) not in self._risks:

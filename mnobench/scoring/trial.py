@@ -38,7 +38,7 @@ _PARTS = (Activation, Factor, Kernel, KernelLayer, Layers, Window)
 _DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in its class"
 
 
-class CellTrial(Trial):
+class BoundView(Trial):
     def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
         cell = source.job.cell
         self.model, self.problem = model, deepcopy(source.problem)

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
-from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe, Split
+from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe
+from mnobench.api.family import SplitName
 from mnobench.errors import InputError, MnobenchError
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
@@ -21,7 +22,7 @@ MAX_SWEEP = 1000
 
 # Operators and functions for each, where a family has no limit and the card is silent. Only
 # operators count towards a certificate, so the hold-out spends its samples on them.
-_DEFAULT_SIZES: dict[Split, tuple[int, int]] = {
+_DEFAULT_SIZES: dict[SplitName, tuple[int, int]] = {
     "train": (256, 16),
     "validation": (128, 4),
     "holdout": (4096, 1),
@@ -31,7 +32,7 @@ _DEFAULT_SIZES: dict[Split, tuple[int, int]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dataset:
+class DatasetSpec:
     label: str
     card: Card
     family: Part[Family]
@@ -51,11 +52,11 @@ class Dataset:
     def corrections(self) -> dict[str, str]:
         """Where its samples are not those that an earlier release gave the same card."""
         family = self.family.component
-        requests = (self.request(split, 0) for split in get_args(Split))
+        requests = (self.request(split, 0) for split in get_args(SplitName))
         found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
         return {key: sentence for some in found for key, sentence in some.items()}
 
-    def request(self, split: Split, seed: int, n_alpha: int | None = None) -> Draw:
+    def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         """All of one split. Test operators are the same for every seed."""
         card, available = self.card, self.family.component.size(split)
         operators, functions = {
@@ -84,7 +85,7 @@ class Dataset:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sweep:
+class CardSweep:
     """An entry of `datasets` with the keys of its card filled in."""
 
     keys: dict[str, Any]
@@ -149,7 +150,7 @@ def _swept(keys: dict[str, Any], place: Place) -> dict[str, list[Any]]:
     return values
 
 
-def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:
+def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSweep:
     settings_place = place
     base = keys.get("card") or (None if keys.get("family") is not None else keys.get("name"))
     if base is not None:
@@ -163,10 +164,12 @@ def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:
         keys = merge(card, own)
     if keys.get("family") is None:
         raise place.error("expected the name of a card, or a `family`")
-    return Sweep(keys=keys, values=_swept(keys, place), place=place, settings_place=settings_place)
+    return CardSweep(
+        keys=keys, values=_swept(keys, place), place=place, settings_place=settings_place
+    )
 
 
-def resolve_datasets(registry: Registry, sweep: Sweep) -> Iterator[Dataset]:
+def resolve_datasets(registry: Registry, sweep: CardSweep) -> Iterator[DatasetSpec]:
     """The data sets of one entry of a suite: one for each point of its sweep."""
     cards = [
         validate(Card, sweep.keys | dict(zip(sweep.values, point, strict=True)), sweep.place)
@@ -179,7 +182,7 @@ def resolve_datasets(registry: Registry, sweep: Sweep) -> Iterator[Dataset]:
     for card in cards:
         point = ",".join(f"{key}={getattr(card, key)}" for key in varied)
         name = card.name or family.name
-        dataset = Dataset(
+        dataset = DatasetSpec(
             label=f"{name}[{point}]" if point else name,
             card=replace(card, name=name, family=family.name, settings=family.settings),
             family=family,
@@ -205,7 +208,7 @@ def _problem(family: Part[Family]) -> Problem:
     return problem
 
 
-def _check_sizes(dataset: Dataset) -> None:
+def _check_sizes(dataset: DatasetSpec) -> None:
     family, card, v = dataset.family.component, dataset.card, dataset.problem.v
     available = family.size("train")
     if available is not None and (card.n_alpha or 0) > available:

@@ -7,7 +7,7 @@ from inspect import isabstract
 from typing import Any, Generic, TypeVar
 
 from mnobench.api import Settings
-from mnobench.identity.digests import digest, plain, source_digest
+from mnobench.identity.digests import digest, modules_digest, plain
 from mnobench.identity.fingerprint import fingerprint
 from mnobench.identity.reads import noting_reads
 from mnobench.isolation import isolated
@@ -28,7 +28,7 @@ class Part(Generic[T]):
     package: str
     version: str
     component: T
-    source: str
+    code: str
     """The digest of its code."""
     local: bool = False
     """Whether it comes from a script, a notebook or a file, and not from a package."""
@@ -39,7 +39,7 @@ class Part(Generic[T]):
         return self.package != "mnobench"
 
     def noting_reads(self) -> AbstractContextManager[None]:
-        return noting_reads(self.source if self.foreign else None)
+        return noting_reads(self.code if self.foreign else None)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class Part(Generic[T]):
 
     @cached_property
     def key(self) -> str:
-        return digest(self.name, self.source, self.settings)
+        return digest(self.name, self.code, self.settings)
 
     def __getstate__(self) -> dict[str, Any]:
         # Workers get the settings, not whatever the component has read or memoised since.
@@ -94,7 +94,7 @@ def configure(
         package=entry.package,
         version=entry.version,
         component=validate(cls, settings, place / "settings"),
-        source=code_digest(cls, local=entry.local),
+        code=code_digest(cls, local=entry.local),
         local=entry.local,
     )
 
@@ -103,8 +103,8 @@ def code_digest(cls: type, *, local: bool) -> str:
     """What changes whenever the code of a component does."""
     if local:
         own, modules, _ = fingerprint(cls)
-        return digest(own, source_digest(*sorted(modules)))
-    return source_digest(*own_modules(cls))
+        return digest(own, modules_digest(*sorted(modules)))
+    return modules_digest(*own_modules(cls))
 
 
 def own_modules(cls: type) -> list[str]:

@@ -15,7 +15,7 @@ from mnobench.errors import InputError
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
-from mnobench.suite.datasets import Dataset, read_sweep, resolve_datasets
+from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.lists import LISTS, entry_name, expand_entries
 from mnobench.suite.local import with_files
@@ -31,7 +31,7 @@ log = logging.getLogger("mnobench")
 MAX_CELLS = 100_000  # each of a cell's trials counts as one
 STANDARD_METRICS = ("rel_l2", "mse")  # every record has them
 
-SuiteSource = str | PathLike[str] | Mapping[str, Any]
+SuiteInput = str | PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class Cell:
     by_option: bool
     """Whether the command line added this cell to the suite."""
     position: int
-    dataset: Dataset
+    dataset: DatasetSpec
     model: Entrant
     seed: int
     bounds: tuple[Part[BoundEstimator], ...]
@@ -85,13 +85,13 @@ class _Model:
     bounds: tuple[Part[BoundEstimator], ...]
     place: Place
 
-    def runs_on(self, dataset: Dataset) -> bool:
+    def runs_on(self, dataset: DatasetSpec) -> bool:
         names = {fold(name) for name in dataset.names}
         return self.entry.datasets is None or any(fold(n) in names for n in self.entry.datasets)
 
 
 @isolated()
-def make_plan(source: SuiteSource, registry: Registry, overrides: Overrides | None = None) -> Plan:
+def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | None = None) -> Plan:
     keys, place, default_name = _read_suite(source, registry)
     file = "" if isinstance(source, Mapping) else digest(str(place.folder.resolve()), default_name)
     expand_entries(keys, place)
@@ -152,12 +152,14 @@ def _roster(keys: Mapping[str, Any]) -> dict[str, set[str]]:
     }
 
 
-def _is_listed(roster: Mapping[str, set[str]], dataset: Dataset, model: Entrant, seed: int) -> bool:
+def _is_listed(
+    roster: Mapping[str, set[str]], dataset: DatasetSpec, model: Entrant, seed: int
+) -> bool:
     names = {"datasets": dataset.label, "models": model.label, "seeds": str(seed)}
     return all(fold(name) in roster[key] for key, name in names.items())
 
 
-def _read_suite(source: SuiteSource, registry: Registry) -> tuple[dict[str, Any], Place, str]:
+def _read_suite(source: SuiteInput, registry: Registry) -> tuple[dict[str, Any], Place, str]:
     if isinstance(source, Mapping):
         data, place, name = source, Place("suite"), "suite"
     elif isinstance(source, str | PathLike):
@@ -185,7 +187,7 @@ def _shipped_suite(registry: Registry, name: str) -> Entry:
     return registry.find("suite", name)
 
 
-def _datasets(registry: Registry, suite: Suite, place: Place) -> list[Dataset]:
+def _datasets(registry: Registry, suite: Suite, place: Place) -> list[DatasetSpec]:
     sweeps, points = [], 0
     for i, entry in enumerate(suite.datasets):
         sweeps.append(read_sweep(registry, entry, place / "datasets" / i))
@@ -216,8 +218,8 @@ def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -
 
 
 def _pairs(
-    datasets: list[Dataset], models: list[_Model], suite: Suite, place: Place
-) -> Iterator[tuple[Dataset, _Model, Entrant]]:
+    datasets: list[DatasetSpec], models: list[_Model], suite: Suite, place: Place
+) -> Iterator[tuple[DatasetSpec, _Model, Entrant]]:
     common = _training(suite.training, place)
     entrants: dict[tuple[str, Place], Entrant] = {}
     for dataset in datasets:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from mnobench.api.family import Layout
+from mnobench.api.family import Points
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole
 from mnobench.errors import InputError
 
@@ -49,7 +49,7 @@ class Card(Settings):
     n_alpha: Size | None = None
     n_u: Size | None = None
     n_x: Size | None = None
-    points: Layout = "shared"
+    points: Points = "shared"
     noise: NonNegative = 0.0
     outliers: Fraction = 0.0
     outlier_size: Annotated[Positive, Field(le=1e30)] | None = None

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mnobench.api import Draw, Family, GeneratedFamily, Problem, Samples, Space, Split, Streams
+from mnobench.api import Draw, Family, GeneratedFamily, Problem, Samples, Space, Streams
+from mnobench.api.family import SplitName
 from mnobench.data.dataset import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
 from mnobench.testing.bench import context
@@ -37,7 +38,7 @@ class FamilyChecks(ComponentGroup[Family]):
     def _problem(self) -> Problem:
         return self.part.component.problem()
 
-    def _request(self, split: Split = "train", n_alpha: int = 3, **fields: Any) -> Draw:
+    def _request(self, split: SplitName = "train", n_alpha: int = 3, **fields: Any) -> Draw:
         size = self.part.component.size(split)
         n_alpha = n_alpha if size is None else min(n_alpha, size)
         return Draw(split=split, n_alpha=n_alpha, **{"n_u": None if size else 2, **fields})
@@ -46,8 +47,10 @@ class FamilyChecks(ComponentGroup[Family]):
         return self.part.component.draw(request)
 
     @cached_property
-    def _samples(self) -> dict[Split, Samples]:
-        requests = [self._request(split, 3 if split == "train" else 1) for split in get_args(Split)]
+    def _samples(self) -> dict[SplitName, Samples]:
+        requests = [
+            self._request(split, 3 if split == "train" else 1) for split in get_args(SplitName)
+        ]
         return {request.split: self._draw(request) for request in requests if request.n_alpha}
 
     def shapes(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mnobench import InputError
 from mnobench.api import Count, Split, added
-from mnobench_files.finite import PooledFamily
+from mnobench_files.finite import FiniteFamily
 from mnobench_files.formats.containers import Array, Container, open_container, sidecar
 from mnobench_files.layouts.mapping import (
     COORDINATES,
@@ -24,7 +24,7 @@ from mnobench_files.layouts.mapping import (
     Strides,
     Ticks,
 )
-from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.presets import recognise
 from mnobench_files.splitting.splits import Divider, Division
@@ -34,7 +34,7 @@ Reading = tuple[Container, Layout]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileFamily(PooledFamily):
+class FileFamily(FiniteFamily):
     """Functions from .npz, .npy, HDF5, MATLAB or .pt files.
 
     The native layout and those of PDEBench, The Well, neuraloperator, DeepXDE, the FNO sets and
@@ -74,7 +74,9 @@ class FileFamily(PooledFamily):
 
     def files(self) -> Iterable[Path]:
         paths = list(super().files())
-        files = [part.container for pool, _ in self.division.rows.values() for part in pool.parts]
+        files = [
+            member.container for pool, _ in self.division.rows.values() for member in pool.members
+        ]
         linked = sorted(
             {path for file in files for found in file.linked.values() for path in found}
         )
@@ -96,9 +98,9 @@ class FileFamily(PooledFamily):
                 (file, replace(layout, group=self.group) if self.group in file.arrays else layout)
                 for file, layout in test
             ]
-        parts = [self._part(*reading) for reading in self._with_alpha(train, test)]
-        pool = Pool(parts[: len(train)])
-        return pool, Pool(parts[len(train) :], like=pool) if test else None
+        members = [self._member(*reading) for reading in self._with_alpha(train, test)]
+        pool = Pool(members[: len(train)])
+        return pool, Pool(members[len(train) :], like=pool) if test else None
 
     def _divide(self) -> Division:
         for file, layout in self._readings[0]:
@@ -110,7 +112,7 @@ class FileFamily(PooledFamily):
             division.caveats.append("the input frames are scored too, which lowers errors")
         return division
 
-    def _part(self, file: Container, layout: Layout) -> Part:
+    def _member(self, file: Container, layout: Layout) -> Member:
         fields = (*(layout.alpha or ()), *layout.u, *layout.y)
         axes = {axis for array in fields for axis in array.axes.split()}
         grid = {}
@@ -131,7 +133,7 @@ class FileFamily(PooledFamily):
             input_frames=self.input_frames,
             score_inputs=self.score_inputs,
         )
-        return Part(file, replace(layout, grid=grid), selection)
+        return Member(file, replace(layout, grid=grid), selection)
 
     def _read(self, path: Path) -> Reading:
         file = open_container(path)
@@ -208,8 +210,8 @@ class FileFamily(PooledFamily):
         )
         layouts: dict[Split, Layout] = {"train": layout, **layout.splits}
         for split, stored in layouts.items():
-            part = self._part(file, stored)
-            division.rows[split] = Pool([part]), np.arange(len(part)).reshape(-1, part.width)
+            member = self._member(file, stored)
+            division.rows[split] = Pool([member]), np.arange(len(member)).reshape(-1, member.width)
         return division
 
 

@@ -29,7 +29,7 @@ MAX_FILES = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class PooledFamily(Family):
+class FiniteFamily(Family):
     path: tuple[Path, ...]
     """A file, a list of files, or a pattern with `*`."""
     test_path: tuple[Path, ...] = ()
@@ -82,9 +82,9 @@ class PooledFamily(Family):
         division = self.division
         pool = division.rows["train"][0]
         pools = {pool for pool, _ in division.rows.values()}
-        lines = {line for pool in pools for part in pool.parts for line in part.text or ()}
+        lines = {line for pool in pools for member in pool.members for line in member.text or ()}
         vocabulary = tuple(sorted({token for line in lines for token in line.split()})) or None
-        export = pool.parts[0].layout.export
+        export = pool.members[0].layout.export
         return Problem(
             alpha=pool.spaces["alpha"],
             u=pool.spaces["u"],
@@ -103,13 +103,13 @@ class PooledFamily(Family):
         return self.division.shift
 
     def caveats(self) -> Iterable[str]:
-        parts = [part for pool, _ in self.division.rows.values() for part in pool.parts]
-        notes = [note for part in parts for note in part.layout.notes]
+        members = [member for pool, _ in self.division.rows.values() for member in pool.members]
+        notes = [note for member in members for note in member.layout.notes]
         return list(dict.fromkeys([*notes, *self.division.caveats]))
 
     def data_corrections(self, request: Draw) -> Mapping[str, str]:
-        parts = [part for pool, _ in self.division.rows.values() for part in pool.parts]
-        keys = {*self.division.corrections, *(k for p in parts for k in p.layout.corrections)}
+        members = [member for pool, _ in self.division.rows.values() for member in pool.members]
+        keys = {*self.division.corrections, *(k for p in members for k in p.layout.corrections)}
         keys |= self._at_random(request)
         return {key: sentence for key, sentence in CORRECTIONS.items() if key in keys}
 

@@ -72,8 +72,8 @@ def _keys(file: Container) -> Iterator[str]:
 
 def _reading(family: FileFamily) -> Iterator[str]:
     pool, test = family.pools
-    part = pool.parts[0]
-    for name, views in part.views.items():
+    member = pool.members[0]
+    for name, views in member.views.items():
         for view in views:
             picks = zip(view.axes, view.picks, strict=True)
             cuts = "".join(
@@ -83,12 +83,12 @@ def _reading(family: FileFamily) -> Iterator[str]:
             )
             yield f"  {name:<6}{printable(view.field.key)}: {' '.join(view.axes)}{cuts}"
         if views:
-            assumed = "" if part.located(name) else "; the file does not say where, so assumed"
-            yield f"        {_space(part.spaces[name], part.size(name))}{assumed}"
-    if part.layout.parameters and not part.views["alpha"]:
-        names = ", ".join(map(printable, part.layout.parameters))
+            assumed = "" if member.located(name) else "; the file does not say where, so assumed"
+            yield f"        {_space(member.spaces[name], member.size(name))}{assumed}"
+    if member.layout.parameters and not member.views["alpha"]:
+        names = ", ".join(map(printable, member.layout.parameters))
         yield f"  alpha with several files, those that differ of {names}"
-    if len(pool) == 1 and test is None and not part.layout.export:
+    if len(pool) == 1 and test is None and not member.layout.export:
         yield "\nIt holds one sample, so it needs other files beside it."
         return
     problem = family.problem()

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from mnobench import InputError
-from mnobench_files.finite import PooledFamily
+from mnobench_files.finite import FiniteFamily
 from mnobench_files.formats.containers import Array, Container
 from mnobench_files.formats.sheets import Decimal, Sheet, read_sheet
 from mnobench_files.layouts.mapping import Layout, Selection, one
-from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.splitting.splits import Divider, Division
 
@@ -20,7 +20,7 @@ Columns = tuple[Annotated[str, BeforeValidator(str)], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableFamily(PooledFamily):
+class TableFamily(FiniteFamily):
     """Regression from a CSV file with a header: each row is one sample of one operator.
 
     The separator, the decimal mark and the line of the header are read from the file.
@@ -55,9 +55,9 @@ class TableFamily(PooledFamily):
         inputs = self.inputs or [name for name in free.values() if name not in text]
         if not inputs:
             raise InputError(f"{first.path}: no column is left as an input")
-        parts = [self._part(sheet, inputs) for sheet in (*train, *test)]
-        pool = Pool(parts[: len(train)], by_chance=bool(self.independent))
-        tests = Pool(parts[len(train) :], like=pool) if test else None
+        members = [self._member(sheet, inputs) for sheet in (*train, *test)]
+        pool = Pool(members[: len(train)], by_chance=bool(self.independent))
+        tests = Pool(members[len(train) :], like=pool) if test else None
         wishes = replace(self._wishes(None, has_test=bool(test)), table=True)
         division = Divider(pool, tests, wishes).divide()
         if text:
@@ -67,7 +67,7 @@ class TableFamily(PooledFamily):
     def _sheet(self, path: Path) -> Sheet:
         return read_sheet(path, (*self.outputs, *self.inputs, *self.ignore), self.encoding)
 
-    def _part(self, sheet: Sheet, inputs: Sequence[str]) -> Part:
+    def _member(self, sheet: Sheet, inputs: Sequence[str]) -> Member:
         columns = [sheet.find(name) for name in (*inputs, *self.outputs)]
         if len(set(columns)) < len(columns):
             name = sheet.names[max(columns, key=columns.count)]
@@ -92,4 +92,4 @@ class TableFamily(PooledFamily):
             notes=tuple(notes),
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
-        return Part(container, layout, Selection())
+        return Member(container, layout, Selection())

@@ -12,7 +12,7 @@ from mnobench.data.dataset import Source
 from mnobench.execution.job import Job
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
-from mnobench.scoring.trial import CellTrial
+from mnobench.scoring.trial import BoundView
 from mnobench.suite.plan import make_plan
 from mnobench.suite.schema import Card
 from support import SMALL, small_suite
@@ -39,7 +39,7 @@ def test_a_share_of_the_targets_moves_up_or_down_on_top_of_the_noise(cache_folde
 
 def test_bounds_get_clean_targets_and_know_of_outliers_without_gaussian_noise(cache_folder):
     dirty, clean = source(cache_folder, outliers=0.1, outlier_size=3), source(cache_folder)
-    trial = CellTrial(None, None, dirty)
+    trial = BoundView(None, None, dirty)
     assert trial.noise == 3
     assert not torch.equal(trial.train.y, clean.train.y)
     assert torch.equal(trial.clean_train.y, clean.train.y)

@@ -31,7 +31,9 @@ def test_a_cell_that_raises_crashes_or_hangs_fails_alone(tmp_path):
         "nothing": None,
         "mean": None,
     }
-    assert not [p for p in psutil.Process().children() if "runner.worker" in " ".join(p.cmdline())]
+    assert not [
+        p for p in psutil.Process().children() if "execution.worker" in " ".join(p.cmdline())
+    ]
 
 
 @pytest.fixture

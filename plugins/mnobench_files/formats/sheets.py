@@ -37,7 +37,9 @@ class Sheet:
 
     def find(self, name: str) -> int:
         exact = [i for i, own in enumerate(self.names) if own == name]
-        found = exact or [i for i, own in enumerate(self.names) if fold(own) == fold(name)]
+        found = exact or [
+            i for i, own in enumerate(self.names) if column_key(own) == column_key(name)
+        ]
         if len(found) != 1:
             count = len(found) or "none"
             raise InputError(
@@ -107,7 +109,7 @@ class Sheet:
         return numbers
 
 
-def fold(name: str) -> str:
+def column_key(name: str) -> str:
     return re.sub(r"[-_\s]+", " ", name).strip().casefold()
 
 
@@ -154,13 +156,13 @@ def read_sheet(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet
 
 def _header(path: Path, head: list[str], wanted: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, the last line of the header, and its names."""
-    folded, best = set(map(fold, wanted)), None
+    folded, best = set(map(column_key, wanted)), None
     for separator in _SEPARATORS:
         reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
         for row in reader:
             names = [name.strip() for name in row]
             labels = [name for name in names if re.search(r"[^\W\d_]", name) and not _number(name)]
-            score = (len(folded & set(map(fold, names))), len(labels), -reader.line_num)
+            score = (len(folded & set(map(column_key, names))), len(labels), -reader.line_num)
             if best is None or score > best[0]:
                 best = score, (separator, reader.line_num, names)
     if best is None or not any(best[0][:2]):

@@ -21,7 +21,7 @@ from mnobench_files.layouts.views import ROWS, Indices, View
 MAX_SAMPLES = 10**7
 
 
-class Part:
+class Member:
     """Samples are numbered from 0, one operator after the other."""
 
     def __init__(self, container: Container, layout: Layout, selection: Selection) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 from mnobench import InputError
 from mnobench.api import Inputs, Interpolator, Samples, Space
 from mnobench_files.layouts.labels import digests, numbered
-from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.spaces import UNKNOWN_SENSORS, same_points
 from mnobench_files.layouts.views import Indices
 
@@ -20,24 +20,24 @@ BLOCK_VALUES = 2**20
 
 class Pool:
     def __init__(
-        self, parts: Sequence[Part], *, like: "Pool | None" = None, by_chance: bool = False
+        self, members: Sequence[Member], *, like: "Pool | None" = None, by_chance: bool = False
     ) -> None:
         """With `like`, inputs are taken to the sensors of that pool, as its models need them."""
-        self.parts, self.spaces = parts, dict(parts[0].spaces)
-        self.starts = np.cumsum([0, *map(len, parts)])
+        self.members, self.spaces = members, dict(members[0].spaces)
+        self.starts = np.cumsum([0, *map(len, members)])
         self.by_chance: bool = like.by_chance if like else by_chance
         """Whether equal rows are different draws, and not copies."""
         self.resampled: dict[str, Space] = {}
         """The spaces in which the files hold the inputs that are interpolated."""
-        for part, (name, space) in itertools.product(parts[1:], self.spaces.items()):
-            same = _alike(space, part.spaces[name]) and same_points(space, part.spaces[name])
-            if not same or parts[0].size(name) != part.size(name):
-                raise _mismatch(part, parts[0], name, "; only `test_path` may differ")
+        for member, (name, space) in itertools.product(members[1:], self.spaces.items()):
+            same = _alike(space, member.spaces[name]) and same_points(space, member.spaces[name])
+            if not same or members[0].size(name) != member.size(name):
+                raise _mismatch(member, members[0], name, "; only `test_path` may differ")
         if like:
-            self._conform(like.parts[0])
+            self._conform(like.members[0])
 
-    def _conform(self, model: Part) -> None:
-        first = self.parts[0]
+    def _conform(self, model: Member) -> None:
+        first = self.members[0]
         if not _alike(self.spaces["y"], model.spaces["y"]):
             raise _mismatch(first, model, "y")
         for name in ("alpha", "u"):
@@ -55,22 +55,22 @@ class Pool:
 
     @property
     def name(self) -> str:
-        others = len(self.parts) - 1
-        return self.parts[0].path.name + (f" and {others} more" if others else "")
+        others = len(self.members) - 1
+        return self.members[0].path.name + (f" and {others} more" if others else "")
 
     def read(self, name: str, samples: Indices) -> Tensor:
         """alpha, u or y as [n, S, C]."""
-        values = self._gather(samples, lambda part, rows: part.read(name, rows))
+        values = self._gather(samples, lambda member, rows: member.read(name, rows))
         if name in self.resampled and (sensors := self.spaces[name].points) is not None:
             return Interpolator(self.resampled[name])(values[None], sensors[None, None])[0]
         return values
 
-    def _gather(self, samples: Indices, read: Callable[[Part, Indices], Tensor]) -> Tensor:
-        if len(self.parts) == 1:
-            return read(self.parts[0], samples)
+    def _gather(self, samples: Indices, read: Callable[[Member, Indices], Tensor]) -> Tensor:
+        if len(self.members) == 1:
+            return read(self.members[0], samples)
         owners = self.owners(samples)
         pieces = [
-            read(self.parts[i], samples[owners == i] - self.starts[i]) for i in np.unique(owners)
+            read(self.members[i], samples[owners == i] - self.starts[i]) for i in np.unique(owners)
         ]
         return torch.cat(pieces)[owners.argsort(kind="stable").argsort()]
 
@@ -79,13 +79,13 @@ class Pool:
         return np.searchsorted(self.starts, samples, side="right") - 1
 
     def text(self, samples: Indices) -> tuple[str, ...] | None:
-        if any(part.text is None for part in self.parts):
+        if any(member.text is None for member in self.members):
             return None
         pairs = (
-            (self.parts[i], s - self.starts[i])
+            (self.members[i], s - self.starts[i])
             for i, s in zip(self.owners(samples), samples, strict=True)
         )
-        return tuple((part.text or [])[row // part.width] for part, row in pairs)
+        return tuple((member.text or [])[row // member.width] for member, row in pairs)
 
     def blocks(self, samples: Indices, *names: str) -> list[Indices]:
         """Runs of samples that take little memory."""
@@ -94,26 +94,26 @@ class Pool:
 
     def values(self, *names: str) -> int:
         """How many numbers one sample has in the files."""
-        return sum(self.parts[0].size(name) * self.spaces[name].channels for name in names)
+        return sum(self.members[0].size(name) * self.spaces[name].channels for name in names)
 
     @cached_property
     def operators(self) -> Indices:
         """A digest of the operator of each sample."""
         labels = []
-        for start, part in zip(self.starts, self.parts, strict=False):
-            step = 1 if part.alpha_varies else part.width
-            for block in self.blocks(np.arange(start, start + len(part), step), "alpha"):
+        for start, member in zip(self.starts, self.members, strict=False):
+            step = 1 if member.alpha_varies else member.width
+            for block in self.blocks(np.arange(start, start + len(member), step), "alpha"):
                 labels.append(_operators(self.read("alpha", block), self.text(block)).repeat(step))
         return np.concatenate(labels)
 
     @cached_property
     def groups(self) -> Indices | None:
         """The number of each sample's group. Files of different operators share no group."""
-        labels = [found for part in self.parts if (found := part.groups()) is not None]
-        if len(labels) < len(self.parts):
+        labels = [found for member in self.members if (found := member.groups()) is not None]
+        if len(labels) < len(self.members):
             return None
         stated = numbered(np.concatenate(labels))
-        if any(part.alpha_varies or part.operators > 1 for part in self.parts):
+        if any(member.alpha_varies or member.operators > 1 for member in self.members):
             return stated
         return numbered(digests(stated, self.operators))
 
@@ -123,10 +123,10 @@ class Pool:
         alpha, text = self.read("alpha", rows[:, 0]), self.text(rows[:, 0])
         u, y = self.read("u", flat), self.read("y", flat)
         if self.spaces["y"].axes and self.spaces["y"].points is None:
-            x = self._gather(flat, lambda part, own: part.points(own).expand(len(own), -1, -1))
+            x = self._gather(flat, lambda member, own: member.points(own).expand(len(own), -1, -1))
             x = x.unflatten(0, shape)
         else:
-            x = self.parts[0].points(flat)[None]
+            x = self.members[0].points(flat)[None]
         # Regression knows equal inputs with different targets; an operator does not.
         contents = (u,) if self.spaces["y"].axes else (u, y, flat * self.by_chance)
         ids = digests(_operators(alpha, text).repeat(shape[1]), *contents)
@@ -149,10 +149,10 @@ def _alike(first: Space, second: Space) -> bool:
     return first.channels == second.channels and names[0] == names[1]
 
 
-def _mismatch(part: Part, model: Part, name: str, hint: str = "") -> InputError:
-    found, expected = (", ".join(map(str, p.views[name])) or "none" for p in (part, model))
+def _mismatch(member: Member, model: Member, name: str, hint: str = "") -> InputError:
+    found, expected = (", ".join(map(str, p.views[name])) or "none" for p in (member, model))
     other = " at other points" if found == expected else ""
     return InputError(
-        f"{part.path}: expected {name} as in {model.path.name}, {expected}; "
+        f"{member.path}: expected {name} as in {model.path.name}, {expected}; "
         f"found {found}{other}{hint}"
     )

@@ -61,14 +61,14 @@ _NONE = np.zeros((2, 0), np.int64)
 
 
 def _first(pool: Pool, *names: str) -> Indices:
-    each = max(2, MAX_VALUES // max(1, pool.values(*names) * len(pool.parts)))
+    each = max(2, MAX_VALUES // max(1, pool.values(*names) * len(pool.members)))
     ends = zip(pool.starts, pool.starts[1:], strict=False)
     return np.concatenate([np.arange(start, min(stop, start + each)) for start, stop in ends])
 
 
 def frame_size(pool: Pool, name: str) -> int:
-    part = pool.parts[0]
-    return part.size(name) // max((view.count("t") for view in part.views[name]), default=1)
+    member = pool.members[0]
+    return member.size(name) // max((view.count("t") for view in member.views[name]), default=1)
 
 
 def _frames(pool: Pool, name: str, samples: Indices, size: int) -> Indices:

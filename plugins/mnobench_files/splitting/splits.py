@@ -75,7 +75,9 @@ class Divider:
 
     def divide(self) -> Division:
         pool, result, units = self._pool, self._result, self._units
-        selected = any(view.leaves_out_rows for part in pool.parts for view in part.views["y"])
+        selected = any(
+            view.leaves_out_rows for member in pool.members for view in member.views["y"]
+        )
         result.scope = (
             f"covers new {result.unit}s drawn like those {'selected from' if selected else 'of'} "
             f"{pool.name}, which are taken to be independent draws"
@@ -108,7 +110,7 @@ class Divider:
             possible = not np.isin(test.operators, pool.operators).all()
             reason = f"every operator of {test.name} is also in the training files"
         if wishes.independent and self._count == 1 and lists_operators(pool):
-            possible |= pool.parts[0].width > 1  # functions of one draw may be alike
+            possible |= pool.members[0].width > 1  # functions of one draw may be alike
         if wishes.unit == "operator" and not possible:
             raise InputError(f"split: the test needs operators of its own, but {reason}")
         return wishes.unit or ("operator" if possible else "function")
@@ -214,7 +216,7 @@ class Divider:
         pool = self._pool
         if len(rows) < FEW:
             return f"there are only {len(rows)}"
-        if len(rows) <= len(pool.parts):
+        if len(rows) <= len(pool.members):
             return "each has a file of its own"
         stated = pool.groups is not None and pool.groups.max() + 1 == len(rows)
         if rows.size < len(pool) and not stated:
@@ -264,7 +266,7 @@ class Divider:
             sizes["train"] -= sizes[split]
         if shares["test"] and not sizes["test"]:
             what = "group" if result.unit == "group" else "sample"
-            raise InputError(f"{pool.parts[0].path}: one {what} is too few to train and test on")
+            raise InputError(f"{pool.members[0].path}: one {what} is too few to train and test on")
         ranked = rows[order.argsort()[bundles].argsort(kind="stable")]
         ends = np.concatenate([[0], np.bincount(bundles)[order].cumsum()])
         start = 0
@@ -286,9 +288,9 @@ class Divider:
             result.caveats.append(
                 "no samples are left for validation, so it uses the training ones"
             )
-        if result.unit == "operator" and 0 < sizes["test"] <= 3 and len(rows) <= len(pool.parts):
+        if result.unit == "operator" and 0 < sizes["test"] <= 3 and len(rows) <= len(pool.members):
             owners = pool.owners(result.rows["test"][1][:, 0])
-            names = ", ".join(pool.parts[i].path.name for i in owners)
+            names = ", ".join(pool.members[i].path.name for i in owners)
             result.caveats.append(f"the test is on {names}; `split: function` tests every operator")
 
     def _validate_within(self, share: float) -> None:

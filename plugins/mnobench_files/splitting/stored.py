@@ -10,7 +10,7 @@ import numpy as np
 from mnobench import InputError
 from mnobench.api import Streams
 from mnobench_files.layouts.mapping import DOMAIN
-from mnobench_files.layouts.member import Part
+from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
 from mnobench_files.layouts.views import ROWS, Indices, View
 from mnobench_files.splitting import audit
@@ -33,12 +33,12 @@ class Frames:
 
 def stored_frames(pool: Pool) -> Frames:
     found, total, checked = [np.zeros((3, 0), np.int64)], len(pool), 0
-    for start, part in zip(pool.starts, pool.parts, strict=False):
-        views = _as_stored(part, len(pool.parts))
+    for start, member in zip(pool.starts, pool.members, strict=False):
+        views = _as_stored(member, len(pool.members))
         if not views:
-            checked += len(part)
+            checked += len(member)
             continue
-        own = _selected(part, views[-1])
+        own = _selected(member, views[-1])
         numbers = np.where(own >= 0, start + own, total + np.arange(len(own)))
         total += len(own)
         with suppress(InputError):  # a fault in what the card leaves out is none of its business
@@ -61,10 +61,10 @@ def trajectories(*pools: Frames) -> list[Indices]:
     return [labels[start : start + f.selected] for f, start in zip(pools, starts, strict=False)]
 
 
-def _as_stored(part: Part, files: int) -> list[View]:
+def _as_stored(member: Member, files: int) -> list[View]:
     """Each array of u and y without stride or slice, cut down only to what there is time for."""
-    rows = {*part.views["y"][0].axes} & {*ROWS}
-    arrays = {view.field.key: view for name in ("u", "y") for view in part.views[name]}
+    rows = {*member.views["y"][0].axes} & {*ROWS}
+    arrays = {view.field.key: view for name in ("u", "y") for view in member.views[name]}
     views = [view.whole() for view in arrays.values() if rows <= {*view.axes}]
     views = [view for view in views if _size(view, _SPACE) >= audit.LEAST_FRAME]
     if not views:
@@ -76,7 +76,7 @@ def _as_stored(part: Part, files: int) -> list[View]:
     room = max(2, budget // _values(views))
     for axis, count in zip(ROWS, (max(1, room // width), room), strict=True):
         if axis in rows:
-            full, first = views[-1].full(axis), part.views["y"][0].pick(axis).start
+            full, first = views[-1].full(axis), member.views["y"][0].pick(axis).start
             kept = range(full)[max(0, min(first, full - count)) :][:count]
             views = [view.along(axis, kept) for view in views]
     return views
@@ -97,15 +97,15 @@ def _strip(view: View, share: float) -> View:
     return view.along(axis, range((full - length) // 2, (full + length) // 2))
 
 
-def _selected(part: Part, stored: View) -> Indices:
+def _selected(member: Member, stored: View) -> Indices:
     """For each sample of `stored`, its number in `part`, or -1 if the card leaves it out."""
-    y, places = part.views["y"][0], []
+    y, places = member.views["y"][0], []
     for axis in ROWS:
         chosen, read = (view.pick(axis) if axis in y.axes else range(1) for view in (y, stored))
         place, rest = np.divmod(np.arange(read.start, read.stop) - chosen.start, chosen.step)
         places.append(np.where((rest == 0) & (place < len(chosen)), place, -1))
     operator, sample = places[0][:, None], places[1]
-    return np.where((operator >= 0) & (sample >= 0), operator * part.width + sample, -1).ravel()
+    return np.where((operator >= 0) & (sample >= 0), operator * member.width + sample, -1).ravel()
 
 
 def _read(views: Sequence[View], count: int) -> Iterator[Indices]:

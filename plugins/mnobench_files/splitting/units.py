@@ -53,14 +53,17 @@ def find_units(pool: Pool, unit: Unit, *, independent: bool) -> Units:
 
 def lists_operators(pool: Pool) -> bool:
     """Whether the files set out their operators along an axis."""
-    parts = pool.parts
-    return any(part.operators > 1 for part in parts) and not any(p.alpha_varies for p in parts)
+    members = pool.members
+    return any(member.operators > 1 for member in members) and not any(
+        p.alpha_varies for p in members
+    )
 
 
 def _as_stated(pool: Pool, operators: Indices) -> Units:
     """Equal values of alpha may be one operator with many samples, or many draws that agree."""
     steps = [
-        np.arange(len(part)) % (1 if part.alpha_varies else part.width) == 0 for part in pool.parts
+        np.arange(len(member)) % (1 if member.alpha_varies else member.width) == 0
+        for member in pool.members
     ]
     draws = np.concatenate(steps).cumsum() - 1
     if lists_operators(pool) or _count(draws) == _count(operators):
@@ -68,7 +71,7 @@ def _as_stated(pool: Pool, operators: Indices) -> Units:
     if np.ptp(np.bincount(operators)) == 0:  # chance would not give each value as many samples
         return Units(kind="operator", draws=operators)
     starts = np.flatnonzero(np.diff(operators, prepend=-1))
-    if any(part.alpha_varies for part in pool.parts):
+    if any(member.alpha_varies for member in pool.members):
         draws = np.arange(len(pool)) // np.gcd.reduce([*starts, len(pool)])
     repeats = np.bincount(operators[np.unique(draws, return_index=True)[1]])
     levels = len(repeats) < FEW and len(starts) > 2 * len(repeats)  # a few, in no order
