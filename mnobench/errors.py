@@ -1,5 +1,8 @@
 """The errors that reach a user as one message, without a traceback."""
 
+import traceback
+from pathlib import Path
+
 
 class MnobenchError(Exception):
     """Base of every error that mnobench raises on purpose."""
@@ -15,3 +18,16 @@ class NotApplicable(MnobenchError):
 
 class NumericalError(MnobenchError):
     """Training diverged, or a solver lost accuracy. Recorded as a failed cell."""
+
+
+def describe(error: BaseException) -> str:
+    """An error in one line, with the place where it arose if it is not one of ours."""
+    if isinstance(error, MnobenchError):
+        return str(error)
+    # Code that was sent to a worker has lost its file name, but its module has not.
+    places = [
+        (Path(frame.f_globals.get("__file__") or frame.f_code.co_filename), frame.f_code, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    file, code, line = next((p for p in reversed(places) if "torch" not in p[0].parts), places[-1])
+    return f"{type(error).__name__}: {error} (in {code.co_name}, {file.name} line {line})"

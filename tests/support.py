@@ -7,9 +7,9 @@ from mnobench.api import Draw, Recipe
 from mnobench.execution.options import Options
 from mnobench.execution.run import run_suite
 from mnobench.fitting.search import fit_candidate
+from mnobench.identity.component import BASES
 from mnobench.registry import Registry
 from mnobench.suite.models import Candidate
-from mnobench.suite.parts import BASES
 
 SMALL = {"n_alpha": 16, "n_u": 4, "n_validation": 16, "n_holdout": 64, "n_test": 32}
 

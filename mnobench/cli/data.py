@@ -48,10 +48,14 @@ def export(
 
     Targets are noiseless and at all nodes. The printed card has the noise and the choice of points.
     """
-    from mnobench.data import export as exporting
+    from mnobench.data.dataset import Dataset
+    from mnobench.data.export import export as write
+    from mnobench.identity.cache import Cache, default_root
+    from mnobench.suite.exam import plan_exam
+    from mnobench.suite.overrides import Overrides
 
-    dataset = exporting.find_dataset(Registry.installed(), name, assignments or ())
-    sizes = exporting.export(dataset, file, seed=seed, force=force)
+    dataset = plan_exam(name, seed, Overrides(assignments=assignments or ())).dataset
+    sizes = write(Dataset.open(dataset, seed, Cache(default_root()), keep=False), file, force=force)
     counts = ", ".join(f"{split} {size:,}" for split, size in sizes.items())
     typer.echo(f"Wrote {file}, with these {dataset.problem.unit}s: {counts}", err=True)
     card, blank = dataset.card, type(dataset.card)()

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
-from mnobench.formats.atomic import write_atomically
 from mnobench.results.bound_tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.leaderboard import make_boards
 from mnobench.results.report import Format, render

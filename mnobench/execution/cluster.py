@@ -11,9 +11,9 @@ import cloudpickle
 from mnobench.errors import InputError, MnobenchError
 from mnobench.execution import remote
 from mnobench.execution.executors import Outcomes
-from mnobench.execution.job import Job, library_versions
+from mnobench.execution.job import Job
 from mnobench.execution.stages import failure
-from mnobench.identity.digests import modules_digest
+from mnobench.identity.code import library_versions, modules_digest
 
 
 def on_cluster(
@@ -70,7 +70,7 @@ def _needs(jobs: Sequence[Job]) -> remote.Needs:
     files = {
         str(path): sha256
         for job in {job.dataset_id: job for job in jobs}.values()
-        for path, (_, sha256) in zip(job.paths, job.files, strict=True)
+        for path, (_, sha256) in zip(job.needs.paths, job.needs.files, strict=True)
     }
     installed = [part for part in parts if part.version]  # other code travels with the job
     modules = {

@@ -5,8 +5,8 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
-from mnobench.formats.atomic import write_atomically
 from mnobench.formats.records import Stale
 from mnobench.results.store import listing, mark, read_record, record_path, writing
 from mnobench.results.tables import counted

@@ -11,7 +11,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from mnobench.api import Architecture, Problem
 from mnobench.api.family import SplitName
-from mnobench.data.dataset import values_per_function
+from mnobench.data.drawing import values_per_function
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.execution.worker import Worker, WorkerLost

@@ -1,19 +1,16 @@
 """How a suite is run, as against what it holds, and the jobs that follow from both."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.identity.cache import Cache
-from mnobench.identity.contents import file_digest
-from mnobench.identity.reach import Reach, find_reach
+from mnobench.identity.dependencies import Survey
 from mnobench.suite.overrides import Overrides
-from mnobench.suite.parts import Part
 from mnobench.suite.plan import Cell, Plan
 
 
@@ -62,26 +59,13 @@ def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
     models = {label: i for i, label in enumerate(dict.fromkeys(c.model.label for c in plan.cells))}
     cells = sorted(plan.cells, key=lambda c: (models[c.model.label], c.seed))[options.share()]
     device = options.resolved_device()
-    files: dict[int, tuple[tuple[Path, ...], tuple[tuple[str, str], ...]]] = {}
-    reaches: dict[tuple[int, int], Reach] = {}
-
-    def reach(part: Part[Any], cell: Cell) -> Reach:
-        entrant = cell.model if part is cell.model.part else None
-        if (key := (id(part), id(entrant))) not in reaches:
-            variants = [c.architecture for c in entrant.candidates] if entrant else [part.component]
-            found = find_reach(part, variants, cache)
-            reaches[key] = replace(found, stamps={}) if options.scheduler else found
-        return reaches[key]
+    survey = Survey(cache, elsewhere=bool(options.scheduler))
 
     def job(cell: Cell) -> Job:
-        if id(family := cell.dataset.family) not in files:
-            paths = tuple(path.absolute() for path in family.component.files())
-            files[id(family)] = paths, tuple((p.name, file_digest(p, cache)) for p in paths)
+        tried = [candidate.architecture for candidate in cell.model.candidates]
         return Job(
             cell=cell,
-            paths=files[id(family)][0],
-            files=files[id(family)][1],
-            reaches={(part.kind, part.label): reach(part, cell) for part in cell.parts},
+            needs=survey.find(cell.dataset.family, cell.parts, tried),
             device=device,
             threads=options.threads,
             first_seed=plan.cells[0].seed,

@@ -82,8 +82,8 @@ def _lacks(needs: Needs) -> Iterator[str]:
     import torch
 
     from mnobench.identity.cache import Cache, default_root
+    from mnobench.identity.code import modules_digest
     from mnobench.identity.contents import file_digest
-    from mnobench.identity.digests import modules_digest
 
     for module, digest in needs.modules.items():
         try:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from mnobench.data.dataset import Source
+from mnobench.data.dataset import SPLITS, Dataset
 from mnobench.errors import InputError
 from mnobench.execution import memory
 from mnobench.execution.cluster import on_cluster
@@ -16,9 +16,11 @@ from mnobench.execution.job import Job
 from mnobench.execution.leftovers import mark_leftovers
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.progress import Reporter
-from mnobench.execution.stages import Outcome, card_keys, labels
+from mnobench.execution.recording import card_keys
+from mnobench.execution.stages import Outcome, labels
 from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache, default_root
+from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.results.report import write_page
@@ -98,10 +100,11 @@ def _count_workers(jobs: list[Job], options: Options, timeout: float | None) -> 
 def _read_all_files(jobs: list[Job], cache: Cache) -> None:
     """Find faults in users' data now, and not after other cells have replaced their results."""
     for job in {j.dataset_id: j for j in jobs if not j.cell.dataset.generated}.values():
-        source = Source(job, cache)
-        for split in ("train", "validation", "holdout", "test", "ood"):
+        watch = Watch(job.needs, job.cell.parts, cache)
+        dataset = Dataset(job.cell.dataset, job.cell.seed, cache, watch, job.device)
+        for split in SPLITS:
             with memory.left_to_the_cell():
-                for _ in source.blocks(source.request(split)):
+                for _ in dataset.split(split).clean().blocks():
                     pass
 
 
@@ -130,7 +133,7 @@ def recall(job: Job, cache: Cache) -> Outcome | None:
     if stored is None or weights is None:
         return None
     record = Record.model_validate_json(stored)
-    settings = record.settings | {"dataset": card_keys(job)}
+    settings = record.settings | {"dataset": card_keys(job.cell)}
     return Outcome(record.model_copy(update=labels(job) | {"settings": settings}), weights)
 
 

@@ -1,33 +1,28 @@
 """Runs one cell through its cached stages. This is all that a worker does."""
 
-import json
-import platform
-import traceback
-from collections.abc import Collection
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from mnobench.api import BoundEstimator, Model
-from mnobench.data.dataset import Source
-from mnobench.errors import InputError, MnobenchError, NotApplicable
-from mnobench.execution.job import Job, library_versions
-from mnobench.fitting.saved import decode_model, encode_model, restore
+from mnobench.api import Model
+from mnobench.data.dataset import Dataset
+from mnobench.errors import InputError, NotApplicable, describe
+from mnobench.execution.job import Job
+from mnobench.execution.recording import new_record
+from mnobench.fitting.saved import restore
 from mnobench.fitting.search import fit_entrant, sized
-from mnobench.formats.records import BoundRecord, Record
+from mnobench.fitting.trained import Trained
+from mnobench.formats.models import decode_model, encode_model, read_header
+from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache
-from mnobench.identity.digests import digest, plain
-from mnobench.identity.watch import Watch, WatchedCache
+from mnobench.identity.component import Part
+from mnobench.identity.digests import plain
+from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
-from mnobench.scoring.bounds import Bounder
-from mnobench.scoring.examples import find_examples
-from mnobench.scoring.metrics import score_cell
+from mnobench.scoring.assessment import assess
 from mnobench.scoring.witness import check_restored
-from mnobench.suite.parts import Part
 
 
 @dataclass(frozen=True)
@@ -50,59 +45,23 @@ def labels(job: Job) -> dict[str, Any]:
     }
 
 
-def card_keys(job: Job) -> dict[str, Any]:
-    """The card as a record holds it. Some keys, such as `published`, are in no cache key."""
-    keys = plain(job.cell.dataset.card)
-    return {key: value for key, value in keys.items() if key not in ("name", "card", "summary")}
-
-
-def _sources(job: Job, changed: Collection[Path]) -> dict[str, str]:
-    """Digests of code and, for others' components, of the libraries and files that they use."""
-    cell = job.cell
-    found = {"family": cell.dataset.family.code, "architecture": cell.model.part.code}
-    for part in (part for part in cell.parts if part.foreign):
-        name = part.kind if part.kind in found else f"{part.kind} {part.label}"
-        reach = job.reach(part)
-        found[name] = part.code
-        if uses := [sha256 for path, sha256 in reach.named.items() if path not in changed]:
-            found[f"{name} files"] = digest(uses)
-        if reach.code:
-            found[f"{name} libraries"] = reach.code
-    return found
-
-
-def new_record(job: Job, changed: Collection[Path] = (), **fields: Any) -> Record:
-    cell, card = job.cell, job.cell.dataset.card
-    candidate = cell.model.candidates[0]
-    described = {
-        "family": card.family,
-        "architecture": cell.model.part.name,
-        "dataset_id": job.dataset_id,
-        "model_id": cell.model.id,
-        "data_corrections": list(cell.dataset.corrections.values()),
-        "unit": cell.dataset.problem.unit,
-        "noise": card.noise,
-        "settings": {
-            "dataset": card_keys(job),
-            "architecture": plain(candidate.architecture),
-            "training": plain(candidate.recipe),
-            "trials": len(cell.model.candidates),
-            "bounds": {part.label: part.settings for part in cell.bounds},
-            "metrics": {p.label: {"metric": p.name, "settings": p.settings} for p in cell.metrics},
-        }
-        | fields.pop("settings", {}),
-        "provenance": {
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "versions": {part.package: part.version for part in cell.parts} | library_versions(),
-            "python": platform.python_version(),
-            "platform": f"{platform.system()} {platform.machine()}",
-            "device": job.device,
-            "threads": job.threads,
-            "files": [{"name": name, "sha256": sha256} for name, sha256 in job.files],
-            "sources": _sources(job, changed),
-        },
+def _record(job: Job, **fields: Any) -> Record:
+    entrant = job.cell.model
+    settings = {
+        "architecture": plain(entrant.candidates[0].architecture),
+        "training": plain(entrant.candidates[0].recipe),
+        "trials": len(entrant.candidates),
     }
-    return Record(**labels(job), **described, **fields)
+    return new_record(
+        job.cell,
+        job.needs,
+        machine={"device": job.device, "threads": job.threads},
+        architecture=entrant.part.name,
+        model_id=entrant.id,
+        settings=settings | fields.pop("settings", {}),
+        **labels(job),
+        **fields,
+    )
 
 
 def run_cell(job: Job, cache: Cache) -> Outcome:
@@ -112,7 +71,7 @@ def run_cell(job: Job, cache: Cache) -> Outcome:
             torch.set_num_threads(job.threads)  # sums depend on it, so results would too
             return _run(job, cache)
     except NotApplicable as reason:
-        return Outcome(new_record(job, status="skipped", reason=str(reason)))
+        return Outcome(_record(job, status="skipped", reason=str(reason)))
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -120,102 +79,59 @@ def run_cell(job: Job, cache: Cache) -> Outcome:
 
 
 def failure(job: Job, error: BaseException) -> Outcome:
-    return Outcome(new_record(job, status="failed", reason=describe(error)))
-
-
-def describe(error: BaseException) -> str:
-    if isinstance(error, MnobenchError):
-        return str(error)
-    # Code that was sent to a worker has lost its file name, but its module has not.
-    places = [
-        (Path(frame.f_globals.get("__file__") or frame.f_code.co_filename), frame.f_code, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    file, code, line = next((p for p in reversed(places) if "torch" not in p[0].parts), places[-1])
-    return f"{type(error).__name__}: {error} (in {code.co_name}, {file.name} line {line})"
+    return Outcome(_record(job, status="failed", reason=describe(error)))
 
 
 def _run(job: Job, shared: Cache) -> Outcome:
-    watch = Watch(job, shared)
-    cache = WatchedCache(shared.root, watch.doubts)
-    source, entrant = Source(job, cache, watch), job.cell.model
-    source.vet()
-    problem = source.problem
+    cell, entrant = job.cell, job.cell.model
+    watch = Watch(job.needs, cell.parts, shared)
+    cache = watch.guarded_cache()
+    dataset = Dataset(cell.dataset, cell.seed, cache, watch, job.device).vetted()
+    problem = dataset.problem
 
     def fit() -> bytes:
-        model, info = fit_entrant(entrant, source)
+        model, info = fit_entrant(entrant, dataset)
         architecture = sized(entrant, info.candidate, problem).architecture
         return encode_model(
             model, entrant.part.name, architecture, problem, plain(info), entrant.part.code
         )
 
+    def restored() -> Model:
+        return restore(candidate.architecture, problem, decode_model(weights)[2])
+
+    def fetch(stage: str, bound: Part[Any] | None, compute: Callable[[], bytes]) -> bytes:
+        key = job.bound_key(bound) if bound else job.score_key if stage == "scores" else job.fit_key
+        return cache.fetch(stage, key, compute)
+
     # The model is scored as restored from its file, so that the file reproduces the row.
     weights = cache.fetch("fits", job.fit_key, fit)
-    header, _, state = decode_model(weights)
+    header = read_header(weights)
     info = header["fit"]
     candidate = sized(entrant, info["candidate"], problem)
-    model = restore(candidate.architecture, problem, state)
-    check_restored(model.to(job.device), source.validation, info["testimony"])
+    trained = Trained(restored, entrant, candidate, dataset)
+    check_restored(trained.model.to(job.device), dataset.validation, info["testimony"])
 
-    def score() -> bytes:
-        with isolated(job.cell.seed):
-            return json.dumps(score_cell(model, source)).encode()
-
-    scores = json.loads(cache.fetch("scores", job.score_key, score))
-    examples = _examples(job, cache, model, source)
-    bounder, bounds = Bounder(model.cpu(), candidate, source), []
-    for part in job.cell.bounds:
-        own = bounder
-        if part.foreign:  # whatever it does to its model, the others have theirs
-            fresh = restore(candidate.architecture, problem, decode_model(weights)[2])
-            own = Bounder(fresh, candidate, source)
-        bounds += _bound(job, cache, own, part)
+    scores = assess(trained, dataset, cell, examples=job.keeps_examples, fetch=fetch)
     doubts = watch.doubts()
     scores["warnings"] += doubts
-    record = new_record(
+    record = _record(
         job,
-        watch.changed,
-        **_sizes(source),
+        changed=watch.changed,
+        **_sizes(dataset),
         **scores,
-        parameters=model.count_parameters(),
+        parameters=trained.model.count_parameters(),
         fit_seconds=info["seconds"],
         fit_cpu_seconds=info["cpu_seconds"],
         history=[{k: float(f"{v:.7g}") for k, v in point.items()} for point in info["history"]],
-        examples=examples,
-        bounds=bounds,
         settings={"architecture": header["settings"], "training": plain(candidate.recipe)},
     )
     return Outcome(record, weights, cacheable=not doubts)
 
 
-def _examples(job: Job, cache: Cache, model: Model, source: Source) -> list[dict[str, Any]]:
-    def compute() -> bytes:
-        return json.dumps([found.model_dump() for found in find_examples(model, source)]).encode()
-
-    key = job.examples_key
-    return list(json.loads(cache.fetch("examples", key, compute))) if key else []
-
-
-def _bound(
-    job: Job, cache: Cache, bounder: Bounder, part: Part[BoundEstimator]
-) -> list[BoundRecord]:
-    def compute() -> bytes:
-        with bounder.left_alone() if part.foreign else nullcontext():
-            return json.dumps([record.model_dump() for record in bounder.records(part)]).encode()
-
-    try:
-        stored = json.loads(cache.fetch("bounds", job.bound_key(part), compute))
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
-    return [BoundRecord(**fields) for fields in stored]
-
-
-def _sizes(source: Source) -> dict[str, int]:
-    n_alpha, n_u, n_x, _ = source.train.y.shape
-    if source.problem.unit != "operator":
-        alpha = source.train.inputs.alpha.flatten(1)
+def _sizes(dataset: Dataset) -> dict[str, int]:
+    n_alpha, n_u, n_x, _ = dataset.train.y.shape
+    if dataset.problem.unit != "operator":
+        alpha = dataset.train.inputs.alpha.flatten(1)
         operators = len(alpha.unique(dim=0)) if alpha.numel() else 1
         n_alpha, n_u = operators, round(n_alpha * n_u / operators)
     return {"n_alpha": n_alpha, "n_u": n_u, "n_x": n_x}

@@ -1,6 +1,5 @@
-"""Trained models as safetensors files that also say how to rebuild them."""
+"""Brings a saved model back to life."""
 
-import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
@@ -17,18 +15,18 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Model, Problem, Space
 from mnobench.errors import InputError
+from mnobench.formats.models import decode_model
+from mnobench.identity.component import code_digest
 from mnobench.identity.digests import plain
 from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
+from mnobench.suite.configure import configure
 from mnobench.suite.local import default_name, with_files
-from mnobench.suite.parts import code_digest, configure
 from mnobench.suite.validation import Place
 
 log = logging.getLogger("mnobench")
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,50 +90,6 @@ def _reshape(name: str, values: Tensor, shape: Sequence[int], *others: Sequence[
     if got not in allowed and (values.numel() or 0 not in shape):
         raise InputError(f"{name}: expected shape {list(shape)}, got {list(values.shape)}")
     return values.reshape(*shape)
-
-
-def encode_model(
-    model: Model,
-    name: str,
-    architecture: Architecture,
-    problem: Problem,
-    fit: Mapping[str, Any],
-    source: str | None = None,
-) -> bytes:
-    """`source` is the digest of the architecture's code."""
-    tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
-    keys, points = problem.encode()
-    tensors |= {f"points.{name}": values for name, values in points.items()}
-    header = {
-        "format_version": FORMAT_VERSION,
-        "architecture": name,
-        "local": is_local(type(architecture).__module__),
-        "source": source,
-        "settings": plain(architecture),
-        "problem": keys,
-        "fit": fit,
-    }
-    layout = torch.contiguous_format
-    copies = {key: t.detach().cpu().clone(memory_format=layout) for key, t in tensors.items()}
-    return safetensors.torch.save(copies, {"mnobench": json.dumps(header)})
-
-
-def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Tensor]]:
-    """The header, the problem and the model's state."""
-    tensors = safetensors.torch.load(content)
-    # The library reads metadata only from files. They sit in the JSON after an 8-byte length.
-    table = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    header = json.loads(table["__metadata__"]["mnobench"])
-    if header["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"written in format {header['format_version']}, but this mnobench reads up to "
-            f"{FORMAT_VERSION}. Upgrade mnobench."
-        )
-    points, state = (
-        {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
-        for prefix in ("points.", "state.")
-    )
-    return header, Problem.decode(header["problem"], points), state
 
 
 def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:

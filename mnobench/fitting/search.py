@@ -7,14 +7,14 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from mnobench.api import Architecture, Features, Model, Problem, Recipe, Samples
-from mnobench.data.dataset import Source, count_shared
+from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.fitting.trainer import Trainer
 from mnobench.isolation import isolated
+from mnobench.scoring.trial import scales_are_independent
 from mnobench.scoring.witness import testify
 from mnobench.suite.models import Candidate, Entrant
 
-_MIN_CALIBRATION = 16  # operators; fewer give poor scales
 _MAX_WIDTH = 4096
 
 
@@ -26,12 +26,6 @@ class FitInfo:
     history: list[dict[str, float]]
     testimony: list[float]
     """Some predictions of the model as it was trained."""
-
-
-def scales_are_independent(problem: Problem, train: Samples, validation: Samples) -> bool:
-    """Whether features are calibrated on the validation operators, apart from the training ones."""
-    enough = len(validation) >= _MIN_CALIBRATION
-    return problem.iid_operators and enough and not count_shared(validation, train)
 
 
 def build(architecture: Architecture, problem: Problem) -> Model:
@@ -70,14 +64,14 @@ def fit_candidate(
     return model.eval(), trainer
 
 
-def fit_entrant(entrant: Entrant, source: Source) -> tuple[Model, FitInfo]:
+def fit_entrant(entrant: Entrant, dataset: Dataset) -> tuple[Model, FitInfo]:
     """The best of an entrant's candidates. Its time is that of the whole search."""
-    problem, seed, device = source.problem, source.job.cell.seed, source.job.device
+    problem, seed, device = dataset.problem, dataset.seed, dataset.device
     candidates = [sized(entrant, index, problem) for index in range(len(entrant.candidates))]
     # One yardstick for all: their training loss if they share one, and else the relative error.
     losses = {candidate.recipe.loss for candidate in candidates}
     yardstick = Recipe(loss=losses.pop() if len(losses) == 1 else "rel_l2")
-    data = source.train, source.validation  # drawing them is no part of the fit's time
+    data = dataset.train, dataset.validation  # drawing them is no part of the fit's time
     wall, cpu = time.perf_counter(), time.process_time()
     best: tuple[float, int, Model, Trainer] | None = None
     for index, candidate in enumerate(candidates):
@@ -88,8 +82,8 @@ def fit_entrant(entrant: Entrant, source: Source) -> tuple[Model, FitInfo]:
                 raise
             continue
         finally:
-            if source.drop_altered():
-                data = source.train, source.validation
+            if dataset.drop_altered():
+                data = dataset.train, dataset.validation
         judge = replace(trainer, samples=data[0], validation=data[1], recipe=yardstick)
         error = judge.error(model) if len(candidates) > 1 else 0.0
         error = error if math.isfinite(error) else math.inf
@@ -102,7 +96,7 @@ def fit_entrant(entrant: Entrant, source: Source) -> tuple[Model, FitInfo]:
         seconds=time.perf_counter() - wall,
         cpu_seconds=time.process_time() - cpu,
         history=trainer.history,
-        testimony=testify(model, source.validation),
+        testimony=testify(model, dataset.validation),
     )
 
 

@@ -3,17 +3,19 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 from torch.linalg import vector_norm
 
-from mnobench.api import Inputs, Samples, Training
+from mnobench.api import Samples, Training
+from mnobench.api.data import select
 from mnobench.errors import MnobenchError, NumericalError
 from mnobench.fitting.optimizer import Soap
-from mnobench.scoring.predict import check_shape, operator_losses
+from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.predict import check_shape
 
 _FLOOR = 0.05  # of the typical target size: smaller targets get no extra weight in training
 
@@ -38,7 +40,7 @@ class Trainer(Training):
         return vector_norm(prediction - y, dim=(2, 3)) / vector_norm(y, dim=(2, 3)).clamp(min=floor)
 
     def error(self, model: nn.Module) -> float:
-        return operator_losses(model, self.validation, self._losses).mean().item()
+        return Fitted(model).losses(self.validation, self._losses).mean().item()
 
     def minimize(
         self,
@@ -111,37 +113,13 @@ class Trainer(Training):
             for first in range(0, n_u - functions + 1, functions):
                 rows = torch.randperm(n_alpha, generator=generator)
                 rows = rows[: n_alpha - n_alpha % operators].view(-1, operators)
-                flat = rows[..., None] * n_u + columns[rows, first : first + functions]
-                for chosen, pairs in zip(rows, flat, strict=True):
+                picks = columns[rows, first : first + functions]
+                for chosen, own in zip(rows, picks, strict=True):
                     points = None
                     if n_x > recipe.batch_n_x:
                         points = torch.randperm(n_x, generator=generator)[: recipe.batch_n_x]
-                    yield _select(samples, chosen, pairs, points)
-
-
-def _select(samples: Samples, rows: Tensor, pairs: Tensor, points: Tensor | None) -> Samples:
-    """The functions with flat indices `pairs` [A, U], which belong to the operators `rows`."""
-    inputs = samples.inputs
-    text = inputs.text and tuple(inputs.text[row] for row in rows.tolist())
-    shape, device = pairs.shape, samples.y.device
-    rows, pairs = (index.flatten().to(device, non_blocking=True) for index in (rows, pairs))
-
-    def take(values: Tensor) -> Tensor:
-        return values.flatten(0, 1).index_select(0, pairs).unflatten(0, shape)
-
-    x, y = inputs.x, samples.y
-    if points is None:
-        x, y = x.clone() if inputs.shared else take(x), take(y)
-    else:
-        points = points.sort().values.to(device, non_blocking=True)
-        x = x[:, :, points] if inputs.shared else _take_points(x, pairs, points).unflatten(0, shape)
-        y = _take_points(y, pairs, points).unflatten(0, shape)
-    batch = Inputs(alpha=inputs.alpha.index_select(0, rows), u=take(inputs.u), x=x, text=text)
-    return replace(samples, inputs=batch, y=y, ids=take(samples.ids))
-
-
-def _take_points(values: Tensor, pairs: Tensor, points: Tensor) -> Tensor:
-    return values.flatten(0, 1)[pairs[:, None], points]
+                        points = points.sort().values
+                    yield select(samples, chosen, own, points)
 
 
 def _diverged(step: int, sign: str) -> NumericalError:

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from mnobench.formats.atomic import write_atomically
+from mnobench.atomic import write_atomically
 
 log = logging.getLogger("mnobench")
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,15 +14,13 @@ from typing import Any
 
 from mnobench.api import Settings
 from mnobench.identity.cache import Cache
+from mnobench.identity.code import LIBRARIES, module_files
+from mnobench.identity.component import Part, own_modules
 from mnobench.identity.contents import Stamp, contents_digest, files_under, stamp_of
-from mnobench.identity.digests import digest, module_files
+from mnobench.identity.digests import digest
 from mnobench.identity.fingerprint import fingerprint
 from mnobench.identity.origin import is_local, is_plugin
-from mnobench.suite.parts import Part, own_modules
-from mnobench.suite.validation import field_values
 
-LIBRARIES = ("mnobench", "torch", "numpy", "scipy")
-"""Their versions are in every key."""
 _NOT_DATA = ("cards", "suites", "tests")
 
 
@@ -87,7 +85,7 @@ def _named(component: Settings) -> Iterator[Path]:
 
 def _leaves(value: Any) -> Iterator[Any]:
     if is_dataclass(value) and not isinstance(value, type):
-        value = field_values(value)
+        value = [getattr(value, f.name) for f in fields(value) if f.init]
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple | set | frozenset):

@@ -3,18 +3,18 @@
 import site
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from mnobench.errors import InputError, MnobenchError
-from mnobench.execution.job import Job
 from mnobench.identity.cache import Cache
+from mnobench.identity.component import Part
 from mnobench.identity.contents import contents_digest, file_digest, files_under, stamp_of
+from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.reads import noting_reads, read_by, written
-from mnobench.suite.parts import Part
 
 _CODE = (".py", ".pyc", ".pyi", ".so", ".pyd", ".dll", ".dylib")
 
@@ -34,20 +34,24 @@ def _belongs_to_software(path: Path) -> bool:
 
 
 class Watch:
-    def __init__(self, job: Job, cache: Cache) -> None:
-        self._job, self._cache = job, cache
-        self._data = {path: stamp_of(path) for path in job.paths}
+    def __init__(self, needs: Dependencies, parts: Iterable[Part[Any]], cache: Cache) -> None:
+        self.needs, self._cache = needs, cache
+        self._foreign = [part for part in parts if part.foreign]
+        self._data = {path: stamp_of(path) for path in needs.paths}
         self._data_seen = False
         self.changed: set[Path] = set()
         """What settings name, and is no longer as it was when the run began."""
         self._doubts: dict[str, None] = {}
-        for part in (part for part in job.cell.parts if part.foreign):
-            _covered[part.code] |= {p.resolve() for p in (*job.paths, *job.reach(part).roots)}
+        for part in self._foreign:
+            _covered[part.code] |= {p.resolve() for p in (*needs.paths, *needs.reach(part).roots)}
+
+    def guarded_cache(self) -> Cache:
+        return _GuardedCache(self._cache.root, self.doubts)
 
     @noting_reads(None)
     def check_data(self) -> None:
         """Raise `InputError` if a data file is not what it was when the run began."""
-        for path, (_, sha256) in zip(self._job.paths, self._job.files, strict=False):
+        for path, (_, sha256) in zip(self.needs.paths, self.needs.files, strict=False):
             now = stamp_of(path)
             same = self._data_seen and now == self._data[path]
             if not same and (now is None or file_digest(path, self._cache) != sha256):
@@ -59,7 +63,7 @@ class Watch:
     def doubts(self) -> list[str]:
         """Why the cell's results must not be cached. Raises if they must not even be shown."""
         self.check_data()
-        for part in (part for part in self._job.cell.parts if part.foreign):
+        for part in self._foreign:
             self._doubts |= dict.fromkeys([*self._check_code(part), *self._check_named(part)])
             for path in self.unnamed(part):
                 self._doubts[
@@ -75,7 +79,7 @@ class Watch:
         return [path for path in read if roots.isdisjoint([path, *path.parents])]
 
     def _check_code(self, part: Part[Any]) -> Iterator[str]:
-        reach = self._job.reach(part)
+        reach = self.needs.reach(part)
         for path, stamp in reach.stamps.items():
             if stamp_of(path) != stamp and path.resolve() not in written:
                 if path.suffix in _CODE:
@@ -89,7 +93,7 @@ class Watch:
             )
 
     def _check_named(self, part: Part[Any]) -> Iterator[str]:
-        for root, expected in self._job.reach(part).named.items():
+        for root, expected in self.needs.reach(part).named.items():
             if contents_digest(root, files_under(root), self._cache) == expected:
                 continue
             self.changed.add(root)
@@ -108,7 +112,7 @@ def _changed(path: Path) -> InputError:
 
 
 @dataclass(frozen=True)
-class WatchedCache(Cache):
+class _GuardedCache(Cache):
     """Keeps a cell's results to itself once there is a doubt about them."""
 
     doubts: Callable[[], list[str]]

@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from mnobench.formats.atomic import write_atomically
+from mnobench.atomic import write_atomically
 from mnobench.formats.records import Record
 from mnobench.results.frame import flat_row
 from mnobench.results.latex import as_latex

@@ -18,8 +18,8 @@ from filelock import FileLock
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from mnobench.atomic import write_atomically
 from mnobench.errors import InputError, MnobenchError
-from mnobench.formats.atomic import write_atomically
 from mnobench.formats.records import SCHEMA_VERSION, Record, Stale
 from mnobench.results.text import printable
 from mnobench.results.variants import conflict, data_facts, metric_facts, model_facts

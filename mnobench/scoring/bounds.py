@@ -3,32 +3,31 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import torch
 
 from mnobench.api import Bound, BoundEstimator, Loss, Measurement, Model
-from mnobench.data.dataset import Source
+from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.formats.records import BoundRecord
+from mnobench.identity.component import Part
 from mnobench.isolation import isolated, stamp
 from mnobench.results.verdict import CHANCE
+from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.metrics import standard_error
 from mnobench.scoring.trial import BoundView
-from mnobench.suite.models import Candidate
-from mnobench.suite.parts import Part
 
 
 class Bounder:
     """Computes the bounds of one fitted model."""
 
-    def __init__(self, model: Model, candidate: Candidate, source: Source) -> None:
-        self._model, self._candidate, self._source = model, candidate, source
+    def __init__(self, fitted: Fitted, dataset: Dataset, delta: float) -> None:
+        self._fitted, self._model, self._dataset, self._delta = fitted, fitted.model, dataset, delta
         self._risks: dict[tuple[Model, Loss, str], tuple[Measurement, float]] = {}
         self._train_losses: dict[tuple[Model, Loss], float] = {}
 
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
-        trial = BoundView(self._model, self._candidate, self._source)
+        trial = BoundView(self._fitted, self._dataset, self._delta)
         base = BoundRecord(name=part.label, source=part.component.source)
         try:
             with isolated(trial.seed), part.noting_reads():
@@ -44,7 +43,7 @@ class Bounder:
         try:
             yield
         finally:
-            altered = self._source.drop_altered()
+            altered = self._dataset.drop_altered()
         if altered or stamp(*self._model.state_dict().values()) != before:
             raise MnobenchError("it changed the model or the training data. Work on a copy")
 
@@ -61,13 +60,14 @@ class Bounder:
             assumptions.insert(0, trial.independent_units())
             if not trial.holdout_operators:
                 trial.require_independent_training()
-            elif trial.head_start:
-                assumptions.append("what the model loads was made without the held-out samples")
+            elif self._fitted.head_start:
+                assumptions.append(self._fitted.head_start)
         measurement, train, least = bound.measurement, None, None
         if bound.quantity == "risk" and bound.loss is not None and bound.kind != "calculator":
             subject = self._model if bound.subject is None else bound.subject
             measurement, least = self._risk(trial, subject, bound.loss, points)
-            train = self._train_loss(trial, subject, bound.loss)
+            if self._fitted.seen is not None:
+                train = self._train_loss(trial, subject, bound.loss)
         ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)
         measured = measurement.value if measurement else 0.0
         stderr = measurement.stderr if measurement and math.isfinite(measurement.stderr) else None
@@ -97,7 +97,7 @@ class Bounder:
             yield from self._flatten(companion, named, trial)
 
     def _trains_on_other_points(self) -> bool:
-        train, space = self._source.request("train"), self._source.dataset.problem.v
+        train, space = self._dataset.split("train").request, self._dataset.spec.problem.v
         every_node = train.n_x is None or (space.points is not None and train.n_x == space.size)
         return bool(space.axes) and not (train.points == "shared" and every_node)
 
@@ -112,12 +112,10 @@ class Bounder:
     ) -> tuple[Measurement, float]:
         """The same loss of the same predictor on the test operators, and the least it can be."""
         if (model, loss, points) not in self._risks:
-            request = self._source.request("test")
+            test = self._dataset.split("test")
             if points == "train":
-                train = self._source.request("train")
-                request = replace(request, n_x=train.n_x, points=train.points)
-            blocks = self._source.blocks(request)
-            losses = torch.cat([trial.losses(model, block, loss) for block in blocks])
+                test = test.at_points_of(self._dataset.split("train"))
+            losses = torch.cat([trial.losses(model, block, loss) for block in test.blocks()])
             risk = Measurement(value=losses.mean().item(), stderr=standard_error(losses))
             self._risks[model, loss, points] = risk, least_mean(losses)
         return self._risks[model, loss, points]

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Model, Samples, Space
-from mnobench.data.dataset import Source
+from mnobench.api import Samples, Space
+from mnobench.data.dataset import Dataset
 from mnobench.formats.records import Example, Packed
-from mnobench.scoring.predict import predictions
+from mnobench.scoring.fitted import Fitted
 
 LINE_POINTS = 128
 GRID_NODES = 32
@@ -17,16 +17,16 @@ SCATTERED_POINTS = 256
 _NAMED_PARAMETERS = 4
 
 
-def find_examples(model: Model, source: Source) -> list[Example]:
+def find_examples(fitted: Fitted, dataset: Dataset) -> list[Example]:
     """The rows with the median and the largest relative L2 error, or none if none can be drawn.
 
     The test split is read twice, so that only one block of it is ever held.
     """
-    request, problem = source.request("test"), source.problem
+    test, problem = dataset.split("test"), dataset.problem
     if not problem.v.axes and problem.v.channels == 1:
         return []
     errors = torch.cat(
-        [_errors(*pair).mean(1) for b in source.blocks(request) for pair in predictions(model, b)]
+        [_errors(*pair).mean(1) for b in test.blocks() for pair in fitted.predictions(b)]
     )
     order = errors.argsort(stable=True).tolist()
     rows: dict[Literal["typical", "worst"], int] = {
@@ -34,11 +34,11 @@ def find_examples(model: Model, source: Source) -> list[Example]:
         "worst": order[-1],
     }
     found, start = {}, 0
-    for block in source.blocks(request):
+    for block in test.blocks():
         for kind, row in rows.items():
             if start <= row < start + len(block):
                 chosen = block[row - start : row - start + 1]
-                if picture := _picture(model, chosen, problem.v):
+                if picture := _picture(fitted, chosen, problem.v):
                     alpha = _parameters(chosen.inputs.alpha[0], problem.alpha)
                     error = errors[row].item()
                     found[kind] = Example(kind=kind, row=row, rel_l2=error, alpha=alpha, **picture)
@@ -61,9 +61,9 @@ def _parameters(alpha: Tensor, space: Space) -> dict[str, float]:
     return {r.name: float(f"{v:.4g}") for r, v in zip(space.ranges, values, strict=True)}
 
 
-def _picture(model: Model, row: Samples, space: Space) -> dict[str, Any] | None:
+def _picture(fitted: Fitted, row: Samples, space: Space) -> dict[str, Any] | None:
     """The row's function of median error, in the channel that holds most of that error."""
-    prediction, row = next(predictions(model, row))
+    prediction, row = next(fitted.predictions(row))
     errors = _errors(prediction, row)[0]
     function = int(errors.argsort(stable=True)[(len(errors) - 1) // 2])
     truth = row.y[0, function]

@@ -15,12 +15,13 @@ from torch import Tensor
 from torch.linalg import vector_norm
 
 from mnobench.api import Inputs, Metric, Model, Samples, Space, Streams
-from mnobench.data.dataset import Source
+from mnobench.api.data import copied
+from mnobench.data.dataset import LABELLED, Dataset
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.identity.component import Part
 from mnobench.isolation import isolated
-from mnobench.scoring.predict import copied, predictions
-from mnobench.scoring.witness import BATCH_DEPENDENT, depends_on_batch
-from mnobench.suite.parts import Part
+from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.witness import BATCH_DEPENDENT
 
 _TINY = 0.05  # of the median norm of the targets
 _RULING = 1.5  # the factor by which such targets must raise the mean, to be worth a warning
@@ -42,7 +43,7 @@ def standard_error(by_operator: Tensor) -> float:
 
 
 def score(
-    model: Model, blocks: Iterable[Samples], space: Space, metrics: Sequence[Part[Metric]]
+    fitted: Fitted, blocks: Iterable[Samples], space: Space, metrics: Sequence[Part[Metric]]
 ) -> Scores:
     scores = Scores()
     collected: dict[str, list[Tensor]] = defaultdict(list)
@@ -52,7 +53,7 @@ def score(
         space = _seen_at(space, block.inputs)
         if any(metric.component.by_operator for metric in metrics):
             operators += [labels.setdefault(key, len(labels)) for key in _operator_keys(block)]
-        for prediction, piece in predictions(model, block):
+        for prediction, piece in fitted.predictions(block):
             if not prediction.isfinite().all():
                 raise NumericalError("the model predicts NaN or infinity")
             errors = (vector_norm(v, dim=(2, 3)).flatten() for v in (prediction - piece.y, piece.y))
@@ -126,39 +127,41 @@ def _reduce(metric: Part[Metric], values: Tensor, scores: Scores) -> None:
         scores.stderr[metric.label] = standard_error(values.flatten(1).mean(1))
 
 
-def score_cell(model: Model, source: Source) -> dict[str, Any]:
+def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]) -> dict[str, Any]:
     """The fields of a record that come from the test operators."""
-    metrics, space = source.job.cell.metrics, source.problem.v
+    model, space, seen = fitted.model, dataset.problem.v, presumed_seen(fitted, dataset)
     moments, shared = torch.zeros(3, dtype=torch.float64), 0
-    seen = torch.cat([source.train.ids.flatten(), source.validation.ids.flatten()])
     extra: dict[str, list[Tensor]] = defaultdict(list)
     sketch: list[Tensor] = []
 
     def test_blocks() -> Iterable[Samples]:
         nonlocal shared
-        for block in source.blocks(source.request("test")):
+        for block in dataset.split("test").blocks():
             y = block.y.double()
             moments.add_(y.new_tensor([y.numel(), *(y.norm(p) ** p for p in (1, 2))]))
             sketch.append(_sketch(y))
             shared += int(torch.isin(block.ids, seen).sum())
             if type(model).extra_metrics is not Model.extra_metrics:
                 with torch.no_grad():
-                    own = model.extra_metrics(copied(source.noisy(block)).to(source.job.device))
+                    own = model.extra_metrics(copied(dataset.with_noise(block)).to(dataset.device))
                 for name, values in own.items():
                     extra[name].append(values.double().flatten().cpu())
             yield block
 
-    test = score(model, test_blocks(), space, metrics)
-    ood = score(model, source.blocks(source.request("ood")), space, metrics)
+    test = score(fitted, test_blocks(), space, metrics)
+    ood = score(
+        fitted, () if fitted.lacks("ood") else dataset.split("ood").blocks(), space, metrics
+    )
     warnings = [
-        *source.dataset.family.component.caveats(),
+        *dataset.spec.family.component.caveats(),
+        *fitted.warnings(),
         *_tiny_targets(torch.cat(test.norms, 1)),
     ]
     if shared:
         warnings.append(
             f"{shared:,} test samples are also in the training data, so errors are too low"
         )
-    if source.job.cell.model.part.foreign and depends_on_batch(model, source.validation):
+    if fitted.batch_dependent:
         warnings.append(BATCH_DEPENDENT)
     projections = torch.cat(sketch)
     signs = Streams.seeded("functions").uniform(*projections.shape, low=-1).sign()
@@ -171,6 +174,15 @@ def score_cell(model: Model, source: Source) -> dict[str, Any]:
         "test_sketch": ((signs * projections).sum(0) / (moments[2].sqrt() or 1)).tolist(),
         "warnings": warnings,
     }
+
+
+def presumed_seen(fitted: Fitted, dataset: Dataset) -> Tensor:
+    """The ids that a model has met or, if nobody knows, those that it was meant to."""
+    if fitted.seen is not None:
+        return fitted.seen
+    # Generated splits have streams of their own, so they need not be drawn to tell them apart.
+    names = () if dataset.spec.generated else LABELLED
+    return torch.cat([torch.zeros(0, dtype=torch.int64), *(dataset.split(n).ids for n in names)])
 
 
 def _sketch(y: Tensor) -> Tensor:

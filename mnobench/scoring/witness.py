@@ -1,15 +1,15 @@
 """Checks that a restored model is the one that was trained, and that it treats samples singly."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from mnobench.api import Model, Samples
+from mnobench.api.data import select
 from mnobench.errors import MnobenchError, NotApplicable
 from mnobench.isolation import isolated
-from mnobench.scoring.predict import check_shape, predict
+from mnobench.scoring.fitted import Fitted
 
 _OPERATORS, _FUNCTIONS, _KEPT = 4, 2, 128
 
@@ -20,13 +20,11 @@ BATCH_DEPENDENT = (
 
 
 def _few(samples: Samples) -> Samples:
-    samples, some = samples[:_OPERATORS], slice(_FUNCTIONS)
-    inputs = samples.inputs.functions(some)
-    return replace(samples, inputs=inputs, y=samples.y[:, some], ids=samples.ids[:, some])
+    return select(samples, slice(_OPERATORS), slice(_FUNCTIONS))
 
 
 def _predicted(model: Model, samples: Samples) -> Tensor:
-    return check_shape(predict(model, samples.inputs), samples.y).double().nan_to_num()
+    return Fitted(model).predict(samples).double().nan_to_num()
 
 
 def _thinned(values: Tensor) -> Tensor:
@@ -59,11 +57,27 @@ def check_restored(model: Model, validation: Samples, testimony: list[float]) ->
         )
 
 
-def depends_on_batch(model: Model, validation: Samples) -> bool:
-    few = _few(validation)
-    alone = replace(few[:1], inputs=few.inputs[:1].functions(slice(1)), y=few.y[:1, :1])
+def is_random(model: Model, samples: Samples) -> bool:
+    few = _few(samples)
     with isolated(), suppress(NotApplicable):
-        together, again = (_predicted(model, few)[:1, :1] for _ in range(2))
-        repeats = _agree(together, again, alone.y, 1e-5)  # a random predictor is a fair one
-        return repeats and not _agree(together, _predicted(model, alone), alone.y, 1e-3)
+        return not _agree(_predicted(model, few), _predicted(model, few), few.y, 1e-5)
+    return False
+
+
+def depends_on_batch(model: Model, samples: Samples) -> bool:
+    few = _few(samples)
+    other = alone = select(few, slice(1), slice(1))
+    if is_random(model, few):  # only in a batch of the same shape does it draw the same numbers
+        firsts = torch.zeros_like(few.ids)
+        other = select(few, firsts[:, 0], firsts)
+
+    def first(batch: Samples) -> Tensor:
+        with isolated():
+            return _predicted(model, batch)[:1, :1]
+
+    with suppress(NotApplicable):
+        together = first(few)
+        # A predictor that is random beyond our seeds is a fair one, as far as can be told.
+        repeats = _agree(together, first(few), alone.y, 1e-5)
+        return repeats and not _agree(together, first(other), alone.y, 1e-3)
     return False

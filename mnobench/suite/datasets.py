@@ -11,10 +11,12 @@ from typing import Any, get_args
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe
 from mnobench.api.family import SplitName
 from mnobench.errors import InputError, MnobenchError
+from mnobench.identity.component import Part
+from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
+from mnobench.suite.configure import configure
 from mnobench.suite.document import read_yaml, refuse_data_file
-from mnobench.suite.parts import Part, configure
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.validation import Place, brief, merge, tidy, validate
 
@@ -33,6 +35,8 @@ _DEFAULT_SIZES: dict[SplitName, tuple[int, int]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetSpec:
+    """A card with its family set up."""
+
     label: str
     card: Card
     family: Part[Family]
@@ -55,6 +59,14 @@ class DatasetSpec:
         requests = (self.request(split, 0) for split in get_args(SplitName))
         found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
         return {key: sentence for some in found for key, sentence in some.items()}
+
+    def id(self, files: tuple[tuple[str, str], ...]) -> str:
+        """Names the data by their description, so that it is the same on every machine."""
+        card = self.card
+        requests = [self.request(s, 0) for s in ("train", "validation", "holdout", "test")]
+        noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
+        described = (card.family, card.settings, card.revision, noise, requests, files)
+        return digest(*described, *sorted(self.corrections))
 
     def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         """All of one split. Test operators are the same for every seed."""

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mnobench.suite.local import default_name, kind_of
+from mnobench.identity.component import kind_of
+from mnobench.suite.local import default_name
 from mnobench.suite.schema import BoundEntry, Card, MetricEntry, ModelEntry
 from mnobench.suite.validation import Place, brief, tidy
 

@@ -12,29 +12,16 @@ from inspect import isabstract
 from pathlib import Path
 from types import ModuleType
 
-from mnobench.api import Architecture, BoundEstimator, Family, Metric
 from mnobench.errors import InputError
+from mnobench.identity.component import BASES, kind_of
 from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
 from mnobench.registry import KINDS, Entry, Registry
 from mnobench.suite.validation import Place
 
-BASES: dict[str, type] = {
-    "family": Family,
-    "architecture": Architecture,
-    "bound": BoundEstimator,
-    "metric": Metric,
-}
-
 # What the last files brought in. It is undone before the next ones, so that edits take effect.
 _modules: set[str] = set()
 _folders: set[str] = set()
-
-
-def kind_of(component: object) -> str | None:
-    """The kind of a component's class or instance."""
-    cls = component if isinstance(component, type) else type(component)
-    return next((kind for kind, base in BASES.items() if issubclass(cls, base)), None)
 
 
 def default_name(cls: type) -> str:

@@ -8,9 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 from mnobench.api import Architecture, Recipe
+from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.registry import Registry
-from mnobench.suite.parts import Part, configure
+from mnobench.suite.configure import configure
 from mnobench.suite.schema import ModelEntry, Suite
 from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy, validate
 

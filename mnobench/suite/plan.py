@@ -1,54 +1,44 @@
 """The cells of a suite. Every name and setting is checked here, before any work starts."""
 
-import logging
 import os
 import pickle
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mnobench.api import Architecture, BoundEstimator, Metric, Recipe
+from mnobench.api import Architecture, BoundEstimator, Recipe
 from mnobench.errors import InputError
+from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
-from mnobench.suite.lists import LISTS, entry_name, expand_entries
+from mnobench.suite.exam import Exam, check_unique, read_bounds, read_metrics
+from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, configure_model, resolve_model
 from mnobench.suite.overrides import Overrides
-from mnobench.suite.parts import Part, configure
 from mnobench.suite.pickling import pack
 from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
 
-log = logging.getLogger("mnobench")
-
 MAX_CELLS = 100_000  # each of a cell's trials counts as one
-STANDARD_METRICS = ("rel_l2", "mse")  # every record has them
 
 SuiteInput = str | PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cell:
+class Cell(Exam):
     """One model on one data set with one seed."""
 
     suite: str
     by_option: bool
     """Whether the command line added this cell to the suite."""
     position: int
-    dataset: DatasetSpec
     model: Entrant
-    seed: int
-    bounds: tuple[Part[BoundEstimator], ...]
-    metrics: tuple[Part[Metric], ...]
-    rank_by: str
-    delta: float
 
     @property
     def parts(self) -> tuple[Part[Any], ...]:
@@ -113,7 +103,7 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
     known = [*written, *(Path(name).stem for name in written)]
     known += [name for dataset in datasets for name in dataset.names]
     models = list(_models(registry, suite, known, place))
-    metrics = _metrics(registry, suite, place)
+    metrics = read_metrics(registry, suite, place)
     cells: list[Cell] = []
     for dataset, model, entrant in _pairs(datasets, models, suite, place):
         for seed in suite.seeds:
@@ -197,12 +187,12 @@ def _datasets(registry: Registry, suite: Suite, place: Place) -> list[DatasetSpe
                 f"datasets x models x seeds x trials is above the limit of {MAX_CELLS:,} cells"
             )
     datasets = [dataset for sweep in sweeps for dataset in resolve_datasets(registry, sweep)]
-    _check_unique((dataset.label for dataset in datasets), place / "datasets")
+    check_unique((dataset.label for dataset in datasets), place / "datasets")
     return datasets
 
 
 def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -> Iterator[_Model]:
-    shared, known = _bounds(registry, suite.bounds, top), set(map(fold, datasets))
+    shared, known = read_bounds(registry, suite.bounds, top), set(map(fold, datasets))
     for i, keys in enumerate(suite.models):
         place = top / "models" / i
         entry = validate(ModelEntry, keys, place)
@@ -213,7 +203,7 @@ def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -
                 message = f'the suite has no data set named "{name}".{suggest(name, datasets)}'
                 raise (place / "datasets" / j).error(message)
         part = configure_model(registry, entry, place)
-        bounds = shared if entry.bounds is None else _bounds(registry, entry.bounds, place)
+        bounds = shared if entry.bounds is None else read_bounds(registry, entry.bounds, place)
         yield _Model(entry=entry, part=part, bounds=bounds, place=place)
 
 
@@ -225,7 +215,7 @@ def _pairs(
     for dataset in datasets:
         training = common | _training(dataset.card.training, dataset.place)
         chosen = [model for model in models if model.runs_on(dataset)]
-        _check_unique((model.part.label for model in chosen), place / "models")
+        check_unique((model.part.label for model in chosen), place / "models")
         for model in chosen:
             if (key := (digest(training), model.place)) not in entrants:
                 entrants[key] = resolve_model(model.part, model.entry, training, suite, model.place)
@@ -235,52 +225,3 @@ def _pairs(
 def _training(keys: Mapping[str, Any], owner: Place) -> dict[str, Any]:
     validate(Recipe, keys, owner / "training")
     return tidy(Recipe, keys, owner / "training")
-
-
-def _parts(registry: Registry, key: str, entries: list[Any], owner: Place) -> list[Part[Any]]:
-    (schema, kind), place = LISTS[key], owner / key
-    parts = []
-    for i, keys in enumerate(entries):
-        entry: Any = validate(schema, keys, place / i)
-        target = getattr(entry, kind)
-        named, label = (entry.name, None) if target is None else (target, entry.name)
-        parts.append(configure(registry, kind, named, entry.settings, place / i, label))
-    _check_unique((part.label for part in parts), place)
-    return parts
-
-
-def _bounds(
-    registry: Registry, entries: list[Any] | None, place: Place
-) -> tuple[Part[BoundEstimator], ...]:
-    if entries is not None:
-        return tuple(_parts(registry, "bounds", entries, place))
-    parts = []
-    for entry in registry.usable("bound"):
-        if getattr(entry.load(), "retrains", False):
-            continue
-        with (place / "bounds").blamed():
-            registry.find("bound", entry.name)  # of two with one name, neither is the default
-        try:
-            parts.append(configure(registry, "bound", entry.name, {}, Place("")))
-        except InputError as error:  # nobody asked for this one, so it must not stop the run
-            log.warning('the bound "%s" of %s is left out: %s', entry.name, entry.package, error)
-    return tuple(parts)
-
-
-def _metrics(registry: Registry, suite: Suite, place: Place) -> tuple[Part[Metric], ...]:
-    parts = _parts(registry, "metrics", suite.metrics, place)
-    labels = [part.label for part in parts]
-    known = [*labels, *(entry.name for entry in registry.entries("metric"))]
-    ranked = any(f"{suite.rank_by}_".startswith(f"{label}_") for label in labels)
-    if not ranked and suite.rank_by not in known:
-        hint = suggest(suite.rank_by, known)
-        raise (place / "rank_by").error(f'no metric is named "{suite.rank_by}".{hint}')
-    needed = dict.fromkeys([*STANDARD_METRICS, *([] if ranked else [suite.rank_by])])
-    added = [configure(registry, "metric", n, {}, place, n) for n in needed if n not in labels]
-    return (*added, *parts)
-
-
-def _check_unique(labels: Iterable[str], place: Place) -> None:
-    for label, count in Counter(labels).items():
-        if count > 1:
-            raise place.error(f'"{label}" appears {count} times. Give each entry its own `name`.')

@@ -11,12 +11,13 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Model, Recipe, Structure
 from mnobench.errors import NotApplicable
-from mnobench.fitting.saved import decode_model, encode_model, restore
+from mnobench.fitting.saved import restore
+from mnobench.formats.models import decode_model, encode_model
 from mnobench.identity.digests import plain
 from mnobench.scoring.trial import check_structure
 from mnobench.suite.models import Candidate, vary
 from mnobench.suite.validation import Place, validate
-from mnobench.testing.bench import Fitted, context
+from mnobench.testing.bench import BriefFit, context
 from mnobench.testing.group import ComponentGroup, require, require_close
 
 _ROUNDING = 2e-4  # float32 sums, taken in another order
@@ -35,7 +36,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
     )
 
     @cached_property
-    def _fits(self) -> list[Fitted]:
+    def _fits(self) -> list[BriefFit]:
         fits, reasons = [], []
         for about in self.bench.datasets:
             try:
@@ -49,7 +50,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
             raise NotApplicable(f"declines every problem ({reasons[0]}); name one with --dataset")
         return fits
 
-    def _each(self, check: Callable[[Fitted], None]) -> None:
+    def _each(self, check: Callable[[BriefFit], None]) -> None:
         for fit in self._fits:
             with context(f"on {fit.about}"):
                 check(fit)
@@ -58,10 +59,10 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         """`forward` must return finite float32 [A, U, Q, C] for `x` of [1, 1, Q, D] and of
         [A, U, Q, D]. Raise `NotApplicable` in `build` for a problem that it does not support."""
 
-        def check(fit: Fitted) -> None:
+        def check(fit: BriefFit) -> None:
             inputs = _inputs(fit)
             for case in (inputs, _own_points(inputs), inputs[:1].functions(slice(1))):
-                expected = [*case.u.shape[:2], case.x.shape[2], fit.source.problem.v.channels]
+                expected = [*case.u.shape[:2], case.x.shape[2], fit.dataset.problem.v.channels]
                 with suppress(NotApplicable):
                     got = _predict(fit.model, case)
                     require(isinstance(got, Tensor), f"it returned a {type(got).__name__}")
@@ -88,7 +89,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         """A prediction may depend only on its own alpha, u and x. Take no statistics over a batch
         (`Features` scales inputs), mask any padding, and leave `inputs` unchanged."""
 
-        def check(fit: Fitted) -> None:
+        def check(fit: BriefFit) -> None:
             inputs = _inputs(fit)
             whole = _predict(fit.model, given := copy.deepcopy(inputs))
             for name in ("alpha", "u", "x"):
@@ -105,10 +106,10 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         `count_parameters`."""
         used, unused = set[str](), set[str]()
 
-        def check(fit: Fitted) -> None:
+        def check(fit: BriefFit) -> None:
             reaching = _reaching_the_output(fit)
             torch.manual_seed(0)  # as for the fit, to see what it changed
-            start = dict(fit.candidate.architecture.build(fit.source.problem).named_parameters())
+            start = dict(fit.candidate.architecture.build(fit.dataset.problem).named_parameters())
             needed = 0
             for name, parameter in fit.model.named_parameters():
                 trained = name not in start or not torch.equal(start[name], parameter)
@@ -128,9 +129,9 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         """Keep all that is fitted or random in parameters or `register_buffer`, and override
         `restore` where their shapes depend on the data."""
 
-        def check(fit: Fitted) -> None:
+        def check(fit: BriefFit) -> None:
             architecture = fit.candidate.architecture
-            saved = encode_model(fit.model, self.entry.name, architecture, fit.source.problem, {})
+            saved = encode_model(fit.model, self.entry.name, architecture, fit.dataset.problem, {})
             header, problem, state = decode_model(saved)
             fresh = replace(architecture)
             if not self.entry.local:  # it must come back from the file alone
@@ -150,12 +151,12 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         `forward` uses, or let `forward` return `structure.evaluate(inputs)`."""
         offered = []
 
-        def check(fit: Fitted) -> None:
+        def check(fit: BriefFit) -> None:
             with suppress(NotApplicable):
                 for structure in fit.model.structures():
                     name = type(structure).__name__
                     require(isinstance(structure, Structure), f"a {name} is not a Structure")
-                    check_structure(structure, fit.model, fit.source.validation)
+                    check_structure(structure, fit.model, fit.dataset.validation)
                     offered.append(name)
 
         self._each(check)
@@ -173,18 +174,15 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
                 vary(first, {key: value}, Place("", key="search"))
         sizes = [architecture.resized(width) for width in (1, 16, 128)]
         with suppress(NotApplicable):
-            problem = self._fits[0].source.problem
+            problem = self._fits[0].dataset.problem
             counts = [size.build(problem).count_parameters() for size in sizes if size is not None]
             grows = counts == sorted(counts) and len(set(counts)) != 1
             require(grows, f"widths 1, 16 and 128 give {counts} parameters")
 
 
-def _inputs(fit: Fitted) -> Inputs:
+def _inputs(fit: BriefFit) -> Inputs:
     """Test inputs in numbers that match no other size, so that a wrong axis cannot pass."""
-    request = replace(
-        fit.source.request("test"), n_alpha=min(7, fit.source.request("test").n_alpha)
-    )
-    return fit.source.load(request).inputs
+    return fit.dataset.split("test").first(7).inputs
 
 
 def _predict(model: Model, inputs: Inputs) -> Tensor:
@@ -211,9 +209,9 @@ def _rearranged(inputs: Inputs, whole: Tensor) -> Iterator[tuple[str, Inputs, Te
     yield "when each function has its own points", replace(own, x=x), expected
 
 
-def _reaching_the_output(fit: Fitted) -> set[str]:
+def _reaching_the_output(fit: BriefFit) -> set[str]:
     """The parameters with a gradient or, failing that, whose disturbance changes a prediction."""
-    model, inputs = fit.model, fit.source.train.inputs[:16]
+    model, inputs = fit.model, fit.dataset.train.inputs[:16]
     named = dict(model.named_parameters())
     reaching = set()
     free = {name: parameter for name, parameter in named.items() if parameter.requires_grad}

@@ -6,15 +6,16 @@ from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from mnobench.api import Architecture, Model
-from mnobench.data.dataset import Source
+from mnobench.api import Architecture
+from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
-from mnobench.execution.job import Job
 from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.trained import Trained
 from mnobench.identity.cache import Cache
+from mnobench.identity.component import Part
 from mnobench.registry import Entry, Registry, fold
-from mnobench.suite.models import Candidate
-from mnobench.suite.parts import Part, configure
+from mnobench.suite.configure import configure
+from mnobench.suite.models import Entrant
 from mnobench.suite.plan import make_plan
 from mnobench.suite.validation import Place
 from mnobench.testing.probes import PROBES, Probe
@@ -37,14 +38,13 @@ class _Memory(Cache):
         return self.contents[key]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Fitted:
-    """A model after a few steps of training, with its data."""
+class BriefFit(Trained):
+    """A model after a few steps of training."""
 
-    about: str
-    candidate: Candidate
-    source: Source
-    model: Model
+    def __init__(self, about: str, entrant: Entrant, dataset: Dataset) -> None:
+        candidate, self.about = entrant.candidates[0], about
+        model, _ = fit_candidate(candidate, dataset.problem, dataset.train, dataset.validation)
+        super().__init__(lambda: model, entrant, candidate, dataset)
 
 
 class Bench:
@@ -60,7 +60,7 @@ class Bench:
         self.instances: dict[tuple[str, str], Any] = {}
         self._settings = {fold(name): keys for name, keys in (settings or {}).items()}
         self._cache = _Memory(Path())
-        self._fits: dict[tuple[Entry, str], Fitted | NotApplicable] = {}
+        self._fits: dict[tuple[Entry, str], BriefFit | NotApplicable] = {}
         self.datasets: dict[str, dict[str, Any]] = {
             about: {"family": Probe(shape=shape), "n_u": 3, **_SIZES}
             | ({"points": "iid", "n_x": 12} if shape == "scattered" else {})
@@ -87,21 +87,19 @@ class Bench:
             chosen = cls if entry.package == "local" else entry.name
         return configure(self.registry, entry.kind, chosen, given, Place(""))
 
-    def source(
-        self, dataset: Mapping[str, Any], architecture: Architecture, **recipe: Any
-    ) -> Source:
-        """The data of a cell, exactly as a run would draw them."""
+    def plan(
+        self, card: Mapping[str, Any], architecture: Architecture, **recipe: Any
+    ) -> tuple[Entrant, Dataset]:
+        """The model and the data of a cell, exactly as a run would have them."""
         model = {"architecture": architecture, "training": recipe}
-        suite = {"datasets": [dataset], "models": [model], "bounds": [], "delta": DELTA}
-        return Source(Job(cell=make_plan(suite, self.registry).cells[0]), self._cache)
+        suite = {"datasets": [card], "models": [model], "bounds": []}
+        cell = make_plan(suite, self.registry).cells[0]
+        return cell.model, Dataset(cell.dataset, cell.seed, self._cache)
 
-    def fit(self, architecture: Architecture, about: str) -> Fitted:
-        source = self.source(self.datasets[about], architecture, **_RECIPE)
-        candidate = source.job.cell.model.candidates[0]
-        model, _ = fit_candidate(candidate, source.problem, source.train, source.validation)
-        return Fitted(about=about, candidate=candidate, source=source, model=model)
+    def fit(self, architecture: Architecture, about: str) -> BriefFit:
+        return BriefFit(about, *self.plan(self.datasets[about], architecture, **_RECIPE))
 
-    def fitted(self, entry: Entry, about: str) -> Fitted:
+    def fitted(self, entry: Entry, about: str) -> BriefFit:
         """The same fit for every check that asks. `NotApplicable` if the architecture declines."""
         if (entry, about) not in self._fits:
             try:

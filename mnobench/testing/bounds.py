@@ -12,7 +12,7 @@ from mnobench.errors import NotApplicable
 from mnobench.formats.records import BoundRecord
 from mnobench.registry import Entry
 from mnobench.scoring.bounds import Bounder
-from mnobench.testing.bench import DELTA, Fitted, context
+from mnobench.testing.bench import DELTA, BriefFit, context
 from mnobench.testing.group import ComponentGroup, require
 from mnobench.testing.probes import Opaque
 
@@ -22,7 +22,7 @@ _OPAQUE = Entry(kind="architecture", name="opaque", package="local", target=Opaq
 @dataclass(frozen=True)
 class _Case:
     about: str
-    fit: Fitted
+    fit: BriefFit
     records: list[BoundRecord]
     left_alone: bool
 
@@ -43,15 +43,15 @@ class BoundChecks(ComponentGroup[BoundEstimator]):
         model = "a model with no structure" if entry is _OPAQUE else f'"{entry.name}"'
         return self._estimate(fit, f"for {model} on {about}")
 
-    def _estimate(self, fit: Fitted, about: str) -> _Case:
+    def _estimate(self, fit: BriefFit, about: str) -> _Case:
         def state() -> list[torch.Tensor]:
-            train = fit.source.train
+            train = fit.dataset.train
             return [*fit.model.state_dict().values(), train.y, train.inputs.u]
 
         before = copy.deepcopy(state())
         try:
             with context(about):
-                records = Bounder(fit.model, fit.candidate, fit.source).records(self.part)
+                records = Bounder(fit, fit.dataset, DELTA).records(self.part)
             left_alone = all(map(torch.equal, state(), before))
         finally:
             for tensor, original in zip(state(), before, strict=False):  # other checks share it

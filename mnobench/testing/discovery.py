@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mnobench.errors import InputError
+from mnobench.identity.component import kind_of
 from mnobench.registry import KINDS, Entry, Registry, fold, suggest
-from mnobench.suite.local import entry_for, kind_of, with_files
+from mnobench.suite.local import entry_for, with_files
 from mnobench.suite.validation import Place, brief
 from mnobench.testing.architectures import ArchitectureChecks
 from mnobench.testing.bench import Bench
@@ -55,7 +56,7 @@ def checks(
                 raise InputError(f'nothing to check is named "{name}".{suggest(name, known)}')
     bench = Bench(registry, settings=settings, dataset=dataset, operators=operators)
     if dataset is not None:  # a mistake in it is the caller's, and no component's
-        bench.source(next(iter(bench.datasets.values())), Opaque())
+        bench.plan(next(iter(bench.datasets.values())), Opaque())
     if kind_of(target) and not isinstance(target, type):
         bench.instances[entries[0].kind, entries[0].name] = target
     wanted = set(map(fold, only or names))

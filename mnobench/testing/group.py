@@ -11,11 +11,10 @@ from unittest import SkipTest
 from torch import Tensor
 
 from mnobench.api import Settings
-from mnobench.errors import MnobenchError, NotApplicable
-from mnobench.execution.stages import describe
+from mnobench.errors import MnobenchError, NotApplicable, describe
+from mnobench.identity.component import Part
 from mnobench.isolation import isolated
 from mnobench.registry import Entry
-from mnobench.suite.parts import Part
 from mnobench.testing.bench import Bench
 
 T = TypeVar("T", bound=Settings)

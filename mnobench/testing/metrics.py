@@ -21,11 +21,11 @@ class MetricChecks(ComponentGroup[Metric]):
     def _cases(self) -> dict[str, tuple[Tensor, Tensor, Space]]:
         """A prediction, its target and their space, for each problem that the metric accepts."""
         cases, reason = {}, ""
-        for about, dataset in self.bench.datasets.items():
-            source = self.bench.source(dataset, Opaque())
-            samples = source.train[:7]
+        for about, card in self.bench.datasets.items():
+            _, dataset = self.bench.plan(card, Opaque())
+            samples = dataset.train[:7]
             y, x = samples.y.double(), samples.inputs.x.double()
-            space = source.problem.v.at(x[0, 0] if samples.inputs.shared else None)
+            space = dataset.problem.v.at(x[0, 0] if samples.inputs.shared else None)
             prediction = y + y.std() * torch.randn_like(y)
             try:
                 with context(f"on {about}"):

@@ -7,13 +7,14 @@ from typing import Any
 import torch
 
 from mnobench.api import Features
-from mnobench.data.dataset import Source
+from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
 from mnobench.fitting.search import fit_candidate
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
+from mnobench.suite.configure import configure
 from mnobench.suite.lists import entry_name
-from mnobench.suite.parts import configure
+from mnobench.suite.models import Candidate
 from mnobench.suite.validation import Place
 from mnobench.testing.bench import Bench
 from mnobench.testing.probes import Probe
@@ -45,29 +46,28 @@ def speed_tests(
     def test_speed(benchmark: Any, architecture: Any, phase: str) -> None:
         registry = Registry.installed()
         part = configure(registry, "architecture", architecture, settings, Place(""))
-        source = Bench(registry).source(keys, part.component, steps=1, lr=1e-3)
+        entrant, data = Bench(registry).plan(keys, part.component, steps=1, lr=1e-3)
         try:
             with _one_thread():
-                _time(benchmark, source, phase)
+                _time(benchmark, entrant.candidates[0], data, phase)
         except NotApplicable as reason:
             pytest.skip(str(reason))
 
     return test_speed
 
 
-def _time(benchmark: Any, source: Source, phase: str) -> None:
-    candidate = source.job.cell.model.candidates[0]
-    data = (source.problem, source.train, source.validation)
+def _time(benchmark: Any, candidate: Candidate, dataset: Dataset, phase: str) -> None:
+    data = (dataset.problem, dataset.train, dataset.validation)
     model, trainer = fit_candidate(candidate, *data)
     benchmark.group = phase
     benchmark.extra_info["parameters"] = model.count_parameters()
     if phase == "inference":
-        benchmark(predict, model, source.train.inputs)
+        benchmark(predict, model, dataset.train.inputs)
         return
-    fresh = candidate.architecture.build(source.problem)
+    fresh = candidate.architecture.build(dataset.problem)
     for module in fresh.modules():
         if isinstance(module, Features):
-            module.calibrate(source.validation)
+            module.calibrate(dataset.validation)
     with stepping(candidate.architecture, fresh, trainer) as step:
         benchmark.extra_info["step"] = "gradient step" if step else "whole fit"
         benchmark(step or (lambda: fit_candidate(candidate, *data)))

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mnobench import InputError
-from mnobench.data.dataset import Source
+from mnobench.data.dataset import Dataset
 from mnobench.execution.job import Job
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
+from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.trial import BoundView
 from mnobench.suite.plan import make_plan
 from mnobench.suite.schema import Card
@@ -24,7 +25,7 @@ def jobs(**card):
 
 
 def source(folder, **card):
-    return Source(jobs(**card)[0], Cache(folder))
+    return Dataset(jobs(**card)[0].cell.dataset, 0, Cache(folder))
 
 
 def test_a_share_of_the_targets_moves_up_or_down_on_top_of_the_noise(cache_folder):
@@ -39,7 +40,11 @@ def test_a_share_of_the_targets_moves_up_or_down_on_top_of_the_noise(cache_folde
 
 def test_bounds_get_clean_targets_and_know_of_outliers_without_gaussian_noise(cache_folder):
     dirty, clean = source(cache_folder, outliers=0.1, outlier_size=3), source(cache_folder)
-    trial = BoundView(None, None, dirty)
+
+    class Seen(Fitted):
+        seen = dirty.train.ids
+
+    trial = BoundView(Seen(None), dirty, 0.05)
     assert trial.noise == 3
     assert not torch.equal(trial.train.y, clean.train.y)
     assert torch.equal(trial.clean_train.y, clean.train.y)

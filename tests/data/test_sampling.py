@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mnobench.api import Draw, Samples, Streams
-from mnobench.data import dataset as source_module
-from mnobench.data.dataset import Source
-from mnobench.execution.job import Job
+from mnobench.data import drawing
+from mnobench.data.dataset import Dataset
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
@@ -24,7 +23,7 @@ from support import SMALL, run, small_suite
 def source(cache_folder, seed=0, **card):
     suite = small_suite(datasets=[{"name": "green", **SMALL, **card}], seeds=[seed], bounds=[])
     (cell,) = make_plan(suite, Registry.installed()).cells
-    return Source(Job(cell=cell), Cache(cache_folder))
+    return Dataset(cell.dataset, cell.seed, Cache(cache_folder))
 
 
 def tensors(samples):
@@ -47,9 +46,9 @@ def test_an_operator_does_not_depend_on_the_others(cut, n_u, points, seed):
 
 def test_blocks_and_noise_do_not_depend_on_the_block_size(tmp_path, monkeypatch):
     whole = source(tmp_path / "a", noise=0.1, points="iid").train
-    monkeypatch.setattr(source_module, "_BLOCK_VALUES", 2000)
+    monkeypatch.setattr(drawing, "_BLOCK_VALUES", 2000)
     pieces = source(tmp_path / "b", noise=0.1, points="iid")
-    assert len(list(pieces.blocks(pieces.request("train")))) > 4
+    assert len(list(pieces.split("train").blocks())) > 4
     torch.testing.assert_close(tensors(pieces.train), tensors(whole))
 
 
@@ -59,14 +58,14 @@ def test_noise_is_gaussian_and_only_on_training_and_validation(cache_folder):
         noise = (getattr(noisy, split).y - getattr(clean, split).y).flatten()
         assert stats.kstest(noise / 0.1, "norm").pvalue > 0.01
     for split in ("holdout", "test"):
-        assert torch.equal(noisy.load(noisy.request(split)).y, clean.load(clean.request(split)).y)
+        assert torch.equal(noisy.samples(split).y, clean.samples(split).y)
 
 
 def test_splits_and_seeds_are_apart_but_share_the_test(cache_folder):
     sources = [source(cache_folder, seed) for seed in (0, 1)]
-    splits = [s.load(s.request(split)) for s in sources for split in ("train", "validation")]
-    splits += [s.load(s.request("holdout")) for s in sources]
-    tests = [s.load(s.request("test")) for s in sources]
+    splits = [s.samples(split) for s in sources for split in ("train", "validation")]
+    splits += [s.samples("holdout") for s in sources]
+    tests = [s.samples("test") for s in sources]
     assert torch.equal(tests[0].y, tests[1].y)
     inputs = torch.cat([samples.inputs.u.flatten(0, 1) for samples in (*splits, tests[0])])
     assert len(inputs.unique(dim=0)) == len(inputs)

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from mnobench.api import InputError, Streams
-from mnobench.data.dataset import find_fault
+from mnobench.data.faults import find_fault
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
 from support import run

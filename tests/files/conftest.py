@@ -6,7 +6,7 @@ import torch
 
 from mnobench.api import Draw, Samples
 from mnobench.registry import Registry
-from mnobench.suite.parts import configure
+from mnobench.suite.configure import configure
 from mnobench.suite.validation import Place
 
 

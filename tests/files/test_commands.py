@@ -12,9 +12,13 @@ import yaml
 
 from mnobench import InputError, NumericalError
 from mnobench.api import Split
-from mnobench.data import export as exporting
+from mnobench.data import drawing
+from mnobench.data.dataset import Dataset
+from mnobench.data.export import export
 from mnobench.identity.digests import plain
 from mnobench.registry import Registry
+from mnobench.suite.exam import plan_exam
+from mnobench.suite.overrides import Overrides
 from mnobench_families.green import Green
 from support import SMALL, run
 
@@ -53,9 +57,9 @@ def assert_same(dataset, read, drawn):
 def test_an_exported_card_reads_back_as_the_same_problem(
     family, drawn, tmp_path, monkeypatch, card, ending
 ):
-    monkeypatch.setattr(exporting, "_BLOCK_VALUES", 1)
-    dataset = exporting.find_dataset(Registry.installed(), card, TINY)
-    exporting.export(dataset, tmp_path / f"f{ending}")
+    monkeypatch.setattr(drawing, "_BLOCK_VALUES", 1)
+    dataset = plan_exam(card, 0, Overrides(assignments=TINY)).dataset
+    export(Dataset(dataset, 0, None), tmp_path / f"f{ending}")
     assert_same(dataset, family(tmp_path / f"f{ending}"), drawn)
 
 
@@ -70,7 +74,7 @@ def test_files_and_tables_can_be_exported_too(cli, save, family, drawn, rng, tmp
         ("table", "{path: t.csv, outputs: c}"),
     ):
         assert cli("data", "export", name, name + ending, "--set", f"settings={keys}")[0] == 0
-        dataset = exporting.find_dataset(Registry.installed(), name, [f"settings={keys}"])
+        dataset = plan_exam(name, 0, Overrides(assignments=[f"settings={keys}"])).dataset
         read = family(tmp_path / (name + ending))
         assert_same(dataset, read, drawn)
         assert read.test_shift() == dataset.family.component.test_shift()

@@ -10,12 +10,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from mnobench.api import Recipe
-from mnobench.data.dataset import Source
-from mnobench.execution.job import Job
+from mnobench.data.dataset import Dataset
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
 from mnobench.scoring.bounds import Bounder
-from mnobench.scoring.metrics import score_cell
+from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.metrics import score_test
 from mnobench.suite.plan import make_plan
 from mnobench_families.heat_burgers import HeatBurgers
 from mnobench_models.mno import MNO
@@ -79,17 +79,17 @@ def _stage_costs(operators):
     suite = {"datasets": [{"name": "heat-burgers", **sizes}], "models": "mno", "bounds": "holdout"}
     (cell,) = make_plan(suite, Registry.installed()).cells
     with tempfile.TemporaryDirectory() as folder:
-        source = Source(Job(cell=cell), Cache(Path(folder)))
-        model = MNO().build(source.problem).eval()
+        dataset = Dataset(cell.dataset, cell.seed, Cache(Path(folder)))
+        model = Fitted(MNO().build(dataset.problem).eval())
 
         def draw(split):
-            return timed(lambda: sum(map(len, source.blocks(source.request(split)))))[0]
+            return timed(lambda: sum(map(len, dataset.split(split).blocks())))[0]
 
         for split in ("train", "validation", "ood"):
             draw(split)
         drawing = draw("test") + draw("holdout")
-        scoring, memory = timed(score_cell, model, source)[0], peak_megabytes()
-        certifying = timed(Bounder(model, cell.model.candidates[0], source).records, cell.bounds[0])
+        scoring, memory = timed(score_test, model, dataset, cell.metrics)[0], peak_megabytes()
+        certifying = timed(Bounder(model, dataset, cell.delta).records, cell.bounds[0])
     return drawing, scoring, certifying[0], memory
 
 

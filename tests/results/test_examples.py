@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from mnobench.api import Axis, Inputs, Range, Samples, Space
 from mnobench.formats.records import Example, Packed
 from mnobench.scoring.examples import find_examples
+from mnobench.scoring.fitted import Fitted
 from support import run, small_suite
 
 SIZES = [0.3, 0.1, 0.9, 0.2, 0.5]  # each operator's relative error; the median is the first
@@ -38,7 +39,7 @@ class Scaled(torch.nn.Module):
 
 @dataclass
 class Split:
-    """Stands in for a cell's source, and hands out the test split two operators at a time."""
+    """Stands in for a data set, and hands out the test split two operators at a time."""
 
     space: Space
 
@@ -46,10 +47,10 @@ class Split:
     def problem(self):
         return SimpleNamespace(v=self.space, alpha=Space.vector(Range(name="a", low=0, high=1)))
 
-    def request(self, split):
-        return split
+    def split(self, name):
+        return self
 
-    def blocks(self, request):
+    def blocks(self):
         points = self.space.points.float() if self.space.axes else torch.zeros(1, 0)
         inputs = Inputs(
             alpha=torch.tensor(SIZES).view(5, 1, 1),
@@ -61,7 +62,7 @@ class Split:
 
 
 def examples(space):
-    return find_examples(Scaled(space.channels), Split(space))
+    return find_examples(Fitted(Scaled(space.channels)), Split(space))
 
 
 def coordinates(example):

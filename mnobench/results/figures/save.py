@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
-from mnobench.formats.atomic import write_atomically
 from mnobench.results.figures.curves import training_curves
 from mnobench.results.figures.examples import example_figures
 from mnobench.results.figures.strips import bound_figures, errors_figure

@@ -1,0 +1,88 @@
+"""Asks a family for samples: in blocks of bounded size, checked and cached."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from mnobench.api import Draw, Problem, Samples
+from mnobench.api.data import copied
+from mnobench.data.faults import find_fault
+from mnobench.data.vetting import find_flaw
+from mnobench.errors import InputError, MnobenchError, NumericalError
+from mnobench.formats.samples import decode, encode
+from mnobench.identity.cache import Cache
+from mnobench.identity.code import harness_digest
+from mnobench.identity.digests import digest
+from mnobench.identity.watch import Watch
+from mnobench.isolation import isolated
+from mnobench.suite.datasets import DatasetSpec
+
+_BLOCK_VALUES = 2**21
+
+
+@dataclass(frozen=True)
+class Drawer:
+    spec: DatasetSpec
+    watch: Watch
+    cache: Cache | None
+
+    def blocks(self, request: Draw, most: int | None = None) -> Iterator[Samples]:
+        """Noiseless samples: all of a request, or the first `most`."""
+        if request.n_alpha == 0:
+            return
+        if not self.spec.generated:
+            request = replace(request, total=request.n_alpha)
+        n_u = request.n_u or self._block(replace(request, n_alpha=1)).y.shape[1]
+        step = max(1, _BLOCK_VALUES // (n_u * values_per_function(self.spec.problem, request)))
+        rows = min(request.n_alpha, most or request.n_alpha)
+        for start in range(0, rows, step):
+            yield self._block(replace(request, start=start, n_alpha=min(step, rows - start)))
+
+    def vet(self, train: Draw) -> None:
+        """Refuse a family whose splits are not what they claim to be."""
+        family, request = self.spec.family, replace(train, device="cpu")
+
+        def check() -> bytes:
+            # If it fails outright, the real draws will say so in their own words.
+            with isolated(), family.noting_reads(), suppress(Exception):
+                return json.dumps(find_flaw(family.component, request)).encode()
+            return b"null"
+
+        if family.foreign and (
+            flaw := json.loads(self._fetch(check, replace(request, seed=0), "flaw"))
+        ):
+            raise MnobenchError(f'the family "{family.name}" {flaw}')
+
+    def _fetch(self, compute: Callable[[], bytes], *what: object) -> bytes:
+        needs = self.watch.needs
+        key = digest(harness_digest(__name__), needs.key(self.spec.family), needs.files, what)
+        return self.cache.fetch("draws", key, compute) if self.cache else compute()
+
+    def _block(self, request: Draw) -> Samples:
+        if not self.spec.generated:  # the files are their own cache
+            with self.spec.place.blamed():
+                return self._draw(request, InputError)
+        return decode(self._fetch(lambda: encode(self._draw(request, NumericalError)), request))
+
+    def _draw(self, request: Draw, error: type[MnobenchError]) -> Samples:
+        family = self.spec.family
+        # A family that uses the global generators still gets other numbers for each request.
+        seed = int(digest(request.seed, request.split, request.start)[:15], 16)
+        try:
+            with isolated(seed), family.noting_reads():
+                samples = family.component.draw(request)
+        finally:
+            self.watch.check_data()  # a file that was replaced may also seem damaged
+        if fault := find_fault(samples, self.spec.problem, request):
+            raise error(f'the family "{family.name}" gave {fault}')
+        # A family may hand out the tensors that it holds, and a model may write to them.
+        return samples if self.spec.generated else copied(samples)
+
+
+def values_per_function(problem: Problem, request: Draw) -> int:
+    """About how many numbers one function of a request takes."""
+    own_points = request.points == "iid" or problem.v.points is None
+    per_point = problem.v.channels + own_points * len(problem.v.axes)
+    sensors = sum(space.size * space.channels for space in (problem.alpha, problem.u))
+    return max(1, sensors + (request.n_x or problem.v.size) * per_point)

@@ -1,0 +1,87 @@
+"""One split of a data set."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Draw, Samples
+from mnobench.api.data import copied
+from mnobench.data.drawing import Drawer
+from mnobench.formats.samples import arrays
+from mnobench.isolation import stamp
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Its rows are operators, or functions where the split is by function."""
+
+    request: Draw
+    drawer: Drawer
+    noise: Callable[[Samples], Samples] | None = None
+
+    def __len__(self) -> int:
+        return self.request.n_alpha
+
+    def blocks(self) -> Iterator[Samples]:
+        """All rows in order, in pieces of bounded size."""
+        blocks = self.drawer.blocks(self.request)
+        return map(self.noise, blocks) if self.noise else blocks
+
+    def read(self) -> Samples:
+        """All rows, in tensors that nobody else has."""
+        return Samples.join(list(self.blocks()))
+
+    def dense(self) -> Samples:
+        """All rows, which are kept for the next caller."""
+        return self._held[0]
+
+    def take(self, rows: Sequence[int]) -> Samples:
+        return copied(self.dense()[torch.as_tensor(rows)])
+
+    @property
+    def ids(self) -> Tensor:
+        """Of all functions, in a row."""
+        blocks = [self.dense()] if "_held" in vars(self) else self.drawer.blocks(self.request)
+        return torch.cat([torch.zeros(0, dtype=torch.int64), *(b.ids.flatten() for b in blocks)])
+
+    def first(self, rows: int) -> Samples:
+        """At most so many rows, noiseless and without drawing the others."""
+        return Samples.join(list(self.drawer.blocks(self.request, rows)))
+
+    def shares_points(self) -> bool:
+        # A single function looks shared whatever its points are, so it takes two to tell.
+        return self.first(2).inputs.shared
+
+    def clean(self) -> Self:
+        """Without the card's noise."""
+        return replace(self, noise=None) if self.noise else self
+
+    def at_points_of(self, other: "Split") -> Self:
+        request = replace(self.request, n_x=other.request.n_x, points=other.request.points)
+        return replace(self, request=request)
+
+    def drop_altered(self) -> bool:
+        """Forget the rows that are kept if someone wrote to them, and say if so."""
+        if altered := "_held" in vars(self) and _stamp(self.dense()) != self._held[1]:
+            del vars(self)["_held"]
+        return altered
+
+    @cached_property
+    def _held(self) -> tuple[Samples, list[object]]:
+        samples = self.read()
+        return samples, _stamp(samples)
+
+    # These two make it a data set for torch's loader.
+    def __getitem__(self, row: int) -> Samples:
+        return self.take([row])
+
+    def __getitems__(self, rows: Sequence[int]) -> list[Samples]:
+        return [self.take(rows)]
+
+
+def _stamp(samples: Samples) -> list[object]:
+    return stamp(*(value for _, value, _ in arrays(samples) if isinstance(value, Tensor)))

@@ -1,0 +1,69 @@
+"""The fields of a record that say what was run, and where."""
+
+import platform
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from mnobench.formats.records import Record
+from mnobench.identity.code import library_versions
+from mnobench.identity.dependencies import Dependencies
+from mnobench.identity.digests import digest, plain
+from mnobench.suite.exam import Exam
+
+
+def card_keys(exam: Exam) -> dict[str, Any]:
+    """The card as a record holds it. Some keys, such as `published`, are in no cache key."""
+    keys = plain(exam.dataset.card)
+    return {key: value for key, value in keys.items() if key not in ("name", "card", "summary")}
+
+
+def new_record(
+    exam: Exam,
+    needs: Dependencies,
+    *,
+    machine: dict[str, Any],
+    changed: Collection[Path] = (),
+    **fields: Any,
+) -> Record:
+    """`changed` are the files that are no longer as in `needs`."""
+    dataset = exam.dataset
+    settings = {
+        "dataset": card_keys(exam),
+        **fields.pop("settings", {}),
+        "bounds": {part.label: part.settings for part in exam.bounds},
+        "metrics": {p.label: {"metric": p.name, "settings": p.settings} for p in exam.metrics},
+    }
+    return Record(
+        family=dataset.card.family,
+        dataset_id=dataset.id(needs.files),
+        data_corrections=list(dataset.corrections.values()),
+        unit=dataset.problem.unit,
+        noise=dataset.card.noise,
+        settings=settings,
+        provenance={
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": {part.package: part.version for part in exam.parts} | library_versions(),
+            "python": platform.python_version(),
+            "platform": f"{platform.system()} {platform.machine()}",
+            **machine,
+            "files": [{"name": name, "sha256": sha256} for name, sha256 in needs.files],
+            "sources": _digests(exam, needs, changed),
+        },
+        **fields,
+    )
+
+
+def _digests(exam: Exam, needs: Dependencies, changed: Collection[Path]) -> dict[str, str]:
+    """Of code and, for others' components, of the libraries and files that they use."""
+    found = {p.kind: p.code for p in exam.parts if p.kind in ("family", "architecture")}
+    for part in (part for part in exam.parts if part.foreign):
+        name = part.kind if part.kind in found else f"{part.kind} {part.label}"
+        reach = needs.reach(part)
+        found[name] = part.code
+        if uses := [sha256 for path, sha256 in reach.named.items() if path not in changed]:
+            found[f"{name} files"] = digest(uses)
+        if reach.code:
+            found[f"{name} libraries"] = reach.code
+    return found

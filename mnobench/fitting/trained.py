@@ -1,0 +1,88 @@
+"""A model that our own trainer has fitted, so that all is known of what it has seen."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Model, Samples
+from mnobench.api.data import copied
+from mnobench.data.dataset import Dataset
+from mnobench.errors import NotApplicable
+from mnobench.fitting.scratch import inherited_weights
+from mnobench.fitting.search import fit_candidate
+from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.witness import depends_on_batch
+from mnobench.suite.models import Candidate, Entrant
+
+_DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in its class"
+
+
+class Trained(Fitted):
+    def __init__(
+        self, restore: Callable[[], Model], entrant: Entrant, candidate: Candidate, dataset: Dataset
+    ) -> None:
+        """`restore` gives the model, and `candidate` is the one of the entrant's that it is."""
+        super().__init__(restore())
+        self._restore, self._entrant = restore, entrant
+        self.candidate, self.dataset = candidate, dataset
+        self.search_cost = math.log(len(entrant.candidates))
+        self.iid_training = dataset.problem.iid_training
+
+    @cached_property
+    def seen(self) -> Tensor:
+        return torch.cat([self.dataset.train.ids.flatten(), self.dataset.validation.ids.flatten()])
+
+    @cached_property
+    def batch_dependent(self) -> bool:
+        return self._entrant.part.foreign and depends_on_batch(self.model, self.dataset.validation)
+
+    @property
+    def head_start(self) -> str | None:
+        return self._loads and "what the model loads was made without the held-out samples"
+
+    @cached_property
+    def _loads(self) -> str | None:
+        """Why the model may know more than the samples that it was fitted to."""
+        watch, part = self.dataset.watch, self._entrant.part
+        if (declared := self.candidate.architecture.from_scratch) is not None:
+            return None if declared else f'"{part.label}" declares that it does not'
+        files = [*watch.needs.reach(part).named, *watch.unnamed(part)]
+        return f'"{part.label}" may load {files[0].name}. {_DECLARE}' if files else None
+
+    def for_bound(self, *, own: bool) -> Fitted:
+        if own:
+            return Trained(self._restore, self._entrant, self.candidate, self.dataset)
+        self.model.cpu()
+        return self
+
+    def refit(self, samples: Samples) -> Model:
+        dataset = self.dataset
+        if self.search_cost:
+            raise NotApplicable("the settings were chosen with all the training data (trials > 1)")
+        left_out = dataset.train.ids[~torch.isin(dataset.train.ids, samples.ids)]
+        if torch.isin(dataset.validation.ids, left_out).any():
+            unit = dataset.problem.unit
+            raise NotApplicable(f"needs validation {unit}s apart from the training ones")
+        if reason := self._loads or self._inherits(samples):
+            raise NotApplicable(f"needs a model that starts from scratch, but {reason}")
+        model, _ = fit_candidate(
+            self.candidate,
+            dataset.problem,
+            copied(samples),
+            copied(dataset.validation),
+            seed=dataset.seed,
+            device=dataset.device,
+        )
+        return model.cpu()
+
+    def _inherits(self, samples: Samples) -> str | None:
+        if not self._entrant.part.foreign or self.candidate.architecture.from_scratch:
+            return None
+        try:
+            name = inherited_weights(self.candidate, self.dataset.problem, samples)
+        except Exception as error:
+            return f"a trial fit to check that failed ({error}). {_DECLARE}"
+        return name and f"its {name} is the same whatever the seed and data. {_DECLARE}"

@@ -1,0 +1,64 @@
+"""Trained models as safetensors files that also say how to rebuild them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from mnobench.api import Architecture, Model, Problem
+from mnobench.errors import InputError
+from mnobench.identity.digests import plain
+from mnobench.identity.origin import is_local
+
+FORMAT_VERSION = 1
+
+
+def encode_model(
+    model: Model,
+    name: str,
+    architecture: Architecture,
+    problem: Problem,
+    fit: Mapping[str, Any],
+    code: str | None = None,
+) -> bytes:
+    """`code` is the digest of the architecture's code."""
+    tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
+    keys, points = problem.encode()
+    tensors |= {f"points.{name}": values for name, values in points.items()}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "architecture": name,
+        "local": is_local(type(architecture).__module__),
+        "source": code,
+        "settings": plain(architecture),
+        "problem": keys,
+        "fit": fit,
+    }
+    layout = torch.contiguous_format
+    copies = {key: t.detach().cpu().clone(memory_format=layout) for key, t in tensors.items()}
+    return safetensors.torch.save(copies, {"mnobench": json.dumps(header)})
+
+
+def read_header(content: bytes) -> dict[str, Any]:
+    # The library reads metadata only from files. They sit in the JSON after an 8-byte length.
+    table = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    header = json.loads(table["__metadata__"]["mnobench"])
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"written in format {header['format_version']}, but this mnobench reads up to "
+            f"{FORMAT_VERSION}. Upgrade mnobench."
+        )
+    return header
+
+
+def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Tensor]]:
+    """The header, the problem and the model's state."""
+    tensors, header = safetensors.torch.load(content), read_header(content)
+    points, state = (
+        {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
+        for prefix in ("points.", "state.")
+    )
+    return header, Problem.decode(header["problem"], points), state

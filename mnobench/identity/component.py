@@ -1,0 +1,77 @@
+"""A component with its settings applied, and the digest of its code."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from mnobench.api import Architecture, BoundEstimator, Family, Metric, Settings
+from mnobench.identity.code import modules_digest
+from mnobench.identity.digests import digest, plain
+from mnobench.identity.fingerprint import fingerprint
+from mnobench.identity.reads import noting_reads
+
+BASES: dict[str, type] = {
+    "family": Family,
+    "architecture": Architecture,
+    "bound": BoundEstimator,
+    "metric": Metric,
+}
+
+T = TypeVar("T", bound=Settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part(Generic[T]):
+    """A component as a suite uses it."""
+
+    label: str
+    kind: str
+    name: str
+    package: str
+    version: str
+    component: T
+    code: str
+    """The digest of its code."""
+    local: bool = False
+    """Whether it comes from a script, a notebook or a file, and not from a package."""
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it is someone else's. Runs check of these what our tests check of ours."""
+        return self.package != "mnobench"
+
+    def noting_reads(self) -> AbstractContextManager[None]:
+        return noting_reads(self.code if self.foreign else None)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return plain(self.component)
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.name, self.code, self.settings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers get the settings, not whatever the component has read or memoised since.
+        return vars(self) | {"component": replace(self.component)}
+
+
+def kind_of(component: object) -> str | None:
+    """The kind of a component's class or instance."""
+    cls = component if isinstance(component, type) else type(component)
+    return next((kind for kind, base in BASES.items() if issubclass(cls, base)), None)
+
+
+def code_digest(cls: type, *, local: bool) -> str:
+    """What changes whenever the code of a component does."""
+    if local:
+        own, modules, _ = fingerprint(cls)
+        return digest(own, modules_digest(*sorted(modules)))
+    return modules_digest(*own_modules(cls))
+
+
+def own_modules(cls: type) -> list[str]:
+    """Those that define a component and its bases, apart from the harness."""
+    modules = {c.__module__ for c in cls.__mro__ if kind_of(c)}
+    return sorted(module for module in modules if not module.startswith("mnobench."))

@@ -1,0 +1,59 @@
+"""All that some components read, as it was when a run began."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mnobench.api import Family, Settings
+from mnobench.identity.cache import Cache
+from mnobench.identity.component import Part
+from mnobench.identity.contents import file_digest
+from mnobench.identity.digests import digest
+from mnobench.identity.reach import Reach, find_reach
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dependencies:
+    files: tuple[tuple[str, str], ...] = ()
+    """The name and digest of each data file."""
+    paths: tuple[Path, ...] = ()
+    """Where those are."""
+    reaches: Mapping[tuple[str, str], Reach] = field(default_factory=dict)
+    """By the kind and label of each component."""
+
+    def reach(self, part: Part[Any]) -> Reach:
+        return self.reaches.get((part.kind, part.label), Reach())
+
+    def key(self, part: Part[Any]) -> str:
+        return digest(part.key, self.reach(part).key)
+
+
+class Survey:
+    """Finds dependencies, and looks at each component only once."""
+
+    def __init__(self, cache: Cache, *, elsewhere: bool = False) -> None:
+        """`elsewhere`: they are for another machine, where our files' times mean nothing."""
+        self._cache, self._elsewhere = cache, elsewhere
+        self._data: dict[int, Dependencies] = {}
+        self._reaches: dict[tuple[int, ...], Reach] = {}
+
+    def find(
+        self, family: Part[Family], parts: Iterable[Part[Any]], tried: Sequence[Settings] = ()
+    ) -> Dependencies:
+        """`tried` is the architecture among the `parts` with each of its settings."""
+        if id(family) not in self._data:
+            paths = tuple(path.absolute() for path in family.component.files())
+            files = tuple((path.name, file_digest(path, self._cache)) for path in paths)
+            self._data[id(family)] = Dependencies(files=files, paths=paths)
+        reaches = {
+            (p.kind, p.label): self._reach(p, tried if p.kind == "architecture" else [p.component])
+            for p in parts
+        }
+        return replace(self._data[id(family)], reaches=reaches)
+
+    def _reach(self, part: Part[Any], variants: Sequence[Settings]) -> Reach:
+        if (key := (id(part), *map(id, variants))) not in self._reaches:
+            found = find_reach(part, variants, self._cache)
+            self._reaches[key] = replace(found, stamps={}) if self._elsewhere else found
+        return self._reaches[key]

@@ -1,0 +1,60 @@
+"""All that a record says of how good a model is. Every kind of model is scored here."""
+
+import json
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+from mnobench.api import BoundEstimator
+from mnobench.data.dataset import Dataset
+from mnobench.errors import InputError, describe
+from mnobench.formats.records import BoundRecord
+from mnobench.identity.component import Part
+from mnobench.isolation import isolated
+from mnobench.scoring.bounds import Bounder
+from mnobench.scoring.examples import find_examples
+from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.metrics import score_test
+from mnobench.suite.exam import Exam
+
+Fetch = Callable[[str, Part[Any] | None, Callable[[], bytes]], bytes]
+"""The result of a stage, for one bound if it is "bounds": from a cache, or from the function."""
+
+
+def assess(
+    fitted: Fitted,
+    dataset: Dataset,
+    exam: Exam,
+    *,
+    examples: bool = True,
+    fetch: Fetch = lambda _stage, _bound, compute: compute(),
+) -> dict[str, Any]:
+    """Fields of a record."""
+
+    def staged(stage: str, bound: Part[Any] | None, compute: Callable[[], Any]) -> Any:
+        def encoded() -> bytes:
+            with isolated(dataset.seed):
+                return json.dumps(compute()).encode()
+
+        return json.loads(fetch(stage, bound, encoded))
+
+    def pictures() -> list[dict[str, Any]]:
+        return [found.model_dump() for found in find_examples(fitted, dataset)]
+
+    def bounded(part: Part[BoundEstimator]) -> list[BoundRecord]:
+        def compute() -> list[dict[str, Any]]:
+            own = Bounder(fitted.for_bound(own=True), dataset, exam.delta) if part.foreign else ours
+            with own.left_alone() if part.foreign else nullcontext():
+                return [record.model_dump() for record in own.records(part)]
+
+        try:
+            return [BoundRecord(**stored) for stored in staged("bounds", part, compute)]
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
+
+    fields = staged("scores", None, lambda: score_test(fitted, dataset, exam.metrics))
+    fields["examples"] = staged("examples", None, pictures) if examples else []
+    ours = Bounder(fitted.for_bound(own=False), dataset, exam.delta)
+    return {**fields, "bounds": [record for part in exam.bounds for record in bounded(part)]}

@@ -1,0 +1,74 @@
+"""Whatever predicts, however it was made."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Model, Samples
+from mnobench.api.family import SplitName
+from mnobench.errors import NotApplicable
+from mnobench.scoring.predict import check_shape, functions_per_call, predict
+
+UNKNOWN_TRAINING = (
+    "needs the samples that the model was fitted to, which are not known for a model that was "
+    "brought from outside. `holdout` applies"
+)
+
+
+class Fitted:
+    """A model of which nothing else is known. Subclasses say where theirs came from."""
+
+    search_cost = 0.0
+    """The logarithm of the number of settings that it was chosen among."""
+    iid_training = False
+    """Whether it was fitted to independent draws. The held-out ones may be so regardless."""
+
+    def __init__(self, model: Any) -> None:
+        self.model: Model = model
+
+    def predict(self, samples: Samples) -> Tensor:
+        """[A, U, Q, C]. The model gets the inputs alone."""
+        return check_shape(predict(self.model, samples.inputs), samples.y)
+
+    def predictions(self, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:
+        """Pieces of `samples` with their predictions, both in float64."""
+        step = max(1, functions_per_call(self.model, samples.inputs) // samples.y.shape[1])
+        for piece in samples.chunks(step):
+            yield self.predict(piece).double(), replace(piece, y=piece.y.double())
+
+    def losses(self, samples: Samples, loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        """[A]: the mean of a loss over each operator's functions."""
+        return torch.cat([loss(p, piece.y).mean(1) for p, piece in self.predictions(samples)])
+
+    def lacks(self, split: SplitName) -> str | None:
+        """Why it cannot predict a split."""
+        return None
+
+    @property
+    def seen(self) -> Tensor | None:
+        """The ids of all samples that it has met, or None if that is not known."""
+        return None
+
+    @property
+    def batch_dependent(self) -> bool:
+        """Whether a prediction was found to depend on the other samples of its batch."""
+        return False
+
+    @property
+    def head_start(self) -> str | None:
+        """What a certificate on held-out samples must assume, unless it began from scratch."""
+        return "the model was made and chosen without the held-out samples"
+
+    def warnings(self) -> list[str]:
+        return []
+
+    def refit(self, samples: Samples) -> Model:
+        """The same kind of model from scratch, independent of the training samples left out."""
+        raise NotApplicable(UNKNOWN_TRAINING)
+
+    def for_bound(self, *, own: bool) -> "Fitted":
+        """As a bound gets it. With `own`, what that does to it reaches no other bound."""
+        return self

@@ -1,0 +1,56 @@
+"""Finds the component that a suite names, and applies its settings."""
+
+from dataclasses import is_dataclass
+from inspect import isabstract
+from typing import Any
+
+from mnobench.identity.component import BASES, Part, code_digest, kind_of
+from mnobench.isolation import isolated
+from mnobench.registry import Registry
+from mnobench.suite.local import entry_for
+from mnobench.suite.validation import Place, brief, field_values, merge, tidy, validate
+
+
+def configure(
+    registry: Registry, kind: str, name: Any, settings: Any, place: Place, label: str | None = None
+) -> Part[Any]:
+    """A component with validated settings. `place` is the entry that names it.
+
+    `name` may also be a class, or an instance whose settings then serve as the defaults.
+    """
+    base = BASES[kind]
+    if isinstance(name, str) and name.endswith(".py"):
+        raise place.error(
+            f"expected a name, not the file {brief(name)}. List the file under `plugins`, or pass "
+            "--set plugins=FILE; its class MyNet then has the name my-net."
+        )
+    if isinstance(name, str):
+        with place.blamed():
+            entry = registry.find(kind, name)
+    elif kind_of(name) == kind:
+        entry = entry_for(registry, kind, name if isinstance(name, type) else type(name))
+    else:
+        got = "" if name is None else f", got {brief(name)}"
+        raise (place / kind).error(f"expected a name, or a subclass of {base.__name__}{got}")
+    with place.blamed(), isolated():
+        cls = entry.load()
+    subject = f'the {kind} "{entry.name}" of {entry.package}'
+    if not (isinstance(cls, type) and issubclass(cls, base) and is_dataclass(cls)):
+        raise place.error(
+            f"{subject} must subclass mnobench.api.{base.__name__} "
+            "and be a @dataclass(frozen=True, kw_only=True)"
+        )
+    if isabstract(cls):
+        raise place.error(f"{subject} must implement {', '.join(sorted(cls.__abstractmethods__))}")
+    if isinstance(name, cls):
+        settings = merge(field_values(name), tidy(cls, settings, place / "settings"))
+    return Part(
+        label=label or entry.name,
+        kind=kind,
+        name=entry.name,
+        package=entry.package,
+        version=entry.version,
+        component=validate(cls, settings, place / "settings"),
+        code=code_digest(cls, local=entry.local),
+        local=entry.local,
+    )

@@ -1,0 +1,123 @@
+"""What a model is scored on and by, whichever model that is."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mnobench.api import BoundEstimator, Metric
+from mnobench.errors import InputError
+from mnobench.identity.component import Part
+from mnobench.isolation import isolated
+from mnobench.registry import Registry, suggest
+from mnobench.suite.configure import configure
+from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
+from mnobench.suite.lists import LISTS, expand_entries
+from mnobench.suite.local import with_files
+from mnobench.suite.overrides import Overrides
+from mnobench.suite.schema import Card, Suite
+from mnobench.suite.validation import Place, tidy, validate
+
+log = logging.getLogger("mnobench")
+
+STANDARD_METRICS = ("rel_l2", "mse")  # every record has them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exam:
+    dataset: DatasetSpec
+    seed: int
+    bounds: tuple[Part[BoundEstimator], ...]
+    metrics: tuple[Part[Metric], ...]
+    rank_by: str
+    delta: float
+
+    @property
+    def parts(self) -> tuple[Part[Any], ...]:
+        return (self.dataset.family, *self.bounds, *self.metrics)
+
+
+@isolated()
+def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: Any) -> Exam:
+    """One data set, with some `keys` of a suite. `overrides` may change those and the card."""
+    place = Place("")
+    given = tidy(Suite, {"datasets": [card], "plugins": [], **keys}, place)
+    allowed = {"datasets", "plugins", *keys}
+    expand_entries(given, place)
+    (overrides or Overrides()).apply(given)
+    if other := sorted(given.keys() - allowed):
+        raise InputError(f'--set: expected a key of a card{_also(keys)}, got "{other[0]}"')
+    suite = validate(Suite, {"bounds": [], **given}, place)
+    registry = with_files(Registry.installed(), suite.plugins, place / "plugins")
+    if len(suite.datasets) != 1:
+        raise InputError("--set: expected a key of a card, and not other data sets")
+    sweep = read_sweep(registry, suite.datasets[0], place)
+    if sweep.size > 1:
+        key = next(key for key, values in sweep.values.items() if len(values) > 1)
+        raise InputError(
+            f"{sweep.keys.get('name') or 'the card'} is a sweep. Choose one point, as in "
+            f"--set {key}=VALUE, or from Python with that key in a dict"
+        )
+    return Exam(
+        dataset=next(resolve_datasets(registry, sweep)),
+        seed=validate(Card, {"seed": seed}, place).seed,
+        bounds=read_bounds(registry, suite.bounds, place),
+        metrics=read_metrics(registry, suite, place),
+        rank_by=suite.rank_by,
+        delta=suite.delta,
+    )
+
+
+def _also(keys: Mapping[str, Any]) -> str:
+    others = [key for key in keys if key != "plugins"]
+    return f", or one of {', '.join(others)}" if others else ""
+
+
+def _parts(registry: Registry, key: str, entries: list[Any], owner: Place) -> list[Part[Any]]:
+    (schema, kind), place = LISTS[key], owner / key
+    parts = []
+    for i, keys in enumerate(entries):
+        entry: Any = validate(schema, keys, place / i)
+        target = getattr(entry, kind)
+        named, label = (entry.name, None) if target is None else (target, entry.name)
+        parts.append(configure(registry, kind, named, entry.settings, place / i, label))
+    check_unique((part.label for part in parts), place)
+    return parts
+
+
+def read_bounds(
+    registry: Registry, entries: list[Any] | None, place: Place
+) -> tuple[Part[BoundEstimator], ...]:
+    if entries is not None:
+        return tuple(_parts(registry, "bounds", entries, place))
+    parts = []
+    for entry in registry.usable("bound"):
+        if getattr(entry.load(), "retrains", False):
+            continue
+        with (place / "bounds").blamed():
+            registry.find("bound", entry.name)  # of two with one name, neither is the default
+        try:
+            parts.append(configure(registry, "bound", entry.name, {}, Place("")))
+        except InputError as error:  # nobody asked for this one, so it must not stop the run
+            log.warning('the bound "%s" of %s is left out: %s', entry.name, entry.package, error)
+    return tuple(parts)
+
+
+def read_metrics(registry: Registry, suite: Suite, place: Place) -> tuple[Part[Metric], ...]:
+    parts = _parts(registry, "metrics", suite.metrics, place)
+    labels = [part.label for part in parts]
+    known = [*labels, *(entry.name for entry in registry.entries("metric"))]
+    ranked = any(f"{suite.rank_by}_".startswith(f"{label}_") for label in labels)
+    if not ranked and suite.rank_by not in known:
+        hint = suggest(suite.rank_by, known)
+        raise (place / "rank_by").error(f'no metric is named "{suite.rank_by}".{hint}')
+    needed = dict.fromkeys([*STANDARD_METRICS, *([] if ranked else [suite.rank_by])])
+    added = [configure(registry, "metric", n, {}, place, n) for n in needed if n not in labels]
+    return (*added, *parts)
+
+
+def check_unique(labels: Iterable[str], place: Place) -> None:
+    for label, count in Counter(labels).items():
+        if count > 1:
+            raise place.error(f'"{label}" appears {count} times. Give each entry its own `name`.')
