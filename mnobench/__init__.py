@@ -6,7 +6,7 @@ The interfaces that components build on are in `mnobench.api`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,11 @@ from mnobench.hooks import Component, hookimpl
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from mnobench.api import Inputs
+    from mnobench.data.dataset import Dataset
     from mnobench.fitting.saved import SavedModel
+
+    __version__: str
 
 __all__ = [
     "Component",
@@ -25,21 +29,42 @@ __all__ = [
     "MnobenchError",
     "NotApplicable",
     "NumericalError",
+    "SavedModel",
+    "__version__",
+    "dataset",
+    "evaluate",
     "hookimpl",
     "load",
     "load_model",
     "run",
 ]
 
+_Path = str | PathLike[str]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "SavedModel":
+        from mnobench.fitting.saved import SavedModel
+
+        return SavedModel
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("mnobench")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 def run(
-    suite: str | PathLike[str] | Mapping[str, Any] = "quick",
+    suite: _Path | Mapping[str, Any] = "quick",
     *,
-    out: str | PathLike[str] | None = None,
+    out: _Path | None = None,
     workers: int | None = None,
     device: str = "auto",
     cache: bool = True,
     scheduler: str | None = None,
+    models: Any = None,
+    datasets: Any = None,
+    seeds: int | Sequence[int] | None = None,
 ) -> DataFrame:
     """Run a suite, given by name, path or dict, and return one row for each cell.
 
@@ -47,12 +72,17 @@ def run(
     the cells: one for each core by default, while 0 runs them in this process, and the
     address of a Dask `scheduler` sends them to its workers. A cell that fails
     is a row with `status == "failed"`; bad input raises `InputError`.
+
+    `models` and `datasets` replace the suite's lists. A name keeps the suite's settings for it, and
+    classes and dicts are entries as in a suite. `seeds` is how many, from 0, or a list of them.
     """
     from mnobench.execution.options import Options
     from mnobench.execution.run import run_suite
     from mnobench.results.frame import to_frame
+    from mnobench.suite.overrides import Overrides
 
     options = Options(
+        overrides=Overrides.of_arguments(datasets, models, seeds),
         out=Path(out) if out else None,
         workers=workers,
         device=device,
@@ -62,7 +92,63 @@ def run(
     return to_frame(run_suite(suite, options))
 
 
-def load(*folders: str | PathLike[str]) -> DataFrame:
+def dataset(card: Any, seed: int = 0, *, plugins: _Path | Sequence[_Path] = ()) -> Dataset:
+    """The samples that a run with this seed gets, for a training loop of your own.
+
+    `card` is a name, a YAML file, a dict or a family, as in a suite's `datasets`. `plugins` are
+    Python files that define its family. The result has `problem`, `samples(split)` and
+    `loader(split, batch=64)`.
+    """
+    from mnobench.data.dataset import Dataset
+    from mnobench.identity.cache import Cache, default_root
+    from mnobench.suite.exam import plan_exam
+
+    exam = plan_exam(card, seed, plugins=plugins)
+    return Dataset.open(exam.dataset, exam.seed, Cache(default_root()))
+
+
+def evaluate(
+    predict: Callable[[Inputs], Any],
+    card: Any,
+    *,
+    name: str | None = None,
+    out: _Path | None = None,
+    seed: int | None = None,
+    parameters: int | None = None,
+    fit_seconds: float | None = None,
+    metrics: Any = (),
+    bounds: Any = None,
+    rank_by: str = "rel_l2",
+    delta: float = 0.05,
+    plugins: _Path | Sequence[_Path] = (),
+) -> DataFrame:
+    """Score and certify a model that was made elsewhere, and return its row as `run` would.
+
+    `predict` gets `Inputs` and returns [operators, functions, points, channels], as a tensor or an
+    array. `card` is what `dataset` takes or returns, and `seed` the one whose data the model was
+    trained on. The record goes to `out`, by default `results/<name>`. `parameters` and
+    `fit_seconds` are shown as given. The other arguments are the keys of a suite, but `bounds` is
+    `holdout` alone by default. A wrong shape or a NaN raises `InputError`.
+    """
+    from mnobench.execution.outside import DEFAULT_BOUNDS, evaluate_function
+    from mnobench.results.frame import to_frame
+
+    name = getattr(predict, "__name__", type(predict).__name__) if name is None else name
+    record = evaluate_function(
+        predict,
+        card,
+        seed,
+        {"name": name, "out": out, "parameters": parameters, "fit_seconds": fit_seconds},
+        metrics=metrics,
+        bounds=DEFAULT_BOUNDS if bounds is None else bounds,
+        rank_by=rank_by,
+        delta=delta,
+        plugins=plugins,
+    )
+    return to_frame([record])
+
+
+def load(*folders: _Path) -> DataFrame:
     """The cells of one or more result folders, as `run` returned them."""
     from mnobench.results.frame import to_frame
     from mnobench.results.store import read_folders
@@ -71,10 +157,10 @@ def load(*folders: str | PathLike[str]) -> DataFrame:
 
 
 def load_model(
-    path: str | PathLike[str],
+    path: _Path,
     *,
     architecture: Any = None,
-    plugins: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
+    plugins: _Path | Sequence[_Path] = (),
 ) -> SavedModel:
     """A cell's trained model, from the file in its `model_path` column.
 

@@ -1,10 +1,10 @@
 """What a plugin package implements. Nothing here imports torch."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pluggy
 
@@ -40,3 +40,8 @@ def mnobench_catalogs() -> Iterable[Traversable]:
 @_hookspec(firstresult=True)
 def mnobench_inspect(path: Path) -> str | None:
     """How the plugin would read a data file, or None if it does not know the file's type."""
+
+
+@_hookspec(firstresult=True)
+def mnobench_arrays(path: Path) -> Mapping[str, Callable[[], Any]] | None:
+    """Private: by key, a function that reads each array of a file."""

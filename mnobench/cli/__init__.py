@@ -18,6 +18,7 @@ from mnobench.cli import (
     report,
     run,
     scaling,
+    score,
     show,
     theory,
 )
@@ -48,7 +49,21 @@ def _root(
     """A benchmark for multiple operator learning: error, size and what is guaranteed."""
 
 
-for _each in (run, listing, show, report, compare, scaling, ranking, theory, cache, data, plugin):
+_COMMANDS = (
+    run,
+    score,
+    listing,
+    show,
+    report,
+    compare,
+    scaling,
+    ranking,
+    theory,
+    cache,
+    data,
+    plugin,
+)
+for _each in _COMMANDS:
     _each.register(app)
 
 

@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +7,7 @@ import typer
 import yaml
 from typer import Argument, Option
 
+from mnobench.cli.options import CardChanges, CardName, Plugins, Seed
 from mnobench.errors import InputError
 from mnobench.registry import Registry
 
@@ -33,32 +35,44 @@ def inspect(file: Annotated[Path, Argument(help="A data file.")]) -> None:
 
 
 def export(
-    name: Annotated[str, Argument(help="A data set from `list`, or a card file.")],
+    name: CardName,
     file: Annotated[Path, Argument(help="Where it goes: .npz, .h5 or .hdf5.")],
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a key of the card; repeatable."),
-    ] = None,
-    seed: Annotated[
-        int, Option(min=0, max=2**32 - 1, metavar="N", help="The samples of this seed of a suite.")
-    ] = 0,
+    assignments: CardChanges = None,
+    seed: Seed = 0,
+    inputs_only: Annotated[
+        bool, Option("--inputs-only", help="Leave out the targets that `score` judges by.")
+    ] = False,
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Write every split of a data set in the native layout, and print a card that reads it.
 
     Targets are noiseless and at all nodes. The printed card has the noise and the choice of points.
+    With --inputs-only, the command that scores predictions is printed instead.
     """
     from mnobench.data.dataset import Dataset
     from mnobench.data.export import export as write
+    from mnobench.data.export import export_advantage
     from mnobench.identity.cache import Cache, default_root
     from mnobench.suite.exam import plan_exam
     from mnobench.suite.overrides import Overrides
 
-    dataset = plan_exam(name, seed, Overrides(assignments=assignments or ())).dataset
-    sizes = write(Dataset.open(dataset, seed, Cache(default_root()), keep=False), file, force=force)
+    overrides = Overrides(plugins=plugins or (), assignments=assignments or ())
+    spec = plan_exam(name, seed, overrides).dataset
+    dataset = Dataset.open(spec, seed, Cache(default_root()), keep=False)
+    sizes = write(dataset, file, force=force, inputs_only=inputs_only)
     counts = ", ".join(f"{split} {size:,}" for split, size in sizes.items())
-    typer.echo(f"Wrote {file}, with these {dataset.problem.unit}s: {counts}", err=True)
-    card, blank = dataset.card, type(dataset.card)()
+    typer.echo(f"Wrote {file}, with these {spec.problem.unit}s: {counts}", err=True)
+    if inputs_only:
+        if advantage := export_advantage(spec):
+            typer.echo(f"warning: {advantage}", err=True)
+        options = [("--set", item) for item in assignments or ()]
+        options += [("--plugin", str(path)) for path in plugins or ()]
+        options += [("--seed", str(seed))] if seed else []
+        words = ["mnobench", "score", name, "PREDICTIONS", "--name", "NAME"]
+        print(shlex.join([*words, *(word for option in options for word in option)]))
+        return
+    card, blank = spec.card, type(spec.card)()
     keys = {"name": card.name, "family": "file", "settings": {"path": str(file)}}
     for key in ("n_x", "points", "noise", "outliers", "outlier_size", "training"):
         if getattr(card, key) != getattr(blank, key):

@@ -6,8 +6,9 @@ import typer
 from tabulate import tabulate
 from typer import Argument, Option
 
+from mnobench.cli.options import Plugins, registry_with
 from mnobench.errors import InputError
-from mnobench.registry import KINDS, Entry, Registry, suggest
+from mnobench.registry import KINDS, Entry, suggest
 from mnobench.results.text import printable
 from mnobench.suite.document import read_yaml
 
@@ -19,9 +20,10 @@ def register(app: typer.Typer) -> None:
 def list_entries(
     kind: Annotated[str | None, Argument(help=f"One of: {', '.join(KINDS.values())}.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """List what is installed, each with its package."""
-    registry = Registry.installed()
+    registry = registry_with(plugins)
     groups = {
         of: [
             {"kind": of, "name": e.name, "package": e.package, "summary": _summary(e)}

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from mnobench.cli.options import Plugins
 from mnobench.errors import InputError
 from mnobench.results.text import printable
 
@@ -58,6 +59,7 @@ def check(
     operators: Annotated[
         int, Option(min=1, max=100_000, metavar="N", help="Draws that test a family's bounds.")
     ] = 32,
+    plugins: Plugins = None,
 ) -> None:
     """Run the conformance checks. Exit 1 if any fails."""
     from mnobench.suite.overrides import parse_assignment, put
@@ -70,7 +72,12 @@ def check(
             raise InputError(f"--set {assignment}: expected NAME.KEY=VALUE")
         put(settings, path, value)
     found = checks(
-        package, only=only or (), settings=settings, dataset=dataset, operators=operators
+        package,
+        only=only or (),
+        settings=settings,
+        dataset=dataset,
+        operators=operators,
+        plugins=plugins or (),
     )
 
     counts: Counter[str] = Counter()

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-Names = list[str] | None
+from mnobench.cli.options import Names, Plugins
 
 
 def register(app: typer.Typer) -> None:
@@ -27,6 +27,7 @@ def run(
     assignments: Annotated[
         Names, Option("--set", metavar="KEY=VALUE", help="Change a key of the suite; repeatable.")
     ] = None,
+    plugins: Plugins = None,
     workers: Annotated[
         int | None,
         Option(min=0, metavar="N", help="Processes; 0 runs in this one. [default: one per core]"),
@@ -56,6 +57,7 @@ def run(
         models=model or (),
         bounds=bound or (),
         seeds=seeds,
+        plugins=plugins or (),
         assignments=assignments or (),
     )
     options = Options(

@@ -9,17 +9,21 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import typer
 
+from mnobench.cli.options import Plugins, registry_with
 from mnobench.errors import InputError
-from mnobench.registry import KINDS, Entry, Registry, suggest
+from mnobench.registry import KINDS, Entry, suggest
 
 
 def register(app: typer.Typer) -> None:
     app.command(epilog="Example: mnobench show mno")(show)
 
 
-def show(name: Annotated[str, typer.Argument(help="A name from `list`, or `training`.")]) -> None:
+def show(
+    name: Annotated[str, typer.Argument(help="A name from `list`, or `training`.")],
+    plugins: Plugins = None,
+) -> None:
     """Say what something is, with its settings and their defaults."""
-    registry = Registry.installed()
+    registry = registry_with(plugins)
     entries = [registry.find(kind, name) for kind in KINDS if registry.has(kind, name)]
     if name == "training":
         entries.append(

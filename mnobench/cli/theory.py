@@ -9,8 +9,9 @@ import typer
 from pydantic import ConfigDict, ValidationError, validate_call
 from typer import Argument, Option
 
+from mnobench.cli.options import Plugins, registry_with
 from mnobench.errors import InputError
-from mnobench.registry import Registry, suggest
+from mnobench.registry import suggest
 
 _EXAMPLE = """mnobench theory ws_rate --inputs '{"ln_n_alpha": 6.9, "dW": 1, "dU": 1, "dV": 1}'"""
 
@@ -24,9 +25,10 @@ def theory(
     inputs: Annotated[
         str, Option(metavar="JSON", help="Its inputs by name; `mnobench show` lists them.")
     ] = "{}",
+    plugins: Plugins = None,
 ) -> None:
     """Evaluate one formula without training, and print its results as JSON."""
-    entry = Registry.installed().find("formula", formula.replace("-", "_"))
+    entry = registry_with(plugins).find("formula", formula.replace("-", "_"))
     try:
         given = json.loads(inputs, object_pairs_hook=_unique_keys)
     except (ValueError, RecursionError) as error:

@@ -1,5 +1,7 @@
 """The samples of one card and seed. All that reads data reads them here."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, get_args
@@ -14,6 +16,7 @@ from mnobench.data.noise import noisy
 from mnobench.data.split import Split
 from mnobench.errors import InputError
 from mnobench.identity.cache import Cache, default_root
+from mnobench.identity.component import Part
 from mnobench.identity.dependencies import Dependencies, Survey
 from mnobench.identity.watch import Watch
 from mnobench.suite.datasets import DatasetSpec
@@ -23,6 +26,9 @@ SPLITS: tuple[SplitName, ...] = get_args(SplitName)
 LABELLED: tuple[SplitName, ...] = ("train", "validation")
 """What a model may learn from. Only these have the card's noise and its choice of points."""
 UNSEEN: tuple[SplitName, ...] = ("test", "holdout", "ood")
+
+handed_out: dict[str, set[tuple[int, SplitName]]] = defaultdict(set)
+"""By a data set's id, the seeds and splits that the user's own program has read."""
 
 
 class Dataset:
@@ -43,9 +49,21 @@ class Dataset:
         self._splits: dict[tuple[SplitName, int | None], Split] = {}
 
     @classmethod
-    def open(cls, spec: DatasetSpec, seed: int, cache: Cache, *, keep: bool = True) -> Self:
-        """With the checks that a run makes. Without `keep`, generated samples are not cached."""
-        watch = Watch(Survey(cache).find(spec.family, [spec.family]), [spec.family], cache)
+    def open(
+        cls,
+        spec: DatasetSpec,
+        seed: int,
+        cache: Cache,
+        *,
+        keep: bool = True,
+        parts: Sequence[Part[Any]] = (),
+    ) -> Self:
+        """With the checks that a run makes. Without `keep`, generated samples are not cached.
+
+        `parts` are all the components that will be used, if there are more than the family.
+        """
+        parts = parts or [spec.family]
+        watch = Watch(Survey(cache).find(spec.family, parts), parts, cache)
         return cls(spec, seed, watch.guarded_cache() if keep else None, watch).vetted()
 
     def vetted(self) -> Self:
@@ -90,6 +108,7 @@ class Dataset:
         if name not in SPLITS or not len(self.split(name)):
             offered = ", ".join(other for other in SPLITS if len(self.split(other)))
             raise InputError(f'"{self.spec.label}" has no split {brief(name)}; it has {offered}')
+        handed_out[self.id].add((self.seed, name))
         return self.split(name)
 
     def split(self, name: SplitName, rows: int | None = None) -> Split:

@@ -14,6 +14,7 @@ from mnobench.errors import InputError
 from mnobench.formats.exports import FORMAT_VERSION, WRITERS, Writer
 from mnobench.formats.samples import arrays
 from mnobench.identity.digests import plain
+from mnobench.suite.datasets import DatasetSpec
 
 
 def export(
@@ -82,3 +83,15 @@ def _write_split(writer: Writer, prefix: str, split: Split, hidden: tuple[str, .
         start += len(block)
     for key, items in words.items():
         writer.write(prefix + key, np.array(items))
+
+
+def export_advantage(spec: DatasetSpec) -> str | None:
+    """Why a model that learns from an export has it easier than those of a run."""
+    card = spec.card
+    fewer = card.points == "iid" or card.n_x not in (None, spec.problem.v.size)
+    if not (card.noise_proxy or fewer):
+        return None
+    return (
+        "an export's training targets are noiseless and at all nodes, but a run's models get the "
+        "card's noise and points. For a fair comparison, train on `mnobench.dataset`"
+    )

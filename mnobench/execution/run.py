@@ -1,20 +1,18 @@
 """Runs a suite: plans it, reuses what is cached, and stores each cell as it finishes."""
 
-import logging
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from mnobench.data.dataset import SPLITS, Dataset
-from mnobench.errors import InputError
 from mnobench.execution import memory
 from mnobench.execution.cluster import on_cluster
 from mnobench.execution.executors import Outcomes, available_cores, in_pool, in_process
 from mnobench.execution.job import Job
 from mnobench.execution.leftovers import mark_leftovers
 from mnobench.execution.options import Options, make_jobs
+from mnobench.execution.output import leave_page, prepare_folder
 from mnobench.execution.progress import Reporter
 from mnobench.execution.recording import card_keys
 from mnobench.execution.stages import Outcome, labels
@@ -23,12 +21,8 @@ from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
-from mnobench.results.report import write_page
 from mnobench.results.store import slug, write_cell
-from mnobench.results.text import printable
 from mnobench.suite.plan import Plan, SuiteInput, make_plan
-
-log = logging.getLogger("mnobench")
 
 
 def output_folder(plan: Plan, options: Options) -> Path:
@@ -57,7 +51,7 @@ def run_suite(
         waiting = [job for job in jobs if recall(job, cache) is None]
         workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout)
         _read_all_files(waiting, cache)
-        _prepare(out)
+        prepare_folder(out)
         mark_leftovers(out, plan)
 
         with Reporter(len(jobs)) as reporter:
@@ -74,16 +68,8 @@ def run_suite(
                     records.append(write_cell(out, outcome.record, outcome.weights))
                     reporter.finished(job, outcome.record)
     if records:  # a shard may be empty
-        _leave_page(out)
+        leave_page(out)
     return sorted(records, key=lambda record: record.position)
-
-
-def _leave_page(out: Path) -> None:
-    """A damaged record of an earlier run must not cost this one its leaderboard."""
-    try:
-        print(printable(f"report: {write_page(out)}"), file=sys.stderr)
-    except (InputError, OSError) as error:
-        log.warning("report.html was not updated: %s", error)
 
 
 def _count_workers(jobs: list[Job], options: Options, timeout: float | None) -> int:
@@ -106,13 +92,6 @@ def _read_all_files(jobs: list[Job], cache: Cache) -> None:
             with memory.left_to_the_cell():
                 for _ in dataset.split(split).clean().blocks():
                     pass
-
-
-def _prepare(out: Path) -> None:
-    try:
-        (out / "records").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot hold results: {error.strerror}") from None
 
 
 def _execute(

@@ -22,6 +22,7 @@ from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
+from mnobench.scoring.shapes import reshaped
 from mnobench.suite.configure import configure
 from mnobench.suite.local import default_name, with_files
 from mnobench.suite.validation import Place
@@ -68,7 +69,7 @@ class SavedModel:
         inputs = Inputs(
             alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
             u=_shaped("u", values, batch, problem.u),
-            x=_reshape("x", points, (*leading, len(problem.v.axes))),
+            x=reshaped("x", points, (*leading, len(problem.v.axes))),
             text=None if text is None else tuple(text),
         )
         return self(inputs)
@@ -81,15 +82,7 @@ def _tensor(values: Any) -> Tensor:
 
 def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
     on_grid = (*batch, *(space.grid or [space.size]), space.channels)
-    return _reshape(name, _tensor(values), (*batch, space.size, space.channels), on_grid)
-
-
-def _reshape(name: str, values: Tensor, shape: Sequence[int], *others: Sequence[int]) -> Tensor:
-    """Axes of length 1 may be left out. Any other reshaping would scramble a transposed array."""
-    got, *allowed = ([n for n in s if n != 1] for s in (values.shape, shape, *others))
-    if got not in allowed and (values.numel() or 0 not in shape):
-        raise InputError(f"{name}: expected shape {list(shape)}, got {list(values.shape)}")
-    return values.reshape(*shape)
+    return reshaped(name, _tensor(values), (*batch, space.size, space.channels), on_grid)
 
 
 def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:

@@ -130,6 +130,8 @@ class Record(_Stored):
     architecture: str = ""
     dataset_id: str = ""
     model_id: str = ""
+    brought: bool = False
+    """Whether the model was made outside the harness, which then knows nothing of its training."""
     data_corrections: list[str] = []
     unit: str = "operator"
     n_alpha: _Size | None = None

@@ -36,6 +36,7 @@ def flat_row(record: Record) -> dict[str, Any]:
         "contradicted": contradicted,
         "dataset_id": record.dataset_id,
         "model_id": record.model_id,
+        "brought": record.brought,
         "stale": record.stale and str(record.stale),
     }
 

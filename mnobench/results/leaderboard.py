@@ -32,6 +32,10 @@ class Row:
         """A model that lost seeds is not: its surviving ones would flatter it."""
         return len(self.finished) == len(self.cells)
 
+    @property
+    def brought(self) -> bool:
+        return any(cell.brought for cell in self.cells)
+
     def mean(self, value: Callable[[Record], float | None]) -> float | None:
         values = [v for v in map(value, self.finished) if v is not None]
         return sum(v / len(values) for v in values) if values else None

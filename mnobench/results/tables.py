@@ -20,6 +20,10 @@ _BELOW_MEASURED = {
     ),
 }
 _FEW_HELD_OUT = 100
+BROUGHT = (
+    "brought from outside. Its training data and budget are not known, its size and time are as "
+    "stated, and a certificate assumes that it was made and chosen without the hold-out"
+)
 
 
 def heading(board: Board) -> str:
@@ -57,15 +61,15 @@ def row_fields(rank: int, row: Row) -> dict[str, str]:
     failed = any(cell.status == "failed" for cell in row.cells)
     parameters, seconds = row.parameters, row.fit_seconds
     certificate = row.certificate or BoundRecord(name="")
-    paper = row.paper_bound
+    paper, unknown = row.paper_bound, "unknown" if row.brought else "-"
     return {
-        "#": str(rank) if row.ranked else "-",
+        "#": (str(rank) if row.ranked else "-") + "*" * row.brought,
         "model": row.model,
         "error": number(row.error) if row.finished else "failed" if failed else "skipped",
         "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
         "ood": number(row.ood),
-        "params": "-" if parameters is None else f"{parameters:,.0f}",
-        "fit s": "-" if seconds is None else f"{seconds:.1f}",
+        "params": unknown if parameters is None else f"{parameters:,.0f}",
+        "fit s": unknown if seconds is None else f"{seconds:.1f}",
         "certified": _certified(certificate),
         "tight": "-" if is_contradicted(certificate) else magnitude(certificate.log10_tightness),
         "papers' bound": _tightness(paper) if paper else "-",
@@ -101,6 +105,8 @@ def notes(board: Board) -> Iterator[str]:
     certified = any(cell.certificate for cell in board.cells)
     if board.differs_in:
         yield f"apart from another table of this name, which differs in {board.differs_in}"
+    if brought := [row.model for row in board.rows if row.brought]:
+        yield f"* {', '.join(brought)}: {BROUGHT}"
     for row in board.rows:
         for cell in row.cells:
             uncertified = certified and not cell.certificate

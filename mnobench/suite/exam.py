@@ -4,11 +4,12 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 from mnobench.api import BoundEstimator, Metric
 from mnobench.errors import InputError
-from mnobench.identity.component import Part
+from mnobench.identity.component import Part, kind_of
 from mnobench.isolation import isolated
 from mnobench.registry import Registry, suggest
 from mnobench.suite.configure import configure
@@ -17,7 +18,7 @@ from mnobench.suite.lists import LISTS, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.schema import Card, Suite
-from mnobench.suite.validation import Place, tidy, validate
+from mnobench.suite.validation import Place, brief, tidy, validate
 
 log = logging.getLogger("mnobench")
 
@@ -40,9 +41,14 @@ class Exam:
 
 @isolated()
 def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: Any) -> Exam:
-    """One data set, with some `keys` of a suite. `overrides` may change those and the card."""
-    place = Place("")
-    given = tidy(Suite, {"datasets": [card], "plugins": [], **keys}, place)
+    """One data set, with some `keys` of a suite. `overrides` may change those and the card.
+
+    `card` is an entry of a suite's `datasets`, or a `DatasetSpec`.
+    """
+    place, ready = Place(""), isinstance(card, DatasetSpec)
+    if not (ready or isinstance(card, str | PathLike | Mapping) or kind_of(card) == "family"):
+        raise InputError(f"card: expected a name, a path, a dict or a family, got {brief(card)}")
+    given = tidy(Suite, {"datasets": [{} if ready else card], "plugins": [], **keys}, place)
     allowed = {"datasets", "plugins", *keys}
     expand_entries(given, place)
     (overrides or Overrides()).apply(given)
@@ -50,6 +56,17 @@ def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: 
         raise InputError(f'--set: expected a key of a card{_also(keys)}, got "{other[0]}"')
     suite = validate(Suite, {"bounds": [], **given}, place)
     registry = with_files(Registry.installed(), suite.plugins, place / "plugins")
+    return Exam(
+        dataset=card if ready else _only_dataset(registry, suite, place),
+        seed=validate(Card, {"seed": seed}, place).seed,
+        bounds=read_bounds(registry, suite.bounds, place),
+        metrics=read_metrics(registry, suite, place),
+        rank_by=suite.rank_by,
+        delta=suite.delta,
+    )
+
+
+def _only_dataset(registry: Registry, suite: Suite, place: Place) -> DatasetSpec:
     if len(suite.datasets) != 1:
         raise InputError("--set: expected a key of a card, and not other data sets")
     sweep = read_sweep(registry, suite.datasets[0], place)
@@ -59,14 +76,7 @@ def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: 
             f"{sweep.keys.get('name') or 'the card'} is a sweep. Choose one point, as in "
             f"--set {key}=VALUE, or from Python with that key in a dict"
         )
-    return Exam(
-        dataset=next(resolve_datasets(registry, sweep)),
-        seed=validate(Card, {"seed": seed}, place).seed,
-        bounds=read_bounds(registry, suite.bounds, place),
-        metrics=read_metrics(registry, suite, place),
-        rank_by=suite.rank_by,
-        delta=suite.delta,
-    )
+    return next(resolve_datasets(registry, sweep))
 
 
 def _also(keys: Mapping[str, Any]) -> str:

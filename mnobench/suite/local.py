@@ -123,7 +123,14 @@ def _offers(module: ModuleType, file: Path) -> list[Entry]:
         own = [c for c in classes if c.__module__ == module.__name__ and c.__name__[0] != "_"]
         # An unfinished class stays, to be told what it lacks, unless it is the base of another.
         entries += [
-            Entry(kind=kind, name=default_name(cls), package=file.name, target=cls, local=True)
+            Entry(
+                kind=kind,
+                name=default_name(cls),
+                package=file.name,
+                target=cls,
+                summary=_summary(cls),
+                local=True,
+            )
             for cls in own
             if (kind := kind_of(cls)) and not (isabstract(cls) and cls.__subclasses__())
         ]
@@ -131,3 +138,9 @@ def _offers(module: ModuleType, file: Path) -> list[Entry]:
         bases = ", ".join(base.__name__ for base in BASES.values())
         raise InputError(f"{file}: it defines no subclass of {bases}")
     return entries
+
+
+def _summary(cls: type) -> str:
+    """The first line of its docstring. A dataclass without one gets its signature there."""
+    line = (cls.__doc__ or "").strip().partition("\n")[0]
+    return "" if line.startswith(f"{cls.__name__}(") else line

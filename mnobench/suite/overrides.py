@@ -1,8 +1,10 @@
-"""Changes to a suite from the command line."""
+"""Changes to a suite from the command line, or from the arguments of `mnobench.run`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 from mnobench.api import Recipe
 from mnobench.errors import InputError
@@ -10,37 +12,62 @@ from mnobench.registry import fold, suggest
 from mnobench.suite.document import MAX_DEPTH, parse_yaml
 from mnobench.suite.lists import LISTS, entry_name, expand_entries
 from mnobench.suite.schema import Card, Suite, check_seeds
-from mnobench.suite.validation import Place, Typed, spelling
+from mnobench.suite.validation import Place, Typed, spelling, tidy, validate
 
+MAX_SEEDS = 10_000
 _SUITE_KEYS = [f.name for f in fields(Suite)]
 _CARD_KEYS = [f.name for f in fields(Card) if f.name not in _SUITE_KEYS]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Overrides:
-    datasets: Sequence[str] = ()
-    models: Sequence[str] = ()
+    datasets: Sequence[Any] = ()
+    models: Sequence[Any] = ()
+    """A name picks the suite's entry if it has one. Anything else is an entry of its own."""
     bounds: Sequence[str] = ()
-    seeds: int | None = None
+    seeds: int | Sequence[int] | None = None
+    """How many, or which."""
+    plugins: Sequence[Path] = ()
     assignments: Sequence[str] = ()
+    names: Sequence[str] = ("--dataset", "--model", "--bound", "--set")
+    """What the user calls those that can be the cause of an error."""
+
+    @classmethod
+    def of_arguments(cls, datasets: Any, models: Any, seeds: Any) -> Self:
+        lists = {"datasets": datasets, "models": models}
+        given = {key: tidy(list[Any], items, Place(key)) for key, items in lists.items()}
+        if empty := [key for key in lists if lists[key] is not None and not given[key]]:
+            raise InputError(f"{empty[0]}: expected at least one, or None for those of the suite")
+        seeds = seeds.tolist() if hasattr(seeds, "tolist") else seeds
+        if isinstance(seeds, int) and (isinstance(seeds, bool) or not 0 < seeds <= MAX_SEEDS):
+            raise InputError(
+                f"seeds: expected a count of 1 to {MAX_SEEDS:,} or a list, got {seeds}"
+            )
+        if not isinstance(seeds, int | None):
+            with Place("seeds").blamed():
+                check_seeds(seeds)
+            seeds = validate(Suite, {"seeds": seeds}, Place("")).seeds
+        return cls(**given, seeds=seeds, names=("datasets=", "models=", "", ""))
 
     def options(self) -> list[str]:
-        """Those in use that can be the cause of an error."""
         given = (self.datasets, self.models, self.bounds, self.assignments)
-        names = ("--dataset", "--model", "--bound", "--set")
-        return [name for name, values in zip(names, given, strict=True) if values]
+        return [name for name, values in zip(self.names, given, strict=True) if values]
 
     def apply(self, suite: dict[str, Any]) -> None:
         """Change a suite whose lists of entries all hold mappings."""
         for key in ("datasets", "models"):
-            if names := getattr(self, key):
-                suite[key] = _select(names, suite.get(key) or [])
+            if items := getattr(self, key):
+                chosen = {key: _select(items, suite.get(key) or [])}
+                expand_entries(chosen, Place(""))
+                suite |= chosen
+        if self.plugins:
+            suite["plugins"] = [*suite.get("plugins", ()), *map(Place("").path, self.plugins)]
         if self.bounds:  # every model gets them, each with the settings that are nearest to it
             lists = [owner.get("bounds") or [] for owner in _bound_owners(suite)]
             for owner in _bound_owners(suite):
                 owner["bounds"] = _select(self.bounds, owner.get("bounds") or [], *lists)
         if self.seeds is not None:
-            suite["seeds"] = range(self.seeds)
+            suite["seeds"] = range(self.seeds) if isinstance(self.seeds, int) else self.seeds
         for assignment in self.assignments:
             _assign(suite, assignment)
             expand_entries(suite, Place(f"--set {assignment}"))
@@ -50,12 +77,17 @@ def _bound_owners(suite: dict[str, Any]) -> list[dict[str, Any]]:
     return [suite, *(m for m in suite.get("models") or () if m.get("bounds") is not None)]
 
 
-def _select(names: Sequence[str], *lists: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _select(items: Sequence[Any], *lists: list[dict[str, Any]]) -> list[Any]:
     """For each name, its entries in the first list that has any, or else a new entry."""
-    chosen: list[dict[str, Any]] = []
-    for name in dict.fromkeys(names):
-        found = next(filter(None, (_named(name, entries) for entries in lists)), None)
-        chosen += map(dict, found or [{"name": Typed(name)}])
+    chosen: list[Any] = []
+    names = set()
+    for item in map(_typed, items):
+        if not isinstance(item, str):
+            chosen.append(item)
+        elif item not in names:
+            names.add(item)
+            found = next(filter(None, (_named(item, entries) for entries in lists)), None)
+            chosen += map(dict, found or [{"name": item}])
     return chosen
 
 
@@ -78,9 +110,9 @@ def parse_assignment(assignment: str, example: str) -> tuple[list[str], Any]:
 def _typed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    return Typed(value) if isinstance(value, str) else value
+    if type(value) in (list, tuple):
+        return type(value)(map(_typed, value))
+    return Typed(value) if isinstance(value, str | PathLike) else value
 
 
 def _assign(suite: dict[str, Any], assignment: str) -> None:

@@ -1,6 +1,6 @@
 """Which checks a package, a file or a single component gets."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
 from os import PathLike, fspath
 from pathlib import Path
@@ -10,7 +10,7 @@ from mnobench.errors import InputError
 from mnobench.identity.component import kind_of
 from mnobench.registry import KINDS, Entry, Registry, fold, suggest
 from mnobench.suite.local import entry_for, with_files
-from mnobench.suite.validation import Place, brief
+from mnobench.suite.validation import Place, brief, tidy
 from mnobench.testing.architectures import ArchitectureChecks
 from mnobench.testing.bench import Bench
 from mnobench.testing.bounds import BoundChecks
@@ -39,14 +39,17 @@ def checks(
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     dataset: str | Mapping[str, Any] | None = None,
     operators: int = 32,
+    plugins: Sequence[str | PathLike[str]] = (),
 ) -> list[Check]:
     """The checks of an installed package, a `.py` file, or a component's class or instance.
 
     Nothing is drawn or fitted until one is called. `only` keeps some components, and `settings`
     holds theirs by name. `dataset`, a card's name or keys, replaces the built-in problems on which
     models are tried. `operators` is how many a family draws to test its declared bounds.
+    `plugins` are further Python files that it needs, such as the one with the family of `dataset`.
     """
-    registry, entries = find_entries(target, Registry.installed())
+    files = tidy(list[Path], plugins, Place(""))
+    registry, entries = find_entries(target, Registry.installed(), files)
     names = [entry.name for entry in entries]
     only = [only] if isinstance(only, str) else list(only)
     installed = [entry.name for kind in KINDS for entry in registry.entries(kind)]
@@ -71,20 +74,22 @@ def assert_conforms(target: Any, **options: Any) -> None:
         raise ConformanceError("\n".join(failures))
 
 
-def find_entries(target: Any, registry: Registry) -> tuple[Registry, list[Entry]]:
+def find_entries(
+    target: Any, registry: Registry, plugins: Sequence[Path] = ()
+) -> tuple[Registry, list[Entry]]:
     """What `target` offers, and a registry that knows it."""
-    if kind := kind_of(target):
-        cls = target if isinstance(target, type) else type(target)
-        return registry, [entry_for(registry, kind, cls)]
-    if not isinstance(target, str | PathLike):
+    if not (kind_of(target) or isinstance(target, str | PathLike)):
         raise InputError(
             f"expected a package's name, a .py file or a component, got {brief(target)}"
         )
-    name = fspath(target)
-    if name.endswith(".py"):
-        file = Place("").path(name)
-        registry = with_files(registry, [file], Place(""))
-        return registry, [entry for entry in registry.offered_by(file.name) if entry.local]
+    name = "" if kind_of(target) else fspath(target)
+    own = [Place("").path(name)] if name.endswith(".py") else []
+    registry = with_files(registry, [*plugins, *own], Place(""))
+    if kind := kind_of(target):
+        cls = target if isinstance(target, type) else type(target)
+        return registry, [entry_for(registry, kind, cls)]
+    if own:
+        return registry, [entry for entry in registry.offered_by(own[0].name) if entry.local]
 
     name = Path(name).name or name  # a shell completes the package's name to its folder
     packages = {

@@ -1,6 +1,9 @@
 """Families that are read from users' files."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mnobench import Component, hookimpl
 
@@ -23,3 +26,11 @@ def mnobench_inspect(path: Path) -> str | None:
     from mnobench_files.inspection import inspect
 
     return inspect(path)
+
+
+@hookimpl(trylast=True)
+def mnobench_arrays(path: Path) -> dict[str, Callable[[], Any]]:
+    from mnobench_files.formats.containers import is_label, open_container
+
+    file = open_container(path)
+    return {key: partial(file.values, key) for key in file.arrays if not is_label(key)}

@@ -48,7 +48,7 @@ def test_bounds_get_clean_targets_and_know_of_outliers_without_gaussian_noise(ca
     assert trial.noise == 3
     assert not torch.equal(trial.train.y, clean.train.y)
     assert torch.equal(trial.clean_train.y, clean.train.y)
-    assert torch.equal(trial.holdout().y, clean.load(clean.request("holdout")).y)
+    assert torch.equal(trial.holdout().y, clean.samples("holdout").y)
 
 
 @given(

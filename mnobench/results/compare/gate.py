@@ -157,7 +157,10 @@ def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Figures]:
         old, now = ({r.seed: v for r in s if (v := read(r)) is not None} for s in (base, new))
         if min([0, *old.values(), *now.values()]) < 0:
             raise InputError(f"{pair.dataset} / {pair.model}: a negative {quantity} has no ratio")
-        if old and len(now) < min(len(old), len(new)):
+        unstated = (r.brought and r.parameters is None for r in (*base, *new))
+        if quantity == "parameters" and any(unstated):
+            yield replace(finding, verdict="skipped", reason="the number of parameters is unknown")
+        elif old and len(now) < min(len(old), len(new)):
             yield replace(
                 finding, verdict="missing", reason=f"no {finding.metric or quantity} figure"
             )

@@ -7,6 +7,7 @@ from typing import Any
 from mnobench.errors import InputError
 from mnobench.formats.records import Record
 from mnobench.registry import suggest
+from mnobench.results.tables import BROUGHT
 from mnobench.results.variants import Facts, conflict, data_facts, model_facts, section
 
 
@@ -144,6 +145,8 @@ def _remarks(pair: Pair) -> Iterator[str]:
     for side, records in (("base", pair.base), ("new results", pair.new)):
         for stale in (record.stale for record in records if record.stale):
             yield f"in the {side}, {pair.dataset} / {records[0].model}: {stale}"
+        if any(record.brought for record in records):
+            yield f"{records[0].model} was {BROUGHT}"
     if not (pair.base and pair.new):
         return
     old, new = (_environment(side[0]) for side in (pair.base, pair.new))

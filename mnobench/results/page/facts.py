@@ -80,10 +80,13 @@ def provenance(cells: Sequence[Record]) -> dict[str, str]:
     shown = {key: ", ".join(texts) for key, texts in values.items()}
     if created := sorted(values.get("created", ())):
         shown["created"] = " to ".join(dict.fromkeys([created[0], created[-1]]))
-    seconds = sum(cell.fit_cpu_seconds or 0 for cell in cells)
+    seconds = f"{sum(cell.fit_cpu_seconds or 0 for cell in cells):,.0f}"
+    if brought := sum(cell.brought for cell in cells):
+        others = f"{seconds}, and unknown for {counted(brought, 'cell')} brought from outside"
+        seconds = others if brought < len(cells) else "unknown"
     return shown | {
         "seeds": ", ".join(map(str, sorted({cell.seed for cell in cells}))),
-        "CPU seconds to fit": f"{seconds:,.0f}",
+        "CPU seconds to fit": seconds,
     }
 
 

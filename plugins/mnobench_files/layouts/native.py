@@ -22,6 +22,11 @@ FORMAT_VERSION = 1
 def native(file: Container) -> Layout | None:
     if "mnobench" in file:
         export = _header(file)
+        if "test/u" in file and "test/y" not in file:
+            raise InputError(
+                f"{file.path}: it has no test/y, as after `data export --inputs-only`. Such a file "
+                "is for `mnobench score`; export it again without that option to run on it"
+            )
         others = [split for split in get_args(Split) if f"{split}/y" in file]
         splits = {split: _layout(file, f"{split}/", export) for split in others}
         return replace(_layout(file, "", export), name="mnobench's export", splits=splits)

@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from mnobench.cli.options import CardChanges, CardName, Names, Plugins, Seed
+
+
+def register(app: typer.Typer) -> None:
+    example = "Example: mnobench score darcy predictions.npz --name mine --out results/quick"
+    app.command(epilog=example)(score)
+
+
+def score(
+    card: CardName,
+    predictions: Annotated[
+        Path, Argument(help="A file with test/y and, if you have them, holdout/y and ood/y.")
+    ],
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="The model's. [default: the file's]")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the record goes. [default: results/<name>]")
+    ] = None,
+    seed: Seed = 0,
+    assignments: CardChanges = None,
+    metric: Annotated[Names, Option(metavar="NAME", help="Also this metric; repeatable.")] = None,
+    bound: Annotated[
+        Names, Option(metavar="NAME", help="Only this bound; repeatable. [default: holdout]")
+    ] = None,
+    parameters: Annotated[
+        int | None, Option(metavar="N", help="The model's size. [default: unknown]")
+    ] = None,
+    fit_seconds: Annotated[
+        float | None, Option(metavar="S", help="How long it trained. [default: unknown]")
+    ] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Score and certify a model from its predictions for `data export --inputs-only`.
+
+    Give the card, --set and --seed of that export. --set also takes a suite's keys for scoring, as
+    in delta=0.01, rank_by=mse or bounds.holdout.settings.method=kl.
+    """
+    from mnobench.execution.outside import DEFAULT_BOUNDS, score_file
+    from mnobench.results.report import Format, render
+    from mnobench.suite.exam import plan_exam
+    from mnobench.suite.overrides import Overrides
+    from mnobench.suite.schema import Suite
+
+    exam = plan_exam(
+        card,
+        seed,
+        Overrides(plugins=plugins or (), assignments=assignments or ()),
+        metrics=metric or (),
+        bounds=bound or DEFAULT_BOUNDS,
+        rank_by=Suite.rank_by,
+        delta=Suite.delta,
+    )
+    name = predictions.stem if name is None else name
+    entry = {"name": name, "out": out, "parameters": parameters, "fit_seconds": fit_seconds}
+    record = score_file(predictions, exam, entry)
+    print(render([record], Format.table), end="")
+    if record.failed:
+        raise typer.Exit(1)

@@ -1,0 +1,82 @@
+"""A model that was brought from outside as a Python function."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Self
+
+from torch import Tensor, nn
+
+from mnobench.api import Inputs, Model, Samples, Space
+from mnobench.data.dataset import UNSEEN, Dataset
+from mnobench.errors import InputError
+from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.shapes import as_prediction, first_not_finite
+from mnobench.scoring.witness import depends_on_batch, is_random
+
+
+class _Adapter(Model):
+    def __init__(self, function: Callable[[Inputs], Any], space: Space) -> None:
+        super().__init__()
+        self.function, self._space = function, space
+
+    def train(self, mode: bool = True) -> Self:
+        return self  # a module's mode is its owner's, and `evaluating` gives it back
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        shape = (*inputs.u.shape[:2], inputs.x.shape[2], self._space.channels)
+        name = "predict's result, [operators, functions, points, channels]"
+        # A copy, since the function may write its next result to the same buffer.
+        return as_prediction(name, self.function(inputs), shape, self._space).clone()
+
+
+@contextmanager
+def evaluating(function: object) -> Iterator[None]:
+    """Puts a module, or the one that a method belongs to, in evaluation mode for a while."""
+    owner = getattr(function, "__self__", function)
+    if not isinstance(owner, nn.Module):
+        yield
+        return
+    modes = {module: module.training for module in owner.modules()}
+    try:
+        owner.eval()
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
+class Function(Fitted):
+    def __init__(self, function: Callable[[Inputs], Any], dataset: Dataset) -> None:
+        super().__init__(_Adapter(function, dataset.spec.problem.v))
+        self._dataset = dataset
+
+    def predict(self, samples: Samples) -> Tensor:
+        prediction = super().predict(samples)
+        if at := first_not_finite(prediction):
+            raise InputError(f"predict's result: NaN or infinity {self._place(samples.ids[at])}")
+        return prediction
+
+    def _place(self, sample: Tensor) -> str:
+        for name in UNSEEN:
+            start = 0
+            for block in self._dataset.split(name).blocks():
+                for row, function in (block.ids == sample).nonzero().tolist():
+                    return f"for the sample [{start + row}, {function}] of {name}, counted from 0"
+                start += len(block)
+        return "for a sample that a bound asked for"
+
+    @cached_property
+    def _probe(self) -> Samples:
+        return self._dataset.split("test").first(4)
+
+    @cached_property
+    def batch_dependent(self) -> bool:
+        return depends_on_batch(self.model, self._probe)
+
+    def warnings(self) -> list[str]:
+        varies = (
+            "its predictions differ from call to call, and the scores are of single draws. If that "
+            "is dropout, call `.eval()` first"
+        )
+        return [varies] if is_random(self.model, self._probe) else []

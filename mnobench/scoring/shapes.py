@@ -1,0 +1,47 @@
+"""Gives users' arrays the shape that the harness works in, where that is safe."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mnobench.api import Space
+from mnobench.errors import InputError
+
+
+def reshaped(name: str, values: Tensor, shape: Sequence[int], *others: Sequence[int]) -> Tensor:
+    """Axes of length 1 may be left out. Any other reshaping would scramble a transposed array."""
+    got, *allowed = ([n for n in s if n != 1] for s in (values.shape, shape, *others))
+    if got not in allowed and (values.numel() or 0 not in shape):
+        hint = ". Its axes seem to be in reverse order" * (got[::-1] in allowed)
+        raise InputError(f"{name}: expected shape {list(shape)}, got {list(values.shape)}{hint}")
+    return values.reshape(*shape)
+
+
+def as_prediction(name: str, values: Any, shape: Sequence[int], space: Space) -> Tensor:
+    """[A, U, Q, C] from a tensor or an array, whose points may lie on the grid of `space`."""
+    if not isinstance(values, Tensor):
+        values = _tensor(name, values)
+    if values.is_complex():
+        raise InputError(f"{name}: expected real numbers, got {values.dtype}")
+    on_grid = [(*shape[:2], *space.grid, shape[3])] if space.grid and space.size == shape[2] else []
+    values = reshaped(name, values, shape, *on_grid)
+    return values if values.dtype in (torch.float32, torch.float64) else values.double()
+
+
+def _tensor(name: str, values: Any) -> Tensor:
+    if not hasattr(values, "__array__"):
+        raise InputError(f"{name}: expected a tensor or an array, got {type(values).__name__}")
+    array = np.asarray(values)
+    # JAX's short floats are of no kind that NumPy knows, but convert like any others.
+    if not np.can_cast(array.dtype, np.longdouble):
+        raise InputError(f"{name}: expected real numbers, got {array.dtype}")
+    return torch.from_numpy(array.astype("f4" if array.dtype == "f4" else "f8", order="C"))
+
+
+def first_not_finite(values: Tensor) -> tuple[int, int] | None:
+    """The operator and the function of the first NaN or infinity in [A, U, Q, C]."""
+    found = (~values.isfinite()).flatten(2).any(2).nonzero()
+    return (int(found[0, 0]), int(found[0, 1])) if len(found) else None
