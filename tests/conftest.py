@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 from mnobench.cli import main
+from mnobench.data.dataset import shown_holdouts
 
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"  # for the processes that tests start
@@ -16,9 +17,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path_factory, monkeypatch):
-    """Every test starts with an empty cache of its own."""
+    """Every test starts with an empty cache of its own, as a program that has read no data."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("MNOBENCH_CACHE", str(folder))
+    shown_holdouts.clear()
     return folder
 
 

@@ -1,6 +1,5 @@
 """The samples of one card and seed. All that reads data reads them here."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -27,8 +26,8 @@ LABELLED: tuple[SplitName, ...] = ("train", "validation")
 """What a model may learn from. Only these have the card's noise and its choice of points."""
 UNSEEN: tuple[SplitName, ...] = ("test", "holdout", "ood")
 
-handed_out: dict[str, set[tuple[int, SplitName]]] = defaultdict(set)
-"""By a data set's id, the seeds and splits that the user's own program has read."""
+shown_holdouts: set[tuple[str, int]] = set()
+"""The id and seed of each data set whose hold-out the user's own program has read."""
 
 
 class Dataset:
@@ -108,7 +107,8 @@ class Dataset:
         if name not in SPLITS or not len(self.split(name)):
             offered = ", ".join(other for other in SPLITS if len(self.split(other)))
             raise InputError(f'"{self.spec.label}" has no split {brief(name)}; it has {offered}')
-        handed_out[self.id].add((self.seed, name))
+        if name == "holdout":
+            shown_holdouts.add((self.id, self.seed))
         return self.split(name)
 
     def split(self, name: SplitName, rows: int | None = None) -> Split:

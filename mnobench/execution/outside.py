@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from mnobench.api import Inputs, NonNegative, Settings, Whole
-from mnobench.data.dataset import Dataset, handed_out
+from mnobench.data.dataset import Dataset, shown_holdouts
 from mnobench.errors import InputError
 from mnobench.execution.output import leave_page, prepare_folder
 from mnobench.execution.recording import new_record
@@ -63,14 +63,7 @@ def evaluate_function(
         card, seed = card.spec, card.seed
     exam = plan_exam(card, 0 if seed is None else seed, **keys)
     dataset = _open(exam)
-    read = handed_out[dataset.id]
-    seeds = {other for other, _ in read}
-    if seed is None and seeds - {0} and not dataset.spec.generated:
-        raise InputError(
-            f"seed: this program has read the data of the seed {max(seeds)}, which trains on "
-            "samples that another seed holds out. Give the seed that the model was trained with"
-        )
-    shown = [_SHOWN] if (exam.seed, "holdout") in read else []
+    shown = [_SHOWN] if (dataset.id, exam.seed) in shown_holdouts else []
     with evaluating(function):
         record = _enter(Function(function, dataset), dataset, exam, entry, warnings=shown)
     failures = [f"{b.name} failed: {b.reason}" for b in record.bounds if b.status == "failed"]

@@ -1,4 +1,4 @@
-"""The hierarchical sampling of [WS] Definition 3.2, as the runner carries it out."""
+"""The hierarchical sampling of [WS] Definition 3.2, as a run carries it out."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Metrics as the runner computes them."""
+"""Metrics as a run computes them."""
 
 from dataclasses import dataclass, replace
 

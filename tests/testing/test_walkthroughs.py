@@ -1,4 +1,4 @@
-"""The code in docs/plugins.md and docs/ci.md, and the workflows there and in a new plugin."""
+"""The code in the manual, and the workflows there and in a new plugin."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 
 from mnobench.results.store import read_folders
@@ -56,6 +57,19 @@ def follow(cli, install, tmp_path, monkeypatch):
         return outputs
 
     return call
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # neuraloperator warns of its own calls
+def test_the_page_on_your_own_model(follow):
+    torch.manual_seed(0)
+    outputs = follow("own-model.md")
+
+    fno, mean = sorted(read_folders([Path("results/mine")]), key=lambda record: record.model)
+    assert outputs["python"]["row"].rel_l2[0] == fno.metrics["rel_l2"]
+    assert 0.9 * fno.metrics["rel_l2"] < 10**fno.certificate.log10_value < 0.3
+    assert mean.metrics["rel_l2"] > 0.9
+    assert not fno.warnings + mean.warnings
+    assert re.search(r"\n1\* +my-fno .* unknown +unknown ", [*outputs.values()][-1])
 
 
 def test_the_plugins_page(follow):
