@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mnobench.errors import InputError, MnobenchError, NotApplicable, NumericalError
-from mnobench.hooks import Component, hookimpl
+from mnobench.hooks import Component, Progress, hookimpl
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -29,6 +29,7 @@ __all__ = [
     "MnobenchError",
     "NotApplicable",
     "NumericalError",
+    "Progress",
     "SavedModel",
     "__version__",
     "dataset",

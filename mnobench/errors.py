@@ -29,5 +29,6 @@ def describe(error: BaseException) -> str:
         (Path(frame.f_globals.get("__file__") or frame.f_code.co_filename), frame.f_code, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
     ]
-    file, code, line = next((p for p in reversed(places) if "torch" not in p[0].parts), places[-1])
+    own = (p for p in reversed(places) if "torch" not in p[0].parts and p[0].name != "pretend.py")
+    file, code, line = next(own, places[-1])
     return f"{type(error).__name__}: {error} (in {code.co_name}, {file.name} line {line})"

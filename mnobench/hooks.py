@@ -25,6 +25,30 @@ class Component:
     summary: str = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """How far one fit has got."""
+
+    dataset: str
+    model: str
+    seed: int
+    name: str
+    """The cell, in a form that is safe as a file name."""
+    trial: int = 0
+    """Which candidate of a search, from 0."""
+    step: int
+    steps: int | None = None
+    """The total, as far as it is known."""
+    train: float
+    """The loss of the last batch."""
+    validation: float | None = None
+    """None between checks."""
+    seconds: float
+    seconds_left: float | None = None
+    replayed: bool = False
+    """True for the earlier points of a fit that has resumed."""
+
+
 @_hookspec
 def mnobench_components() -> Iterable[Component]:
     """The families, architectures, bounds, metrics and formulas that a plugin offers."""
@@ -35,6 +59,14 @@ def mnobench_components() -> Iterable[Component]:
 def mnobench_catalogs() -> Iterable[Traversable]:
     """Folders that hold `cards/*.yaml` and `suites/*.yaml`."""
     return ()
+
+
+@_hookspec
+def mnobench_progress(progress: Progress) -> None:
+    """Follows every fit: at each check, and about once a second in between.
+
+    It is called in the run's own process, wherever the fit is.
+    """
 
 
 @_hookspec(firstresult=True)

@@ -67,7 +67,7 @@ def isolated(seed: int = 0) -> Iterator[None]:
     Afterwards all is as it was before.
     """
     before = [switch.read() for switch in _SWITCHES]
-    generators = torch.get_rng_state(), np.random.get_state(), random.getstate()
+    generators = random_states()
     try:
         for switch, value in zip(_SWITCHES, before, strict=True):
             if switch.default not in (None, value):
@@ -80,9 +80,21 @@ def isolated(seed: int = 0) -> Iterator[None]:
         for switch, value in zip(_SWITCHES, before, strict=True):
             if switch.read() != value:
                 switch.write(value)
-        torch.set_rng_state(generators[0])
-        np.random.set_state(generators[1])
-        random.setstate(generators[2])
+        set_random_states(generators)
+
+
+def random_states() -> tuple[Any, ...]:
+    """Of every global generator. A GPU that is not in use yet stays asleep."""
+    gpu = torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None
+    return torch.get_rng_state(), np.random.get_state(), random.getstate(), gpu
+
+
+def set_random_states(states: tuple[Any, ...]) -> None:
+    torch.set_rng_state(states[0])
+    np.random.set_state(states[1])
+    random.setstate(states[2])
+    if states[3] is not None:
+        torch.cuda.set_rng_state(states[3])
 
 
 def stamp(*tensors: torch.Tensor) -> list[object]:

@@ -5,7 +5,7 @@ import logging
 import pkgutil
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.metadata import entry_points
@@ -69,6 +69,8 @@ class Registry:
         self._entries: dict[tuple[str, str], list[Entry]] = {}
         self.broken: dict[str, str] = {}
         """Why each package that was left out failed to load."""
+        self.followers: list[tuple[str, Callable[..., object]]] = []
+        """Each hook that follows fits, with its package."""
 
     @classmethod
     def installed(cls) -> "Registry":
@@ -103,12 +105,15 @@ class Registry:
                 self._manager.unregister(plugin)
             raise
         self._insert(entries)
+        following = self.hook.mnobench_progress.get_hookimpls()
+        self.followers += [(package, m.function) for m in following if m.plugin is plugin]
 
-    def extended(self, entries: Iterable[Entry]) -> "Registry":
+    def extended(self, entries: Iterable[Entry], followers: Iterable[Any] = ()) -> "Registry":
         """A registry with further entries. This one stays as it is."""
         registry = copy.copy(self)
         registry._entries = {key: list(rivals) for key, rivals in self._entries.items()}
         registry._insert(entries)
+        registry.followers = [*self.followers, *followers]
         return registry
 
     def _insert(self, entries: Iterable[Entry]) -> None:

@@ -6,7 +6,7 @@ from mnobench import Component, hookimpl
 from mnobench.api import Draw, Recipe
 from mnobench.execution.options import Options
 from mnobench.execution.run import run_suite
-from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.identity.component import BASES
 from mnobench.registry import Registry
 from mnobench.suite.models import Candidate

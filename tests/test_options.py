@@ -8,7 +8,7 @@ import pytest
 
 from mnobench import MnobenchError
 from mnobench.api import Draw, GeneratedFamily, Recipe
-from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.registry import Registry
 from mnobench.suite.models import Candidate
 from mnobench_families.green import Green

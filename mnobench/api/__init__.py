@@ -5,6 +5,7 @@ from mnobench.api.data import Inputs, Samples
 from mnobench.api.family import Draw, Family, Split
 from mnobench.api.features import Features
 from mnobench.api.generated import GeneratedFamily
+from mnobench.api.grids import slopes
 from mnobench.api.interpolation import Interpolator
 from mnobench.api.kernels import (
     Kernel,
@@ -16,6 +17,7 @@ from mnobench.api.kernels import (
     whitening,
 )
 from mnobench.api.loss import CLIPPED_REL_L2, ClippedMSE, ClippedRelL2, Loss
+from mnobench.api.memory import available_memory
 from mnobench.api.metric import Metric
 from mnobench.api.model import Architecture, Model
 from mnobench.api.networks import MLP, Activation, ActivationName, Layers
@@ -90,8 +92,10 @@ __all__ = [
     "Whole",
     "Window",
     "added",
+    "available_memory",
     "choose_nodes",
     "objective_17",
+    "slopes",
     "take_nodes",
     "transfer_norm",
     "whitening",

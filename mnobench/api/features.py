@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api.data import Inputs, Samples
+from mnobench.api.moments import spread_and_mean
 from mnobench.api.space import Problem, Space
 from mnobench.errors import NotApplicable
 
@@ -32,8 +33,7 @@ class _Scaler(nn.Module):
     def calibrate(self, values: Tensor) -> None:
         if values.numel() == 0:
             return
-        rows = self._warp(values.flatten(0, -2).to(self.shift.device)).double()
-        spread, mean = torch.std_mean(rows, dim=0, correction=0)
+        spread, mean = spread_and_mean(values, lambda rows: self._warp(rows.to(self.shift.device)))
         varies = spread > 1e-7 * mean.abs()  # less than that is float32 rounding
         self.shift.copy_(mean)
         self.scale.copy_(spread.where(varies, spread[varies].min() if varies.any() else 1.0))

@@ -8,7 +8,7 @@ from typing import Literal
 from torch import Tensor, nn
 
 from mnobench.api.data import Samples
-from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings
+from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, added
 from mnobench.api.space import Problem
 
 
@@ -17,15 +17,26 @@ class Recipe(Settings):
     """How every gradient-trained model is trained: a suite's `training` key."""
 
     steps: Count = 2000
-    """The budget. It is in steps and not seconds, so that a seed reproduces its result."""
+    """The budget, unless `epochs` or `seconds` is set."""
+    epochs: Positive | None = added(None)
+    """A budget in passes over the training functions."""
+    seconds: Positive | None = added(None)
+    """A budget in wall time for the whole fit. A seed then does not reproduce its result."""
     lr: Positive = 1e-2
-    """The peak learning rate, which then falls linearly to zero."""
+    """The peak learning rate."""
     warmup: Fraction = 0.05
-    """The share of the steps over which the learning rate rises."""
+    """The share of the budget over which the learning rate rises."""
+    schedule: Literal["linear", "cosine", "constant"] = added("linear")
+    """What the learning rate does after that. The first two fall to zero."""
     weight_decay: NonNegative = 0.01
-    """Decoupled decay of the weight matrices."""
-    optimizer: Literal["soap", "adam"] = "soap"
-    loss: Literal["rel_l2", "mse"] = "rel_l2"
+    """Decoupled decay of the weight matrices and, with `adamw`, of all other parameters too."""
+    clip: Positive | None = added(None)
+    """The greatest norm of the gradient. A longer one is scaled down."""
+    optimizer: Literal["soap", "adam", "adamw"] = "soap"
+    """`adam` is SOAP without its rotations, and `adamw` is torch's, with its default betas."""
+    loss: Literal["rel_l2", "mse", "channel_rel_l2", "h1"] = "rel_l2"
+    """`channel_rel_l2` weighs all channels alike. `h1` does too, adds derivatives in space, and
+    needs every node of a grid in each step."""
     batch: Count = 256
     """Functions in each step."""
     batch_n_u: Count = 4
@@ -35,10 +46,18 @@ class Recipe(Settings):
     checks: Count = 10
     """How often the validation error is measured. The best weights are kept."""
 
+    def __post_init__(self) -> None:
+        if self.epochs and self.seconds:
+            raise ValueError("epochs and seconds exclude each other")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Training(ABC):
-    """The training and validation data, on the model's device, and the shared trainer."""
+    """The training and validation data, and the shared trainer.
+
+    Data are on the model's device if they fit there. Large ones are mapped from disk, so take
+    them in `chunks`.
+    """
 
     problem: Problem
     samples: Samples
@@ -62,8 +81,17 @@ class Training(ABC):
         `penalty` is added to the loss. `after_step` runs without gradients, before the first step
         and after each, for instance to project onto constraints. `objective` replaces the
         recipe's loss on a batch. `dataclasses.replace` gives a trainer for other samples.
+
+        A stopped fit resumes by running `fit` again, with finished calls restored and not repeated.
+        So keep what changes between steps in the model, or in variables that these functions
+        enclose, and not in globals or iterators.
         """
 
     @abstractmethod
     def error(self, model: nn.Module) -> float:
         """The recipe's loss on the validation data."""
+
+    def report(  # noqa: B027
+        self, step: int, *, train: float, validation: float | None = None, steps: int | None = None
+    ) -> None:
+        """From a loop of your own: add a point to the curve, after `step` of its `steps`."""

@@ -33,4 +33,4 @@ def cache(
     sizes["total"] = [size for stage in STAGES for size in sizes[stage]]
     print(store.root)
     for stage, entries in sizes.items():
-        print(f"  {stage:<8}{len(entries):>8,} entries {byte_size(sum(entries)):>10}")
+        print(f"  {stage:<12}{len(entries):>8,} entries {byte_size(sum(entries)):>10}")

@@ -15,6 +15,7 @@ from mnobench.results.leaderboard import make_boards
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
 from mnobench.results.tables import counted
+from mnobench.results.unfinished import with_unfinished
 
 _BOUND_FORMATS = {Format.table: bounds_as_table, Format.markdown: bounds_as_markdown}
 _ENDINGS = {f".{form}": form for form in Format} | {".md": Format.markdown, ".tex": Format.latex}
@@ -58,7 +59,8 @@ def report(
         raise InputError("--bounds: expected --format table or markdown. json always has them.")
     if figure_format and figures is None:
         raise InputError("--figure-format: expected --figures DIR as well")
-    records = read_folders(folders)
+    # Programs read these two, and expect only cells that have ended.
+    records = (read_folders if form in (Format.csv, Format.json) else with_unfinished)(folders)
     boards = make_boards(records, rank_by)
     text = _BOUND_FORMATS[form](boards) if bounds else render(records, form, rank_by)
     if figures is not None:

@@ -85,8 +85,11 @@ class Dataset:
         return replace(problem, v=problem.v.at(inputs.x[0, 0].double() if inputs.shared else None))
 
     def samples(self, split: SplitName) -> Samples:
-        """All of `train`, `validation`, `holdout`, `test` or `ood`, just as a run gets it."""
-        return self._offered(split).read()
+        """All of `train`, `validation`, `holdout`, `test` or `ood`, just as a run gets it.
+
+        A large split is mapped from disk, and takes no memory of its own.
+        """
+        return self._offered(split).read(writable=True)
 
     def loader(
         self, split: SplitName, batch: int = 64, *, shuffle: bool | None = None
@@ -116,7 +119,9 @@ class Dataset:
         if (name, rows) not in self._splits:
             request = replace(self.spec.request(name, self.seed, rows), device=self.device)
             noise = self.with_noise if name in LABELLED and self.spec.card.noise_proxy else None
-            self._splits[name, rows] = Split(request, self._drawer, noise)
+            card = self.spec.card
+            key = (card.noise, card.outliers, card.outlier_size, self.seed)
+            self._splits[name, rows] = Split(request, self._drawer, noise, key)
         return self._splits[name, rows]
 
     def with_noise(self, samples: Samples) -> Samples:

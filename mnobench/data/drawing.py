@@ -54,10 +54,12 @@ class Drawer:
         ):
             raise MnobenchError(f'the family "{family.name}" {flaw}')
 
+    def key(self, *what: object) -> str:
+        needs, harness = self.watch.needs, harness_digest("mnobench.data.dataset")
+        return digest(harness, needs.key(self.spec.family), needs.files, what)
+
     def _fetch(self, compute: Callable[[], bytes], *what: object) -> bytes:
-        needs = self.watch.needs
-        key = digest(harness_digest(__name__), needs.key(self.spec.family), needs.files, what)
-        return self.cache.fetch("draws", key, compute) if self.cache else compute()
+        return self.cache.fetch("draws", self.key(*what), compute) if self.cache else compute()
 
     def _block(self, request: Draw) -> Samples:
         if not self.spec.generated:  # the files are their own cache

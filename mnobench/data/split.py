@@ -10,8 +10,9 @@ from torch import Tensor
 
 from mnobench.api import Draw, Samples
 from mnobench.api.data import copied
+from mnobench.data import mapping
 from mnobench.data.drawing import Drawer
-from mnobench.formats.samples import arrays
+from mnobench.formats.samples import arrays, size_in_bytes
 from mnobench.isolation import stamp
 
 
@@ -22,6 +23,8 @@ class Split:
     request: Draw
     drawer: Drawer
     noise: Callable[[Samples], Samples] | None = None
+    noise_key: object = None
+    """What the noise depends on."""
 
     def __len__(self) -> int:
         return self.request.n_alpha
@@ -31,9 +34,26 @@ class Split:
         blocks = self.drawer.blocks(self.request)
         return map(self.noise, blocks) if self.noise else blocks
 
-    def read(self) -> Samples:
-        """All rows, in tensors that nobody else has."""
-        return Samples.join(list(self.blocks()))
+    def read(self, *, writable: bool = False) -> Samples:
+        """All rows, in tensors that nobody else has. Large ones are mapped from disk.
+
+        Those are safe to write to if this says so, or if others' components are in use.
+        """
+        blocks = self.blocks()
+        first = next(blocks)
+        size = size_in_bytes(first) * len(self) // len(first)
+        if size <= mapping.HELD_BYTES:
+            return Samples.join([first, *blocks])
+        watch = self.drawer.watch
+        return mapping.mapped_split(
+            self.drawer.cache or watch.guarded_cache(),
+            self.drawer.key(self.request, self.noise and self.noise_key),
+            self.blocks,
+            rows=len(self),
+            size=size,
+            shared=first.inputs.shared,
+            writable=writable or watch.has_foreign,
+        )
 
     def dense(self) -> Samples:
         """All rows, which are kept for the next caller."""

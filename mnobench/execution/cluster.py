@@ -1,26 +1,32 @@
 """Runs cells on Dask distributed. Workers draw their own data and keep their own caches."""
 
 import pickle
-from collections.abc import Sequence
+import queue
+import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import cloudpickle
 
 from mnobench.errors import InputError, MnobenchError
 from mnobench.execution import remote
-from mnobench.execution.executors import Outcomes
+from mnobench.execution.executors import Outcomes, Tell
 from mnobench.execution.job import Job
+from mnobench.execution.progress import say
 from mnobench.execution.stages import failure
+from mnobench.hooks import Progress
 from mnobench.identity.code import library_versions, modules_digest
+
+_PATIENCE = 3  # seconds without an outcome, after which the workers are counted
 
 
 def on_cluster(
-    jobs: Sequence[Job], *, address: str, use_cache: bool, timeout: float | None
+    jobs: Sequence[Job], tell: Tell, *, address: str, use_cache: bool, timeout: float | None
 ) -> Outcomes:
     try:
-        from distributed import Client, as_completed
+        from distributed import Client
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install "mnobench[dask]"') from None
     try:
@@ -28,18 +34,26 @@ def on_cluster(
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
 
+    needs = _needs(jobs)
+    running = dict(enumerate(jobs))
+
+    def listen(stamped: tuple[float, Any]) -> None:
+        index, event = stamped[1]
+        if job := running.get(index):  # its outcome may have come first
+            tell(job, Progress(**event) if isinstance(event, dict) else event)
+
     with client:
-        needs, futures = _needs(jobs), {}
+        futures: dict[Any, int] = {}
         try:
-            _check_workers(client, needs)
-            for job in jobs:
-                payload = cloudpickle.dumps(job)
-                future = client.submit(remote.run, needs, payload, use_cache, timeout, pure=False)
-                futures[future] = job
-            for future in as_completed(futures, loop=client.loop):
-                job = futures.pop(future)
+            _check_cluster(client, needs)
+            client.subscribe_topic(needs.run, listen)
+            for index, job in enumerate(jobs):
+                arguments = needs, index, cloudpickle.dumps(job), use_cache, timeout
+                futures[client.submit(remote.run, *arguments, pure=False)] = index
+            for future in _as_done(client, list(futures), address):
+                job = running.pop(futures.pop(future))
                 if future.cancelled():
-                    raise MnobenchError(f"lost the scheduler at {address}. Run again to resume.")
+                    raise _lost(address)
                 try:
                     outcome = pickle.loads(future.result())
                 except InputError:
@@ -51,16 +65,47 @@ def on_cluster(
             if client.status == "running":
                 with suppress(OSError):
                     client.cancel(list(futures))
-                    client.run(remote.release, on_error="ignore")
+                    client.run(remote.release, needs.run, on_error="ignore")
 
 
-def _check_workers(client: Any, needs: remote.Needs) -> None:
-    # This comes first and uses only the standard library: such a worker cannot load our check.
-    for worker, found in client.run(version, "mnobench", on_error="return").items():
-        if found != needs.versions["mnobench"]:
-            has = f"has mnobench {found}" if isinstance(found, str) else "lacks mnobench"
+def _as_done(client: Any, futures: list[Any], address: str) -> Iterator[Any]:
+    """Says so whenever the run begins to wait for workers."""
+    done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    left, had_workers = len(futures), True
+    futures.clear()  # a future keeps its result on a worker
+    while left:
+        try:
+            yield done.get(timeout=_PATIENCE)
+            left -= 1
+        except queue.Empty:
+            try:
+                has_workers = bool(client.nthreads())
+            except (OSError, RuntimeError):
+                raise _lost(address) from None
+            if had_workers and not has_workers:
+                say(f"waiting for workers to join the scheduler at {address}")
+            had_workers = has_workers
+
+
+def _lost(address: str) -> MnobenchError:
+    return MnobenchError(f"lost the scheduler at {address}. Run again to resume.")
+
+
+def _check_cluster(client: Any, needs: remote.Needs) -> None:
+    # These come first and use only the standard library: such a machine cannot load our check.
+    try:
+        ours = client.run_on_scheduler(version, "mnobench")
+    except PackageNotFoundError:
+        ours = None
+    workers = client.run(version, "mnobench", on_error="return")
+    found = {"scheduler": ours} | {f"worker {address}": has for address, has in workers.items()}
+    for who, theirs in found.items():
+        if theirs != needs.versions["mnobench"]:
+            has = f"has mnobench {theirs}" if isinstance(theirs, str) else "lacks mnobench"
             raise InputError(
-                f"the Dask worker {worker} {has}, but this run uses {needs.versions['mnobench']}."
+                f"the Dask {who} {has}, but this run uses {needs.versions['mnobench']}."
             )
     client.run(remote.check, needs)
 
@@ -83,4 +128,5 @@ def _needs(jobs: Sequence[Job]) -> remote.Needs:
         files=files,
         device=jobs[0].device,
         threads=jobs[0].threads,
+        run=f"mnobench-{uuid.uuid4().hex}",
     )

@@ -4,14 +4,18 @@ import os
 import queue
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+
+import torch
 
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
-from mnobench.execution.stages import Outcome, failure, run_cell
-from mnobench.execution.worker import Worker
+from mnobench.execution.stages import Event, Outcome, failure, run_cell
+from mnobench.execution.worker import Worker, close_all
 from mnobench.identity.cache import Cache
 
 Outcomes = Generator[tuple[Job, Outcome], None, None]
+Tell = Callable[[Job, Event], None]
 
 
 def available_cores() -> int:
@@ -20,17 +24,25 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-def in_process(jobs: Sequence[Job], cache: Cache, started: Callable[[Job], None]) -> Outcomes:
+def gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them."""
+    count, given = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (
+        [name.strip() for name in given.split(",")[:count]] if given else [*map(str, range(count))]
+    )
+
+
+def in_process(jobs: Sequence[Job], cache: Cache, tell: Tell) -> Outcomes:
     for job in jobs:
-        started(job)
-        yield job, run_cell(job, cache)
+        tell(job, None)
+        yield job, run_cell(job, cache, partial(tell, job))
 
 
-def in_worker(worker: Worker, job: Job, cache: Cache, timeout: float | None) -> Outcome:
+def in_worker(worker: Worker, job: Job, cache: Cache, tell: Tell, timeout: float | None) -> Outcome:
     """The outcome of a cell in another process. If that is lost, only this cell fails."""
     worker.dedicate(frozenset(part.code for part in job.cell.parts if part.foreign))
     try:
-        return worker.call(run_cell, job, cache, timeout=timeout)
+        return worker.call(run_cell, job, cache, timeout=timeout, listen=partial(tell, job))
     except InputError:
         raise
     except Exception as error:
@@ -38,14 +50,13 @@ def in_worker(worker: Worker, job: Job, cache: Cache, timeout: float | None) -> 
 
 
 def in_pool(
-    jobs: Sequence[Job],
-    cache: Cache,
-    started: Callable[[Job], None],
-    *,
-    workers: int,
-    timeout: float | None,
+    jobs: Sequence[Job], cache: Cache, tell: Tell, *, workers: int, timeout: float | None
 ) -> Outcomes:
-    pool = [Worker(job.threads) for job in jobs[:workers]]
+    devices = gpus() if jobs and jobs[0].device == "cuda" else []
+    pool = [
+        Worker(job.threads, devices[i % len(devices)] if devices else None)
+        for i, job in enumerate(jobs[:workers])
+    ]
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in pool:
         idle.put(worker)
@@ -53,8 +64,8 @@ def in_pool(
     def run(job: Job) -> tuple[Job, Outcome]:
         worker = idle.get()
         try:
-            started(job)
-            return job, in_worker(worker, job, cache, timeout)
+            tell(job, None)
+            return job, in_worker(worker, job, cache, tell, timeout)
         finally:
             idle.put(worker)
 
@@ -64,6 +75,5 @@ def in_pool(
             yield future.result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        for worker in pool:
-            worker.close()
+        close_all(pool)
         threads.shutdown()

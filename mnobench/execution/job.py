@@ -8,6 +8,7 @@ from mnobench.identity.code import harness_digest
 from mnobench.identity.component import Part
 from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.digests import digest
+from mnobench.suite.models import Entrant
 from mnobench.suite.plan import Cell
 
 
@@ -26,12 +27,15 @@ class Job:
     def dataset_id(self) -> str:
         return self.cell.dataset.id(self.needs.files)
 
-    @cached_property
-    def fit_key(self) -> str:
+    def key_of_fit(self, entrant: Entrant) -> str:
         cell, harness = self.cell, harness_digest("mnobench.execution.stages")
         data = (self.needs.key(cell.dataset.family), self.dataset_id, cell.seed)
-        model = (cell.model.part.code, self.needs.reach(cell.model.part).key, cell.model.id)
+        model = (entrant.part.code, self.needs.reach(entrant.part).key, entrant.id)
         return digest(harness, data, model, self.device, self.threads)
+
+    @cached_property
+    def fit_key(self) -> str:
+        return self.key_of_fit(self.cell.model)
 
     @cached_property
     def score_key(self) -> str:

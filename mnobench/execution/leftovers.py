@@ -8,8 +8,9 @@ from pathlib import Path
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
 from mnobench.formats.records import Stale
-from mnobench.results.store import listing, mark, read_record, record_path, writing
+from mnobench.results.store import listing, mark, read_record, record_path, stem, writing
 from mnobench.results.tables import counted
+from mnobench.results.unfinished import curve_path, end_curve, unfinished
 from mnobench.suite.plan import Plan
 
 log = logging.getLogger("mnobench")
@@ -37,6 +38,9 @@ def mark_leftovers(folder: Path, plan: Plan) -> None:
                 if same or (plan.file and owner == plan.file):
                     mark(file, Stale(status="left"))
                     left.append(file.name)
+        for record in unfinished(folder) if plan.whole else ():
+            if record.suite == plan.name and stem(record) not in {file.stem for file in planned}:
+                end_curve(curve_path(folder, record))
         owners |= {f.stem: _BY_OPTION if c.by_option else plan.file for f, c in planned.items()}
         write_atomically({folder / ".suites": json.dumps(owners).encode()})
     if left:

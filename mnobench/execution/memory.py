@@ -1,29 +1,40 @@
-"""Estimates the memory of a cell before anything large is allocated."""
+"""Estimates the memory and the disk that a cell needs, before anything large is allocated."""
 
+import math
+import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-import psutil
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from mnobench.api import Architecture, Problem
+from mnobench.api import Architecture, Problem, available_memory
 from mnobench.api.family import SplitName
+from mnobench.data import mapping
+from mnobench.data.dataset import SPLITS
 from mnobench.data.drawing import values_per_function
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.execution.worker import Worker, WorkerLost
+from mnobench.identity.cache import Cache
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
 from mnobench.suite.datasets import DatasetSpec
+from mnobench.suite.validation import Place
 
 _PROCESS = 400 * 10**6  # Python, torch and one block of data
-_PER_VALUE = 8  # float32, twice while blocks are joined
+_PER_HELD = 2  # a split is there twice while its blocks are joined
+_PER_BLOCK = 12  # a block is drawn and scored in float64, with some copies
+_PER_FUNCTION = {"train": 48, "validation": 16, "holdout": 48, "test": 128, "ood": 64}
+"""Bytes that stay in memory even if the samples do not: ids, orders and errors."""
 _PER_PARAMETER = 36  # weights, gradients, four optimizer buffers, and the best and saved copies
 _PATIENCE = 60  # seconds for `build`; a slower one gets no estimate
 _HELD: tuple[SplitName, ...] = ("train", "validation", "holdout")
+MAX_TENSORS = 20_000  # of weights in one model
 
 
 @dataclass(frozen=True)
@@ -31,15 +42,14 @@ class Footprint:
     essential: int
     """Bytes for the data and the parameters."""
     working: int
-    """Bytes that the architecture asks for besides. It declines for itself if they are short."""
+    """Bytes that the architecture asks for besides. It is skipped if they are short."""
+    disk: int
+    """Bytes of the cache for large splits."""
+    remedy: str
 
     @property
     def total(self) -> int:
         return self.essential + self.working
-
-
-def available() -> int:
-    return psutil.virtual_memory().available
 
 
 def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) -> list[Footprint]:
@@ -50,27 +60,60 @@ def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) 
         for key, job in zip(keys, jobs, strict=True):
             if key in known:
                 continue
-            sizes = {split: _size(job.cell.dataset, split) for split in _HELD}
-            functions, parameters, working = sizes["train"][0], 0, 0
+            sizes = {split: _size(job.cell.dataset, split) for split in SPLITS}
+            functions, parameters, working = sizes["train"].functions, 0, 0
             if in_process or not job.cell.model.part.foreign:
                 parameters, working = _model_size(job, functions)
             else:
                 with suppress(WorkerLost):  # the cell will report what is wrong
                     limit = min(timeout or _PATIENCE, _PATIENCE)
                     parameters, working = worker.call(_model_size, job, functions, timeout=limit)
-            data = _PER_VALUE * sum(values for _, values in sizes.values())
-            known[key] = Footprint(_PROCESS + data + _PER_PARAMETER * parameters, working)
+            known[key] = _footprint(job.cell.dataset, sizes, parameters, working)
     return [known[key] for key in keys]
 
 
-def refuse_too_large(jobs: Sequence[Job], needs: Sequence[Footprint]) -> None:
-    free = available()
+def _footprint(
+    dataset: DatasetSpec, sizes: dict[SplitName, "_Size"], parameters: int, working: int
+) -> Footprint:
+    large = {name: size.bytes for name, size in sizes.items() if size.bytes > mapping.HELD_BYTES}
+    held = _PER_HELD * sum(sizes[name].bytes for name in _HELD if name not in large)
+    listed = sum(_PER_FUNCTION[name] * size.functions for name, size in sizes.items())
+    needs = {
+        "Lower n_alpha, n_holdout or n_test": held + listed,
+        "One operator's functions are held together: lower n_u, n_u_test or n_x": _PER_BLOCK
+        * max(size.bytes // (size.rows or 1) for size in sizes.values()),
+        "Choose a smaller model": _PER_PARAMETER * parameters,
+    }
+    copies = {name: dataset.generated + (name in _HELD) for name in large}
+    if "train" in large and dataset.card.noise_proxy:
+        copies["train"] += 1
+    disk = sum(copies[name] * size for name, size in large.items())
+    return Footprint(
+        _PROCESS + sum(needs.values()), working, disk, max(needs, key=needs.__getitem__)
+    )
+
+
+def refuse_too_large(jobs: Sequence[Job], needs: Sequence[Footprint], cache: Cache) -> None:
+    free = available_memory()
+    room = _room(cache) if any(need.disk for need in needs) else 0
     for job, need in zip(jobs, needs, strict=True):
         if need.essential > free:
             raise job.cell.dataset.place.error(
                 f"{job.cell} needs at least {byte_size(need.essential)} of memory, and "
-                f"{byte_size(free)} is available. Lower n_alpha, n_u, n_x or the model's size."
+                f"{byte_size(free)} is available. {need.remedy}."
             )
+        if need.disk > room:
+            raise job.cell.dataset.place.error(
+                f"{job.cell} needs at least {byte_size(need.disk)} of disk in {cache.root}, and "
+                f"{byte_size(room)} is available. Lower its sizes, or set MNOBENCH_CACHE."
+            )
+
+
+def _room(cache: Cache) -> int:
+    """Samples that the cache holds count as room, since they may be the very ones."""
+    folder = next(path for path in (cache.root, *cache.root.parents) if path.exists())
+    held = (stat.st_size for stage in ("draws", "splits") for _, stat in cache.files(stage))
+    return shutil.disk_usage(folder).free + sum(held)
 
 
 def _model_size(job: Job, functions: int) -> tuple[int, int]:
@@ -80,7 +123,8 @@ def _model_size(job: Job, functions: int) -> tuple[int, int]:
     with isolated(), entrant.part.noting_reads():
         with suppress(Exception, SystemExit):  # the cell will report what is wrong
             working = architecture.working_bytes(problem, functions)
-        return entrant.parameters or _count_parameters(architecture, problem), working
+        with Place(str(job.cell)).blamed():
+            return entrant.parameters or _count_parameters(architecture, problem), working
 
 
 @contextmanager
@@ -94,31 +138,55 @@ def left_to_the_cell() -> Iterator[None]:
         pass
 
 
-def _size(dataset: DatasetSpec, split: SplitName) -> tuple[int, int]:
-    """The functions of a split, and the numbers in them."""
+class _Size(NamedTuple):
+    rows: int
+    functions: int
+    bytes: int
+
+
+def _size(dataset: DatasetSpec, split: SplitName) -> _Size:
     request = dataset.request(split, 0)
     n_u = request.n_u
     if n_u is None and request.n_alpha:
         with left_to_the_cell(), dataset.place.blamed(), isolated():
             n_u = dataset.family.component.draw(replace(request, n_alpha=1)).y.shape[1]
     functions = request.n_alpha * (n_u or 0)
-    return functions, functions * values_per_function(dataset.problem, request)
+    alpha = dataset.problem.alpha.size * dataset.problem.alpha.channels  # once for each operator
+    values = functions * (values_per_function(dataset.problem, request) - alpha)
+    return _Size(request.n_alpha, functions, 4 * (values + request.n_alpha * alpha) + 8 * functions)
+
+
+class _Enough(BaseException):
+    pass
 
 
 def _count_parameters(architecture: Architecture, problem: Problem) -> int:
-    """Builds the model, but stops before it fills a parameter that there is no room for."""
-    count, limit = 0, available() // _PER_PARAMETER
+    """Builds the model. If there is no room to, builds it again from tensors without contents."""
+    limit = available_memory() // _PER_PARAMETER
+    count = _built(architecture, problem, limit)
+    if count > limit:
+        with torch.device("meta"):
+            count = max(count, _built(architecture, problem, math.inf))
+    return count
+
+
+def _built(architecture: Architecture, problem: Problem, limit: float) -> int:
+    """Stops before it fills a parameter beyond the limit."""
+    count = tensors = 0
 
     def add(_module: torch.nn.Module, _name: str, parameter: torch.Tensor) -> None:
-        nonlocal count
+        nonlocal count, tensors
         count += parameter.numel() * (2 if parameter.is_complex() else 1)
-        if count > limit:
-            raise MemoryError
+        tensors += 1
+        if count > limit or tensors > MAX_TENSORS:
+            raise _Enough
 
     try:
         with register_module_parameter_registration_hook(add):
             architecture.build(problem)
-    except (Exception, SystemExit) as error:  # any other trouble is the cell's to report
-        if "can't allocate memory" in str(error):
-            return limit + 1
+    except (Exception, SystemExit, _Enough) as error:  # any other trouble is the cell's to report
+        if wanted := re.search(r"can't allocate memory.*? (\d+) bytes", str(error)):
+            return count + int(wanted[1]) // 4
+    if tensors > MAX_TENSORS:
+        raise InputError(f"the model has more than the limit of {MAX_TENSORS:,} tensors of weights")
     return count

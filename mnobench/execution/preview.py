@@ -2,6 +2,7 @@
 
 from tabulate import tabulate
 
+from mnobench.api import available_memory
 from mnobench.execution import memory
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.run import open_cache, output_folder, recall
@@ -21,15 +22,21 @@ def preview(source: SuiteInput, options: Options) -> None:
             for job in jobs
         ]
     needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=plan.timeout)
-    rows = [
-        (job.cell.dataset.label, job.cell.model.label, job.cell.seed, state, byte_size(need.total))
-        for job, state, need in zip(jobs, states, needs, strict=True)
-    ]
-    print(tabulate(rows, ("data set", "model", "seed", "cached", "memory"), disable_numparse=True))
+    table = {
+        "data set": [job.cell.dataset.label for job in jobs],
+        "model": [job.cell.model.label for job in jobs],
+        "seed": [job.cell.seed for job in jobs],
+        "cached": states,
+        "memory": [byte_size(need.total) for need in needs],
+    }
+    if any(need.disk for need in needs):
+        table["disk"] = [byte_size(need.disk) for need in needs]
+    print(tabulate(table, "keys", disable_numparse=True))
     print(
         f"\n{counted(len(jobs), 'cell')}, {states.count('all')} cached. "
-        f"{byte_size(memory.available())} of memory is available. "
+        f"{byte_size(available_memory())} of memory is available. "
         f"Results would go to {printable(str(output_folder(plan, options)))}."
     )
     if not options.scheduler:
-        memory.refuse_too_large(jobs, needs)
+        with open_cache(options) as cache:
+            memory.refuse_too_large(jobs, needs, cache)

@@ -1,63 +1,94 @@
-"""Progress on standard error: a bar on a terminal, and plain lines in a log."""
+"""Progress on standard error: bars on a terminal, and plain lines in a log."""
 
 import sys
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Self
 
+from rich import progress as bars
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    SpinnerColumn,
-    TextColumn,
-    TimeElapsedColumn,
-)
+from rich.table import Column
 
 from mnobench.execution.job import Job
+from mnobench.execution.stages import Event
 from mnobench.formats.records import Record
+from mnobench.hooks import Progress
 from mnobench.results.text import number, printable
+
+_FIRST_LINE, _LONGEST_GAP = 3, 60  # seconds of a fit; the gaps between lines grow with its time
+
+
+@dataclass
+class _Running:
+    bar: bars.TaskID
+    trial: int = 0
+    validation: float | None = None
+    next_line: float = _FIRST_LINE
 
 
 class Reporter:
     def __init__(self, total: int) -> None:
         self._total, self._done = total, 0
-        self._running: dict[int, str] = {}
-        self._bar = Progress(
-            SpinnerColumn(),
-            BarColumn(bar_width=24),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
+        self._running: dict[int, _Running] = {}
+        self._bars = bars.Progress(
+            bars.BarColumn(bar_width=12),
+            bars.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=False)),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,
             disable=not sys.stderr.isatty(),
         )
-        self._task = self._bar.add_task("", total=total)
+        self._all = self._bars.add_task(f"0 of {total} cells", total=total)
 
     def __enter__(self) -> Self:
-        self._bar.start()
+        self._bars.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+        if not self._bars.disable:
+            self._bars.stop()
 
-    def started(self, job: Job) -> None:
-        self._running[job.cell.position] = f"{job.cell.dataset.label} / {job.cell.model.label}"
-        self._update()
+    def tell(self, job: Job, event: Event) -> None:
+        """None says that the cell has started."""
+        if (cell := self._running.get(job.cell.position)) is None:
+            bar = self._bars.add_task(printable(str(job.cell)), total=None)
+            cell = self._running[job.cell.position] = _Running(bar)
+        if isinstance(event, str):
+            say(f"{job.cell}: {event}")
+        elif event is not None:
+            if event.trial != cell.trial:
+                cell.trial, cell.validation, cell.next_line = event.trial, None, _FIRST_LINE
+            cell.validation = cell.validation if event.validation is None else event.validation
+            line = printable(_line(job, event, cell.validation))
+            self._bars.update(cell.bar, description=line, total=event.steps, completed=event.step)
+            if self._bars.disable and event.seconds >= cell.next_line and not event.replayed:
+                cell.next_line = event.seconds + min(event.seconds, _LONGEST_GAP)
+                say(line)
 
     def finished(self, job: Job, record: Record, *, cached: bool = False) -> None:
         self._done += 1
-        self._running.pop(job.cell.position, None)
-        self._update()
-        if self._bar.disable or record.status == "failed":
+        if cell := self._running.pop(job.cell.position, None):
+            self._bars.remove_task(cell.bar)
+        done = f"{self._done} of {self._total} cells"
+        self._bars.update(self._all, completed=self._done, description=done)
+        if self._bars.disable or record.status == "failed":
             result = f"{record.status}: {record.reason}"
             if record.status == "ok":
                 result = f"{record.rank_by} {number(record.metrics.get(record.rank_by))}"
-            line = f"[{self._done}/{self._total}] {job.cell}: {result}{' (cached)' * cached}"
-            print(printable(line), file=sys.stderr, flush=True)
+            say(f"[{self._done}/{self._total}] {job.cell}: {result}{' (cached)' * cached}")
 
-    def _update(self) -> None:
-        running = ", ".join(list(self._running.values()))
-        self._bar.update(self._task, completed=self._done, description=running[:56])
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def _line(job: Job, now: Progress, validation: float | None) -> str:
+    trials = len(job.cell.model.candidates)
+    parts = [f"trial {now.trial + 1} of {trials}"] if trials > 1 else []
+    parts.append(f"step {now.step:,}" + (f" of {now.steps:,}" if now.steps else ""))
+    parts.append(f"loss {now.train:.3g}")
+    if validation is not None:
+        parts.append(f"validation {validation:.3g}")
+    if now.seconds_left is not None:
+        parts.append(f"{timedelta(seconds=round(min(now.seconds_left, 1e10)))} left")
+    return f"{job.cell}: {', '.join(parts)}"

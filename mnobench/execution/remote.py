@@ -4,11 +4,14 @@ A Dask worker hands each cell to a child process of its own, as the local pool d
 threads, time limits and crashes behave the same in both.
 """
 
+import asyncio
+import os
 import pickle
 import socket
 import tempfile
+import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -17,9 +20,13 @@ from pathlib import Path
 from typing import Any
 
 from mnobench.errors import InputError
-from mnobench.execution.worker import Worker
+from mnobench.execution.worker import Worker, WorkerLost, close_all
 
-_idle: dict[int, list[Worker]] = defaultdict(list)
+_idle: dict[tuple[int, str | None], list[Worker]] = defaultdict(list)
+_busy: dict[Worker, tuple[str, str | None]] = {}
+"""The run and the GPU of each child that is at work."""
+_released: set[str] = set()
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,38 +39,66 @@ class Needs:
     files: Mapping[str, str]
     device: str
     threads: int
+    run: str = ""
+    """Names the run, and the topic of its events."""
 
 
 @contextmanager
-def _child(threads: int) -> Iterator[Worker]:
-    try:
-        worker = _idle[threads].pop()
-    except IndexError:
-        worker = Worker(threads)
+def _child(needs: Needs) -> Iterator[Worker]:
+    with _lock:
+        if needs.run in _released:
+            raise WorkerLost("the run was stopped")
+        gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        taken = [gpu for _, gpu in _busy.values()]
+        gpu = min(gpus, key=taken.count) if needs.device == "cuda" and gpus[1:] else None
+        idle = _idle[needs.threads, gpu]
+        worker = idle.pop() if idle else Worker(needs.threads, gpu)
+        _busy[worker] = needs.run, gpu
     try:
         yield worker
     finally:
-        _idle[threads].append(worker)
+        with _lock:
+            if _busy.pop(worker, None):
+                idle.append(worker)
 
 
-def check(needs: Needs) -> None:
-    """Raise `InputError` unless this machine has all that is needed."""
-    with _child(needs.threads) as worker:
-        worker.call(_check, needs)
+async def check(needs: Needs) -> None:
+    """Raise `InputError` unless this machine has all that is needed.
+
+    Hashing large files takes minutes, in which the Dask worker must go on answering.
+    """
+
+    def ask() -> None:
+        with _child(needs) as worker:
+            worker.call(_check, needs)
+
+    await asyncio.to_thread(ask)
 
 
-def run(needs: Needs, job: bytes, use_cache: bool, timeout: float | None) -> bytes:
+def run(needs: Needs, index: int, job: bytes, use_cache: bool, timeout: float | None) -> bytes:
     """A pickled outcome. Workers that join late are checked here."""
-    with _child(needs.threads) as worker:
+    from distributed import get_worker
+
+    def listen(event: object) -> None:
+        get_worker().log_event(needs.run, (index, event))
+
+    with _child(needs) as worker:
         worker.call(_check, needs)
-        return worker.call(_run, job, use_cache, timeout=timeout)
+        listen(None)
+        return worker.call(_run, job, use_cache, timeout=timeout, listen=listen)
 
 
-def release() -> None:
-    """Stop the children that have nothing to do."""
-    for workers in list(_idle.values()):
-        while workers:
-            workers.pop().close()
+async def release(run: str) -> None:
+    """Stop the children of a run, which first write a checkpoint, and those with nothing to do."""
+    with _lock:
+        _released.add(run)
+        ending = [worker for worker, (owner, _) in _busy.items() if owner == run]
+        for worker in ending:
+            del _busy[worker]
+        for idle in _idle.values():
+            ending += idle
+            idle.clear()
+    await asyncio.to_thread(close_all, ending)
 
 
 def _check(needs: Needs) -> None:
@@ -101,10 +136,13 @@ def _lacks(needs: Needs) -> Iterator[str]:
         yield "has no CUDA device."
 
 
-def _run(job: bytes, use_cache: bool) -> Any:
+def _run(job: bytes, use_cache: bool, tell: Callable[[Any], None]) -> Any:
     from mnobench.execution.stages import run_cell
     from mnobench.identity.cache import Cache, default_root
 
+    def send(event: Any) -> None:  # Dask carries plain data
+        tell(event if isinstance(event, str) else vars(event))
+
     with tempfile.TemporaryDirectory() as scratch:
         cache = Cache(default_root() if use_cache else Path(scratch))
-        return pickle.dumps(run_cell(pickle.loads(job), cache))
+        return pickle.dumps(run_cell(pickle.loads(job), cache, send))

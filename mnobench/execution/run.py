@@ -1,14 +1,18 @@
 """Runs a suite: plans it, reuses what is cached, and stores each cell as it finishes."""
 
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from mnobench.api import available_memory
 from mnobench.data.dataset import SPLITS, Dataset
 from mnobench.execution import memory
 from mnobench.execution.cluster import on_cluster
-from mnobench.execution.executors import Outcomes, available_cores, in_pool, in_process
+from mnobench.execution.executors import Outcomes, Tell, available_cores, gpus, in_pool, in_process
+from mnobench.execution.following import Followers
 from mnobench.execution.job import Job
 from mnobench.execution.leftovers import mark_leftovers
 from mnobench.execution.options import Options, make_jobs
@@ -16,6 +20,7 @@ from mnobench.execution.output import leave_page, prepare_folder
 from mnobench.execution.progress import Reporter
 from mnobench.execution.recording import card_keys
 from mnobench.execution.stages import Outcome, labels
+from mnobench.fitting.checkpoints import interval
 from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.watch import Watch
@@ -39,6 +44,27 @@ def open_cache(options: Options) -> Iterator[Cache]:
             yield Cache(Path(scratch))
 
 
+@contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    """SIGTERM still ends the program, but only after its workers have had their say."""
+
+    def stop(_number: int, _frame: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    main = threading.current_thread() is threading.main_thread()
+    if not main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        stopped = signal.signal(signal.SIGTERM, signal.SIG_DFL) == signal.SIG_IGN
+        if stopped:
+            signal.raise_signal(signal.SIGTERM)
+
+
 @isolated()
 def run_suite(
     source: SuiteInput, options: Options, registry: Registry | None = None
@@ -46,41 +72,46 @@ def run_suite(
     plan = make_plan(source, registry or Registry.installed(), options.overrides)
     out = output_folder(plan, options)
     records = []
-    with open_cache(options) as cache:
+    interval()  # a fault in it is the run's, and no cell's
+    with _ending_cleanly(), open_cache(options) as cache:
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
-        workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout)
+        workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout, cache)
         _read_all_files(waiting, cache)
         prepare_folder(out)
         mark_leftovers(out, plan)
 
         with Reporter(len(jobs)) as reporter:
-            waiting = []
+            followers, waiting = Followers(plan, out, reporter), []
             for job in jobs:
                 if outcome := recall(job, cache):
                     records.append(write_cell(out, outcome.record, outcome.weights))
-                    reporter.finished(job, outcome.record, cached=True)
+                    followers.finished(job, outcome.record, cached=True)
                 else:
                     waiting.append(job)
-            with closing(_execute(waiting, plan, options, workers, cache, reporter)) as outcomes:
+            outcomes = _execute(waiting, plan, options, workers, cache, followers.tell)
+            with closing(outcomes):
                 for job, outcome in outcomes:
                     _remember(job, outcome, cache)
                     records.append(write_cell(out, outcome.record, outcome.weights))
-                    reporter.finished(job, outcome.record)
+                    followers.finished(job, outcome.record)
     if records:  # a shard may be empty
         leave_page(out)
     return sorted(records, key=lambda record: record.position)
 
 
-def _count_workers(jobs: list[Job], options: Options, timeout: float | None) -> int:
+def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cache: Cache) -> int:
     """As asked, or as many as the cores and the memory carry. Refuses a cell that cannot fit."""
     needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=timeout)
-    memory.refuse_too_large(jobs, needs)
+    memory.refuse_too_large(jobs, needs, cache)
     if options.workers is not None:
         return options.workers
-    free = memory.available()
+    free = available_memory()
     largest = max((need.total for need in needs if need.total <= free), default=1)
-    return max(1, min(available_cores() // options.threads, free // largest))
+    most = (
+        len(gpus()) if jobs and jobs[0].device == "cuda" else available_cores() // options.threads
+    )
+    return max(1, min(most, free // largest))
 
 
 def _read_all_files(jobs: list[Job], cache: Cache) -> None:
@@ -95,15 +126,15 @@ def _read_all_files(jobs: list[Job], cache: Cache) -> None:
 
 
 def _execute(
-    jobs: list[Job], plan: Plan, options: Options, workers: int, cache: Cache, reporter: Reporter
+    jobs: list[Job], plan: Plan, options: Options, workers: int, cache: Cache, tell: Tell
 ) -> Outcomes:
     if jobs and options.scheduler:
         return on_cluster(
-            jobs, address=options.scheduler, use_cache=options.cache, timeout=plan.timeout
+            jobs, tell, address=options.scheduler, use_cache=options.cache, timeout=plan.timeout
         )
     if workers == 0:
-        return in_process(jobs, cache, reporter.started)
-    return in_pool(jobs, cache, reporter.started, workers=workers, timeout=plan.timeout)
+        return in_process(jobs, cache, tell)
+    return in_pool(jobs, cache, tell, workers=workers, timeout=plan.timeout)
 
 
 def recall(job: Job, cache: Cache) -> Outcome | None:

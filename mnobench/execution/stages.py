@@ -2,27 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from mnobench.api import Model
 from mnobench.data.dataset import Dataset
 from mnobench.errors import InputError, NotApplicable, describe
 from mnobench.execution.job import Job
 from mnobench.execution.recording import new_record
-from mnobench.fitting.saved import restore
-from mnobench.fitting.search import fit_entrant, sized
+from mnobench.fitting.candidates import sized
+from mnobench.fitting.saved import restore_weights
+from mnobench.fitting.search import Search
 from mnobench.fitting.trained import Trained
-from mnobench.formats.models import decode_model, encode_model, read_header
+from mnobench.formats.models import read_header
 from mnobench.formats.records import Record
+from mnobench.hooks import Progress
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
 from mnobench.identity.digests import plain
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
+from mnobench.results.store import record_path
+from mnobench.results.text import printable
 from mnobench.scoring.assessment import assess
 from mnobench.scoring.witness import check_restored
+
+Event = Progress | str | None
+"""What a running cell tells: its figures, a line for the log, or just that it has started."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ def labels(job: Job) -> dict[str, Any]:
     }
 
 
-def _record(job: Job, **fields: Any) -> Record:
+def bare_record(job: Job, **fields: Any) -> Record:
     entrant = job.cell.model
     settings = {
         "architecture": plain(entrant.candidates[0].architecture),
@@ -64,14 +72,14 @@ def _record(job: Job, **fields: Any) -> Record:
     )
 
 
-def run_cell(job: Job, cache: Cache) -> Outcome:
+def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None] = lambda _: None) -> Outcome:
     """Only bad input raises. Any other trouble becomes the cell's status."""
     try:
         with isolated(job.cell.seed), job.cell.model.part.noting_reads():
             torch.set_num_threads(job.threads)  # sums depend on it, so results would too
-            return _run(job, cache)
+            return _run(job, cache, tell)
     except NotApplicable as reason:
-        return Outcome(_record(job, status="skipped", reason=str(reason)))
+        return Outcome(bare_record(job, status="skipped", reason=str(reason)))
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -79,50 +87,57 @@ def run_cell(job: Job, cache: Cache) -> Outcome:
 
 
 def failure(job: Job, error: BaseException) -> Outcome:
-    return Outcome(_record(job, status="failed", reason=describe(error)))
+    return Outcome(bare_record(job, status="failed", reason=describe(error)))
 
 
-def _run(job: Job, shared: Cache) -> Outcome:
+def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
     cell, entrant = job.cell, job.cell.model
     watch = Watch(job.needs, cell.parts, shared)
     cache = watch.guarded_cache()
     dataset = Dataset(cell.dataset, cell.seed, cache, watch, job.device).vetted()
-    problem = dataset.problem
 
-    def fit() -> bytes:
-        model, info = fit_entrant(entrant, dataset)
-        architecture = sized(entrant, info.candidate, problem).architecture
-        return encode_model(
-            model, entrant.part.name, architecture, problem, plain(info), entrant.part.code
-        )
-
-    def restored() -> Model:
-        return restore(candidate.architecture, problem, decode_model(weights)[2])
+    def progress(**figures: Any) -> None:
+        names = cell.dataset.label, entrant.label, cell.seed
+        name = record_path(Path(), *names).stem
+        tell(Progress(dataset=names[0], model=names[1], seed=cell.seed, name=name, **figures))
 
     def fetch(stage: str, bound: Part[Any] | None, compute: Callable[[], bytes]) -> bytes:
         key = job.bound_key(bound) if bound else job.score_key if stage == "scores" else job.fit_key
         return cache.fetch(stage, key, compute)
 
     # The model is scored as restored from its file, so that the file reproduces the row.
-    weights = cache.fetch("fits", job.fit_key, fit)
-    header = read_header(weights)
+    search = Search(
+        entrant=entrant,
+        dataset=dataset,
+        cache=cache,
+        key=job.key_of_fit,
+        label=printable(str(cell)),
+        tell=progress,
+        note=tell,
+    )
+    header = read_header(weights := search.weights())
     info = header["fit"]
-    candidate = sized(entrant, info["candidate"], problem)
+    candidate = sized(entrant, info["candidate"], dataset.problem)
+    restored = partial(restore_weights, candidate.architecture, dataset.problem, weights)
     trained = Trained(restored, entrant, candidate, dataset)
     check_restored(trained.model.to(job.device), dataset.validation, info["testimony"])
 
     scores = assess(trained, dataset, cell, examples=job.keeps_examples, fetch=fetch)
     doubts = watch.doubts()
     scores["warnings"] += doubts
-    record = _record(
+    record = bare_record(
         job,
         changed=watch.changed,
         **_sizes(dataset),
         **scores,
         parameters=trained.model.count_parameters(),
+        steps=info["steps"] or None,
         fit_seconds=info["seconds"],
         fit_cpu_seconds=info["cpu_seconds"],
-        history=[{k: float(f"{v:.7g}") for k, v in point.items()} for point in info["history"]],
+        history=[
+            {k: v if k == "step" else float(f"{v:.7g}") for k, v in point.items()}
+            for point in info["history"]
+        ],
         settings={"architecture": header["settings"], "training": plain(candidate.recipe)},
     )
     return Outcome(record, weights, cacheable=not doubts)
@@ -131,7 +146,7 @@ def _run(job: Job, shared: Cache) -> Outcome:
 def _sizes(dataset: Dataset) -> dict[str, int]:
     n_alpha, n_u, n_x, _ = dataset.train.y.shape
     if dataset.problem.unit != "operator":
-        alpha = dataset.train.inputs.alpha.flatten(1)
-        operators = len(alpha.unique(dim=0)) if alpha.numel() else 1
+        rows = dataset.train.inputs.alpha.flatten(1).numpy()
+        operators = len({hash((row + 0.0).tobytes()) for row in rows})  # -0.0 + 0.0 is 0.0
         n_alpha, n_u = operators, round(n_alpha * n_u / operators)
     return {"n_alpha": n_alpha, "n_u": n_u, "n_x": n_x}

@@ -5,6 +5,7 @@ hangs, outlive a killed parent and import the caller's script again. A worker he
 child process that exchanges pickles with its parent and exits when its input closes.
 """
 
+import logging
 import os
 import pickle
 import queue
@@ -12,7 +13,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -21,6 +23,8 @@ import cloudpickle
 from mnobench.errors import MnobenchError
 
 T = TypeVar("T")
+
+_GRACE = 25  # seconds; SLURM and Kubernetes give a job 30
 
 # Otherwise glibc hands a step's activations back to the system, and the next step faults them in.
 _KEEP_MEMORY = {
@@ -43,17 +47,27 @@ class WorkerLost(MnobenchError):
 class Worker:
     """Starts its process on the first call, and again after losing it."""
 
-    def __init__(self, threads: int = 1) -> None:
+    def __init__(self, threads: int = 1, gpu: str | None = None) -> None:
+        """`gpu` is the only one that it sees."""
         limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         self._environment = _KEEP_MEMORY | os.environ | dict.fromkeys(limits, str(threads))
         self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        if gpu is not None:
+            self._environment["CUDA_VISIBLE_DEVICES"] = gpu
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._closed = False
         self._plugins: frozenset[str] = frozenset()
 
-    def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
-        message = cloudpickle.dumps((function, args))
+    def call(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        timeout: float | None = None,
+        listen: Callable[[Any], None] | None = None,
+    ) -> T:
+        """With `listen`, the function gets one more argument: a function that calls it here."""
+        message = cloudpickle.dumps((function, args, listen is not None))
         process = self._running()
         assert process.stdin and process.stdout
         expired = threading.Event()
@@ -70,7 +84,10 @@ class Worker:
             pickle.load(process.stdout)  # it has started; imports do not count against the limit
             if timeout:
                 timer.start()
-            succeeded, value = pickle.load(process.stdout)
+            while (reply := pickle.load(process.stdout))[0] is None:
+                assert listen
+                listen(reply[1])
+            succeeded, value = reply
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             status = _reap(process)
             if expired.is_set():
@@ -105,10 +122,26 @@ class Worker:
             self._plugins = plugins
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            if self._process is not None:
-                _reap(self._process)
+        close_all([self])
+
+
+def close_all(workers: Sequence[Worker]) -> None:
+    """SIGTERM ends a worker at once or, if it is training, after a checkpoint."""
+    processes = []
+    for worker in workers:
+        with worker._lock:
+            worker._closed = True
+            processes += [worker._process] if worker._process else []
+    try:
+        for process in processes:
+            process.terminate()
+        deadline = time.monotonic() + _GRACE
+        for process in processes:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(max(0, deadline - time.monotonic()))
+    finally:
+        for process in processes:
+            _reap(process)
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
@@ -147,6 +180,8 @@ def _serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what plugins print must not mix with the replies
+    logging.basicConfig(format="warning: %(message)s")
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # even if the parent ignores it
     messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -173,10 +208,10 @@ def _serve() -> None:
         message = messages.get()
         try:
             try:
-                function, args = pickle.loads(message)
+                function, args, tells = pickle.loads(message)
             finally:
                 reply("started")
-            result = (True, function(*args))
+            result = (True, function(*args, *[lambda event: reply((None, event))] * tells))
         except Exception as error:
             result = (False, error)
         reply(result)

@@ -6,6 +6,8 @@ with two long sides takes shorter steps.
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -76,18 +78,23 @@ class _Matrix:
         self.rotate(momentum, self.momentum)
 
 
-class Soap:
-    """Updates parameters in place. Weight decay applies to those with two or more axes.
+class Soap(torch.optim.Optimizer):
+    """Takes one group of parameters. Weight decay applies to those with two or more axes.
 
     `memory` is the number of steps that the momentum averages over. The variances remember twice
     as long, and the eigenbases are renewed every three times that many steps.
     """
 
     def __init__(
-        self, parameters: Sequence[Tensor], *, memory: int, weight_decay: float, rotate: bool
+        self,
+        parameters: Sequence[Tensor],
+        *,
+        lr: float,
+        memory: int,
+        weight_decay: float,
+        rotate: bool,
     ) -> None:
-        self._betas, self._refresh = (1 - 1 / memory, 1 - 0.5 / memory), 3 * memory
-        self._weight_decay = weight_decay
+        super().__init__(parameters, {"lr": lr, "memory": memory, "weight_decay": weight_decay})
         self._steps = 0
         weights = [_real(parameter.detach()) for parameter in parameters]
         sizes = [weight.numel() for weight in weights]
@@ -103,9 +110,33 @@ class Soap:
         self._gradients = [views[i][0].view(weights[i].shape) for i in self._others]
         self._updates = [views[i][3].view(weights[i].shape) for i in self._others]
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        # torch's own imports its compiler, which takes longer than most fits here.
+        if self.param_groups:
+            raise ValueError("Soap takes one group of parameters")
+        self.param_groups.append(self.defaults | param_group)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "steps": self._steps,
+            "settings": {name: self.param_groups[0][name] for name in self.defaults},
+            "averages": self._buffers[1:3],
+            "rotations": [(matrix.moments, matrix.bases) for matrix in self._matrices.values()],
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._steps = state_dict["steps"]
+        self.param_groups[0] |= state_dict["settings"]
+        self._buffers[1:3] = state_dict["averages"]
+        for matrix, own in zip(self._matrices.values(), state_dict["rotations"], strict=True):
+            matrix.moments, matrix.bases = deepcopy(own)
+
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], lr: float) -> None:
-        beta1, beta2 = self._betas
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        """Every parameter must have a gradient."""
+        (group,) = self.param_groups
+        lr, memory, gradients = group["lr"], group["memory"], [p.grad for p in group["params"]]
+        beta1, beta2 = 1 - 1 / memory, 1 - 0.5 / memory
         for i, matrix in self._matrices.items():
             gradient = _real(gradients[i]).reshape(matrix.weight.shape)
             matrix.rotate(gradient, matrix.gradient)
@@ -123,9 +154,9 @@ class Soap:
         size = -lr * (1 - beta2**self._steps) ** 0.5 / (1 - beta1**self._steps)
 
         for matrix in self._matrices.values():
-            keep = 1 - lr * self._weight_decay
+            keep = 1 - lr * group["weight_decay"]
             matrix.unrotate(matrix.update, matrix.weight, keep, size * matrix.pace)
-            if matrix.moments and self._steps % self._refresh == 1:
+            if matrix.moments and self._steps % (3 * memory) == 1:
                 matrix.refresh()
         if self._others:
             torch._foreach_add_(self._weights, self._updates, alpha=size)

@@ -90,6 +90,10 @@ def restore(architecture: Architecture, problem: Problem, state: dict[str, Tenso
         return architecture.restore(deepcopy(problem), state).eval()
 
 
+def restore_weights(architecture: Architecture, problem: Problem, weights: bytes) -> Model:
+    return restore(architecture, problem, decode_model(weights)[2])
+
+
 def read_model(
     path: Path,
     registry: Registry | None = None,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Problem, Samples
-from mnobench.fitting.search import build, fit_candidate
+from mnobench.fitting.candidates import build, fit_candidate
 from mnobench.suite.models import Candidate
 
 _OPERATORS = 32
@@ -15,7 +15,7 @@ _RICH = 16  # distinct values; fewer are a constant start, such as ones or the i
 
 def inherited_weights(candidate: Candidate, problem: Problem, samples: Samples) -> str | None:
     """The name of a tensor that two fits share, though they share neither seed nor data."""
-    recipe = replace(candidate.recipe, steps=1, checks=1, lr=1e-9)
+    recipe = replace(candidate.recipe, steps=1, epochs=None, seconds=None, checks=1, lr=1e-9)
     first, second = (
         fit_candidate(
             replace(candidate, recipe=recipe),

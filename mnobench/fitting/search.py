@@ -1,122 +1,176 @@
-"""The fit stage: size each candidate, fit it, and keep the best on validation data."""
+"""The fit stage: fit each candidate or recall it, and keep the best on validation data."""
 
-import bisect
+import json
 import math
-import time
-from copy import deepcopy
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from mnobench.api import Architecture, Features, Model, Problem, Recipe, Samples
+from mnobench.api import Model, Recipe, Samples, available_memory
 from mnobench.data.dataset import Dataset
-from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.errors import NotApplicable, NumericalError
+from mnobench.fitting.candidates import fit_in_budget, sized
+from mnobench.fitting.checkpoints import Checkpoints
+from mnobench.fitting.saved import restore_weights
+from mnobench.fitting.session import Session
 from mnobench.fitting.trainer import Trainer
-from mnobench.isolation import isolated
-from mnobench.scoring.trial import scales_are_independent
-from mnobench.scoring.witness import testify
-from mnobench.suite.models import Candidate, Entrant
-
-_MAX_WIDTH = 4096
+from mnobench.formats.models import encode_model, read_header
+from mnobench.identity.cache import Cache
+from mnobench.identity.digests import digest
+from mnobench.results.text import byte_size
+from mnobench.scoring.witness import check_restored, testify
+from mnobench.suite.models import Entrant
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitInfo:
-    candidate: int
-    seconds: float
-    cpu_seconds: float
-    history: list[dict[str, float]]
-    testimony: list[float]
-    """Some predictions of the model as it was trained."""
+class Search:
+    entrant: Entrant
+    dataset: Dataset
+    cache: Cache
+    key: Callable[[Entrant], str]
+    """The cache key of a fit on this data set."""
+    label: str
+    tell: Callable[..., None]
+    """Takes the `trial` and the figures of a `Progress`."""
+    note: Callable[[str], None]
 
+    def weights(self) -> bytes:
+        """The file of the best model. Its time is that of the whole search."""
+        if len(self.entrant.candidates) == 1:
+            return self._fetch(0)
+        if (weights := self.cache.get("fits", self.key(self.entrant))) is None:
+            self.cache.put("fits", self.key(self.entrant), weights := self._best())
+        return weights
 
-def build(architecture: Architecture, problem: Problem) -> Model:
-    model = architecture.build(deepcopy(problem))
-    if not isinstance(model, Model):
-        got = type(model).__name__
-        raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
-    return model
+    def _own_key(self, index: int) -> str:
+        """That of a search with this candidate alone, so that any larger one finds it."""
+        return self.key(replace(self.entrant, candidates=(self.entrant.candidates[index],)))
 
+    def _fetch(self, index: int) -> bytes:
+        return self.cache.fetch("fits", self._own_key(index), partial(self._fit, index))
 
-def fit_candidate(
-    candidate: Candidate,
-    problem: Problem,
-    train: Samples,
-    validation: Samples,
-    *,
-    seed: int = 0,
-    device: str = "cpu",
-) -> tuple[Model, Trainer]:
-    """A fitted model in evaluation mode, and the trainer that holds its history."""
-    trainer = Trainer(
-        problem=deepcopy(problem),
-        samples=train.to(device),
-        validation=validation.to(device),
-        recipe=candidate.recipe,
-        seed=seed,
-        device=device,
-    )
-    calibration = validation if scales_are_independent(problem, train, validation) else train
-    with isolated(seed):
-        model = build(candidate.architecture, problem)
-        for module in model.modules():
-            if isinstance(module, Features):
-                module.calibrate(calibration)
-        candidate.architecture.fit(model.to(device), trainer)
-    return model.eval(), trainer
+    def _data(self) -> tuple[Samples, Samples]:
+        self.dataset.drop_altered()
+        return self.dataset.train, self.dataset.validation
 
-
-def fit_entrant(entrant: Entrant, dataset: Dataset) -> tuple[Model, FitInfo]:
-    """The best of an entrant's candidates. Its time is that of the whole search."""
-    problem, seed, device = dataset.problem, dataset.seed, dataset.device
-    candidates = [sized(entrant, index, problem) for index in range(len(entrant.candidates))]
-    # One yardstick for all: their training loss if they share one, and else the relative error.
-    losses = {candidate.recipe.loss for candidate in candidates}
-    yardstick = Recipe(loss=losses.pop() if len(losses) == 1 else "rel_l2")
-    data = dataset.train, dataset.validation  # drawing them is no part of the fit's time
-    wall, cpu = time.perf_counter(), time.process_time()
-    best: tuple[float, int, Model, Trainer] | None = None
-    for index, candidate in enumerate(candidates):
+    def _fit(self, index: int) -> bytes:
+        dataset, key = self.dataset, self._own_key(index)
+        candidate = sized(self.entrant, index, dataset.problem)
+        checkpoints = Checkpoints(self.cache, key, self.label)
         try:
-            model, trainer = fit_candidate(candidate, problem, *data, seed=seed, device=device)
-        except (NumericalError, NotApplicable):
-            if best is None and index == len(candidates) - 1:
-                raise
-            continue
-        finally:
-            if dataset.drop_altered():
-                data = dataset.train, dataset.validation
-        judge = replace(trainer, samples=data[0], validation=data[1], recipe=yardstick)
-        error = judge.error(model) if len(candidates) > 1 else 0.0
-        error = error if math.isfinite(error) else math.inf
-        if best is None or error < best[0]:
-            best = (error, index, model, trainer)
-    assert best is not None
-    _, index, model, trainer = best
-    return model, FitInfo(
-        candidate=index,
-        seconds=time.perf_counter() - wall,
-        cpu_seconds=time.process_time() - cpu,
-        history=trainer.history,
-        testimony=testify(model, dataset.validation),
-    )
+            with _within_memory(self.entrant, index, dataset):
+                model, trainer = fit_in_budget(
+                    candidate,
+                    dataset.problem,
+                    self._data,
+                    seed=dataset.seed,
+                    device=dataset.device,
+                    checkpoints=checkpoints,
+                    tell=partial(self.tell, trial=index),
+                    note=self.note,
+                )
+        except Exception:
+            checkpoints.clear()
+            raise
+        session = trainer.session
+        info = {
+            "candidate": 0,
+            "seconds": session.seconds,
+            "cpu_seconds": session.cpu_seconds,
+            "steps": session.steps,
+            "history": session.history,
+            "testimony": testify(model, self._data()[1]),
+        }
+        weights = self._encoded(model, index, info)
+        checkpoints.clear()
+        return weights
+
+    def _encoded(self, model: Model, index: int, info: dict[str, Any]) -> bytes:
+        part, problem = self.entrant.part, self.dataset.problem
+        architecture = sized(self.entrant, index, problem).architecture
+        return encode_model(model, part.name, architecture, problem, info, part.code)
+
+    def _best(self) -> bytes:
+        best: tuple[float, int, Model, dict[str, Any]] | None = None
+        trouble: Exception | None = None
+        problem = self.dataset.problem
+        spent = {"seconds": 0.0, "cpu_seconds": 0.0}
+        for index in range(len(self.entrant.candidates)):
+            try:
+                weights, info = self._tried(index)
+            except NotApplicable as reason:
+                trouble = reason
+                continue
+            spent = {name: seconds + info[name] for name, seconds in spent.items()}
+            if weights is None:
+                trouble = NumericalError(info["reason"])
+                continue
+            architecture = sized(self.entrant, index, problem).architecture
+            model = restore_weights(architecture, problem, weights).to(self.dataset.device)
+            check_restored(model, self.dataset.validation, info["testimony"])
+            error = self._judge().error(model)
+            error = error if math.isfinite(error) else math.inf
+            if best is None or error < best[0]:
+                best = (error, index, model, info)
+        if best is None:
+            raise trouble or AssertionError
+        _, index, model, info = best
+        return self._encoded(model, index, info | spent | {"candidate": index})
+
+    def _tried(self, index: int) -> tuple[bytes | None, dict[str, Any]]:
+        """A candidate that diverged has no weights. That is remembered too, with its time."""
+        self._data()  # a solver's fault is none of the candidate's
+        key, clock = digest(self._own_key(index), "diverged"), Session()
+        if stored := self.cache.get("fits", key):
+            return None, json.loads(stored)
+        try:
+            weights = self._fetch(index)
+        except NumericalError as error:
+            info = {
+                "reason": str(error),
+                "seconds": clock.seconds,
+                "cpu_seconds": clock.cpu_seconds,
+            }
+            self.cache.put("fits", key, json.dumps(info).encode())
+            return None, info
+        return weights, read_header(weights)["fit"]
+
+    def _judge(self) -> Trainer:
+        """One yardstick for all: their training loss if they share one, else the relative error."""
+        losses = {candidate.recipe.loss for candidate in self.entrant.candidates}
+        dataset = self.dataset
+        return Trainer(
+            problem=dataset.problem,
+            samples=dataset.train,
+            validation=dataset.validation,
+            recipe=Recipe(loss=losses.pop() if len(losses) == 1 else "rel_l2"),
+            seed=dataset.seed,
+            device=dataset.device,
+        )
 
 
-def sized(entrant: Entrant, index: int, problem: Problem) -> Candidate:
-    """A candidate at the greatest width that fits the entrant's parameter budget."""
-    candidate, budget = entrant.candidates[index], entrant.parameters
-    if budget is None or candidate.architecture.resized(64) is None:
-        return candidate
+@contextmanager
+def _within_memory(entrant: Entrant, index: int, dataset: Dataset) -> Iterator[None]:
+    """Skips an architecture that wants more than there is, with the amount."""
+    functions, free = dataset.train.ids.numel(), available_memory(dataset.device)
 
-    def at(width: int) -> Architecture:
-        return candidate.architecture.resized(width) or candidate.architecture
+    def too_much(size: int) -> NotApplicable:
+        return NotApplicable(
+            f"fitting {functions:,} functions needs {byte_size(size)} of memory at once, and "
+            f"{byte_size(free)} is free"
+        )
 
-    def count(width: int) -> int:
-        with isolated():
-            return build(at(width), problem).count_parameters()
-
-    if count(1) > budget:
-        raise NotApplicable(f"needs at least {count(1):,} parameters; the budget is {budget:,}")
-    limit = 2
-    while limit < _MAX_WIDTH and count(limit) <= budget:
-        limit *= 2
-    width = bisect.bisect_right(range(1, limit + 1), budget, key=count)
-    return replace(candidate, architecture=at(width))
+    architecture = entrant.candidates[index].architecture
+    # Ours decline for themselves, each with its own remedy.
+    needed = architecture.working_bytes(dataset.problem, functions) if entrant.part.foreign else 0
+    if needed > free:
+        raise too_much(needed)
+    try:
+        yield
+    except RuntimeError as error:
+        if wanted := re.search(r"can't allocate memory.*? (\d+) bytes", str(error)):
+            raise too_much(int(wanted[1])) from error
+        raise

@@ -11,8 +11,8 @@ from mnobench.api import Model, Samples
 from mnobench.api.data import copied
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
+from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.scratch import inherited_weights
-from mnobench.fitting.search import fit_candidate
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.witness import depends_on_batch
 from mnobench.suite.models import Candidate, Entrant
@@ -68,11 +68,10 @@ class Trained(Fitted):
             raise NotApplicable(f"needs validation {unit}s apart from the training ones")
         if reason := self._loads or self._inherits(samples):
             raise NotApplicable(f"needs a model that starts from scratch, but {reason}")
-        model, _ = fit_candidate(
+        model, _ = fit_in_budget(
             self.candidate,
             dataset.problem,
-            copied(samples),
-            copied(dataset.validation),
+            lambda: (copied(samples), copied(dataset.validation)),
             seed=dataset.seed,
             device=dataset.device,
         )

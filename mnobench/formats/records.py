@@ -122,7 +122,8 @@ class Record(_Stored):
     dataset: str
     model: str
     seed: int
-    status: Status = "ok"
+    status: Literal[Status, "unfinished"] = "ok"
+    """Only a report has unfinished cells, which it makes from their curves."""
     reason: str | None = None
     suite: str = ""
     position: int = 0
@@ -139,6 +140,7 @@ class Record(_Stored):
     n_x: _Size | None = None
     noise: float = Field(default=0.0, ge=0)
     parameters: _Size | None = None
+    steps: _Size | None = None
     fit_seconds: float | None = None
     fit_cpu_seconds: float | None = None
     rank_by: str = "rel_l2"

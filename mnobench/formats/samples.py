@@ -32,5 +32,14 @@ def decode(content: bytes) -> Samples:
     named: dict[str, Any] = safetensors.torch.load(content)
     words = json.loads(named.pop("words").numpy().tobytes())
     named |= {name: tuple(items) for name, items in words.items()}
+    return assembled(named)
+
+
+def assembled(named: dict[str, Any]) -> Samples:
+    """From what `arrays` gives, by name."""
     inputs = Inputs(**{f.name: named.pop(f.name) for f in fields(Inputs) if f.name in named})
     return Samples(inputs=inputs, **named)
+
+
+def size_in_bytes(samples: Samples) -> int:
+    return sum(value.nbytes for _, value, _ in arrays(samples) if isinstance(value, Tensor))

@@ -3,20 +3,32 @@
 import logging
 import os
 import re
+import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from mnobench.atomic import write_atomically
+from mnobench.locking import locked
 
 log = logging.getLogger("mnobench")
 
-STAGES = ("draws", "fits", "scores", "examples", "bounds", "cells", "files")
+STAGES = (
+    "draws",
+    "splits",
+    "checkpoints",
+    "fits",
+    "scores",
+    "examples",
+    "bounds",
+    "cells",
+    "files",
+)
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.bin|\.[0-9a-f]{32}\.tmp")
 
 
@@ -53,14 +65,57 @@ class Cache:
         """The entry, computed if need be. Other processes wait for it instead of repeating it."""
         if (content := self.get(stage, key)) is not None:
             return content
-        # Keys share lock files, to bound their number. No stage's work waits on the same stage.
-        with ExitStack() as stack:
-            with suppress(OSError):  # a read-only or full cache must not stop the work
-                stack.enter_context(FileLock(self.root / "locks" / stage / f"{key[:3]}.lock"))
+        with self._turn(stage, key):
             if (content := self.get(stage, key)) is None:
                 content = compute()
                 self.put(stage, key, content)
         return content
+
+    def drop(self, stage: str, key: str) -> None:
+        with suppress(OSError):
+            self.path(stage, key).unlink()
+
+    def fetch_file(self, stage: str, key: str, write: Callable[[BinaryIO], None]) -> BinaryIO:
+        """An entry that is too large to hold, as an open file. Its first 4 bytes are ours.
+
+        Unlike `fetch`, this raises `OSError` if it cannot be written.
+        """
+        path = self.path(stage, key)
+        if file := _intact(path):
+            return file
+        with self._turn(stage, key):
+            if file := _intact(path):
+                return file
+            path.parent.mkdir(parents=True, exist_ok=True)
+            for left in (path, *path.parent.glob(f".{key[:16]}*.tmp")):  # by a run that was killed
+                left.unlink(missing_ok=True)
+            draft = path.with_name(f".{key[:16]}{uuid.uuid4().hex[:16]}.tmp")
+            try:
+                with draft.open("w+b") as file:
+                    write(file)
+                    checksum = _file_checksum(file)
+                    file.seek(0)
+                    file.write(checksum)
+                    file.flush()
+                    opened = os.fdopen(os.dup(file.fileno()), "rb")
+                if self.keeps():
+                    with suppress(FileNotFoundError):  # without locks, another run may have been by
+                        draft.replace(path)
+                return opened
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def keeps(self) -> bool:
+        """Whether new entries are fit for others to find."""
+        return True
+
+    @contextmanager
+    def _turn(self, stage: str, key: str) -> Iterator[None]:
+        # Keys share lock files, to bound their number. No stage's work waits on the same stage.
+        with ExitStack() as stack:
+            with suppress(OSError):  # a read-only or full cache must not stop the work
+                stack.enter_context(locked(self.root / "locks" / stage / f"{key[:3]}.lock"))
+            yield
 
     def files(self, stage: str) -> Iterator[tuple[Path, os.stat_result]]:
         """Our own files of a stage, drafts that a killed run left behind included."""
@@ -81,6 +136,25 @@ class Cache:
 
 def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4)
+
+
+def _file_checksum(file: BinaryIO) -> bytes:
+    file.seek(4)
+    checksum = 0
+    while piece := file.read(2**22):
+        checksum = zlib.crc32(piece, checksum)
+    return checksum.to_bytes(4)
+
+
+def _intact(path: Path) -> BinaryIO | None:
+    with suppress(OSError), ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))
+        if file.read(4) == _file_checksum(file) and file.tell() > 4:
+            with suppress(OSError):
+                os.utime(path)  # for `trim`
+            stack.pop_all()
+            return file
+    return None
 
 
 _warned: set[str] = set()

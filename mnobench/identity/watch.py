@@ -45,6 +45,10 @@ class Watch:
         for part in self._foreign:
             _covered[part.code] |= {p.resolve() for p in (*needs.paths, *needs.reach(part).roots)}
 
+    @property
+    def has_foreign(self) -> bool:
+        return bool(self._foreign)
+
     def guarded_cache(self) -> Cache:
         return _GuardedCache(self._cache.root, self.doubts)
 
@@ -124,7 +128,10 @@ class _GuardedCache(Cache):
 
     @noting_reads(None)
     def put(self, stage: str, key: str, content: bytes) -> None:
-        if self.doubts():
-            self.aside[stage, key] = content
-        else:
+        if self.keeps():
             super().put(stage, key, content)
+        else:
+            self.aside[stage, key] = content
+
+    def keeps(self) -> bool:
+        return not self.doubts()

@@ -16,6 +16,7 @@ _FIELDS = (
     *("dataset", "model", "seed", "status", "reason", "family", "architecture", "unit"),
     *("n_alpha", "n_u", "n_x", "noise", "parameters", "fit_seconds"),
 )
+_TAKEN = (*_FIELDS, "steps", "brought")
 
 
 def flat_row(record: Record) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def flat_row(record: Record) -> dict[str, Any]:
     metrics = {"rel_l2": None, "mse": None} | record.metrics
     return {
         **{name: getattr(record, name) for name in _FIELDS},
-        **{f"metric_{name}" if name in _FIELDS else name: value for name, value in metrics.items()},
+        **{f"metric_{name}" if name in _TAKEN else name: value for name, value in metrics.items()},
         **{f"ood_{name}": value for name, value in record.ood_metrics.items()},
         "certified": power(certificate.log10_value),
         "certified_tightness": power(certificate.log10_tightness),
@@ -36,6 +37,7 @@ def flat_row(record: Record) -> dict[str, Any]:
         "contradicted": contradicted,
         "dataset_id": record.dataset_id,
         "model_id": record.model_id,
+        "steps": record.steps,
         "brought": record.brought,
         "stale": record.stale and str(record.stale),
     }

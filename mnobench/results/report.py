@@ -8,16 +8,15 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from mnobench.atomic import write_atomically
 from mnobench.formats.records import Record
+from mnobench.locking import locked
 from mnobench.results.frame import flat_row
 from mnobench.results.latex import as_latex
 from mnobench.results.leaderboard import make_boards
-from mnobench.results.store import read_folders
 from mnobench.results.tables import as_markdown, as_table
 from mnobench.results.text import spreadsheet
+from mnobench.results.unfinished import with_unfinished
 from mnobench.results.variants import labelled
 
 
@@ -54,8 +53,8 @@ def render(records: Sequence[Record], form: Format, rank_by: str | None = None) 
 def write_page(folder: Path) -> Path:
     """The page of all records in a folder, which may hold those of other runs and shards."""
     page = folder / "report.html"
-    with FileLock(folder / ".lock"):
-        write_atomically({page: render(read_folders([folder]), Format.html).encode()})
+    with locked(folder / ".lock"):
+        write_atomically({page: render(with_unfinished([folder]), Format.html).encode()})
     return page
 
 

@@ -10,17 +10,18 @@ import logging
 import os
 import re
 import shutil
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError, MnobenchError
 from mnobench.formats.records import SCHEMA_VERSION, Record, Stale
+from mnobench.locking import locked
 from mnobench.results.text import printable
 from mnobench.results.variants import conflict, data_facts, metric_facts, model_facts
 
@@ -41,7 +42,7 @@ def record_path(folder: Path, dataset: str, model: str, seed: int) -> Path:
     return folder / "records" / f"{slug(dataset)}.{slug(model)}.{seed}.json"
 
 
-def _stem(record: Record) -> str:
+def stem(record: Record) -> str:
     return record_path(Path(), record.dataset, record.model, record.seed).stem
 
 
@@ -53,14 +54,14 @@ def _version(folder: Path, record: Record) -> Path:
     """The lasting name of a record's model. A refit that gives the same model has the same."""
     errors = [record.metrics.get(name) for name in ("rel_l2", "mse")]
     tag = _tag(record.dataset_id, record.model_id, model_facts(record), errors)
-    return folder / "versions" / f"{_stem(record)}.safetensors.{tag}"
+    return folder / "versions" / f"{stem(record)}.safetensors.{tag}"
 
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
     """Runs that share the folder take turns."""
     try:
-        with FileLock(folder / ".lock"):
+        with locked(folder / ".lock"):
             yield
     except OSError as error:
         raise MnobenchError(
@@ -72,7 +73,7 @@ def writing(folder: Path) -> Iterator[None]:
 def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
     """Store a cell, the record last. A result that is already there is never lost."""
     file = record_path(folder, record.dataset, record.model, record.seed)
-    model_path = folder / "models" / f"{_stem(record)}.safetensors"
+    model_path = folder / "models" / f"{stem(record)}.safetensors"
     files = {} if weights is None else {model_path: weights}
     with writing(folder):
         if file.exists() and not _make_way(folder, file, record):
@@ -100,7 +101,7 @@ def _make_way(folder: Path, file: Path, new: Record) -> bool:
     if old.status != "ok":
         return True
     name, change = printable(f"{old.dataset} / {old.model} / seed {old.seed}"), _change(old, new)
-    if new.status != "ok" and not change:
+    if new.status in ("skipped", "failed") and not change:
         mark(file, Stale(status=new.status, reason=new.reason or ""))
         log.warning("%s: the result of an earlier run is kept in %s", name, folder)
         return False
@@ -135,7 +136,7 @@ def _loss(old: Record, new: Record) -> str | None:
 def _link(file: Path, name: Path) -> None:
     """Give a file a second name, which takes no space where the file system allows that."""
     name.parent.mkdir(parents=True, exist_ok=True)
-    (draft := name.with_name(".link.tmp")).unlink(missing_ok=True)
+    draft = name.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         os.link(file, draft)
     except OSError:

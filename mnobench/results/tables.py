@@ -58,14 +58,15 @@ def columns(board: Board) -> dict[str, list[str]]:
 
 
 def row_fields(rank: int, row: Row) -> dict[str, str]:
-    failed = any(cell.status == "failed" for cell in row.cells)
+    states = {cell.status for cell in row.cells}
+    state = next((name for name in ("failed", "unfinished") if name in states), "skipped")
     parameters, seconds = row.parameters, row.fit_seconds
     certificate = row.certificate or BoundRecord(name="")
     paper, unknown = row.paper_bound, "unknown" if row.brought else "-"
     return {
         "#": (str(rank) if row.ranked else "-") + "*" * row.brought,
         "model": row.model,
-        "error": number(row.error) if row.finished else "failed" if failed else "skipped",
+        "error": number(row.error) if row.finished else state,
         "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
         "ood": number(row.ood),
         "params": unknown if parameters is None else f"{parameters:,.0f}",

@@ -16,6 +16,8 @@ from mnobench.scoring.witness import depends_on_batch, is_random
 
 
 class _Adapter(Model):
+    takes_any_points = False  # it was never asked to
+
     def __init__(self, function: Callable[[Inputs], Any], space: Space) -> None:
         super().__init__()
         self.function, self._space = function, space

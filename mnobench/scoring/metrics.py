@@ -24,6 +24,7 @@ from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.witness import BATCH_DEPENDENT
 
 _TINY = 0.05  # of the median norm of the targets
+_RULING_SHARE = 0.99  # of the targets' sum of squares
 _RULING = 1.5  # the factor by which such targets must raise the mean, to be worth a warning
 
 
@@ -34,6 +35,8 @@ class Scores:
     skipped: dict[str, str] = field(default_factory=dict)
     norms: list[Tensor] = field(default_factory=list)
     """[2, n]: those of each function's error and target."""
+    channels: Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.float64))
+    """[2, C]: the sums of squares of the errors and of the targets."""
 
 
 def standard_error(by_operator: Tensor) -> float:
@@ -56,8 +59,9 @@ def score(
         for prediction, piece in fitted.predictions(block):
             if not prediction.isfinite().all():
                 raise NumericalError("the model predicts NaN or infinity")
-            errors = (vector_norm(v, dim=(2, 3)).flatten() for v in (prediction - piece.y, piece.y))
-            scores.norms.append(torch.stack(list(errors)))
+            norms = torch.stack([vector_norm(v, dim=2) for v in (prediction - piece.y, piece.y)])
+            scores.norms.append(vector_norm(norms, dim=3).flatten(1))
+            scores.channels = scores.channels + norms.square().sum((1, 2))
             for metric in metrics:
                 try:
                     collected[metric.label].append(_values(metric, prediction, piece.y, space))
@@ -156,6 +160,7 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
         *dataset.spec.family.component.caveats(),
         *fitted.warnings(),
         *_tiny_targets(torch.cat(test.norms, 1)),
+        *_ruling_channel(test.channels, space),
     ]
     if shared:
         warnings.append(
@@ -203,4 +208,18 @@ def _tiny_targets(norms: Tensor) -> Iterator[str]:
         yield (
             f"rel_l2 is ruled by {int(tiny.sum()):,} of the {len(sizes):,} test functions, whose "
             f"targets are near zero (below {_TINY:.0%} of the median). `rank_by: mse` is not"
+        )
+
+
+def _ruling_channel(squares: Tensor, space: Space) -> Iterator[str]:
+    errors, sizes = squares
+    ruler = int(sizes.argmax())
+    others = [c for c in range(len(sizes)) if c != ruler and sizes[c] > 0]
+    if others and sizes[ruler] > _RULING_SHARE * sizes.sum():
+        worst = max(others, key=lambda c: (errors[c] / sizes[c]).item())
+        names = [r.name for r in space.ranges] or range(len(sizes))
+        yield (
+            f"rel_l2 is ruled by channel {names[ruler]}, which is far larger than the rest; on "
+            f"channel {names[worst]} the error is {(errors[worst] / sizes[worst]).sqrt():.2g}. "
+            "`training.loss: channel_rel_l2` and `rank_by: nrmse` weigh channels alike"
         )

@@ -1,5 +1,8 @@
 """Calling a model on any number of samples in bounded memory."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -34,12 +37,27 @@ def predict(model: nn.Module, inputs: Inputs) -> Tensor:
         for start in range(0, len(inputs), step := max(1, per_call // n_u)):
             operators = inputs[start : start + step]
             pieces = [operators.functions(slice(i, i + per_call)) for i in range(0, n_u, per_call)]
-            rows.append(torch.cat([model(copied(piece).to(device)) for piece in pieces], dim=1))
+            rows.append(torch.cat([_call(model, piece, device) for piece in pieces], dim=1))
     model.train(was_training)
     return torch.cat(rows).to(inputs.u.device)
 
 
-def functions_per_call(model: nn.Module, inputs: Inputs) -> int:
+def _call(model: nn.Module, inputs: Inputs, device: torch.device) -> Tensor:
+    """In runs of points, if a single function has more than a call should take."""
+    if inputs.x.shape[2] > _POINTS_PER_CALL and getattr(model, "takes_any_points", True):
+        # A model that knows only its whole grid fails here, each in its own way.
+        with suppress(Exception):
+            runs = [replace(inputs, x=x) for x in inputs.x.split(_points_per_call(model), dim=2)]
+            parts = [model(copied(run).to(device)) for run in runs]
+            if [part.shape[2] for part in parts] == [run.x.shape[2] for run in runs]:
+                return torch.cat(parts, dim=2)
+    return model(copied(inputs).to(device))
+
+
+def _points_per_call(model: nn.Module) -> int:
     weights = sum(t.numel() for t in (*model.parameters(), *model.buffers()))
-    points = min(max(_POINTS_PER_CALL, weights // _WEIGHTS_PER_POINT), _MOST_POINTS)
-    return max(1, points // (inputs.x.shape[2] + inputs.u.shape[2]))
+    return min(max(_POINTS_PER_CALL, weights // _WEIGHTS_PER_POINT), _MOST_POINTS)
+
+
+def functions_per_call(model: nn.Module, inputs: Inputs) -> int:
+    return max(1, _points_per_call(model) // (inputs.x.shape[2] + inputs.u.shape[2]))

@@ -15,6 +15,7 @@ from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
+from mnobench.suite.budgets import overruled
 from mnobench.suite.configure import configure
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.schema import SWEEPS, Card
@@ -173,7 +174,8 @@ def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSw
         own = _tidy_groups(registry, keys, family, place) | {"card": None, "family": family}
         own["name"] = (keys.get("card") and keys.get("name")) or card["name"]
         settings_place = place if own.get("settings") else home
-        keys = merge(card, own)
+        kept = overruled(card.get("training"), own["training"] or {}, place / "training")
+        keys = merge(card | {"training": kept}, own)
     if keys.get("family") is None:
         raise place.error("expected the name of a card, or a `family`")
     return CardSweep(

@@ -47,15 +47,16 @@ def with_files(registry: Registry, files: Sequence[Path], place: Place) -> Regis
     # Cached bytecode would hide an edit of the same length made within the same second.
     sys.dont_write_bytecode = True
     entries: list[Entry] = []
+    hooked = Registry()
     try:
         for file, i in {file: i for i, file in enumerate(files)}.items():
             with (place / i if place.key else place).blamed(), isolated():
                 if not _is_installed(file, registry):
-                    entries += _offers(_run(file, before), file)
+                    entries += _offers(_run(file, before), file, hooked)
     finally:
         sys.dont_write_bytecode = writing
         _modules.update(name for name in set(sys.modules) - before if _is_beside(name, files))
-    return registry.extended(entries)
+    return registry.extended(entries, hooked.followers)
 
 
 def _is_installed(file: Path, registry: Registry) -> bool:
@@ -108,15 +109,17 @@ def _run(file: Path, imported_before: set[str]) -> ModuleType:
     return module
 
 
-def _offers(module: ModuleType, file: Path) -> list[Entry]:
+def _offers(module: ModuleType, file: Path, hooked: Registry) -> list[Entry]:
     """What the file's hooks announce or, if they announce no component, the classes it defines."""
-    hooked = Registry()
+    before = hooked.offered_by(file.name)  # from a namesake in another folder
     try:
         hooked.add(module, package=file.name)
     except Exception as error:
         raise InputError(f"{file}: {type(error).__name__}: {error}") from error
     entries = [
-        replace(entry, target=entry.load(), local=True) for entry in hooked.offered_by(file.name)
+        replace(entry, target=entry.load(), local=True)
+        for entry in hooked.offered_by(file.name)
+        if entry not in before
     ]
     if not any(entry.target for entry in entries):
         classes = [c for c in vars(module).values() if isinstance(c, type) and kind_of(c)]
@@ -134,7 +137,7 @@ def _offers(module: ModuleType, file: Path) -> list[Entry]:
             for cls in own
             if (kind := kind_of(cls)) and not (isabstract(cls) and cls.__subclasses__())
         ]
-    if not entries:
+    if not entries and not hasattr(module, "mnobench_progress"):
         bases = ", ".join(base.__name__ for base in BASES.values())
         raise InputError(f"{file}: it defines no subclass of {bases}")
     return entries

@@ -11,6 +11,7 @@ from mnobench.api import Architecture, Recipe
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.registry import Registry
+from mnobench.suite.budgets import layered
 from mnobench.suite.configure import configure
 from mnobench.suite.schema import ModelEntry, Suite
 from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy, validate
@@ -62,7 +63,7 @@ def resolve_model(
     own = tidy(Recipe, entry.training, place / "training")
     first = Candidate(
         architecture=part.component,
-        recipe=validate(Recipe, {**training, **own}, place / "training"),
+        recipe=validate(Recipe, layered(training, own, place / "training"), place / "training"),
     )
     parameters = entry.parameters or suite.parameters
 
@@ -132,11 +133,8 @@ def vary(candidate: Candidate, choice: Mapping[str, Any], place: Place) -> Candi
     """A candidate with some settings, and some `training.` keys, changed."""
     recipe = {k[len(_RECIPE) :]: v for k, v in choice.items() if k.lower().startswith(_RECIPE)}
     settings = {key: v for key, v in choice.items() if not key.lower().startswith(_RECIPE)}
-
-    def changed(old: Any, changes: dict[str, Any], at: Place) -> Any:
-        return validate(type(old), merge(old, tidy(type(old), changes, at)), at)
-
+    old, recipe = candidate.architecture, tidy(Recipe, recipe, at := place / "training")
     return Candidate(
-        architecture=changed(candidate.architecture, settings, place),
-        recipe=changed(candidate.recipe, recipe, place / "training"),
+        architecture=validate(type(old), merge(old, tidy(type(old), settings, place)), place),
+        recipe=validate(Recipe, layered(field_values(candidate.recipe), recipe, at), at),
     )

@@ -9,6 +9,7 @@ from typing import Any, Self
 from mnobench.api import Recipe
 from mnobench.errors import InputError
 from mnobench.registry import fold, suggest
+from mnobench.suite.budgets import overruled
 from mnobench.suite.document import MAX_DEPTH, parse_yaml
 from mnobench.suite.lists import LISTS, entry_name, expand_entries
 from mnobench.suite.schema import Card, Suite, check_seeds
@@ -142,6 +143,9 @@ def _assign(suite: dict[str, Any], assignment: str) -> None:
         hint = hint or " A model's setting is written models.NAME.settings.KEY."
         raise InputError(f"{origin}: unknown key.{hint}")
     for target in targets:
+        if spelling(path[0]) == "training" and isinstance(target.get("training"), dict):
+            changes = {path[1]: value} if path[1:] else value if isinstance(value, dict) else {}
+            target["training"] = overruled(target["training"], changes, Place(origin))
         put(target, path, value)
 
 

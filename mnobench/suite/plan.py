@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -10,10 +10,12 @@ from typing import Any
 
 from mnobench.api import Architecture, BoundEstimator, Recipe
 from mnobench.errors import InputError
+from mnobench.hooks import Progress
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
+from mnobench.suite.budgets import layered
 from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.exam import Exam, check_unique, read_bounds, read_metrics
@@ -64,6 +66,7 @@ class Plan:
     """A digest of the path of the suite's file, if it has one."""
     whole: bool
     """Whether it has every cell of the suite, and not a choice of them."""
+    followers: Sequence[tuple[str, Callable[[Progress], object]]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +131,7 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
         timeout=suite.timeout,
         file=file,
         whole=whole,
+        followers=registry.followers,
     )
 
 
@@ -213,7 +217,7 @@ def _pairs(
     common = _training(suite.training, place)
     entrants: dict[tuple[str, Place], Entrant] = {}
     for dataset in datasets:
-        training = common | _training(dataset.card.training, dataset.place)
+        training = layered(common, _training(dataset.card.training, dataset.place), place)
         chosen = [model for model in models if model.runs_on(dataset)]
         check_unique((model.part.label for model in chosen), place / "models")
         for model in chosen:
@@ -224,4 +228,4 @@ def _pairs(
 
 def _training(keys: Mapping[str, Any], owner: Place) -> dict[str, Any]:
     validate(Recipe, keys, owner / "training")
-    return tidy(Recipe, keys, owner / "training")
+    return layered({}, tidy(Recipe, keys, owner / "training"), owner / "training")

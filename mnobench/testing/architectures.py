@@ -18,6 +18,7 @@ from mnobench.scoring.trial import check_structure
 from mnobench.suite.models import Candidate, vary
 from mnobench.suite.validation import Place, validate
 from mnobench.testing.bench import BriefFit, context
+from mnobench.testing.devices import fault_of_architecture
 from mnobench.testing.group import ComponentGroup, require, require_close
 
 _ROUNDING = 2e-4  # float32 sums, taken in another order
@@ -33,6 +34,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         "restore",
         "structures",
         "search",
+        "device",
     )
 
     @cached_property
@@ -178,6 +180,16 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
             counts = [size.build(problem).count_parameters() for size in sizes if size is not None]
             grows = counts == sorted(counts) and len(set(counts)) != 1
             require(grows, f"widths 1, 16 and 128 give {counts} parameters")
+
+    def device(self) -> None:
+        """It must fit and predict on a GPU, for which a pretend one stands in. Keep constants with
+        `register_buffer`, and make new tensors with the `device` of an input."""
+
+        def check(fit: BriefFit) -> None:
+            data = fit.dataset.problem, fit.dataset.train, fit.dataset.validation
+            self.bench.on_device(fault_of_architecture, fit.candidate, *data)
+
+        self._each(check)
 
 
 def _inputs(fit: BriefFit) -> Inputs:

@@ -1,23 +1,28 @@
 """What the checks share: configured components, small data sets and briefly fitted models."""
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mnobench.api import Architecture
 from mnobench.data.dataset import Dataset
-from mnobench.errors import NotApplicable
-from mnobench.fitting.search import fit_candidate
+from mnobench.errors import InputError, NotApplicable
+from mnobench.execution.worker import Worker
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.fitting.trained import Trained
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
 from mnobench.registry import Entry, Registry, fold
 from mnobench.suite.configure import configure
 from mnobench.suite.models import Entrant
+from mnobench.suite.pickling import pack
 from mnobench.suite.plan import make_plan
 from mnobench.suite.validation import Place
+from mnobench.testing.group import require
 from mnobench.testing.probes import PROBES, Probe
 
 _SIZES = {"n_alpha": 24, "n_validation": 16, "n_holdout": 64, "n_test": 64}
@@ -95,6 +100,21 @@ class Bench:
         suite = {"datasets": [card], "models": [model], "bounds": []}
         cell = make_plan(suite, self.registry).cells[0]
         return cell.model, Dataset(cell.dataset, cell.seed, self._cache)
+
+    def on_device(self, find_fault: Callable[[bytes], str | None], *values: Any) -> None:
+        """All checks of a bench share one process, which ends with this one at the latest."""
+        try:
+            packed = pack(values)
+        except InputError as error:
+            raise NotApplicable(str(error)) from None
+        fault = self._pretender.call(find_fault, packed)
+        require(fault is None, fault or "")
+
+    @cached_property
+    def _pretender(self) -> Worker:
+        worker = Worker()
+        weakref.finalize(self, worker.close)
+        return worker
 
     def fit(self, architecture: Architecture, about: str) -> BriefFit:
         return BriefFit(about, *self.plan(self.datasets[about], architecture, **_RECIPE))

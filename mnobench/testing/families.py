@@ -15,6 +15,7 @@ from mnobench.api.family import SplitName
 from mnobench.data.faults import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
 from mnobench.testing.bench import context
+from mnobench.testing.devices import fault_of_family
 from mnobench.testing.group import ComponentGroup, require, require_close
 
 _SPACES = ("alpha", "u", "v")
@@ -32,7 +33,7 @@ class _Corners(Streams):
 
 
 class FamilyChecks(ComponentGroup[Family]):
-    names = ("declaration", "shapes", "seeding", "batching", "sup", "splits")
+    names = ("declaration", "shapes", "seeding", "batching", "sup", "splits", "device")
 
     @cached_property
     def _problem(self) -> Problem:
@@ -52,6 +53,13 @@ class FamilyChecks(ComponentGroup[Family]):
             self._request(split, 3 if split == "train" else 1) for split in get_args(SplitName)
         ]
         return {request.split: self._draw(request) for request in requests if request.n_alpha}
+
+    def device(self) -> None:
+        """Its solver must run on a GPU, for which a pretend one stands in. Make new tensors with
+        the `device` of an argument."""
+        if not isinstance(self.part.component, GeneratedFamily):
+            raise NotApplicable("it has no solver")
+        self.bench.on_device(fault_of_family, self.part.component, self._request(n_alpha=1, n_u=1))
 
     def shapes(self) -> None:
         """Samples must be float32 and match `problem()`: alpha [A, S, C], u [A, U, S, C] and

@@ -9,7 +9,7 @@ import torch
 from mnobench.api import Features
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
-from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
 from mnobench.suite.configure import configure

@@ -32,7 +32,7 @@ class _Paced(Trainer):
                 after_step()
             self.pause()
 
-        endless = replace(self, recipe=replace(self.recipe, steps=_ENDLESS))
+        endless = replace(self, recipe=replace(self.recipe, steps=_ENDLESS, seconds=None))
         Trainer.minimize(endless, model, after_step=then_pause, **options)
 
 

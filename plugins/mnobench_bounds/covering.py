@@ -20,7 +20,7 @@ from mnobench_bounds.formulas.covers import (
 )
 from mnobench_bounds.formulas.logs import Ledger
 from mnobench_bounds.formulas.printed import ProductClass, ScalarClass
-from mnobench_bounds.premises import feature_bound, slope, squared_error
+from mnobench_bounds.premises import feature_bound, slope, squared_error, zero_loss
 
 _PROBED = 64  # operators on which Proposition 2.13 is compared with the trained networks
 
@@ -133,7 +133,7 @@ class _Lemma:
         self.trial, self.loss = trial, squared_error(trial)
         samples = trial.clean_train
         self.train_mse = trial.losses(trial.model, samples, self.loss).mean().item()
-        self.zero_mse = samples.y.square().mean().item()
+        self.zero_mse = zero_loss(samples, self.loss)
 
     def all_forms(self, cover: _Cover) -> Bound:
         companions = {"expectation": self.bound(cover, None), "floor": self.floor(cover)}

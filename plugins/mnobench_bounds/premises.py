@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from mnobench import NotApplicable
-from mnobench.api import Activation, ClippedMSE, Features, Trial
+from mnobench.api import Activation, ClippedMSE, Features, Loss, Samples, Trial
 
 _ROUNDING = 1 + 1e-5  # features are computed in float32
 
@@ -32,3 +33,13 @@ def slope(activation: Activation) -> float:
     if activation.name in ("sine", "leaky_softplus") and not 0 < activation.a < 1:
         raise NotApplicable(f"needs 0 < a < 1 in {activation.name}, but a is {activation.a:g}")
     return activation.lipschitz
+
+
+def target_blocks(samples: Samples) -> tuple[Tensor, ...]:
+    """The targets in pieces, since all of them may not fit in memory."""
+    return samples.y.split(max(1, 2**22 // samples.y[0].numel()))
+
+
+def zero_loss(samples: Samples, loss: Loss) -> float:
+    """That of predicting zero everywhere."""
+    return torch.cat([loss(torch.zeros(()), y) for y in target_blocks(samples)]).mean().item()

@@ -25,7 +25,7 @@ from mnobench.api import (
 from mnobench_bounds.formulas.affine import Affine, chain
 from mnobench_bounds.formulas.logs import LN10
 from mnobench_bounds.formulas.rademacher import ln_contraction, ln_risk_terms
-from mnobench_bounds.premises import squared_error
+from mnobench_bounds.premises import squared_error, target_blocks, zero_loss
 from mnobench_bounds.signs import Projection, matrices, measure_complexity
 
 _DRAWS = 4
@@ -130,7 +130,7 @@ class StackBound(BoundEstimator):
             "n": network.n,
             "cost": cost,
             "J": network.J,
-            "zero_predictor": loss(torch.zeros(()), trial.clean_train.y).mean().item(),
+            "zero_predictor": zero_loss(trial.clean_train, loss),
         }
         return Bound(
             log10=float(logsumexp(list(logs.values()))) / LN10,
@@ -180,7 +180,7 @@ def _lipschitz(trial: Trial, stack: LayerStack, loss: Loss) -> float:
         (totals,) = torch.autograd.grad(interpolate(nodal, points).sum(), nodal)
         weight = max(weight, totals.max().item())
     stretch = math.sqrt(weight / samples.y.shape[2:].numel())
-    J = loss.lipschitz(samples.y) * stack.features.output_scale * stretch
+    J = max(map(loss.lipschitz, target_blocks(samples))) * stack.features.output_scale * stretch
     if not math.isfinite(J):
         raise NotApplicable("needs a `floor`, because a target is zero everywhere")
     return J

@@ -1,13 +1,12 @@
 """The error of a field together with that of its gradient."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from mnobench.api import Axis, Metric, Space
-from mnobench_metrics.frames import even_step, frame_axes, frames, ratio
+from mnobench.api import Metric, Space, slopes
+from mnobench_metrics.frames import frames, ratio
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,27 +22,8 @@ class H1(Metric):
     """Whether differences wrap around. By default each axis says; neuraloperator wraps all."""
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
-        axes = frame_axes(space)
-
         def energy(values: Tensor) -> Tensor:
-            field = frames(values, space).unflatten(-1, [len(nodes) for _, nodes in axes])
-            total = field.square().flatten(3).sum(-1)
-            for d, (axis, nodes) in enumerate(axes, start=3):
-                if len(nodes) > 1:
-                    slope = self._derivative(field.movedim(d, -1), axis, nodes)
-                    total += slope.square().flatten(3).sum(-1)
-            return total
+            parts = (values, *slopes(values, space, periodic=self.periodic))
+            return frames(torch.stack(parts).square().sum(0), space).sum(-1)
 
         return ratio(energy(prediction - y), energy(y)).sqrt().mean(-1)
-
-    def _derivative(self, field: Tensor, axis: Axis, nodes: Tensor) -> Tensor:
-        step = even_step(nodes)
-        if step is None or len(nodes) < 4:
-            return torch.gradient(field, spacing=(nodes,), dim=-1)[0]
-        slope = (field.roll(-1, -1) - field.roll(1, -1)) / (2 * step)
-        closes = axis.periodic and math.isclose(step * len(nodes), axis.length, rel_tol=1e-4)
-        if not (closes if self.periodic is None else self.periodic):
-            weights = field.new_tensor([-11, 18, -9, 2]) / (6 * step)
-            slope[..., 0] = field[..., :4] @ weights
-            slope[..., -1] = -field[..., -4:] @ weights.flip(0)
-        return slope

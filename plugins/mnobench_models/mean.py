@@ -37,7 +37,8 @@ class Mean(Architecture):
     def fit(self, model: MeanModel, training: Training) -> None:
         sums = torch.zeros_like(model.field, dtype=torch.float64)
         counts = sums.new_zeros(len(sums), 1)
-        for piece in training.samples.chunks(max(1, 2**20 // training.samples.y[0].numel())):
+        pieces = training.samples.chunks(max(1, 2**20 // training.samples.y[0].numel()))
+        for piece in (piece.to(training.device) for piece in pieces):
             nodes = piece.y.new_zeros((), dtype=torch.long)
             if len(sums) > 1:
                 nodes = model.interpolate.nearest(piece.inputs.x)

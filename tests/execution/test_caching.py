@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from mnobench.execution import stages
+from mnobench.fitting.search import Search
 from mnobench.identity.cache import Cache
 from mnobench_families.green import Green
 from processes import write_suite
@@ -14,13 +14,13 @@ from support import SMALL, run, small_suite
 @pytest.fixture
 def fits(monkeypatch):
     """The labels of the models that are really fitted."""
-    fitted, original = [], stages.fit_entrant
+    fitted, original = [], Search._fit
 
-    def spy(entrant, *args):
-        fitted.append(entrant.label)
-        return original(entrant, *args)
+    def spy(search, index):
+        fitted.append(search.entrant.label)
+        return original(search, index)
 
-    monkeypatch.setattr(stages, "fit_entrant", spy)
+    monkeypatch.setattr(Search, "_fit", spy)
     return fitted
 
 

@@ -7,6 +7,7 @@ from torch.overrides import TorchFunctionMode
 
 from mnobench import MnobenchError, NumericalError
 from mnobench.api import Draw, Recipe
+from mnobench.fitting.batches import Batches
 from mnobench.fitting.optimizer import Soap
 from mnobench.fitting.trainer import Trainer
 from mnobench.scoring.predict import predict
@@ -36,11 +37,11 @@ def test_without_rotations_the_optimizer_is_adamw():
     theirs = [nn.Parameter(p.clone()) for p in ours]
     groups = [{"params": [p], "weight_decay": 0.3 * (p.ndim > 1)} for p in theirs]
     reference = torch.optim.AdamW(groups, lr=0.01, betas=(0.9, 0.95))
-    optimizer = Soap(ours, memory=10, weight_decay=0.3, rotate=False)
+    optimizer = Soap(ours, lr=0.01, memory=10, weight_decay=0.3, rotate=False)
     for _ in range(30):
-        for parameter in theirs:
-            parameter.grad = torch.randn_like(parameter)
-        optimizer.step([parameter.grad for parameter in theirs], 0.01)
+        for own, parameter in zip(ours, theirs, strict=True):
+            own.grad = parameter.grad = torch.randn_like(parameter)
+        optimizer.step()
         reference.step()
     torch.testing.assert_close(ours, [parameter.detach() for parameter in theirs])
 
@@ -50,9 +51,10 @@ def test_rotations_equal_a_plain_transcription_of_the_algorithm():
     gradients = torch.randn(45, 4, 4, dtype=torch.float64) @ torch.randn(4, 4, dtype=torch.float64)
     ours, weight, momentum, variance, left, right = torch.zeros(6, 4, 4, dtype=torch.float64)
     bases = [torch.eye(4, dtype=torch.float64)] * 2
-    optimizer = Soap([ours], memory=5, weight_decay=0, rotate=True)
+    optimizer = Soap([ours], lr=0.1, memory=5, weight_decay=0, rotate=True)
     for step, g in enumerate(gradients, start=1):
-        optimizer.step([g], 0.1)
+        ours.grad = g
+        optimizer.step()
         u, v = bases
         momentum = 0.8 * momentum + 0.2 * g
         variance = 0.9 * variance + 0.1 * (u.T @ g @ v) ** 2
@@ -84,7 +86,8 @@ def test_rotations_learn_faster_than_adam():
 def test_batches_keep_targets_with_their_inputs_and_cover_an_epoch(points, batch_n_x):
     training = trainer(draw={"points": points}, batch=8, batch_n_u=2, batch_n_x=batch_n_x)
     samples, seen = training.samples, []
-    for _, batch in zip(range(9), training._batches(), strict=False):
+    batches = Batches(samples, training.recipe, training.seed)
+    for batch in (next(batches) for _ in range(9)):
         assert batch.y.shape == (4, 2, min(64, batch_n_x), 1)
         seen += batch.ids.flatten().tolist()
         ((a, u),) = (samples.ids == batch.ids[3, 1]).nonzero()

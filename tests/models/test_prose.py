@@ -7,7 +7,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from mnobench.api import Draw, InputError, NotApplicable, Recipe
-from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.suite.models import Candidate
 from mnobench_families.pde_mix import PDEMix
 from mnobench_models.attention import CrossAttention, SelfAttention

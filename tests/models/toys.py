@@ -5,7 +5,7 @@ import math
 import torch
 
 from mnobench.api import Axis, Inputs, Problem, Range, Recipe, Samples, Space
-from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.suite.models import Candidate
 
 X, Y = Axis(periodic=True), Axis(name="y", extent=(-1.0, 3.0))

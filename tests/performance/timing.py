@@ -6,7 +6,7 @@ import torch
 
 from mnobench.api import Draw, Recipe
 from mnobench.execution.worker import Worker
-from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.scoring.predict import predict
 from mnobench.suite.models import Candidate
 

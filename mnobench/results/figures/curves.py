@@ -114,9 +114,9 @@ def _loss(row: Row) -> str:
 
 
 def _history(row: Row, key: str) -> list[Point]:
-    """A model that trains in stages starts each at step 0; they are put end to end."""
+    """In records of the first release each stage starts at step 0; they are put end to end."""
     seeds: dict[float, list[float]] = {}
-    for cell in row.finished:
+    for cell in (*row.finished, *(cell for cell in row.cells if cell.status == "unfinished")):
         start = last = 0.0
         for check in cell.history:
             if "step" in check and key in check:

@@ -11,7 +11,7 @@ from mnobench.results.tables import counted
 from mnobench.results.text import number
 from mnobench.results.verdict import verdict
 
-_KINDS = ("failed", "contradicted", "warning", "skipped")
+_KINDS = ("failed", "contradicted", "warning", "unfinished", "skipped")
 
 
 def headline(boards: Sequence[Board]) -> Iterator[tuple[str, str]]:

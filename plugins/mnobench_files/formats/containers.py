@@ -14,12 +14,12 @@ from typing import Any, Self
 
 import h5py
 import numpy as np
-import psutil
 import scipy.io
 import torch
 from numpy.typing import NDArray
 
 from mnobench import InputError
+from mnobench.api import available_memory
 from mnobench_files.formats.linked import is_linked, linked_files
 from mnobench_files.formats.objects import read_object_array
 
@@ -166,7 +166,7 @@ def _npz(path: Path) -> dict[str, Array]:
     arrays, npy = {}, np.lib.format
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        if sum(member.file_size for member in members) > psutil.virtual_memory().available:
+        if sum(member.file_size for member in members) > available_memory():
             raise MemoryError
         for member in members:
             key = member.filename.removesuffix(".npy")

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench import InputError
+from mnobench.api import available_memory
 from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import DOMAIN, Field, Selection
 
@@ -112,7 +113,8 @@ class View:
         """The whole selection, if it is in memory anyway or slices of it would be slow."""
         array = self.container[self.field.key]
         outer = next((self.axes.index(name) for name in ROWS if name in self.axes), None)
-        slow = outer in array.interleaved and math.prod(map(len, self.picks)) <= _HELD_VALUES
+        most = min(_HELD_VALUES, available_memory() // (8 * array.dtype.itemsize))
+        slow = outer in array.interleaved and math.prod(map(len, self.picks)) <= most
         with self.container.reading(self.field.key) as source:
             return self._take(source) if slow or type(source) is np.ndarray else None
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, get_args
 
-import psutil
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -25,6 +24,7 @@ from mnobench.api import (
     Positive,
     Problem,
     Samples,
+    available_memory,
 )
 
 NAMES: tuple[KernelName, ...] = get_args(KernelName)
@@ -162,10 +162,7 @@ def input_columns(problem: Problem) -> int:
 
 def require_memory(needed: int, device: torch.device, what: str, remedy: str) -> None:
     """Decline before allocating that many bytes, if they would not fit."""
-    if device.type == "cuda":
-        free = torch.cuda.mem_get_info(device)[0]
-    else:
-        free = psutil.virtual_memory().available
+    free = available_memory(device)
     if needed > 0.9 * free:
         raise NotApplicable(
             f"{what} needs {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB are "

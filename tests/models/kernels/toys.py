@@ -3,7 +3,7 @@
 import torch
 
 from mnobench.api import Axis, Inputs, Problem, Range, Recipe, Samples, Space
-from mnobench.fitting.search import fit_candidate
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.suite.models import Candidate
 
 ALPHA = Space.vector(Range(name="a", low=-1, high=1))

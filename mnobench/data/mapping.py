@@ -1,0 +1,70 @@
+"""Keeps a large split on disk, so that memory is set by the batch and not by the data."""
+
+import mmap
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import psutil
+
+from mnobench.api import Samples
+from mnobench.errors import MnobenchError
+from mnobench.formats.mapped import PointsDiffer, read_split, write_split
+from mnobench.identity.cache import Cache
+
+HELD_BYTES = 2**27
+"""A larger split is mapped."""
+_NO_RESERVE = 0x4000  # Linux's flag, without which it refuses a map that is larger than its memory
+
+
+def mapped_split(
+    cache: Cache,
+    key: str,
+    blocks: Callable[[], Iterable[Samples]],
+    *,
+    rows: int,
+    size: int,
+    shared: bool,
+    writable: bool,
+) -> Samples:
+    """`size` is about its bytes. What is written to the samples reaches nobody else."""
+
+    def write(file: BinaryIO) -> None:
+        if (free := shutil.disk_usage(cache.root).free) < size:
+            raise _no_room(cache, size, f"{free / 1e9:,.1f} GB are free")
+        try:
+            write_split(file, blocks(), rows, shared=shared)
+        except PointsDiffer:
+            write_split(file, blocks(), rows, shared=False)
+
+    try:
+        with cache.fetch_file("splits", key, write) as file, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            return read_split(_map(file, cache.root, writable))
+    except OSError as error:
+        raise _no_room(cache, size, error.strerror or str(error)) from None
+
+
+def _map(file: BinaryIO, folder: Path, writable: bool) -> mmap.mmap:
+    if not psutil.LINUX:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    if psutil.Process().rlimit(psutil.RLIMIT_DATA)[0] == psutil.RLIM_INFINITY:
+        return mmap.mmap(file.fileno(), 0, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
+    # That limit counts all of a map whose pages are copied when they are written to.
+    if not writable:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with tempfile.TemporaryFile(dir=folder) as copy:
+        file.seek(0)
+        shutil.copyfileobj(file, copy)
+        copy.flush()
+        return mmap.mmap(copy.fileno(), 0)
+
+
+def _no_room(cache: Cache, size: int, reason: str) -> MnobenchError:
+    return MnobenchError(
+        f"a split of {size / 1e9:,.1f} GB cannot be kept in the cache in {cache.root}: {reason}. "
+        "Free some space, as with `mnobench cache --limit`, or set MNOBENCH_CACHE to a larger disk"
+    )

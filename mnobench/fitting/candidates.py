@@ -1,0 +1,125 @@
+"""Sizes one candidate, and fits it."""
+
+import bisect
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from mnobench.api import Architecture, Features, Model, Problem, Samples, available_memory
+from mnobench.errors import MnobenchError, NotApplicable
+from mnobench.fitting.batches import in_steps
+from mnobench.fitting.session import Endless, Session
+from mnobench.fitting.trainer import Trainer
+from mnobench.formats.samples import size_in_bytes
+from mnobench.isolation import isolated
+from mnobench.scoring.trial import scales_are_independent
+from mnobench.suite.models import Candidate, Entrant
+
+_MAX_WIDTH = 4096
+
+
+def build(architecture: Architecture, problem: Problem) -> Model:
+    model = architecture.build(deepcopy(problem))
+    if not isinstance(model, Model):
+        got = type(model).__name__
+        raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
+    return model
+
+
+def fit_candidate(
+    candidate: Candidate,
+    problem: Problem,
+    train: Samples,
+    validation: Samples,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    session: Session | None = None,
+) -> tuple[Model, Trainer]:
+    """A fitted model in evaluation mode, and the trainer that holds its history."""
+    trainer = Trainer(
+        problem=deepcopy(problem),
+        validation=_placed(validation, device),
+        samples=_placed(train, device),
+        recipe=in_steps(candidate.recipe, train),
+        seed=seed,
+        device=device,
+        session=session or Session(budget=candidate.recipe.seconds),
+    )
+    calibration = validation if scales_are_independent(problem, train, validation) else train
+    with isolated(seed):
+        model = build(candidate.architecture, problem)
+        for module in model.modules():
+            if isinstance(module, Features):
+                module.calibrate(calibration)
+        candidate.architecture.fit(model.to(device), trainer)
+    return model.eval(), trainer
+
+
+def _placed(samples: Samples, device: str) -> Samples:
+    """On the device, if that leaves half of it for the model. If not, batches go there singly."""
+    if device == "cpu" or size_in_bytes(samples) > available_memory(device) / 2:
+        return samples
+    return samples.to(device)
+
+
+def fit_in_budget(
+    candidate: Candidate,
+    problem: Problem,
+    data: Callable[[], tuple[Samples, Samples]],
+    *,
+    seed: int,
+    device: str,
+    **followers: Any,
+) -> tuple[Model, Trainer]:
+    """`followers` are fields of a `Session`. `data` gives training and validation samples.
+
+    A budget in seconds can be shared out only once the calls of `minimize` are known. So a `fit`
+    of the architecture's own is rehearsed first, with calls that return at once.
+    """
+    kind, recipe = type(candidate.architecture), candidate.recipe
+    keys: dict[str, Any] = followers | {
+        "package": kind.__module__.partition(".")[0],
+        "budget": recipe.seconds,
+    }
+    if recipe.optimizer == "adamw":
+        import_module("torch._dynamo")  # it would, and on the fit's clock
+
+    def fit(samples: tuple[Samples, Samples], session: Session) -> tuple[Model, Trainer]:
+        return fit_candidate(
+            candidate, problem, *samples, seed=seed, device=device, session=session
+        )
+
+    if recipe.seconds and kind.fit is not Architecture.fit:
+        samples, rehearsal = data(), Session(rehearsal=True, **keys)
+        with suppress(Exception, Endless):  # an untrained model may trip it; the real fit will tell
+            result = fit(samples, rehearsal)
+            if not rehearsal.claims:
+                return result
+        keys["shares"] = rehearsal.claims
+    return fit(data(), Session(**keys))
+
+
+def sized(entrant: Entrant, index: int, problem: Problem) -> Candidate:
+    """A candidate at the greatest width that fits the entrant's parameter budget."""
+    candidate, budget = entrant.candidates[index], entrant.parameters
+    if budget is None or candidate.architecture.resized(64) is None:
+        return candidate
+
+    def at(width: int) -> Architecture:
+        return candidate.architecture.resized(width) or candidate.architecture
+
+    def count(width: int) -> int:
+        with isolated():
+            return build(at(width), problem).count_parameters()
+
+    if count(1) > budget:
+        raise NotApplicable(f"needs at least {count(1):,} parameters; the budget is {budget:,}")
+    limit = 2
+    while limit < _MAX_WIDTH and count(limit) <= budget:
+        limit *= 2
+    width = bisect.bisect_right(range(1, limit + 1), budget, key=count)
+    return replace(candidate, architecture=at(width))

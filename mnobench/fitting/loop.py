@@ -1,0 +1,157 @@
+"""One call of `minimize`, as an object that can be stopped after any step and carry on."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mnobench.api import Recipe, Samples, Training
+from mnobench.errors import MnobenchError, NumericalError
+from mnobench.fitting.batches import Batches
+from mnobench.fitting.optimizer import Soap
+
+_COUNTERS = ("steps", "total", "initial", "_checks", "_best", "_best_state")
+
+
+class Loop:
+    """Its `state_dict` holds all but the model and the global random generators."""
+
+    def __init__(
+        self,
+        training: Training,
+        model: nn.Module,
+        objective: Callable[[Samples], Tensor],
+        *,
+        gain: float,
+        penalty: Callable[[], Tensor] | None,
+        after_step: Callable[[], None] | None,
+    ) -> None:
+        self._training, self._recipe, self._model = training, training.recipe, model
+        self._objective, self._gain, self._penalty = objective, gain, penalty
+        self._project = torch.no_grad()(after_step or (lambda: None))
+        self._parameters = [p for p in model.parameters() if p.requires_grad]
+        if not self._parameters:
+            raise MnobenchError("the model has no parameters to train; override `fit`")
+        self._optimizer = _optimizer(self._parameters, self._recipe)
+        self._batches = Batches(training.samples, self._recipe, training.seed)
+        self.steps, self.total = 0, self._recipe.steps
+        """With a limit in seconds, the total is an estimate."""
+        self._limit: float | None = None
+        self._started = time.perf_counter()
+        self.initial, self._checks, self._best = math.inf, 0, math.inf
+        self._best_state: dict[str, Tensor] = {}
+        self.loss = torch.zeros(())
+        """Of the last batch. Reading it makes a GPU finish its work."""
+
+    def start(self, seconds: float | None) -> None:
+        """`seconds` replaces the recipe's steps."""
+        begun = time.perf_counter()
+        self._project()
+        self.initial = self._training.error(self._model)
+        self._model.train()
+        self._started = time.perf_counter()
+        if seconds is not None:  # the last check takes as long as the first
+            self._limit = seconds - 2 * (self._started - begun)
+
+    @property
+    def done(self) -> bool:
+        return self.steps >= self.total
+
+    @property
+    def seconds_left(self) -> float:
+        return (self.total - self.steps) * (time.perf_counter() - self._started) / self.steps
+
+    def step(self) -> float | None:
+        """Returns the validation error, if this step has a check."""
+        self.steps += 1
+        self.loss = self._objective(next(self._batches).to(self._training.device))
+        total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain
+        gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
+        if self._recipe.clip:
+            norm = nn.utils.get_total_norm(gradients)
+            factor = (self._recipe.clip * self._gain / norm).clamp(max=1)
+            gradients = tuple(gradient * factor for gradient in gradients)
+        for parameter, gradient in zip(self._parameters, gradients, strict=True):
+            parameter.grad = gradient
+        if self._limit is not None:
+            self._estimate_total(self._limit)
+        self._optimizer.param_groups[0]["lr"] = learning_rate(self._recipe, self.steps, self.total)
+        try:
+            self._optimizer.step()
+        except torch.linalg.LinAlgError as failure:
+            raise diverged(self.steps, "the gradients are not finite") from failure
+        for parameter in self._parameters:
+            parameter.grad = None
+        self._project()
+        due = self.steps * self._recipe.checks // self.total
+        return self._check(due) if due > self._checks or self.done else None
+
+    def _estimate_total(self, limit: float) -> None:
+        self.total = max(
+            self.steps, int(self.steps * limit / (time.perf_counter() - self._started))
+        )
+        if self.steps.bit_count() == 1:
+            self._optimizer.param_groups[0]["memory"] = _memory(self.total)
+
+    def _check(self, count: int) -> float:
+        self._checks, error = count, self._training.error(self._model)
+        if not (math.isfinite(error) and self.loss.isfinite()):
+            raise diverged(self.steps, "the loss is not finite")
+        if error < self._best:
+            self._best = error
+            self._best_state = {name: t.clone() for name, t in self._model.state_dict().items()}
+        return error
+
+    def finish(self) -> None:
+        if self._best > 2 * max(self.initial, 1.0):  # clipping can keep a runaway model finite
+            rise = f"validation error rose from {self.initial:.3g} to {self._best:.3g}"
+            raise diverged(self.steps, rise)
+        self._model.load_state_dict(self._best_state)
+        self._model.eval()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            **{name: getattr(self, name) for name in _COUNTERS},
+            "limit": self._limit,
+            "seconds": time.perf_counter() - self._started,
+            "optimizer": self._optimizer.state_dict(),
+            "batches": self._batches.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in _COUNTERS})
+        self._optimizer.load_state_dict(state["optimizer"])
+        self._batches.load_state_dict(state["batches"])
+        self._limit, self._started = state["limit"], time.perf_counter() - state["seconds"]
+        self._model.train()
+
+
+def learning_rate(recipe: Recipe, step: int, total: int) -> float:
+    rise = max(1.0, recipe.warmup * total)
+    left = min((total + 1 - step) / (total + 1 - rise), 1.0)
+    falls = {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1.0}
+    return recipe.lr * min(step / rise, falls[recipe.schedule])
+
+
+def _memory(steps: int) -> int:
+    """In a short run, old gradients belong to a model that has long since changed."""
+    return min(max(round(math.sqrt(steps) / 3), 4), 20)
+
+
+def _optimizer(parameters: list[Any], recipe: Recipe) -> torch.optim.Optimizer:
+    if recipe.optimizer == "adamw":
+        return torch.optim.AdamW(parameters, lr=recipe.lr, weight_decay=recipe.weight_decay)
+    return Soap(
+        parameters,
+        lr=recipe.lr,
+        memory=_memory(recipe.steps),
+        weight_decay=recipe.weight_decay,
+        rotate=recipe.optimizer == "soap",
+    )
+
+
+def diverged(step: int, sign: str) -> NumericalError:
+    return NumericalError(f"training diverged by step {step}: {sign}. Try a lower `training.lr`.")

@@ -1,0 +1,51 @@
+"""The losses that a recipe can name. All are free of units."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from mnobench.api import Samples, Space, slopes
+from mnobench.api.moments import spread_and_mean
+from mnobench.errors import NotApplicable
+
+_FLOOR = 0.05  # of the typical target size: smaller targets get no extra weight in training
+
+
+class TrainingLoss:
+    def __init__(self, name: str, samples: Samples, space: Space) -> None:
+        self._name, self._space = name, space
+        on_grid = space.grid and samples.inputs.shared and samples.y.shape[2] == space.size
+        if name == "h1" and not on_grid:
+            raise NotApplicable("the loss h1 needs training targets on a grid")
+        spreads, means = (t.cpu() for t in spread_and_mean(samples.y[:4096]))
+        sizes = torch.hypot(spreads, means)
+        self._size = sizes.square().mean().sqrt().item() or 1.0
+        self._spread = spreads.square().mean().sqrt().item() or self._size
+        sizes = sizes.where(sizes > 0, self._size)
+        self._sizes = sizes.float()
+        gains = {
+            "rel_l2": self._size / self._spread,
+            "channel_rel_l2": 1 / ((spreads / sizes).max().item() or 1.0),
+        }
+        self.gain = gains.get(name, 1.0)
+        """Targets far from zero make every relative error tiny; the gradients must not follow."""
+
+    def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
+        """[A, U]"""
+        if self._name == "mse":
+            return (prediction - y).square().mean((2, 3)) / self._spread**2
+        if self._name == "rel_l2":
+            floor = _FLOOR * self._size * math.sqrt(y.shape[2] * y.shape[3])
+            error, size = (vector_norm(v, dim=(2, 3)) for v in (prediction - y, y))
+            return error / size.clamp(min=floor)
+        self._sizes = self._sizes.to(y.device)
+        floors = _FLOOR * self._sizes * math.sqrt(y.shape[2])
+        return (self._norms(prediction - y) / self._norms(y).maximum(floors)).mean(2)
+
+    def _norms(self, values: Tensor) -> Tensor:
+        """[A, U, C]"""
+        if self._name == "h1":
+            values = torch.cat([values, *slopes(values, self._space)], dim=2)
+        return vector_norm(values, dim=2)

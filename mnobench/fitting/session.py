@@ -1,0 +1,178 @@
+"""What all calls of `minimize` in one fit share: its clock, budget, curve and checkpoints."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mnobench.api import Recipe
+from mnobench.fitting.checkpoints import Checkpoints, held_signals
+from mnobench.fitting.loop import Loop
+from mnobench.fitting.surroundings import Surroundings, Unsaved
+from mnobench.isolation import random_states, set_random_states
+
+log = logging.getLogger("mnobench")
+
+MAX_POINTS = 4096  # of a curve; beyond them, every other one goes
+MAX_CALLS = 10_000  # that a rehearsal counts
+_BEAT = 1.0  # seconds between readings of the loss
+
+
+class Endless(BaseException):
+    """Ends a rehearsal, whose model never learns, of a fit that trains until it has."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Session:
+    package: str = ""
+    """That of the architecture."""
+    budget: float | None = None
+    """In seconds."""
+    shares: Sequence[float] = ()
+    """The claim of each call on the budget, as a rehearsal has found them."""
+    rehearsal: bool = False
+    """If so, calls are only counted."""
+    checkpoints: Checkpoints | None = None
+    tell: Callable[..., None] = lambda **_: None
+    """Takes the figures of a `Progress`."""
+    note: Callable[[str], None] = lambda _: None
+    history: list[dict[str, float]] = field(default_factory=list)
+    claims: list[float] = field(default_factory=list)
+    shared_steps: int = 0
+    own_steps: int = 0
+    """Those of the plugin's own loop."""
+
+    def __post_init__(self) -> None:
+        self._wall, self._cpu = time.perf_counter(), time.process_time()
+        self._told, self._busy = self._wall, False
+
+    @property
+    def steps(self) -> int:
+        return self.shared_steps + self.own_steps
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._wall
+
+    @property
+    def cpu_seconds(self) -> float:
+        return time.process_time() - self._cpu
+
+    def run(self, loop: Loop, recipe: Recipe, around: Callable[[], Surroundings], id: str) -> None:
+        """Takes a loop to its end, from its checkpoint if it has one with this `id`."""
+        if self._busy:  # a call from within a step is part of that step
+            Session().run(loop, recipe, around, id)
+            return
+        call = len(self.claims)
+        self.claims.append(recipe.steps * (recipe.seconds or self.budget or 1))
+        if self.rehearsal:
+            if call >= MAX_CALLS or (call and self.seconds > (self.budget or 0)):
+                raise Endless
+            return
+        surroundings = around() if self.checkpoints else None
+
+        def save(*, end: bool) -> None:
+            if self.checkpoints and surroundings:
+                try:
+                    state: dict[str, Any] = {"id": id, "loop": None if end else loop.state_dict()}
+                    state |= {"changes": surroundings.changes(), **self._state()}
+                    self.checkpoints.save(call, state, urgent=not end)
+                except Unsaved as reason:
+                    self._give_up(reason, quietly=end)
+
+        state = surroundings and self._resume(call, loop, surroundings, id)
+        if state and state["loop"] is None:
+            return
+        self._busy = True
+        try:
+            if not state:
+                loop.start(self._allowance(call, recipe))
+            while not loop.done:  # again only if a handler of the signal lets the program live
+                with held_signals() as signals:
+                    while not (loop.done or signals):
+                        self._step(loop)
+                        if self.checkpoints and self.checkpoints.due():
+                            save(end=False)
+                    if signals and loop.steps:
+                        save(end=False)
+        finally:
+            self._busy = False
+        loop.finish()
+        save(end=True)
+
+    def _allowance(self, call: int, recipe: Recipe) -> float | None:
+        """The seconds of one call."""
+        if self.budget is None:
+            return recipe.seconds
+        own = self.claims[call]
+        return (self.budget - self.seconds) * own / (own + sum(self.shares[call + 1 :]))
+
+    def _step(self, loop: Loop) -> None:
+        error = loop.step()
+        self.shared_steps += 1
+        if error is not None or time.perf_counter() - self._told > _BEAT:
+            point = self._point(loop.loss.item(), error)
+            if error is not None:
+                self._keep(point)
+            left = loop.seconds_left if self.budget is None else self.budget - self.seconds
+            self._tell(point, self.steps + loop.total - loop.steps, max(0, left))
+
+    def report(self, step: int, train: float, validation: float | None, steps: int | None) -> None:
+        self.own_steps = step
+        self._keep(point := self._point(train, validation))
+        if self.rehearsal and self.claims:
+            return
+        if validation is not None or time.perf_counter() - self._told > _BEAT:
+            left = max(0, steps - step) * self.seconds / step if steps and step else None
+            self._tell(point, steps and self.shared_steps + steps, left)
+
+    def _point(self, train: float, validation: float | None) -> dict[str, float]:
+        checked = {} if validation is None else {"validation": validation}
+        return {"step": self.steps, "train": train, **checked, "seconds": self.seconds}
+
+    def _keep(self, point: dict[str, float]) -> None:
+        if len(self.history) >= MAX_POINTS:  # checks are rarer, and say more, than bare losses
+            bare = [i for i, old in enumerate(self.history) if "validation" not in old]
+            gone = set((bare if len(bare) > MAX_POINTS // 2 else range(MAX_POINTS))[::2])
+            self.history[:] = [old for i, old in enumerate(self.history) if i not in gone]
+        self.history.append(point)
+
+    def _tell(self, point: dict[str, float], steps: int | None, left: float | None) -> None:
+        self._told = time.perf_counter()
+        self.tell(**point, steps=steps, seconds_left=left)
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "history": self.history,
+            "steps": self.shared_steps,
+            "seconds": (self.seconds, self.cpu_seconds),
+            "random": random_states(),
+        }
+
+    def _resume(
+        self, call: int, loop: Loop, surroundings: Surroundings, id: str
+    ) -> dict[str, Any] | None:
+        assert self.checkpoints
+        state = self.checkpoints.load(
+            call, lambda state: state["id"] == id and surroundings.fits(state["changes"])
+        )
+        if state is None:
+            return None
+        if state["loop"] is not None:
+            loop.load_state_dict(state["loop"])
+            self.note(f"resumed at step {state['steps'] + self.own_steps:,}")
+        surroundings.apply(state["changes"])
+        set_random_states(state["random"])
+        for point in (point for point in state["history"] if point["step"] > self.steps):
+            self.tell(**point, replayed=True)
+        self.history[:], self.shared_steps = state["history"], state["steps"]
+        wall, cpu = state["seconds"]
+        self._wall, self._cpu = time.perf_counter() - wall, time.process_time() - cpu
+        return state
+
+    def _give_up(self, reason: Unsaved, *, quietly: bool) -> None:
+        if self.checkpoints and not quietly:
+            message = "%s: this fit cannot be resumed, since a checkpoint cannot hold %s"
+            log.warning(message, self.checkpoints.label, reason)
+            self.checkpoints = None
