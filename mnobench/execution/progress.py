@@ -15,15 +15,15 @@ from mnobench.formats.records import Record
 from mnobench.hooks import Progress
 from mnobench.results.text import number, printable
 
-_FIRST_LINE, _LONGEST_GAP = 3, 60  # seconds of a fit; the gaps between lines grow with its time
+_FIRST_LINE, _LONGEST_GAP = 2, 60  # seconds of a fit; the gaps between lines grow with its time
 
 
 @dataclass
 class _Running:
     bar: bars.TaskID
-    trial: int = 0
+    trial: int | None = None
     validation: float | None = None
-    next_line: float = _FIRST_LINE
+    next_line: float = 0
 
 
 class Reporter:

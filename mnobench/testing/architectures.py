@@ -187,7 +187,8 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
 
         def check(fit: BriefFit) -> None:
             data = fit.dataset.problem, fit.dataset.train, fit.dataset.validation
-            self.bench.on_device(fault_of_architecture, fit.candidate, *data)
+            fault = self.bench.on_device(fault_of_architecture, fit.candidate, *data)
+            require(not fault, str(fault))
 
         self._each(check)
 

@@ -22,7 +22,6 @@ from mnobench.suite.models import Entrant
 from mnobench.suite.pickling import pack
 from mnobench.suite.plan import make_plan
 from mnobench.suite.validation import Place
-from mnobench.testing.group import require
 from mnobench.testing.probes import PROBES, Probe
 
 _SIZES = {"n_alpha": 24, "n_validation": 16, "n_holdout": 64, "n_test": 64}
@@ -101,14 +100,13 @@ class Bench:
         cell = make_plan(suite, self.registry).cells[0]
         return cell.model, Dataset(cell.dataset, cell.seed, self._cache)
 
-    def on_device(self, find_fault: Callable[[bytes], str | None], *values: Any) -> None:
+    def on_device(self, find_fault: Callable[[bytes], str | None], *values: Any) -> str | None:
         """All checks of a bench share one process, which ends with this one at the latest."""
         try:
             packed = pack(values)
         except InputError as error:
             raise NotApplicable(str(error)) from None
-        fault = self._pretender.call(find_fault, packed)
-        require(fault is None, fault or "")
+        return self._pretender.call(find_fault, packed)
 
     @cached_property
     def _pretender(self) -> Worker:

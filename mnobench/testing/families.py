@@ -59,7 +59,9 @@ class FamilyChecks(ComponentGroup[Family]):
         the `device` of an argument."""
         if not isinstance(self.part.component, GeneratedFamily):
             raise NotApplicable("it has no solver")
-        self.bench.on_device(fault_of_family, self.part.component, self._request(n_alpha=1, n_u=1))
+        request = self._request(n_alpha=1, n_u=1)
+        fault = self.bench.on_device(fault_of_family, self.part.component, request)
+        require(not fault, str(fault))
 
     def shapes(self) -> None:
         """Samples must be float32 and match `problem()`: alpha [A, S, C], u [A, U, S, C] and

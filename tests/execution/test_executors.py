@@ -1,16 +1,19 @@
 """Serial, pooled, sharded and Dask runs are one and the same. Dask listens on 127.0.0.1 only."""
 
+import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 
 from mnobench import InputError
-from mnobench.execution import remote
+from mnobench.execution import cluster, remote
 from mnobench.results.store import read_folders
 from processes import environment_with_trouble, start, wait_until, write_suite
 from support import SMALL, run, small_suite
@@ -76,6 +79,64 @@ def test_a_dask_worker_without_a_plugin_is_an_error_before_any_cell(tmp_path, sc
     assert process.returncode == 2
     assert "lacks the package trouble 1.0" in errors
     assert not list(tmp_path.glob("out/records/*"))
+
+
+def test_ctrl_c_stops_a_cell_on_dask_after_a_checkpoint(tmp_path, scheduler):
+    suite = small_suite(models=["mno"], bounds=[], training={"steps": 10**7})
+    curve = tmp_path / "out/curves/green.mno.0.jsonl"
+    for resumes in (False, True):  # it could not, if the first were still at work
+        curve.unlink(missing_ok=True)
+        process = start(
+            *(
+                "run",
+                write_suite(tmp_path, suite),
+                "--scheduler",
+                scheduler,
+                "--out",
+                curve.parents[1],
+            ),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        wait_until(curve.exists)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+        assert (process.returncode, "resumed at step" in errors) == (130, resumes)
+
+
+def test_a_worker_goes_on_answering_while_it_is_checked(monkeypatch):
+    answered = threading.Event()
+    monkeypatch.setattr(remote.Worker, "call", lambda *_: answered.wait(60) or pytest.fail("mute"))
+    needs = remote.Needs(versions={}, modules={}, files={}, device="cpu", threads=9)
+
+    async def beat():
+        answered.set()
+
+    async def both():
+        await asyncio.gather(remote.check(needs), beat())
+
+    asyncio.run(both())
+
+
+def test_a_scheduler_without_mnobench_is_an_error(tmp_path, scheduler, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    ask = distributed.Client.run_on_scheduler
+    monkeypatch.setattr(distributed.Client, "run_on_scheduler", lambda c, f, _: ask(c, f, "absent"))
+    with pytest.raises(InputError, match="the Dask scheduler lacks mnobench"):
+        run(SUITE, tmp_path, workers=None, scheduler=scheduler)
+
+
+def test_a_run_says_that_it_waits_for_workers(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(
+        n_workers=0, processes=False, protocol="tcp://", **local
+    ) as empty:
+        said = []
+        monkeypatch.setattr(cluster, "_PATIENCE", 0.1)
+        monkeypatch.setattr(cluster, "say", lambda line: (said.append(line), empty.scale(1)))
+        suite, address = small_suite(bounds=[]), empty.scheduler_address
+        assert run(suite, tmp_path, workers=None, scheduler=address)[0].status == "ok"
+    assert said == [f"waiting for workers to join the scheduler at {address}"]
 
 
 @pytest.mark.parametrize(

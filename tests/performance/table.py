@@ -13,6 +13,7 @@ from tabulate import tabulate
 import against_deepxde
 import against_exponax
 import against_sklearn
+import long_runs
 import own_costs
 
 MEASURES = {
@@ -23,6 +24,9 @@ MEASURES = {
     "sklearn": against_sklearn.rows,
     "workers": own_costs.workers,
     "growth": own_costs.growth,
+    "resuming": long_runs.resuming,
+    "checkpoints": long_runs.checkpoints,
+    "streaming": long_runs.streaming,
 }
 
 if __name__ == "__main__":

@@ -1,0 +1,119 @@
+"""The limits of jobs, containers and file systems, and sizes that are beyond them."""
+
+import errno
+import fcntl
+import re
+
+import psutil
+import pytest
+import torch
+
+from mnobench.api import available_memory
+from mnobench.api.memory import cgroup_room
+from mnobench.execution import executors
+from mnobench.execution.options import Options, make_jobs
+from mnobench.execution.run import _count_workers
+from mnobench.identity.cache import Cache
+from mnobench.isolation import isolated
+from mnobench.registry import Registry
+from mnobench.suite.plan import make_plan
+from processes import write_suite
+from support import run, small_suite
+
+V2 = {
+    "proc/self/cgroup": "0::/slurm/job_1/step_0\n",
+    "sys/fs/cgroup/slurm/job_1/step_0/memory.max": "max\n",
+    "sys/fs/cgroup/slurm/job_1/memory.max": "1000\n",
+    "sys/fs/cgroup/slurm/job_1/memory.current": "900\n",
+    "sys/fs/cgroup/slurm/job_1/memory.stat": "anon 600\nactive_file 100\ninactive_file 200\n",
+}
+V1_IN_A_CONTAINER = {  # its own group is mounted as the root
+    "proc/self/cgroup": "5:cpu,cpuacct:/docker/a\n4:memory:/docker/a\n",
+    "sys/fs/cgroup/memory/memory.limit_in_bytes": "1000\n",
+    "sys/fs/cgroup/memory/memory.usage_in_bytes": "900\n",
+    "sys/fs/cgroup/memory/memory.stat": "inactive_file 1\ntotal_inactive_file 300\n",
+}
+
+
+@pytest.mark.parametrize(("files", "room"), [(V2, [400]), (V1_IN_A_CONTAINER, [400]), ({}, [])])
+def test_a_control_group_has_room_for_its_limit_less_what_cannot_be_dropped(tmp_path, files, room):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(cgroup_room(tmp_path)) == room
+
+
+def test_a_slurm_jobs_memory_limits_the_workers_and_the_cells(cli, tmp_path, monkeypatch):
+    used = psutil.Process().memory_info()
+    megabytes = (used.rss - used.shared) // 2**20 + 600
+    monkeypatch.setenv("SLURM_MEM_PER_CPU", str(megabytes // 2))
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
+    assert 500 < available_memory() / 2**20 < 700
+    assert _count_workers(jobs(tmp_path), Options(), None, Cache(tmp_path)) == 1
+    status, _, errors = cli("run", "--model=mno", "--set=models.mno.settings.width=4000")
+    assert (status, "Choose a smaller model" in errors) == (2, True)
+
+
+def jobs(folder, device="cpu"):
+    plan = make_plan(small_suite(seeds=[0, 1, 2, 3]), Registry.installed())
+    return make_jobs(plan, Options(device=device), Cache(folder))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("n_u_test=100000000", r"at least \d+(\.\d)? [GT]B of memory.* lower n_u, n_u_test"),
+        ("n_test=100000000", r"at least \d+(\.\d)? GB of (memory|disk)"),
+        ("models.mno.settings.depth=1000000", "more than the limit of 20,000 tensors"),
+    ],
+)
+def test_huge_sizes_are_refused(cli, tmp_path, monkeypatch, change, message):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "16000")
+    suite = write_suite(tmp_path, small_suite(models=[{"name": "mno", "settings": {"width": 2}}]))
+    status, _, errors = cli("run", suite, "--set", change)
+    assert status == 2
+    assert re.search(message, errors), errors
+
+
+def test_the_estimate_of_a_huge_model_is_its_true_size(cli):
+    def terabytes(width):
+        errors = cli("run", "--model=mno", f"--set=models.mno.settings.width={width}")[2]
+        return float(re.search(r"at least ([\d.]+) TB of memory", errors)[1])
+
+    assert terabytes(1_000_000) == pytest.approx(4 * terabytes(500_000), rel=0.02)
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_without_locks_will_do(tmp_path, monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, "no locks here")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    assert run(small_suite(bounds=["holdout"]), tmp_path)[0].certificate
+    assert (tmp_path / "report.html").exists()
+
+
+def test_each_worker_gets_a_gpu_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2, 5,GPU-a")
+    waiting = jobs(tmp_path, "cuda")
+    assert _count_workers(waiting, Options(), None, Cache(tmp_path)) == 3
+
+    def seen(worker, *_):
+        return worker._environment["CUDA_VISIBLE_DEVICES"]
+
+    monkeypatch.setattr(executors, "in_worker", seen)
+    outcomes = executors.in_pool(waiting, None, lambda *_: None, workers=3, timeout=None)
+    assert {gpu for _, gpu in outcomes} == {"2", "5", "GPU-a"}
+
+
+def test_the_gpus_generator_is_put_back_too(monkeypatch):
+    states = ["the caller's"]
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", states.append)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda: states[-1])
+    monkeypatch.setattr(torch.cuda, "set_rng_state", states.append)
+    with isolated(7):
+        assert states[-1] == 7
+    assert states[-1] == "the caller's"

@@ -1,0 +1,95 @@
+"""The GPU's path, on a device that computes on the CPU under CUDA's rules."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import pytest
+import torch
+
+import on_device
+from mnobench.execution.worker import Worker
+from mnobench.registry import Registry
+from mnobench.testing import checks
+from mnobench_families.green import Green
+from mnobench_models.mean import Mean, MeanModel
+from mnobench_models.mno import MNO
+from support import SMALL, run, small_suite
+
+TINY = MNO(width=8, P=2, H=2)
+
+
+def names(kind):
+    return [
+        entry.name for entry in Registry.installed().offered_by("mnobench") if entry.kind == kind
+    ]
+
+
+@pytest.fixture(scope="module")
+def there(tmp_path_factory):
+    if not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"):
+        pytest.skip("this torch has no pretend device")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MNOBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        worker = Worker()
+    with closing(worker):
+        yield worker.call
+
+
+def test_every_architecture_bound_and_metric_gives_what_the_cpu_gives(there, tmp_path):
+    training = {"steps": 2, "checks": 1, "lr": 1e-4}
+    keys = {"models": names("architecture"), "metrics": names("metric"), "training": training}
+    suite = small_suite(datasets=[{"name": "green", **SMALL, "n_u": 2}], **keys)
+    suite["models"][suite["models"].index("mno")] = {"name": "mno", "bounds": names("bound")}
+    found, operations = there(on_device.records, suite, tmp_path / "device")
+    assert operations > 1000
+    assert [(r.model, r.reason, r.bounds) for r in found if r.failed or r.status != "ok"] == []
+    for device, cpu in zip(found, run(suite, tmp_path / "cpu"), strict=True):
+        assert device.metrics == pytest.approx(cpu.metrics, rel=0.05), device.model
+        assert [b.status for b in device.bounds] == [b.status for b in cpu.bounds]
+        assert there(on_device.saved_model_agrees, device.model_path)
+
+
+@pytest.mark.parametrize(
+    "recipe", [{"loss": "h1", "clip": 1}, {"optimizer": "adamw", "loss": "channel_rel_l2"}]
+)
+def test_a_checkpoint_is_written_and_read_there(there, tmp_path, recipe):
+    suite = small_suite(models=[TINY], bounds=[], training={"steps": 6, "checks": 3, **recipe})
+    ((resumed,), _) = there(on_device.records, suite, tmp_path / "device", 3)
+    assert resumed.metrics == pytest.approx(run(suite, tmp_path / "cpu")[0].metrics, rel=1e-3)
+
+
+@pytest.mark.parametrize("recipe", [{}, {"loss": "h1", "clip": 1}, {"optimizer": "adamw"}])
+def test_no_step_waits_for_the_device(there, recipe):
+    few, many = (there(lambda n=n: on_device.fitted(TINY, steps=n, **recipe))[0] for n in (2, 14))
+    assert few == many > 0
+
+
+def test_data_that_do_not_fit_stay_on_the_host(there):
+    for architecture in (TINY, Mean()):
+        whole, batches = (
+            there(lambda a=architecture, free=free: on_device.fitted(a, steps=3, free=free))
+            for free in (10**12, 10**4)
+        )
+        assert (whole[1], batches[1]) == ("pretend", "cpu")
+        assert torch.equal(whole[2], batches[2])
+
+
+def test_the_conformance_check_finds_a_tensor_that_stays_behind(there):
+    class Forgets(MeanModel):
+        def forward(self, inputs):
+            return super().forward(inputs) * torch.ones(inputs.x.shape[2], 1)
+
+    @dataclass(frozen=True, kw_only=True)
+    class Forgetful(Mean):
+        def build(self, problem):
+            return Forgets(problem.v)
+
+    @dataclass(frozen=True, kw_only=True)
+    class ByNumpy(Green):
+        def solve(self, alpha, u, x):
+            return super().solve(torch.tensor(alpha.numpy()), u, x)
+
+    for component, words in ((Forgetful, "another on the CPU (in forward"), (ByNumpy, ".cpu()")):
+        (verdict,) = (check.verdict() for check in checks(component) if check.name == "device")
+        assert verdict.status == "failed"
+        assert words in str(verdict)
