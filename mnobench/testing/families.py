@@ -58,7 +58,7 @@ class FamilyChecks(ComponentGroup[Family]):
         """Its solver must run on a GPU, for which a pretend one stands in. Make new tensors with
         the `device` of an argument."""
         if not isinstance(self.part.component, GeneratedFamily):
-            raise NotApplicable("it has no solver")
+            return  # nothing of it runs there
         request = self._request(n_alpha=1, n_u=1)
         fault = self.bench.on_device(fault_of_family, self.part.component, request)
         require(not fault, str(fault))

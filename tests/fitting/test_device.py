@@ -1,7 +1,6 @@
 """The GPU's path, on a device that computes on the CPU under CUDA's rules."""
 
 from contextlib import closing
-from dataclasses import dataclass
 
 import pytest
 import torch
@@ -9,9 +8,7 @@ import torch
 import on_device
 from mnobench.execution.worker import Worker
 from mnobench.registry import Registry
-from mnobench.testing import checks
-from mnobench_families.green import Green
-from mnobench_models.mean import Mean, MeanModel
+from mnobench_models.mean import Mean
 from mnobench_models.mno import MNO
 from support import SMALL, run, small_suite
 
@@ -72,24 +69,3 @@ def test_data_that_do_not_fit_stay_on_the_host(there):
         )
         assert (whole[1], batches[1]) == ("pretend", "cpu")
         assert torch.equal(whole[2], batches[2])
-
-
-def test_the_conformance_check_finds_a_tensor_that_stays_behind(there):
-    class Forgets(MeanModel):
-        def forward(self, inputs):
-            return super().forward(inputs) * torch.ones(inputs.x.shape[2], 1)
-
-    @dataclass(frozen=True, kw_only=True)
-    class Forgetful(Mean):
-        def build(self, problem):
-            return Forgets(problem.v)
-
-    @dataclass(frozen=True, kw_only=True)
-    class ByNumpy(Green):
-        def solve(self, alpha, u, x):
-            return super().solve(torch.tensor(alpha.numpy()), u, x)
-
-    for component, words in ((Forgetful, "another on the CPU (in forward"), (ByNumpy, ".cpu()")):
-        (verdict,) = (check.verdict() for check in checks(component) if check.name == "device")
-        assert verdict.status == "failed"
-        assert words in str(verdict)

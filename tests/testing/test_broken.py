@@ -53,6 +53,8 @@ class NetModel(Model):
             z = z - z.mean(1, keepdim=True)
         if self.fault == "mixes points":
             x = x - x.mean(2, keepdim=True)
+        if self.fault == "tensor on the CPU":
+            z = z * torch.ones(z.shape[-1])
         if self.fault == "takes points for shared":
             x = x[:1, :1]
         if self.fault == "dropout in evaluation":
@@ -127,6 +129,8 @@ class Scaling(GeneratedFamily):
 
     def solve(self, alpha, u, x):
         v = alpha[..., None] * u
+        if self.fault == "NumPy":
+            v = torch.tensor(v.numpy())
         if self.fault == "scales by the batch":
             v = v / alpha.max()
         return v.expand(-1, -1, -1, 2) if self.fault == "two channels" else v
@@ -185,6 +189,7 @@ BROKEN = [
     (Net(fault="random attribute"), "restore", "the restored model differs"),
     (Net(fault="other structure"), "structures", "disagrees with its forward pass"),
     (MisspeltSearch(), "search", "search.widht: unknown key"),
+    (Net(fault="tensor on the CPU"), "device", "another on the CPU (in forward"),
     (IgnoresWidth(), "search", "widths 1, 16 and 128"),
     (Scaling(fault="two channels"), "shapes", "expected float32 [3, 2, 32, 1]"),
     (Scaling(fault="wrong grid"), "shapes", "its points are not its grid"),
@@ -195,6 +200,7 @@ BROKEN = [
     (Scaling(fault="sup of most samples"), "sup", "at an end of its range: |v| reaches 2"),
     (Scaling(fault="gaussian"), "sup", "at an end of its range: |u| reaches 1.09"),
     (Scaling(fault="one split"), "splits", "train and validation hold the same sample"),
+    (Scaling(fault="NumPy"), "device", "call .cpu() first"),
     (Slack(fault="infinite"), "finite", "not finite"),
     (Slack(fault="unknown kind"), "finite", "'guarantee'"),
     (Slack(fault="assumes a structure"), "finite", "for a model with no structure"),
@@ -234,7 +240,7 @@ def test_every_check_has_a_broken_component():
 
 def test_a_wrong_shape_is_reported_once():
     statuses = [check.verdict().status for check in checks(Net(fault="one channel"))]
-    assert statuses == ["ok", "failed"] + ["skipped"] * 6
+    assert statuses == ["ok", "failed"] + ["skipped"] * 7
 
 
 @pytest.mark.parametrize("declining", [Net(fault="declines"), Slack(fault="declines")], ids=repr)
