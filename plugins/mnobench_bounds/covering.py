@@ -8,7 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from mnobench.api import Bound, BoundEstimator, Factor, Separable, Trial
+from mnobench.api import Bound, BoundEstimator, Factor, Layers, Separable, Trial
 from mnobench_bounds.formulas.covers import (
     Gap,
     LnCover,
@@ -29,13 +29,14 @@ _PROBED = 64  # operators on which Proposition 2.13 is compared with the trained
 class Covering(BoundEstimator):
     """A certificate for the mean squared error of a sum of products of networks.
 
-    With D parameters, n operators and outputs within +-beta, with probability 1 - delta,
+    With n operators and outputs within +-beta, with probability 1 - delta,
 
         risk <= 2 train + 3 eta + 5.03 beta^2 (ln N(eta / (4 beta)) + cost + ln(1 / delta)) / n.
 
-    N is the size of a grid on the parameters. It needs no held-out data, and is vacuous unless D
-    is below about n / 25. `covering:expectation` is the lemma as the paper states it, and
-    `covering:floor` is Theorem 3.5 with no approximation error, which is not a bound.
+    If k of the D parameters are non-zero, N counts their places and a grid on their values. The
+    bound needs no held-out data, and is vacuous unless k is below about n / 25.
+    `covering:expectation` is the lemma as the paper states it, and `covering:floor` is Theorem 3.5
+    with no approximation error, which is not a bound.
     """
 
     source: ClassVar = "[WS] Lemma 4.3"
@@ -52,6 +53,8 @@ class Covering(BoundEstimator):
             for factor in model.factors
         ]
         D = sum(tensor.numel() for tensor in model.tensors())
+        k = _non_zeros(model.tensors())
+        ledger.cost += math.log(D + 1)  # training chose k among 0..D, and k sets eta
         ln_kappa = _ln_kappa(model.tensors(), ledger)
         ln_lambda = math.log(model.features.output_scale) + ln_sensitivity(
             networks,
@@ -61,10 +64,10 @@ class Covering(BoundEstimator):
             bias=model.bias is not None,
         )
         cover = _Cover(
-            ln_size=partial(ln_parameter_cover, D, ln_kappa + ln_lambda),
-            D=D,
+            ln_size=partial(ln_parameter_cover, D, k, ln_kappa + ln_lambda),
+            D=k,
             cost=ledger.cost + model.cost,
-            terms={"ln_kappa": ln_kappa, "ln_Lambda": ln_lambda},
+            terms={"D": D, "k": k, "ln_kappa": ln_kappa, "ln_Lambda": ln_lambda},
         )
         return _Lemma(trial).all_forms(cover)
 
@@ -74,8 +77,9 @@ class PrintedCovering(BoundEstimator):
     """The certificate of `covering`, with the covering number of Propositions 2.13 and 3.1.
 
     Each output of a network counts as a network of its own, and again for every product that it
-    could stand in. `covering-printed:recount` counts it once. The terms set the bounds of
-    Proposition 2.13 on each network's output and slope against what the trained one reaches.
+    could stand in. `covering-printed:recount` counts it once. K counts a network's non-zero hidden
+    parameters and those of its fullest output. The terms set the bounds of Proposition 2.13 on
+    each network's output and slope against what the trained one reaches.
     """
 
     source: ClassVar = "[WS] Proposition 3.1"
@@ -95,11 +99,12 @@ class PrintedCovering(BoundEstimator):
 
         def cover(printed: bool) -> _Cover:
             # The class has one output, so each channel is covered by itself.
+            D = channels * product.parameters(printed=printed)
             return _Cover(
                 ln_size=lambda eta: channels * product.ln_cover(eta / scale, printed=printed),
-                D=channels * product.parameters(printed=printed),
+                D=D,
                 cost=ledger.cost + model.cost,
-                terms={"ln_T": product.ln_T},
+                terms={"D": D, "ln_T": product.ln_T},
             )
 
         lemma = _Lemma(trial)
@@ -108,6 +113,7 @@ class PrintedCovering(BoundEstimator):
         for factor, networks in zip(model.factors, classes, strict=True):
             features = getattr(model.features, factor.reads)(trial.train.inputs[:_PROBED])
             output, gradient = _reached(factor, features)
+            terms[f"K_{factor.reads}"] = networks.K
             terms[f"ln_out_{factor.reads}"] = networks.ln_out
             terms[f"reached_out_{factor.reads}"] = output
             terms[f"ln_lip_{factor.reads}"] = networks.ln_lip
@@ -118,7 +124,7 @@ class PrintedCovering(BoundEstimator):
 
 @dataclass(frozen=True, kw_only=True)
 class _Cover:
-    """A class that holds the model, with the D parameters that its cover counts."""
+    """A class that holds the model, with the D parameters that its cover puts on a grid."""
 
     ln_size: LnCover
     D: int
@@ -151,11 +157,11 @@ class _Lemma:
             delta=delta,
         )
         slack = gap.terms | {"train": self.train_mse}  # only the second half of it is slack
-        facts = {"D": cover.D, "n": n, "cost": cover.cost, "zero_predictor": self.zero_mse}
+        facts = {"n": n, "cost": cover.cost, "zero_predictor": self.zero_mse}
         return replace(
             self._stated(gap, f"targets lie within +-{beta:.4g}, and inputs within their ranges"),
             kind="expectation" if delta is None else "certificate",
-            terms=gap.terms | facts | cover.terms,
+            terms=gap.terms | cover.terms | facts,
             dominant=max(slack, key=slack.__getitem__),
         )
 
@@ -189,19 +195,32 @@ def _ln_kappa(tensors: list[Tensor], ledger: Ledger) -> float:
     return ledger(math.log(max(1.0, *(tensor.abs().max().item() for tensor in tensors))))
 
 
+def _non_zeros(tensors: list[Tensor]) -> int:
+    return sum(int(tensor.count_nonzero()) for tensor in tensors)
+
+
+def _fullest_output(layers: Layers) -> int:
+    """K: the most non-zero parameters that any one output has, the hidden layers included."""
+    skip = [] if layers.skip is None else [layers.skip]
+    rows = torch.column_stack([layers.weights[-1], layers.biases[-1], *skip])
+    hidden = _non_zeros([*layers.weights[:-1], *layers.biases[:-1]])
+    return hidden + int(rows.count_nonzero(dim=1).max())
+
+
 def _scalar_class(trial: Trial, model: Separable, factor: Factor, ledger: Ledger) -> ScalarClass:
     """A class that holds each output of a factor: all of its hidden layers, and one last row."""
     layers = factor.layers
-    one_output = Network(widths=[*layers.widths[:-1], 1], X=0, skip=layers.skip is not None)
-    return ScalarClass(
+    networks = ScalarClass(
         L=len(layers.weights),
         p=max(layers.widths[:-1]),
-        K=one_output.parameters,
+        K=_fullest_output(layers),
         kappa=math.exp(_ln_kappa(layers.tensors(), ledger)),
         X=feature_bound(trial, model.features, factor.reads),
         lam=slope(layers.activation),
-        skip=one_output.skip,
+        skip=layers.skip is not None,
     )
+    ledger.cost += math.log(networks.slots + 1)  # training chose K among 0..slots, and K sets eta
+    return networks
 
 
 def _sharing(model: Separable, channels: int) -> tuple[list[int], int]:

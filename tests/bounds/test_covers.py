@@ -1,3 +1,4 @@
+import decimal
 import math
 
 import numpy as np
@@ -119,6 +120,49 @@ def test_the_rate_picks_a_worse_accuracy_for_more_operators_until_3_8_million():
 def test_an_accuracy_of_one_half_takes_a_number_of_terms_with_27130_digits():
     ln_ln_terms = ws_sizes(eps=0.5, dW=1, dU=1, dV=1)["ln_ln_terms"]
     assert math.exp(ln_ln_terms) / math.log(10) == pytest.approx(27130, abs=1)
+
+
+def test_the_network_on_alpha_at_an_accuracy_of_one_half():
+    sizes = ws_sizes(eps=0.5, dW=1, dU=1, dV=1)
+    assert sizes["ln_L_l"] == sizes["ln_K_l"] == pytest.approx(math.log(12 * math.log(2)))
+    assert sizes["ln_kappa_l"] == pytest.approx(math.log(256))
+
+
+@pytest.mark.parametrize(
+    ("eps", "dW", "dU", "dV"), [(0.99, 1, 1, 1), (0.5, 1, 1, 2), (0.9, 2, 1, 1), (0.8, 1, 2, 3)]
+)
+def test_the_sizes_are_theorem_2_8_multiplied_out(eps, dW, dU, dV):
+    got = ws_sizes(eps=eps, dW=dW, dU=dU, dV=dV)
+    with decimal.localcontext(Emax=decimal.MAX_EMAX):
+        eps, dU, dV, c, two = map(decimal.Decimal, (eps, dU, dV, got["n_cW"], 2))
+        cube, grid, e = c.sqrt() ** c, dV.sqrt() ** dV, (1 / eps).ln()
+        delta = eps ** ((1 + dV) * (1 + c)) / (2 ** (dV + c + 2) * grid * cube)
+        n = (dU.sqrt() / delta) ** dU
+        P, N = 2 * c.sqrt() / eps, 2 ** (c + 2) * dV.sqrt() * cube / eps ** (c + 1)
+        H = n.sqrt() * grid * (2 ** (c + 2) * cube / eps ** (1 + c)) ** (dV + 1)
+        on_alpha, on_x = (2 ** (c + 1) * cube).ln(), (2 ** (dV + 1) * grid).ln()
+        K = {
+            "l": c**2 * (c.ln() + e + two.ln()),
+            "b": n**2 * (n.ln() + (dV + 1) * (c + 1) * e + on_x + (dV + 1) * on_alpha + two.ln()),
+            "tau": dV**2 * (dV.ln() + (c + 1) * e + on_alpha + two.ln()),
+        }
+        kappa_b = n ** (n / 2 + 1) * (1 / eps) ** ((dV + 1) * (n + 1) * (c + 1))
+        kappa_b *= (2 ** (dV + 2) * grid) ** (n + 1) * on_x.exp() ** ((dV + 1) * (n + 1))
+        kappa_tau = dV ** (dV / 2 + 1) * (2 ** (c + 2) * cube / eps ** (c + 1)) ** (dV + 1)
+        non_zeros = P**c * H**n * N**dV + P**c * K["l"] + H**n * K["b"] + N**dV * K["tau"]
+        expected = {f"ln_{size}_{name}": K[name].ln() for size in "LK" for name in K} | {
+            "ln_kappa_l": (c ** (c / 2 + 1) * (2 / eps) ** (c + 1)).ln(),
+            "ln_ln_kappa_b": kappa_b.ln().ln(),
+            "ln_kappa_tau": kappa_tau.ln(),
+            "ln_ln_non_zeros": non_zeros.ln().ln(),
+        }
+    for key, value in expected.items():
+        assert got[key] == pytest.approx(float(value), rel=1e-12), key
+
+
+def test_the_sizes_stay_finite_where_the_number_of_sensors_does_not():
+    sizes = ws_sizes(eps=0.01, dW=2, dU=2, dV=2)
+    assert sizes["ln_n_cU"] > 1000 and all(map(math.isfinite, sizes.values()))
 
 
 @pytest.mark.parametrize("a", [0.2, 0.7])

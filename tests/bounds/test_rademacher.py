@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, linalg, stats
 
 from mnobench.api import Activation
 from mnobench_bounds.formulas.activations import Smooth, activation_norm
@@ -114,6 +114,53 @@ def test_rho_exceeds_the_sobolev_norm_of_a_network(name, widths, seed):
     Ws = [W.tolist() for W in weights]
     bound = koopman_lemma(Ws=Ws, head=head.tolist(), r=2, activation=name, a=0.5, n=1)
     assert ln_sobolev(network, LINE, 1) <= bound["ln_sobolev_norm"]
+
+
+def lemma(head, M=None):
+    """For one layer that changes nothing, on one point."""
+    Ws, M = [np.eye(np.shape(head)[1]).tolist()], M if M is None else np.asarray(M).tolist()
+    return koopman_lemma(Ws=Ws, head=head, r=2, activation="sine", a=0.5, n=1, M=M)
+
+
+@pytest.mark.parametrize("c", [1e-300, 0.01, 1, 1e308])
+def test_scaling_the_output_matrix_changes_the_norm_and_not_the_complexity(c):
+    head = [[1.0, -2.0], [0.5, 0.3], [0.0, 1.0]]
+    plain, scaled = lemma(head), lemma(head, c * np.eye(3))
+    assert scaled["ln_rademacher"] == pytest.approx(plain["ln_rademacher"])
+    assert scaled["ln_sobolev_norm"] == pytest.approx(plain["ln_sobolev_norm"] - math.log(c) / 2)
+
+
+def test_with_an_output_matrix_the_norm_is_that_of_the_whitened_network():
+    A, M = np.array([[1.0], [-3.0]]), np.array([[2.0, 1.0], [1.0, 5.0]])
+    whitened = torch.from_numpy(np.linalg.solve(linalg.sqrtm(M), A))
+    exact = ln_sobolev(lambda z: z @ whitened.T * gaussian(z, 2), LINE, 1)
+    assert lemma(A.tolist(), M)["ln_sobolev_norm"] == pytest.approx(exact)
+
+
+@given(seed=st.integers(0, 999))
+def test_the_best_output_matrix_gives_the_sum_of_the_singular_values_of_the_head(seed):
+    A, other = np.random.default_rng(seed).normal(size=(2, 3, 3))
+    U, singular, _ = np.linalg.svd(A)
+    gain = math.log(singular.sum() / (math.sqrt(3) * np.linalg.norm(A)))
+    best = lemma(A.tolist(), U * singular @ U.T)["ln_rademacher"]
+    assert best == pytest.approx(lemma(A.tolist())["ln_rademacher"] + gain)
+    assert best <= lemma(A.tolist(), other @ other.T + 1e-3 * np.eye(3))["ln_rademacher"]
+
+
+@pytest.mark.parametrize(
+    ("M", "message"),
+    [
+        ([[1]], "2 rows of 2 numbers"),
+        ([[1, 0, 0], [0, 1, 0]], "2 rows of 2 numbers"),
+        ([[1e-20, 1e-20], [0, 1e-20]], "a symmetric"),
+        ([[1, 2], [2, 1]], "a positive definite .* from -1 to 3"),
+        ([[1, 0], [0, 1e-12]], "a positive definite matrix that is not nearly singular"),
+        ([[0, 0], [0, 0]], "a positive definite"),
+    ],
+)
+def test_a_bad_output_matrix_is_refused(M, message):
+    with pytest.raises(ValueError, match=f"M: expected {message}"):
+        lemma([[1.0], [2.0]], M)
 
 
 def test_the_cut_off_coordinate_is_no_larger_than_the_split_assumes():

@@ -114,6 +114,36 @@ class LeastSquares(Architecture):
         model.network.head.weight.data[0], model.network.head.bias.data[0] = solution.split(2)
 
 
+class WideModel(AffineModel):
+    def __init__(self, problem):
+        super().__init__(problem)
+        self.network = MLP([2, 64, 1], "relu")
+
+    def structures(self):
+        factor = Factor(reads="alpha_u", layers=self.network.layers())
+        yield Separable(features=self.features, factors=(factor,))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pruned(LeastSquares):
+    """The large coefficients of that fit, as relu(z) - relu(-z). The data decide how many stay."""
+
+    def build(self, problem):
+        return WideModel(problem)
+
+    def fit(self, model, training):
+        affine = AffineModel(model.features.problem)
+        affine.features = model.features
+        super().fit(affine, training)
+        for parameter in affine.parameters():
+            parameter.data *= parameter.abs() > 0.2
+        for parameter in model.parameters():
+            parameter.data.zero_()
+        (hidden,), head, signs = model.network.inner, model.network.head, torch.tensor([1.0, -1])
+        hidden.weight.data[:2] = signs[:, None] * affine.network.head.weight.data
+        head.weight.data[0, :2], head.bias.data = signs, affine.network.head.bias.data
+
+
 class CountsPoints:
     """A trial that passes off every point of every function as an operator."""
 
@@ -182,7 +212,7 @@ def outcomes(out, bounds, *, seeds, shared, model="least-squares", **sizes):
         for name, (of, o) in bounds.items()
     ]
     suite = {"datasets": [card | sizes], "models": [model], "bounds": entries, "delta": DELTA}
-    classes = {"coins": Coins, "least-squares": LeastSquares, "judged": Judged}
+    classes = {"coins": Coins, "least-squares": LeastSquares, "pruned": Pruned, "judged": Judged}
     records = run(suite | {"seeds": list(range(seeds))}, out, classes=classes, cache=False)
     failed, vacuous = dict.fromkeys(bounds, 0.0), dict.fromkeys(bounds, 0.0)
     for record in records:
@@ -209,6 +239,21 @@ def test_certificates_hold_where_they_are_far_from_vacuous(tmp_path, seeds, shar
     failed, vacuous = outcomes(tmp_path, CERTIFICATES, seeds=seeds, shared=shared, **sizes)
     assert max(failed.values()) <= DELTA, failed
     assert {name for name, share in vacuous.items() if share} <= {"spectral"}, vacuous
+
+
+@pytest.mark.parametrize("seeds", [5, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("shared", [True, False])
+def test_the_covers_hold_for_a_pruned_model_that_is_too_large_to_certify_dense(
+    tmp_path, seeds, shared
+):
+    """A grid on all its 257 parameters would be vacuous for 1,024 operators."""
+    bounds = {name: CERTIFICATES[name] for name in ("covering", "covering-printed")}
+    sizes = {"n_alpha": 1024, "n_u": 1}
+    failed, vacuous = outcomes(
+        tmp_path, bounds, seeds=seeds, shared=shared, model="pruned", **sizes
+    )
+    assert max(failed.values()) <= DELTA, failed
+    assert not any(vacuous.values()), vacuous
 
 
 @pytest.mark.parametrize("seeds", [2, pytest.param(20, marks=pytest.mark.slow)])

@@ -5,15 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
-from scipy.special import logsumexp
+from pydantic import Field
+from scipy.special import betaln, logsumexp
 
 from mnobench_bounds.formulas.inputs import AtLeastOne, Count, NonNegative, OpenUnit, Positive
 from mnobench_bounds.formulas.logs import ln, ln_count
 
 LnCover = Callable[[float], float]
 """ln of the number of functions that come within eta of all others, for each eta."""
+NonZeros = Annotated[int, Field(ge=0)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +60,23 @@ def ln_sensitivity(
     return float(np.logaddexp(ln_lambda, 0) if bias else ln_lambda)
 
 
-def ln_parameter_cover(D: int, ln_kappa_Lambda: float, eta: float) -> float:
-    """ln of the size of a grid on D parameters that comes within eta of every function."""
-    return D * ln_count(ln_kappa_Lambda - math.log(eta))
+def ln_places(slots: int, k: int) -> float:
+    """ln C(slots, k): the ways to place k non-zero parameters."""
+    return 0.0 if k in (0, slots) else -math.log(slots + 1) - float(betaln(slots - k + 1, k + 1))
+
+
+def ln_parameter_cover(D: int, k: int, ln_kappa_Lambda: float, eta: float) -> float:
+    """ln of the size of an eta-cover of the functions with at most k of D parameters non-zero.
+
+    It has a grid on each set of k parameters.
+    """
+    return ln_places(D, k) + k * ln_count(ln_kappa_Lambda - math.log(eta))
+
+
+def _non_zeros(D: int, k: int | None) -> int:
+    if k is not None and k > D:
+        raise ValueError(f"k: expected at most D = {D}, got {k}")
+    return D if k is None else k
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +105,12 @@ def lemma_4_3(
 
     The first is a Chernoff bound on each element of the cover: for a loss in [0, B], the risk is
     at most twice the sample mean plus 2 B ln(1/delta) / (1.5936 n), and B = 4 beta^2. Any eta
-    that is fixed in advance is valid; this one is best for a cover of D parameters.
+    that is fixed with the class is valid; this one is best for a grid on D parameters. Where the
+    data pick the class, and with it D and eta, `cost` must pay for that choice.
     """
     rate, slope = (112 / 3, 6) if delta is None else (5.03, 3)
     rate *= beta**2 / n
-    eta = rate * D / slope
+    eta = rate * max(D, 1) / slope  # a cover needs eta > 0, even with no parameters
     nats = ln_cover(eta / (4 * beta)) + cost - (0 if delta is None else math.log(delta))
     terms = {"train": 2 * train_mse, "resolution": slope * eta, "complexity": rate * nats}
     return Gap(eta=eta, terms=terms)
@@ -115,7 +133,7 @@ def theorem_3_5(
     its repair multiplies the cross term by sqrt(2) and changes nothing else.
     """
     rate = 112 * beta**2 / (3 * n_alpha)
-    eta = D * (rate + 16 * sigma**2 / points) / (8 * sigma + 6)
+    eta = max(D, 1) * (rate + 16 * sigma**2 / points) / (8 * sigma + 6)
     nats_per_point = (ln_cover(eta) + math.log(2)) / points
     terms = {
         "approximation": 4 * eps**2,
@@ -137,11 +155,13 @@ def param_cover(
     lam: AtLeastOne = 1.0,
     output_bias: bool = False,
     trained_theta: bool = False,
+    k: NonZeros | None = None,
 ) -> dict[str, float]:
     """A cover of a sum of `terms` products of networks whose D parameters lie within +-kappa.
 
     Each network has its `widths` from input to output, and inputs within +-X. The activation is
-    lam-Lipschitz. ln_cover = D ln(floor(kappa Lambda / eta) + 1).
+    lam-Lipschitz. At most k parameters are non-zero; by default, k = D.
+    ln_cover = ln C(D, k) + k ln(floor(kappa Lambda / eta) + 1).
     """
     if len(X) != len(widths) or min(map(len, widths), default=0) < 2:
         raise ValueError("expected two or more widths and one X for each of one or more networks")
@@ -149,7 +169,7 @@ def param_cover(
     D = sum(network.parameters for network in networks) + output_bias + trained_theta * terms
     ln_kappa = math.log(kappa)
     ln_lambda = ln_sensitivity(networks, ln_kappa, terms, theta=trained_theta, bias=output_bias)
-    ln_cover = ln_parameter_cover(D, ln_kappa + ln_lambda, eta)
+    ln_cover = ln_parameter_cover(D, _non_zeros(D, k), ln_kappa + ln_lambda, eta)
     return {"D": D, "ln_Lambda": ln_lambda, "ln_cover": ln_cover}
 
 
@@ -162,10 +182,16 @@ def ws_gap(
     train_mse: NonNegative,
     cost: NonNegative = 0.0,
     delta: OpenUnit = 0.05,
+    k: NonZeros | None = None,
 ) -> dict[str, float]:
-    """[WS] Lemma 4.3 on the mean squared error: on average, and with probability 1 - delta."""
-    cover = partial(ln_parameter_cover, D, ln_kappa_Lambda)
-    gap = partial(lemma_4_3, cover, D=D, beta=beta, n=n_alpha, train_mse=train_mse, cost=cost)
+    """[WS] Lemma 4.3 on the mean squared error: on average, and with probability 1 - delta.
+
+    At most k of the D parameters are non-zero; by default, k = D. If k was counted on trained
+    weights, add ln(D + 1) to the `cost`.
+    """
+    k = _non_zeros(D, k)
+    cover = partial(ln_parameter_cover, D, k, ln_kappa_Lambda)
+    gap = partial(lemma_4_3, cover, D=k, beta=beta, n=n_alpha, train_mse=train_mse, cost=cost)
     average = gap(delta=None)
     return {
         "eta_expectation": average.eta,
@@ -184,16 +210,19 @@ def ws_theorem(
     n_alpha: Count,
     n_u: Count,
     n_x: Count,
+    k: NonZeros | None = None,
 ) -> dict[str, float]:
     """[WS] Theorem 3.5 as printed and as repaired, with each term of the latter.
 
     It is about an exact minimiser in a class that holds an eps-accurate network, neither of which
-    can be checked for a trained model. An optimisation gap adds to eps^2.
+    can be checked for a trained model. An optimisation gap adds to eps^2. At most k of the D
+    parameters are non-zero; by default, k = D.
     """
+    k = _non_zeros(D, k)
     theorem = partial(
         theorem_3_5,
-        partial(ln_parameter_cover, D, ln_kappa_Lambda),
-        D=D,
+        partial(ln_parameter_cover, D, k, ln_kappa_Lambda),
+        D=k,
         beta=beta,
         sigma=sigma,
         eps=eps,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise, takewhile
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mnobench_bounds.formulas.activations import Smooth, SmoothName, ln_activation_norm
 from mnobench_bounds.formulas.affine import Affine, chain, widths
@@ -112,14 +112,49 @@ def split_terms(
     }
 
 
+def _output_root(M: Matrix, m: int) -> tuple[NDArray[np.float64], float]:
+    """C and ln c such that M = c C C^T, where C C^T has the trace m of the identity."""
+    matrix = np.asarray(M, dtype=float)
+    if matrix.shape != (m, m):
+        raise ValueError(f"M: expected {m} rows of {m} numbers, one for each row of head")
+    largest = float(np.abs(matrix).max()) or 1.0
+    matrix = matrix / largest
+    if np.abs(matrix - matrix.T).max() > 1e-12:
+        raise ValueError("M: expected a symmetric matrix")
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] <= 0 or not is_injective(matrix):
+        raise ValueError(
+            "M: expected a positive definite matrix that is not nearly singular, got eigenvalues "
+            f"from {float(values[0]) * largest:.3g} to {float(values[-1]) * largest:.3g}"
+        )
+    mean = float(values.mean())
+    return vectors * np.sqrt(values / mean), math.log(largest) + math.log(mean)
+
+
 def koopman_lemma(
-    *, Ws: Matrices, head: Matrix, r: Positive, activation: SmoothName, a: Positive, n: Count
+    *,
+    Ws: Matrices,
+    head: Matrix,
+    r: Positive,
+    activation: SmoothName,
+    a: Positive,
+    n: Count,
+    M: Matrix | None = None,
 ) -> dict[str, float]:
-    """[MDNP] Lemma 1 for injective layers `Ws` followed by the window head z exp(-|z|^2 / r^2)."""
+    """[MDNP] Lemma 1 for injective layers `Ws` followed by the window head z exp(-|z|^2 / r^2).
+
+    M is the output matrix of the kernel k M: symmetric, positive definite and by default the
+    identity. The norm is that of M^(-1/2) f, so the complexity has sqrt(Tr M) |M^(-1/2) head|_F,
+    which scaling M does not change. M defines the class, so choose it without the training data.
+    """
     *layers, last = chain([*Ws, head])
-    ln_rho = sum(sobolev_terms(layers, last.W, r, Smooth(activation, a)).values())
+    A, ln_scale = last.W, 0.0
+    if M is not None:
+        root, ln_scale = _output_root(M, len(A))
+        A = np.linalg.solve(root, A).astype(np.float64)
+    ln_rho = sum(sobolev_terms(layers, A, r, Smooth(activation, a)).values())
     ln_rademacher = ln_rho + ln_ball(widths(layers)[0], len(head), n)
-    return {"ln_sobolev_norm": ln_rho, "ln_rademacher": ln_rademacher}
+    return {"ln_sobolev_norm": ln_rho - ln_scale / 2, "ln_rademacher": ln_rademacher}
 
 
 def koopman_split(

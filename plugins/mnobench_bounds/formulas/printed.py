@@ -7,8 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import ConfigDict
-from scipy.special import betaln, logsumexp
+from scipy.special import logsumexp
 
+from mnobench_bounds.formulas.covers import NonZeros, ln_places
 from mnobench_bounds.formulas.inputs import AtLeastOne, Count, NonNegative, Positive
 from mnobench_bounds.formulas.logs import ln, ln_count
 
@@ -27,8 +28,8 @@ class ScalarClass:
     """Affine layers."""
     p: Count
     """The largest width, the input's included."""
-    K: Count
-    """Parameters that are not zero."""
+    K: NonZeros
+    """The most parameters that are not zero."""
     kappa: AtLeastOne
     X: NonNegative
     R: Positive | None = None
@@ -62,8 +63,7 @@ class ScalarClass:
 
     def ln_grid(self, ln_h: float) -> float:
         """ln F: where the K parameters are, and their values on a grid of spacing h."""
-        places = -math.log(self.slots + 1) - betaln(self.slots - self.K + 1, self.K + 1)
-        return float(places) + self.K * ln_count(math.log(2 * self.kappa) - ln_h)
+        return ln_places(self.slots, self.K) + self.K * ln_count(math.log(2 * self.kappa) - ln_h)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +104,7 @@ class ProductClass:
 
 
 def ws_network(
-    *, L: Count, p: Count, K: Count, kappa: AtLeastOne, X: NonNegative, eta: Positive
+    *, L: Count, p: Count, K: NonZeros, kappa: AtLeastOne, X: NonNegative, eta: Positive
 ) -> dict[str, float]:
     """[WS] Proposition 2.13 for ReLU networks with L affine layers, on inputs within +-X.
 
