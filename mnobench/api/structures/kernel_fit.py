@@ -1,7 +1,7 @@
 """The problem that a sketched kernel machine solves, [MDNP] equation (11), and its solver."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 LossName = Literal["squared", "huber", "epsilon_insensitive", "pinball"]
+_Limit = Callable[[Callable[[float], Tensor], float], tuple[float, Tensor]]
 
 _RELAXATION = 1.7
 _CHECK = 10  # iterations between looks at the duality gap
@@ -62,6 +63,12 @@ class Solution:
     """[L, k, r]"""
     offset: float = 0.0
     tilt: float = 0.0
+    ridge: float = 0.0
+    """The one asked for, unless a limit raised it."""
+
+
+def _unlimited(weights: Callable[[float], Tensor], ridge: float) -> tuple[float, Tensor]:
+    return ridge, weights(ridge)
 
 
 class RidgeSolver:
@@ -124,25 +131,38 @@ class RidgeSolver:
     def least_squares(self, ridge: float) -> Tensor:
         return self._regress(self._cross, ridge)
 
-    def solve(self, ridge: float, *, iterations: int = 200, tolerance: float = 1e-3) -> Solution:
+    def solve(
+        self,
+        ridge: float,
+        *,
+        iterations: int = 200,
+        tolerance: float = 1e-3,
+        limit: _Limit = _unlimited,
+    ) -> Solution:
         """Stops once the duality gap is within `tolerance` of the objective. Resumes from the last
-        call, so that a path of ridges costs little more than one."""
+        call, so that a path of ridges costs little more than one.
+
+        `limit` keeps the weights in a ball. It gets those of each linear step as a function of the
+        ridge, and `ridge`. It returns that ridge or a larger one, with its weights.
+        """
         if self.loss.name == "squared":
-            return Solution(weights=self.least_squares(ridge))
+            raised, weights = limit(self.least_squares, ridge)
+            return Solution(weights=weights, ridge=raised)
         if not self._states:
-            self._start(ridge)
+            self._start(limit(self.least_squares, ridge)[1])
         for done in range(0, iterations, _CHECK):
             for _ in range(min(_CHECK, iterations - done)):
-                weights = self._iterate(ridge)
-            solution, objective = self._certify(weights, ridge)
-            dual = solution.offset - solution.tilt**2 / (2 * ridge)
+                raised, weights = limit(self._linear_step, ridge)
+                self._advance(weights)
+            solution, objective = self._certify(weights, raised)
+            dual = solution.offset - solution.tilt**2 / (2 * raised)
             if objective - dual <= tolerance * objective:
                 break
         return solution
 
-    def _start(self, ridge: float) -> None:
+    def _start(self, weights: Tensor) -> None:
         """From least squares, with a step at which its residuals reach the bend of the loss."""
-        coefficients = self._coefficients(self.least_squares(ridge))
+        coefficients = self._coefficients(weights)
         self._states = [features @ coefficients - targets for features, targets in self._blocks]
         typical = torch.cat([state.flatten()[:4096] for state in self._states]).abs().median()
         self._step = max(typical.item(), 1e-6) / self.loss.slope + (self.loss.name == "huber")
@@ -159,13 +179,14 @@ class RidgeSolver:
             residuals, slopes = self._split(state)
             self._aim += features.T @ (targets + residuals - self._step * slopes)
 
-    def _iterate(self, ridge: float) -> Tensor:
-        weights = self._regress(self._aim, ridge * self._step)
+    def _linear_step(self, ridge: float) -> Tensor:
+        return self._regress(self._aim, ridge * self._step)
+
+    def _advance(self, weights: Tensor) -> None:
         coefficients = self._coefficients(weights)
         for (features, targets), state in zip(self._blocks, self._states, strict=True):
             state += _RELAXATION * (features @ coefficients - targets - self._split(state)[0])
         self._reflect()
-        return weights
 
     def _certify(self, weights: Tensor, ridge: float) -> tuple[Solution, float]:
         """The tangent plane at the current residuals, and the objective at `weights`."""
@@ -178,4 +199,5 @@ class RidgeSolver:
             offset += (self.loss(residuals) - slopes * (residuals + targets)).sum()
             gradient += features.T @ slopes
         tilt = self._adjoint(gradient).norm().item()
-        return Solution(weights=weights, offset=offset.item(), tilt=tilt), objective.item()
+        solution = Solution(weights=weights, offset=offset.item(), tilt=tilt, ridge=ridge)
+        return solution, objective.item()

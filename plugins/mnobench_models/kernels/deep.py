@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, ClassVar, Literal
 
 import torch
@@ -20,12 +21,14 @@ from mnobench.api import (
     RidgeSolver,
     Samples,
     Training,
+    added,
     objective_17,
     transfer_norm,
     whitening,
 )
 from mnobench_models.kernels import matrices
 from mnobench_models.kernels.composition import Composition, DeepMachine, Trainable
+from mnobench_models.kernels.limit import Limit, norm_in
 from mnobench_models.kernels.machine import MachineArchitecture, Share, split_operators, spread
 from mnobench_models.kernels.shallow import thinned
 
@@ -72,6 +75,9 @@ class DeepVVRKHS(MachineArchitecture):
     inner_share: Share = 1.0
     """The share of the operators that train the inner layers. Below 1, the others give
     `perron-frobenius` a certificate. The last layer is fitted to all."""
+    radius: Positive | None = added(None)
+    """The most that the last layer's norm may be, as the bounds measure it. The exact solve raises
+    its ridge as far as that takes."""
 
     def build(self, problem: Problem) -> DeepMachine:
         outputs = problem.v.size * problem.v.channels
@@ -145,9 +151,15 @@ class DeepVVRKHS(MachineArchitecture):
         solver = RidgeSolver(blocks, ConvexLoss())
         # (17) times N m / 2 is half the sum of squares plus this times |f_L|.
         weight = self.lambda2 * training.samples.ids.numel() * math.sqrt(model.outputs) / 2
+        inside = partial(Limit(self.radius).fit, norm_in(model.last_layer()))
+
+        def solve(mixed: RidgeSolver, ridge: float) -> Tensor:
+            return basis @ mixed.least_squares(ridge)[0]
+
         fits = []
         for mixing in chain:
-            weights = basis @ _shrunk(solver.mixed(mixing), weight)
+            mixed = solver.mixed(mixing)
+            _, weights = inside(partial(solve, mixed), _shrinking(mixed, weight))
             layer = KernelLayer(kernel=kernel, centres=centres, weights=weights, mixing=mixing)
             model.adopt(layer)
             fits.append((training.error(model), layer))
@@ -155,8 +167,8 @@ class DeepVVRKHS(MachineArchitecture):
         model.cost = math.log(len(chain))
 
 
-def _shrunk(solver: RidgeSolver, weight: float) -> Tensor:
-    """The least of half the sum of squares plus weight |W|: a ridge fit with ridge |W| = weight.
+def _shrinking(solver: RidgeSolver, weight: float) -> float:
+    """The ridge that minimises half the sum of squares plus weight |W|: ridge |W| = weight.
 
     That product rises with the ridge, so there is one root; without one, W is all but zero.
     """
@@ -166,4 +178,4 @@ def _shrunk(solver: RidgeSolver, weight: float) -> Tensor:
 
     low, high = math.log(1e-10), math.log(1e20)
     ln_ridge = low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high)
-    return solver.least_squares(math.exp(ln_ridge))[0]
+    return math.exp(ln_ridge)

@@ -1,17 +1,17 @@
 """Exact vector-valued kernel regression."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from mnobench import NumericalError
-from mnobench.api import Count, Kernel, KernelLayer, Problem, Training
+from mnobench.api import Count, KernelLayer, Problem, Training
 from mnobench_models.kernels import matrices
+from mnobench_models.kernels.limit import Limit, Path, norm_in
 from mnobench_models.kernels.machine import KernelMachine, input_columns
-from mnobench_models.kernels.shallow import ShallowArchitecture, decades, interpolate
-from mnobench_models.kernels.tuning import Search
+from mnobench_models.kernels.shallow import ShallowArchitecture, decades, exact_solver
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,20 +37,22 @@ class ExactKernel(ShallowArchitecture):
     def fit(self, model: KernelMachine, training: Training) -> None:
         training = self.prepare(model, training, "use `sketched-kernel`")
         mixing = self.output_matrix(model, training)
-        kernel, start, model.cost = self.choose_kernel(model, training, self.search_rows)
+        kernel, start, model.cost = self.choose_kernel(model, training, self.search_rows, mixing)
         z, targets = model.rows(training.samples), model.targets(training.samples.y)
         directions = None
         if mixing is None and self.ridge is None and len(z) > self.search_rows:
             directions = matrices.leading(targets[:: len(z) // self.search_rows])
         few = targets if directions is None else targets @ directions.T
-        solve = _solver(kernel, z, few, mixing)
         layer = KernelLayer(kernel=kernel, centres=z, weights=model.weights, mixing=mixing)
         trial = layer if directions is None else replace(layer, mixing=directions)
+        inside = partial(Limit(self.radius).fit, norm_in(layer))
+        path = Path(partial(inside, exact_solver(kernel, z, few, mixing)))
         best: tuple[float, float, Tensor] | None = None
 
         def error(ridge: float) -> float:
             nonlocal best
-            if (weights := solve(ridge)) is None:
+            ridge, weights = path(ridge)
+            if weights is None:
                 return torch.inf
             model.adopt(replace(trial, weights=weights))
             value = training.error(model) if self.ridge is None else 0.0
@@ -66,27 +68,13 @@ class ExactKernel(ShallowArchitecture):
             # If every ridge near the start is too small to factorise, come down from a large one.
             for ridges in (knob, self.ridges(1.0, scan=4)):
                 if best is None:
-                    Search.along(ridges, error)
+                    path.choose(ridges, error)
         if best is None:
             raise NumericalError("the Gram matrix is singular to rounding. Try a larger `ridge`.")
         _, model.ridge, weights = best
         if directions is not None:
-            del solve  # and its Gram matrix
-            every_output = _solver(kernel, z, targets, None)(model.ridge)
+            del path  # and its Gram matrix
+            model.ridge, every_output = inside(exact_solver(kernel, z, targets, None), model.ridge)
             assert every_output is not None  # the search factorised this very matrix
             weights = every_output
         model.adopt(replace(layer, weights=weights))
-
-
-def _solver(
-    kernel: Kernel, z: Tensor, targets: Tensor, mixing: Tensor | None
-) -> Callable[[float], Tensor | None]:
-    """The weights for each ridge."""
-    gram = z.new_empty(len(z), len(z))
-    if mixing is None:
-        return lambda ridge: interpolate(kernel(z, z, out=gram), targets, ridge)
-    # K W (mixing mixing^T) + ridge W = targets mixing^T is diagonal in the eigenvectors of K.
-    values, vectors = torch.linalg.eigh(kernel(z, z, out=gram))
-    rotated = vectors.T @ (targets @ mixing.T)
-    curvature = values.relu()[:, None] * mixing.square().sum(1)
-    return lambda ridge: vectors @ (rotated / (curvature + ridge))

@@ -1,7 +1,8 @@
 """What the exact and the sketched machine share: their settings, and the choice of kernel."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -17,8 +18,10 @@ from mnobench.api import (
     Problem,
     Samples,
     Training,
+    added,
 )
 from mnobench_models.kernels import matrices
+from mnobench_models.kernels.limit import Limit, Path, norm_in
 from mnobench_models.kernels.machine import (
     NAMES,
     KernelMachine,
@@ -61,6 +64,9 @@ class ShallowArchitecture(MachineArchitecture):
     a list of rows over the channels or over all output values."""
     standardise: bool = True
     """Scale inputs and outputs as for every other model. If false, use the raw values."""
+    radius: Positive | None = added(None)
+    """The most that the norm of the fit may be, as the bounds measure it. The ridge is raised as
+    far as that takes, even a given one."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.M, str):
@@ -104,7 +110,7 @@ class ShallowArchitecture(MachineArchitecture):
         return Knob(_RIDGES, start=_RIDGES.index(start), scan=scan)
 
     def choose_kernel(
-        self, model: KernelMachine, training: Training, rows: int
+        self, model: KernelMachine, training: Training, rows: int, mixing: Tensor | None
     ) -> tuple[Kernel, float, float]:
         """A kernel, its ridge and the cost of choosing it, from exact fits to a few rows."""
         kernels = _Kernels(self, model, training)
@@ -114,9 +120,9 @@ class ShallowArchitecture(MachineArchitecture):
             return kernels.make(choice), self.ridge or 1e-6, 0.0
 
         samples = thinned(training.samples, rows)
-        z, targets = model.rows(samples), model.targets(samples.y)
-        directions = matrices.leading(targets)
-        targets = targets if directions is None else targets @ directions.T
+        z, outputs = model.rows(samples), model.targets(samples.y)
+        directions = matrices.leading(outputs)
+        targets = outputs if directions is None else outputs @ directions.T
         gram = z.new_empty(len(z), len(z))
         probe = _Probe(model)
 
@@ -128,7 +134,32 @@ class ShallowArchitecture(MachineArchitecture):
             probe.last = KernelLayer(kernel=kernel, centres=z, weights=weights, mixing=directions)
             return training.error(probe)
 
-        choice = Search({"ridge": self.ridges(scan=4)} | knobs, error).run()
+        limit = Limit(self.radius, tolerance=1e-3)
+
+        @lru_cache(maxsize=1)
+        def path(*values: Any) -> tuple[KernelLayer, Path[Tensor | None]]:
+            """The fits with one kernel. M is left out above, but the ball depends on it."""
+            kernel = kernels.make(dict(zip(knobs, values, strict=True)))
+            axes, y = (directions, targets) if mixing is None else (mixing, outputs)
+            layer = KernelLayer(kernel=kernel, centres=z, weights=model.weights, mixing=axes)
+            solve = exact_solver(kernel, z, y, mixing)
+            return layer, Path(partial(limit.fit, norm_in(layer), solve))
+
+        def inside(choice: dict[Hashable, Any]) -> tuple[float, KernelLayer | None]:
+            layer, fits = path(*(choice[key] for key in knobs))
+            ridge, weights = fits(choice["ridge"])
+            return ridge, None if weights is None else replace(layer, weights=weights)
+
+        def error_inside(choice: dict[Hashable, Any]) -> float:
+            if (layer := inside(choice)[1]) is None:
+                return torch.inf
+            probe.last = layer
+            return training.error(probe)
+
+        with_ridge = {"ridge": self.ridges(scan=4)} | knobs
+        choice = Search(with_ridge, error).run()
+        if self.radius is not None and inside(choice)[0] > choice["ridge"]:
+            choice = Search(with_ridge, error_inside).run()
         # The ridge moves a fit within the space of its kernel, so only the kernel is paid for.
         return kernels.make(choice), choice["ridge"], Search(knobs, error).cost
 
@@ -222,3 +253,17 @@ def interpolate(gram: Tensor, targets: Tensor, ridge: float) -> Tensor | None:
         return None
     half = torch.linalg.solve_triangular(factor, targets, upper=False)
     return torch.linalg.solve_triangular(factor.T, half, upper=True, out=half)
+
+
+def exact_solver(
+    kernel: Kernel, z: Tensor, targets: Tensor, mixing: Tensor | None
+) -> Callable[[float], Tensor | None]:
+    """The weights for each ridge."""
+    gram = z.new_empty(len(z), len(z))
+    if mixing is None:
+        return lambda ridge: interpolate(kernel(z, z, out=gram), targets, ridge)
+    # K W (mixing mixing^T) + ridge W = targets mixing^T is diagonal in the eigenvectors of K.
+    values, vectors = torch.linalg.eigh(kernel(z, z, out=gram))
+    rotated = vectors.T @ (targets @ mixing.T)
+    curvature = values.relu()[:, None] * mixing.square().sum(1)
+    return lambda ridge: vectors @ (rotated / (curvature + ridge))

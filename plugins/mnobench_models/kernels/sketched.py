@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -21,10 +22,10 @@ from mnobench.api import (
     whitening,
 )
 from mnobench_models.kernels import matrices, sketches
+from mnobench_models.kernels.limit import Limit, Path, safe_norm
 from mnobench_models.kernels.machine import Share, input_columns, split_operators
 from mnobench_models.kernels.shallow import ShallowArchitecture, decades
 from mnobench_models.kernels.sketched_expansion import Pretraining, SketchedMachine
-from mnobench_models.kernels.tuning import Search
 
 _ROWS_PER_BLOCK = 2048
 
@@ -124,7 +125,8 @@ class SketchedKernel(ShallowArchitecture):
         drawn = sketches.draw(self.sketch, size, len(z), self.p, training.seed)
         model.columns, model.indices, model.entries = (part.to(z.device) for part in drawn)
         mixing = self.output_matrix(model, training)
-        kernel, _, model.cost = self.choose_kernel(model, training, min(max(256, size), 1024))
+        few = min(max(256, size), 1024)
+        kernel, _, model.cost = self.choose_kernel(model, training, few, mixing)
         centres, sketch = z[model.columns], model.sketch(size)
         model.adopt(
             KernelLayer(kernel=kernel, centres=centres, weights=model.weights, mixing=mixing)
@@ -150,28 +152,41 @@ class SketchedKernel(ShallowArchitecture):
         self, model: SketchedMachine, training: Training, solver: RidgeSolver, basis: Tensor
     ) -> None:
         """Choose the ridge for least squares, which is cheap, and from there for the loss."""
+        layer, sketch = model.last_layer(), model.sketch(len(basis))
+
+        def norm(weights: Tensor) -> float:
+            head = solver.heads(weights)[model.median]
+            return safe_norm(replace(layer, weights=sketch.spread(basis @ head)), head)
+
+        limit = partial(Limit(self.radius).fit, norm)
+
+        @cache
+        def solve(ridge: float) -> tuple[float, Tensor]:
+            solution = solver.solve(ridge, iterations=self.iterations, limit=limit)
+            return solution.ridge, solution.weights
+
+        squared, own = Path(partial(limit, solver.least_squares)), Path(solve)
+
+        def take(path: Path[Tensor], ridge: float) -> None:
+            model.ridge, weights = path(ridge)
+            model.set_heads(basis @ solver.heads(weights))
 
         def squared_error(ridge: float) -> float:
-            model.set_heads(basis @ solver.heads(solver.least_squares(ridge)))
+            take(squared, ridge)
             return training.error(model)
 
-        fits: dict[float, Tensor] = {}
-
-        def solve(ridge: float) -> None:
-            if ridge not in fits:
-                weights = solver.solve(ridge, iterations=self.iterations).weights
-                fits[ridge] = basis @ solver.heads(weights)
-            model.set_heads(fits[ridge])
-
         def own_error(ridge: float) -> float:
-            solve(ridge)
+            take(own, ridge)
             return _mean_loss(model, training.validation)
 
-        model.ridge = Search.along(self.ridges(scan=4), squared_error)
+        ridge = squared.choose(self.ridges(scan=4), squared_error)
         if self.loss != "squared" and self.ridge is None:
             # Most of such a loss is noise that no fit removes, so small gains matter.
-            model.ridge = Search.along(replace(decades(model.ridge), gain=0.002), own_error)
-        solve(model.ridge)
+            ridge = own.choose(replace(decades(ridge), gain=0.002), own_error)
+        take(own, ridge)
+        # So far the norm was estimated, in a basis that is orthonormal only up to rounding.
+        if self.radius is not None and (size := safe_norm(model.last_layer())) > self.radius:
+            model.set_heads(model.coefficients * (self.radius / size))
 
 
 def _mean_loss(model: SketchedMachine, samples: Samples) -> float:

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVR
 
 from mnobench.api.structures.kernel_fit import ConvexLoss, RidgeSolver
 from mnobench_models.kernels import matrices
-from mnobench_models.kernels.deep import _shrunk
+from mnobench_models.kernels.deep import _shrinking
 
 RNG = np.random.default_rng(0)
 FEATURES, TARGETS = (torch.from_numpy(RNG.standard_normal((40, k))) for k in (3, 2))
@@ -78,5 +78,6 @@ def test_the_last_deep_layer_minimises_the_unsquared_norm(weight):
         residuals = FEATURES.numpy() @ w - TARGETS[:, 0].numpy()
         return residuals @ residuals / 2 + weight * np.linalg.norm(w)
 
-    weights = _shrunk(solver(ConvexLoss(), TARGETS[:, :1]), weight)[:, 0]
+    fits = solver(ConvexLoss(), TARGETS[:, :1])
+    weights = fits.least_squares(_shrinking(fits, weight))[0, :, 0]
     np.testing.assert_allclose(weights, least(objective, 3).x, atol=1e-5)
