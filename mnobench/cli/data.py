@@ -14,13 +14,14 @@ from mnobench.registry import Registry
 
 def register(app: typer.Typer) -> None:
     data = typer.Typer(
-        help="Inspect a data file, or export a data set.",
+        help="Inspect a data file, export a data set, or measure a family's smoothness.",
         epilog="Example: mnobench data inspect burgers.hdf5",
         no_args_is_help=True,
         rich_markup_mode=None,
     )
     data.command(epilog="Example: mnobench data inspect burgers.hdf5")(inspect)
     data.command(epilog="Example: mnobench data export green green.h5 --set n_alpha=64")(export)
+    data.command(epilog="Example: mnobench data smoothness green")(smoothness)
     app.add_typer(data, name="data")
 
 
@@ -78,3 +79,19 @@ def export(
         if getattr(card, key) != getattr(blank, key):
             keys[key] = getattr(card, key)
     print(yaml.safe_dump(json.loads(json.dumps(keys)), sort_keys=False), end="")
+
+
+def smoothness(
+    name: CardName, assignments: CardChanges = None, seed: Seed = 0, plugins: Plugins = None
+) -> None:
+    """Print lower estimates of a generated family's bounds and Lipschitz constants.
+
+    They are those of Assumption S and Theorem 2.8 in [WS]. No certificate needs the Lipschitz
+    constants.
+    """
+    from mnobench.data.smoothness import report
+    from mnobench.suite.exam import plan_exam
+    from mnobench.suite.overrides import Overrides
+
+    overrides = Overrides(plugins=plugins or (), assignments=assignments or ())
+    print(report(plan_exam(name, seed, overrides).dataset, seed))
