@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -24,6 +25,7 @@ _covered: dict[str, set[Path]] = defaultdict(set)
 _loaded: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
+@cache
 def _belongs_to_software(path: Path) -> bool:
     homes = [sys.prefix, sys.base_prefix, site.getusersitepackages(), "/dev", "/etc", "/proc"]
     homes += ["/sys", "/usr/share", "/usr/lib"]
