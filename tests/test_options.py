@@ -76,7 +76,7 @@ def test_every_key_of_the_recipe_changes_the_fit():
         return [(check["step"], check["validation"]) for check in trainer.history]
 
     recipe = Recipe(steps=12, warmup=0.5, batch=8, batch_n_u=2, batch_n_x=16, checks=2)
-    assert ignored([recipe], history) == set()
+    assert ignored([recipe, replace(recipe, quantise=True)], history) == set()
 
 
 @pytest.mark.parametrize("entry", FAMILIES, ids=lambda entry: entry.name)

@@ -29,6 +29,7 @@ from mnobench.api.streams import Streams
 from mnobench.api.structures.base import Structure
 from mnobench.api.structures.kernel import KernelExpansion, SketchedExpansion
 from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
+from mnobench.api.structures.quantised import Quantised
 from mnobench.api.structures.separable import Factor, Separable
 from mnobench.api.structures.stack import LayerStack, Window
 from mnobench.api.training import Recipe, Training
@@ -74,6 +75,7 @@ __all__ = [
     "NumericalError",
     "Positive",
     "Problem",
+    "Quantised",
     "Range",
     "Recipe",
     "RidgeSolver",

@@ -37,6 +37,10 @@ class Recipe(Settings):
     loss: Literal["rel_l2", "mse", "channel_rel_l2", "h1"] = "rel_l2"
     """`channel_rel_l2` weighs all channels alike. `h1` does too, adds derivatives in space, and
     needs every node of a grid in each step."""
+    quantise: bool = added(False)
+    """Train the weights onto a grid, which the bound `compression` needs."""
+    compress: Positive = added(0.1)
+    """With `quantise`: the share of the loss that one nat less for each weight is worth."""
     batch: Count = 256
     """Functions in each step."""
     batch_n_u: Count = 4

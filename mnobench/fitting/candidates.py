@@ -11,6 +11,7 @@ from typing import Any
 from mnobench.api import Architecture, Features, Model, Problem, Samples, available_memory
 from mnobench.errors import MnobenchError, NotApplicable
 from mnobench.fitting.batches import in_steps
+from mnobench.fitting.rounding import round_the_rest
 from mnobench.fitting.session import Endless, Session
 from mnobench.fitting.trainer import Trainer
 from mnobench.formats.samples import size_in_bytes
@@ -26,6 +27,14 @@ def build(architecture: Architecture, problem: Problem) -> Model:
     if not isinstance(model, Model):
         got = type(model).__name__
         raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
+    return model
+
+
+def calibrated(architecture: Architecture, problem: Problem, samples: Samples | None) -> Model:
+    model = build(architecture, problem)
+    for module in model.modules():
+        if isinstance(module, Features) and samples is not None:
+            module.calibrate(samples)
     return model
 
 
@@ -51,11 +60,11 @@ def fit_candidate(
     )
     calibration = validation if scales_are_independent(problem, train, validation) else train
     with isolated(seed):
-        model = build(candidate.architecture, problem)
-        for module in model.modules():
-            if isinstance(module, Features):
-                module.calibrate(calibration)
+        model = calibrated(candidate.architecture, problem, calibration)
+        blank = deepcopy(model.state_dict()) if candidate.recipe.quantise else None
         candidate.architecture.fit(model.to(device), trainer)
+    if blank is not None:
+        round_the_rest(model, blank)
     return model.eval(), trainer
 
 

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,8 +13,9 @@ from mnobench.api import Recipe, Samples, Training
 from mnobench.errors import MnobenchError, NumericalError
 from mnobench.fitting.batches import Batches
 from mnobench.fitting.optimizer import Soap
+from mnobench.fitting.rounding import Rounding
 
-_COUNTERS = ("steps", "total", "initial", "_checks", "_best", "_best_state")
+_COUNTERS = ("steps", "total", "initial", "_checks", "_best", "_score", "_best_state")
 
 
 class Loop:
@@ -32,16 +34,19 @@ class Loop:
         self._training, self._recipe, self._model = training, training.recipe, model
         self._objective, self._gain, self._penalty = objective, gain, penalty
         self._project = torch.no_grad()(after_step or (lambda: None))
-        self._parameters = [p for p in model.parameters() if p.requires_grad]
+        self._parameters = [p for p in model.parameters() if p.requires_grad and p.numel()]
         if not self._parameters:
             raise MnobenchError("the model has no parameters to train; override `fit`")
         self._optimizer = _optimizer(self._parameters, self._recipe)
+        quantise, compress = self._recipe.quantise, self._recipe.compress
+        self._rounding = Rounding(self._parameters, compress) if quantise else None
         self._batches = Batches(training.samples, self._recipe, training.seed)
         self.steps, self.total = 0, self._recipe.steps
         """With a limit in seconds, the total is an estimate."""
         self._limit: float | None = None
         self._started = time.perf_counter()
-        self.initial, self._checks, self._best = math.inf, 0, math.inf
+        self.initial = self._best = self._score = math.inf
+        self._checks = 0
         self._best_state: dict[str, Tensor] = {}
         self.loss = torch.zeros(())
         """Of the last batch. Reading it makes a GPU finish its work."""
@@ -66,10 +71,15 @@ class Loop:
 
     def step(self) -> float | None:
         """Returns the validation error, if this step has a check."""
+        if self._rounding:
+            self._rounding.disturb(self.steps / self.total)
         self.steps += 1
         self.loss = self._objective(next(self._batches).to(self._training.device))
         total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain
+        gradients: Sequence[Tensor]
         gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
+        if self._rounding:
+            gradients = self._rounding.gradients(gradients, self.loss * self._gain)
         if self._recipe.clip:
             norm = nn.utils.get_total_norm(gradients)
             factor = (self._recipe.clip * self._gain / norm).clamp(max=1)
@@ -85,6 +95,8 @@ class Loop:
             raise diverged(self.steps, "the gradients are not finite") from failure
         for parameter in self._parameters:
             parameter.grad = None
+        if self._rounding:
+            self._rounding.hold()
         self._project()
         due = self.steps * self._recipe.checks // self.total
         return self._check(due) if due > self._checks or self.done else None
@@ -97,12 +109,13 @@ class Loop:
             self._optimizer.param_groups[0]["memory"] = _memory(self.total)
 
     def _check(self, count: int) -> float:
-        self._checks, error = count, self._training.error(self._model)
-        if not (math.isfinite(error) and self.loss.isfinite()):
-            raise diverged(self.steps, "the loss is not finite")
-        if error < self._best:
-            self._best = error
-            self._best_state = {name: t.clone() for name, t in self._model.state_dict().items()}
+        with self._rounding.rounded() if self._rounding else nullcontext(1.0) as surcharge:
+            self._checks, error = count, self._training.error(self._model)
+            if not (math.isfinite(error) and self.loss.isfinite()):
+                raise diverged(self.steps, "the loss is not finite")
+            if error * surcharge < self._score:
+                self._best, self._score = error, error * surcharge
+                self._best_state = {name: t.clone() for name, t in self._model.state_dict().items()}
         return error
 
     def finish(self) -> None:
@@ -119,12 +132,15 @@ class Loop:
             "seconds": time.perf_counter() - self._started,
             "optimizer": self._optimizer.state_dict(),
             "batches": self._batches.state_dict(),
+            "rounding": self._rounding and self._rounding.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update({name: state[name] for name in _COUNTERS})
         self._optimizer.load_state_dict(state["optimizer"])
         self._batches.load_state_dict(state["batches"])
+        if self._rounding:
+            self._rounding.load_state_dict(state["rounding"])
         self._limit, self._started = state["limit"], time.perf_counter() - state["seconds"]
         self._model.train()
 

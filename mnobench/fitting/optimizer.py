@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mnobench.api.structures.quantised import as_real
+
 _EPSILON = 1e-8
 _OBSERVE = 4  # steps between updates of the moments, which change slowly
 # Adam's own update is below 1.16 at these decay rates. A larger one comes from a variance that a
@@ -96,7 +98,7 @@ class Soap(torch.optim.Optimizer):
     ) -> None:
         super().__init__(parameters, {"lr": lr, "memory": memory, "weight_decay": weight_decay})
         self._steps = 0
-        weights = [_real(parameter.detach()) for parameter in parameters]
+        weights = [as_real(parameter.detach()) for parameter in parameters]
         sizes = [weight.numel() for weight in weights]
         self._buffers = weights[0].new_zeros(4, sum(sizes))
         views = list(zip(*(row.split(sizes) for row in self._buffers), strict=True))
@@ -138,12 +140,12 @@ class Soap(torch.optim.Optimizer):
         lr, memory, gradients = group["lr"], group["memory"], [p.grad for p in group["params"]]
         beta1, beta2 = 1 - 1 / memory, 1 - 0.5 / memory
         for i, matrix in self._matrices.items():
-            gradient = _real(gradients[i]).reshape(matrix.weight.shape)
+            gradient = as_real(gradients[i]).reshape(matrix.weight.shape)
             matrix.rotate(gradient, matrix.gradient)
             if self._steps % _OBSERVE == 0:
                 matrix.observe(gradient, beta2**_OBSERVE)
         if self._others:
-            torch._foreach_copy_(self._gradients, [_real(gradients[i]) for i in self._others])
+            torch._foreach_copy_(self._gradients, [as_real(gradients[i]) for i in self._others])
 
         self._steps += 1
         gradient, momentum, variance, update = self._buffers
@@ -160,7 +162,3 @@ class Soap(torch.optim.Optimizer):
                 matrix.refresh()
         if self._others:
             torch._foreach_add_(self._weights, self._updates, alpha=size)
-
-
-def _real(tensor: Tensor) -> Tensor:
-    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor

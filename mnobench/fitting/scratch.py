@@ -15,7 +15,9 @@ _RICH = 16  # distinct values; fewer are a constant start, such as ones or the i
 
 def inherited_weights(candidate: Candidate, problem: Problem, samples: Samples) -> str | None:
     """The name of a tensor that two fits share, though they share neither seed nor data."""
-    recipe = replace(candidate.recipe, steps=1, epochs=None, seconds=None, checks=1, lr=1e-9)
+    recipe = replace(
+        candidate.recipe, steps=1, epochs=None, seconds=None, quantise=False, checks=1, lr=1e-9
+    )
     first, second = (
         fit_candidate(
             replace(candidate, recipe=recipe),

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
-from mnobench.api import Model, Samples
+from mnobench.api import Model, Quantised, Samples
 from mnobench.api.data import copied
+from mnobench.api.structures.quantised import find_grid
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
-from mnobench.fitting.candidates import fit_in_budget
+from mnobench.fitting.candidates import calibrated, fit_in_budget
+from mnobench.fitting.saved import restore
 from mnobench.fitting.scratch import inherited_weights
+from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.trial import scales_are_independent
 from mnobench.scoring.witness import depends_on_batch
 from mnobench.suite.models import Candidate, Entrant
 
@@ -22,11 +26,15 @@ _DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in i
 
 class Trained(Fitted):
     def __init__(
-        self, restore: Callable[[], Model], entrant: Entrant, candidate: Candidate, dataset: Dataset
+        self,
+        restored: Callable[[], Model],
+        entrant: Entrant,
+        candidate: Candidate,
+        dataset: Dataset,
     ) -> None:
-        """`restore` gives the model, and `candidate` is the one of the entrant's that it is."""
-        super().__init__(restore())
-        self._restore, self._entrant = restore, entrant
+        """`restored` gives the model, and `candidate` is the one of the entrant's that it is."""
+        super().__init__(restored())
+        self._restore, self._entrant = restored, entrant
         self.candidate, self.dataset = candidate, dataset
         self.search_cost = math.log(len(entrant.candidates))
         self.iid_training = dataset.problem.iid_training
@@ -76,6 +84,34 @@ class Trained(Fitted):
             device=dataset.device,
         )
         return model.cpu()
+
+    def quantised(self) -> Quantised:
+        dataset, architecture = self.dataset, self.candidate.architecture
+        if not self.candidate.recipe.quantise:
+            raise NotApplicable("needs weights on a grid: set `training: {quantise: true}`")
+        if reason := self._loads or self._inherits(dataset.train):
+            raise NotApplicable(f"needs a model that starts from scratch, but {reason}")
+        free = scales_are_independent(dataset.problem, dataset.train, dataset.validation)
+        with isolated(dataset.seed):
+            model = calibrated(architecture, dataset.problem, dataset.validation if free else None)
+        blank, state = model.state_dict(), self.model.state_dict()
+        for name in sorted({*blank, *state}):
+            forms = {(s[name].shape, s[name].dtype) if name in s else None for s in (blank, state)}
+            if len(forms) > 1:
+                raise NotApplicable(
+                    f"needs tensors of fixed shapes, but the data set that of {name}"
+                )
+        changed = {
+            name: t.cpu() for name, t in state.items() if not torch.equal(t.cpu(), blank[name])
+        }
+        grids = {name: grid for name, t in changed.items() if (grid := find_grid(t))}
+        return Quantised(
+            blank=blank,
+            levels={name: level for name, (level, _) in grids.items()},
+            integers={name: integers for name, (_, integers) in grids.items()},
+            exact={name: t for name, t in changed.items() if name not in grids},
+            restore=partial(restore, architecture, dataset.problem),
+        )
 
     def _inherits(self, samples: Samples) -> str | None:
         if not self._entrant.part.foreign or self.candidate.architecture.from_scratch:

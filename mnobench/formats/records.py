@@ -183,10 +183,17 @@ class Record(_Stored):
         It is the first such bound of the suite and not the least, because picking the least of
         several would not hold at the same confidence.
         """
+        return next(iter(self._certificates), None)
+
+    @property
+    def from_training(self) -> list[BoundRecord]:
+        """The certificates of the same error that hold nothing out, other than the papers'."""
+        return [b for b in self._certificates if not (b.holdout_operators or b.source)]
+
+    @property
+    def _certificates(self) -> list[BoundRecord]:
         wanted = ("certificate", "risk", "clipped_rel_l2", True)
-        return next(
-            (b for b in self.bounds if (b.kind, b.quantity, b.loss, b.own_model) == wanted), None
-        )
+        return [b for b in self.bounds if (b.kind, b.quantity, b.loss, b.own_model) == wanted]
 
     @property
     def paper_bound(self) -> BoundRecord | None:

@@ -88,6 +88,10 @@ class Row:
         """That of the worst seed, so that the figure covers each of the models."""
         return _worst([cell.certificate for cell in self.finished], lambda b: b.log10_value or 0)
 
+    def from_training(self, name: str) -> BoundRecord | None:
+        bounds = [{b.name: b for b in cell.from_training}.get(name) for cell in self.finished]
+        return _worst(bounds, lambda b: b.log10_value or 0)
+
     @property
     def paper_bound(self) -> BoundRecord | None:
         bounds = [cell.paper_bound for cell in self.finished]
@@ -116,6 +120,11 @@ class Board:
     @property
     def cells(self) -> list[Record]:
         return [cell for row in self.rows for cell in row.cells]
+
+    @property
+    def from_training(self) -> list[str]:
+        """The names of the certificates that have a column of their own."""
+        return list(dict.fromkeys(b.name for cell in self.cells for b in cell.from_training))
 
 
 def make_boards(records: Sequence[Record], rank_by: str | None = None) -> list[Board]:

@@ -54,7 +54,14 @@ def columns(board: Board) -> dict[str, list[str]]:
             table.setdefault(name, []).append(text)
     if set(table["ood"]) == {"-"}:
         del table["ood"]
+    for name in board.from_training:
+        taken = name in (*table, board.metric)
+        table[f"{name} bound" if taken else name] = [own_column(row, name) for row in board.rows]
     return {board.metric if name == "error" else name: texts for name, texts in table.items()}
+
+
+def own_column(row: Row, name: str) -> str:
+    return _certified(row.from_training(name) or BoundRecord(name=""))
 
 
 def row_fields(rank: int, row: Row) -> dict[str, str]:
@@ -147,6 +154,11 @@ def legend(boards: Sequence[Board]) -> list[str]:
         lines.append(
             "tight, papers' bound: a bound over the measured value of what it bounds, for the "
             "certificate and for the best of the papers'. A vacuous bound guarantees nothing."
+        )
+    if names := dict.fromkeys(name for board in boards for name in board.from_training):
+        lines.append(
+            f"{', '.join(names)}: a limit like the certified one, from the training data alone. "
+            "Over k seeds, it fails up to k times as often."
         )
     if any(cell.ood_metrics for cell in cells):
         lines.append(

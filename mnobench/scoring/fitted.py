@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mnobench.api import Model, Samples
+from mnobench.api import Model, Quantised, Samples
 from mnobench.api.family import SplitName
 from mnobench.errors import NotApplicable
 from mnobench.scoring.predict import check_shape, functions_per_call, predict
@@ -67,6 +67,9 @@ class Fitted:
 
     def refit(self, samples: Samples) -> Model:
         """The same kind of model from scratch, independent of the training samples left out."""
+        raise NotApplicable(UNKNOWN_TRAINING)
+
+    def quantised(self) -> Quantised:
         raise NotApplicable(UNKNOWN_TRAINING)
 
     def for_bound(self, *, own: bool) -> "Fitted":

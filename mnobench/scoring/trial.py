@@ -20,6 +20,7 @@ from mnobench.api import (
     Loss,
     Model,
     Problem,
+    Quantised,
     Samples,
     Structure,
     Trial,
@@ -87,7 +88,9 @@ class BoundView(Trial):
     def structure(self, kind: type[S], model: Model | None = None) -> S:
         self._require_known_training()
         model = self.model if model is None else model
-        structure = next((s for s in model.structures() if isinstance(s, kind)), None)
+        ours = kind is Quantised and model is self.model
+        offered = [self._fitted.quantised()] if ours else model.structures()
+        structure = next((s for s in offered if isinstance(s, kind)), None)
         if structure is None:
             raise NotApplicable(f"needs a model that offers a {kind.__name__} structure")
         seen = structure
@@ -98,7 +101,7 @@ class BoundView(Trial):
         for samples in (self._dataset.validation, self.train):
             check_structure(seen, model, samples)
         for module in model.modules():
-            if isinstance(module, Features):
+            if isinstance(module, Features) and not ours:  # it lists any scales that are not free
                 self._check_scales(module)
         return replace(structure, cost=structure.cost + self._fitted.search_cost)
 

@@ -5,6 +5,7 @@ from mnobench_bounds import kernels
 
 _BOUNDS = {
     "holdout": ("holdout:Holdout", "A certificate for any model, from held-out operators."),
+    "compression": ("compression:Compression", "A certificate by the length of a model's code."),
     "pac-bayes": ("pac_bayes:PacBayes", "A certificate that needs no held-out operators."),
     "covering": ("covering:Covering", "[WS] Lemma 4.3 with a cover of the parameters."),
     "covering-printed": ("covering:PrintedCovering", "[WS] Lemma 4.3 with Proposition 3.1."),

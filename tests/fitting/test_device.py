@@ -61,6 +61,18 @@ def test_no_step_waits_for_the_device(there, recipe):
     assert few == many > 0
 
 
+def test_weights_are_rounded_there(there, tmp_path):
+    few, many = (
+        there(lambda n=n: on_device.fitted(TINY, steps=n, quantise=True))[0] for n in (10, 20)
+    )
+    assert few == many
+    suite = small_suite(
+        models=[TINY], bounds="compression", training={"steps": 9, "quantise": True}
+    )
+    ((record,), _) = there(on_device.records, suite, tmp_path, 8)
+    assert record.bounds[0].terms["weights"] == record.parameters
+
+
 def test_data_that_do_not_fit_stay_on_the_host(there):
     for architecture in (TINY, Mean()):
         whole, batches = (

@@ -120,6 +120,7 @@ def stopped(suite, out, steps, *stops):
     [
         (suite_of("mno", batch_n_x=16, steps=40), (1, 14, 40), 40),
         (suite_of("deep-vvrkhs"), (7,), 20),
+        (suite_of(Plain, quantise=True), (3, 14, 17), 20),
         (suite_of(Plain, optimizer="adamw", schedule="cosine", clip=0.1), (5, 6), 20),
         (suite_of(Staged), (1, 13, 20, 21, 37, 52), 60),
         (suite_of(Plain, trials=3), (9, 31, 44), 60),

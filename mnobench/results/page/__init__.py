@@ -26,6 +26,7 @@ from mnobench.results.verdict import verdict
 # What the template may call.
 _FUNCTIONS = (
     *(tables.budget, tables.counted, tables.notes, tables.row_fields, tables.legend, published),
+    tables.own_column,
     *(bound_tables.assumptions, bound_tables.bound_fields, bound_tables.bound_notes),
     *(bound_tables.terms, verdict, bound_tables.worst_bounds),
     *(bound_figures, errors_figure, example_figures, sweep_figures, tradeoffs, training_curves),

@@ -1,0 +1,1 @@
+"""A prefix code for the weights of a model."""
