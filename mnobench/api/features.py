@@ -10,6 +10,8 @@ from mnobench.api.moments import spread_and_mean
 from mnobench.api.space import Problem, Space
 from mnobench.errors import NotApplicable
 
+_BASIS_ROWS = 2048  # functions that principal components are taken from
+
 
 class _Scaler(nn.Module):
     """(value - shift) / scale for each channel, after the logarithm where a range asks for it."""
@@ -78,6 +80,8 @@ class Features(nn.Module):
     A point is described by its coordinates in [-1, 1], except on periodic axes, and by the
     cosines and sines of the first `frequencies` harmonics of each axis. With None, each axis has
     as many as its output nodes resolve well, up to 16.
+
+    With `components`, u is described by so many principal components, with one scale for all.
     """
 
     projection: Tensor
@@ -85,8 +89,11 @@ class Features(nn.Module):
     centre: Tensor
     stretch: Tensor
     plain: Tensor
+    basis: Tensor | None
 
-    def __init__(self, problem: Problem, *, frequencies: int | None = 8) -> None:
+    def __init__(
+        self, problem: Problem, *, frequencies: int | None = 8, components: int | None = None
+    ) -> None:
         super().__init__()
         self.problem = problem
         self._alpha, self._u = _Scaler(problem.alpha), _Scaler(problem.u)
@@ -112,12 +119,21 @@ class Features(nn.Module):
 
         self.alpha_size = max(1, problem.alpha.size * problem.alpha.channels)
         self.u_size = max(1, problem.u.size * problem.u.channels)
+        self.register_buffer("basis", None)
+        if components is not None and components < self.u_size:
+            self.basis, self.u_size = torch.eye(self.u_size, components), components
         self.x_size = max(1, len(self.plain) + len(self.phase))
 
     def calibrate(self, samples: Samples) -> None:
         self._alpha.calibrate(samples.inputs.alpha)
         self._u.calibrate(samples.inputs.u)
         self._y.calibrate(samples.y)
+        if self.basis is not None:
+            u = samples.inputs.u[:_BASIS_ROWS, : max(1, _BASIS_ROWS // len(samples))]
+            rows = self._u(u.to(self.basis.device)).flatten(0, 1).double()
+            directions = torch.linalg.svd(rows, full_matrices=False).Vh[: self.u_size].T
+            size = (rows @ directions).square().mean().sqrt().item() or 1.0
+            self.basis.zero_()[:, : directions.shape[1]] = directions / size
 
     def alpha(self, inputs: Inputs) -> Tensor:
         """[A, alpha_size]"""
@@ -125,7 +141,8 @@ class Features(nn.Module):
 
     def u(self, inputs: Inputs) -> Tensor:
         """[A, U, u_size]"""
-        return self._u(inputs.u)
+        values = self._u(inputs.u)
+        return values if self.basis is None else values @ self.basis.to(values.dtype)
 
     def alpha_u(self, inputs: Inputs) -> Tensor:
         """[A, U, alpha_size + u_size]"""
@@ -158,4 +175,5 @@ class Features(nn.Module):
     def sup(self, *names: str) -> float:
         """A bound on the features of "alpha", "u" and "x". Raises `NotApplicable` if unknown."""
         scalers = {"alpha": self._alpha, "u": self._u}
-        return max(1.0 if name == "x" else scalers[name].sup(name) for name in names)
+        gains = {"u": 1.0 if self.basis is None else self.basis.abs().sum(0).max().item()}
+        return max(1.0 if n == "x" else gains.get(n, 1) * scalers[n].sup(n) for n in names)

@@ -72,7 +72,7 @@ class Loop:
     def step(self) -> float | None:
         """Returns the validation error, if this step has a check."""
         if self._rounding:
-            self._rounding.disturb(self.steps / self.total)
+            self._rounding.disturb(self.steps, self.total)
         self.steps += 1
         self.loss = self._objective(next(self._batches).to(self._training.device))
         total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain

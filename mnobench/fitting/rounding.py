@@ -16,9 +16,12 @@ from torch import Tensor, nn
 from mnobench.api.structures.quantised import MAX_INTEGER, as_real, find_grid, level_of, step_of
 
 _RISEN, _FIXED, _FROZEN = 0.2, 0.7, 0.97  # shares of the budget: the penalty, steps and weights
-_PACE = 0.02  # of the logarithm of a step
+_REACH = 40  # how far the logarithm of a step could move in the whole budget
 _TAIL = 2  # the weight of its row and column, beside its own size, in what an integer costs
-_STATE = ("_steps", "_variance", "_order", "_frozen", "_fixed", "_recent", "_least", "_count")
+_STATE = (
+    *("_steps", "_variance", "_order", "_frozen", "_fixed"),
+    *("_first", "_recent", "_least", "_count"),
+)
 
 
 class Rounding:
@@ -37,12 +40,15 @@ class Rounding:
         self._variance = torch.zeros_like(self._steps)
         self._order = torch.rand(len(like)).to(like.device)
         self._frozen = torch.zeros_like(like, dtype=torch.bool)
-        self._fixed, self._count, self._share = False, 0, 0.0
-        self._recent, self._least = like.new_zeros(()), like.new_full((), math.inf)
+        self._fixed, self._count = False, 0
+        self._first = self._recent = like.new_zeros(())
+        self._least = like.new_full((), math.inf)
 
-    def disturb(self, share: float) -> None:
-        """`share` of the budget is spent."""
-        self._share, self._latent = share, self._flat(self._weights)
+    def disturb(self, done: int, total: int) -> None:
+        self._share = share = done / total
+        # Before the model has learned anything, no weight seems to matter, and all would be lost.
+        self._pace = min(_REACH / total, 0.05) * (share > _RISEN / 2)
+        self._latent = self._flat(self._weights)
         if share > _FIXED and not self._fixed:
             self._steps, self._fixed = self._nearest_steps(), True
         steps = self._tensors.spread(self._steps)
@@ -62,10 +68,13 @@ class Rounding:
     def gradients(self, of_loss: Sequence[Tensor], loss: Tensor) -> list[Tensor]:
         """With that of the code's length added. The weights are as they were before `disturb`."""
         self._count += 1
-        self._recent = self._recent.lerp(loss.abs().to(self._recent), max(0.05, 1 / self._count))
+        self._recent = self._recent.lerp(loss.to(self._recent), max(0.05, 1 / self._count))
         # Were the price to follow a rising loss, it would prune the more, the more that hurts.
         self._least = self._least.minimum(self._recent)
-        price = self._least * (self._compress * min(1, self._share / _RISEN) / len(self._latent))
+        self._first = self._recent if self._count == 1 else self._first
+        # Nor may it prune a model that has not yet begun to learn.
+        worth = self._least.abs().minimum(self._first - self._least)
+        price = worth * (self._compress * min(1, self._share / _RISEN) / len(self._latent))
         slopes = self._typical(self._integers.abs()).reciprocal().asinh()
         pull = price * slopes * (2 * self._scaled).clamp(-1, 1)
         steps, flat = self._tensors.spread(self._steps), self._flat(of_loss)
@@ -112,7 +121,7 @@ class Rounding:
 
     def _learn_steps(self, gradient: Tensor) -> None:
         self._variance = self._variance.lerp(gradient.square(), max(0.01, 1 / self._count))
-        self._steps = self._steps * (-_PACE * gradient / (self._variance.sqrt() + 1e-20)).exp()
+        self._steps = self._steps * (-self._pace * gradient / (self._variance.sqrt() + 1e-20)).exp()
 
     def _nearest_steps(self) -> Tensor:
         largest = [

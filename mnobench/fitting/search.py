@@ -50,31 +50,33 @@ class Search:
         return self.key(replace(self.entrant, candidates=(self.entrant.candidates[index],)))
 
     def _fetch(self, index: int) -> bytes:
-        return self.cache.fetch("fits", self._own_key(index), partial(self._fit, index))
+        checkpoints = Checkpoints(self.cache, key := self._own_key(index), self.label)
+        try:
+            weights = self.cache.fetch("fits", key, partial(self._fit, index, checkpoints))
+        except Exception:  # unlike Ctrl-C, this is the fit's end
+            checkpoints.clear()
+            raise
+        checkpoints.clear()
+        return weights
 
     def _data(self) -> tuple[Samples, Samples]:
         self.dataset.drop_altered()
         return self.dataset.train, self.dataset.validation
 
-    def _fit(self, index: int) -> bytes:
-        dataset, key = self.dataset, self._own_key(index)
+    def _fit(self, index: int, checkpoints: Checkpoints) -> bytes:
+        dataset = self.dataset
         candidate = sized(self.entrant, index, dataset.problem)
-        checkpoints = Checkpoints(self.cache, key, self.label)
-        try:
-            with _within_memory(self.entrant, index, dataset):
-                model, trainer = fit_in_budget(
-                    candidate,
-                    dataset.problem,
-                    self._data,
-                    seed=dataset.seed,
-                    device=dataset.device,
-                    checkpoints=checkpoints,
-                    tell=partial(self.tell, trial=index),
-                    note=self.note,
-                )
-        except Exception:
-            checkpoints.clear()
-            raise
+        with _within_memory(self.entrant, index, dataset):
+            model, trainer = fit_in_budget(
+                candidate,
+                dataset.problem,
+                self._data,
+                seed=dataset.seed,
+                device=dataset.device,
+                checkpoints=checkpoints,
+                tell=partial(self.tell, trial=index),
+                note=self.note,
+            )
         session = trainer.session
         info = {
             "candidate": 0,
@@ -84,9 +86,7 @@ class Search:
             "history": session.history,
             "testimony": testify(model, self._data()[1]),
         }
-        weights = self._encoded(model, index, info)
-        checkpoints.clear()
-        return weights
+        return self._encoded(model, index, info)
 
     def _encoded(self, model: Model, index: int, info: dict[str, Any]) -> bytes:
         part, problem = self.entrant.part, self.dataset.problem

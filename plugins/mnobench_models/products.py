@@ -21,6 +21,7 @@ from mnobench.api import (
     Separable,
     Training,
     Whole,
+    added,
 )
 from mnobench_models.strict import Projection, Strict
 
@@ -46,6 +47,8 @@ class ProductArchitecture(Architecture):
     frequencies: Whole | None = None
     """Harmonics of each axis among the features of x. By default, as many as the output nodes
     resolve well. With 0, the trunk reads x alone."""
+    components: Count | None = added(None)
+    """The branch reads so many principal components of u, in place of its values."""
 
     @property
     def plain(self) -> bool:
@@ -114,7 +117,9 @@ class ProductModel(Model):
         self, problem: Problem, settings: ProductArchitecture, terms: int, *, shared: bool = False
     ) -> None:
         super().__init__()
-        self.features = Features(problem, frequencies=settings.frequencies)
+        self.features = Features(
+            problem, frequencies=settings.frequencies, components=settings.components
+        )
         self.channels, self.terms, self._shared = problem.v.channels, terms, shared
         self.trunk = settings.trunk(self.features.x_size, terms * (1 if shared else self.channels))
         self.bias = None if settings.plain else nn.Parameter(torch.zeros(self.channels))

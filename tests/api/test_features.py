@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from mnobench.api import Axis, Draw, Features, NotApplicable, Space
+from mnobench_families.green import Green
 from mnobench_families.heat_burgers import HeatBurgers
 from models.toys import LINE, PROBLEMS, T, X, draw, grid
 
@@ -104,3 +105,22 @@ def test_an_alpha_without_channels_is_one_zero():
     features = calibrated(problem, samples)
     assert torch.equal(features.alpha(samples.inputs), torch.zeros(6, 1))
     assert features.sup("alpha") == 0
+
+
+def test_principal_components_are_scikit_learns_and_stay_within_their_bound():
+    decomposition = pytest.importorskip("sklearn.decomposition")
+    family = Green()
+    samples = family.draw(Draw(n_alpha=50, n_u=2))
+    plain, reduced = (Features(family.problem(), components=count) for count in (None, 5))
+    for features in (plain, reduced):
+        features.calibrate(samples)
+    got = reduced.u(samples.inputs).flatten(0, 1)
+    peer = decomposition.TruncatedSVD(5, algorithm="arpack", random_state=0)
+    expected = torch.tensor(peer.fit_transform(plain.u(samples.inputs).flatten(0, 1))).float()
+    expected = expected.abs() / expected.square().mean().sqrt()
+    torch.testing.assert_close(got.abs(), expected, atol=1e-3, rtol=0)
+    assert "basis" not in plain.state_dict()
+
+    worst = family.problem().u.sup * reduced.basis.T.sign()[None, :, :, None]
+    reached = reduced.u(replace(samples.inputs, u=worst)).abs().max()
+    assert 0.8 * reduced.sup("u") < reached <= reduced.sup("u")

@@ -16,9 +16,9 @@ def fits(monkeypatch):
     """The labels of the models that are really fitted."""
     fitted, original = [], Search._fit
 
-    def spy(search, index):
+    def spy(search, *args):
         fitted.append(search.entrant.label)
-        return original(search, index)
+        return original(search, *args)
 
     monkeypatch.setattr(Search, "_fit", spy)
     return fitted
