@@ -1,4 +1,4 @@
-summary: Where the papers' bounds say something, with tiny models and very many operators.
+summary: Where bounds from the training data say something, with small models and very many operators.
 # The settings were chosen on the data of card seed 0. A certificate needs data that had no say in
 # them, so try changes with `--set seed=0`, and then move the seed below to one not yet used.
 seeds: [0]
@@ -29,6 +29,7 @@ datasets:
     n_u: 1
     seed: *fresh
   - {<<: *narrow, name: narrow-heat-4k, n_alpha: 4096}
+  - {name: heat-burgers, n_alpha: 4194304, n_u: 1, n_validation: 1024, seed: *fresh}
 models:
   - name: mno-2-terms
     architecture: mno
@@ -90,3 +91,12 @@ models:
     datasets: [narrow-heat]
     bounds: [holdout, perron-frobenius]
     settings: {inner_share: 0.125, hidden: 8, lambda1: 1e-4, lambda2: 3e-3, refine: smaller}
+  # Six passes over the operators.
+  - name: mno-quantised
+    architecture: mno
+    datasets: [heat-burgers]
+    bounds: [holdout, compression, covering, covering-printed]
+    settings:
+      {components: 18, width: 24, depth: 3, activation: silu, skip: false, P: 6, H: 4,
+       alpha_width: 6, alpha_activation: tanh, trunk_depth: 0}
+    training: {quantise: true, compress: 0.32, epochs: 6, batch: 512, lr: 3e-3, weight_decay: 0}

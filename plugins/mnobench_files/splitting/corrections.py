@@ -6,6 +6,6 @@ CORRECTIONS = {
     "evened": "operators with more functions than others keep a random few, and not the first ones",
     "points": "functions with more points than others keep a random few, and not the first ones",
     "validation": "validation takes functions at random, and not the last ones",
-    "draws": "with `independent: true`, draws that share an alpha are not merged into one operator",
+    "draws": "draws that share an alpha, by rounding or with `independent: true`, are not merged",
     "linked": "samples that share frames in the file as stored, or are copies, stay in one split",
 }

@@ -20,13 +20,20 @@ from mnobench_files.splitting.audit import (
 from mnobench_files.splitting.resemblance import continuation, resemblance
 from mnobench_files.splitting.shift import point_differences, value_difference
 from mnobench_files.splitting.stored import stored_frames, trajectories
-from mnobench_files.splitting.units import FEW, Kind, Unit, Units, find_units, lists_operators
+from mnobench_files.splitting.units import (
+    FEW,
+    MAX_PARAMETERS,
+    Kind,
+    Unit,
+    Units,
+    find_units,
+    lists_operators,
+)
 
 _VOUCH = "If they were drawn independently, set `independent: true`"
 _HAND_PICKED = "needs randomly drawn {}s, but these look hand-picked: {}. " + _VOUCH
 _GROUP = "Give `group` the key that says which samples belong together"
 _LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
-_MAX_PARAMETERS = 16  # a longer alpha is taken for a function, which is not swept
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,7 +228,7 @@ class Divider:
         stated = pool.groups is not None and pool.groups.max() + 1 == len(rows)
         if rows.size < len(pool) and not stated:
             return "some have more samples than others"
-        if pool.values("alpha") in range(1, _MAX_PARAMETERS + 1):
+        if pool.values("alpha") in range(1, MAX_PARAMETERS + 1):
             alpha = pool.read("alpha", rows[:, 0]).flatten(1).numpy()
             return "their parameters lie on a regular grid" if on_a_lattice(alpha) else None
         return None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import pdtrc
 
 from mnobench_files.layouts.labels import digests, numbered
 from mnobench_files.layouts.pool import Pool
@@ -14,6 +15,9 @@ Kind = Literal[Unit, "group"]
 
 FEW = 20
 """Fewer operators than this look hand-picked."""
+MAX_PARAMETERS = 16
+"""A longer alpha is taken for a function."""
+_NEAR = 16  # steps of float32
 _ATOMS = 0.1  # the share of alpha's values that may repeat, for the repeats to pass as chance
 _DOUBT = (
     "needs to know which samples were drawn together, but values of alpha repeat unevenly. Give "
@@ -46,8 +50,10 @@ def find_units(pool: Pool, unit: Unit, *, independent: bool) -> Units:
             return Units(kind="group", draws=groups)
     elif unit == "function":
         return Units(kind="function", draws=np.arange(len(pool)))
-    elif independent:
-        return _as_stated(pool, operators)
+    else:
+        stated = _as_stated(pool, operators)
+        if independent or _agree_by_rounding(pool, operators, stated.count - _count(operators)):
+            return stated
     return Units(kind="operator", draws=operators)
 
 
@@ -78,6 +84,20 @@ def _as_stated(pool: Pool, operators: Indices) -> Units:
     if levels or (repeats > 1).mean() <= _ATOMS:
         return Units(kind="operator", draws=draws)
     return Units(kind="operator", draws=operators, doubt=_DOUBT)
+
+
+def _agree_by_rounding(pool: Pool, operators: Indices, repeats: int) -> bool:
+    """Whether float32 explains why so many draws repeat a value of alpha.
+
+    Among 100,000 random numbers, hundreds are equal in float32. Then many more are nearly equal.
+    """
+    if not repeats or pool.values("alpha") not in range(1, MAX_PARAMETERS + 1):
+        return False
+    alpha = pool.read("alpha", np.unique(operators, return_index=True)[1]).flatten(1).numpy()
+    gaps = np.abs(np.diff(alpha[np.lexsort(alpha.T[::-1])], axis=0))
+    near = (gaps <= _NEAR * 2.0**-23 * np.abs(alpha).max(0)).all(1).sum()
+    expected = near / _NEAR  # at most, since no value has a coarser rounding than the largest
+    return repeats <= _ATOMS * len(alpha) and bool(pdtrc(repeats - 1, expected) > 0.01)
 
 
 def _count(labels: Indices) -> int:
