@@ -188,7 +188,8 @@ class Record(_Stored):
     @property
     def from_training(self) -> list[BoundRecord]:
         """The certificates of the same error that hold nothing out, other than the papers'."""
-        return [b for b in self._certificates if not (b.holdout_operators or b.source)]
+        trained = [b for b in self._certificates if b.measured_train is not None]
+        return [b for b in trained if not (b.holdout_operators or b.source)]
 
     @property
     def _certificates(self) -> list[BoundRecord]:

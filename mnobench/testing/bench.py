@@ -114,14 +114,16 @@ class Bench:
         weakref.finalize(self, worker.close)
         return worker
 
-    def fit(self, architecture: Architecture, about: str) -> BriefFit:
-        return BriefFit(about, *self.plan(self.datasets[about], architecture, **_RECIPE))
+    def fit(self, architecture: Architecture, about: str, **recipe: Any) -> BriefFit:
+        return BriefFit(about, *self.plan(self.datasets[about], architecture, **_RECIPE, **recipe))
 
-    def fitted(self, entry: Entry, about: str) -> BriefFit:
+    def fitted(self, entry: Entry, about: str, **recipe: Any) -> BriefFit:
         """The same fit for every check that asks. `NotApplicable` if the architecture declines."""
         if (entry, about) not in self._fits:
             try:
-                self._fits[entry, about] = self.fit(self.configure(entry).component, about)
+                self._fits[entry, about] = self.fit(
+                    self.configure(entry).component, about, **recipe
+                )
             except NotApplicable as reason:
                 self._fits[entry, about] = reason
         if isinstance(found := self._fits[entry, about], NotApplicable):

@@ -17,6 +17,7 @@ from mnobench.testing.group import ComponentGroup, require
 from mnobench.testing.probes import Opaque
 
 _OPAQUE = Entry(kind="architecture", name="opaque", package="local", target=Opaque)
+_QUANTISED = Entry(kind="architecture", name="quantised", package="local", target=Opaque)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class BoundChecks(ComponentGroup[BoundEstimator]):
 
     def _try(self, entry: Entry, about: str) -> _Case | None:
         try:
-            fit = self.bench.fitted(entry, about)
+            fit = self.bench.fitted(entry, about, quantise=entry is _QUANTISED)
         except Exception:  # the architecture's own checks report it
             return None
         model = "a model with no structure" if entry is _OPAQUE else f'"{entry.name}"'
@@ -65,7 +66,7 @@ class BoundChecks(ComponentGroup[BoundEstimator]):
         installed = self.bench.registry.entries("architecture")
         own_first = sorted(installed, key=lambda entry: entry.package != self.entry.package)
         cases = []
-        for entry in (_OPAQUE, *own_first):
+        for entry in (_OPAQUE, _QUANTISED, *own_first):
             cases.append(case := self._try(entry, first))
             if case and case.applies:
                 cases += [self._try(entry, about) for about in others]

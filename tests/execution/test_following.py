@@ -79,7 +79,7 @@ def test_tensorboard_reads_the_curve(tmp_path, monkeypatch):
     ("number", "status", "environment"),
     [
         (signal.SIGTERM, -signal.SIGTERM, {}),
-        (signal.SIGINT, 130, {}),
+        pytest.param(signal.SIGINT, 130, {}, marks=pytest.mark.slow),
         (signal.SIGKILL, -signal.SIGKILL, {"MNOBENCH_CHECKPOINT_SECONDS": "0"}),
     ],
 )
