@@ -56,7 +56,9 @@ class Compression(BoundEstimator):
             points="train",
             terms={"train": train, "slack": limit - train, name: nats, **counts},
             dominant="slack",
-            assumptions=("the architecture and its settings were chosen without the training samples",),
+            assumptions=(
+                "the architecture and its settings were chosen without the training samples",
+            ),
         )
 
 
