@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from mnobench.cli import main
 from mnobench.data.dataset import shown_holdouts
+from mnobench.suite import local
 
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"  # for the processes that tests start
@@ -22,6 +23,13 @@ def cache_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MNOBENCH_CACHE", str(folder))
     shown_holdouts.clear()
     return folder
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_plugin_files_left():
+    """The plugin files of one test module cannot be imported in the next."""
+    yield
+    local._forget()
 
 
 @pytest.fixture

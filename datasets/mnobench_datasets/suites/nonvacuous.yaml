@@ -29,7 +29,7 @@ datasets:
     n_u: 1
     seed: *fresh
   - {<<: *narrow, name: narrow-heat-4k, n_alpha: 4096}
-  - {name: heat-burgers, n_alpha: 4194304, n_u: 1, n_validation: 1024, seed: 3}
+  - {name: heat-burgers, n_alpha: 4194304, n_u: 1, n_validation: 1024, seed: 4}
 models:
   - name: mno-2-terms
     architecture: mno
@@ -99,4 +99,4 @@ models:
     settings:
       {components: 18, width: 24, depth: 3, activation: silu, skip: false, P: 6, H: 4,
        alpha_width: 6, alpha_activation: tanh, trunk_depth: 0}
-    training: {quantise: true, compress: 0.28, epochs: 6, batch: 512, lr: 3e-3, weight_decay: 0}
+    training: {quantise: true, compress: 0.25, epochs: 6, batch: 512, lr: 3e-3, weight_decay: 0}
