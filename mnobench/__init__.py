@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from mnobench.api import Inputs
     from mnobench.data.dataset import Dataset
-    from mnobench.fitting.saved import SavedModel
+    from mnobench.scoring.saved_model import SavedModel
 
     __version__: str
 
@@ -45,7 +45,7 @@ _Path = str | PathLike[str]
 
 def __getattr__(name: str) -> Any:
     if name == "SavedModel":
-        from mnobench.fitting.saved import SavedModel
+        from mnobench.scoring.saved_model import SavedModel
 
         return SavedModel
     if name == "__version__":

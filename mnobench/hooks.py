@@ -23,6 +23,9 @@ class Component:
     target: str | type
     """Where it is, as `module:Class`, or the class itself. A formula is a function."""
     summary: str = ""
+    gives_way: bool = False
+    """Whether a namesake from elsewhere takes its place, and is no clash. Set it for a name that
+    a later release of your package adds, since your users may have taken it by then."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,6 +46,7 @@ class Entry:
     """The top-level module whose hook announced it."""
     local: bool = False
     """Whether it comes from a script, a notebook or a file, and not from a package."""
+    gives_way: bool = False
 
     def load(self) -> Any:
         """Import the class or function."""
@@ -121,6 +122,7 @@ class Registry:
             rivals = self._entries.setdefault((entry.kind, fold(entry.name)), [])
             if not any((e.target, e.file) == (entry.target, entry.file) for e in rivals):
                 rivals.append(entry)
+                rivals[:] = [rival for rival in rivals if not rival.gives_way] or rivals
 
     def _offered(self, plugin: object, **origin: Any) -> Iterator[Entry]:
         def call(hook: str) -> list[Any]:

@@ -3,7 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
+import support
 from mnobench import Component, InputError, hookimpl
+from mnobench.api import BoundEstimator
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
 from support import small_suite
@@ -121,3 +123,13 @@ def test_names_are_found_in_any_spelling_and_misspellings_get_the_nearest():
     assert registry.find("family", "Heat_Burgers").name == "heat-burgers"
     with pytest.raises(InputError, match='Did you mean "deeponet"'):
         registry.find("architecture", "deponet")
+
+
+def test_a_name_of_a_later_release_gives_way_to_a_users_own():
+    class Mine(BoundEstimator):
+        def estimate(self, trial):
+            raise NotImplementedError
+
+    registry = Registry.installed()
+    registry.add(support.plugin(band=Mine), package="theirs")
+    assert registry.find("bound", "band").load() is Mine

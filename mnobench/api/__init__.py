@@ -1,5 +1,6 @@
 """What plugins build on."""
 
+from mnobench.api.band import Band
 from mnobench.api.bound import Bound, BoundEstimator, Measurement, Trial
 from mnobench.api.data import Inputs, Samples
 from mnobench.api.family import Draw, Family, Split
@@ -42,6 +43,7 @@ __all__ = [
     "ActivationName",
     "Architecture",
     "Axis",
+    "Band",
     "Bound",
     "BoundEstimator",
     "ClippedMSE",

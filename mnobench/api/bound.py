@@ -1,18 +1,20 @@
 """Bounds on trained models, and what an estimator may look at to compute one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, TypeVar
 
 from torch import Tensor
 
+from mnobench.api.band import Band
 from mnobench.api.data import Samples
 from mnobench.api.loss import Loss
 from mnobench.api.model import Model
 from mnobench.api.settings import Settings
 from mnobench.api.space import Problem
 from mnobench.api.structures.base import Structure
+from mnobench.errors import NotApplicable
 
 S = TypeVar("S", bound=Structure)
 
@@ -30,9 +32,11 @@ class Bound:
     """An upper bound, with what it bounds and what kind of claim it is."""
 
     log10: float
-    quantity: Literal["risk", "excess_risk", "rademacher"]
+    quantity: Literal["risk", "excess_risk", "rademacher", "quantile", "miss"]
+    """A quantile is the loss that a `share` of functions stay within. A miss is the share of
+    targets that a `band` does not hold."""
     loss: Loss | None
-    """None only for a Rademacher complexity of the outputs themselves."""
+    """None for a miss, and for a Rademacher complexity of the outputs themselves."""
     kind: Literal["certificate", "expectation", "diagnostic", "calculator"]
     """A certificate holds with probability 1 - delta; an expectation on average over training
     sets. Diagnostics and calculators guarantee nothing about this model's risk, and a calculator
@@ -49,11 +53,16 @@ class Bound:
     the core does so for a bound that holds nothing out. Where they differ from the test's, its
     loss is recorded as `<loss>@train`."""
     measurement: Measurement | None = None
-    """For quantities other than the risk, which the core always measures itself."""
+    """For an excess risk or a complexity. The core always measures the others itself."""
     ceiling: float | None = None
     """The value at which it becomes vacuous, if not the ceiling of the loss."""
     companions: Mapping[str, "Bound"] = field(default_factory=dict)
     """Other results of the same computation, recorded as `<bound>:<key>`."""
+    over: Literal["all", "ood", "worst-group"] = "all"
+    """The operators that a risk is the mean over. Any but all are recorded as `<loss>@<over>`."""
+    share: float | None = None
+    band: Band | None = None
+    """It is stored in the record and with the saved model."""
 
 
 class Trial(ABC):
@@ -92,6 +101,24 @@ class Trial(ABC):
 
         By default as many as the card says. A finite family may return fewer than asked for.
         """
+
+    def held_out(
+        self, n_alpha: int | None = None, *, start: int = 0, ood: bool = False
+    ) -> Iterator[tuple[Tensor, Samples]]:
+        """The operators of `holdout` piece by piece, after the model's predictions, in float64.
+
+        With `start` they are the next ones of a generated family. With `ood` they come from the
+        shifted distribution, and none is in its test. `NotApplicable` if there are none.
+        """
+        raise NotApplicable("needs held-out operators piece by piece")
+
+    def validated(self) -> Iterator[tuple[Tensor, Samples]]:
+        """The same for the validation operators, noiseless and at the nodes of the hold-out."""
+        raise NotApplicable("needs validation operators")
+
+    def with_noise(self, samples: Samples) -> Samples:
+        """Noiseless samples with the noise that training targets have."""
+        raise NotApplicable("needs the card's noise")
 
     @abstractmethod
     def refit(self, samples: Samples) -> Model:

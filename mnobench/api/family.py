@@ -55,7 +55,10 @@ class Family(Settings, ABC):
         return 0 if split == "ood" else None
 
     def default_size(self, split: SplitName) -> int | None:
-        """How many operators of a finite split are used where the card gives no number."""
+        """How many operators of a finite split are used where the card gives no number.
+
+        Of `ood`, no more are ever tested. The rest are held out, and must be independent draws.
+        """
         return self.size(split)
 
     def test_shift(self) -> str | None:

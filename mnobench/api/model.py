@@ -36,6 +36,11 @@ class Model(nn.Module, ABC):
         """
         return {}
 
+    def own_interval(self, inputs: Inputs) -> tuple[Tensor, Tensor, float] | None:
+        """For a model of quantiles: a low and a high end [A, U, Q, C], and the share of noisy
+        target values that they are meant to hold. The bound `band` calibrates them."""
+        return None
+
 
 class Architecture(Settings, ABC):
     """Settings, and how to make a model from them. Any method may raise `NotApplicable`."""

@@ -11,9 +11,22 @@ import torch
 from pydantic import ConfigDict, TypeAdapter
 from torch import Tensor
 
+from mnobench.api.data import Inputs
 from mnobench.api.settings import added, stated
 
 _SPACES = ("alpha", "u", "v")
+
+Box = Mapping[int, tuple[float, float]]
+"""An interval for some channels of alpha."""
+
+
+def in_box(box: Box, alpha: Tensor) -> Tensor:
+    """[A]: which operators lie in it. A function counts by its mean over the sensors."""
+    values = alpha.double().mean(1).float()
+    inside = values.new_ones(len(values), dtype=torch.bool)
+    for channel, (low, high) in box.items():
+        inside &= (low <= values[:, channel]) & (values[:, channel] <= high)
+    return inside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +106,11 @@ class Space:
         """S, the number of points; 1 for a vector."""
         return 1 if self.points is None else len(self.points)
 
+    @property
+    def names(self) -> list[str]:
+        """Of the channels of alpha: those of its ranges, or else alpha0, alpha1 and so on."""
+        return [r.name for r in self.ranges] or [f"alpha{c}" for c in range(self.channels)]
+
     def at(self, points: Tensor | None) -> Self:
         """The same functions seen at other points [S, D]. A grid is recognised as one."""
         if points is None or not self.axes:
@@ -123,6 +141,21 @@ class Problem:
     """What certificates cover or, if rows are not independent, why not. Shown with each bound."""
     iid_training: bool = added(True)
     """False where only the held-out rows are independent. Bounds on the training rows decline."""
+    groups: Mapping[str, Mapping[str, tuple[float, float]]] | None = added(None)
+    """Kinds of operators that get guarantees of their own, each by the intervals of some of
+    `alpha.names`: {"slow": {"nu": (0.0, 0.1)}}. They may overlap, and need not cover all."""
+
+    def boxes(self) -> dict[str, Box]:
+        """The groups, with the channels of alpha by number."""
+        names = self.alpha.names
+        return {
+            group: {names.index(name): ends for name, ends in intervals.items()}
+            for group, intervals in (self.groups or {}).items()
+        }
+
+    def members(self, inputs: Inputs) -> dict[str, Tensor]:
+        """For each group, [A]: which operators are in it."""
+        return {group: in_box(box, inputs.alpha) for group, box in self.boxes().items()}
 
     def encode(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """What a file stores: JSON data, and the points of each space that has any."""
@@ -154,6 +187,8 @@ def _reader() -> TypeAdapter[tuple[Problem]]:
 def _data(value: Any) -> Any:
     if is_dataclass(value):
         return {name: _data(item) for name, item in stated(value).items()}
+    if isinstance(value, Mapping):
+        return {name: _data(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_data(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value

@@ -14,10 +14,11 @@ from mnobench.results.bound_tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.leaderboard import make_boards
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
-from mnobench.results.tables import counted
+from mnobench.results.tables import counted, ranks_as_markdown, ranks_as_table
 from mnobench.results.unfinished import with_unfinished
 
 _BOUND_FORMATS = {Format.table: bounds_as_table, Format.markdown: bounds_as_markdown}
+_RANK_FORMATS = {Format.table: ranks_as_table, Format.markdown: ranks_as_markdown}
 _ENDINGS = {f".{form}": form for form in Format} | {".md": Format.markdown, ".tex": Format.latex}
 
 
@@ -45,6 +46,9 @@ def report(
     bounds: Annotated[
         bool, Option("--bounds", help="Show every bound with its terms, as a table or Markdown.")
     ] = False,
+    ranks: Annotated[
+        bool, Option("--ranks", help="Show which models are proven better than which.")
+    ] = False,
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Also save every figure in this folder.")
     ] = None,
@@ -57,12 +61,15 @@ def report(
     form = form or _ENDINGS.get(output.suffix.lower() if output else "", Format.table)
     if bounds and form not in _BOUND_FORMATS:
         raise InputError("--bounds: expected --format table or markdown. json always has them.")
+    if ranks and (bounds or form not in _RANK_FORMATS):
+        raise InputError("--ranks: expected --format table or markdown, and no --bounds")
     if figure_format and figures is None:
         raise InputError("--figure-format: expected --figures DIR as well")
     # Programs read these two, and expect only cells that have ended.
     records = (read_folders if form in (Format.csv, Format.json) else with_unfinished)(folders)
     boards = make_boards(records, rank_by)
-    text = _BOUND_FORMATS[form](boards) if bounds else render(records, form, rank_by)
+    special = _BOUND_FORMATS if bounds else _RANK_FORMATS if ranks else {}
+    text = special[form](boards) if special else render(records, form, rank_by)
     if figures is not None:
         from mnobench.results.figures.save import save_figures
 

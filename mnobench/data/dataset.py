@@ -124,6 +124,15 @@ class Dataset:
             self._splits[name, rows] = Split(request, self._drawer, noise, key)
         return self._splits[name, rows]
 
+    def held_out(self, rows: int | None = None, *, start: int = 0, ood: bool = False) -> Split:
+        """The hold-out or that of `ood`. Only a generated family has rows from a later `start`."""
+        spec, seed = self.spec, self.seed
+        request = spec.ood_holdout(seed, rows) if ood else spec.request("holdout", seed, rows)
+        if start:
+            endless = spec.generated and spec.family.component.size(request.split) is None
+            request = replace(request, start=start, n_alpha=request.n_alpha * endless)
+        return Split(replace(request, device=self.device), self._drawer)
+
     def with_noise(self, samples: Samples) -> Samples:
         return noisy(samples, self.spec.card, self.seed)
 

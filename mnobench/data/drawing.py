@@ -37,7 +37,8 @@ class Drawer:
         step = max(1, _BLOCK_VALUES // (n_u * values_per_function(self.spec.problem, request)))
         rows = min(request.n_alpha, most or request.n_alpha)
         for start in range(0, rows, step):
-            yield self._block(replace(request, start=start, n_alpha=min(step, rows - start)))
+            first = request.start + start
+            yield self._block(replace(request, start=first, n_alpha=min(step, rows - start)))
 
     def vet(self, train: Draw) -> None:
         """Refuse a family whose splits are not what they claim to be."""

@@ -46,7 +46,8 @@ class Job:
         return self.cell.seed == self.first_seed
 
     def bound_key(self, bound: Part[BoundEstimator]) -> str:
-        return digest(self.fit_key, bound.label, self.needs.key(bound), self.cell.delta)
+        asked = (self.cell.delta, self.cell.dataset.card.groups)
+        return digest(self.fit_key, bound.label, self.needs.key(bound), asked)
 
     @cached_property
     def key(self) -> str:

@@ -21,6 +21,7 @@ from mnobench.execution.progress import Reporter
 from mnobench.execution.recording import card_keys
 from mnobench.execution.stages import Outcome, labels
 from mnobench.fitting.checkpoints import interval
+from mnobench.formats.models import with_bands
 from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.watch import Watch
@@ -85,7 +86,7 @@ def run_suite(
             followers, waiting = Followers(plan, out, reporter), []
             for job in jobs:
                 if outcome := recall(job, cache):
-                    records.append(write_cell(out, outcome.record, outcome.weights))
+                    records.append(write_cell(out, outcome.record, _model_file(job, outcome)))
                     followers.finished(job, outcome.record, cached=True)
                 else:
                     waiting.append(job)
@@ -93,11 +94,18 @@ def run_suite(
             with closing(outcomes):
                 for job, outcome in outcomes:
                     _remember(job, outcome, cache)
-                    records.append(write_cell(out, outcome.record, outcome.weights))
+                    records.append(write_cell(out, outcome.record, _model_file(job, outcome)))
                     followers.finished(job, outcome.record)
     if records:  # a shard may be empty
         leave_page(out)
     return sorted(records, key=lambda record: record.position)
+
+
+def _model_file(job: Job, outcome: Outcome) -> bytes | None:
+    """The cache has the weights alone, since they do not depend on a suite's bounds."""
+    if outcome.weights is None or not outcome.record.bands:
+        return outcome.weights
+    return with_bands(outcome.weights, outcome.record.bands, job.cell.dataset.problem.v.points)
 
 
 def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cache: Cache) -> int:

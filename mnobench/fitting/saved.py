@@ -3,17 +3,13 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from torch import Tensor
 
-from mnobench.api import Architecture, Inputs, Model, Problem, Space
+from mnobench.api import Architecture, Band, Model, Problem
 from mnobench.errors import InputError
 from mnobench.formats.models import decode_model
 from mnobench.identity.component import code_digest
@@ -21,68 +17,12 @@ from mnobench.identity.digests import plain
 from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
-from mnobench.scoring.predict import predict
-from mnobench.scoring.shapes import reshaped
+from mnobench.scoring.saved_model import SavedModel
 from mnobench.suite.configure import configure
 from mnobench.suite.local import default_name, with_files
 from mnobench.suite.validation import Place
 
 log = logging.getLogger("mnobench")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SavedModel:
-    """A trained model, with the problem that says where its sensors are."""
-
-    model: Model
-    problem: Problem
-
-    def __call__(self, inputs: Inputs) -> Tensor:
-        return predict(self.model, inputs)
-
-    def predict(
-        self,
-        *,
-        u: ArrayLike,
-        alpha: ArrayLike | None = None,
-        x: ArrayLike | None = None,
-        text: Sequence[str] | None = None,
-    ) -> Tensor:
-        """Predictions [A, U, Q, C] from arrays, in physical units.
-
-        `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors, in a
-        list or on their grid, and channels last. `x` is [Q, D] or [A, U, Q, D]; by default, the
-        nodes that the model was trained on.
-        """
-        problem, values = self.problem, _tensor(u)
-        batch, size, channels = values.shape[:2], problem.u.size, problem.u.channels
-        if values.ndim < 2 or values.shape[2:].numel() != size * channels:
-            raise InputError(
-                f"u: expected shape [operators, functions, {size}, {channels}], "
-                f"got {list(values.shape)}"
-            )
-        if x is None and problem.v.axes and problem.v.points is None:
-            raise InputError("x: this model has no fixed nodes, so it needs query points")
-        default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
-        points = torch.atleast_1d(_tensor(default if x is None else x))
-        leading = (*batch, points.shape[2]) if points.ndim == 4 else (1, 1, len(points))
-        inputs = Inputs(
-            alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
-            u=_shaped("u", values, batch, problem.u),
-            x=reshaped("x", points, (*leading, len(problem.v.axes))),
-            text=None if text is None else tuple(text),
-        )
-        return self(inputs)
-
-
-def _tensor(values: Any) -> Tensor:
-    # A copy, since torch refuses NumPy's reversed views.
-    return values.float() if isinstance(values, Tensor) else torch.tensor(np.array(values, "f4"))
-
-
-def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
-    on_grid = (*batch, *(space.grid or [space.size]), space.channels)
-    return reshaped(name, _tensor(values), (*batch, space.size, space.channels), on_grid)
 
 
 def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:
@@ -111,6 +51,8 @@ def read_model(
         with place.blamed():
             header, problem, state = decode_model(path.read_bytes())
         name, settings = str(header["architecture"]), dict(header["settings"])
+        bands = {key: Band(**band) for key, band in dict(header.get("bands", {})).items()}
+        seen = [(float(a), float(b)) for a, b in dict(header.get("fit", {})).get("alpha_seen", ())]
     except InputError:
         raise
     except OSError as error:
@@ -133,9 +75,16 @@ def read_model(
             *(path, part.name),
         )
     try:
-        return SavedModel(model=restore(part.component, problem, state), problem=problem)
+        model = restore(part.component, problem, state)
     except Exception as error:  # a plugin's code, on a header and weights that nothing has checked
         raise place.error(f'the weights do not fit the code of "{part.name}": {error}') from error
+    return SavedModel(
+        model=model,
+        problem=problem,
+        bands=bands,
+        _band_nodes=header["band_nodes"],
+        _alpha_seen=seen,
+    )
 
 
 def _find_local(name: str, header: Mapping[str, Any], registry: Registry, place: Place) -> Any:

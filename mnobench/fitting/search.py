@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import torch
+
 from mnobench.api import Model, Recipe, Samples, available_memory
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable, NumericalError
@@ -91,6 +93,9 @@ class Search:
     def _encoded(self, model: Model, index: int, info: dict[str, Any]) -> bytes:
         part, problem = self.entrant.part, self.dataset.problem
         architecture = sized(self.entrant, index, problem).architecture
+        if problem.alpha.channels and not problem.alpha.ranges:
+            alpha = self.dataset.train.inputs.alpha.flatten(0, 1)
+            info = info | {"alpha_seen": torch.stack(alpha.aminmax(dim=0), 1).tolist()}
         return encode_model(model, part.name, architecture, problem, info, part.code)
 
     def _best(self) -> bytes:

@@ -42,6 +42,14 @@ def encode_model(
     return safetensors.torch.save(copies, {"mnobench": json.dumps(header)})
 
 
+def with_bands(content: bytes, bands: Mapping[str, Any], nodes: Tensor | None) -> bytes:
+    """A model file that also holds bands by name, and the nodes that they were calibrated on."""
+    tensors, header = safetensors.torch.load(content), read_header(content)
+    if nodes is not None:
+        tensors["points.band"] = nodes.contiguous()
+    return safetensors.torch.save(tensors, {"mnobench": json.dumps(header | {"bands": bands})})
+
+
 def read_header(content: bytes) -> dict[str, Any]:
     # The library reads metadata only from files. They sit in the JSON after an 8-byte length.
     table = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
@@ -61,4 +69,5 @@ def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Ten
         {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
         for prefix in ("points.", "state.")
     )
+    header["band_nodes"] = points.get("band")
     return header, Problem.decode(header["problem"], points), state

@@ -5,17 +5,51 @@ import math
 import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 SCHEMA_VERSION = 1
+MOST_LOSSES = 2**15
 Status = Literal["ok", "skipped", "failed"]
 _Size = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class _Stored(BaseModel):
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False, protected_namespaces=())
+
+
+class Losses(_Stored):
+    """A model's capped relative error on each held-out operator, in their order."""
+
+    operators: str
+    """A digest that is equal where the operators are."""
+    rounded_up: Annotated[str, Field(min_length=1)]
+    """Little-endian float16, in Base64."""
+
+    @classmethod
+    def of(cls, values: "NDArray[Any]", operators: str) -> Self:
+        halves = values.astype("<f2")
+        content = (halves.view("<u2") + (halves < values)).astype("<u2").tobytes()
+        return cls(operators=operators, rounded_up=base64.b64encode(content).decode())
+
+    def limits(self) -> "tuple[NDArray[Any], NDArray[Any]]":
+        """What each loss lies between."""
+        import numpy as np
+
+        bits = np.frombuffer(base64.b64decode(self.rounded_up, validate=True), "<u2")
+        below = (bits - (bits > 0)).astype("<u2")
+        return below.view("<f2").astype(float), bits.view("<f2").astype(float)
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        content = base64.b64decode(self.rounded_up, validate=True)
+        if len(content) % 2 or not all(0 <= v <= 1 for (v,) in struct.iter_unpack("<e", content)):
+            raise ValueError("expected losses from 0 to 1")
+        return self
 
 
 class BoundRecord(_Stored):
@@ -44,6 +78,10 @@ class BoundRecord(_Stored):
     terms: dict[str, float] = {}
     dominant: str | None = None
     assumptions: list[str] = []
+    share: float | None = None
+    """Of a quantile."""
+    band: dict[str, Any] | None = None
+    losses: Losses | None = None
 
 
 class Packed(_Stored):
@@ -184,6 +222,11 @@ class Record(_Stored):
         several would not hold at the same confidence.
         """
         return next(iter(self._certificates), None)
+
+    @property
+    def bands(self) -> dict[str, dict[str, Any]]:
+        """Those of the scored model, by the name of their bound."""
+        return {b.name: b.band for b in self.bounds if b.band and b.own_model}
 
     @property
     def from_training(self) -> list[BoundRecord]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from weakref import WeakKeyDictionary
 
 from mnobench.errors import InputError, MnobenchError
@@ -134,6 +134,10 @@ class _GuardedCache(Cache):
             super().put(stage, key, content)
         else:
             self.aside[stage, key] = content
+
+    @noting_reads(None)
+    def fetch_file(self, stage: str, key: str, write: Callable[[BinaryIO], None]) -> BinaryIO:
+        return super().fetch_file(stage, key, write)
 
     def keeps(self) -> bool:
         return not self.doubts()

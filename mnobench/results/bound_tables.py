@@ -24,8 +24,9 @@ _COLUMNS = {
 BOUND_LEGEND = (
     "kind: a certificate holds with the suite's confidence, an expectation on average over "
     "training sets. A diagnostic or a calculator guarantees nothing about the risk.",
-    "of: a risk is named by its loss. tight: value / measured. +/-: the standard error of the "
-    "measurement. Of several seeds, the worst is shown.",
+    "of: a risk is named by its loss, and a miss is the share of cases outside a band. "
+    "tight: value / measured. +/-: the standard error of the measurement. "
+    "Of several seeds, the worst is shown.",
     "verdict: vacuous guarantees nothing. A value below its measurement is noise where chance "
     "explains that, and contradicted where it does not.",
 )
@@ -48,6 +49,8 @@ def bounded(bound: BoundRecord) -> str:
     """What it bounds. A risk is named by its loss."""
     if bound.quantity == "rademacher" and bound.loss:
         return "loss rademacher"
+    if bound.quantity == "quantile" and bound.share:
+        return f"{bound.loss} of {100 * bound.share:g}%"
     return (bound.loss if bound.quantity == "risk" else bound.quantity) or "-"
 
 
@@ -121,6 +124,9 @@ def _table_rows(row: Row) -> Iterator[str]:
         if len(name) > 16:
             yield wrap(name)
             name = ""
+        if len(fields[1]) > 15:
+            yield wrap(f"{printable(name):<16}  {fields[0]:<11}  {fields[1]}")
+            name, fields[:2] = "", ["", ""]
         line = _line([name, *fields])
         yield line if len(line) <= WIDTH else wrap(line)
         if bound.terms:

@@ -16,7 +16,6 @@ _FIELDS = (
     *("dataset", "model", "seed", "status", "reason", "family", "architecture", "unit"),
     *("n_alpha", "n_u", "n_x", "noise", "parameters", "fit_seconds"),
 )
-_TAKEN = (*_FIELDS, "steps", "brought")
 
 
 def flat_row(record: Record) -> dict[str, Any]:
@@ -27,7 +26,7 @@ def flat_row(record: Record) -> dict[str, Any]:
     metrics = {"rel_l2": None, "mse": None} | record.metrics
     return {
         **{name: getattr(record, name) for name in _FIELDS},
-        **{f"metric_{name}" if name in _TAKEN else name: value for name, value in metrics.items()},
+        **{f"metric_{name}" if name in _FIELDS else name: value for name, value in metrics.items()},
         **{f"ood_{name}": value for name, value in record.ood_metrics.items()},
         "certified": power(certificate.log10_value),
         "certified_tightness": power(certificate.log10_tightness),
@@ -37,8 +36,8 @@ def flat_row(record: Record) -> dict[str, Any]:
         "contradicted": contradicted,
         "dataset_id": record.dataset_id,
         "model_id": record.model_id,
-        "steps": record.steps,
-        "brought": record.brought,
+        # A metric with one of these names has always had the column, and keeps it.
+        **{f"record_{n}" if n in metrics else n: getattr(record, n) for n in ("steps", "brought")},
         "stale": record.stale and str(record.stale),
     }
 
@@ -55,7 +54,7 @@ def to_frame(records: Sequence[Record]) -> DataFrame:
         flat_row(record)
         | {
             "metrics": record.metrics,
-            "bounds": [bound.model_dump() for bound in record.bounds],
+            "bounds": [bound.model_dump(exclude={"losses"}) for bound in record.bounds],
             "model_path": record.model_path and str(record.model_path),
         }
         for record in labelled(records)

@@ -4,11 +4,13 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from mnobench.errors import InputError
-from mnobench.formats.records import BoundRecord, Record
+from mnobench.formats.records import BoundRecord, Losses, Record
 from mnobench.registry import suggest
+from mnobench.results.separation import Separation, separate
 from mnobench.results.variants import by_dataset, by_model
 from mnobench.results.verdict import is_contradicted
 
@@ -88,6 +90,15 @@ class Row:
         """That of the worst seed, so that the figure covers each of the models."""
         return _worst([cell.certificate for cell in self.finished], lambda b: b.log10_value or 0)
 
+    @property
+    def losses(self) -> dict[int, Losses]:
+        """By seed, if every seed has them under a certificate that stands."""
+        bounds = {cell.seed: cell.certificate for cell in self.cells}
+        found = {
+            s: b.losses for s, b in bounds.items() if b and b.losses and not is_contradicted(b)
+        }
+        return found if self.ranked and len(found) == len(self.cells) else {}
+
     def from_training(self, name: str) -> BoundRecord | None:
         bounds = [{b.name: b for b in cell.from_training}.get(name) for cell in self.finished]
         return _worst(bounds, lambda b: b.log10_value or 0)
@@ -125,6 +136,15 @@ class Board:
     def from_training(self) -> list[str]:
         """The names of the certificates that have a column of their own."""
         return list(dict.fromkeys(b.name for cell in self.cells for b in cell.from_training))
+
+    @cached_property
+    def separation(self) -> Separation | None:
+        """It is about the capped relative error, so it says nothing of another metric's order."""
+        losses = {row.model: found for row in self.rows if (found := row.losses)}
+        if self.metric != "rel_l2" or not losses:
+            return None
+        delta = max(cell.certificate.delta or 0 for cell in self.cells if cell.certificate)
+        return separate(losses, sum(row.ranked for row in self.rows), delta) if delta > 0 else None
 
 
 def make_boards(records: Sequence[Record], rank_by: str | None = None) -> list[Board]:

@@ -16,6 +16,7 @@ from mnobench.results.variants import labelled
 
 MIN_MODELS = 3
 _BASELINE = "(parameters)"
+_ELSEWHERE = ("@ood", "@worst-group")  # such a bound says nothing of the gap
 _HEADER = ("architecture", "bound", "gap in", "models", "tau", "p", "cells", "seeds")
 _LEGEND = (
     "tau: Kendall's tau-b between a bound and the gap (test minus training loss), over models, "
@@ -61,6 +62,8 @@ def _points(cell: Record) -> Iterator[tuple[str, str, _Point]]:
     first = next((b for b in cell.bounds if b.own_model and gap(b) is not None), None)
     counted = [BoundRecord(name=_BASELINE, log10_value=math.log10(max(cell.parameters or 1, 1)))]
     for bound in (*cell.bounds, *counted):
+        if bound.quantity in ("quantile", "miss") or (bound.loss or "").endswith(_ELSEWHERE):
+            continue
         judge = bound if gap(bound) is not None else first if bound.own_model else None
         if judge and bound.log10_value is not None and bound.kind != "calculator":
             train = bound.measured_train or 0.0

@@ -53,7 +53,8 @@ def _tag(*values: object) -> str:
 def _version(folder: Path, record: Record) -> Path:
     """The lasting name of a record's model. A refit that gives the same model has the same."""
     errors = [record.metrics.get(name) for name in ("rel_l2", "mse")]
-    tag = _tag(record.dataset_id, record.model_id, model_facts(record), errors)
+    facts = (record.dataset_id, record.model_id, model_facts(record), errors)
+    tag = _tag(*facts, *record.bands.values())
     return folder / "versions" / f"{stem(record)}.safetensors.{tag}"
 
 

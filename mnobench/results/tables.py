@@ -3,11 +3,12 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from tabulate import tabulate
+from tabulate import simple_separated_format, tabulate
 
 from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.published import published_notes
+from mnobench.results.rank_tables import proven_ranks, rank_legend, rank_lines, separated_pairs
 from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
 from mnobench.results.verdict import is_contradicted, verdict
 
@@ -54,6 +55,8 @@ def columns(board: Board) -> dict[str, list[str]]:
             table.setdefault(name, []).append(text)
     if set(table["ood"]) == {"-"}:
         del table["ood"]
+    if board.separation:
+        table["ranks"] = [proven_ranks(board, row) for row in board.rows]
     for name in board.from_training:
         taken = name in (*table, board.metric)
         table[f"{name} bound" if taken else name] = [own_column(row, name) for row in board.rows]
@@ -113,6 +116,7 @@ def notes(board: Board) -> Iterator[str]:
     certified = any(cell.certificate for cell in board.cells)
     if board.differs_in:
         yield f"apart from another table of this name, which differs in {board.differs_in}"
+    yield from separated_pairs(board)
     if brought := [row.model for row in board.rows if row.brought]:
         yield f"* {', '.join(brought)}: {BROUGHT}"
     for row in board.rows:
@@ -155,6 +159,7 @@ def legend(boards: Sequence[Board]) -> list[str]:
             "tight, papers' bound: a bound over the measured value of what it bounds, for the "
             "certificate and for the best of the papers'. A vacuous bound guarantees nothing."
         )
+    lines += rank_legend(boards)
     if names := dict.fromkeys(name for board in boards for name in board.from_training):
         lines.append(
             f"{', '.join(names)}: a limit like the certified one, from the training data alone. "
@@ -162,7 +167,7 @@ def legend(boards: Sequence[Board]) -> list[str]:
         )
     if any(cell.ood_metrics for cell in cells):
         lines.append(
-            "ood: error on operators outside the training range. No certificate covers it."
+            "ood: error on operators outside the training range. Only `holdout-ood` covers it."
         )
     return lines
 
@@ -179,13 +184,20 @@ def as_table(boards: Sequence[Board]) -> str:
     blocks = []
     for board in boards:
         table = {printable(k): [*map(printable, texts)] for k, texts in columns(board).items()}
-        others = sum(max(map(len, [k, *texts])) + 2 for k, texts in table.items() if k != "model")
+        widths = {name: max(map(len, [name, *texts])) for name, texts in table.items()}
+        gap = 2 if sum(widths.values()) + 2 * (len(table) - 1) <= WIDTH else 1
+        others = sum(width + gap for name, width in widths.items() if name != "model")
         room = max(len("model"), WIDTH - others)
-        table["model"] = [textwrap.fill(label, room) for label in table["model"]]
         # Headers go in as a row, since tabulate pads real ones beyond the width we have.
-        rows = [list(table), *zip(*table.values(), strict=True)]
+        rows = [list(table)]
+        for place, label, *figures in zip(*table.values(), strict=True):
+            first, *rest = textwrap.wrap(label, room) or [""]
+            rows += [[place, first, *figures], *(["", line] + [""] * len(figures) for line in rest)]
         header, *body = tabulate(
-            rows, tablefmt="plain", colalign=alignment(table), disable_numparse=True
+            rows,
+            tablefmt=simple_separated_format(" " * gap),
+            colalign=alignment(table),
+            disable_numparse=True,
         ).splitlines()
         rule = "-" * max(map(len, [header, *body]))
         below = map(wrap, [*published_notes(board), *notes(board)])
@@ -205,3 +217,16 @@ def as_markdown(boards: Sequence[Board]) -> str:
         ]
     blocks.append("\n".join(f"- {markdown(line)}" for line in legend(boards)))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def ranks_as_table(boards: Sequence[Board]) -> str:
+    blocks = ["\n".join(map(wrap, [heading(board), *rank_lines(board)])) for board in boards]
+    return "\n\n".join([*blocks, *map(wrap, rank_legend(boards))]) + "\n"
+
+
+def ranks_as_markdown(boards: Sequence[Board]) -> str:
+    blocks = []
+    for board in boards:
+        lines = (f"- {markdown(line)}" for line in rank_lines(board))
+        blocks += [f"### {markdown(heading(board))}", "\n".join(lines)]
+    return "\n\n".join([*blocks, *map(markdown, rank_legend(boards))]) + "\n"

@@ -4,17 +4,15 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-
-from mnobench.api import Bound, BoundEstimator, Loss, Measurement, Model
+from mnobench.api import CLIPPED_REL_L2, Bound, BoundEstimator, Loss, Model
 from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.formats.records import BoundRecord
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated, stamp
-from mnobench.results.verdict import CHANCE
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.metrics import standard_error
+from mnobench.scoring.measuring import Measurer
 from mnobench.scoring.trial import BoundView
 
 
@@ -23,11 +21,12 @@ class Bounder:
 
     def __init__(self, fitted: Fitted, dataset: Dataset, delta: float) -> None:
         self._fitted, self._model, self._dataset, self._delta = fitted, fitted.model, dataset, delta
-        self._risks: dict[tuple[Model, Loss, str], tuple[Measurement, float]] = {}
+        self._answers = Answers(fitted)
+        self._measurer = Measurer(self._answers, dataset)
         self._train_losses: dict[tuple[Model, Loss], float] = {}
 
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
-        trial = BoundView(self._fitted, self._dataset, self._delta)
+        trial = BoundView(self._fitted, self._dataset, self._delta, self._answers)
         base = BoundRecord(name=part.label, source=part.component.source)
         try:
             with isolated(trial.seed), part.noting_reads():
@@ -56,18 +55,23 @@ class Bounder:
         if label and points == "train" and self._trains_on_other_points():
             label += "@train"
             assumptions.append("the loss is taken at the training points, not at those of the test")
+        if label and bound.over != "all":
+            label += f"@{bound.over}"
         if bound.kind in ("certificate", "expectation"):
-            assumptions.insert(0, trial.independent_units())
+            assumptions.insert(0, trial.independent_units(ood=bound.over == "ood"))
             if not trial.holdout_operators:
                 trial.require_independent_training()
             elif self._fitted.head_start:
                 assumptions.append(self._fitted.head_start)
-        measurement, train, least = bound.measurement, None, None
-        if bound.quantity == "risk" and bound.loss is not None and bound.kind != "calculator":
-            subject = self._model if bound.subject is None else bound.subject
-            measurement, least = self._risk(trial, subject, bound.loss, points)
-            if self._fitted.seen is not None:
-                train = self._train_loss(trial, subject, bound.loss)
+        subject = self._model if bound.subject is None else bound.subject
+        found = (
+            None if bound.kind == "calculator" else self._measurer.measure(bound, subject, points)
+        )
+        measurement, train = found or bound.measurement, None
+        plain_risk = found is not None and (bound.quantity, bound.over) == ("risk", "all")
+        if plain_risk and bound.loss and self._fitted.seen is not None:
+            train = self._train_loss(trial, subject, bound.loss)
+        ranks = plain_risk and (bound.kind, bound.loss) == ("certificate", CLIPPED_REL_L2)
         ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)
         measured = measurement.value if measurement else 0.0
         stderr = measurement.stderr if measurement and math.isfinite(measurement.stderr) else None
@@ -81,16 +85,19 @@ class Bounder:
             log10_value=bound.log10,
             measured=measurement.value if measurement else None,
             measured_stderr=stderr,
-            measured_least=least,
+            measured_least=found.least if found else None,
             measured_train=train,
             log10_tightness=bound.log10 - math.log10(measured) if measured > 0 else None,
             ceiling=ceiling if ceiling and math.isfinite(ceiling) else None,
             vacuous=bound.log10 >= math.log10(ceiling) - 1e-9 if ceiling else None,
-            own_model=bound.subject is None or bound.subject is self._model,
+            own_model=subject is self._model,
             holdout_operators=trial.holdout_operators,
-            terms=dict(bound.terms),
+            terms={**bound.terms, **(found.terms if found else {})},
             dominant=bound.dominant,
             assumptions=list(dict.fromkeys(assumptions)),
+            share=bound.share,
+            band=bound.band.model_dump(mode="json") if bound.band else None,
+            losses=trial.listed_losses() if ranks else None,
         )
         for key, companion in bound.companions.items():
             named = base.model_copy(update={"name": f"{base.name}:{key}"})
@@ -106,32 +113,3 @@ class Bounder:
             losses = trial.losses(model, trial.clean_train, loss)
             self._train_losses[model, loss] = losses.mean().item()
         return self._train_losses[model, loss]
-
-    def _risk(
-        self, trial: BoundView, model: Model, loss: Loss, points: str
-    ) -> tuple[Measurement, float]:
-        """The same loss of the same predictor on the test operators, and the least it can be."""
-        if (model, loss, points) not in self._risks:
-            test = self._dataset.split("test")
-            if points == "train":
-                test = test.at_points_of(self._dataset.split("train"))
-            losses = torch.cat([trial.losses(model, block, loss) for block in test.blocks()])
-            risk = Measurement(value=losses.mean().item(), stderr=standard_error(losses))
-            self._risks[model, loss, points] = risk, least_mean(losses)
-        return self._risks[model, loss, points]
-
-
-def least_mean(values: torch.Tensor) -> float:
-    """A limit that the mean of independent values >= 0 is below with probability `CHANCE` at most.
-
-    It is the greatest m against which a mixture of bets multiplies its stake by 1 / `CHANCE`. So
-    it holds for any number of values, however skewed they are.
-    """
-    shares = 0.5 ** torch.arange(8, dtype=torch.float64)
-    low, high = 0.0, values.mean().item()
-    for _ in range(20 if high else 0):
-        middle = (low + high) / 2
-        gains = (0.99 * shares[:, None] * (values / middle - 1)).log1p().sum(1)
-        rejected = (gains + (shares / 2).log()).logsumexp(0) >= -math.log(CHANCE)
-        low, high = (middle, high) if rejected else (low, middle)
-    return low

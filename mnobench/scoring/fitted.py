@@ -35,9 +35,13 @@ class Fitted:
 
     def predictions(self, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:
         """Pieces of `samples` with their predictions, both in float64."""
-        step = max(1, functions_per_call(self.model, samples.inputs) // samples.y.shape[1])
-        for piece in samples.chunks(step):
+        for piece in self.pieces(samples):
             yield self.predict(piece).double(), replace(piece, y=piece.y.double())
+
+    def pieces(self, samples: Samples) -> Iterator[Samples]:
+        """As many operators at a time as one call of the model should take."""
+        functions = functions_per_call(self.model, samples.inputs)
+        return samples.chunks(max(1, functions // samples.y.shape[1]))
 
     def losses(self, samples: Samples, loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         """[A]: the mean of a loss over each operator's functions."""

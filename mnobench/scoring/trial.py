@@ -1,6 +1,7 @@
 """What bound estimators get, and the checks that keep their claims honest."""
 
 import math
+from collections.abc import Iterator
 from copy import copy, deepcopy
 from dataclasses import fields, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import (
+    CLIPPED_REL_L2,
     Activation,
     Factor,
     Features,
@@ -28,7 +30,11 @@ from mnobench.api import (
 )
 from mnobench.data.dataset import Dataset
 from mnobench.data.faults import count_shared
+from mnobench.data.split import Split
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.formats.records import MOST_LOSSES, Losses
+from mnobench.identity.digests import digest
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import UNKNOWN_TRAINING, Fitted
 from mnobench.scoring.metrics import presumed_seen
 from mnobench.scoring.witness import BATCH_DEPENDENT
@@ -46,12 +52,24 @@ def scales_are_independent(problem: Problem, train: Samples, validation: Samples
     return problem.iid_operators and enough and not count_shared(validation, train)
 
 
+def within_range(losses: Tensor, loss: Loss) -> Tensor:
+    if not ((losses >= 0) & (losses <= loss.ceiling * (1 + 1e-5))).all():
+        raise NumericalError(f"the loss {loss.name} left its range [0, {loss.ceiling:g}]")
+    return losses.clamp(max=loss.ceiling)
+
+
 class BoundView(Trial):
-    def __init__(self, fitted: Fitted, dataset: Dataset, delta: float) -> None:
+    _first_ids: list[int]
+    _losses: list[Tensor]
+
+    def __init__(
+        self, fitted: Fitted, dataset: Dataset, delta: float, answers: Answers | None = None
+    ) -> None:
         self.model, self.problem = fitted.model, deepcopy(dataset.problem)
         self.noise, self.delta, self.seed = dataset.spec.card.noise_proxy, delta, dataset.seed
         self.holdout_operators = 0
-        self._fitted, self._dataset = fitted, dataset
+        self._fitted, self._dataset, self._answers = fitted, dataset, answers or Answers(fitted)
+        self._first_ids, self._losses, self._listed = [], [], 0
 
     @property
     def train(self) -> Samples:
@@ -67,14 +85,16 @@ class BoundView(Trial):
         if self._fitted.seen is None:
             raise NotApplicable(UNKNOWN_TRAINING)
 
-    def independent_units(self) -> str:
+    def independent_units(self, *, ood: bool = False) -> str:
         problem = self.problem
         if not problem.iid_operators:
             raise NotApplicable(problem.scope or f"needs independently drawn {problem.unit}s")
-        if shift := self._dataset.spec.family.component.test_shift():
+        if not ood and (shift := self._dataset.spec.family.component.test_shift()):
             raise NotApplicable(shift)
         if self._fitted.batch_dependent:
             raise NotApplicable(BATCH_DEPENDENT)
+        if ood:
+            return f"the {problem.unit}s of ood are independent draws from one distribution"
         return problem.scope or f"{problem.unit}s are independent draws from one distribution"
 
     def require_independent_training(self) -> None:
@@ -123,22 +143,74 @@ class BoundView(Trial):
 
     def losses(self, model: Model, samples: Samples, loss: Loss) -> Tensor:
         losses = (self._fitted if model is self.model else Fitted(model)).losses(samples, loss)
-        if not ((losses >= 0) & (losses <= loss.ceiling * (1 + 1e-5))).all():
-            raise NumericalError(f"the loss {loss.name} left its range [0, {loss.ceiling:g}]")
-        return losses.clamp(max=loss.ceiling)
+        return within_range(losses, loss)
 
     def holdout(self, n_alpha: int | None = None) -> Samples:
-        self.independent_units()
-        split = self._dataset.split("holdout", n_alpha)
-        if not len(split):
-            raise NotApplicable(f"needs held-out {self.problem.unit}s, and none are set aside")
-        if reason := self._fitted.lacks("holdout"):
-            raise NotApplicable(reason)
-        samples, seen = split.read(), presumed_seen(self._fitted, self._dataset)
-        if shared := int(torch.isin(samples.ids, seen).sum()):
-            raise NotApplicable(f"{shared:,} held-out samples are also in the training data")
+        samples = self._held_out(n_alpha, start=0, ood=False).read()
+        self._require_unseen(samples, presumed_seen(self._fitted, self._dataset))
         self.holdout_operators = max(self.holdout_operators, len(samples))
         return samples
+
+    def held_out(
+        self, n_alpha: int | None = None, *, start: int = 0, ood: bool = False
+    ) -> Iterator[tuple[Tensor, Samples]]:
+        split = self._held_out(n_alpha, start=start, ood=ood)
+        seen = presumed_seen(self._fitted, self._dataset)
+        tested = self._dataset.split("ood").ids if ood else seen[:0]
+        try:
+            for prediction, piece in self._answers.on(split):
+                self._require_unseen(piece, seen)
+                if torch.isin(piece.ids, tested).any():
+                    raise NotApplicable("needs operators of ood that are not in its test")
+                if not ood and start == self._listed < MOST_LOSSES:
+                    self._first_ids += piece.ids[: 16 - len(self._first_ids), 0].tolist()
+                    self._losses.append(CLIPPED_REL_L2(prediction, piece.y).mean(1))
+                    self._listed += len(piece)
+                start += len(piece)
+                self.holdout_operators = max(self.holdout_operators, start)
+                yield prediction, piece
+        except NumericalError as error:
+            if not (ood or split.request.start):
+                raise
+            # The card never promised these operators, so they must not fail a run that it passes.
+            raise NotApplicable(f"a further operator cannot be solved: {error}") from None
+
+    def _held_out(self, n_alpha: int | None, *, start: int, ood: bool) -> Split:
+        dataset, unit = self._dataset, self.problem.unit
+        if ood and not len(dataset.split("ood")):
+            where = "a range `ood` for alpha" if dataset.spec.generated else "`ood_path`"
+            raise NotApplicable(f"needs samples of a shifted distribution, from {where}")
+        self.independent_units(ood=ood)
+        if not len(split := dataset.held_out(n_alpha, start=start, ood=ood)):
+            if start:
+                raise NotApplicable(f"the family has no more {unit}s to hold out")
+            some = f"independent {unit}s of ood beside its test" if ood else f"held-out {unit}s"
+            raise NotApplicable(f"needs {some}, and none are set aside")
+        if reason := self._fitted.lacks("holdout"):
+            raise NotApplicable(reason)
+        return split
+
+    def _require_unseen(self, samples: Samples, seen: Tensor) -> None:
+        if shared := int(torch.isin(samples.ids, seen).sum()):
+            raise NotApplicable(f"{shared:,} held-out samples are also in the training data")
+
+    def listed_losses(self) -> Losses | None:
+        """The capped error on each operator that `held_out` has given, from the first on."""
+        if not self._losses:
+            return None
+        return Losses.of(torch.cat(self._losses)[:MOST_LOSSES].numpy(), digest(self._first_ids))
+
+    def validated(self) -> Iterator[tuple[Tensor, Samples]]:
+        dataset = self._dataset
+        if reason := self._fitted.lacks("validation"):
+            raise NotApplicable(reason)
+        if self._fitted.seen is not None and count_shared(dataset.validation, dataset.train):
+            raise NotApplicable("needs validation samples apart from the training ones")
+        split = dataset.split("validation").clean().at_points_of(dataset.split("holdout"))
+        return self._answers.on(split)
+
+    def with_noise(self, samples: Samples) -> Samples:
+        return self._dataset.with_noise(samples)
 
     def refit(self, samples: Samples) -> Model:
         self.require_independent_training()

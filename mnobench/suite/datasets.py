@@ -32,6 +32,7 @@ _DEFAULT_SIZES: dict[SplitName, tuple[int, int]] = {
     "test": (2048, 2),
     "ood": (512, 2),
 }
+_OOD_HOLDOUT = 1024  # errors are large there, so fewer operators make a tight certificate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +85,8 @@ class DatasetSpec:
             operators = operators or _DEFAULT_SIZES[split][0]
             functions = functions or _DEFAULT_SIZES[split][1]
         else:
-            operators = operators or self.family.component.default_size(split)
-            operators = min(operators or available, available)
+            default = self.family.component.default_size(split) or available
+            operators = min(operators or default, default if split == "ood" else available)
         labelled = split in ("train", "validation")
         return Draw(
             split=split,
@@ -95,6 +96,16 @@ class DatasetSpec:
             points=card.points if labelled else "shared",
             seed=card.seed << 32 | (0 if split in ("test", "ood") else seed),
         )
+
+    def ood_holdout(self, seed: int, n_alpha: int | None = None) -> Draw:
+        """Operators of the shifted distribution that are not in its test."""
+        tested, available = self.request("ood", seed), self.family.component.size("ood")
+        if available is not None:
+            rest = available - tested.n_alpha
+            return replace(tested, start=tested.n_alpha, n_alpha=min(n_alpha or rest, rest))
+        usual = self.request("holdout", seed).n_alpha
+        own = tested.seed | 1 + seed % (2**32 - 1)  # never the test's
+        return replace(tested, n_alpha=n_alpha or min(usual, _OOD_HOLDOUT), n_u=1, seed=own)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,6 +203,8 @@ def resolve_datasets(registry: Registry, sweep: CardSweep) -> Iterator[DatasetSp
     family = configure(registry, "family", cards[0].family, cards[0].settings, sweep.settings_place)
     with (sweep.settings_place / "settings").blamed():
         problem = _problem(family)
+    with sweep.place.blamed():
+        problem = _with_groups(problem, cards[0])
     varied = [key for key, values in sweep.values.items() if len(values) > 1]
     for card in cards:
         point = ",".join(f"{key}={getattr(card, key)}" for key in varied)
@@ -219,6 +232,18 @@ def _problem(family: Part[Family]) -> Problem:
         raise InputError(f'the family "{family.name}" cannot be set up: {reason}') from error
     if not isinstance(problem, Problem):
         raise InputError(f'`problem` of the family "{family.name}" must return a Problem')
+    return problem
+
+
+def _with_groups(problem: Problem, card: Card) -> Problem:
+    """The card's groups replace the family's."""
+    if card.groups is not None:
+        problem = replace(problem, groups=card.groups or None)
+    names = problem.alpha.names
+    for group, intervals in (problem.groups or {}).items():
+        if unknown := [name for name in intervals if name not in names]:
+            known = f"It has {', '.join(names[:20])}" if names else "There is only one operator"
+            raise InputError(f'groups.{group}: alpha has no parameter "{unknown[0]}". {known}')
     return problem
 
 

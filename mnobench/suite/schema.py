@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from mnobench.api.family import Points
-from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole
+from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole, added
 from mnobench.errors import InputError
 
 
@@ -19,10 +19,24 @@ def _printable(label: str) -> str:
     return unicodedata.normalize("NFC", label.strip())
 
 
+def _interval(value: Any) -> Any:
+    """A single number is an interval too."""
+    ends = value if isinstance(value, list | tuple) else [value, value]
+    try:
+        low, high = map(float, ends)
+    except (TypeError, ValueError):
+        low, high = 1, 0
+    if not low <= high:
+        raise ValueError("expected a number, or two rising ones as [low, high]")
+    return low, high
+
+
 Label = Annotated[str, AfterValidator(_printable)]
 Text = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
 Size = Annotated[Count, Field(le=10**8)]
 Seed = Annotated[Whole, Field(lt=2**32)]  # a card's and a cell's share one 64-bit number
+Interval = Annotated[tuple[float, float], BeforeValidator(_interval)]
+Groups = Annotated[dict[Label, dict[str, Interval]], Field(max_length=100)]
 SWEEPS = ("n_alpha", "n_u", "n_x", "noise", "outliers")
 
 
@@ -58,6 +72,7 @@ class Card(Settings):
     n_test: Size | None = None
     n_u_test: Size | None = None
     seed: Seed = 0
+    groups: Groups | None = added(None)
     training: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -5,6 +5,10 @@ from mnobench_bounds import kernels
 
 _BOUNDS = {
     "holdout": ("holdout:Holdout", "A certificate for any model, from held-out operators."),
+    "holdout-ood": ("holdout:HoldoutOOD", "The same for the shifted distribution."),
+    "worst-group": ("holdout:WorstGroup", "The same for the worst declared group of operators."),
+    "tolerance": ("tolerance:Tolerance", "An error that most new cases stay within."),
+    "band": ("band:Bands", "A band around each prediction that holds most true functions."),
     "compression": ("compression:Compression", "A certificate by the length of a model's code."),
     "pac-bayes": ("pac_bayes:PacBayes", "A certificate that needs no held-out operators."),
     "covering": ("covering:Covering", "[WS] Lemma 4.3 with a cover of the parameters."),
@@ -14,6 +18,8 @@ _BOUNDS = {
     "frobenius": ("norms:Frobenius", "The product of Frobenius norms, for ReLU networks."),
     "spectral": ("norms:Spectral", "The product of spectral norms, for plain networks."),
 }
+
+_NEWER = ("holdout-ood", "worst-group", "tolerance", "band", "compression")
 
 _FORMULAS = {
     "grid_round": ("logs", "A trained norm on the grid, and the nats that it costs."),
@@ -46,7 +52,13 @@ _FORMULAS = {
 @hookimpl
 def mnobench_components() -> list[Component]:
     bounds = [
-        Component(kind="bound", name=name, target=f"{__name__}.{target}", summary=summary)
+        Component(
+            kind="bound",
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            gives_way=name in _NEWER,
+        )
         for name, (target, summary) in _BOUNDS.items()
     ]
     formulas = [

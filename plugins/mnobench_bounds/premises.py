@@ -1,4 +1,4 @@
-"""What the papers' bounds assume of a model and its data, checked as far as code can."""
+"""What bounds assume of a model and its data, checked as far as code can."""
 
 from dataclasses import replace
 
@@ -43,3 +43,8 @@ def target_blocks(samples: Samples) -> tuple[Tensor, ...]:
 def zero_loss(samples: Samples, loss: Loss) -> float:
     """That of predicting zero everywhere."""
     return torch.cat([loss(torch.zeros(()), y) for y in target_blocks(samples)]).mean().item()
+
+
+def no_choice(trial: Trial, count: int) -> str:
+    """What every certificate from held-out operators assumes."""
+    return f"the {count:,} held-out {trial.problem.unit}s influenced no choice of model"

@@ -21,6 +21,7 @@ from mnobench.api import (
 )
 from mnobench_families.limits import check_counts
 
+_KINDS = {"heat": {"sigma": (0.0, 0.0)}, "burgers": {"sigma": (1.0, 1.0)}}
 _AXIS = Axis(periodic=True)
 _MAX_EXPONENT = 650  # float64 underflows beyond exp(-708)
 _NEGLIGIBLE = 23  # exp(-23) = 1e-10
@@ -130,6 +131,7 @@ class HeatBurgers(GeneratedFamily):
             ),
             u=Space.on_grid([_AXIS], [self.sensors], sup=sup),
             v=Space.on_grid([_AXIS], [self.nodes], sup=output_sup),
+            groups=_KINDS if 0 < self.burgers_share < 1 else None,
         )
 
     def sample_alpha(self, rng: Streams, *, ood: bool) -> Tensor:

@@ -96,13 +96,22 @@ class PDEMix(SteppedTrajectories):
         return [name for name in EQUATIONS if name in self.equations and name not in self.unseen]
 
     def alpha_space(self) -> Space:
-        ends = torch.cat([_perturb(_centres(self.seen), side * self.spread) for side in (-1, 1)])
+        limits = self._intervals(self.seen).items()
+        return Space.vector(*(Range(name=name, low=low, high=high) for name, (low, high) in limits))
+
+    def _intervals(self, types: Sequence[EquationName]) -> dict[str, tuple[float, float]]:
+        ends = torch.cat([_perturb(_centres(types), side * self.spread) for side in (-1, 1)])
         limits = zip(("order", *TERMS), ends.amin(0).tolist(), ends.amax(0).tolist(), strict=True)
-        return Space.vector(*(Range(name=name, low=low, high=high) for name, low, high in limits))
+        return {name: (low, high) for name, low, high in limits}
 
     def problem(self) -> Problem:
         scope = f"covers only the training types, not {', '.join(self.unseen)}"
-        return replace(super().problem(), vocabulary=VOCABULARY, scope=scope if self.unseen else "")
+        return replace(
+            super().problem(),
+            vocabulary=VOCABULARY,
+            scope=scope if self.unseen else "",
+            groups={name: self._intervals([name]) for name in self.seen} if self.seen[1:] else None,
+        )
 
     def size(self, split: Split) -> int | None:
         return 0 if split == "ood" and not self.unseen and self.ood_spread is None else None

@@ -87,27 +87,35 @@ class FileFamily(FiniteFamily):
         return [[self._read(path) for path in paths] for paths in self._paths]
 
     @cached_property
-    def pools(self) -> tuple[Pool, Pool | None]:
-        """The samples of `path`, and those that are meant for the test."""
-        train, test = self._readings
+    def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
+        """The samples of `path`, and those that are meant for the test and for `ood`."""
+        train, test, ood = self._readings
         holders = test or [reading for reading in train if "test" in reading[1].splits]
         test = [(file, layout.splits.get("test", layout)) for file, layout in holders]
         train = [(file, replace(layout, group=self.group)) for file, layout in train]
         if self.test_path:  # a test under other keys of the same file has no labels of its own
-            test = [
-                (file, replace(layout, group=self.group) if self.group in file.arrays else layout)
-                for file, layout in test
-            ]
-        members = [self._member(*reading) for reading in self._with_alpha(train, test)]
-        pool = Pool(members[: len(train)])
-        return pool, Pool(members[len(train) :], like=pool) if test else None
+            test = self._grouped(test)
+        others = [*test, *self._grouped(ood)]
+        members = [self._member(*reading) for reading in self._with_alpha(train, others)]
+        pool, rest = Pool(members[: len(train)]), members[len(train) :]
+        tests, oods = (
+            Pool(m, like=pool) if m else None for m in (rest[: len(test)], rest[len(test) :])
+        )
+        return pool, tests, oods
+
+    def _grouped(self, readings: Sequence[Reading]) -> list[Reading]:
+        return [
+            (file, replace(layout, group=self.group) if self.group in file.arrays else layout)
+            for file, layout in readings
+        ]
 
     def _divide(self) -> Division:
         for file, layout in self._readings[0]:
             if layout.export:
                 return self._as_exported(file, layout, layout.export)
-        pool, test = self.pools
-        division = Divider(pool, test, self._wishes(self.split, has_test=test is not None)).divide()
+        pool, test, ood = self.pools
+        wishes = self._wishes(self.split, has_test=test is not None)
+        division = Divider(pool, test, wishes).divide(ood)
         if self.score_inputs:
             division.caveats.append("the input frames are scored too, which lowers errors")
         return division

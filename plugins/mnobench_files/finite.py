@@ -17,6 +17,7 @@ from mnobench.api import (
     Samples,
     Split,
     Streams,
+    added,
     choose_nodes,
     take_nodes,
 )
@@ -34,6 +35,8 @@ class FiniteFamily(Family):
     """A file, a list of files, or a pattern with `*`."""
     test_path: tuple[Path, ...] = ()
     """The same for the test. Without it, the test is cut from `path`."""
+    ood_path: tuple[Path, ...] = added(())
+    """Samples of a shifted distribution. Half are tested as `ood`, and half certify it."""
     validation: Fraction | None = None
     """The share of `path` that is set aside for validation; by default 0.1."""
     holdout: Fraction | None = None
@@ -71,12 +74,12 @@ class FiniteFamily(Family):
         )
 
     @cached_property
-    def _paths(self) -> tuple[list[Path], list[Path]]:
-        """The training files and the test files."""
-        return _expand(self.path), _expand(self.test_path)
+    def _paths(self) -> list[list[Path]]:
+        """The files for training, for the test and for `ood`."""
+        return [_expand(paths) for paths in (self.path, self.test_path, self.ood_path)]
 
     def files(self) -> Iterable[Path]:
-        return [*self._paths[0], *self._paths[1]]
+        return [path for paths in self._paths for path in paths]
 
     def problem(self) -> Problem:
         division = self.division
@@ -99,6 +102,9 @@ class FiniteFamily(Family):
     def size(self, split: Split) -> int:
         return len(self.division.rows[split][1]) if split in self.division.rows else 0
 
+    def default_size(self, split: Split) -> int:
+        return (split == "ood" and self.division.ood_tested) or self.size(split)
+
     def test_shift(self) -> str | None:
         return self.division.shift
 
@@ -118,7 +124,8 @@ class FiniteFamily(Family):
         division, size = self.division, self.size(request.split)
         if not size:
             return set()
-        width, tested = division.rows[request.split][1].shape[1], request.split in ("test", "ood")
+        width = division.rows[request.split][1].shape[1]
+        tested = request.split == "test" or (request.split == "ood" and not division.ood_tested)
         partly = {
             "rows": division.ordered_test and tested and (request.total or size) < size,
             "functions": division.ordered_functions and (request.n_u or width) < width,

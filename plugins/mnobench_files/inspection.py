@@ -71,7 +71,7 @@ def _keys(file: Container) -> Iterator[str]:
 
 
 def _reading(family: FileFamily) -> Iterator[str]:
-    pool, test = family.pools
+    pool, test, _ = family.pools
     member = pool.members[0]
     for name, views in member.views.items():
         for view in views:

@@ -47,7 +47,7 @@ class TableFamily(FiniteFamily):
             raise ValueError("inputs and ignore exclude each other")
 
     def _divide(self) -> Division:
-        train, test = ([self._sheet(path) for path in paths] for paths in self._paths)
+        train, test, ood = ([self._sheet(path) for path in paths] for paths in self._paths)
         first = train[0]
         taken = {first.find(name) for name in (*self.outputs, *self.ignore)}
         free = {i: name for i, name in enumerate(first.names) if name and i not in taken}
@@ -55,11 +55,11 @@ class TableFamily(FiniteFamily):
         inputs = self.inputs or [name for name in free.values() if name not in text]
         if not inputs:
             raise InputError(f"{first.path}: no column is left as an input")
-        members = [self._member(sheet, inputs) for sheet in (*train, *test)]
-        pool = Pool(members[: len(train)], by_chance=bool(self.independent))
-        tests = Pool(members[len(train) :], like=pool) if test else None
+        members = [[self._member(sheet, inputs) for sheet in some] for some in (train, test, ood)]
+        pool = Pool(members[0], by_chance=bool(self.independent))
+        tests, oods = (Pool(some, like=pool) if some else None for some in members[1:])
         wishes = replace(self._wishes(None, has_test=bool(test)), table=True)
-        division = Divider(pool, tests, wishes).divide()
+        division = Divider(pool, tests, wishes).divide(oods)
         if text:
             division.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
         return division

@@ -14,7 +14,7 @@ import mnobench
 from known import PAIRS, flat, functions
 from mnobench.api import Architecture, Axis, GeneratedFamily, Model, Problem, Range, Space
 from mnobench.results.report import Format, render
-from mnobench.scoring.bounds import least_mean
+from mnobench.scoring.measuring import least_mean
 from support import SMALL, run, small_suite
 
 WEIGHTS = nn.Linear(64, 64).state_dict()

@@ -29,4 +29,4 @@ models:
   - deep-vvrkhs
 # Small batches, because `fno` in 2D and `prose` cost 10 to 50 times as much as the others.
 training: {steps: 500, batch: 64, batch_n_x: 256, checks: 5}
-bounds: [holdout, covering]
+bounds: [{name: holdout, settings: {tightness: 1.25}}, covering]

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from mnobench.results import bound_tables, tables
+from mnobench.results import bound_tables, rank_tables, tables
 from mnobench.results.figures.curves import training_curves
 from mnobench.results.figures.examples import example_figures
 from mnobench.results.figures.save import model_colours
@@ -26,7 +26,7 @@ from mnobench.results.verdict import verdict
 # What the template may call.
 _FUNCTIONS = (
     *(tables.budget, tables.counted, tables.notes, tables.row_fields, tables.legend, published),
-    tables.own_column,
+    *(tables.own_column, rank_tables.proven_ranks, rank_tables.rank_lines),
     *(bound_tables.assumptions, bound_tables.bound_fields, bound_tables.bound_notes),
     *(bound_tables.terms, verdict, bound_tables.worst_bounds),
     *(bound_figures, errors_figure, example_figures, sweep_figures, tradeoffs, training_curves),

@@ -63,13 +63,13 @@ class Sample:
         At the true mean each bet is fair, so by Markov's inequality the wealth gets that far with
         probability at most delta. Wealth rises with m, and is at most 1 at the sample mean.
         """
+        return _first_rejected(lambda m: self.refutes(m, delta), self.mean)
+
+    def refutes(self, m: float, delta: float) -> bool:
+        """Whether `betting` puts the mean below m."""
         halvings = 0.5 ** np.arange(8)
-
-        def rejected(m: float) -> bool:
-            gains = np.log1p(0.99 * halvings[:, None] * (m - self.values) / (1 - m))
-            return logsumexp(gains @ self.counts, b=halvings / 2) >= -math.log(delta)
-
-        return _first_rejected(rejected, self.mean)
+        gains = np.log1p(0.99 * halvings[:, None] * (m - self.values) / (1 - m))
+        return bool(logsumexp(gains @ self.counts, b=halvings / 2) >= -math.log(delta))
 
 
 def holdout(

@@ -1,6 +1,6 @@
 """Cuts a pool into splits, and says what a certificate on them would cover."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -63,6 +63,8 @@ class Division:
     ordered_functions: bool = True
     ordered_test: bool = False
     """Whether these are in the order of someone's files, so that the first are no fair choice."""
+    ood_tested: int = 0
+    """How many rows of `ood` are tested, where the others are held out."""
 
 
 class Divider:
@@ -80,7 +82,7 @@ class Divider:
         self._units = self._find_units(pool)
         self._result = Division(unit=self._units.kind)
 
-    def divide(self) -> Division:
+    def divide(self, ood: Pool | None = None) -> Division:
         pool, result, units = self._pool, self._result, self._units
         selected = any(
             view.leaves_out_rows for member in pool.members for view in member.views["y"]
@@ -107,7 +109,25 @@ class Divider:
             result.dependence = self._suspicion()
         if self._test is not None:
             self._add_test(self._test)
+        if ood is not None:
+            self._add_ood(ood)
         return result
+
+    def _add_ood(self, ood: Pool) -> None:
+        """It is judged and halved as a data set of its own."""
+        own = replace(self._wishes, unit=None, validation=0, holdout=0, test=0.5)
+        division, result = Divider(ood, None, own).divide(), self._result
+        halves = [division.rows[split][1] for split in ("test", "train")]
+        result.rows["ood"] = ood, np.concatenate(halves)
+        found = audit(ood)
+        shared = (
+            len(matches(self._audit.inputs, found.inputs)[1]) + windows(self._audit, found).size
+        )
+        doubt = "needs new samples, but some are in the training files" if shared else None
+        doubt = doubt or division.dependence
+        result.ood_tested = len(halves[0]) + len(halves[1]) * bool(doubt)
+        if doubt:
+            result.caveats.append(f"a certificate for {ood.name} {doubt}")
 
     def _choose_unit(self) -> Unit:
         wishes, pool, test = self._wishes, self._pool, self._test

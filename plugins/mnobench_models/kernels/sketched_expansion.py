@@ -87,6 +87,16 @@ class SketchedMachine(KernelMachine):
         values = layer(expansion.embed(inputs)).unflatten(-1, (count, -1)).unbind(-2)
         return torch.stack([expansion.at(expansion.last.mix(head), inputs.x) for head in values])
 
+    def own_interval(self, inputs: Inputs) -> tuple[Tensor, Tensor, float] | None:
+        levels = self.loss.levels
+        if self.loss.name != "pinball" or len(levels) < 2:
+            return None
+        heads = self.heads(inputs)
+        zero = heads.new_zeros(heads.shape[-1])
+        shift, gain = self.features.target(zero), self.features.target(zero + 1)
+        low, high = ((heads - shift) / (gain - shift)).aminmax(dim=0)
+        return low, high, round(levels[-1] - levels[0], 12)
+
     def extra_metrics(self, samples: Samples) -> Mapping[str, Tensor]:
         if self.loss.name != "pinball":
             return {}

@@ -1,0 +1,81 @@
+"""Which fitted models are proven better than which, from their losses on the same operators."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from mnobench.formats.records import Losses
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Separation:
+    """With probability 1 - `delta`, all of it is true at once, and on every seed."""
+
+    models: Sequence[str]
+    """Those that could be compared with another."""
+    proven: frozenset[Pair]
+    """The first has the lower mean capped error."""
+    rivals: int
+    """How many models have a rank, with or without losses."""
+    delta: float
+
+    def ranks(self, model: str) -> tuple[int, int] | None:
+        if model not in self.models:
+            return None
+        above, below = (sum(pair[side] == model for pair in self.proven) for side in (1, 0))
+        return 1 + above, self.rivals - below
+
+    @property
+    def open(self) -> list[Pair]:
+        pairs = itertools.combinations(self.models, 2)
+        return [pair for pair in pairs if self.proven.isdisjoint([pair, pair[::-1]])]
+
+
+def separate(
+    losses: Mapping[str, Mapping[int, Losses]], rivals: int, delta: float
+) -> Separation | None:
+    """`losses` are by model and seed. Holm's method pays for testing every ordered pair."""
+    samples = {
+        model: {seed: each.operators for seed, each in seeds.items()}
+        for model, seeds in losses.items()
+    }
+    pairs = [(a, b) for a, b in itertools.permutations(losses, 2) if samples[a] == samples[b]]
+    if not pairs:
+        return None
+    limits = {m: {s: each.limits() for s, each in seeds.items()} for m, seeds in losses.items()}
+    # The first loss is rounded up and the second down, so that rounding proves nothing.
+    evidence = {
+        (a, b): min(log_wealth(limits[a][s][1], limits[b][s][0]) for s in limits[a])
+        for a, b in pairs
+    }
+    proven = set()
+    for done, pair in enumerate(sorted(pairs, key=evidence.__getitem__, reverse=True)):
+        if evidence[pair] < math.log((len(pairs) - done) / delta):
+            break
+        proven.add(pair)
+    compared = {model for model, _ in pairs}
+    return Separation([m for m in losses if m in compared], frozenset(proven), rivals, delta)
+
+
+def log_wealth(first: "NDArray[Any]", second: "NDArray[Any]") -> float:
+    """Of a mixture of bets that the first losses have the lower mean.
+
+    Where they have not, the wealth ever reaches w with probability 1 / w at most. So it does not
+    matter how the number of operators was chosen.
+    """
+    import numpy as np
+
+    count = min(len(first), len(second))
+    gains = second[:count] - first[:count]
+    if gains.sum() <= 0:
+        return 0.0
+    halvings = 0.5 ** np.arange(8)
+    logs = np.log1p(0.99 * halvings[:, None] * gains).sum(1)
+    return float(np.logaddexp.reduce(logs + np.log(halvings / 2)))

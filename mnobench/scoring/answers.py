@@ -1,0 +1,32 @@
+"""A model's predictions on whole splits, which its bounds share."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torch import Tensor
+
+from mnobench.api import Draw, Samples
+from mnobench.data.split import Split
+from mnobench.scoring.fitted import Fitted
+
+_KEPT_VALUES = 2**25
+
+
+class Answers:
+    """It keeps the first predictions, up to a fixed number of values."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        self._kept: dict[tuple[Draw, int], Tensor] = {}
+        self._room = _KEPT_VALUES
+
+    def on(self, split: Split) -> Iterator[tuple[Tensor, Samples]]:
+        """As `Fitted.predictions`, for all of a split."""
+        pieces = (piece for block in split.blocks() for piece in self.fitted.pieces(block))
+        for index, piece in enumerate(pieces):
+            if (prediction := self._kept.get((split.request, index))) is None:
+                prediction = self.fitted.predict(piece)
+                if prediction.numel() <= self._room:
+                    self._kept[split.request, index] = prediction
+                    self._room -= prediction.numel()
+            yield prediction.double().clone(), replace(piece, y=piece.y.double())

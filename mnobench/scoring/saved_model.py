@@ -1,0 +1,156 @@
+"""A trained model as its user calls it, with what is guaranteed about it."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from mnobench.api import Band, Inputs, Model, Problem, Space
+from mnobench.errors import InputError
+from mnobench.scoring.predict import predict
+from mnobench.scoring.shapes import reshaped
+
+_BEYOND_SEEN = 0.1  # of their span: new draws often fall a little outside the earlier ones
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedModel:
+    """A trained model, with the problem that says where its sensors are."""
+
+    model: Model
+    problem: Problem
+    bands: Mapping[str, Band] = field(default_factory=dict, repr=False)
+    """By the name of the bound that calibrated each."""
+    _band_nodes: Tensor | None = field(default=None, repr=False)
+    _alpha_seen: Sequence[tuple[float, float]] = field(default=(), repr=False)
+
+    def __call__(self, inputs: Inputs) -> Tensor:
+        self._check_alpha(inputs.alpha)
+        return predict(self.model, inputs)
+
+    def predict(
+        self,
+        *,
+        u: ArrayLike,
+        alpha: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        text: Sequence[str] | None = None,
+    ) -> Tensor:
+        """Predictions [A, U, Q, C] from arrays, in physical units.
+
+        `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors, in a
+        list or on their grid, and channels last. `x` is [Q, D] or [A, U, Q, D]; by default, the
+        nodes that the model was trained on. An alpha that no guarantee covers gives a warning.
+        """
+        inputs = self._inputs(u, alpha, x, text)
+        self._check_alpha(inputs.alpha)
+        return predict(self.model, inputs)
+
+    def band(
+        self,
+        *,
+        u: ArrayLike,
+        alpha: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        text: Sequence[str] | None = None,
+        coverage: float | None = None,
+        name: str | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """A low and a high end, each like the result of `predict` for the same arrays.
+
+        They hold the whole true function for a share `coverage` of new cases, by default that of
+        the run. `name` picks another of `bands` than the first, such as "band:own".
+        """
+        if not self.bands:
+            raise InputError("this model has no band. Run its suite with the bound `band`")
+        if (band := self.bands.get(name or next(iter(self.bands)))) is None:
+            raise InputError(f"name: expected one of {', '.join(self.bands)}, got {name!r}")
+        inputs = self._inputs(u, alpha, x, text)
+        self._check_alpha(inputs.alpha)
+        nodes, nearest = inputs.x, None
+        if self._band_nodes is not None and not _same(self._band_nodes.float(), inputs.x):
+            nodes = self._band_nodes.float()[None, None]
+            nearest = _nearest(nodes[0, 0], inputs.x)
+        prediction = predict(self.model, inputs)
+        if band.width is None:
+            with torch.no_grad():
+                low, high = band.around(inputs, self.model.own_interval(inputs), coverage)
+        elif nearest is None:
+            low, high = band.around(inputs, prediction, coverage)
+        else:
+            at_nodes = replace(inputs, x=nodes)
+            low, high = band.around(at_nodes, predict(self.model, at_nodes), coverage)
+            reach = ((high - low) / 2).take_along_dim(nearest[..., None], 2)
+            low, high = prediction - reach, prediction + reach
+        return low.to(prediction.dtype), high.to(prediction.dtype)
+
+    def _check_alpha(self, alpha: Tensor) -> None:
+        space = self.problem.alpha
+        limits = [(r.low, r.high) for r in space.ranges] or self._alpha_seen
+        if not alpha.numel() or alpha.shape[-1] != len(limits):
+            return
+        for name, (low, high), values in zip(space.names, limits, alpha.unbind(-1), strict=True):
+            margin = 1e-6 * max(abs(low), abs(high)) + _BEYOND_SEEN * (high - low) * (
+                not space.ranges
+            )
+            least = max(low - margin, low / 2) if low > 0 else low - margin
+            if ((values < least) | (values > high + margin)).any():
+                warnings.warn(
+                    f"{name} is outside the range {low:.4g} to {high:.4g} that this model was "
+                    "trained on. Its certified error, tolerance and band do not cover that",
+                    stacklevel=3,
+                )
+
+    def _inputs(self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None) -> Inputs:
+        problem, values = self.problem, _tensor(u)
+        batch, size, channels = values.shape[:2], problem.u.size, problem.u.channels
+        if values.ndim < 2 or values.shape[2:].numel() != size * channels:
+            raise InputError(
+                f"u: expected shape [operators, functions, {size}, {channels}], "
+                f"got {list(values.shape)}"
+            )
+        if x is None and problem.v.axes and problem.v.points is None:
+            raise InputError("x: this model has no fixed nodes, so it needs query points")
+        default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
+        points = torch.atleast_1d(_tensor(default if x is None else x))
+        leading = (*batch, points.shape[2]) if points.ndim == 4 else (1, 1, len(points))
+        return Inputs(
+            alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
+            u=_shaped("u", values, batch, problem.u),
+            x=reshaped("x", points, (*leading, len(problem.v.axes))),
+            text=None if text is None else tuple(text),
+        )
+
+
+def _tensor(values: Any) -> Tensor:
+    # A copy, since torch refuses NumPy's reversed views.
+    return values.float() if isinstance(values, Tensor) else torch.tensor(np.array(values, "f4"))
+
+
+def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
+    on_grid = (*batch, *(space.grid or [space.size]), space.channels)
+    return reshaped(name, _tensor(values), (*batch, space.size, space.channels), on_grid)
+
+
+def _same(nodes: Tensor, x: Tensor) -> bool:
+    return x.shape[2:] == nodes.shape and bool((x == nodes).all())
+
+
+def _nearest(nodes: Tensor, x: Tensor) -> Tensor:
+    """The node [Q', D] that is nearest to each point of x, with a warning if some are not nodes."""
+    from scipy.spatial import KDTree
+
+    span = (nodes.amax(0) - nodes.amin(0)).clamp(min=1e-30)
+    distances, nearest = KDTree((nodes / span).numpy()).query((x / span).numpy())
+    if distances.max() > 1e-5:
+        warnings.warn(
+            "the band is guaranteed at the nodes of the test only. Other points get the width of "
+            "the nearest node",
+            stacklevel=3,
+        )
+    return torch.from_numpy(nearest)

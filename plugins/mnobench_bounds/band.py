@@ -1,0 +1,167 @@
+"""A band around each prediction, calibrated on held-out operators."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mnobench.api import Band, Bound, BoundEstimator, Count, NotApplicable, Samples, Trial
+from mnobench_bounds.formulas.quantiles import greatest_share, tolerance_limit
+from mnobench_bounds.premises import no_choice
+from mnobench_bounds.tolerance import Share, limit_of
+
+Piece = tuple[Tensor, Samples]
+Box = Mapping[int, tuple[float, float]]
+Boxes = Mapping[str, Box]
+
+_LEARNT_FUNCTIONS, _LEARNT_VALUES = 2048, 2**19  # the most that a width is learnt from
+_KEPT_VALUES = 64  # of each operator, chosen at random, for a band that holds single values
+_COVERAGES = (
+    *(percent / 100 for percent in (*range(5, 80, 5), *range(80, 100))),
+    *(0.975, 0.995, 0.998, 0.999, 0.9995, 0.9999),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bands(BoundEstimator):
+    """A band that holds the whole true function, at every node, for a share of new cases.
+
+    Its width follows the input and the prediction, and is learnt on the validation operators. The
+    hold-out then sets one factor, as a tolerance limit on the largest error over the width. So
+    the coverage holds with confidence 1 - delta, and not only on average over hold-outs. It also
+    holds within each declared group. The bound's value is 1 - coverage.
+
+    A model with an interval of its own also gets that calibrated, as `band:own`.
+    """
+
+    coverage: Share = 0.9
+    """That of the record. The saved model has every coverage that the hold-out supports."""
+    n_alpha: Count | None = None
+    """Held-out operators. By default the card's `n_holdout`."""
+
+    def estimate(self, trial: Trial) -> Bound:
+        held_out = sum(len(piece) for _, piece in trial.held_out(self.n_alpha))
+        try:
+            learnt, spent = _joined(trial.validated(), math.inf), 0
+        except NotApplicable:
+            learnt = _joined(trial.held_out(self.n_alpha), held_out // 4)
+            spent = len(learnt[1])
+        band = Band.shaped(learnt[1], learnt[0], trial.problem, self.coverage)
+
+        def whole(prediction: Tensor, piece: Samples) -> Tensor:
+            return band.scores(piece, prediction).amax((2, 3))
+
+        claim = "holds whole noiseless functions, at the nodes of the test only"
+        return self._calibrated(trial, band, whole, spent, claim, dict(self._own(trial, learnt[1])))
+
+    def _own(self, trial: Trial, probe: Samples) -> Iterator[tuple[str, Bound]]:
+        interval = torch.no_grad()(trial.model.own_interval)
+        if (found := interval(probe.inputs[:1])) is None:
+            return
+        band = Band(coverage=found[2])
+
+        def single(_: Tensor, piece: Samples) -> Tensor:
+            scores = band.scores(trial.with_noise(piece), interval(piece.inputs)).flatten(1)
+            if scores.shape[1] <= _KEPT_VALUES:
+                return scores
+            return scores.gather(1, torch.randint(scores.shape[1], (len(scores), _KEPT_VALUES)))
+
+        claim = "the model's own interval holds single target values, with the card's noise"
+        with suppress(NotApplicable):  # too few operators for its share
+            yield "own", self._calibrated(trial, band, single, 0, claim, {})
+
+    def _calibrated(
+        self,
+        trial: Trial,
+        band: Band,
+        score: Callable[[Tensor, Samples], Tensor],
+        spent: int,
+        claim: str,
+        companions: dict[str, Bound],
+    ) -> Bound:
+        """`spent` held-out operators have shaped the band, and take no part."""
+        parts, members, boxes = [], defaultdict(list), trial.problem.boxes()
+        for prediction, piece in trial.held_out(self.n_alpha):
+            parts.append(score(prediction, piece))
+            for group, inside in trial.problem.members(piece.inputs).items():
+                members[group].append(inside)
+        scores, delta = torch.cat(parts)[spent:].numpy(), trial.delta / _claims(boxes)
+        unit = trial.problem.unit
+        try:
+            limit_of(scores, band.coverage, delta, unit)
+        except NotApplicable as reason:
+            beside = f" beside the {spent:,} that shape the band" if spent else ""
+            raise NotApplicable(f"{reason}{beside}") from None
+        rows = {group: torch.cat(found)[spent:].numpy() for group, found in members.items()}
+        # Groups that share no operator and hold all of these leave little of the whole uncovered.
+        whole = _are_disjoint(boxes) and sum(map(np.sum, rows.values())) == len(scores)
+        held = greatest_share(len(scores), 1, delta) if whole else 1.0
+        tables = {g: _levels(scores[r], band.coverage, delta, held) for g, r in rows.items()}
+        small = [g for g, table in tables.items() if not table or table[-1][0] < band.coverage]
+        lacking = [f"too few held-out {unit}s for a claim on {', '.join(small)}"] if small else []
+        return Bound(
+            log10=math.log10(1 - band.coverage),
+            quantity="miss",
+            loss=None,
+            ceiling=1.0,
+            kind="certificate",
+            band=Band(
+                coverage=band.coverage,
+                width=band.width,
+                levels=_levels(scores, band.coverage, delta),
+                groups={g: (dict(boxes[g]), table) for g, table in tables.items() if table},
+                apart=min(t[-1][0] if t else 0.0 for t in tables.values()) if whole else 0.0,
+            ),
+            terms={"coverage": band.coverage, "n": len(scores)},
+            assumptions=(no_choice(trial, len(scores) + spent), claim, *lacking),
+            companions=companions,
+        )
+
+
+def _joined(pieces: Iterable[Piece], most: float) -> Piece:
+    """The first operators: at least one, and at most `most` or what a width needs."""
+    predictions: list[Tensor] = []
+    samples: list[Samples] = []
+    for prediction, piece in pieces:
+        functions = min(_LEARNT_FUNCTIONS, max(16, _LEARNT_VALUES // prediction[0, 0].numel()))
+        room = int(max(1, min(most, functions // prediction.shape[1]))) - sum(map(len, samples))
+        if room <= 0:
+            break
+        predictions.append(prediction[:room])
+        samples.append(piece[:room])
+    return torch.cat(predictions), Samples.join(samples)
+
+
+def _claims(boxes: Boxes) -> int:
+    """One for all operators, one for each group, and one on the share outside the groups."""
+    return len(boxes) + 2 if boxes else 1
+
+
+def _are_disjoint(boxes: Boxes) -> bool:
+    def meet(first: Box, second: Box) -> bool:
+        ends = np.array([[first[c], second[c]] for c in first.keys() & second.keys()], "f4")
+        return all(pair[:, 0].max() <= pair[:, 1].min() for pair in np.reshape(ends, (-1, 2, 2)))
+
+    return not any(meet(*pair) for pair in combinations(boxes.values(), 2))
+
+
+def _levels(
+    scores: NDArray[np.float64], own: float, delta: float, inside: float = 1.0
+) -> list[tuple[float, float]]:
+    """The factor for each round coverage that the scores support, and for the greatest.
+
+    The coverage is reached even if the factor serves only the share `inside` of all operators.
+    """
+    if not len(scores):
+        return []
+    greatest = math.floor(1e6 * inside * greatest_share(len(scores), scores.shape[1], delta)) / 1e6
+    shares = sorted(share for share in {own, greatest, *_COVERAGES} if 0 < share < inside)
+    limits = ((share, tolerance_limit(scores, share / inside, delta)) for share in shares)
+    return [(share, t) for share, t in limits if t is not None and math.isfinite(t)]
