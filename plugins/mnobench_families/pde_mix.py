@@ -62,7 +62,7 @@ class PDEMix(SteppedTrajectories):
     """The types, all equally likely."""
     unseen: tuple[EquationName, ...] = ()
     """Types that are left out of every split but `ood`, which then holds only them, with ordinary
-    coefficients. No certificate covers them."""
+    coefficients. Only `holdout-ood` covers them."""
     spread: Fraction = 0.2
     """How far a coefficient may be from its central value, as a share of it."""
     ood_spread: Fraction | None = 0.3
