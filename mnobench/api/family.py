@@ -73,6 +73,10 @@ class Family(Settings, ABC):
         """The files that the samples come from. Their contents identify the data set."""
         return ()
 
+    def expected_digests(self) -> Mapping[Path, str]:
+        """The SHA-256 that some of `files` must have. A run checks them before it starts."""
+        return {}
+
     def data_corrections(self, request: Draw) -> Mapping[str, str]:
         """Where a request gets other samples than in an earlier release of this family.
 

@@ -34,6 +34,7 @@ def added(default: T) -> T:
 def stated(settings: Any) -> dict[str, Any]:
     """The fields of a dataclass that ids and files hold."""
     values = ((f, getattr(settings, f.name)) for f in fields(settings) if f.init)
+    values = ((f, v) for f, v in values if not f.metadata.get("checks_only"))
     return {f.name: v for f, v in values if not (f.metadata.get("added") and _same(v, f.default))}
 
 

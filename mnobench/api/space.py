@@ -141,6 +141,8 @@ class Problem:
     """What certificates cover or, if rows are not independent, why not. Shown with each bound."""
     iid_training: bool = added(True)
     """False where only the held-out rows are independent. Bounds on the training rows decline."""
+    parametric: bool = added(False)
+    """True where there is no input function, and u only repeats alpha."""
     groups: Mapping[str, Mapping[str, tuple[float, float]]] | None = added(None)
     """Kinds of operators that get guarantees of their own, each by the intervals of some of
     `alpha.names`: {"slow": {"nu": (0.0, 0.1)}}. They may overlap, and need not cover all."""

@@ -1,7 +1,7 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 import yaml
@@ -25,14 +25,42 @@ def register(app: typer.Typer) -> None:
     app.add_typer(data, name="data")
 
 
-def inspect(file: Annotated[Path, Argument(help="A data file.")]) -> None:
-    """Print a file's keys and shapes, how it would be read, and a suite that reads it."""
-    if not file.is_file():
+def inspect(
+    file: Annotated[Path, Argument(help="A data file or, with --plot, also a card or suite.")],
+    picture: Annotated[
+        Path | None, Argument(help="Where --plot draws to.  [default: FILE's name with .png]")
+    ] = None,
+    plot: Annotated[
+        bool, Option("--plot", help="Draw a few inputs and targets. It needs the plot extra.")
+    ] = False,
+) -> None:
+    """Print a file's keys and shapes, and how it would be read.
+
+    It ends with a suite that reads the file, or with the question that the file leaves open.
+    """
+    if picture and not plot:
+        raise InputError(f"{picture}: expected one data file, or --plot with a picture's name")
+    if not (file.is_file() or (file.is_dir() and file.suffix.lower() == ".zarr")):
         raise InputError(f"{file}: {'expected a file' if file.is_dir() else 'no such file'}")
-    report = Registry.installed().hook.mnobench_inspect(path=file)
-    if report is None:
-        raise InputError(f'{file}: no installed plugin reads files that end in "{file.suffix}"')
-    print(report)
+    source: Any = file
+    if not (plot and file.suffix.lower() in (".yaml", ".yml")):
+        report = Registry.installed().hook.mnobench_inspect(path=file)
+        if report is None:
+            raise InputError(f'{file}: no installed plugin reads files that end in "{file.suffix}"')
+        print(report)
+        if not plot:
+            return
+        if "\ndatasets:" not in report or report.endswith("?"):
+            raise InputError("--plot: answer the question in a suite first, and give that instead")
+        from mnobench.suite.document import parse_yaml
+
+        source = parse_yaml(report[report.rindex("\ndatasets:") :], str(file))
+
+    from mnobench.data.pictures import draw_samples
+
+    picture = picture or Path(f"{file.stem}.png")
+    draw_samples(source, picture)
+    typer.echo(f"Drew {picture}", err=True)
 
 
 def export(

@@ -20,6 +20,10 @@ class TrainingLoss:
         if name == "h1" and not on_grid:
             raise NotApplicable("the loss h1 needs training targets on a grid")
         spreads, means = (t.cpu() for t in spread_and_mean(samples.y[:4096]))
+        # Squares of very large or small targets leave float32. A power of two changes no digit.
+        exponent = math.frexp(torch.hypot(spreads, means).max().item())[1]
+        self._unit = 2.0 ** -max(exponent, -126) if abs(exponent) > 16 else 1.0
+        spreads, means = spreads * self._unit, means * self._unit
         sizes = torch.hypot(spreads, means)
         self._size = sizes.square().mean().sqrt().item() or 1.0
         self._spread = spreads.square().mean().sqrt().item() or self._size
@@ -34,6 +38,8 @@ class TrainingLoss:
 
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
         """[A, U]"""
+        if self._unit != 1:
+            prediction, y = prediction * self._unit, y * self._unit
         if self._name == "mse":
             return (prediction - y).square().mean((2, 3)) / self._spread**2
         if self._name == "rel_l2":

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mnobench.api import Family, Settings
+from mnobench.errors import InputError
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
 from mnobench.identity.contents import file_digest
@@ -45,6 +46,12 @@ class Survey:
         if id(family) not in self._data:
             paths = tuple(path.absolute() for path in family.component.files())
             files = tuple((path.name, file_digest(path, self._cache)) for path in paths)
+            for path, expected in family.component.expected_digests().items():
+                if (found := file_digest(path.absolute(), self._cache)) != expected:
+                    raise InputError(
+                        f"{path}: sha256: expected {expected}, but the file has {found}. It is "
+                        "another version, or its download is damaged"
+                    )
             self._data[id(family)] = Dependencies(files=files, paths=paths)
         reaches = {
             (p.kind, p.label): self._reach(p, tried if p.kind == "architecture" else [p.component])

@@ -36,7 +36,7 @@ class SavedModel:
     def predict(
         self,
         *,
-        u: ArrayLike,
+        u: ArrayLike | None = None,
         alpha: ArrayLike | None = None,
         x: ArrayLike | None = None,
         text: Sequence[str] | None = None,
@@ -54,7 +54,7 @@ class SavedModel:
     def band(
         self,
         *,
-        u: ArrayLike,
+        u: ArrayLike | None = None,
         alpha: ArrayLike | None = None,
         x: ArrayLike | None = None,
         text: Sequence[str] | None = None,
@@ -107,7 +107,10 @@ class SavedModel:
                 )
 
     def _inputs(self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None) -> Inputs:
-        problem, values = self.problem, _tensor(u)
+        if u is None and (alpha is None or not self.problem.parametric):
+            raise InputError(f"{'alpha' if self.problem.parametric else 'u'}: expected an array")
+        problem = self.problem
+        values = torch.atleast_1d(_tensor(alpha))[:, None] if u is None else _tensor(u)
         batch, size, channels = values.shape[:2], problem.u.size, problem.u.channels
         if values.ndim < 2 or values.shape[2:].numel() != size * channels:
             raise InputError(

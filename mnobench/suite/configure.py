@@ -22,7 +22,7 @@ def configure(
     if isinstance(name, str) and name.endswith(".py"):
         raise place.error(
             f"expected a name, not the file {brief(name)}. List the file under `plugins`, or pass "
-            "--set plugins=FILE; its class MyNet then has the name my-net."
+            "--plugin FILE; its class MyNet then has the name my-net."
         )
     if isinstance(name, str):
         with place.blamed():

@@ -13,8 +13,20 @@ MAX_DEPTH = 32
 MAX_VALUES = 100_000  # with every alias expanded
 
 _TEXT = "tag:yaml.org,2002:str"
-_TEXT_KEYS = ("name", "summary", "card", "datasets")
-_DATA_ENDINGS = (".npz", ".npy", ".h5", ".hdf5", ".mat", ".pt", ".csv", ".tsv")
+_TEXT_KEYS = ("name", "summary", "card", "datasets", "sha256")
+_CAUSES = {
+    "\t": "it is indented with a tab, and YAML allows only spaces",
+    "`": "it has a Markdown code fence. Delete the lines with ```",
+}
+_DATA_ENDINGS = (".npz", ".npy", ".h5", ".hdf5", ".mat", ".pt", ".csv", ".tsv", ".nc", ".arff")
+
+
+class Word(str):
+    """yes, no, on or off as it was typed. It stays text where a setting is text."""
+
+    @property
+    def truth(self) -> bool:
+        return self.lower() in ("yes", "on")
 
 
 class _Loader(yaml.SafeLoader):
@@ -45,6 +57,10 @@ class _Loader(yaml.SafeLoader):
             return int(node.value.replace("_", ""))
         return super().construct_yaml_int(node)
 
+    def construct_yaml_bool(self, node: yaml.ScalarNode) -> Any:
+        truth = super().construct_yaml_bool(node)
+        return truth if node.value.lower() in ("true", "false") else Word(node.value)
+
     def construct_yaml_float(self, node: yaml.ScalarNode) -> Any:
         return node.value if ":" in node.value else super().construct_yaml_float(node)
 
@@ -64,6 +80,7 @@ class _Loader(yaml.SafeLoader):
         self._extents[id(node)] = (values, depth)
 
 
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_yaml_bool)
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_yaml_float)
 
@@ -97,6 +114,8 @@ def parse_yaml(text: bytes | str, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         problem = ", ".join(filter(None, (error.context, error.problem)))
+        for sign, cause in _CAUSES.items():
+            problem = cause if f"{sign!r} that cannot start" in problem else problem
         if "\N{NO-BREAK SPACE}".encode() in (text if isinstance(text, bytes) else b""):
             problem += ". The file holds no-break spaces, as text from a web page often does"
         raise InputError(f"{origin}: {line}{problem}") from None

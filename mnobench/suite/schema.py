@@ -4,7 +4,7 @@ import math
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -40,6 +40,11 @@ Groups = Annotated[dict[Label, dict[str, Interval]], Field(max_length=100)]
 SWEEPS = ("n_alpha", "n_u", "n_x", "noise", "outliers")
 
 
+class _Entry(Settings):
+    holds_settings: ClassVar[bool] = True
+    """Some of its values are checked later, by the component that they are for."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Published(Settings):
     """Others' results on a data set, by metric and then by model. They are only ever shown."""
@@ -50,7 +55,7 @@ class Published(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Card(Settings):
+class Card(_Entry):
     """A data set. Sizes left out are all that a file holds, or the defaults for generated data."""
 
     name: Label | None = None
@@ -90,7 +95,7 @@ class Card(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelEntry(Settings):
+class ModelEntry(_Entry):
     name: Label | None = None
     architecture: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
@@ -102,21 +107,21 @@ class ModelEntry(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoundEntry(Settings):
+class BoundEntry(_Entry):
     name: Label | None = None
     bound: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetricEntry(Settings):
+class MetricEntry(_Entry):
     name: Label | None = None
     metric: Any = None
     settings: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Suite(Settings):
+class Suite(_Entry):
     name: Label | None = None
     summary: Text = ""
     plugins: list[Path] = field(default_factory=list)

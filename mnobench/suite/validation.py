@@ -15,7 +15,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from mnobench.api import Recipe
 from mnobench.errors import InputError
 from mnobench.registry import suggest
-from mnobench.suite.document import MAX_VALUES
+from mnobench.suite.document import MAX_VALUES, Word
 
 T = TypeVar("T")
 
@@ -77,6 +77,8 @@ def brief(value: object) -> str:
 def validate(cls: type[T], data: Any, place: Place) -> T:
     """An instance of the settings class `cls`."""
     data = _with_defaults(cls, tidy(cls, data, place))
+    if not getattr(cls, "holds_settings", False):
+        data = _truths(data)
     try:
         return _adapter(cls).validate_python(data)  # type: ignore[arg-type]
     except ValidationError as failure:
@@ -99,6 +101,15 @@ def validate(cls: type[T], data: Any, place: Place) -> T:
     for theirs, ours in _WORDING.items():
         expected = expected.replace(f"expected {theirs}", f"expected {ours}")
     raise place.error(f"{expected}, got {brief(error['input'])}")
+
+
+def _truths(value: Any) -> Any:
+    """Words that `tidy` has not kept as text are what YAML takes them for."""
+    if type(value) is dict:
+        return {str(k) if isinstance(k, Word) else k: _truths(item) for k, item in value.items()}
+    if type(value) is list:
+        return [_truths(item) for item in value]
+    return value.truth if isinstance(value, Word) else value
 
 
 @cache
@@ -136,6 +147,8 @@ def tidy(hint: Any, value: Any, place: Place) -> Any:
     options = _options(hint)
     if value is None and type(None) in options:
         return None
+    if isinstance(value, Word) and str in options and bool not in options:
+        return str(value)
     if hasattr(value, "tolist") and any(map(_is_plain, options)):  # NumPy's numbers and arrays
         value = value.tolist()
     for option in options:

@@ -8,8 +8,8 @@ from typing import Any
 from mnobench import Component, hookimpl
 
 _COMPONENTS = {
-    "file": ("family:FileFamily", "Functions from your own .npz, .npy, HDF5, .mat or .pt files."),
-    "table": ("table:TableFamily", "Regression with one or more targets, from a CSV file."),
+    "file": ("family:FileFamily", "Functions from your own files: arrays, NetCDF, meshes, CSV."),
+    "table": ("table:TableFamily", "Regression with one or more targets, from CSV or ARFF."),
 }
 
 
@@ -30,7 +30,8 @@ def mnobench_inspect(path: Path) -> str | None:
 
 @hookimpl(trylast=True)
 def mnobench_arrays(path: Path) -> dict[str, Callable[[], Any]]:
-    from mnobench_files.formats.containers import is_label, open_container
+    from mnobench_files.formats.containers import is_label
+    from mnobench_files.formats.readers import open_container
 
     file = open_container(path)
     return {key: partial(file.values, key) for key in file.arrays if not is_label(key)}

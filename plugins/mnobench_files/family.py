@@ -11,7 +11,12 @@ import numpy as np
 from mnobench import InputError
 from mnobench.api import Count, Split, added
 from mnobench_files.finite import FiniteFamily
-from mnobench_files.formats.containers import Array, Container, open_container, sidecar
+from mnobench_files.formats.containers import Container
+from mnobench_files.formats.netcdf import files_of
+from mnobench_files.formats.numpy_files import sidecar
+from mnobench_files.formats.sheets import Decimal
+from mnobench_files.formats.snapshots import Dialect
+from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.mapping import (
     COORDINATES,
     Export,
@@ -25,23 +30,27 @@ from mnobench_files.layouts.mapping import (
     Ticks,
 )
 from mnobench_files.layouts.member import Member
+from mnobench_files.layouts.operators import Reading, check_traits, with_alpha
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.layouts.presets import recognise
-from mnobench_files.splitting.splits import Divider, Division
+from mnobench_files.layouts.signs import warning_signs
+from mnobench_files.layouts.sources import ROLES, Gatherer
+from mnobench_files.presets import recognise, unused
+from mnobench_files.splitting.division import Division
+from mnobench_files.splitting.splits import Divider
 from mnobench_files.splitting.units import Unit
-
-Reading = tuple[Container, Layout]
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileFamily(FiniteFamily):
-    """Functions from .npz, .npy, HDF5, MATLAB or .pt files.
+    """Functions from NumPy, HDF5, NetCDF, Zarr, MATLAB, PyTorch, pickle, mesh or CSV files.
 
     The native layout and those of PDEBench, The Well, neuraloperator, DeepXDE, the FNO sets and
     APEBench need only `path`. Any other needs `u` and `y`, each as {key: sol, axes: sample x t}.
     `mnobench data inspect FILE` shows how a file is read.
     """
 
+    path: tuple[Path, ...] = ()
+    """A file, a list of files, or a pattern with `*`. By default, the `path` of y."""
     u: tuple[Field, ...] = ()
     """The input. By default, the first frames of y. Several arrays are stacked as channels."""
     y: tuple[Field, ...] = ()
@@ -66,25 +75,35 @@ class FileFamily(FiniteFamily):
     group: Key | None = added(None)
     """The key whose equal values mark samples that belong together, such as the windows of one
     trajectory. A group stays in one split, and counts as one draw."""
+    decimal: Decimal | None = added(None)
+    encoding: str | None = added(None)
+    """These two are for CSV files, as in `table`."""
 
     def __post_init__(self) -> None:
+        for role in ROLES if self.y else ():
+            object.__setattr__(self, role, getattr(self, role) or getattr(self.y[0], role))
         super().__post_init__()
         if self.alpha is not None and self.alpha_by_file:
             raise ValueError("alpha and alpha_by_file exclude each other")
 
     def files(self) -> Iterable[Path]:
         paths = list(super().files())
-        files = [
-            member.container for pool, _ in self.division.rows.values() for member in pool.members
-        ]
-        linked = sorted(
-            {path for file in files for found in file.linked.values() for path in found}
-        )
-        return dict.fromkeys([*paths, *filter(None, map(sidecar, paths)), *linked])
+        members = [member for pool, _ in self.division.rows.values() for member in pool.members]
+        linked = {path for m in members for found in m.container.linked.values() for path in found}
+        named = [*paths, *filter(None, map(sidecar, paths)), *sorted(linked)]
+        return dict.fromkeys(file for path in named for file in files_of(path))
 
     @cached_property
     def _readings(self) -> list[list[Reading]]:
-        return [[self._read(path) for path in paths] for paths in self._paths]
+        fields = (*self.u, *self.y, *(self.alpha or ()))
+        wanted = tuple(key for field in fields for key in (field.key, *field.point_keys))
+        dialect = Dialect(wanted, self.decimal, self.encoding)
+        gatherers = map(Gatherer, ROLES, self._paths, [dialect] * len(ROLES))
+        return [[self._read(each, i) for i in range(len(each.paths))] for each in gatherers]
+
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins()
 
     @cached_property
     def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
@@ -95,12 +114,14 @@ class FileFamily(FiniteFamily):
         train = [(file, replace(layout, group=self.group)) for file, layout in train]
         if self.test_path:  # a test under other keys of the same file has no labels of its own
             test = self._grouped(test)
-        others = [*test, *self._grouped(ood)]
-        members = [self._member(*reading) for reading in self._with_alpha(train, others)]
+        others = [self._within_horizon(train[0], r) for r in (*test, *self._grouped(ood))]
+        readings = with_alpha([*train, *others], len(train), self.alpha_by_file)
+        members = [self._member(*reading) for reading in readings]
         pool, rest = Pool(members[: len(train)]), members[len(train) :]
-        tests, oods = (
-            Pool(m, like=pool) if m else None for m in (rest[: len(test)], rest[len(test) :])
-        )
+        parts = (rest[: len(test)], rest[len(test) :])
+        tests, oods = (Pool(part, like=pool) if part else None for part in parts)
+        for each in filter(None, (pool, tests, oods)):
+            check_traits(each, stated=bool(self.alpha or self.alpha_by_file))
         return pool, tests, oods
 
     def _grouped(self, readings: Sequence[Reading]) -> list[Reading]:
@@ -109,13 +130,32 @@ class FileFamily(FiniteFamily):
             for file, layout in readings
         ]
 
+    def _within_horizon(self, train: Reading, test: Reading) -> Reading:
+        """Time is a coordinate here, so a model knows nothing of later frames."""
+        file, layout = test
+        if not (layout.longer_test and train[1].longer_test) or "t" in self.slice:
+            return test
+        frames, own = (each[layout.y[0].key].shape[1] for each in (train[0], file))
+        if own <= frames:
+            return test
+        note = (
+            f"the test is cut from {own} frames to the {frames} of training. "
+            f"`slice: {{t: [0, {own}]}}` scores all"
+        )
+        return file, replace(layout, frames=frames, notes=(note,), corrections=("horizon",))
+
     def _divide(self) -> Division:
         for file, layout in self._readings[0]:
             if layout.export:
                 return self._as_exported(file, layout, layout.export)
         pool, test, ood = self.pools
+        if len(pool) == 1 and test is None:
+            raise _single(pool.members[0])
+        signs = [sign for each in filter(None, self.pools) for sign in warning_signs(each)]
         wishes = self._wishes(self.split, has_test=test is not None)
         division = Divider(pool, test, wishes).divide(ood)
+        division.caveats += [*signs, *self._origins.notes.values()]
+        division.corrections |= self._origins.notes.keys()
         if self.score_inputs:
             division.caveats.append("the input frames are scored too, which lowers errors")
         return division
@@ -128,10 +168,8 @@ class FileFamily(FiniteFamily):
             wish, base = getattr(self.grid, axis), layout.grid.get(axis, Ticks())
             if axis not in axes and wish != Ticks():
                 raise InputError(f'grid: no array of {file.path} has an axis "{axis}"')
-            # A vector with the name of an axis holds its nodes.
-            if self.y and axis in file and axis not in (array.key for array in fields):
-                shape = file[axis].shape
-                base = Ticks(key=axis) if math.prod(shape) == max(shape, default=0) else base
+            if self.y and (key := _nodes_of(file, fields, axis)):
+                base = Ticks(key=key)
             if base.key and wish.endpoint is not None and not wish.extent:
                 raise InputError(f"grid.{axis}: endpoint has no effect on the nodes of {base.key}")
             grid[axis] = wish.over(base)
@@ -140,67 +178,43 @@ class FileFamily(FiniteFamily):
             slice=self.slice,
             input_frames=self.input_frames,
             score_inputs=self.score_inputs,
+            frames=layout.frames,
         )
-        return Member(file, replace(layout, grid=grid), selection)
+        return Member(file, replace(layout, grid=grid), selection, self._origins)
 
-    def _read(self, path: Path) -> Reading:
-        file = open_container(path)
-        layout = Layout(name="as the card says", y=self.y) if self.y else recognise(file)
+    def _read(self, gatherer: Gatherer, index: int) -> Reading:
+        file, (alpha, u, y) = gatherer.gather(index, [self.alpha or (), self.u, self.y])
+        y = tuple(_on_its_mesh(file, field) for field in y)
+        layout = Layout(name="as the card says", y=y) if y else recognise(file)
         if layout is None:
             raise InputError(
-                f"{path}: the axes cannot be told from {file.listing()}. Name them, as in "
+                f"{file.path}: the axes cannot be told from {file.listing()}. Name them, as in "
                 "`y: {key: sol, axes: sample x t}`, and likewise for `u`"
             )
-        splits = {split: self._amended(other) for split, other in layout.splits.items()}
-        layout = self._amended(layout)
-        if any(array.test_key for array in (*self.u, *self.y, *(self.alpha or ()))):
-            u, y = _for_test(layout.u), _for_test(layout.y)
-            if y == layout.y:
+
+        def amended(other: Layout) -> Layout:
+            return replace(
+                other, u=u or other.u, alpha=other.alpha if self.alpha is None else alpha
+            )
+
+        splits = {split: amended(other) for split, other in layout.splits.items()}
+        layout = amended(layout)
+        if any(array.test_key for array in (*u, *y, *alpha)):
+            if not any(array.test_key for array in y):
                 raise InputError("test_key: y needs one too")
             splits["test"] = replace(
-                layout, u=u, y=y, alpha=layout.alpha and _for_test(layout.alpha)
+                layout,
+                u=_for_test(layout.u),
+                y=_for_test(layout.y),
+                alpha=layout.alpha and _for_test(layout.alpha),
             )
-        return file, replace(layout, splits=splits)
-
-    def _amended(self, layout: Layout) -> Layout:
-        alpha = layout.alpha if self.alpha is None else self.alpha
-        return replace(layout, u=self.u or layout.u, alpha=alpha)
-
-    def _with_alpha(self, train: Sequence[Reading], test: Sequence[Reading]) -> list[Reading]:
-        readings = [*train, *test]
-        if self.alpha_by_file:
-            for pattern in self.alpha_by_file:
-                if not any(_named(file.path, pattern) for file, _ in readings):
-                    raise InputError(f'alpha_by_file: no file is named "{pattern}"')
-            readings = [self._listed(*reading) for reading in readings]
-        keys = dict.fromkeys(key for _, layout in readings for key in layout.parameters)
-        open_ = [file for file, layout in readings if layout.alpha is None]
-        if len(train) > 1 and open_ and not keys:
-            raise InputError(
-                f"{open_[0].path}: nothing says which operator each file holds. Give `alpha` a key "
-                f"from {open_[0].listing()}; or `alpha_by_file`; or `alpha: []` for one operator"
-            )
-        varying = tuple(
-            Field(key=key, axes=" ".join(["channel"] * len(open_[0][key].shape)))
-            for key in (keys if open_ else ())
-            if any(not np.array_equal(file.values(key), open_[0].values(key)) for file in open_[1:])
-        )
-        return [
-            (file, replace(layout, alpha=varying) if layout.alpha is None else layout)
-            for file, layout in readings
-        ]
-
-    def _listed(self, file: Container, layout: Layout) -> Reading:
-        found = [v for pattern, v in self.alpha_by_file.items() if _named(file.path, pattern)]
-        if len(found) != 1:
-            raise InputError(f"alpha_by_file: expected one entry for {file.path}, got {len(found)}")
-        arrays = {**file.arrays, "alpha_by_file": Array.of(np.atleast_1d(found[0]))}
-        alpha = (Field(key="alpha_by_file", axes="channel"),)
-        return replace(file, arrays=arrays), replace(layout, alpha=alpha)
+        layout = replace(layout, splits=splits)
+        notes = () if y else unused(file, replace(layout, group=self.group))
+        return file, replace(layout, notes=(*layout.notes, *notes))
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Division:
         """An export has its own splits, drawn by a family that knew what they cover."""
-        if len(self._readings[0]) > 1 or self != type(self)(path=self.path):
+        if len(self._readings[0]) > 1 or self != type(self)(path=self.path, sha256=self.sha256):
             raise InputError(
                 f"{file.path}: an export holds all its splits, so it takes no other file or "
                 "setting. To split it anew, name the keys and axes of alpha, u and y"
@@ -223,6 +237,7 @@ class FileFamily(FiniteFamily):
         return division
 
 
+_STEP = ("[0, -1]", "[1, null]")
 _DEPENDENT = "the file says that its rows are not independent"
 
 
@@ -230,5 +245,36 @@ def _for_test(arrays: Sequence[Field]) -> tuple[Field, ...]:
     return tuple(replace(array, key=array.test_key or array.key) for array in arrays)
 
 
-def _named(path: Path, pattern: str) -> bool:
-    return path.name == pattern or (bool(pattern.strip("./")) and path.match(pattern))
+def _on_its_mesh(file: Container, field: Field) -> Field:
+    """Targets along `point` are at the file's own `points`, unless the card names others."""
+    if field.points or "point" not in (axes := field.axes.split()):
+        return field
+    keys = [f"{field.key.rpartition('/')[0]}/points", "points"]
+    if len(dimensions := file[field.key].dimensions) == len(axes):
+        keys.append(dimensions[axes.index("point")])
+    return replace(field, points=next((key for key in keys if key in file), None))
+
+
+def _nodes_of(file: Container, fields: Sequence[Field], axis: str) -> str | None:
+    """The vector that the file ties to an axis, or else one that is named like it."""
+    key = axis
+    for each in fields:
+        axes = each.axes.split()
+        if axis in axes and len(dimensions := file[each.key].dimensions) == len(axes):
+            key = dimensions[axes.index(axis)]
+    if key not in file or any(each.key == key for each in fields):
+        return None
+    shape = file.arrays[key].shape
+    return key if math.prod(shape) == max(shape, default=0) else None
+
+
+def _single(member: Member) -> InputError:
+    y = member.views["y"][0]
+    if "t" not in y.axes:
+        return y.error('an axis "sample", or a pattern of several such files in `path`')
+    axes = " ".join("_" if a == "sample" else "sample" if a == "t" else a for a in y.axes)
+    first, second = (f"{{key: {y.field.key}, axes: {axes}, slice: {{sample: {s}}}}}" for s in _STEP)
+    return InputError(
+        f"{member.path}: it holds one trajectory, and one sample is too few to train and test on. "
+        f"Add other files or, to learn one step of it, give `u: {first}` and `y: {second}`"
+    )

@@ -1,20 +1,25 @@
 """What the families share whose samples are a finite pool."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from mnobench import InputError
 from mnobench.api import (
     Draw,
     Family,
     Fraction,
+    Positive,
     Problem,
     Samples,
+    Settings,
     Split,
     Streams,
     added,
@@ -22,11 +27,33 @@ from mnobench.api import (
     take_nodes,
 )
 from mnobench_files.layouts.labels import shuffled
+from mnobench_files.layouts.sources import expand
 from mnobench_files.splitting.corrections import CORRECTIONS
-from mnobench_files.splitting.splits import Division, Wishes
+from mnobench_files.splitting.division import Division, Wishes
 from mnobench_files.splitting.units import Unit
 
-MAX_FILES = 10_000
+_NOTES = 20
+
+
+def _digest(value: object) -> str:
+    digits = str(value).strip().lower().removeprefix("sha256:")
+    if not re.fullmatch("[0-9a-f]{64}", digits):
+        raise ValueError("expected the 64 hexadecimal digits that `sha256sum` prints")
+    return digits
+
+
+def _by_name(value: Any) -> Any:
+    return value if value is None or isinstance(value, Mapping) else {"*": value}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sups(Settings):
+    alpha: Positive | None = None
+    u: Positive | None = None
+    y: Positive | None = None
+
+
+Digest = Annotated[str, BeforeValidator(_digest)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +73,12 @@ class FiniteFamily(Family):
     independent: bool | None = None
     """False declines certificates. True vouches for samples that look hand-picked or much alike,
     for draws that share an alpha, and for a table with equal rows."""
+    sha256: Annotated[dict[str, Digest] | None, BeforeValidator(_by_name)] = field(
+        default=None, metadata={"checks_only": True}
+    )
+    """The digest that the file must have, or those of several files by their names."""
+    sup: Sups | None = added(None)
+    """Bounds on every |value|, as in {u: 3, y: 1}. They must be known without these samples."""
 
     def __post_init__(self) -> None:
         if not self.path:
@@ -76,10 +109,22 @@ class FiniteFamily(Family):
     @cached_property
     def _paths(self) -> list[list[Path]]:
         """The files for training, for the test and for `ood`."""
-        return [_expand(paths) for paths in (self.path, self.test_path, self.ood_path)]
+        return [expand(paths) for paths in (self.path, self.test_path, self.ood_path)]
 
     def files(self) -> Iterable[Path]:
         return [path for paths in self._paths for path in paths]
+
+    def expected_digests(self) -> Mapping[Path, str]:
+        files, expected = list(self.files()), {}
+        for name, digest in (self.sha256 or {}).items():
+            named = (
+                self._paths[0] if name == "*" else [f for f in files if name in (f.name, str(f))]
+            )
+            if len(named) != 1 or named[0].is_dir():
+                names = ", ".join(file.name for file in files[:6])
+                raise InputError(f"sha256: expected a digest by the name of one file, of {names}")
+            expected[named[0]] = digest
+        return expected
 
     def problem(self) -> Problem:
         division = self.division
@@ -88,10 +133,18 @@ class FiniteFamily(Family):
         lines = {line for pool in pools for member in pool.members for line in member.text or ()}
         vocabulary = tuple(sorted({token for line in lines for token in line.split()})) or None
         export = pool.members[0].layout.export
+        spaces = {
+            name: replace(space, sup=getattr(self.sup, name, None) or space.sup)
+            for name, space in pool.spaces.items()
+        }
+        if self.sup and not spaces["alpha"].channels:
+            spaces["alpha"] = replace(spaces["alpha"], sup=0.0)
         return Problem(
-            alpha=pool.spaces["alpha"],
-            u=pool.spaces["u"],
-            v=pool.spaces["y"],
+            alpha=spaces["alpha"],
+            u=spaces["u"],
+            v=spaces["y"],
+            parametric=export.problem.parametric if export else pool.members[0].parametric,
+            groups=export.problem.groups if export else None,
             vocabulary=export.problem.vocabulary if export else vocabulary,
             iid_operators=division.dependence is None,
             unit=division.unit,
@@ -110,12 +163,14 @@ class FiniteFamily(Family):
 
     def caveats(self) -> Iterable[str]:
         members = [member for pool, _ in self.division.rows.values() for member in pool.members]
-        notes = [note for member in members for note in member.layout.notes]
-        return list(dict.fromkeys([*notes, *self.division.caveats]))
+        notes = [note for member in members for note in member.notes]
+        notes = list(dict.fromkeys(notes))
+        more = [f"and {len(notes) - _NOTES:,} more notes on the files"] * (len(notes) > _NOTES)
+        return list(dict.fromkeys([*notes[:_NOTES], *more, *self.division.caveats]))
 
     def data_corrections(self, request: Draw) -> Mapping[str, str]:
         members = [member for pool, _ in self.division.rows.values() for member in pool.members]
-        keys = {*self.division.corrections, *(k for p in members for k in p.layout.corrections)}
+        keys = {*self.division.corrections, *(k for p in members for k in p.corrections)}
         keys |= self._at_random(request)
         return {key: sentence for key, sentence in CORRECTIONS.items() if key in keys}
 
@@ -155,22 +210,3 @@ class FiniteFamily(Family):
         streams = Streams(samples.ids.numpy().view(np.uint64)).fork(request.seed)
         x, y = take_nodes(samples.inputs.x, samples.y, choose_nodes(available, request, streams))
         return replace(samples, inputs=replace(samples.inputs, x=x), y=y)
-
-
-def _expand(patterns: Iterable[Path]) -> list[Path]:
-    paths: list[Path] = []
-    for pattern in patterns:
-        if pattern.is_dir():
-            raise InputError(f"{pattern}: expected files, such as {pattern / '*.hdf5'}")
-        # What exists is taken literally, since brackets are common in the names of folders.
-        root = next(folder for folder in (pattern, *pattern.parents) if folder.exists())
-        try:
-            found = [root] if root == pattern else sorted(root.glob(str(pattern.relative_to(root))))
-        except ValueError as error:
-            raise InputError(f"{pattern}: {error}") from None
-        if not found:
-            raise InputError(f"{pattern}: no such file")
-        paths += found
-    if len(paths) > MAX_FILES:
-        raise InputError(f"{len(paths):,} files are more than the limit of {MAX_FILES:,}")
-    return list(dict.fromkeys(paths))

@@ -11,49 +11,63 @@ import yaml
 from mnobench import InputError
 from mnobench.api import Space, Split
 from mnobench_files.family import FileFamily
-from mnobench_files.formats.containers import (
-    READERS,
-    Container,
-    is_label,
-    open_container,
-    printable,
-)
-from mnobench_files.formats.sheets import SUFFIXES, Sheet, read_sheet
-from mnobench_files.layouts.mapping import AXES
-from mnobench_files.layouts.presets import recognise
+from mnobench_files.formats.containers import Container, is_label, printable
+from mnobench_files.formats.readers import READERS, open_container
+from mnobench_files.formats.sheets import SUFFIXES, Sheet
+from mnobench_files.layouts.mapping import AXES, Field, QuestionError
+from mnobench_files.layouts.member import Member
+from mnobench_files.presets import recognise
+from mnobench_files.suggestion import Suggestion, suggest
+from mnobench_files.table import read_table
 
 _SHOWN = 40
-_ASK = f"""
-The keys and shapes do not tell which axis is which. Name the key and the axes of the input u and
-the target y, as in {{key: sol, axes: sample x}}.
+_NO_NUMBERS = "no numbers, so left out"
+_HOW = f"""
+Name the key and the axes of the input u and the target y, as in {{key: sol, axes: sample x}}.
 The axes are: {", ".join(AXES)}.
-If the input is the first frame of y along "t", leave u out.
+If the input is the first frame of y along "t", leave u out. An array in another file takes `path`.
 If a parameter varies, add it as in alpha: {{key: nu, axes: sample}}. Without alpha, all samples
 count as one operator."""
+_HOW_FOR_SNAPSHOTS = """
+Where each file is one snapshot, give `family: file` a pattern in `path`, and name fields as in
+y: {key: p, axes: point}. A number in the file's name is an input as in u: {key: name/run}."""
 
 
 def inspect(path: Path) -> str | None:
     suffix = path.suffix.lower()
-    if suffix not in (*READERS, *SUFFIXES):
+    if suffix not in (*READERS, *SUFFIXES, ".arff"):
         return None
     return "\n".join(_arrays(path) if suffix in READERS else _table(path))
 
 
 def _arrays(path: Path) -> Iterator[str]:
     file = open_container(path)
+    if not file.data_keys:
+        faults = (f"{printable(k)}: {a.fault}" for k, a in file.arrays.items() if a.fault)
+        raise InputError(f"{path}: {next(faults, 'expected arrays of numbers, and found none')}")
     yield "Keys"
     yield from _keys(file)
-    if (layout := recognise(file)) is None:
-        keys = [k for k in file.arrays if not is_label(k) and file[k].numeric]
-        keys = sorted(keys, key=lambda key: -math.prod(file[key].shape))[:1]
-        blank = {"key": "KEY", "axes": " ".join("?" * len(file[keys[0]].shape)) if keys else "?"}
-        yield _ASK
-        yield _card(path, "file", u=blank, y=dict(blank))
-        return
-    family = FileFamily(path=(path.absolute(),))
-    yield f"\nReading ({layout.name})"
-    yield from _reading(family)
-    yield _card(path, "file")
+    try:
+        layout = recognise(file)
+        found = Suggestion({}) if layout else suggest(file)
+    except QuestionError as doubt:
+        blanks = {name: {"key": "KEY", "axes": "?"} for name in "uy"}
+        asked, _, how = doubt.question.partition("? ")
+        yield f"\n{how}."
+        layout, found = None, Suggestion(blanks, f"{asked[0].upper()}{asked[1:]}?")
+    if not found.question:
+        try:
+            lines, question = _reading(path, found.settings)
+        except InputError as error:
+            if layout:
+                raise
+            lines, question = [printable(str(error))], "Which arrays and axes are u and y?"
+        yield f"\nReading ({layout.name if layout else 'guessed from the names and shapes'})"
+        yield from lines
+        found = Suggestion(found.settings, question)
+    if found.question:
+        yield _HOW_FOR_SNAPSHOTS if "points" in file and not layout else _HOW
+    yield _card(path, "file", found)
 
 
 def _keys(file: Container) -> Iterator[str]:
@@ -61,18 +75,32 @@ def _keys(file: Container) -> Iterator[str]:
     keys = sorted((key for key in file.arrays if "/attrs/" not in key), key=is_label)
     width = max((len(printable(key)) for key in keys[:_SHOWN]), default=0)
     for key in keys[:_SHOWN]:
-        array = file[key]
+        array = file.arrays[key]
+        if array.fault or (array.uneven and array.uneven()):
+            fault = array.fault or f"{array.shape[0]:,} arrays of different shapes"
+            yield f"  {printable(key):<{width}}  {fault}"
+            continue
         single = array.numeric and math.prod(array.shape) == 1
         value = f" = {file.values(key).item():g}" if single else ""
+        named = f" along {printable(', '.join(array.dimensions))}" if array.dimensions else ""
         kind = array.dtype.name if array.dtype.kind not in "SUO" else "text or objects"
-        yield f"  {printable(key):<{width}}  {list(array.shape)} {kind}{value}"
+        yield f"  {printable(key):<{width}}  {list(array.shape)} {kind}{value}{named}"
     if keys[_SHOWN:]:
         yield f"  and {len(keys) - _SHOWN:,} more"
 
 
-def _reading(family: FileFamily) -> Iterator[str]:
+def _reading(path: Path, settings: dict[str, Any]) -> tuple[list[str], str | None]:
+    """How a file is read and split, and a question if it is too little to run on."""
+    fields: dict[str, Any] = {name: (Field(**keys),) for name, keys in settings.items()}
+    family = FileFamily(path=(path.absolute(),), **fields)
     pool, test, _ = family.pools
-    member = pool.members[0]
+    lines = list(_fields(pool.members[0]))
+    if len(pool) == 1 and test is None and not pool.members[0].layout.export:
+        return lines, "It holds one sample. Which other files belong in `path`?"
+    return [*lines, *_splits(family)], None
+
+
+def _fields(member: Member) -> Iterator[str]:
     for name, views in member.views.items():
         for view in views:
             picks = zip(view.axes, view.picks, strict=True)
@@ -88,9 +116,9 @@ def _reading(family: FileFamily) -> Iterator[str]:
     if member.layout.parameters and not member.views["alpha"]:
         names = ", ".join(map(printable, member.layout.parameters))
         yield f"  alpha with several files, those that differ of {names}"
-    if len(pool) == 1 and test is None and not member.layout.export:
-        yield "\nIt holds one sample, so it needs other files beside it."
-        return
+
+
+def _splits(family: FileFamily) -> Iterator[str]:
     problem = family.problem()
     sizes = ", ".join(f"{s} {family.size(s):,}" for s in get_args(Split) if family.size(s))
     yield f"\nSplit by {problem.unit}: {sizes}"
@@ -110,19 +138,23 @@ def _space(space: Space, size: int) -> str:
 
 
 def _table(path: Path) -> Iterator[str]:
-    sheet = read_sheet(path, (), None)
+    sheet = read_table(path, (), None)
+    if not any(_column(sheet, i) != _NO_NUMBERS for i in range(len(sheet.names))):
+        raise InputError(f"{path}: expected columns of numbers, and found none")
     yield f"{len(sheet.cells):,} rows, separated by {sheet.separator!r}\n\nColumns"
     for i, name in enumerate(sheet.names):
         if name:
             yield f"  {printable(name)}: {_column(sheet, i)}"
-    yield "\nThe file does not tell which columns are the targets. Name them in `outputs`."
-    yield _card(path, "table", outputs=["COLUMN"])
+    yield from (f"Note: {printable(note)}" for note in sheet.notes)
+    yield _HOW_FOR_SNAPSHOTS
+    question = "Where each row is a sample: which columns are the targets, for `outputs`?"
+    yield _card(path, "table", Suggestion({"outputs": ["COLUMN"]}, question))
 
 
 def _column(sheet: Sheet, column: int) -> str:
-    if not sheet.has_numbers(column):
-        return "no numbers, so left out"
     try:
+        if not sheet.has_numbers(column):
+            return _NO_NUMBERS
         values = sheet.numbers([column], None)[column]
     except InputError as error:
         return str(error).removeprefix(f"{sheet.path}: ")
@@ -130,9 +162,13 @@ def _column(sheet: Sheet, column: int) -> str:
     return f"{values.min():g} to {values.max():g}{gaps}"
 
 
-def _card(path: Path, family: str, **settings: Any) -> str:
+def _card(path: Path, family: str, found: Suggestion) -> str:
     card = {"name": re.sub(r"[^\w.=]+", "-", path.stem.partition(",")[0])[:60], "family": family}
-    suite = {"datasets": [card | {"settings": {"path": str(path), **settings}}]}
+    suite = {"datasets": [card | {"settings": {"path": str(path), **found.settings}}]}
     text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
     rest = "models: [mean, mlp]\nrank_by: rrmse" if family == "table" else "models: [mean, mno]"
+    if found.question:
+        return (
+            f"\nFill this in, and give it to `mnobench run`:\n\n{text}{rest}\n\n# {found.question}"
+        )
     return f"\nSave this in the working folder, and give it to `mnobench run`:\n\n{text}{rest}"

@@ -5,23 +5,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+import pandas as pd
 from pydantic import BeforeValidator
 
 from mnobench import InputError
 from mnobench_files.finite import FiniteFamily
+from mnobench_files.formats.arff import read_arff
 from mnobench_files.formats.containers import Array, Container
-from mnobench_files.formats.sheets import Decimal, Sheet, read_sheet
+from mnobench_files.formats.sheets import Decimal, Sheet, column_key, read_sheet
 from mnobench_files.layouts.mapping import Layout, Selection, one
 from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.splitting.splits import Divider, Division
+from mnobench_files.splitting.division import Division
+from mnobench_files.splitting.splits import Divider
 
 Columns = tuple[Annotated[str, BeforeValidator(str)], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableFamily(FiniteFamily):
-    """Regression from a CSV file with a header: each row is one sample of one operator.
+    """Regression from a CSV file with a header, or ARFF: each row is one sample of one operator.
 
     The separator, the decimal mark and the line of the header are read from the file.
     """
@@ -52,7 +55,8 @@ class TableFamily(FiniteFamily):
         taken = {first.find(name) for name in (*self.outputs, *self.ignore)}
         free = {i: name for i, name in enumerate(first.names) if name and i not in taken}
         text = [] if self.inputs else [name for i, name in free.items() if not first.has_numbers(i)]
-        inputs = self.inputs or [name for name in free.values() if name not in text]
+        dates = [] if self.inputs else [n for i, n in free.items() if _is_serial_date(first, i)]
+        inputs = self.inputs or [name for name in free.values() if name not in (*text, *dates)]
         if not inputs:
             raise InputError(f"{first.path}: no column is left as an input")
         members = [[self._member(sheet, inputs) for sheet in some] for some in (train, test, ood)]
@@ -62,10 +66,16 @@ class TableFamily(FiniteFamily):
         division = Divider(pool, tests, wishes).divide(oods)
         if text:
             division.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
+        if dates:
+            division.corrections.add("dates")
+            division.caveats.append(
+                f"columns that look like dates in days are left out: {', '.join(dates)}. Name them "
+                "in `inputs` to keep them"
+            )
         return division
 
     def _sheet(self, path: Path) -> Sheet:
-        return read_sheet(path, (*self.outputs, *self.inputs, *self.ignore), self.encoding)
+        return read_table(path, (*self.outputs, *self.inputs, *self.ignore), self.encoding)
 
     def _member(self, sheet: Sheet, inputs: Sequence[str]) -> Member:
         columns = [sheet.find(name) for name in (*inputs, *self.outputs)]
@@ -73,7 +83,14 @@ class TableFamily(FiniteFamily):
             name = sheet.names[max(columns, key=columns.count)]
             raise InputError(f'the column "{name}" is named twice among inputs and outputs')
         numbers = sheet.numbers(columns, self.decimal)
-        gaps, notes = numbers.isna().any(axis=1), []
+        notes = list(sheet.notes)
+        if _ends_in_sums(numbers):
+            notes.append(
+                f"{sheet.path.name}: the last row is left out, since it sums up the others"
+            )
+            numbers = numbers.iloc[:-1]
+        corrections = ["totals"] * bool(notes) + ["units"] * any(map(sheet.unit, columns))
+        gaps = numbers.isna().any(axis=1)
         if gaps.any():
             line = gaps.idxmax()
             if self.missing == "refuse" or gaps.all():
@@ -90,6 +107,29 @@ class TableFamily(FiniteFamily):
             u=one("inputs", "sample channel"),
             y=one("outputs", "sample channel"),
             notes=tuple(notes),
+            corrections=tuple(corrections),
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
         return Member(container, layout, Selection())
+
+
+def read_table(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet:
+    if path.suffix.lower() == ".arff":
+        return read_arff(path, encoding)
+    return read_sheet(path, wanted, encoding)
+
+
+def _is_serial_date(sheet: Sheet, column: int) -> bool:
+    """A spreadsheet counts days from 1900, and may save a date as that number."""
+    if not {"date", "datum", "datetime"} & {*column_key(sheet.names[column]).split()}:
+        return False
+    days = pd.to_numeric(sheet.cells[column].dropna(), errors="coerce")
+    return bool(len(days) and days.between(20_000, 80_000).all())
+
+
+def _ends_in_sums(numbers: pd.DataFrame) -> bool:
+    """Whether the last row has the sums of the others, in two or more columns and all it fills."""
+    rest, last = numbers.iloc[:-1], numbers.iloc[-1].dropna()
+    sums, largest = rest.sum()[last.index], rest.abs().max()[last.index]
+    agree = (sums - last).abs() <= 1e-3 * rest.abs().sum()[last.index]
+    return len(rest) > 2 and bool(agree.all() and (last.abs() > 1.5 * largest).sum() > 1)

@@ -1,10 +1,15 @@
-"""Reads NumPy's arrays of arrays, which are pickles, without calling anything that they name."""
+"""Reads pickles of plain arrays without calling anything that they name."""
 
 import pickle
+from collections import OrderedDict
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class NotPlainError(pickle.UnpicklingError):
+    """The pickle names something other than arrays, dicts and lists."""
 
 
 class _Dtype:
@@ -22,26 +27,75 @@ class _Array:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.state = state
 
-    def numbers(self) -> NDArray[Any]:
+    def content(self) -> Any:
         _, shape, kind, fortran, content = self.state
-        return np.frombuffer(content, kind.dtype).reshape(shape, order="F" if fortran else "C")
+        if isinstance(content, list):  # of an array of objects
+            return content if shape else content[0]
+        values = np.frombuffer(_bytes(content), kind.dtype)
+        return values.reshape(shape, order="F" if fortran else "C")
+
+
+class _Buffer(_Array):
+    """An array as protocol 5 writes it."""
+
+    def __init__(self, content: Any, kind: Any, shape: Any, order: str, axes: Any = None) -> None:
+        self.state, self.axes = (0, shape, kind, order == "F", content), axes
+
+    def content(self) -> NDArray[Any]:
+        values = super().content()
+        return values if self.axes is None else values.transpose(self.axes)
+
+
+class _Scalar(_Array):
+    def __init__(self, kind: Any, content: Any) -> None:
+        self.state = (0, (), kind, False, content)
+
+
+class _Text:
+    """Bytes as the protocols before 3 write them."""
+
+    def __init__(self, text: str, _encoding: str) -> None:
+        self.text = text
+
+
+def _bytes(content: Any) -> Any:
+    content = content.text if isinstance(content, _Text) else content
+    return content.encode("latin1") if isinstance(content, str) else content
+
+
+_STAND_INS: dict[tuple[str, str], type] = {
+    ("numpy.core.multiarray", "_reconstruct"): _Array,
+    ("numpy", "ndarray"): _Array,
+    ("numpy", "dtype"): _Dtype,
+    ("numpy.core.numeric", "_frombuffer"): _Buffer,
+    ("numpy.core.multiarray", "scalar"): _Scalar,
+    ("_codecs", "encode"): _Text,
+    ("collections", "OrderedDict"): OrderedDict,
+}
 
 
 class _Unpickler(pickle.Unpickler):
     """NumPy's own constructors trust their arguments, so stand-ins only collect them."""
 
     def find_class(self, module: str, name: str) -> type:
-        match module.replace("._core", ".core"), name:
-            case ("numpy.core.multiarray", "_reconstruct") | ("numpy", "ndarray"):
-                return _Array
-            case "numpy", "dtype":
-                return _Dtype
-        raise pickle.UnpicklingError(f"{module}.{name}")
+        if found := _STAND_INS.get((module.replace("._core", ".core"), name)):
+            return found
+        raise NotPlainError(f"{module}.{name}")
 
 
-def read_object_array(file: IO[bytes]) -> list[NDArray[Any]] | None:
-    """The items of the pickle that follows an .npy header, if all are arrays of numbers."""
+def load_plain(file: IO[bytes]) -> Any:
+    """The pickle with stand-ins for its arrays, which `unpacked` turns into those."""
     try:
-        return [item.numbers() for item in _Unpickler(file).load().state[-1]]
-    except (pickle.UnpicklingError, AttributeError, LookupError, TypeError, ValueError):
+        return _Unpickler(file, encoding="latin1").load()
+    except NotPlainError:
+        raise
+    except (pickle.UnpicklingError, AttributeError, OverflowError) as error:
+        raise ValueError(error) from None
+
+
+def unpacked(node: Any) -> Any:
+    try:
+        found = node.content() if isinstance(node, _Array) else None
+        return found.content() if isinstance(found, _Array) else found
+    except (AttributeError, LookupError, TypeError, ValueError):
         return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,12 @@ MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
 _HEAD = 50  # lines in which the header is looked for
 _SEPARATORS = ",;\t|"
+_FENCE = "```"  # around text that was copied from a chat or a README
 _MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 _NUMBER = r"[-+]?[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?"
+_DATE = r"\d{1,4}\.\d{1,2}\.(?:\d{2}|\d{4})(?: .*)?"
+_WITH_UNIT = rf"([-+]?)([$\u20ac\u00a3\u00a5]?) ?({_NUMBER}?)(\s*[^\d\s.,:/_+-]\S{{0,7}})?"
+_TOTAL = r"(?:.+ )?(?:sub-?)?totals?|sum|summe|gesamt|mean|average"
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
 
 
@@ -34,6 +38,9 @@ class Sheet:
     names: list[str]
     cells: pd.DataFrame
     """Its index is the line in the file, and its columns are positions in `names`."""
+    row: str = "line"
+    notes: tuple[str, ...] = ()
+    """On rows that are left out."""
 
     def find(self, name: str) -> int:
         exact = [i for i, own in enumerate(self.names) if own == name]
@@ -51,12 +58,39 @@ class Sheet:
         cells = self.cells[column].dropna()
         if pd.api.types.is_numeric_dtype(cells):
             return not cells.empty
-        return bool(_tidy(cells).str.fullmatch(f"{_NUMBER}|true|false", case=False).any())
+        words = self._words(column)[0]
+        numbers = words.str.fullmatch(f"{_NUMBER}|true|false", case=False)
+        return bool((numbers & ~words.str.fullmatch(_DATE)).any())
+
+    def unit(self, column: int) -> str | None:
+        """How all numbers of a column are written, if not plainly: with "%", say."""
+        numeric = pd.api.types.is_numeric_dtype(self.cells[column])
+        return None if numeric else self._words(column)[1]
+
+    def _words(self, column: object) -> "tuple[pd.Series[str], str | None]":
+        """The cells without Fortran's exponent, or the unit that all of them have."""
+        words = _tidy(self.cells[column])
+        fortran = words.str.fullmatch(r"[-+]?\d*[.,]\d*[dD][-+]?\d+")
+        if fortran.any():
+            return words.mask(fortran, words.str.replace("[dD]", "e", regex=True)), "D"
+        filled = words[~words.str.lower().isin(_MISSING)]
+        if filled.empty or re.fullmatch(_NUMBER, filled.iloc[0]):
+            return words, None
+        parts = filled.str.extract(f"^{_WITH_UNIT}$")
+        if parts[2].isna().any():
+            return words, None
+        units = (parts[1] + parts[3].fillna("")).str.strip()
+        if (other := units != units.iloc[0]).any():
+            if not parts[3].str.match(r"\s", na=False).all():  # labels, such as 1st or 12B
+                return words, None
+            raise self.error(other.idxmax(), column, f'the unit "{printable(units.iloc[0])}"')
+        return (parts[0] + parts[2].str.strip()).reindex(words.index, fill_value=""), units.iloc[0]
 
     def numbers(self, columns: Sequence[int], decimal: Decimal | None) -> pd.DataFrame:
         """Some columns as floats, with NaN for a missing value."""
         cells = self.cells[list(columns)]
-        words = {c: _tidy(cells[c]) for c in cells if not pd.api.types.is_numeric_dtype(cells[c])}
+        found = {c: self._words(c) for c in cells if not pd.api.types.is_numeric_dtype(cells[c])}
+        words = {c: text for c, (text, _) in found.items()}
         read = cells.drop(columns=list(words))
         if fractional := [c for c in read if (read[c] % 1 > 0).any()]:  # they had a point
             if decimal == ",":
@@ -67,6 +101,8 @@ class Sheet:
         parsed = {c: self._parse(c, words[c], decimal) if c in words else cells[c] for c in cells}
         numbers = pd.DataFrame(parsed, index=cells.index, dtype=float)
         for column in numbers:
+            if column in found and found[column][1] == "%":
+                numbers[column] /= 100
             if (huge := numbers[column].abs() > np.finfo(np.float32).max).any():
                 raise self.error(huge.idxmax(), column, "a finite float32 number")
         return numbers
@@ -74,7 +110,7 @@ class Sheet:
     def error(self, line: object, column: object, expected: str, hint: str = "") -> InputError:
         cell = self.cells.at[line, column]
         got = "nothing" if pd.isna(cell) else f'"{printable(str(cell)[:40])}"'
-        where = f'line {line}, column "{printable(self.names[int(str(column))])}"'
+        where = f'{self.row} {line}, column "{printable(self.names[int(str(column))])}"'
         return InputError(f"{self.path}: {where}: expected {expected}, got {got}{hint}")
 
     def _decimal(self, words: dict[object, "pd.Series[str]"]) -> Decimal:
@@ -122,12 +158,16 @@ def _listing(names: Sequence[str]) -> str:
     return ", ".join([printable(name[:40]) for name in names[:20]] + ["..."] * (len(names) > 20))
 
 
-def read_sheet(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet:
-    """The header is the first line with the `wanted` names, which also tells the separator."""
-    with _text(path, encoding), path.open(encoding=encoding or "utf-8-sig", newline="") as file:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB")
-        separator, lines, names = _header(path, list(itertools.islice(file, _HEAD)), wanted)
+def read_sheet(
+    path: Path, wanted: Sequence[str], encoding: str | None, *, bare: bool = False
+) -> Sheet:
+    """The header is the first line with the `wanted` names, which also tells the separator.
+
+    With `bare`, a file may have no header. Its columns are then named 0, 1 and so on.
+    """
+    with as_text(path, encoding) as file:
+        head = ["\n" if line.startswith(_FENCE) else line for line in itertools.islice(file, _HEAD)]
+        separator, lines, names = _header(path, head, wanted, bare)
         file.seek(0)
         for _ in range(lines):
             file.readline()
@@ -148,13 +188,36 @@ def read_sheet(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet
             f"{path}: line {line}: expected {len(names)} cells as in the header, got more"
         )
     cells.index += lines + 1
+    if not pd.api.types.is_numeric_dtype(cells[0]):
+        cells = cells[~_tidy(cells[0]).str.startswith(_FENCE)]
     cells = cells.dropna(how="all")
     if cells.empty:
         raise InputError(f"{path}: expected rows below the header in line {lines}")
-    return Sheet(path=path, separator=separator, names=names, cells=cells)
+    totals = _totals(cells)
+    notes = [
+        f"{path.name}: line {line} is left out, since it sums up others" for line in totals[:5]
+    ]
+    return Sheet(
+        path=path, separator=separator, names=names, cells=cells.drop(totals), notes=tuple(notes)
+    )
 
 
-def _header(path: Path, head: list[str], wanted: Sequence[str]) -> tuple[str, int, list[str]]:
+def _totals(cells: pd.DataFrame) -> list[int]:
+    """The lines of rows such as "Total". A category of that name would occur among the others."""
+    lines: set[int] = set()
+    for column in (c for c in cells if not pd.api.types.is_numeric_dtype(cells[c])):
+        words = _tidy(cells[column]).str.casefold().str.rstrip(":")
+        marked = words[words.str.fullmatch(_TOTAL)]
+        closing = marked.index.isin(cells.index[-len(marked) :]) & ~marked.duplicated(keep=False)
+        sparse = cells.loc[marked.index].count(axis=1) < cells.count(axis=1).median()
+        within = marked.str.contains("total") & (sparse | marked.str.contains("subtotal"))
+        lines.update(marked.index[(closing | within) & (2 * len(marked) < len(cells))])
+    return sorted(lines)
+
+
+def _header(
+    path: Path, head: list[str], wanted: Sequence[str], bare: bool
+) -> tuple[str, int, list[str]]:
     """The separator, the last line of the header, and its names."""
     folded, best = set(map(column_key, wanted)), None
     for separator in _SEPARATORS:
@@ -165,6 +228,11 @@ def _header(path: Path, head: list[str], wanted: Sequence[str]) -> tuple[str, in
             score = (len(folded & set(map(column_key, names))), len(labels), -reader.line_num)
             if best is None or score > best[0]:
                 best = score, (separator, reader.line_num, names)
+    first = next((line.strip() for line in head if line.strip()), "")
+    if bare and _number(first.lower().replace("nan", "0")):
+        separator = next((mark for mark in ";\t|," if mark in first), " ")
+        count = len(first.split(separator.strip(" ") or None))
+        best = (1, 1, 0), (separator, 0, [str(column) for column in range(count)])
     if best is None or not any(best[0][:2]):
         raise InputError(f"{path}: expected a line of column names in the first {_HEAD}")
     if len(best[1][2]) > MAX_COLUMNS:
@@ -177,9 +245,12 @@ def _number(text: str) -> bool:
 
 
 @contextmanager
-def _text(path: Path, encoding: str | None) -> Iterator[None]:
+def as_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     try:
-        yield
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB")
+        with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
+            yield file
     except InputError:
         raise
     except OSError as error:

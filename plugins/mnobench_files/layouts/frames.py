@@ -39,7 +39,7 @@ def _given(u: View, y: View) -> range:
     if not same or len(frames) >= y.full("t"):
         return range(0)
     samples = np.arange(min(2, u.count("sample"), y.count("sample")))
-    pair = [view.read(0 * samples, samples) for view in (first, second)]
+    pair = [np.nan_to_num(view.raw(0 * samples, samples)) for view in (first, second)]
     if not np.allclose(pair[0], pair[1], rtol=1e-5, atol=1e-6 * np.abs(pair[0]).max()):
         return range(0)
     return u.pick("t") if "t" in u.axes else frames

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from mnobench.api import Count, Problem, Settings, Split
+from mnobench import InputError
+from mnobench.api import Count, Problem, Settings, Split, added
 
 COORDINATES = ("t", "x", "y", "z")
 DOMAIN = (*COORDINATES, "point")
@@ -39,19 +41,46 @@ Strides = dict[AxisName, Count]
 Slices = dict[AxisName, tuple[int | None, int | None]]
 
 
+class QuestionError(InputError):
+    """The file leaves open what only its owner can tell."""
+
+    def __init__(self, path: object, question: str = "") -> None:
+        super().__init__(f"{path}: {question}" if question else path)
+        self.question = question
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elsewhere(Settings):
+    """Coordinates in a file of their own."""
+
+    path: tuple[Path, ...]
+    key: Key | tuple[Key, ...] = "data"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Field(Settings):
     """One array of a file."""
 
-    key: Key
+    key: Key = "data"
     axes: Annotated[str, BeforeValidator(_axes)] = ""
     """The name of each axis, in NumPy's order or, for a .mat file, MATLAB's."""
-    points: Key | None = None
-    """The key of the coordinates along `point` or `row`."""
+    points: Key | Elsewhere | tuple[Key | Elsewhere, ...] | None = None
+    """The key of the coordinates along `point` or `row`, or one key for each coordinate."""
     test_key: Key | None = None
     """Its key for the test samples, in the same file or in `test_path`."""
     stride: Strides = field(default_factory=dict)
     slice: Slices = field(default_factory=dict)
+    path: tuple[Path, ...] = added(())
+    """Its own file, or one for each file of the card's `path`."""
+    test_path: tuple[Path, ...] = added(())
+    ood_path: tuple[Path, ...] = added(())
+    shape: dict[AxisName, Count] | None = added(None)
+    """The lengths of axes that the file stores as one, as in {x: 6, y: 6}."""
+
+    @property
+    def point_keys(self) -> tuple[str, ...]:
+        listed = self.points if isinstance(self.points, tuple) else (self.points,)
+        return tuple(key for key in listed if isinstance(key, str))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +92,8 @@ class Ticks(Settings):
     periodic: bool | None = None
     endpoint: bool | None = None
     """Whether the last node is the end of `extent`. By default, unless the axis is periodic."""
+    relative: bool | None = added(None)
+    """Whether only the distances from the first node count, as for clocks that start anywhere."""
 
     def __post_init__(self) -> None:
         if self.key and (self.extent or self.endpoint is not None):
@@ -73,7 +104,9 @@ class Ticks(Settings):
     def over(self, base: "Ticks") -> "Ticks":
         """These choices, and those of `base` that they leave open."""
         if self.key or self.extent:
-            base = Ticks(periodic=base.periodic, endpoint=None if self.key else base.endpoint)
+            base = replace(
+                base, key=None, extent=None, endpoint=None if self.key else base.endpoint
+            )
         own = {f.name: getattr(self, f.name) for f in fields(self)}
         return replace(base, **{name: value for name, value in own.items() if value is not None})
 
@@ -94,6 +127,8 @@ class Selection:
     slice: Slices = field(default_factory=dict)
     input_frames: int | None = None
     score_inputs: bool = False
+    frames: int | None = None
+    """How many entries along t count as being in the file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +162,18 @@ class Layout:
     group: str | None = None
     notes: tuple[str, ...] = ()
     corrections: tuple[str, ...] = ()
+    by_sample: tuple[Field, ...] = ()
+    """Parameters that are part of alpha whether or not they differ between the files."""
+    traits: Mapping[str, str] = field(default_factory=dict)
+    """What else defines the operator, such as its boundaries. No number in alpha shows it."""
+    newer_parameters: tuple[str, ...] = ()
+    """Keys that the first release wrongly counted among the `parameters`, or left out of them."""
+    one_operator: bool = False
+    """Whether several such files are parts of one operator's data."""
+    frames: int | None = None
+    """How many frames have been written, where that may not be all."""
+    longer_test: bool = False
+    """Whether test files go on beyond the times of training, for rollouts."""
 
 
 def one(key: str, axes: str = "", **more: Any) -> tuple[Field, ...]:

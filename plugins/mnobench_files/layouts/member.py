@@ -1,7 +1,7 @@
 """One file, read through a layout."""
 
-import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,11 @@ from torch import Tensor
 from mnobench import InputError
 from mnobench.api import Problem
 from mnobench_files.formats.containers import Container
+from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.frames import divide
-from mnobench_files.layouts.mapping import DOMAIN, Layout, Selection
-from mnobench_files.layouts.spaces import domain, input_space, output_space, same_points
+from mnobench_files.layouts.mapping import Layout, Selection
+from mnobench_files.layouts.spaces import Locator, same_points
+from mnobench_files.layouts.stacks import Stack
 from mnobench_files.layouts.unaligned import gather_rows
 from mnobench_files.layouts.views import ROWS, Indices, View
 
@@ -24,31 +26,45 @@ MAX_SAMPLES = 10**7
 class Member:
     """Samples are numbered from 0, one operator after the other."""
 
-    def __init__(self, container: Container, layout: Layout, selection: Selection) -> None:
+    def __init__(
+        self,
+        container: Container,
+        layout: Layout,
+        selection: Selection,
+        origins: Origins | None = None,
+    ) -> None:
         if "row" in layout.y[0].axes.split():
             container, layout = gather_rows(container, layout)
         self.container, self.path, self.layout = container, container.path, layout
+        self.parametric = not layout.u and "t" not in layout.y[0].axes.split()
+        """Whether there is no input function. Models then get alpha as u too."""
+        given = (layout.alpha or ()) if self.parametric else layout.u or layout.y
         alpha, u, y = (
             [View.of(container, field, selection) for field in fields]
-            for fields in (layout.alpha or (), layout.u or layout.y, layout.y)
+            for fields in (layout.alpha or (), given, layout.y)
         )
-        if not layout.u and "t" not in y[0].axes:
-            raise y[0].error('an axis "t" whose first frame is the input, or else a key for `u`')
+        if not u:
+            raise y[0].error(
+                'an axis "t" whose first frame is the input, or else a key for `u`, or for `alpha` '
+                "if there are only parameters"
+            )
         self.operators, self.width = _count_rows([*alpha, *u, *y], selection)
-        if max(view.count("operator") * view.count("sample") for view in y) < len(self) or not any(
-            {"operator", "sample"} & {*view.axes} for view in y
-        ):
+        if max(view.count("operator") * view.count("sample") for view in y) < len(self):
             raise y[0].error('an axis "sample", and "operator" too if another key has it')
         u, y = divide(u, y, selection)
         self.views = {"alpha": alpha, "u": u, "y": y}
 
-        v, self.own_points = output_space(y, layout.grid)
+        locator = Locator(layout.grid, origins or Origins())
+        v, self.own_points = locator.output(y)
         if v.channels == 0:
             raise y[0].error("one or more channels")
-        self.spaces = {
-            name: input_space(self.views[name], layout.grid, v) for name in ("alpha", "u")
+        spaces = {name: locator.input(self.views[name], v) for name in ("alpha", "u")} | {"y": v}
+        periodic = [axis for axis, ticks in layout.grid.items() if ticks.periodic]
+        self.stacks = {
+            name: Stack(views, periodic, target=name == "y", masks=spaces[name].points is not None)
+            for name, views in self.views.items()
         }
-        self.spaces["y"] = v
+        self.spaces = {name: self.stacks[name].space(space) for name, space in spaces.items()}
         if layout.export:
             self._adopt(layout.export.problem)
         self.text = container.words(layout.text) if layout.text else None
@@ -83,29 +99,47 @@ class Member:
 
     def read(self, name: str, samples: Indices) -> Tensor:
         """alpha, u or y as [n, S, C]."""
-        views, rows = self.views[name], np.divmod(samples, self.width)
-        if not views:
-            return torch.zeros(len(samples), 1, 0)
-        shape = [len(samples), *(max(view.count(axis) for view in views) for axis in DOMAIN)]
-        fields = [torch.from_numpy(view.read(*rows)).expand(*shape, -1) for view in views]
-        return (torch.cat(fields, -1) if fields[1:] else fields[0]).flatten(1, -2)
+        return self.stacks[name].read(*np.divmod(samples, self.width))
 
     def points(self, samples: Indices) -> Tensor:
         """[n, Q, D], or [1, Q, D] where all share them."""
         if self.own_points:
-            values = self.own_points.read(*np.divmod(samples, self.width))
-            return torch.from_numpy(values).flatten(1, -2)
+            return self.own_points.read(*np.divmod(samples, self.width))
         points = self.spaces["y"].points
         return torch.zeros(1, 1, 0) if points is None else points.float()[None]
 
     def size(self, name: str) -> int:
         """The points in one function."""
-        return math.prod(view.count(axis) for axis, view in domain(self.views[name]).items())
+        return self.stacks[name].size
 
     def located(self, name: str) -> bool:
         """Whether the sensors are known, and not just assumed."""
         listed = [view for view in self.views[name] if "point" in view.axes]
         return bool(self.layout.export) or all(view.field.points for view in listed)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Those of all arrays that it reads."""
+        fields = [view.field for views in self.views.values() for view in views]
+        keys = [key for field in fields for key in (field.key, *field.point_keys)]
+        return [*keys, *filter(None, (ticks.key for ticks in self.layout.grid.values()))]
+
+    @property
+    def notes(self) -> list[str]:
+        stacked = [note for name, stack in self.stacks.items() for note in stack.notes(name)]
+        located = (key for view in self.views["y"] for key in view.field.point_keys)
+        return [
+            *self.layout.notes,
+            *stacked,
+            *filter(None, (self.container[k].note for k in located)),
+        ]
+
+    @property
+    def corrections(self) -> set[str]:
+        found = (
+            self.container.arrays[key].correction for key in self.keys if key in self.container
+        )
+        return {*self.layout.corrections, *filter(None, found)}
 
     def _adopt(self, problem: Problem) -> None:
         """Takes the spaces of an export, whose test split may have points of its own."""

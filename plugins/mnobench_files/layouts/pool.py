@@ -1,7 +1,7 @@
 """The samples of several files, numbered in a row."""
 
-import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -29,19 +29,40 @@ class Pool:
         """Whether equal rows are different draws, and not copies."""
         self.resampled: dict[str, Space] = {}
         """The spaces in which the files hold the inputs that are interpolated."""
-        for member, (name, space) in itertools.product(members[1:], self.spaces.items()):
-            same = _alike(space, member.spaces[name]) and same_points(space, member.spaces[name])
-            if not same or members[0].size(name) != member.size(name):
-                raise _mismatch(member, members[0], name, "; only `test_path` may differ")
+        self.spaces = {name: self._shared(name) for name in self.spaces}
         if like:
-            self._conform(like.members[0])
+            self._conform(like)
 
-    def _conform(self, model: Member) -> None:
-        first = self.members[0]
+    def _shared(self, name: str) -> Space:
+        """The space of all files. Meshes of one size may differ in where their nodes are."""
+        first, space = self.members[0], self.spaces[name]
+        spaces = [member.spaces[name] for member in self.members]
+        scattered = [view.axes for view in first.views[name] if "point" in view.axes]
+        movable = bool(scattered) and first.stacks[name].counts[-1] == first.size(name)
+        movable = movable and (name == "y" or not first.located(name))
+        moved = False
+        for member, own in zip(self.members[1:], spaces[1:], strict=True):
+            same = same_points(space, own)
+            if not (_alike(space, own) and first.size(name) == member.size(name)):
+                same = movable = False
+            if not (same or movable):
+                raise _mismatch(member, first, name, "; only `test_path` may differ")
+            moved = moved or not same
+        if moved and name != "y":
+            return Space.on_grid([UNKNOWN_SENSORS], [space.size], channels=space.channels)
+        axes = list(space.axes)
+        for d, own_axes in enumerate(zip(*(own.axes for own in spaces), strict=True)):
+            if moved or space.points is None or len({axis.periodic for axis in own_axes}) > 1:
+                lows, highs = zip(*(axis.extent for axis in own_axes), strict=True)
+                axes[d] = replace(axes[d], extent=(min(lows), max(highs)), periodic=False)
+        return replace(space.at(None) if moved else space, axes=tuple(axes))
+
+    def _conform(self, like: "Pool") -> None:
+        first, model = self.members[0], like.members[0]
         if not _alike(self.spaces["y"], model.spaces["y"]):
             raise _mismatch(first, model, "y")
         for name in ("alpha", "u"):
-            own, space = self.spaces[name], model.spaces[name]
+            own, space = self.spaces[name], like.spaces[name]
             located = first.located(name) and model.located(name)
             same = same_points(own, space) if located else own.size == space.size
             if not same or own.channels != space.channels:

@@ -15,11 +15,11 @@ def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout
     """One sample for each function, so that no function's points are spread over the splits."""
     target = layout.y[0]
     inputs = [f for f in (*(layout.alpha or ()), *layout.u) if "row" in f.axes.split()]
-    if not target.points or not inputs:
+    if not target.point_keys or not inputs:
         raise container.error(target.key, '`points` and a `u` along "row", as it has that axis')
-    rank = len(container[target.points].shape)
-    points = Field(key=target.points, axes="row" if rank == 1 else "row channel")
-    views = [View.of(container, field, Selection()) for field in (*inputs, *layout.y, points)]
+    ranks = {key: len(container[key].shape) for key in target.point_keys}
+    points = [Field(key=k, axes="row" if rank == 1 else "row channel") for k, rank in ranks.items()]
+    views = [View.of(container, field, Selection()) for field in (*inputs, *layout.y, *points)]
     for view in views:
         if view.axes[:1] != ("row",) or view.full("row") != views[0].full("row"):
             raise view.error(f'"row" as its first axis, with as many as {views[0]}')
@@ -27,7 +27,7 @@ def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout
     rows = by_label(digests(*(values[field.key] for field in inputs)))
     arrays = {field.key: values[field.key][rows[:, 0]] for field in inputs}
     arrays |= {field.key: values[field.key][rows] for field in layout.y}
-    arrays[points.key] = np.atleast_3d(values[points.key][rows])
+    arrays |= {field.key: np.atleast_3d(values[field.key][rows]) for field in points}
     notes = layout.notes
     if left_out := views[0].full("row") - rows.size:
         notes += (
@@ -41,7 +41,7 @@ def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout
         u=_renamed(layout.u, "sample"),
         y=_renamed(layout.y, "sample point"),
         notes=notes,
-        corrections=("points",) * bool(left_out),
+        corrections=layout.corrections + ("points",) * bool(left_out),
     )
 
 

@@ -1,6 +1,7 @@
 """A selection from one array, with named axes."""
 
 import math
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 
 from mnobench import InputError
 from mnobench.api import available_memory
-from mnobench_files.formats.containers import Container
+from mnobench_files.formats.containers import Array, Container
 from mnobench_files.layouts.mapping import DOMAIN, Field, Selection
+from mnobench_files.layouts.shaping import shaped
 
 Indices = NDArray[np.int64]
-Values = NDArray[np.float32]
+Values = NDArray[np.floating]
 
 ROWS = ("operator", "sample")
 _HELD_VALUES = 2**28
@@ -24,28 +26,24 @@ _HELD_VALUES = 2**28
 class View:
     container: Container
     field: Field
+    array: Array
+    """As `axes` describe it, which may not be how it is stored."""
     axes: tuple[str, ...]
     picks: tuple[range, ...]
 
     @classmethod
     def of(cls, container: Container, field: Field, selection: Selection) -> Self:
         """A field's own stride or slice of an axis replaces that of the selection."""
-        array, axes = container[field.key], tuple(field.axes.split())
-        if not array.numeric:
-            kind = "objects that could run code" if array.dtype.hasobject else array.dtype
-            raise container.error(field.key, f"real numbers, got {kind}")
-        if not axes and math.prod(array.shape) == 1:
-            axes = ("_",) * len(array.shape)
-        if len(axes) != len(array.shape):
-            raise container.error(
-                field.key, f'one name in `axes` for each axis, got "{field.axes}"'
-            )
+        array, axes = shaped(container, field)
+        sizes = list(array.shape)
+        if selection.frames and "t" in axes:
+            sizes[axes.index("t")] = min(sizes[axes.index("t")], selection.frames)
         if unknown := sorted({*field.stride, *field.slice} - {*axes}):
             raise container.error(field.key, f'an axis "{unknown[0]}" to stride or slice')
         strides, slices = selection.stride | field.stride, selection.slice | field.slice
         picks = tuple(
             range(size)[slice(*slices.get(name, (None,)))][:: strides.get(name, 1)]
-            for name, size in zip(axes, array.shape, strict=True)
+            for name, size in zip(axes, sizes, strict=True)
         )
         for name, pick in zip(axes, picks, strict=True):
             if name == "_" and len(pick) != 1:
@@ -53,14 +51,14 @@ class View:
             if not pick and (name != "channel" or name in slices):
                 raise container.error(field.key, f'one or more entries along "{name}"')
         container.locate(field.key)
-        return cls(container=container, field=field, axes=axes, picks=picks)
+        return cls(container=container, field=field, array=array, axes=axes, picks=picks)
 
     def pick(self, axis: str) -> range:
         return self.picks[self.axes.index(axis)]
 
     def full(self, axis: str) -> int:
         """The length of an axis in the file."""
-        return self.container[self.field.key].shape[self.axes.index(axis)]
+        return self.array.shape[self.axes.index(axis)]
 
     def count(self, axis: str) -> int:
         """The selected entries along all axes of a name; 1 if there is none."""
@@ -76,7 +74,7 @@ class View:
 
     def whole(self) -> Self:
         """The array as it is stored."""
-        triples = zip(self.axes, self.picks, self.container[self.field.key].shape, strict=True)
+        triples = zip(self.axes, self.picks, self.array.shape, strict=True)
         return replace(self, picks=tuple(p if axis == "_" else range(n) for axis, p, n in triples))
 
     def error(self, expected: str) -> InputError:
@@ -85,17 +83,24 @@ class View:
     def __str__(self) -> str:
         return f"{self.field.key} {list(self.container[self.field.key].shape)}"
 
-    def read(self, operators: Indices, samples: Indices) -> Values:
+    def read(self, operators: Indices, samples: Indices, dtype: Any = np.float32) -> Values:
         """[n, t, x, y, z, point, C] for n pairs of indices. A missing axis has length 1."""
-        values = self.raw(operators, samples)
-        if not np.isfinite(values).all():
-            row = np.isfinite(values).reshape(len(values), -1).all(1).argmin()
-            indices = zip(ROWS, (operators[row], samples[row]), strict=True)
-            where = "".join(f" at {a} {self.pick(a)[i]}" for a, i in indices if a in self.axes)
-            raise self.error(f"finite float32 numbers, got NaN or infinity{where}")
+        values = self.raw(operators, samples, dtype)
+        self.require(np.isfinite(values), operators, samples)
         return values
 
-    def raw(self, operators: Indices, samples: Indices) -> Values:
+    def require(self, good: NDArray[np.bool_], operators: Indices, samples: Indices) -> None:
+        """Names the first sample that has a bad value."""
+        if not good.all():
+            row = good.reshape(len(good), -1).all(1).argmin()
+            indices = zip(ROWS, (operators[row], samples[row]), strict=True)
+            where = "".join(f" at {a} {self.pick(a)[i]}" for a, i in indices if a in self.axes)
+            raise self.error(
+                f"finite float32 numbers, got NaN or infinity{where}. Only nodes that are NaN in "
+                "every sample are left out"
+            )
+
+    def raw(self, operators: Indices, samples: Indices, dtype: Any = np.float32) -> Values:
         """The same, finite or not."""
         operators, samples = (
             index if name in self.axes else np.zeros_like(index)
@@ -103,29 +108,38 @@ class View:
         )
         with np.errstate(over="ignore"):
             if self._held is not None:
-                values = self._held[operators, samples].astype(np.float32, copy=False)
+                values = self._held[operators, samples].astype(dtype, copy=False)
             else:
-                values = self._runs(operators, samples)
+                values = self._runs(operators, samples, dtype)
         return values.reshape(len(samples), *map(self.count, (*DOMAIN, "channel")))
+
+    def first(self, count: int = 1, dtype: Any = np.float32) -> Values:
+        """At most so many samples, finite or not."""
+        rows = np.arange(min(count, self.count("operator") * self.count("sample")))
+        return self.raw(*np.divmod(rows, self.count("sample")), dtype)
+
+    def _reading(self) -> AbstractContextManager[Any]:
+        return self.container.reading(self.field.key, self.array)
 
     @cached_property
     def _held(self) -> NDArray[Any] | None:
         """The whole selection, if it is in memory anyway or slices of it would be slow."""
-        array = self.container[self.field.key]
+        array = self.array
         outer = next((self.axes.index(name) for name in ROWS if name in self.axes), None)
         most = min(_HELD_VALUES, available_memory() // (8 * array.dtype.itemsize))
         slow = outer in array.interleaved and math.prod(map(len, self.picks)) <= most
-        with self.container.reading(self.field.key) as source:
-            return self._take(source) if slow or type(source) is np.ndarray else None
+        with self._reading() as source:
+            loaded = type(source) is np.ndarray or getattr(source, "loaded", False)
+            return self._take(source) if slow or loaded else None
 
-    def _runs(self, operators: Indices, samples: Indices) -> Values:
+    def _runs(self, operators: Indices, samples: Indices, dtype: Any) -> Values:
         """Reads each run of neighbouring samples once."""
         width = self.count("sample") + 1  # the gap ends a run with its operator
         wanted, back = np.unique(operators * width + samples, return_inverse=True)
         size = math.prod(map(self.count, (*DOMAIN, "channel")))
-        values = np.empty((len(wanted), size), np.float32)
+        values = np.empty((len(wanted), size), dtype)
         starts = np.flatnonzero(np.diff(wanted, prepend=-2) > 1).tolist()
-        with self.container.reading(self.field.key) as source:
+        with self._reading() as source:
             for start, stop in zip(starts, [*starts[1:], len(wanted)], strict=True):
                 a, first = divmod(int(wanted[start]), width)
                 run = self._take(source, slice(a, a + 1), slice(first, first + stop - start))

@@ -67,8 +67,7 @@ def _first(pool: Pool, *names: str) -> Indices:
 
 
 def frame_size(pool: Pool, name: str) -> int:
-    member = pool.members[0]
-    return member.size(name) // max((view.count("t") for view in member.views[name]), default=1)
+    return pool.members[0].stacks[name].frame_size
 
 
 def _frames(pool: Pool, name: str, samples: Indices, size: int) -> Indices:

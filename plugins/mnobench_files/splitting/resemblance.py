@@ -49,7 +49,7 @@ def continuation(pool: Pool, samples: Indices) -> str | None:
     """A sign that trajectories were cut into windows that share no frame, in whatever order."""
     size = audit.frame_size(pool, "y")
     timed = any(axis.name == "t" for axis in pool.spaces["y"].axes)
-    if not timed or size != audit.frame_size(pool, "u") or len(samples) < _LEAST_ROWS:
+    if not (timed and size) or size != audit.frame_size(pool, "u") or len(samples) < _LEAST_ROWS:
         return None
     samples = samples[: min(_MOST_ROWS, max(3, audit.MAX_VALUES // pool.values("u", "y")))]
     probes = np.linspace(0, len(samples) - 1, min(len(samples), _PROBES)).astype(int)

@@ -1,12 +1,12 @@
-"""Cuts a pool into splits, and says what a certificate on them would cover."""
+"""Judges what a certificate on the splits of a pool would cover."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from mnobench import InputError
-from mnobench.api import Split, Streams
-from mnobench_files.layouts.labels import by_label, links, numbered, one_of_each, shuffled
+from mnobench_files.layouts.labels import by_label, links, numbered, one_of_each
+from mnobench_files.layouts.operators import other_trait
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.splitting.audit import (
@@ -17,13 +17,14 @@ from mnobench_files.splitting.audit import (
     on_a_lattice,
     windows,
 )
+from mnobench_files.splitting.cutting import cut
+from mnobench_files.splitting.division import Division, Wishes
 from mnobench_files.splitting.resemblance import continuation, resemblance
 from mnobench_files.splitting.shift import point_differences, value_difference
 from mnobench_files.splitting.stored import stored_frames, trajectories
 from mnobench_files.splitting.units import (
     FEW,
     MAX_PARAMETERS,
-    Kind,
     Unit,
     Units,
     find_units,
@@ -33,38 +34,6 @@ from mnobench_files.splitting.units import (
 _VOUCH = "If they were drawn independently, set `independent: true`"
 _HAND_PICKED = "needs randomly drawn {}s, but these look hand-picked: {}. " + _VOUCH
 _GROUP = "Give `group` the key that says which samples belong together"
-_LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
-
-
-@dataclass(frozen=True, kw_only=True)
-class Wishes:
-    """What a card asks for. None leaves the choice to the data."""
-
-    unit: Unit | None = None
-    validation: float | None = None
-    holdout: float | None = None
-    test: float | None = None
-    independent: bool | None = None
-    table: bool = False
-
-
-@dataclass(kw_only=True)
-class Division:
-    unit: Kind
-    rows: dict[Split, tuple[Pool, Indices]] = field(default_factory=dict)
-    """The numbers [A, U] of the samples of each split."""
-    dependence: str | None = None
-    """Why rows are not independent draws."""
-    iid_training: bool = True
-    scope: str = ""
-    shift: str | None = None
-    caveats: list[str] = field(default_factory=list)
-    corrections: set[str] = field(default_factory=set)
-    ordered_functions: bool = True
-    ordered_test: bool = False
-    """Whether these are in the order of someone's files, so that the first are no fair choice."""
-    ood_tested: int = 0
-    """How many rows of `ood` are tested, where the others are held out."""
 
 
 class Divider:
@@ -103,7 +72,11 @@ class Divider:
             result.dependence = f"the card says that the {result.unit}s are not independent"
         if (checked := min(self._audit.checked, self._frames.checked)) < len(pool):
             result.scope += f"; only {checked:,} samples were checked for repeats"
-        self._cut(rows, self._bundles(rows, tied))
+        facts = {
+            "has_test": self._test is not None,
+            "ordered": bool(self._windows.size) or pool.groups is not None,
+        }
+        cut(result, pool, units, self._wishes, rows, self._bundles(rows, tied), **facts)
         # This comes after the cut: a mere suspicion must not move samples between the splits.
         if not result.dependence and not self._wishes.independent:
             result.dependence = self._suspicion()
@@ -271,67 +244,6 @@ class Divider:
             self._result.corrections.add("linked")
         return bundles[units.draws[rows[:, 0]]]
 
-    def _cut(self, rows: Indices, bundles: Indices) -> None:
-        wishes, result, pool, units = self._wishes, self._result, self._pool, self._units
-        order = Streams.seeded("split").uniform(int(bundles.max()) + 1).argsort().numpy()
-        if len(order) < min(3, units.count):
-            bundles, order = units.draws[rows[:, 0]], np.arange(units.count)[::-1]
-            result.caveats.append(
-                "the samples are all connected, so they are split in their order, training first, "
-                "and errors may be too low"
-            )
-        within = result.unit == "operator" and len(order) < _LEAST_TO_SPARE and rows.shape[1] > 1
-        validation = 0.1 if wishes.validation is None else wishes.validation
-        shares: dict[Split, float] = {
-            "test": 0 if self._test else wishes.test or 0.2,
-            "validation": 0 if within else validation,
-            "holdout": 0.1 * (not result.dependence) if wishes.holdout is None else wishes.holdout,
-        }
-        sizes: dict[Split, int] = {"train": len(order)}
-        for split, share in shares.items():
-            sizes[split] = min(max(round(share * len(order)), share > 0), sizes["train"] - 1)
-            sizes["train"] -= sizes[split]
-        if shares["test"] and not sizes["test"]:
-            what = "group" if result.unit == "group" else "sample"
-            raise InputError(f"{pool.members[0].path}: one {what} is too few to train and test on")
-        ranked = rows[order.argsort()[bundles].argsort(kind="stable")]
-        ends = np.concatenate([[0], np.bincount(bundles)[order].cumsum()])
-        start = 0
-        for split in ("validation", "holdout", "test", "train"):
-            chosen = ranked[ends[start] : ends[start + sizes[split]]]
-            if units.mixed and split in ("holdout", "test") and len(chosen):
-                chosen = chosen[one_of_each(units.draws[chosen[:, 0]])]
-            result.rows[split] = pool, chosen
-            start += sizes[split]
-        if units.mixed:
-            result.iid_training = False
-            result.caveats.append(
-                "groups hold several operators, so one random sample of each is held out or tested"
-            )
-        if within and validation:
-            self._validate_within(validation)
-        elif not sizes["validation"]:
-            result.rows["validation"] = result.rows["train"]
-            result.caveats.append(
-                "no samples are left for validation, so it uses the training ones"
-            )
-        if result.unit == "operator" and 0 < sizes["test"] <= 3 and len(rows) <= len(pool.members):
-            owners = pool.owners(result.rows["test"][1][:, 0])
-            names = ", ".join(pool.members[i].path.name for i in owners)
-            result.caveats.append(f"the test is on {names}; `split: function` tests every operator")
-
-    def _validate_within(self, share: float) -> None:
-        result, pool = self._result, self._pool
-        train = result.rows["train"][1]
-        if not self._windows.size and pool.groups is None:  # else the order keeps these together
-            train = shuffled(train, "validation")
-            result.corrections.add("validation")
-        kept = max(1, min(round((1 - share) * train.shape[1]), train.shape[1] - 1))
-        result.rows["train"] = pool, np.sort(train[:, :kept])
-        result.rows["validation"] = pool, np.sort(train[:, kept:])
-        result.iid_training = False
-        result.caveats.append("with so few operators, validation uses the training ones")
-
     def _add_test(self, test: Pool) -> None:
         pool, result, units = self._pool, self._result, self._find_units(test)
         rows = one_of_each(units.draws)[:, None] if units.mixed else self._rows(test, units)
@@ -341,6 +253,8 @@ class Divider:
                 f"{left_out:,} test samples are left out, to even the {units.kind}s"
             )
         differences = [*point_differences(pool, test), *self._overlap(test, rows)]
+        traits = [other_trait(member.layout, test.members[0].layout) for member in pool.members]
+        differences += [f"another operator: {traits[0]}"] * all(traits)
         names = [name for name in ("alpha", "u", "y") if pool.values(name)]
         names = [name for name in names if name not in test.resampled]
         if self._shared_inputs or self._unit == "function":  # their values repeat by design

@@ -120,9 +120,9 @@ def _read(views: Sequence[View], count: int) -> Iterator[Indices]:
 
 def _frames(view: View, array: int, rows: Indices) -> Indices:
     size = _size(view, _SPACE)
-    values = view.raw(*np.divmod(rows, view.count("sample"))) + np.float32(0)  # no -0.0
+    values = np.nan_to_num(view.raw(*np.divmod(rows, view.count("sample")))) + 0  # no -0.0
     frames = values.reshape(len(rows), view.count("t"), size, -1).swapaxes(2, 3)
-    row, time, channel = np.nonzero(frames.max(3) > frames.min(3))  # neither constant nor NaN
+    row, time, channel = np.nonzero(frames.max(3) > frames.min(3))
     weights = Streams.seeded("frames", size).spawn(np.arange(size)).keys | np.uint64(1)
     digests = frames[row, time, channel].view(np.uint32).astype(np.uint64) @ weights
     return np.stack([rows[row], digests.view(np.int64), time * 2**16 + array])

@@ -47,7 +47,9 @@ def _layout(file: Container, prefix: str, export: Export | None) -> Layout:
     sensors = {key: f"points/{key}" if f"points/{key}" in file else None for key in ("alpha", "u")}
     rank = len(file[alpha].shape)
     alpha_axes = ["operator", *["channel"] * (rank - 1)]
-    if rank > 1 and (export or sensors["alpha"]):
+    if rank == 2 and file[alpha].shape == (1, file[u].shape[0]) != (1, 1):  # MATLAB's row vector
+        alpha_axes = ["_", "operator"]
+    elif rank > 1 and (export or sensors["alpha"]):
         alpha_axes[1] = "point"
     return Layout(
         name="native",

@@ -1,0 +1,187 @@
+"""HDF5 files, with the conventions of MATLAB v7.3 and netCDF-4."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from mnobench_files.formats.containers import (
+    MAX_KEYS,
+    Array,
+    Arrays,
+    Index,
+    is_label,
+    too_many_keys,
+)
+from mnobench_files.formats.linked import is_linked, linked_files
+from mnobench_files.formats.trees import stacked
+
+with suppress(ImportError):
+    import hdf5plugin  # noqa: F401  (it registers further kinds of compression)
+
+_PLACEHOLDER = b"This is a netCDF dimension but not a netCDF variable"
+_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+
+
+def read_hdf5(path: Path) -> Arrays:
+    arrays: Arrays = {}
+    path.open("rb").close()  # h5py's own errors bury the reason
+    with h5py.File(path) as file:
+        # Of groups that are numbered, one for each sample, the first stands for all.
+        numbered = sorted((name for name in file if name.isdecimal()), key=int)
+        for visited, (key, item, by_link) in enumerate(_walk(file, set(numbered[1:]))):
+            if len(arrays) > MAX_KEYS or visited > 8 * MAX_KEYS:
+                raise too_many_keys(path)
+            if isinstance(item, str):
+                arrays[key] = Array.unusable(item)
+                continue
+            if isinstance(item, h5py.Dataset) and item.shape is not None:
+                array = _dataset(path, key, item, elsewhere=item.file != file)
+                arrays[key] = replace(array, correction="links") if by_link else array
+            for name in item.attrs:
+                if not name.startswith("MATLAB_"):
+                    arrays[f"{key}/attrs/{name}".lstrip("/")] = Array.of(item.attrs[name])
+        for key, first in list(arrays.items()):
+            group, slash, rest = key.partition("/")
+            if numbered and group == numbered[0] and not is_label(key) and not first.fault:
+                keys = [f"{name}{slash}{rest}" for name in numbered]
+                arrays[f"*{slash}{rest}"] = _stack(path, keys, file[key])
+    return _without_placeholders(arrays)
+
+
+def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any, bool]]:
+    """Each key with its object, or why it has none, and whether it is a link or a second name."""
+    waiting: list[tuple[str, Any, bool, frozenset[Any]]] = [("", file, False, frozenset())]
+    seen = set()
+    while waiting:
+        key, item, by_link, above = waiting.pop()
+        by_link = by_link or (item in seen and "/" in key)
+        yield key, item, by_link
+        seen |= set() if by_link else {item}
+        if not isinstance(item, h5py.Group) or item in above:
+            continue
+        names = (name for name in item if key or not (name in skipped or name.startswith("#")))
+        for name in sorted(names, reverse=True):  # those with # are MATLAB's own
+            link, child = item.get(name, getlink=True), None
+            with suppress(KeyError, OSError, RuntimeError):
+                child = item[name]
+            if child is None:
+                target = ": ".join(filter(None, (getattr(link, "filename", ""), link.path)))
+                child = f"it is a link to {target!r}, which is gone"
+            soft = by_link or not isinstance(link, h5py.HardLink)
+            waiting.append((f"{key}/{name}".lstrip("/"), child, soft, above | {item}))
+
+
+@contextmanager
+def _opened(path: Path, pick: Callable[[h5py.File], Any]) -> Iterator[Any]:
+    """Files are open only while they are read, since a family may have thousands."""
+    with h5py.File(path) as file:
+        yield pick(file)
+
+
+def _dataset(path: Path, key: str, dataset: h5py.Dataset, *, elsewhere: bool) -> Array:
+    if dataset.attrs.get("MATLAB_empty"):
+        return Array.of(np.zeros((0, 0)))
+    shape, matlab = dataset.shape, "MATLAB_class" in dataset.attrs
+    filters = _filters(dataset)
+    if missing := [name for code, name in filters.items() if not h5py.h5z.filter_avail(code)]:
+        fault = f"it is compressed with {missing[0]!r}. `pip install hdf5plugin` adds most filters"
+        return replace(Array.unusable(fault), shape=shape)
+    if dataset.compression or max(filters, default=0) >= 256:
+        mixed = [size > 1 for size in dataset.chunks]
+    else:
+        mixed = [max(shape[:axis], default=1) > 1 for axis in range(len(shape))]
+    order = slice(None, None, -1 if matlab else 1)
+    array = Array(
+        shape=shape[order],
+        dtype=dataset.dtype,
+        open=partial(_opened, path, lambda file: file[key]),
+        interleaved=frozenset(np.flatnonzero(mixed[order]).tolist()),
+        linked=partial(linked_files, path, [key]) if elsewhere or is_linked(dataset) else None,
+    )
+    if matlab:  # HDF5 lists its axes in reverse
+        array = array.through(lambda source, index: np.transpose(source[index[::-1]]))
+    if dataset.dtype.names == ("real", "imag"):
+        return array.through(_complex, dtype=np.dtype(complex))
+    if (packing := _packing(dataset)) and dataset.dtype.kind in "iuf":
+        changes = {"dtype": np.dtype(float), "correction": "packed"}
+        return array.through(lambda source, index: _unpack(packing, source[index]), **changes)
+    return array
+
+
+def _filters(dataset: h5py.Dataset) -> dict[int, str]:
+    plan = dataset.id.get_create_plist()
+    found = (plan.get_filter(i) for i in range(plan.get_nfilters()))
+    return {code: name.decode("ascii", "replace")[:40] or str(code) for code, _, _, name in found}
+
+
+def _complex(source: Any, index: Index) -> NDArray[Any]:
+    values = source[index]
+    return values["real"] + 1j * values["imag"]
+
+
+def _packing(dataset: Any) -> dict[str, Any]:
+    """The attributes by which netCDF turns stored values into physical ones, where they do."""
+    found = {name: np.ravel(dataset.attrs[name]) for name in _PACKING if name in dataset.attrs}
+    numbers = {name: v for name, v in found.items() if v.dtype.kind in "iuf" and v.size}
+    if any(word in (b"true", "true") for word in found.get("_Unsigned", np.zeros(0)).tolist()):
+        numbers["_Unsigned"] = np.ones(1)
+    return {name: values for name, values in numbers.items() if not np.isnan(values).all()}
+
+
+def _unpack(packing: Mapping[str, Any], stored: Any) -> NDArray[Any]:
+    stored = np.asarray(stored)
+    gaps = [np.isin(stored, packing.get(name, [])) for name in ("_FillValue", "missing_value")]
+    if "_Unsigned" in packing and stored.dtype.kind == "i":
+        stored = stored.astype(f"u{stored.itemsize}")
+    values = stored.astype(float) * packing.get("scale_factor", [1])[0]
+    return np.where(gaps[0] | gaps[1], np.nan, values + packing.get("add_offset", [0])[0])
+
+
+class _Unpacked:
+    """One of many data sets, each of which may be packed in its own way."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self._dataset, self.shape = dataset, dataset.shape
+
+    def __getitem__(self, index: Index) -> NDArray[Any]:
+        return _unpack(_packing(self._dataset), self._dataset[index])
+
+
+def _stack(path: Path, keys: list[str], first: h5py.Dataset) -> Array:
+    packed = bool(_packing(first)) and first.dtype.kind in "iuf"
+
+    def parts(file: h5py.File) -> Callable[[int], Any]:
+        def part(number: int) -> Any:
+            found = file.get(keys[number])
+            return _Unpacked(found) if packed and isinstance(found, h5py.Dataset) else found
+
+        return part
+
+    dtype = np.dtype(float) if packed else first.dtype
+    array = stacked(path, keys, first.shape, partial(_opened, path, parts), dtype)
+    elsewhere = is_linked(first) or Path(first.file.filename) != path
+    linked = partial(linked_files, path, keys) if elsewhere else None
+    return replace(array, linked=linked, correction="packed" if packed else None)
+
+
+def _without_placeholders(arrays: Arrays) -> Arrays:
+    """netCDF writes an empty array for a dimension that has no coordinates."""
+
+    def is_placeholder(key: str) -> bool:
+        if (name := arrays.get(f"{key}/attrs/NAME")) is None or name.dtype.kind != "S":
+            return False
+        with name.open() as text:
+            return bytes(text).startswith(_PLACEHOLDER)
+
+    gone = {key for key in arrays if is_placeholder(key)}
+    kept = {key: array for key, array in arrays.items() if key not in gone}
+    if gone.isdisjoint("txyz"):
+        return kept
+    return {key: replace(a, correction=a.correction or "placeholders") for key, a in kept.items()}

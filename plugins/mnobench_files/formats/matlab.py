@@ -1,0 +1,30 @@
+"""MATLAB's files."""
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import scipy.io
+
+from mnobench_files.formats.containers import Arrays
+from mnobench_files.formats.hdf5 import read_hdf5
+from mnobench_files.formats.trees import flatten
+
+
+def read_matlab(path: Path) -> Arrays:
+    if h5py.is_hdf5(path):  # the header's text does not tell the version
+        return read_hdf5(path)
+    with path.open("rb") as file:
+        variables = scipy.io.loadmat(file)
+    return flatten(path, {k: v for k, v in variables.items() if not k.startswith("__")}, _opened)
+
+
+def _opened(node: Any) -> Any:
+    """A struct as a dict, and an array of structs or cells as a list."""
+    if not isinstance(node, np.ndarray):
+        return None
+    if names := node.dtype.names:
+        items = [{name: item[name] for name in names} for item in node.ravel("F")]
+        return items[0] if len(items) == 1 else items
+    return list(node.ravel("F")) if node.dtype.hasobject else node

@@ -1,0 +1,99 @@
+"""NetCDF and Zarr, through xarray, which unpacks values and turns fill values into NaN."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mnobench import InputError
+from mnobench_files.formats.containers import MAX_KEYS, Array, Arrays, Source, too_many_keys
+
+_ZARR_HEADERS = (".zarray", ".zmetadata", "zarr.json")
+_OPTIONS: dict[str, dict[str, Any]] = {"scipy": {"mmap": False}, "h5netcdf": {"phony_dims": "sort"}}
+_SIGNATURES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"CDF\x05": "netcdf4"}
+
+
+def read_netcdf(path: Path) -> Arrays:
+    with path.open("rb") as file:
+        engine = _SIGNATURES.get(file.read(4), "h5netcdf")
+    if engine == "netcdf4" and not find_spec("netCDF4"):
+        raise InputError(f"{path}: this variant of NetCDF, CDF-5, needs `pip install netCDF4`")
+    return _read(path, engine=engine, **_OPTIONS.get(engine, {}))
+
+
+def read_zarr(path: Path) -> Arrays:
+    if not find_spec("zarr"):
+        raise InputError(f'{path}: reading Zarr needs the extra: pip install "mnobench[zarr]"')
+    for header in (file for file in files_of(path) if file.name in _ZARR_HEADERS):
+        json.loads(header.read_bytes(), object_hook=partial(_refuse_pickles, header))
+    try:
+        return _read(path, engine="zarr", consolidated=False)
+    except KeyError:
+        raise InputError(
+            f"{path}: expected a Zarr group that names its dimensions, as xarray writes it"
+        ) from None
+
+
+def files_of(path: Path) -> list[Path]:
+    """Those in a Zarr folder, or else the path itself."""
+    walk = os.walk(path, followlinks=True)
+    found = (Path(folder, name) for folder, _, names in walk for name in names)
+    return sorted(file for file in found if not file.name.startswith(("._", ".DS_"))) or [path]
+
+
+def _refuse_pickles(header: Path, keys: dict[str, Any]) -> dict[str, Any]:
+    if any(str(keys.get(key)).endswith("pickle") for key in ("id", "name")):
+        raise InputError(f"{header}: it stores values as pickles, which could run code")
+    return keys
+
+
+def _read(path: Path, **options: Any) -> Arrays:
+    import xarray  # slow to import
+
+    # Times stay numbers, in the file's own units.
+    options |= {"decode_times": False, "decode_timedelta": False, "cache": False}
+    flat = options["engine"] == "scipy"
+    groups = {"": xarray.open_dataset(path, **options)} if flat else None
+    groups = groups or xarray.open_groups(path, **options)
+    arrays = {}
+    for group, data in groups.items():
+        prefix = f"{group.strip('/')}/".lstrip("/")
+        with closing(data):
+            for name, variable in data.variables.items():
+                homes = ([f"{prefix}{d}", str(d)][d not in data.variables] for d in variable.dims)
+                arrays[f"{prefix}{name}"] = _array(data, variable, tuple(homes), loaded=flat)
+            arrays |= {f"{prefix}attrs/{name}": _label(v) for name, v in data.attrs.items()}
+    if len(arrays) > MAX_KEYS:
+        raise too_many_keys(path)
+    return arrays
+
+
+def _label(value: Any) -> Array:
+    return Array.of(str(value) if isinstance(value, dict | list) else value)
+
+
+def _array(data: Any, variable: Any, dimensions: tuple[str, ...], *, loaded: bool) -> Array:
+    if loaded:
+        return Array.of(variable.values, dimensions=dimensions)
+    chunks = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
+    mixed = [size > 1 for size in chunks] if chunks else [i > 0 for i in range(variable.ndim)]
+    return Array(
+        shape=variable.shape,
+        dtype=variable.dtype,
+        open=partial(_opened, data, variable),
+        interleaved=frozenset(np.flatnonzero(mixed).tolist()),
+        dimensions=dimensions,
+    )
+
+
+@contextmanager
+def _opened(data: Any, variable: Any) -> Iterator[Source]:
+    """xarray opens the file again when it is needed."""
+    with closing(data):
+        yield Source(lambda index: variable[index].values)

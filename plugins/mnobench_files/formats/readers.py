@@ -1,0 +1,42 @@
+"""Opens a data file by the ending of its name."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from mnobench import InputError
+from mnobench_files.formats.containers import Array, Arrays, Container, whole
+from mnobench_files.formats.hdf5 import read_hdf5
+from mnobench_files.formats.matlab import read_matlab
+from mnobench_files.formats.meshes import MESH_READERS, read_mesh
+from mnobench_files.formats.netcdf import read_netcdf, read_zarr
+from mnobench_files.formats.numpy_files import read_npy, read_npz, read_pickle
+from mnobench_files.formats.sheets import SUFFIXES
+from mnobench_files.formats.snapshots import Dialect, read_snapshot
+from mnobench_files.formats.torch_files import read_torch
+
+_NAMED_NUMBER = re.compile(r"([A-Za-z]+)[=_]?(-?\d+(?:\.\d*|p\d+)?(?:[eE][-+]?\d+)?)")
+
+READERS: dict[str, Callable[[Path], Arrays]] = {
+    ".npz": read_npz,
+    ".npy": read_npy,
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
+    ".mat": read_matlab,
+    **dict.fromkeys((".pt", ".pth"), read_torch),
+    **dict.fromkeys((".nc", ".nc4", ".cdf"), read_netcdf),
+    ".zarr": read_zarr,
+    **dict.fromkeys((".pkl", ".pickle"), read_pickle),
+    **dict.fromkeys(MESH_READERS, read_mesh),
+}
+
+
+def open_container(path: Path, dialect: Dialect | None = None) -> Container:
+    """`dialect` is for a file of text."""
+    suffix = path.suffix.lower()
+    if suffix not in (*READERS, *SUFFIXES):
+        raise InputError(f"{path}: expected a name that ends in {', '.join([*READERS, *SUFFIXES])}")
+    with whole(path):
+        arrays = READERS[suffix](path) if suffix in READERS else read_snapshot(path, dialect)
+    for word, number in _NAMED_NUMBER.findall(path.stem):
+        arrays.setdefault(f"name/{word}", Array.of(float(number.replace("p", "."))))
+    return Container(path, arrays)

@@ -1,0 +1,58 @@
+"""A CSV file as arrays: one snapshot with a row for each point, or a plain matrix."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mnobench import InputError
+from mnobench_files.formats.containers import Array, Arrays
+from mnobench_files.formats.sheets import Decimal, column_key, read_sheet
+
+
+@dataclass(frozen=True)
+class Dialect:
+    wanted: tuple[str, ...] = ()
+    """Keys that the card names. They may be spelled otherwise in the file."""
+    decimal: Decimal | None = None
+    encoding: str | None = None
+
+
+def read_snapshot(path: Path, dialect: Dialect | None) -> Arrays:
+    """Each column is under its name, `U:0` and `U:1` also under `U`, and all under `data`."""
+    dialect = dialect or Dialect()
+    sheet = read_sheet(path, dialect.wanted, dialect.encoding, bare=True)
+    columns, arrays = {}, {}
+    for column, name in enumerate(sheet.names):
+        if name and sheet.has_numbers(column):
+            try:
+                sheet.find(name)  # a name that occurs twice is no key
+                columns[name] = sheet.numbers([column], dialect.decimal)[column].to_numpy()
+                arrays[name] = Array.of(columns[name])
+            except InputError as error:
+                arrays[name] = Array.unusable(str(error).removeprefix(f"{path}: "))
+    faults = [array for array in arrays.values() if array.fault]
+    vectors = defaultdict(list, data=list(columns))
+    for name in columns:
+        if component := re.fullmatch(r"(.+):\d", name):
+            vectors[component[1]].append(name)
+    folded = {column_key(name): name for name in columns}
+    nodes = [folded[k] for a in "xyz" for k in (a, f"{a} coordinate") if k in folded]
+    vectors["points"] = vectors.get("Points") or vectors.get("points") or nodes
+    for key, names in vectors.items():
+        if names:
+            arrays.setdefault(key, Array.of(np.stack([columns[name] for name in names], 1)))
+    if faults and "data" not in sheet.names:
+        arrays["data"] = faults[0]
+    numbered = "its columns do not say where the points are, so they are taken in a row. `points` "
+    arrays.setdefault(
+        "points", Array.of(np.arange(len(sheet.cells)), note=f"{numbered}names the coordinates")
+    )
+    spelled = {column_key(key): array for key, array in reversed(arrays.items())}
+    arrays = {
+        k: spelled[column_key(k)] for k in dialect.wanted if column_key(k) in spelled
+    } | arrays
+    note = "; ".join(sheet.notes) or None
+    return {key: replace(array, note=array.note or note) for key, array in arrays.items()}

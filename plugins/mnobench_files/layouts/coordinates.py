@@ -1,0 +1,156 @@
+"""The coordinates that a file stores, and where they are measured from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mnobench import InputError
+from mnobench_files.layouts.mapping import Field, Selection
+from mnobench_files.layouts.views import ROWS, Indices, View
+
+MAX_POINTS = 2**26
+_BLOCK_VALUES = 2**20
+_EPSILON = 2.0**-23
+
+Numbers = NDArray[np.float64]
+
+
+@dataclass
+class Origins:
+    """The first file of a data set sets them for all the others, so that places stay comparable."""
+
+    shifts: dict[str, Numbers] = field(default_factory=dict)
+    clocks: dict[str, Numbers] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    """By their key in `CORRECTIONS`."""
+
+    def shifted(self, name: str, values: Numbers) -> Numbers:
+        """Coordinates [..., D], from the least of them if float32 would blur them otherwise."""
+        key = f"{name} {values.shape[-1]}"
+        if key not in self.shifts:
+            self.shifts[key] = np.array(
+                [_origin(c) for c in values.reshape(-1, values.shape[-1]).T]
+            )
+            if self.shifts[key].any():
+                start = ", ".join(f"{value:.15g}" for value in self.shifts[key])
+                said = f"{name} is measured from {start}, since float32 would blur its nodes"
+                self.notes["origin"] = "; ".join(filter(None, [self.notes.get("origin"), said]))
+        return values - self.shifts[key]
+
+    def aligned(self, name: str, nodes: Numbers) -> Numbers:
+        """Nodes that start where those of the first file do."""
+        first = self.clocks.setdefault(name, nodes)
+        if nodes[0] == first[0]:
+            return nodes
+        self.notes["clock"] = f"{name} counts from the first frame of each file"
+        moved, count = nodes - nodes[0] + first[0], min(len(nodes), len(first))
+        if _same_steps(np.stack([nodes[:count], first[:count]])):
+            moved[:count] = first[:count]
+        return moved
+
+
+def _origin(values: Numbers) -> float:
+    distinct = np.unique(values)
+    span, size = np.ptp(distinct), np.abs(distinct).max()
+    blurred = (
+        len(distinct) > 1 and size > 10 * span and _EPSILON * size > 0.01 * span / len(distinct)
+    )
+    return float(distinct[0]) if blurred else 0.0
+
+
+def _same_steps(rows: Numbers) -> bool:
+    """Whether rows differ only in where they start, up to rounding."""
+    steps = rows - rows[:, :1]
+    tolerance = min(4 * _EPSILON * np.abs(rows).max(), 0.1 * np.abs(steps).max() / rows.shape[1])
+    return bool((np.abs(steps - steps[0]) <= tolerance).all())
+
+
+def vector(view: View, key: str, *, relative: bool) -> Numbers:
+    """The nodes of one axis."""
+    file = view.container
+    if file[key].dtype.kind not in "biuf" or not 0 < math.prod(file[key].shape) <= MAX_POINTS:
+        raise file.error(key, "a vector of coordinates")
+    rows = np.atleast_2d(file.values(key).astype(np.float64).squeeze())
+    usable = rows.ndim == 2 and np.isfinite(rows).all()
+    if not usable or not (_same_steps(rows) if relative else (rows == rows[0]).all()):
+        hint = ", or `relative: true` in `grid`" * bool(usable and _same_steps(rows))
+        raise file.error(key, f"one vector of finite coordinates for all samples{hint}")
+    return rows[0]
+
+
+@dataclass(frozen=True)
+class Points:
+    """The coordinates along `point`, from one array or from one for each."""
+
+    views: Sequence[View]
+    origins: Origins
+
+    def read(self, operators: Indices, samples: Indices) -> Tensor:
+        """[n, Q, D] in float32."""
+        parts = [view.read(operators, samples, np.float64) for view in self.views]
+        values = np.concatenate([p.reshape(len(p), -1, p.shape[-1]) for p in parts], 2)
+        return torch.from_numpy(self.origins.shifted("point", values.astype(np.float64))).float()
+
+    def first(self) -> Tensor:
+        zero = np.zeros(1, np.int64)
+        return self.read(zero, zero)[0].double()
+
+    def own_box(self) -> Tensor | None:
+        """The corners [2, D] around all points, unless every function has the same ones."""
+        first = self.first()
+        if first.numel() == 0:
+            return None
+        operators, width = (max(view.count(axis) for view in self.views) for axis in ROWS)
+        rows = np.arange(operators * width)
+        box, shared = torch.stack(first.aminmax(dim=0)), True
+        step = max(1, _BLOCK_VALUES // first.numel())
+        for block in np.split(rows, rows[step::step]):
+            values = self.read(*np.divmod(block, width))
+            shared = shared and bool((values == first).all())
+            box = torch.stack(torch.cat([box, values.flatten(0, 1)]).aminmax(dim=0))
+        return None if shared else box
+
+    def error(self, expected: str) -> InputError:
+        return self.views[0].error(expected)
+
+
+def points_of(view: View, origins: Origins) -> Points | None:
+    if not (keys := view.field.point_keys):
+        return None
+    if "point" not in view.axes:
+        raise view.error('an axis "point", since it has `points`')
+    return Points([_located(view, key) for key in keys], origins)
+
+
+def _located(view: View, key: str) -> View:
+    """The first order of axes that fits the array's shape."""
+    file, rows = view.container, [name for name in ROWS if name in view.axes]
+    like = [name for name in view.axes if name in (*ROWS, "point")]
+    shape, count = file[key].shape, view.full("point")
+    orders = [["point"], ["point", "channel"], like, ["channel", "point"]]
+    orders += [[*rows, "point", "channel"], [*rows, "channel", "point"]]
+    if len(shape) == 2 and shape[0] == count and shape[1] > 3:
+        orders.insert(0, like)  # no space has that many dimensions, unless nothing else fits
+
+    def fits(axes: list[str]) -> bool:
+        pairs = zip(axes, shape, strict=False)
+        return len(axes) == len(shape) and all(
+            a == "channel" or view.full(a) == n for a, n in pairs
+        )
+
+    if (axes := next(filter(fits, orders), None)) is None:
+        usual = ["point", "channel"] if len(shape) <= 2 else [*rows, "point", "channel"]
+        if len(shape) > len(usual) or 2 < len(shape) < len(usual):
+            raise file.error(key, f"the axes [point, coordinate], or those after {rows}")
+        pairs = zip(usual, shape, strict=False)
+        wrong = next((a for a, n in pairs if a != "channel" and view.full(a) != n), "point")
+        raise file.error(key, f'as many entries along "{wrong}" as {view}')
+    points = View.of(file, Field(key=key, axes=" ".join(axes)), Selection())
+    for name in (name for name in axes if name != "channel"):
+        points = points.along(name, view.pick(name))
+    return points

@@ -1,0 +1,114 @@
+"""Which operator each file holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mnobench import InputError
+from mnobench_files.formats.containers import Array, Container, printable
+from mnobench_files.layouts.mapping import Field, Layout
+from mnobench_files.layouts.pool import Pool
+
+Reading = tuple[Container, Layout]
+ByFile = Mapping[str, float | tuple[float, ...]]
+
+
+def with_alpha(readings: Sequence[Reading], trained: int, by_file: ByFile) -> list[Reading]:
+    """The readings with their alpha. The first `trained` of them are training files."""
+    if by_file:
+        for pattern in by_file:
+            if not any(_named(file.path, pattern) for file, _ in readings):
+                raise InputError(f'alpha_by_file: no file is named "{pattern}"')
+        return [_listed(*reading, by_file) for reading in readings]
+    open_ = [(file, layout) for file, layout in readings if layout.alpha is None]
+    if not open_:
+        return list(readings)
+    first, layout = open_[0]
+    keys = dict.fromkeys(key for _, each in readings for key in each.parameters)
+    if trained > 1 and not (keys or layout.by_sample or _are_samples(layout)):
+        raise _unsaid(first, layout)
+
+    def varies(key: str) -> bool:
+        return any(not np.array_equal(file.values(key), first.values(key)) for file, _ in open_[1:])
+
+    varying = tuple(
+        Field(key=key, axes=" ".join(["channel"] * len(first[key].shape)))
+        for key in keys
+        if varies(key)
+    )
+    corrections = ("parameters",) * any(map(varies, layout.newer_parameters))
+    return [
+        (file, each)
+        if each.alpha is not None
+        else (
+            file,
+            replace(
+                each, alpha=each.by_sample + varying, corrections=each.corrections + corrections
+            ),
+        )
+        for file, each in readings
+    ]
+
+
+def _are_samples(layout: Layout) -> bool:
+    single = not {"sample", "operator", "row"} & {*layout.y[0].axes.split()}
+    return layout.one_operator or (single and not _is_identity(layout))
+
+
+def _is_identity(layout: Layout) -> bool:
+    def reads(fields: Sequence[Field]) -> list[object]:
+        return [(field.key, field.slice, field.stride) for field in fields]
+
+    return reads(layout.u) == reads(layout.y) and "t" not in layout.y[0].axes.split()
+
+
+def _unsaid(file: Container, layout: Layout) -> InputError:
+    apart = "give `path` the targets, and `u` a `path` of its own"
+    if _is_identity(layout):
+        return InputError(
+            f"{file.path}: u and y name the same array, so each would be its own target. If one "
+            f"file holds the inputs and another the targets, {apart}"
+        )
+    return InputError(
+        f"{file.path}: nothing says which operator each file holds. Give `alpha` a key from "
+        f"{file.listing()}; or `alpha_by_file`; or `alpha: []` if each has both inputs and targets "
+        f"of one operator. If inputs and targets are in different files, {apart}"
+    )
+
+
+def _listed(file: Container, layout: Layout, by_file: ByFile) -> Reading:
+    found = [values for pattern, values in by_file.items() if _named(file.path, pattern)]
+    if len(found) != 1:
+        raise InputError(f"alpha_by_file: expected one entry for {file.path}, got {len(found)}")
+    alpha = (Field(key="alpha_by_file", axes="channel"),)
+    return file.having({alpha[0].key: Array.of(np.atleast_1d(found[0]))}), replace(
+        layout, alpha=alpha
+    )
+
+
+def _named(path: Path, pattern: str) -> bool:
+    return path.name == pattern or (bool(pattern.strip("./")) and path.match(pattern))
+
+
+def other_trait(first: Layout, second: Layout) -> str | None:
+    """A way in which the second's operator differs, though no number shows it."""
+    for name in (name for name in first.traits if name in second.traits):
+        if first.traits[name] != second.traits[name]:
+            pair = (printable(layout.traits[name][:80]) for layout in (second, first))
+            return "{} {!r} against {!r}".format(printable(name), *pair)
+    return None
+
+
+def check_traits(pool: Pool, *, stated: bool) -> None:
+    """Files of different equations need an alpha from the card that tells them apart."""
+    holders: dict[int, int] = {}
+    for index, member in enumerate(pool.members):
+        own = pool.operators[pool.starts[index] : pool.starts[index + 1]] if stated else [0]
+        for rival in {holders.setdefault(operator, index) for operator in np.unique(own).tolist()}:
+            if trait := other_trait(pool.members[rival].layout, member.layout):
+                raise InputError(
+                    f"{member.path}: it holds another operator than {pool.members[rival].path.name}"
+                    f": {trait}. Run them apart, or give each its own values in `alpha_by_file`"
+                )

@@ -1,0 +1,57 @@
+"""Signs in the first samples that a file does not pose the problem that its user means."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from mnobench_files.layouts.member import Member
+from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
+from mnobench_files.layouts.stacks import check_magnitude
+
+_FILES, _SAMPLES = 8, 64
+
+
+def warning_signs(pool: Pool) -> Iterator[str]:
+    count = max(1, min(_SAMPLES, 4 * BLOCK_VALUES // pool.values("u", "y")))
+    members = pool.members
+    for member in members[:: -(-len(members) // _FILES)]:
+        for view in (*member.views["u"], *member.views["y"]):
+            check_magnitude(view)
+        rows = np.unique(np.linspace(0, len(member) - 1, count).astype(np.int64))
+        u, y = member.read("u", rows), member.read("y", rows)
+        if u.shape == y.shape and y.any() and torch.equal(u, y):
+            yield (
+                "the target equals the input, so the task is to copy it. If they are in different "
+                "files, give `u` a `path` of its own"
+            )
+        elif (size := member.stacks["y"].frame_size) and member.stacks["y"].counts[0] > 1:
+            said = _idle_frames(member, u, y.unflatten(1, (-1, size)).flatten(2))
+            yield from (f"{member.path.name}: {each}" for each in said)
+
+
+def _idle_frames(member: Member, u: torch.Tensor, frames: torch.Tensor) -> Iterator[str]:
+    """`frames` are [n, T, values]."""
+    numbers = max(member.views["y"], key=lambda view: view.count("t")).pick("t")
+    if frames.shape[2] < 4:  # so few values agree by chance
+        return
+    empty = ~frames.any(2)
+    copies = torch.zeros_like(empty)
+    copies[:, 1:] = (frames[:, 1:] == frames[:, :-1]).all(2) & ~empty[:, 1:]
+    unwritten = empty.flip(1).cummin(1).values.flip(1) & u.flatten(1).any(1)[:, None]
+    for flags in (copies, unwritten):
+        everywhere = flags.all(0)
+        if not (found := everywhere if everywhere.any() else flags.any(0)).any():
+            continue
+        places = found.nonzero().flatten().tolist()
+        first, last = numbers[places[0]], numbers[places[-1]]
+        whose = "every trajectory" if everywhere.any() else "some trajectories"
+        in_a_row = places[-1] - places[0] < len(places)
+        which = f"frames {first} to {last}" if in_a_row else f"{len(places)} frames from {first} on"
+        if flags is unwritten:
+            what = "all zero, as if never written"
+        else:
+            what = (
+                f"copies of {f'frame {numbers[places[0] - 1]}' if in_a_row else 'the one before'}"
+            )
+        yield f"{which} of {whose} are {what}. `slice: {{t: [0, {first}]}}` leaves them out"

@@ -1,0 +1,33 @@
+"""The layouts of other projects, recognised by their keys and shapes."""
+
+from mnobench_files.formats.containers import Container, printable
+from mnobench_files.layouts.mapping import Layout
+from mnobench_files.presets.apebench import apebench
+from mnobench_files.presets.deepxde import deepxde
+from mnobench_files.presets.native import native
+from mnobench_files.presets.neuralop import fno, neuralop
+from mnobench_files.presets.pdebench import pdebench, pdebench_groups
+from mnobench_files.presets.well import well
+
+_PRESETS = (native, well, pdebench, pdebench_groups, deepxde, neuralop, fno, apebench)
+
+
+def recognise(file: Container) -> Layout | None:
+    """None where the axes cannot be told from the file. A doubtful guess is a `QuestionError`."""
+    return next(filter(None, (preset(file) for preset in _PRESETS)), None)
+
+
+def unused(file: Container, layout: Layout) -> list[str]:
+    """A note on the arrays that a preset leaves aside."""
+    layouts = (layout, *layout.splits.values())
+    fields = [
+        f for each in layouts for f in (*(each.alpha or ()), *each.by_sample, *each.u, *each.y)
+    ]
+    used = {key for field in fields for key in (field.key, *field.point_keys)}
+    used |= {*layout.parameters, layout.group or "", *(t.key or "" for t in layout.grid.values())}
+    # Groups hold a layout's own bookkeeping, and it reads the fields that they list.
+    keys = [key for key in file.data_keys if key not in used and "/" not in key]
+    if not keys or layout.export:
+        return []
+    listed = ", ".join(map(printable, keys[:8])) + ", ..." * bool(keys[8:])
+    return [f"read in the layout of {layout.name}, which leaves these keys unused: {listed}"]

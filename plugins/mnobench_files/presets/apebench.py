@@ -1,0 +1,31 @@
+"""APEBench."""
+
+from mnobench_files.formats.containers import Container
+from mnobench_files.layouts.mapping import Layout, Ticks, one
+from mnobench_files.presets.words import numbers, space_axes
+
+# What APEBench records about an export, as against its equation.
+_BOOKKEEPING = ("num_", "train_", "test_", "batch_size", "record_loss", "vlim", "circle_radius")
+_OTHER_WORDS = ("optim_config", "report_metrics", "callbacks", "ic_config")
+_COARSE = "attrs/coarse_proportion"  # it belongs to a solver that is not exported
+
+
+def apebench(file: Container) -> Layout | None:
+    if "data" not in file or "attrs/num_spatial_dims" not in file:
+        return None
+    space = space_axes(int(file.values("attrs/num_spatial_dims").sum()))
+    attributes = [key for key in file.arrays if key.startswith("attrs/")]
+    ignored = (*_BOOKKEEPING, *_OTHER_WORDS)
+    defining = [key for key in attributes if not key.removeprefix("attrs/").startswith(ignored)]
+    parameters = [key for key in numbers(file, *defining) if key != _COARSE]
+    words = [key for key in defining if not file[key].numeric]
+    length = file.values("attrs/domain_extent").sum() if "attrs/domain_extent" in file else 1.0
+    return Layout(
+        name="APEBench",
+        y=one("data", f"sample t channel {space}"),
+        parameters=tuple(parameters),
+        newer_parameters=(*numbers(file, _COARSE), *(k for k in parameters if file[k].shape[1:])),
+        traits={key.removeprefix("attrs/"): " ".join(file.words(key)) for key in words},
+        longer_test=True,
+        grid=dict.fromkeys(space.split(), Ticks(extent=(0.0, float(length)), periodic=True)),
+    )

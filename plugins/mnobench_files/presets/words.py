@@ -1,0 +1,14 @@
+"""What several presets say alike."""
+
+from mnobench_files.formats.containers import Container
+from mnobench_files.layouts.mapping import Ticks
+
+PERIODIC = Ticks(periodic=True)
+
+
+def space_axes(dimensions: int) -> str:
+    return " ".join("xyz"[:dimensions])
+
+
+def numbers(file: Container, *keys: str) -> tuple[str, ...]:
+    return tuple(key for key in keys if key in file and file[key].numeric)
