@@ -1,7 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constraints.txt
+
+# Nothing is compiled at install time, so Python must keep what it compiles on first import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-lowest lint
 
@@ -25,13 +28,16 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
+# pip fetches torch, so that its settings choose the build. uv installs the rest much faster.
+$(BIN)/uv: constraints.txt
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt torch uv
 	touch $@
 
-$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[$*]'
+$(VENV)/.installed: pyproject.toml $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.installed-%: pyproject.toml $(BIN)/uv
+	$(INSTALL) --editable '.[$*]'
 	touch $@

@@ -82,6 +82,8 @@ class FileFamily(FiniteFamily):
     def __post_init__(self) -> None:
         for role in ROLES if self.y else ():
             object.__setattr__(self, role, getattr(self, role) or getattr(self.y[0], role))
+        if not self.path:
+            raise ValueError('the key "path" is required, here or in `y`')
         super().__post_init__()
         if self.alpha is not None and self.alpha_by_file:
             raise ValueError("alpha and alpha_by_file exclude each other")
@@ -271,7 +273,10 @@ def _nodes_of(file: Container, fields: Sequence[Field], axis: str) -> str | None
 def _single(member: Member) -> InputError:
     y = member.views["y"][0]
     if "t" not in y.axes:
-        return y.error('an axis "sample", or a pattern of several such files in `path`')
+        return y.error(
+            "several samples, since one sample is too few to train and test on: an axis "
+            '"sample", or a pattern of such files in `path`'
+        )
     axes = " ".join("_" if a == "sample" else "sample" if a == "t" else a for a in y.axes)
     first, second = (f"{{key: {y.field.key}, axes: {axes}, slice: {{sample: {s}}}}}" for s in _STEP)
     return InputError(

@@ -170,10 +170,28 @@ def test_inspect_shows_the_reading_and_a_card_that_runs(cli, save, rng, tmp_path
 def test_inspect_asks_where_it_cannot_tell(cli, save, rng, tmp_path):
     status, output, _ = cli("data", "inspect", save("f.mat", usol=rng.random((9, 8, 8))))
     assert status == 0 and "Name the key and the axes" in output and "Reading" not in output
-    assert "Without alpha" in output and output.endswith("models: [mean, mno]\n")
+    assert "Without alpha" in output and "does each axis of usol" in output.splitlines()[-1]
     with pytest.raises(InputError, match=r'no axis is named "\?"'):
         run(pasted(output), tmp_path / "out")
     (tmp_path / "t.csv").write_text("site;a;b\nOslo;1,5;2\nRome;2,5;3\n")
     output = cli("data", "inspect", "t.csv")[1]
-    assert "a: 1.5 to 2.5" in output and "Name them in `outputs`" in output
+    assert "a: 1.5 to 2.5" in output and "the targets, for `outputs`?" in output
     assert "site: no numbers" in output and pasted(output)["datasets"][0]["family"] == "table"
+
+
+def test_inspect_refuses_a_file_without_arrays(cli, save):
+    status, _, error = cli("data", "inspect", save("empty.h5"))
+    assert status == 2 and "empty.h5" in error
+
+
+def test_inspect_shows_no_shape_for_arrays_that_differ(cli, save, rng):
+    arrays = {f"{n}/p": rng.random(5 + n) for n in range(3)}
+    lines = cli("data", "inspect", save("f.h5", arrays))[1].splitlines()
+    assert "different shapes" in next(line for line in lines if "*/p" in line)
+
+
+def test_inspect_draws_inputs_and_targets(cli, save, rng, tmp_path):
+    path = save("f.pt", x=rng.random((20, 16, 16)), y=rng.random((20, 16, 16)))
+    status, _, said = cli("data", "inspect", path, "--plot")
+    (picture,) = tmp_path.glob("*.png")
+    assert status == 0 and picture.name in said and picture.read_bytes().startswith(b"\x89PNG")

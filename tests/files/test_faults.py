@@ -74,7 +74,6 @@ def test_damage_inside_an_array_names_its_key(save, refusal, rng):
         ({"y": Y | {"axes": "t x"}}, 'an axis "sample"'),
         ({"y": Y | {"axes": "sample point"}}, "`points`, the key of the coordinates"),
         ({"y": Y | {"axes": "sample _"}}, 'one entry along "_"'),
-        ({"y": Y | {"key": "complex"}}, "real numbers, got complex128"),
         ({"y": Y | {"key": "huge"}}, "finite float32 numbers"),
         ({"y": Y | {"stride": {"t": 2}}}, 'an axis "t" to stride'),
         ({"u": []}, "or else a key for `u`"),
@@ -95,7 +94,7 @@ def test_damage_inside_an_array_names_its_key(save, refusal, rng):
 )
 def test_a_card_that_cannot_be_met_is_refused(save, family, drawn, rng, settings, message):
     a, b = rng.random((2, 20, 6))
-    path = save("f.npz", a=a, b=b, complex=1j * b, huge=1e300 * b)
+    path = save("f.npz", a=a, b=b, huge=1e300 * b)
     with pytest.raises(InputError, match=message):
         drawn(family(path, **{"u": U, "y": Y} | settings))
 

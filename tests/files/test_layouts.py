@@ -119,7 +119,7 @@ def test_pdebench_incompressible_flow(save, family, check):
     y, force = np.stack([wave(), -wave(), 2 * wave()], -1), np.stack([wave()[:, 0] + 7] * 2, -1)
     arrays = {"velocity": y[..., :2], "particles": y[..., 2:], "force": force}
     read = family(save("ns.h5", arrays, t=np.tile(T, (N, 1))))
-    nodes = [T[1:], np.linspace(0, 1, 5), np.linspace(0, 1, 3)]
+    nodes = [T[1:], (np.arange(5) + 0.5) / 5, (np.arange(3) + 0.5) / 3]  # centres of cells
     check(read, np.concatenate([y[:, 0], force], -1), y[:, 1:], nodes)
 
 
@@ -167,10 +167,10 @@ def test_the_fno_sets(save, family, check, ending):
 
 
 def test_neuraloperator(save, family, check):
-    values, line, x = wave()[..., None], wave()[..., :1], np.arange(5) / 5
-    for y in (wave()[:, 1], wave()[:, 1:2]):
-        read = family(save("darcy.pt", x=wave()[:, 0], y=y))
-        check(read, values[:, 0], values[:, 1], [x, np.arange(3) / 3])
+    square, line, x = wave(x=np.arange(16), y=np.arange(16) / 4), wave()[..., :1], np.arange(5) / 5
+    for y in (square[:, 1], square[:, 1:2]):
+        read = family(save("darcy.pt", x=square[:, 0], y=y))
+        check(read, square[:, 0, ..., None], square[:, 1, ..., None], [np.arange(16) / 16] * 2)
     read = family(save("burgers.pt", x=line[:, 0, :, 0], y=line[..., 0], visc=0.01))
     check(read, line[:, 0], line[:, 1:], [[1, 2, 3], x])
     with pytest.raises(InputError, match="axes cannot be told"):  # frames, or channels?

@@ -2,59 +2,130 @@
 
 import json
 
+import h5py
+import meshio
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.io
 import torch
 import yaml
 
-REACTION = {
-    "u": {"key": "f_train", "test_key": "f_test", "axes": "sample x t"},
-    "y": {"key": "u_train", "test_key": "u_test", "axes": "sample x t"},
-}
+APE = {"key": "train", "test_key": "test", "axes": "sample t channel x"}
 VECTOR = {"key": "testdouble", "axes": "_ sample"}
-# Paths, further settings, and the training operators, functions and points.
+# The settings of a card for each data set. Paths start at the folder of data.
 SETS = {
-    "apebench": ("apebench/*_train.npy", "apebench/*_test.npy", {}, (3, 14, 20 * 160)),
-    "antiderivative": ("deepxde/*_train.npz", "deepxde/*_test.npz", {}, (1, 120, 100)),
-    "reaction": ("matlab/reaction_diffusion.mat", None, REACTION, (1, 160, 800)),
-    "v7.3": ("matlab/testhdf5_7.4_GLNX86.mat", None, {"u": VECTOR, "y": VECTOR}, (1, 5, 1)),
-    "burgers": (
-        "neuraloperator/burgers_train_16.pt",
-        "neuraloperator/burgers_test_16.pt",
-        {},
-        (1, 640, 256),
-    ),
-    "darcy": (
-        "neuraloperator/darcy_train_16.pt",
-        "neuraloperator/darcy_test_16.pt",
-        {},
-        (1, 800, 256),
-    ),
-    "poisson": ("poisson/*.npz", None, {}, (1, 60, 5082)),
-    "well": ("the_well/dummy.hdf5", None, {}, (1, 1, 9 * 32 * 32)),
+    "apebench": {"path": "apebench/*_train.npy", "test_path": "apebench/*_test.npy"},
+    **{
+        name: {"path": f"apebench/default/{name}.npz", "y": APE, "slice": {"t": [0, 51]}}
+        for name in ("burgers", "dispersion", "kdv", "ks")
+    },
+    "antiderivative": {"path": "deepxde/*_train.npz", "test_path": "deepxde/*_test.npz"},
+    "reaction": {
+        "path": "matlab/reaction_diffusion.mat",
+        "u": {"key": "f_train", "test_key": "f_test", "axes": "sample x t"},
+        "y": {"key": "u_train", "test_key": "u_test", "axes": "sample x t"},
+    },
+    "v7.3": {"path": "matlab/testhdf5_7.4_GLNX86.mat", "u": VECTOR, "y": VECTOR},
+    **{
+        f"{name}-16": {
+            "path": f"neuraloperator/{name}_train_16.pt",
+            "test_path": f"neuraloperator/{name}_test_16.pt",
+        }
+        for name in ("burgers", "darcy")
+    },
+    "poisson": {"path": "poisson/*.npz"},
+    "well": {"path": "the_well/dummy.hdf5"},
+    "airfoil": {
+        "alpha": {"path": "smithers/params.npy", "axes": "sample channel"},
+        "y": {
+            "path": "smithers/snapshots_p_airfoil.npy",
+            "axes": "sample point",
+            "points": {"path": "smithers/coords_airfoil.npy"},
+        },
+    },
+    "advection": {
+        "u": {"path": "pina/advection_input_training.pt", "axes": "sample x channel"},
+        "y": {"path": "pina/advection_output_training.pt", "axes": "sample x channel"},
+    },
+    "vtk": {
+        "path": "ezyrb/matlab_*.vtk",
+        "u": {"key": "Velocity", "axes": "point channel"},
+        "y": {"key": "Pressure", "axes": "point"},
+    },
+    "snapshots": {
+        "path": "pydmd/velocity*.csv",
+        "u": {"key": "name/velocity"},
+        "y": {"key": "p", "axes": "point"},
+    },
 }
+
+
+def each(folder, pattern, read):
+    return [read(path) for path in sorted(folder.glob(pattern))]
+
+
+def raw_targets(name, folder):
+    """Every target of a data set, read without mnobench, as [sample, ...]."""
+
+    def pt(path):
+        return torch.load(path, weights_only=True)
+
+    if name in ("burgers", "dispersion", "kdv", "ks"):
+        return [v[:, 1:51] for v in np.load(folder / f"apebench/default/{name}.npz").values()]
+    mat = scipy.io.loadmat(folder / "matlab/reaction_diffusion.mat")
+    return {
+        "apebench": lambda: each(folder, "apebench/*.npy", lambda p: np.load(p)[:, 1:21]),
+        "antiderivative": lambda: each(folder, "deepxde/*.npz", lambda p: np.load(p)["y"]),
+        "reaction": lambda: [mat[key].transpose(0, 2, 1) for key in ("u_train", "u_test")],
+        "v7.3": lambda: [h5py.File(folder / SETS[name]["path"])["testdouble"][:]],
+        "burgers-16": lambda: each(folder, "neu*/burgers*.pt", lambda p: pt(p)["y"][:, 1:]),
+        "darcy-16": lambda: each(folder, "neu*/darcy*.pt", lambda p: pt(p)["y"]),
+        "poisson": lambda: each(folder, "poisson/*.npz", lambda p: np.load(p)["y_test"]),
+        "well": lambda: [h5py.File(folder / SETS[name]["path"])["t1_fields/field"][:, 1:]],
+        "airfoil": lambda: each(folder, "smithers/snapshots*", np.load),
+        "advection": lambda: each(folder, "pina/*output*", pt),
+        "vtk": lambda: [
+            each(folder, "ezyrb/*.vtk", lambda p: meshio.read(p).point_data["Pressure"])
+        ],
+        "snapshots": lambda: [each(folder, "pydmd/*.csv", lambda p: pd.read_csv(p)["p"])],
+    }[name]()
 
 
 @pytest.fixture
 def settings(shared):
-    def of(name):
-        path, test, more, _ = SETS[name]
-        paths = {"path": path, "test_path": test}
-        return {key: str(shared / "data" / value) for key, value in paths.items() if value} | more
+    def rooted(card):
+        return {
+            key: str(shared / "data" / value)
+            if key.endswith("path")
+            else (rooted(value) if isinstance(value, dict) else value)
+            for key, value in card.items()
+        }
 
-    return of
+    return lambda name: rooted(SETS[name])
 
 
 @pytest.mark.parametrize("name", SETS)
-def test_it_runs(cli, tmp_path, settings, name):
+def test_mean_scores_what_numpy_gives(cli, tmp_path, shared, settings, family, drawn, name):
     datasets = [{"name": name, "family": "file", "settings": settings(name)}]
     suite = {"datasets": datasets, "models": ["mean"], "bounds": ["holdout"]}
     (tmp_path / "s.yaml").write_text(yaml.dump(suite))
-    status, table, _ = cli("run", "s.yaml", "--workers", 0, "--out", "out")
+    assert cli("run", "s.yaml", "--workers", 0, "--out", "out")[0] == 0
     (cell,) = json.loads(cli("report", "out", "--format", "json")[1])
-    assert status == 0 and "split by function" in table
-    assert (cell["n_alpha"], cell["n_u"], cell["n_x"]) == SETS[name][-1]
-    assert (cell["bounds"][0]["status"] == "ok") == (name not in ("apebench", "reaction", "well"))
+
+    raw = np.concatenate([np.reshape(v, (len(v), -1)) for v in raw_targets(name, shared / "data")])
+    read = family(**{"path": None} | settings(name))
+
+    def rows(split):
+        """The raw rows of a split. Only which ones they are is taken from mnobench."""
+        y = drawn(read, split).y.flatten(0, 1).flatten(1).double()
+        found = raw[torch.cdist(y, torch.tensor(raw).double()).argmin(1).numpy()]
+        np.testing.assert_array_equal(y, found.astype(np.float32))
+        return found.astype(float)
+
+    train, test = rows("train"), rows("test")
+    errors = np.linalg.norm(test - train.mean(0), axis=1) / np.linalg.norm(test, axis=1)
+    assert cell["metrics"]["rel_l2"] == pytest.approx(errors.mean(), rel=1e-4)
 
 
 def test_the_v73_sample_is_a_row_as_in_matlab(cli, family, drawn, settings):
@@ -70,7 +141,7 @@ def test_the_antiderivative_is_that_of_the_input(family, drawn, settings):
 
 
 def test_the_burgers_test_file_holds_no_training_sample(family, drawn, settings):
-    read = family(**settings("burgers"))
+    read = family(**settings("burgers-16"))
     assert not torch.isin(drawn(read, "test").ids, drawn(read, "train").ids).any()
 
 
@@ -80,5 +151,6 @@ def test_apebench_decays_faster_with_more_diffusion(family, drawn, settings):
     gamma, last = test.inputs.alpha[:, 0, -1].view(3, 4), test.y[:, 0, -160:, 0].view(3, 4, -1)
     assert gamma[:, 0].tolist() == [1, 1.5, 2.5] and (last.std(-1).diff(dim=0) < 0).all()
     assert "the 3 operators share their inputs" in read.problem().scope
-    assert "t from 1 to 40, beyond 1 to 20" in read.caveats()[-1]
-    assert family(**settings("apebench"), slice={"t": [0, 21]}).test_shift() is None
+    assert read.test_shift() is None and "the test is cut" in "".join(read.caveats())
+    longer = family(**settings("apebench"), slice={"t": [0, 41]})
+    assert "t from 1 to 40, beyond 1 to 20" in longer.caveats()[-1]

@@ -115,7 +115,7 @@ def test_a_mark_that_may_be_for_thousands_is_not_guessed(table, rows):
         (text(names=["a", "a", "heat", "cool"]), {}, 'one column "a", got 2'),
         (text() + "1,,2,3\n", {}, 'line 22, column "wall height": .* nothing. `missing: drop`'),
         (text() + "\n1,2,3\n", {}, 'line 23, column "cool": expected a number'),
-        (text() + "total,1,2,3\n", {}, 'line 22, column "área": .* got "total"'),
+        (text() + "many,1,2,3\n", {}, 'line 22, column "área": .* got "many"'),
         (text() + "1,2,inf,3\n", {}, 'line 22, column "heat": expected a finite'),
         (text() + "1,2,3,4,5\n", {}, "line 22: expected 4 cells"),
         (text(",", german), {}, "expected 4 cells|Expected . fields"),
@@ -155,3 +155,43 @@ def test_a_kernel_machine_learns_a_table_and_is_certified(tmp_path, rng):
     assert max(copies.metrics["rrmse"], chance.metrics["rrmse"]) < 0.1
     assert "samples are repeated. If rows agree by chance" in copies.bounds[0].reason
     assert chance.bounds[0].assumptions[0].startswith("covers new rows")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text() + "Total,1,2,3\n",
+        text(number=lambda v: f"{v:.9E}".replace("E", "D")),
+        text(number=lambda v: f"{v} m"),
+        text(number=lambda v: f"{100 * v:.6f}%"),
+        "```csv\n" + text() + "```\n",
+        "".join(
+            f"{f'{i}.03.2020' if i else 'day'},{line}\n"
+            for i, line in enumerate(text().splitlines())
+        ),
+    ],
+    ids=["total", "fortran", "unit", "per cent", "fence", "dates"],
+)
+def test_what_surrounds_the_numbers_changes_nothing(table, rows, content):
+    np.testing.assert_allclose(rows(table(content)), rows(table(text())), rtol=1e-6)
+
+
+def test_a_column_with_two_units_is_refused(table):
+    content = text(number=lambda v: f"{v} m") + "1 km,2 m,3 m,4 m\n"
+    with pytest.raises(InputError, match='line 22, column "área": expected the unit "m"'):
+        table(content).problem()
+
+
+def test_arff_is_read_like_csv(table, family, rows, tmp_path):
+    names = ["a", "b", "heat", "cool"]
+    header = "@relation r\n" + "".join(f"@attribute {name} numeric\n" for name in names)
+    (tmp_path / "t.arff").write_text(f"{header}@data\n" + text().partition("\n")[2])
+    read = family(tmp_path / "t.arff", "table", outputs=names[2:])
+    np.testing.assert_array_equal(rows(read), rows(table(text())))
+
+
+def test_a_column_named_no(tmp_path):
+    (tmp_path / "t.csv").write_text(text(names=["a", "b", "c", "NO"]))
+    card = "{name: air, family: table, settings: {path: t.csv, outputs: [NO]}}"
+    (tmp_path / "s.yaml").write_text(f"datasets: [{card}]\nmodels: [mean]\nbounds: []")
+    assert run(tmp_path / "s.yaml", tmp_path / "out")[0].status == "ok"

@@ -134,9 +134,9 @@ class Container:
         with whole(f"{self.path}: {key} {list(self[key].shape)}"), opener() as source:
             yield source
 
-    def error(self, key: str, expected: str) -> InputError:
-        shape = list(self[key].shape)
-        return InputError(f"{self.path}: {key}: expected {expected}; its shape is {shape}")
+    def error(self, key: str, expected: str, hint: str = "") -> InputError:
+        said = f"{self.path}: {key}: expected {expected}; its shape is {list(self[key].shape)}"
+        return InputError(f"{said}. {hint}" if hint else said)
 
     def listing(self) -> str:
         """The first keys with their shapes, on one line."""

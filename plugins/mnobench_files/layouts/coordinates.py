@@ -33,9 +33,7 @@ class Origins:
         """Coordinates [..., D], from the least of them if float32 would blur them otherwise."""
         key = f"{name} {values.shape[-1]}"
         if key not in self.shifts:
-            self.shifts[key] = np.array(
-                [_origin(c) for c in values.reshape(-1, values.shape[-1]).T]
-            )
+            self.shifts[key] = np.array([_origin(c) for c in np.moveaxis(values, -1, 0)])
             if self.shifts[key].any():
                 start = ", ".join(f"{value:.15g}" for value in self.shifts[key])
                 said = f"{name} is measured from {start}, since float32 would blur its nodes"
@@ -93,7 +91,7 @@ class Points:
     def read(self, operators: Indices, samples: Indices) -> Tensor:
         """[n, Q, D] in float32."""
         parts = [view.read(operators, samples, np.float64) for view in self.views]
-        values = np.concatenate([p.reshape(len(p), -1, p.shape[-1]) for p in parts], 2)
+        values = np.concatenate([p[:, 0, 0, 0, 0] for p in parts], 2)
         return torch.from_numpy(self.origins.shifted("point", values.astype(np.float64))).float()
 
     def first(self) -> Tensor:
@@ -115,8 +113,8 @@ class Points:
             box = torch.stack(torch.cat([box, values.flatten(0, 1)]).aminmax(dim=0))
         return None if shared else box
 
-    def error(self, expected: str) -> InputError:
-        return self.views[0].error(expected)
+    def error(self, expected: str, hint: str = "") -> InputError:
+        return self.views[0].error(expected, hint)
 
 
 def points_of(view: View, origins: Origins) -> Points | None:

@@ -73,8 +73,8 @@ class Locator:
         if points := points_of(axes["point"], self.origins):
             if points.own_box() is not None:
                 raise points.error(
-                    "the same sensors for every sample. Without `points`, an input is known by "
-                    "the numbers of its nodes"
+                    "the same sensors for every sample",
+                    "Without `points`, an input is known by the numbers of its nodes",
                 )
             return self._fixed(views, axes, strict=False)
         size = math.prod(view.count(name) for name, view in axes.items())

@@ -77,8 +77,8 @@ class View:
         triples = zip(self.axes, self.picks, self.array.shape, strict=True)
         return replace(self, picks=tuple(p if axis == "_" else range(n) for axis, p, n in triples))
 
-    def error(self, expected: str) -> InputError:
-        return self.container.error(self.field.key, expected)
+    def error(self, expected: str, hint: str = "") -> InputError:
+        return self.container.error(self.field.key, expected, hint)
 
     def __str__(self) -> str:
         return f"{self.field.key} {list(self.container[self.field.key].shape)}"
@@ -96,8 +96,8 @@ class View:
             indices = zip(ROWS, (operators[row], samples[row]), strict=True)
             where = "".join(f" at {a} {self.pick(a)[i]}" for a, i in indices if a in self.axes)
             raise self.error(
-                f"finite float32 numbers, got NaN or infinity{where}. Only nodes that are NaN in "
-                "every sample are left out"
+                f"finite float32 numbers, got NaN or infinity{where}",
+                "Only nodes that are NaN in every sample are left out",
             )
 
     def raw(self, operators: Indices, samples: Indices, dtype: Any = np.float32) -> Values:

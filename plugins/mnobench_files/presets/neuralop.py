@@ -60,7 +60,8 @@ def _ask_if_doubtful(file: Container) -> None:
         raise QuestionError(
             file.path,
             f"are x and y the input and the target, or the coordinates of {rivals[0]}? Name `u` "
-            f"and `y`, as in `y: {{key: {rivals[0]}, axes: sample point, points: [x, y]}}`",
+            f"and `y`, as in `y: {{key: {rivals[0]}, axes: sample point, points: [x, y]}}`, "
+            "with the axes in the file's order",
         )
     inputs, targets = ([size for size in shape[1:] if size > 1] for shape in (x, y))
     if len(inputs) == len(targets) == 2:

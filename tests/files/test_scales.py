@@ -1,0 +1,32 @@
+"""The units of a file change no result."""
+
+import numpy as np
+import pytest
+import yaml
+
+import mnobench
+
+LINE = {"axes": "sample x"}
+
+
+@pytest.fixture
+def errors(cli, tmp_path, save):
+    def run(models, *, size=1.0, start=0.0):
+        rng, x = np.random.default_rng(0), np.arange(16.0)
+        f = rng.normal(size=(60, 3)) @ np.sin(np.arange(1, 4)[:, None] * x / 5)
+        save("d.npz", f=f * size, p=f.cumsum(1) * size, x=start + x)
+        settings = {"path": "d.npz", "u": {"key": "f", **LINE}, "y": {"key": "p", **LINE}}
+        card = {"name": "d", "family": "file", "settings": settings}
+        suite = {"datasets": [card], "models": models, "training": {"steps": 10}, "bounds": []}
+        (tmp_path / "s.yaml").write_text(yaml.dump(suite))
+        assert cli("run", "s.yaml", "--workers", 0, "--out", "out")[0] == 0
+        return mnobench.load("out").set_index("model").rel_l2[models].tolist()
+
+    return run
+
+
+def test_sizes_and_origins(errors):
+    models = ["mean", "kernel", "mno", "mlp", "prose"]
+    plain = errors(models)
+    for units in ({"size": 2.0**-90}, {"size": 2.0**80}, {"start": 1.6e9}):
+        assert errors(models, **units) == pytest.approx(plain, rel=0.02, abs=1e-5), units
