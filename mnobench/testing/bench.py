@@ -24,7 +24,7 @@ from mnobench.suite.plan import make_plan
 from mnobench.suite.validation import Place
 from mnobench.testing.probes import PROBES, Probe
 
-_SIZES = {"n_alpha": 24, "n_validation": 16, "n_holdout": 64, "n_test": 64}
+_SIZES = {"n_alpha": 24, "n_validation": 16, "n_holdout": 144, "n_test": 64}
 # Without decay, a parameter that training changed is one that the loss depends on.
 _RECIPE = {"steps": 3, "lr": 1e-3, "weight_decay": 0, "checks": 1, "optimizer": "adam"}
 DELTA = 1e-3
@@ -82,7 +82,8 @@ class Bench:
         cls = entry.load()
         if chosen is None and not given and isinstance(cls, type) and is_dataclass(cls):
             for setting in fields(cls):
-                if setting.init and setting.default is setting.default_factory is MISSING:
+                required = setting.default is setting.default_factory is MISSING
+                if setting.init and (required or setting.metadata.get("usually_required")):
                     raise NotApplicable(
                         f"needs a setting: pass --set {entry.name}.{setting.name}=..., or "
                         f'settings={{"{entry.name}": {{"{setting.name}": ...}}}} from Python'

@@ -41,10 +41,13 @@ class Probe(GeneratedFamily):
 
     def problem(self) -> Problem:
         line, n = [Axis(periodic=True)], self.nodes
-        vector = Space.vector(Range(name="a", low=-1, high=1), Range(name="b", low=0.5, high=2))
+        vector = Space.vector(
+            Range(name="a", low=-1, high=1, ood=(1, 1.5)), Range(name="b", low=0.5, high=2)
+        )
         if self.shape == "line":
             space = Space.on_grid(line, [n], sup=1.0)
-            return Problem(alpha=vector, u=space, v=space, vocabulary=("a", "+", "-", "b"))
+            words, groups = ("a", "+", "-", "b"), {"low": {"a": (-1, 0)}, "high": {"a": (0, 1)}}
+            return Problem(alpha=vector, u=space, v=space, vocabulary=words, groups=groups)
         if self.shape == "plane":
             axes = [Axis(extent=(-1, 2)), Axis(name="y", periodic=True)]
             space = Space.on_grid(axes, [n // 2 - 2, n // 2], channels=2, sup=1.0)
@@ -58,7 +61,7 @@ class Probe(GeneratedFamily):
         space = self.problem().alpha
         values = rng.uniform(space.size, space.channels)
         for channel, bounds in enumerate(space.ranges):
-            values[..., channel] = bounds.quantile(values[..., channel])
+            values[..., channel] = bounds.quantile(values[..., channel], ood=ood)
         return values
 
     def sample_u(self, rng: Streams) -> Tensor:

@@ -49,7 +49,7 @@ class FileFamily(FiniteFamily):
     `mnobench data inspect FILE` shows how a file is read.
     """
 
-    path: tuple[Path, ...] = ()
+    path: tuple[Path, ...] = field(default=(), metadata={"usually_required": True})
     """A file, a list of files, or a pattern with `*`. By default, the `path` of y."""
     u: tuple[Field, ...] = ()
     """The input. By default, the first frames of y. Several arrays are stacked as channels."""

@@ -124,7 +124,8 @@ def test_mean_scores_what_numpy_gives(cli, tmp_path, shared, settings, family, d
         return found.astype(float)
 
     train, test = rows("train"), rows("test")
-    errors = np.linalg.norm(test - train.mean(0), axis=1) / np.linalg.norm(test, axis=1)
+    mean = train.mean() if name == "vtk" else train.mean(0)  # those meshes share no nodes
+    errors = np.linalg.norm(test - mean, axis=1) / np.linalg.norm(test, axis=1)
     assert cell["metrics"]["rel_l2"] == pytest.approx(errors.mean(), rel=1e-4)
 
 

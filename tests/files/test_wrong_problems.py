@@ -134,7 +134,8 @@ def apebench(tmp_path, save, rng):
 
 def test_apebench_parameters(apebench, family, drawn):
     matrices = [[[1, 0], [0, k]] for k in (2, 3)]
-    alpha = drawn(family(apebench("diffusion_coef_matrix", matrices)), "train", "test").inputs.alpha
+    read = family(apebench("diffusion_coef_matrix", matrices), split="function")
+    alpha = drawn(read).inputs.alpha
     assert alpha.flatten(1).unique(dim=0).tolist() == [[1, 0, 0, 2], [1, 0, 0, 3]]
     assert family(apebench("coarse_proportion", [0.0, 0.5])).problem().alpha.channels == 0
     with pytest.raises(InputError, match="pattern_type 'theta' against 'alpha'"):
@@ -167,7 +168,7 @@ def well(tmp_path, save, rng):
 
 
 def test_the_well_parameters_and_boundaries(well, family, drawn):
-    alpha = drawn(family([well("1.hdf5"), well("2.hdf5", b=2.0)]), "train", "test").inputs.alpha
+    alpha = drawn(family([well("1.hdf5"), well("2.hdf5", b=2.0)], split="function")).inputs.alpha
     assert alpha.unique().tolist() == [1, 2]
     with pytest.raises(InputError, match="'x open' against 'x periodic'"):
         family([well("1.hdf5"), well("3.hdf5", boundary="OPEN")]).problem()

@@ -60,7 +60,7 @@ def test_the_page_says_what_is_missing_and_what_is_not_covered():
         ("warning", "samples leak"),
         ("skipped", "needs a grid"),
     ]
-    assert all(s in page for s in ("needs a sketch", "No certificate covers it", "1 of 3"))
+    assert all(s in page for s in ("needs a sketch", "certified error does not cover", "1 of 3"))
     assert "diverged" in render(records[1:], Format.html)
 
 

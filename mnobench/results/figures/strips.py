@@ -103,7 +103,7 @@ def errors_figure(board: Board) -> Iterator[Figure]:
         name="errors",
         title="Errors in and out of distribution" if ood else "Errors",
         caption="Bars are 95% intervals."
-        + " No certificate covers operators outside the training range." * bool(ood)
+        + " The certified error does not cover operators outside the training range." * bool(ood)
         + (f" Published: {quoted.source.rstrip('.')}." if quoted else ""),
         height=bottom + 38,
         marks=[*marks, *_legend(legend)],
