@@ -59,6 +59,17 @@ SETS = {
         "y": {"key": "p", "axes": "point"},
     },
 }
+# The training operators, functions and points, and whether a certificate is given.
+SPLITS = {
+    "apebench": ((3, 14, 20 * 160), False),
+    "antiderivative": ((1, 120, 100), True),
+    "reaction": ((1, 160, 800), False),
+    "v7.3": ((1, 5, 1), True),
+    "burgers-16": ((1, 640, 256), True),
+    "darcy-16": ((1, 800, 256), True),
+    "poisson": ((1, 60, 5082), True),
+    "well": ((1, 1, 9 * 32 * 32), False),
+}
 
 
 def each(folder, pattern, read):
@@ -110,8 +121,14 @@ def test_mean_scores_what_numpy_gives(cli, tmp_path, shared, settings, family, d
     datasets = [{"name": name, "family": "file", "settings": settings(name)}]
     suite = {"datasets": datasets, "models": ["mean"], "bounds": ["holdout"]}
     (tmp_path / "s.yaml").write_text(yaml.dump(suite))
-    assert cli("run", "s.yaml", "--workers", 0, "--out", "out")[0] == 0
+    status, table, _ = cli("run", "s.yaml", "--workers", 0, "--out", "out")
+    assert status == 0
     (cell,) = json.loads(cli("report", "out", "--format", "json")[1])
+    if name in SPLITS:
+        sizes, certified = SPLITS[name]
+        assert "split by function" in table
+        assert (cell["n_alpha"], cell["n_u"], cell["n_x"]) == sizes
+        assert (cell["bounds"][0]["status"] == "ok") == certified
 
     raw = np.concatenate([np.reshape(v, (len(v), -1)) for v in raw_targets(name, shared / "data")])
     read = family(**{"path": None} | settings(name))

@@ -61,6 +61,7 @@ def test_the_page_says_what_is_missing_and_what_is_not_covered():
         ("skipped", "needs a grid"),
     ]
     assert all(s in page for s in ("needs a sketch", "certified error does not cover", "1 of 3"))
+    assert re.search(r"Only \S*holdout-ood\S* covers it", page)
     assert "diverged" in render(records[1:], Format.html)
 
 
