@@ -7,7 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
+
+from mnobench.formats.findings import (
+    Costs,
+    Course,
+    Parent,
+    Resolution,
+    Shot,
+    Size,
+    Stored,
+    Swept,
+    Tried,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -15,14 +27,9 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 1
 MOST_LOSSES = 2**15
 Status = Literal["ok", "skipped", "failed"]
-_Size = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(extra="ignore", allow_inf_nan=False, protected_namespaces=())
-
-
-class Losses(_Stored):
+class Losses(Stored):
     """A model's capped relative error on each held-out operator, in their order."""
 
     operators: str
@@ -52,7 +59,7 @@ class Losses(_Stored):
         return self
 
 
-class BoundRecord(_Stored):
+class BoundRecord(Stored):
     name: str
     status: Status = "ok"
     reason: str | None = None
@@ -84,7 +91,7 @@ class BoundRecord(_Stored):
     losses: Losses | None = None
 
 
-class Packed(_Stored):
+class Packed(Stored):
     """Numbers rounded to evenly spaced levels from `low` to `high`: enough for a picture."""
 
     low: float
@@ -109,7 +116,7 @@ class Packed(_Stored):
         return [self.low * (1 - share) + self.high * share for share in shares]
 
 
-class Example(_Stored):
+class Example(Stored):
     """One channel of one test function, thinned for a picture."""
 
     kind: Literal["typical", "worst"]
@@ -128,6 +135,8 @@ class Example(_Stored):
     truth: Packed
     error: Packed
     """Prediction minus truth."""
+    triangles: list[tuple[Size, Size, Size]] = []
+    """Of a mesh, each by the places of its corners in `points`."""
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -136,10 +145,12 @@ class Example(_Stored):
         sizes |= {len(self.truth.values()), len(self.error.values())}
         if len(counts) != len(self.axes) or len(sizes) > 1 or 0 in sizes:
             raise ValueError("expected a truth and an error for each point")
+        if any(corner >= min(sizes) for triangle in self.triangles for corner in triangle):
+            raise ValueError("expected triangles between the points")
         return self
 
 
-class Stale(_Stored):
+class Stale(Stored):
     """Why a record is not what the last run of its suite gave."""
 
     status: Literal[Status, "left"]
@@ -155,7 +166,7 @@ class Stale(_Stored):
 _LATER = {"ok": "was not stored", "skipped": "was skipped", "failed": "failed"}
 
 
-class Record(_Stored):
+class Record(Stored):
     schema_version: int = SCHEMA_VERSION
     dataset: str
     model: str
@@ -173,12 +184,12 @@ class Record(_Stored):
     """Whether the model was made outside the harness, which then knows nothing of its training."""
     data_corrections: list[str] = []
     unit: str = "operator"
-    n_alpha: _Size | None = None
-    n_u: _Size | None = None
-    n_x: _Size | None = None
+    n_alpha: Size | None = None
+    n_u: Size | None = None
+    n_x: Size | None = None
     noise: float = Field(default=0.0, ge=0)
-    parameters: _Size | None = None
-    steps: _Size | None = None
+    parameters: Size | None = None
+    steps: Size | None = None
     fit_seconds: float | None = None
     fit_cpu_seconds: float | None = None
     rank_by: str = "rel_l2"
@@ -191,6 +202,20 @@ class Record(_Stored):
     bounds: list[BoundRecord] = []
     history: list[dict[str, float]] = []
     examples: list[Example] = []
+    rollout: Course | None = None
+    resolutions: list[Resolution] = []
+    shots: list[Shot] = []
+    parent: Parent | None = None
+    costs: Costs = Costs()
+    validation: float | None = None
+    """The error on the validation data that the checkpoint and the candidate were chosen by."""
+    trials: list[Tried] = []
+    """Empty without a search."""
+    parameter_budget: Size | None = None
+    model_sweep: Swept | None = None
+    dataset_sweep: Swept | None = None
+    traceback: str | None = None
+    """Of a failed cell."""
     warnings: list[str] = []
     settings: dict[str, Any] = {}
     provenance: dict[str, Any] = {}
