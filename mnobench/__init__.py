@@ -119,7 +119,7 @@ def evaluate(
     fit_seconds: float | None = None,
     metrics: Any = (),
     bounds: Any = None,
-    rank_by: str = "rel_l2",
+    rank_by: str | None = None,
     delta: float = 0.05,
     plugins: _Path | Sequence[_Path] = (),
 ) -> DataFrame:

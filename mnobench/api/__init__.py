@@ -23,6 +23,7 @@ from mnobench.api.metric import Metric
 from mnobench.api.model import Architecture, Model
 from mnobench.api.networks import MLP, Activation, ActivationName, Layers
 from mnobench.api.points import choose_nodes, take_nodes
+from mnobench.api.rollout import Rollout
 from mnobench.api.samplers import FourierSeries, GaussianField, Series
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole, added
 from mnobench.api.space import Axis, Problem, Range, Space
@@ -81,6 +82,7 @@ __all__ = [
     "Range",
     "Recipe",
     "RidgeSolver",
+    "Rollout",
     "Samples",
     "Separable",
     "Series",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from mnobench.api.data import Samples
+from mnobench.api.rollout import Rollout
 from mnobench.api.settings import Settings, added
 from mnobench.api.space import Problem
 
@@ -60,6 +61,13 @@ class Family(Settings, ABC):
         Of `ood`, no more are ever tested. The rest are held out, and must be independent draws.
         """
         return self.size(split)
+
+    def for_rollout(self, rollout: Rollout) -> "Family":
+        """The family that a card with `rollout` reads. Its targets must have an axis `t`.
+
+        Override this if the family can give more frames than it usually does, the first included.
+        """
+        return self
 
     def test_shift(self) -> str | None:
         """How the test split is known to differ from the others. Certificates then decline."""

@@ -42,6 +42,13 @@ class GeneratedFamily(Family):
     def sample_u(self, rng: Streams) -> Sampled:
         """One input for each stream [A, U]."""
 
+    def prepare(self, alpha: Any, u: Any) -> Sampled:
+        """Override this for inputs that depend on the operator, such as a state after a warm-up.
+
+        It takes what the samplers returned. Models and `solve` get its result as u.
+        """
+        return u
+
     @abstractmethod
     def solve(self, alpha: Any, u: Any, x: Tensor) -> Tensor:
         """G[alpha][u](x) as [A, U, Q, C], for `x` of shape [A, U, Q, D] or [1, 1, Q, D].
@@ -117,7 +124,7 @@ class GeneratedFamily(Family):
         self, problem: Problem, request: Draw, operators: Streams, functions: Streams
     ) -> Samples:
         alpha = self.sample_alpha(operators.fork("alpha"), ood=request.split == "ood")
-        u = self.sample_u(functions.fork("u"))
+        u = self.prepare(alpha, self.sample_u(functions.fork("u")))
         if self.nodes_only and problem.v.points is not None:
             x = problem.v.points[None, None].to(request.device)
             nodes = choose_nodes(problem.v.size, request, functions)

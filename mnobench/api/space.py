@@ -12,6 +12,7 @@ from pydantic import ConfigDict, TypeAdapter
 from torch import Tensor
 
 from mnobench.api.data import Inputs
+from mnobench.api.rollout import Rollout, Target
 from mnobench.api.settings import added, stated
 
 _SPACES = ("alpha", "u", "v")
@@ -146,6 +147,11 @@ class Problem:
     groups: Mapping[str, Mapping[str, tuple[float, float]]] | None = added(None)
     """Kinds of operators that get guarantees of their own, each by the intervals of some of
     `alpha.names`: {"slow": {"nu": (0.0, 0.1)}}. They may overlap, and need not cover all."""
+    rollout: Rollout | None = added(None)
+    """Set by the core on a card with that key. Then u holds the first frames, and v the rest."""
+    step: Target | None = added(None)
+    """Set by the core on the one-step problem that an architecture gets for such a card: what v
+    is. The channels of u are then the latest frame, the earlier ones, and any steady fields."""
 
     def boxes(self) -> dict[str, Box]:
         """The groups, with the channels of alpha by number."""

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
 from torch import Tensor, nn
 
 from mnobench.api.data import Samples
@@ -41,12 +42,17 @@ class Recipe(Settings):
     """Train the weights onto a grid, which the bound `compression` needs."""
     compress: Positive = added(0.1)
     """With `quantise`: the share of the loss that one nat less for each weight is worth."""
+    unroll: Annotated[Count, Field(le=1000)] = added(1)
+    """On a card with `rollout`: the steps that the loss follows, with gradients through all."""
+    input_noise: NonNegative = added(0.0)
+    """On such a card: noise on the frames of half of each batch, as a share of their spread. The
+    model learns to remove it, which keeps long rollouts stable."""
     batch: Count = 256
     """Functions in each step."""
     batch_n_u: Count = 4
     """How many of them share an operator."""
     batch_n_x: Count = 512
-    """Query points in each step; a random subset where functions have more."""
+    """Query points in each step; a random subset where functions have more. Rollouts use all."""
     checks: Count = 10
     """How often the validation error is measured. The best weights are kept."""
 

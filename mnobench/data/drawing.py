@@ -34,7 +34,7 @@ class Drawer:
         if not self.spec.generated:
             request = replace(request, total=request.n_alpha)
         n_u = request.n_u or self._block(replace(request, n_alpha=1)).y.shape[1]
-        step = max(1, _BLOCK_VALUES // (n_u * values_per_function(self.spec.problem, request)))
+        step = max(1, _BLOCK_VALUES // (n_u * values_per_function(self.spec.source, request)))
         rows = min(request.n_alpha, most or request.n_alpha)
         for start in range(0, rows, step):
             first = request.start + start
@@ -57,7 +57,9 @@ class Drawer:
 
     def key(self, *what: object) -> str:
         needs, harness = self.watch.needs, harness_digest("mnobench.data.dataset")
-        return digest(harness, needs.key(self.spec.family), needs.files, what)
+        return digest(
+            harness, needs.key(self.spec.family), needs.files, self.spec.card.rollout, what
+        )
 
     def _fetch(self, compute: Callable[[], bytes], *what: object) -> bytes:
         return self.cache.fetch("draws", self.key(*what), compute) if self.cache else compute()
@@ -77,8 +79,10 @@ class Drawer:
                 samples = family.component.draw(request)
         finally:
             self.watch.check_data()  # a file that was replaced may also seem damaged
-        if fault := find_fault(samples, self.spec.problem, request):
+        if fault := find_fault(samples, self.spec.source, request):
             raise error(f'the family "{family.name}" gave {fault}')
+        if self.spec.cutter:
+            samples = self.spec.cutter(samples, request.split)
         # A family may hand out the tensors that it holds, and a model may write to them.
         return samples if self.spec.generated else copied(samples)
 

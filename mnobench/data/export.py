@@ -61,7 +61,7 @@ def _write_header(writer: Writer, dataset: Dataset) -> None:
         "seed": dataset.seed,
         "problem": keys,
         "test_shift": spec.family.component.test_shift(),
-        "caveats": list(spec.family.component.caveats()),
+        "caveats": spec.caveats(),
     }
     writer.write("mnobench", np.array(json.dumps(header)))
     for name, values in points.items():

@@ -1,19 +1,23 @@
 """Keeps a large split on disk, so that memory is set by the batch and not by the data."""
 
+import math
 import mmap
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import psutil
+import torch
+from torch import Tensor
 
 from mnobench.api import Samples
 from mnobench.errors import MnobenchError
 from mnobench.formats.mapped import PointsDiffer, read_split, write_split
-from mnobench.identity.cache import Cache
+from mnobench.identity.cache import Cache, default_root
 
 HELD_BYTES = 2**27
 """A larger split is mapped."""
@@ -46,6 +50,17 @@ def mapped_split(
             return read_split(_map(file, cache.root, writable))
     except OSError as error:
         raise _no_room(cache, size, error.strerror or str(error)) from None
+
+
+def scratch(shape: Sequence[int], device: torch.device) -> Tensor:
+    """An unfilled float32 tensor. A large one lies in a file that goes with it."""
+    if device.type != "cpu" or 4 * math.prod(shape) <= HELD_BYTES:
+        return torch.empty(*shape, device=device)
+    (folder := default_root()).mkdir(parents=True, exist_ok=True)
+    if (free := shutil.disk_usage(folder).free) < (size := 4 * math.prod(shape)):
+        raise _no_room(Cache(folder), size, f"{free / 1e9:,.1f} GB are free")
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=tuple(shape)))
 
 
 def _map(file: BinaryIO, folder: Path, writable: bool) -> mmap.mmap:

@@ -20,6 +20,7 @@ from mnobench.data.drawing import values_per_function
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.execution.worker import Worker, WorkerLost
+from mnobench.fitting.assembly import Assembly
 from mnobench.identity.cache import Cache
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
@@ -122,7 +123,7 @@ def _model_size(job: Job, functions: int) -> tuple[int, int]:
     architecture, working = entrant.candidates[0].architecture, 0
     with isolated(), entrant.part.noting_reads():
         with suppress(Exception, SystemExit):  # the cell will report what is wrong
-            working = architecture.working_bytes(problem, functions)
+            working = Assembly(architecture, problem).working_bytes(functions)
         with Place(str(job.cell)).blamed():
             return entrant.parameters or _count_parameters(architecture, problem), working
 
@@ -183,7 +184,7 @@ def _built(architecture: Architecture, problem: Problem, limit: float) -> int:
 
     try:
         with register_module_parameter_registration_hook(add):
-            architecture.build(problem)
+            Assembly(architecture, problem).build()
     except (Exception, SystemExit, _Enough) as error:  # any other trouble is the cell's to report
         if wanted := re.search(r"can't allocate memory.*? (\d+) bytes", str(error)):
             return count + int(wanted[1]) // 4

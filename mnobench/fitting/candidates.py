@@ -8,8 +8,9 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from mnobench.api import Architecture, Features, Model, Problem, Samples, available_memory
-from mnobench.errors import MnobenchError, NotApplicable
+from mnobench.api import Architecture, Model, Problem, Samples, available_memory
+from mnobench.errors import NotApplicable
+from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.rounding import round_the_rest
 from mnobench.fitting.session import Endless, Session
@@ -20,22 +21,6 @@ from mnobench.scoring.trial import scales_are_independent
 from mnobench.suite.models import Candidate, Entrant
 
 _MAX_WIDTH = 4096
-
-
-def build(architecture: Architecture, problem: Problem) -> Model:
-    model = architecture.build(deepcopy(problem))
-    if not isinstance(model, Model):
-        got = type(model).__name__
-        raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
-    return model
-
-
-def calibrated(architecture: Architecture, problem: Problem, samples: Samples | None) -> Model:
-    model = build(architecture, problem)
-    for module in model.modules():
-        if isinstance(module, Features) and samples is not None:
-            module.calibrate(samples)
-    return model
 
 
 def fit_candidate(
@@ -53,16 +38,16 @@ def fit_candidate(
         problem=deepcopy(problem),
         validation=_placed(validation, device),
         samples=_placed(train, device),
-        recipe=in_steps(candidate.recipe, train),
+        recipe=candidate.recipe if problem.rollout else in_steps(candidate.recipe, train),
         seed=seed,
         device=device,
         session=session or Session(budget=candidate.recipe.seconds),
     )
     calibration = validation if scales_are_independent(problem, train, validation) else train
     with isolated(seed):
-        model = calibrated(candidate.architecture, problem, calibration)
+        model = (assembly := Assembly(candidate.architecture, problem)).build(calibration)
         blank = deepcopy(model.state_dict()) if candidate.recipe.quantise else None
-        candidate.architecture.fit(model.to(device), trainer)
+        assembly.fit(model.to(device), trainer)
     if blank is not None:
         round_the_rest(model, blank)
     return model.eval(), trainer
@@ -123,7 +108,7 @@ def sized(entrant: Entrant, index: int, problem: Problem) -> Candidate:
 
     def count(width: int) -> int:
         with isolated():
-            return build(at(width), problem).count_parameters()
+            return Assembly(at(width), problem).build().count_parameters()
 
     if count(1) > budget:
         raise NotApplicable(f"needs at least {count(1):,} parameters; the budget is {budget:,}")

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Band, Model, Problem
 from mnobench.errors import InputError
+from mnobench.fitting.assembly import Assembly
 from mnobench.formats.models import decode_model
 from mnobench.identity.component import code_digest
 from mnobench.identity.digests import plain
@@ -27,7 +27,7 @@ log = logging.getLogger("mnobench")
 
 def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:
     with isolated(0x9E3779B9):  # no likely fit has this seed, so nothing random comes back by luck
-        return architecture.restore(deepcopy(problem), state).eval()
+        return Assembly(architecture, problem).restore(state).eval()
 
 
 def restore_weights(architecture: Architecture, problem: Problem, weights: bytes) -> Model:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Problem, Samples
-from mnobench.fitting.candidates import build, fit_candidate
+from mnobench.fitting.assembly import Assembly
+from mnobench.fitting.candidates import fit_candidate
 from mnobench.suite.models import Candidate
 
 _OPERATORS = 32
@@ -29,7 +30,7 @@ def inherited_weights(candidate: Candidate, problem: Problem, samples: Samples) 
         for seed in (1, 2)
     )
     parameters, other = dict(first.named_parameters()), second.state_dict()
-    built = build(candidate.architecture, problem).state_dict()
+    built = Assembly(candidate.architecture, problem).build().state_dict()
     for name, values in first.state_dict().items():
         if name in parameters:
             shared = _alike(values, other.get(name), 0.1)

@@ -14,6 +14,7 @@ import torch
 from mnobench.api import Model, Recipe, Samples, available_memory
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable, NumericalError
+from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_in_budget, sized
 from mnobench.fitting.checkpoints import Checkpoints
 from mnobench.fitting.saved import restore_weights
@@ -168,9 +169,9 @@ def _within_memory(entrant: Entrant, index: int, dataset: Dataset) -> Iterator[N
             f"{byte_size(free)} is free"
         )
 
-    architecture = entrant.candidates[index].architecture
+    assembly = Assembly(entrant.candidates[index].architecture, dataset.problem)
     # Ours decline for themselves, each with its own remedy.
-    needed = architecture.working_bytes(dataset.problem, functions) if entrant.part.foreign else 0
+    needed = assembly.working_bytes(functions) if entrant.part.foreign else 0
     if needed > free:
         raise too_much(needed)
     try:

@@ -12,7 +12,8 @@ from mnobench.api.data import copied
 from mnobench.api.structures.quantised import find_grid
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
-from mnobench.fitting.candidates import calibrated, fit_in_budget
+from mnobench.fitting.assembly import Assembly
+from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.saved import restore
 from mnobench.fitting.scratch import inherited_weights
 from mnobench.isolation import isolated
@@ -33,7 +34,7 @@ class Trained(Fitted):
         dataset: Dataset,
     ) -> None:
         """`restored` gives the model, and `candidate` is the one of the entrant's that it is."""
-        super().__init__(restored())
+        super().__init__(restored(), dataset.problem)
         self._restore, self._entrant = restored, entrant
         self.candidate, self.dataset = candidate, dataset
         self.search_cost = math.log(len(entrant.candidates))
@@ -93,7 +94,9 @@ class Trained(Fitted):
             raise NotApplicable(f"needs a model that starts from scratch, but {reason}")
         free = scales_are_independent(dataset.problem, dataset.train, dataset.validation)
         with isolated(dataset.seed):
-            model = calibrated(architecture, dataset.problem, dataset.validation if free else None)
+            model = Assembly(architecture, dataset.problem).build(
+                dataset.validation if free else None
+            )
         blank, state = model.state_dict(), self.model.state_dict()
         for name in sorted({*blank, *state}):
             forms = {(s[name].shape, s[name].dtype) if name in s else None for s in (blank, state)}

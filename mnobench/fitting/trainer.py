@@ -17,6 +17,9 @@ from mnobench.fitting.surroundings import Surroundings
 from mnobench.identity.digests import digest
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.predict import check_shape
+from mnobench.scoring.rollouts import validation_error
+
+Objective = Callable[[Samples], Tensor]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,7 +35,15 @@ class Trainer(Training):
         return TrainingLoss(self.recipe.loss, self.samples, self.problem.v)
 
     def error(self, model: nn.Module) -> float:
+        if self.problem.rollout:
+            return validation_error(Fitted(model, self.problem), self.validation)
         return Fitted(model).losses(self.validation, self._loss).mean().item()
+
+    def _objective(self, model: nn.Module, own: Objective | None) -> Objective:
+        def usual(batch: Samples) -> Tensor:
+            return self._loss(check_shape(model(batch.inputs), batch.y), batch.y).mean()
+
+        return own or usual
 
     def minimize(
         self,
@@ -42,9 +53,6 @@ class Trainer(Training):
         after_step: Callable[[], None] | None = None,
         objective: Callable[[Samples], Tensor] | None = None,
     ) -> None:
-        def usual(batch: Samples) -> Tensor:
-            return self._loss(check_shape(model(batch.inputs), batch.y), batch.y).mean()
-
         def around() -> Surroundings:
             callbacks = {"penalty": penalty, "after_step": after_step, "objective": objective}
             return Surroundings(model, callbacks, self.session.package)
@@ -53,7 +61,7 @@ class Trainer(Training):
         loop = Loop(
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,
-            objective or usual,
+            self._objective(model, objective),
             gain=self._loss.gain,
             penalty=penalty,
             after_step=after_step,

@@ -69,7 +69,8 @@ class Bounder:
         )
         measurement, train = found or bound.measurement, None
         plain_risk = found is not None and (bound.quantity, bound.over) == ("risk", "all")
-        if plain_risk and bound.loss and self._fitted.seen is not None:
+        fitted_to_it = self._fitted.seen is not None and not self._dataset.problem.rollout
+        if plain_risk and bound.loss and fitted_to_it:
             train = self._train_loss(trial, subject, bound.loss)
         ranks = plain_risk and (bound.kind, bound.loss) == ("certificate", CLIPPED_REL_L2)
         ceiling = bound.ceiling or (bound.loss.ceiling if bound.loss else None)

@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mnobench.api import Model, Quantised, Samples
+from mnobench.api import Model, Problem, Quantised, Samples
 from mnobench.api.family import SplitName
+from mnobench.api.timeline import Timeline
 from mnobench.errors import NotApplicable
+from mnobench.scoring.blowups import contained
 from mnobench.scoring.predict import check_shape, functions_per_call, predict
 
 UNKNOWN_TRAINING = (
@@ -26,11 +28,18 @@ class Fitted:
     iid_training = False
     """Whether it was fitted to independent draws. The held-out ones may be so regardless."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, problem: Problem | None = None) -> None:
+        """With the `problem` of a rollout, a blow-up is a result and no fault."""
         self.model: Model = model
+        self.frame_nodes = Timeline.of(problem.v).frame.size if problem and problem.rollout else 0
 
     def predict(self, samples: Samples) -> Tensor:
-        """[A, U, Q, C]. The model gets the inputs alone."""
+        """[A, U, Q, C], as it is scored."""
+        prediction = self._answer(samples)
+        return contained(prediction, samples, self.frame_nodes) if self.frame_nodes else prediction
+
+    def _answer(self, samples: Samples) -> Tensor:
+        """The model gets the inputs alone."""
         return check_shape(predict(self.model, samples.inputs), samples.y)
 
     def predictions(self, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:

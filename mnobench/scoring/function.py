@@ -50,12 +50,12 @@ def evaluating(function: object) -> Iterator[None]:
 
 class Function(Fitted):
     def __init__(self, function: Callable[[Inputs], Any], dataset: Dataset) -> None:
-        super().__init__(_Adapter(function, dataset.spec.problem.v))
+        super().__init__(_Adapter(function, dataset.spec.problem.v), dataset.spec.problem)
         self._dataset = dataset
 
-    def predict(self, samples: Samples) -> Tensor:
-        prediction = super().predict(samples)
-        if at := first_not_finite(prediction):
+    def _answer(self, samples: Samples) -> Tensor:
+        prediction = super()._answer(samples)
+        if not self.frame_nodes and (at := first_not_finite(prediction)):
             raise InputError(f"predict's result: NaN or infinity {self._place(samples.ids[at])}")
         return prediction
 

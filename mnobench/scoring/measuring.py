@@ -55,7 +55,8 @@ class Measurer:
             split = split.at_points_of(self._dataset.split("train"))
         if model is self._answers.fitted.model:
             return self._answers.on(split)
-        return (pair for block in split.blocks() for pair in Fitted(model).predictions(block))
+        other = Fitted(model, self._dataset.problem)
+        return (pair for block in split.blocks() for pair in other.predictions(block))
 
     def _find_losses(
         self, model: Model, loss: Loss, points: str, ood: bool

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.rollouts import Follower
 from mnobench.scoring.witness import BATCH_DEPENDENT
 
 _TINY = 0.05  # of the median norm of the targets
@@ -46,8 +47,13 @@ def standard_error(by_operator: Tensor) -> float:
 
 
 def score(
-    fitted: Fitted, blocks: Iterable[Samples], space: Space, metrics: Sequence[Part[Metric]]
+    fitted: Fitted,
+    blocks: Iterable[Samples],
+    space: Space,
+    metrics: Sequence[Part[Metric]],
+    follow: Callable[[Tensor, Samples], None] | None = None,
 ) -> Scores:
+    """`follow` is shown each piece after its prediction."""
     scores = Scores()
     collected: dict[str, list[Tensor]] = defaultdict(list)
     operators: list[int] = []
@@ -59,6 +65,8 @@ def score(
         for prediction, piece in fitted.predictions(block):
             if not prediction.isfinite().all():
                 raise NumericalError("the model predicts NaN or infinity")
+            if follow:
+                follow(prediction, piece)
             norms = torch.stack([vector_norm(v, dim=2) for v in (prediction - piece.y, piece.y)])
             scores.norms.append(vector_norm(norms, dim=3).flatten(1))
             scores.channels = scores.channels + norms.square().sum((1, 2))
@@ -152,16 +160,21 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
                     extra[name].append(values.double().flatten().cpu())
             yield block
 
-    test = score(fitted, test_blocks(), space, metrics)
-    ood = score(
-        fitted, () if fitted.lacks("ood") else dataset.split("ood").blocks(), space, metrics
+    follower, shifted = (
+        Follower(dataset.problem) if fitted.frame_nodes else None for _ in range(2)
     )
+    test = score(fitted, test_blocks(), space, metrics, follower)
+    ood_blocks = () if fitted.lacks("ood") else dataset.split("ood").blocks()
+    ood = score(fitted, ood_blocks, space, metrics, shifted)
     warnings = [
-        *dataset.spec.family.component.caveats(),
+        *dataset.spec.caveats(),
         *fitted.warnings(),
         *_tiny_targets(torch.cat(test.norms, 1)),
         *_ruling_channel(test.channels, space),
     ]
+    if shifted and ood.values and (course := shifted.course()).blow_ups:
+        count = sum(course.blow_ups.values())
+        warnings.append(f"{count:,} of the {course.trajectories:,} trajectories of ood blew up")
     if shared:
         warnings.append(
             f"{shared:,} test samples are also in the training data, so errors are too low"
@@ -177,6 +190,7 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
         "ood_metrics": ood.values,
         "test_fingerprint": (moments[1:] / moments[0]).tolist(),
         "test_sketch": ((signs * projections).sum(0) / (moments[2].sqrt() or 1)).tolist(),
+        "rollout": follower and follower.course().model_dump(),
         "warnings": warnings,
     }
 

@@ -60,4 +60,5 @@ def _points_per_call(model: nn.Module) -> int:
 
 
 def functions_per_call(model: nn.Module, inputs: Inputs) -> int:
-    return max(1, _points_per_call(model) // (inputs.x.shape[2] + inputs.u.shape[2]))
+    held = getattr(model, "points_held", lambda _: inputs.x.shape[2] + inputs.u.shape[2])
+    return max(1, _points_per_call(model) // held(inputs))

@@ -26,7 +26,7 @@ class Predictions(Fitted):
     """It answers for the very samples that were exported, and for no others."""
 
     def __init__(self, file: PredictionFile, dataset: Dataset) -> None:
-        super().__init__(_Absent())
+        super().__init__(_Absent(), dataset.spec.problem)
         self._file, self._dataset = file, dataset
         self._answers: dict[bytes, Tensor] = {}
         self._losses: dict[SplitName, Tensor] = {}
@@ -46,7 +46,7 @@ class Predictions(Fitted):
         if not len(split):
             raise file.error(f'it has {name}/y, but "{self._dataset.spec.label}" has no such split')
         values = file.predictions(name, (len(split), *split.first(1).y.shape[1:]), space)
-        if at := first_not_finite(values):
+        if not self.frame_nodes and (at := first_not_finite(values)):
             raise file.error(f"{name}/y: NaN or infinity for the sample {list(at)}, counted from 0")
         stored = file.inputs(name)
         start, exact, losses = 0, True, []
@@ -62,7 +62,7 @@ class Predictions(Fitted):
         self._losses[name] = torch.cat(losses)
         return exact
 
-    def predict(self, samples: Samples) -> Tensor:
+    def _answer(self, samples: Samples) -> Tensor:
         try:
             answers = [self._answers[key] for key in _keys(samples)]
         except KeyError:

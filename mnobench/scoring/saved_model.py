@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from mnobench.api import Band, Inputs, Model, Problem, Space
+from mnobench.api.timeline import Timeline
 from mnobench.errors import InputError
 from mnobench.scoring.predict import predict
 from mnobench.scoring.shapes import reshaped
@@ -50,6 +51,37 @@ class SavedModel:
         inputs = self._inputs(u, alpha, x, text)
         self._check_alpha(inputs.alpha)
         return predict(self.model, inputs)
+
+    def rollout(
+        self,
+        *,
+        u: ArrayLike,
+        alpha: ArrayLike | None = None,
+        steps: int | None = None,
+        text: Sequence[str] | None = None,
+    ) -> Tensor:
+        """The frames [A, U, steps, Q, C] that follow `u`, for a model of a card with `rollout`.
+
+        `u` and `alpha` are as for `predict`; with a `history`, u has its frames, oldest first.
+        `steps` is by default the card's horizon. A trajectory is NaN once it has overflowed.
+        """
+        if (rollout := self.problem.rollout) is None:
+            raise InputError("this model does not step in time. Its card needs the key `rollout`")
+        steps = rollout.horizon if steps is None else steps
+        if not isinstance(steps, int | np.integer) or isinstance(steps, bool) or steps < 1:
+            raise InputError(f"steps: expected a whole number of 1 or more, got {steps!r}")
+        assert rollout.horizon
+        steps = int(steps)
+        timeline = Timeline.of(self.problem.v)
+        inputs = self._inputs(u, alpha, timeline.points(steps), text)
+        self._check_alpha(inputs.alpha)
+        if steps > rollout.horizon:
+            message = f"this model's guarantees cover {rollout.horizon:,} steps, not {steps:,}"
+            warnings.warn(message, stacklevel=2)
+        frames = predict(self.model, inputs).unflatten(2, (steps, -1))
+        if count := int(frames[:, :, -1].isnan().flatten(2).any(2).sum()):
+            warnings.warn(f"{count:,} of the trajectories blew up, and end in NaN", stacklevel=2)
+        return frames
 
     def band(
         self,

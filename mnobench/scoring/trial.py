@@ -43,6 +43,11 @@ S = TypeVar("S", bound=Structure)
 
 _PARTS = (Activation, Factor, Kernel, KernelLayer, Layers, Window)
 
+ONE_STEP = (
+    "the model is fitted to single steps, and a bound on one step says nothing of a rollout. "
+    "`holdout` certifies whole rollouts"
+)
+
 _MIN_CALIBRATION = 16  # operators; fewer give poor scales
 
 
@@ -84,6 +89,8 @@ class BoundView(Trial):
     def _require_known_training(self) -> None:
         if self._fitted.seen is None:
             raise NotApplicable(UNKNOWN_TRAINING)
+        if self._dataset.problem.rollout:
+            raise NotApplicable(ONE_STEP)
 
     def independent_units(self, *, ood: bool = False) -> str:
         problem = self.problem
@@ -142,8 +149,8 @@ class BoundView(Trial):
             raise NotApplicable(f"{need}, but fitting changed the model's features")
 
     def losses(self, model: Model, samples: Samples, loss: Loss) -> Tensor:
-        losses = (self._fitted if model is self.model else Fitted(model)).losses(samples, loss)
-        return within_range(losses, loss)
+        fitted = self._fitted if model is self.model else Fitted(model, self._dataset.problem)
+        return within_range(fitted.losses(samples, loss), loss)
 
     def holdout(self, n_alpha: int | None = None) -> Samples:
         samples = self._held_out(n_alpha, start=0, ood=False).read()
@@ -186,7 +193,7 @@ class BoundView(Trial):
                 raise NotApplicable(f"the family has no more {unit}s to hold out")
             some = f"independent {unit}s of ood beside its test" if ood else f"held-out {unit}s"
             raise NotApplicable(f"needs {some}, and none are set aside")
-        if reason := self._fitted.lacks("holdout"):
+        if reason := self._fitted.lacks("holdout") or dataset.spec.cut_short(split.request.split):
             raise NotApplicable(reason)
         return split
 
@@ -202,7 +209,7 @@ class BoundView(Trial):
 
     def validated(self) -> Iterator[tuple[Tensor, Samples]]:
         dataset = self._dataset
-        if reason := self._fitted.lacks("validation"):
+        if reason := self._fitted.lacks("validation") or dataset.spec.cut_short("validation"):
             raise NotApplicable(reason)
         if self._fitted.seen is not None and count_shared(dataset.validation, dataset.train):
             raise NotApplicable("needs validation samples apart from the training ones")

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from mnobench.registry import Registry
 from mnobench.suite.budgets import overruled
 from mnobench.suite.configure import configure
 from mnobench.suite.document import read_yaml, refuse_data_file
+from mnobench.suite.rollouts import Cutter
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.validation import Place, brief, merge, tidy, validate
 
@@ -43,7 +45,26 @@ class DatasetSpec:
     card: Card
     family: Part[Family]
     problem: Problem
+    """As it is scored, which on a card with `rollout` is not as the family states it."""
     place: Place
+    cutter: Cutter | None = None
+
+    @property
+    def source(self) -> Problem:
+        """The problem that the family's own samples belong to."""
+        return self.cutter.source if self.cutter else self.problem
+
+    def caveats(self) -> list[str]:
+        return [*self.family.component.caveats(), *(self.cutter.caveats() if self.cutter else ())]
+
+    def cut_short(self, split: SplitName) -> str | None:
+        """Why the trajectories of a split say nothing of a whole rollout."""
+        if self.cutter is None or (steps := self.cutter.steps)[split] == steps["test"]:
+            return None
+        return (
+            f"needs {split} trajectories of the whole horizon of {steps['test']:,} steps, and they "
+            f"have {steps[split]:,}"
+        )
 
     @property
     def names(self) -> tuple[str, str]:
@@ -68,14 +89,14 @@ class DatasetSpec:
         requests = [self.request(s, 0) for s in ("train", "validation", "holdout", "test")]
         noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
         described = (card.family, card.settings, card.revision, noise, requests, files)
-        return digest(*described, *sorted(self.corrections))
+        return digest(*described, *sorted(self.corrections), *filter(None, [card.rollout]))
 
     def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         """All of one split. Test operators are the same for every seed."""
         card, available = self.card, self.family.component.size(split)
         operators, functions = {
             "train": (card.n_alpha, card.n_u),
-            "validation": (card.n_validation, None),
+            "validation": (card.n_validation, 1 if card.rollout and available is None else None),
             "holdout": (card.n_holdout, None),
             "test": (card.n_test, card.n_u_test),
             "ood": (card.n_test and min(card.n_test, _DEFAULT_SIZES["ood"][0]), card.n_u_test),
@@ -201,38 +222,50 @@ def resolve_datasets(registry: Registry, sweep: CardSweep) -> Iterator[DatasetSp
         for point in itertools.product(*sweep.values.values())
     ]
     family = configure(registry, "family", cards[0].family, cards[0].settings, sweep.settings_place)
-    with (sweep.settings_place / "settings").blamed():
+    settings, rollout, cutter = family.settings, cards[0].rollout, None
+    with (sweep.settings_place / "settings").blamed(), _setting_up(family):
+        if rollout:
+            family = replace(family, component=family.component.for_rollout(rollout))
         problem = _problem(family)
     with sweep.place.blamed():
         problem = _with_groups(problem, cards[0])
+    if rollout:
+        with (sweep.place / "rollout").blamed(), _setting_up(family):
+            cutter = Cutter.plan(family.component, problem, rollout)
+        problem = cutter.problem
     varied = [key for key, values in sweep.values.items() if len(values) > 1]
     for card in cards:
         point = ",".join(f"{key}={getattr(card, key)}" for key in varied)
         name = card.name or family.name
         dataset = DatasetSpec(
             label=f"{name}[{point}]" if point else name,
-            card=replace(card, name=name, family=family.name, settings=family.settings),
+            card=replace(card, name=name, family=family.name, settings=settings),
             family=family,
             problem=problem,
             place=sweep.place,
+            cutter=cutter,
         )
         with sweep.place.blamed():
             _check_sizes(dataset)
         yield dataset
 
 
-def _problem(family: Part[Family]) -> Problem:
+@contextmanager
+def _setting_up(family: Part[Family]) -> Iterator[None]:
     try:
         with isolated(), family.noting_reads():
-            problem = family.component.problem()
+            yield
     except MnobenchError:
         raise
     except (Exception, SystemExit) as error:  # a size beyond all memory, or a fault in a plugin
         reason = f"{type(error).__name__}: {error}".splitlines()[0]
         raise InputError(f'the family "{family.name}" cannot be set up: {reason}') from error
-    if not isinstance(problem, Problem):
+
+
+def _problem(family: Part[Family]) -> Problem:
+    if not isinstance(problem := family.component.problem(), Problem):
         raise InputError(f'`problem` of the family "{family.name}" must return a Problem')
-    return problem
+    return replace(problem, rollout=None)  # an export has it, but only a card can ask for it
 
 
 def _with_groups(problem: Problem, card: Card) -> Problem:

@@ -22,7 +22,7 @@ from mnobench.suite.validation import Place, brief, tidy, validate
 
 log = logging.getLogger("mnobench")
 
-STANDARD_METRICS = ("rel_l2", "mse")  # every record has them
+STANDARD_METRICS = ("rel_l2", "mse")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +56,13 @@ def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: 
         raise InputError(f'--set: expected a key of a card{_also(keys)}, got "{other[0]}"')
     suite = validate(Suite, {"bounds": [], **given}, place)
     registry = with_files(Registry.installed(), suite.plugins, place / "plugins")
+    dataset = card if ready else _only_dataset(registry, suite, place)
     return Exam(
-        dataset=card if ready else _only_dataset(registry, suite, place),
+        dataset=dataset,
         seed=validate(Card, {"seed": seed}, place).seed,
         bounds=read_bounds(registry, suite.bounds, place),
-        metrics=read_metrics(registry, suite, place),
-        rank_by=suite.rank_by,
+        metrics=read_metrics(registry, suite, place, dataset),
+        rank_by=ranking_metric(suite, dataset),
         delta=suite.delta,
     )
 
@@ -114,15 +115,26 @@ def read_bounds(
     return tuple(parts)
 
 
-def read_metrics(registry: Registry, suite: Suite, place: Place) -> tuple[Part[Metric], ...]:
+def ranking_metric(suite: Suite, dataset: DatasetSpec) -> str:
+    return suite.rank_by or usual_metrics(dataset)[0]
+
+
+def usual_metrics(dataset: DatasetSpec) -> tuple[str, ...]:
+    """Those that every record of it has."""
+    return ("rollout", *STANDARD_METRICS, "spectrum") if dataset.cutter else STANDARD_METRICS
+
+
+def read_metrics(
+    registry: Registry, suite: Suite, place: Place, dataset: DatasetSpec
+) -> tuple[Part[Metric], ...]:
     parts = _parts(registry, "metrics", suite.metrics, place)
     labels = [part.label for part in parts]
     known = [*labels, *(entry.name for entry in registry.entries("metric"))]
-    ranked = any(f"{suite.rank_by}_".startswith(f"{label}_") for label in labels)
-    if not ranked and suite.rank_by not in known:
-        hint = suggest(suite.rank_by, known)
-        raise (place / "rank_by").error(f'no metric is named "{suite.rank_by}".{hint}')
-    needed = dict.fromkeys([*STANDARD_METRICS, *([] if ranked else [suite.rank_by])])
+    rank_by = ranking_metric(suite, dataset)
+    ranked = any(f"{rank_by}_".startswith(f"{label}_") for label in labels)
+    if not ranked and rank_by not in known:
+        raise (place / "rank_by").error(f'no metric is named "{rank_by}".{suggest(rank_by, known)}')
+    needed = dict.fromkeys([*usual_metrics(dataset), *([] if ranked else [rank_by])])
     added = [configure(registry, "metric", n, {}, place, n) for n in needed if n not in labels]
     return (*added, *parts)
 

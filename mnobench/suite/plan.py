@@ -18,7 +18,14 @@ from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.budgets import layered
 from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
-from mnobench.suite.exam import Exam, check_unique, read_bounds, read_metrics
+from mnobench.suite.exam import (
+    Exam,
+    check_unique,
+    ranking_metric,
+    read_bounds,
+    read_metrics,
+    usual_metrics,
+)
 from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, configure_model, resolve_model
@@ -106,7 +113,8 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
     known = [*written, *(Path(name).stem for name in written)]
     known += [name for dataset in datasets for name in dataset.names]
     models = list(_models(registry, suite, known, place))
-    metrics = read_metrics(registry, suite, place)
+    kinds = {usual_metrics(dataset): dataset for dataset in datasets}
+    metrics = {kind: read_metrics(registry, suite, place, one) for kind, one in kinds.items()}
     cells: list[Cell] = []
     for dataset, model, entrant in _pairs(datasets, models, suite, place):
         for seed in suite.seeds:
@@ -118,8 +126,8 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
                 model=entrant,
                 seed=seed,
                 bounds=model.bounds,
-                metrics=metrics,
-                rank_by=suite.rank_by,
+                metrics=metrics[usual_metrics(dataset)],
+                rank_by=ranking_metric(suite, dataset),
                 delta=suite.delta,
             )
             cells.append(cell)
@@ -223,7 +231,17 @@ def _pairs(
         for model in chosen:
             if (key := (digest(training), model.place)) not in entrants:
                 entrants[key] = resolve_model(model.part, model.entry, training, suite, model.place)
+            _check_recipes(entrants[key], dataset, model.place)
             yield dataset, model, entrants[key]
+
+
+def _check_recipes(entrant: Entrant, dataset: DatasetSpec, place: Place) -> None:
+    for recipe in (candidate.recipe for candidate in entrant.candidates):
+        if (recipe.unroll > 1 or recipe.input_noise) and not dataset.cutter:
+            raise place.error(
+                "`training.unroll` and `training.input_noise` are for cards with `rollout`, and "
+                f'"{dataset.label}" has none'
+            )
 
 
 def _training(keys: Mapping[str, Any], owner: Place) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from mnobench.api.family import Points
+from mnobench.api.rollout import Rollout
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole, added
 from mnobench.errors import InputError
 
@@ -78,11 +79,14 @@ class Card(_Entry):
     n_u_test: Size | None = None
     seed: Seed = 0
     groups: Groups | None = added(None)
+    rollout: Rollout | None = added(None)
     training: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.outliers and self.outlier_size is None:
             raise ValueError("outliers: needs `outlier_size`, in the units of the targets")
+        if self.rollout and (self.n_x or self.points != "shared"):
+            raise ValueError("rollout: a step needs whole frames, so leave out `n_x` and `points`")
 
     @property
     def noise_proxy(self) -> float:
@@ -130,7 +134,7 @@ class Suite(_Entry):
     models: list[Any] = field(default_factory=list)
     bounds: list[Any] | None = None
     metrics: list[Any] = field(default_factory=list)
-    rank_by: Label = "rel_l2"
+    rank_by: Label | None = None
     training: dict[str, Any] = field(default_factory=dict)
     parameters: Count | None = None
     trials: Count = 1

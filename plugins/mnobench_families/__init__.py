@@ -28,11 +28,22 @@ _COMPONENTS = {
         "2D incompressible flow of varying viscosity and forcing.",
     ),
 }
+_NEWER = {
+    "dynamics": ("dynamics:Dynamics", "Linear terms, convection and reaction in 1D to 3D."),
+    "kolmogorov": ("kolmogorov:Kolmogorov", "Forced 2D turbulence, as vorticity over time."),
+    "gray-scott": ("gray_scott:GrayScott", "Two reacting species that form patterns."),
+}
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(kind="family", name=name, target=f"{__name__}.{target}", summary=summary)
-        for name, (target, summary) in _COMPONENTS.items()
+        Component(
+            kind="family",
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            gives_way=name in _NEWER,
+        )
+        for name, (target, summary) in (_COMPONENTS | _NEWER).items()
     ]

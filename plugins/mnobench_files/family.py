@@ -1,15 +1,17 @@
 """The family `file`."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from mnobench import InputError
-from mnobench.api import Count, Split, added
+from mnobench.api import Count, Family, Rollout, Split, added
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.formats.containers import Container
 from mnobench_files.formats.netcdf import files_of
@@ -34,6 +36,7 @@ from mnobench_files.layouts.operators import Reading, check_traits, with_alpha
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.signs import warning_signs
 from mnobench_files.layouts.sources import ROLES, Gatherer
+from mnobench_files.one_trajectory import OneTrajectory
 from mnobench_files.presets import recognise, unused
 from mnobench_files.splitting.division import Division
 from mnobench_files.splitting.splits import Divider
@@ -79,6 +82,8 @@ class FileFamily(FiniteFamily):
     encoding: str | None = added(None)
     """These two are for CSV files, as in `table`."""
 
+    _whole: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         for role in ROLES if self.y else ():
             object.__setattr__(self, role, getattr(self, role) or getattr(self.y[0], role))
@@ -88,17 +93,35 @@ class FileFamily(FiniteFamily):
         if self.alpha is not None and self.alpha_by_file:
             raise ValueError("alpha and alpha_by_file exclude each other")
 
+    def for_rollout(self, rollout: Rollout) -> Family:
+        if self.input_frames or self.score_inputs:
+            raise InputError(
+                "input_frames and score_inputs have no effect on a card with `rollout`, whose "
+                "`history` says how many frames a model is given"
+            )
+        whole = _Trajectories(**{name: getattr(self, name) for name in _SETTINGS})
+        if not any(layout.export for _, layout in whole._readings[0]):
+            pool, test, ood = whole.pools
+            if len(pool) == 1 and test is None and ood is None:
+                return OneTrajectory(source=whole, rollout=rollout)
+        return whole
+
+    @property
+    def _members(self) -> list[Member]:
+        exported = any(layout.export for _, layout in self._readings[0])
+        pools = [pool for pool, _ in self.division.rows.values()] if exported else self.pools
+        return [member for pool in filter(None, pools) for member in pool.members]
+
     def files(self) -> Iterable[Path]:
-        paths = list(super().files())
-        members = [member for pool, _ in self.division.rows.values() for member in pool.members]
+        paths, members = list(super().files()), self._members
         linked = {path for m in members for found in m.container.linked.values() for path in found}
         named = [*paths, *filter(None, map(sidecar, paths)), *sorted(linked)]
         return dict.fromkeys(file for path in named for file in files_of(path))
 
     @cached_property
     def _readings(self) -> list[list[Reading]]:
-        fields = (*self.u, *self.y, *(self.alpha or ()))
-        wanted = tuple(key for field in fields for key in (field.key, *field.point_keys))
+        arrays = (*self.u, *self.y, *(self.alpha or ()))
+        wanted = tuple(key for field in arrays for key in (field.key, *field.point_keys))
         dialect = Dialect(wanted, self.decimal, self.encoding)
         gatherers = map(Gatherer, ROLES, self._paths, [dialect] * len(ROLES))
         return [[self._read(each, i) for i in range(len(each.paths))] for each in gatherers]
@@ -135,7 +158,7 @@ class FileFamily(FiniteFamily):
     def _within_horizon(self, train: Reading, test: Reading) -> Reading:
         """Time is a coordinate here, so a model knows nothing of later frames."""
         file, layout = test
-        if not (layout.longer_test and train[1].longer_test) or "t" in self.slice:
+        if not (layout.longer_test and train[1].longer_test) or "t" in self.slice or self._whole:
             return test
         frames, own = (each[layout.y[0].key].shape[1] for each in (train[0], file))
         if own <= frames:
@@ -181,6 +204,7 @@ class FileFamily(FiniteFamily):
             input_frames=self.input_frames,
             score_inputs=self.score_inputs,
             frames=layout.frames,
+            whole=self._whole,
         )
         return Member(file, replace(layout, grid=grid), selection, self._origins)
 
@@ -239,6 +263,14 @@ class FileFamily(FiniteFamily):
         return division
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Trajectories(FileFamily):
+    """The same files with all their frames in y."""
+
+    _whole: ClassVar[bool] = True
+
+
+_SETTINGS = [setting.name for setting in dataclasses.fields(FileFamily)]
 _STEP = ("[0, -1]", "[1, null]")
 _DEPENDENT = "the file says that its rows are not independent"
 
@@ -281,5 +313,6 @@ def _single(member: Member) -> InputError:
     first, second = (f"{{key: {y.field.key}, axes: {axes}, slice: {{sample: {s}}}}}" for s in _STEP)
     return InputError(
         f"{member.path}: it holds one trajectory, and one sample is too few to train and test on. "
-        f"Add other files or, to learn one step of it, give `u: {first}` and `y: {second}`"
+        "Add other files, or give the card `rollout: {horizon: 10}` to split it in time. To score "
+        f"single steps, give `u: {first}` and `y: {second}`"
     )

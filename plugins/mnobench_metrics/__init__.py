@@ -15,11 +15,21 @@ _COMPONENTS = {
     "worst_operator": ("tails:WorstOperator", "Relative L2 error of the worst test operator."),
     "p95": ("tails:Percentile", "The 95th percentile of the relative L2 error."),
 }
+_NEWER = {
+    "rollout": ("rollouts:RolloutError", "Geometric mean over time of the relative L2 error."),
+    "spectrum": ("rollouts:Spectrum", "Relative error of the time-averaged spatial spectrum."),
+}
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(kind="metric", name=name, target=f"{__name__}.{target}", summary=summary)
-        for name, (target, summary) in _COMPONENTS.items()
+        Component(
+            kind="metric",
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            gives_way=name in _NEWER,
+        )
+        for name, (target, summary) in (_COMPONENTS | _NEWER).items()
     ]

@@ -10,6 +10,19 @@ from mnobench.api import Count, Metric, NotApplicable, Space
 from mnobench_metrics.frames import even_step, frame_axes, frames
 
 
+def energies(values: Tensor, space: Space) -> tuple[Tensor, Tensor]:
+    """The energy [A, U, K] of each spatial mode, averaged over times and channels, and |k|^2."""
+    axes = [nodes for _, nodes in frame_axes(space)]
+    if any(len(nodes) > 1 and even_step(nodes) is None for nodes in axes):
+        raise NotApplicable("needs outputs on an evenly spaced grid")
+    sizes = [len(nodes) for nodes in axes]
+    fields = frames(values, space).unflatten(-1, sizes)
+    modes = torch.fft.fftn(fields, dim=tuple(range(3, fields.ndim)), norm="forward")
+    energy = (modes.real.square() + modes.imag.square()).mean(2).flatten(2)
+    cycles = [torch.arange(n).minimum(n - torch.arange(n)) for n in sizes]
+    return energy, torch.cartesian_prod(*cycles).reshape(-1, len(sizes)).square().sum(1)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Fourier(Metric):
     """The root mean square of the error's low, middle and high spatial wavenumbers.
@@ -29,15 +42,7 @@ class Fourier(Metric):
             raise ValueError(f"expected mid below high, got {self.mid} and {self.high}")
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
-        axes = [nodes for _, nodes in frame_axes(space)]
-        if any(len(nodes) > 1 and even_step(nodes) is None for nodes in axes):
-            raise NotApplicable("needs outputs on an evenly spaced grid")
-        sizes = [len(nodes) for nodes in axes]
-        error = frames(prediction - y, space).unflatten(-1, sizes)
-        modes = torch.fft.fftn(error, dim=tuple(range(3, error.ndim)), norm="forward")
-        energy = (modes.real.square() + modes.imag.square()).mean(2).flatten(2)
-        cycles = [torch.arange(n).minimum(n - torch.arange(n)) for n in sizes]
-        squares = torch.cartesian_prod(*cycles).reshape(-1, len(sizes)).square().sum(1)
+        energy, squares = energies(prediction - y, space)
         band = (squares >= self.mid**2).long() + (squares >= self.high**2)
         return energy.new_zeros(*y.shape[:2], 3).index_add_(2, band, energy)
 

@@ -15,11 +15,22 @@ _COMPONENTS = {
     "koopman": ("koopman:Koopman", "The network of [MDNP], with injective smooth layers."),
     "mlp": ("mlp:Perceptron", "A plain ReLU network from the sensors to the output nodes."),
 }
+_NEWER = {
+    "persistence": ("persistence:Persistence", "The input, unchanged: the baseline of rollouts."),
+    "resnet": ("resnet:ResNet", "A dilated residual network of convolutions, in 1D to 3D."),
+    "unet": ("unet:UNet", "A U-Net, in 1D to 3D."),
+}
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(kind="architecture", name=name, target=f"{__name__}.{target}", summary=summary)
-        for name, (target, summary) in _COMPONENTS.items()
+        Component(
+            kind="architecture",
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            gives_way=name in _NEWER,
+        )
+        for name, (target, summary) in (_COMPONENTS | _NEWER).items()
     ] + kernels.COMPONENTS

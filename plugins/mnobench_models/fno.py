@@ -10,16 +10,12 @@ from torch import Tensor, nn
 from mnobench.api import (
     Architecture,
     Count,
-    Features,
     Fraction,
     Inputs,
-    Interpolator,
-    Model,
     NotApplicable,
     Problem,
-    Recipe,
 )
-from mnobench_models.grids import OnGrid, common_axes, ticks
+from mnobench_models.grids import GridModel, batch_bytes
 
 # Of the package's initial spectral weights. At full size, the modes that the data say little about
 # keep their random values and cost accuracy on new inputs.
@@ -52,52 +48,27 @@ class FNO(Architecture):
 
     def working_bytes(self, problem: Problem, functions: int) -> int:
         """The fields that one batch of the default size keeps for its backward pass."""
-        common, v = common_axes(problem.u, problem.v), problem.v
-        sizes = [n for axis, n in zip(v.axes, v.grid or (), strict=False) if axis.name in common]
-        floats = math.prod(sizes) * self.width * (8 * self.depth + 8) + 3 * v.size * v.channels
-        return 4 * min(functions, Recipe().batch) * floats
+        return batch_bytes(problem, functions, self.width * (8 * self.depth + 8))
 
 
-class FNOModel(Model):
-    position: Tensor
-
+class FNOModel(GridModel):
     def __init__(self, problem: Problem, settings: FNO) -> None:
-        super().__init__()
-        v, common = problem.v, common_axes(problem.u, problem.v)
-        if v.grid is None or not v.axes:
-            raise NotApplicable("needs outputs on a grid")
-        self._along = [d for d, axis in enumerate(v.axes) if axis.name in common]
-        if not self._along:
-            raise NotApplicable("needs u and the output to be functions on a common axis")
-        self._across = [d for d in range(len(v.axes)) if d not in self._along]
-        self._outputs = [*(v.grid[d] for d in self._across), v.channels]
-        axes, sizes = [v.axes[d] for d in self._along], [v.grid[d] for d in self._along]
-        grid = {axis.name: ticks(v)[axis.name] for axis in axes}
-
-        self.features, self.interpolate = Features(problem), Interpolator(v)
-        self.u = OnGrid(problem.u, grid, common)
-        alpha = OnGrid(problem.alpha, grid, common & common_axes(problem.alpha, v))
-        self.alpha = alpha if alpha.channels else None
-        position = []
-        for axis, nodes in zip(axes, torch.meshgrid(*grid.values(), indexing="ij"), strict=True):
-            unit = 2 * (nodes.float() - axis.extent[0]) / (axis.length or 1) - 1
-            position += (
-                [(math.pi * unit).cos(), (math.pi * unit).sin()] if axis.periodic else [unit]
-            )
-        self.register_buffer("position", torch.stack(position), persistent=False)
-
+        super().__init__(problem)
+        axes, sizes = self.axes, self.sizes
         # neuraloperator 2.0 undoes its fftshift with another, which displaces the spectrum of
         # an axis of odd length, except the last. Such an axis repeats its final node.
         self._odd = [dim for dim, size in enumerate(sizes[:-1], start=2) if size % 2]
         # The projection's hidden layer limits the rank of the outputs, so many need a wider one.
         self.network = _network(
             n_modes=tuple(min(2 * settings.modes + 1, size) for size in sizes),
-            in_channels=self.u.channels + len(position) + alpha.channels,
-            out_channels=math.prod(self._outputs),
+            in_channels=self.u.channels
+            + len(self.position)
+            + (self.alpha.channels if self.alpha else 0),
+            out_channels=self.out_channels,
             hidden_channels=settings.width,
             n_layers=settings.depth,
             lifting_channel_ratio=0,
-            projection_channel_ratio=min(4, math.ceil(math.prod(self._outputs) / settings.width)),
+            projection_channel_ratio=min(4, math.ceil(self.out_channels / settings.width)),
             positional_embedding=None,
             use_channel_mlp=settings.channel_mlp,
             channel_mlp_expansion=1.0,
@@ -107,20 +78,10 @@ class FNOModel(Model):
         self.register_load_state_dict_pre_hook(_from_plain_tensors)
 
     def forward(self, inputs: Inputs) -> Tensor:
-        batch, sizes = inputs.u.shape[:2], self.position.shape[1:]
-        parts = [self.u(self.features.u(inputs)), self.position]
-        if self.alpha is not None:
-            parts.append(self.alpha(self.features.alpha(inputs)[:, None]))
-        fields = torch.cat([part.expand(*batch, -1, *sizes) for part in parts], 2).flatten(0, 1)
+        fields = self.stacked(inputs, alpha=True)
         for dim in self._odd:
             fields = torch.cat([fields, fields.narrow(dim, -1, 1)], dim)
-        fields = self.network(fields)[(..., *map(slice, sizes))].unflatten(1, self._outputs)
-
-        # From [B, *across, C, *along] to the order of the nodes, with the channel last.
-        order = [*self._across, len(self._across) + len(self._along), *self._along]
-        nodal = fields.movedim(list(range(1, fields.ndim)), [1 + d for d in order])
-        nodal = nodal.reshape(*batch, -1, self._outputs[-1])
-        return self.features.output(self.interpolate(nodal, inputs.x))
+        return self.answer(self.network(fields)[(..., *map(slice, self.sizes))], inputs)
 
 
 def _network(**settings: Any) -> nn.Module:

@@ -7,7 +7,16 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Interpolator, Space
+from mnobench.api import (
+    Features,
+    Inputs,
+    Interpolator,
+    Model,
+    NotApplicable,
+    Problem,
+    Recipe,
+    Space,
+)
 
 
 def ticks(space: Space) -> dict[str, Tensor]:
@@ -63,3 +72,66 @@ class OnGrid(nn.Module):
             nodal = values.unflatten(-1, (self.interpolate.space.size, -1))
             values, shape = self.interpolate(nodal, self.points), self._shape
         return values.reshape(*batch, *shape, -1).movedim(-1, 2).expand(*batch, -1, *self._grid)
+
+
+class GridModel(Model):
+    """A network on the grid of the outputs, along the axes that u and the output have in common.
+
+    The output's other axes, such as time, are channels of the network. Query points off the grid
+    are interpolated.
+    """
+
+    position: Tensor
+    """[channels, *sizes]: a cosine and a sine for each periodic axis, and [-1, 1] for any other."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        v, common = problem.v, common_axes(problem.u, problem.v)
+        if v.grid is None or not v.axes:
+            raise NotApplicable("needs outputs on a grid")
+        self._along = [d for d, axis in enumerate(v.axes) if axis.name in common]
+        if not self._along:
+            raise NotApplicable("needs u and the output to be functions on a common axis")
+        self._across = [d for d in range(len(v.axes)) if d not in self._along]
+        self._outputs = [*(v.grid[d] for d in self._across), v.channels]
+        self.out_channels = math.prod(self._outputs)
+        self.axes, self.sizes = [v.axes[d] for d in self._along], [v.grid[d] for d in self._along]
+        grid = {axis.name: ticks(v)[axis.name] for axis in self.axes}
+
+        self.features, self.interpolate = Features(problem), Interpolator(v)
+        self.u = OnGrid(problem.u, grid, common)
+        alpha = OnGrid(problem.alpha, grid, common & common_axes(problem.alpha, v))
+        self.alpha = alpha if alpha.channels else None
+        position = []
+        meshes = torch.meshgrid(*grid.values(), indexing="ij")
+        for axis, nodes in zip(self.axes, meshes, strict=True):
+            unit = 2 * (nodes.float() - axis.extent[0]) / (axis.length or 1) - 1
+            position += (
+                [(math.pi * unit).cos(), (math.pi * unit).sin()] if axis.periodic else [unit]
+            )
+        self.register_buffer("position", torch.stack(position), persistent=False)
+
+    def stacked(self, inputs: Inputs, *, alpha: bool) -> Tensor:
+        """u, the position and perhaps alpha as [A * U, channels, *sizes]."""
+        parts = [self.u(self.features.u(inputs)), self.position]
+        if alpha and self.alpha is not None:
+            parts.append(self.alpha(self.features.alpha(inputs)[:, None]))
+        shape = (*inputs.u.shape[:2], -1, *self.sizes)
+        return torch.cat([part.expand(shape) for part in parts], 2).flatten(0, 1)
+
+    def answer(self, fields: Tensor, inputs: Inputs) -> Tensor:
+        """The prediction, from the network's [A * U, out_channels, *sizes]."""
+        fields = fields.unflatten(1, self._outputs)
+        # From [B, *across, C, *along] to the order of the nodes, with the channel last.
+        order = [*self._across, len(self._across) + len(self._along), *self._along]
+        nodal = fields.movedim(list(range(1, fields.ndim)), [1 + d for d in order])
+        nodal = nodal.reshape(*inputs.u.shape[:2], -1, self._outputs[-1])
+        return self.features.output(self.interpolate(nodal, inputs.x))
+
+
+def batch_bytes(problem: Problem, functions: int, channels: int) -> int:
+    """Of fields with so many channels in all, for one batch of the default size."""
+    common, v = common_axes(problem.u, problem.v), problem.v
+    sizes = [n for axis, n in zip(v.axes, v.grid or (), strict=False) if axis.name in common]
+    floats = math.prod(sizes) * channels + 3 * v.size * v.channels
+    return 4 * min(functions, Recipe().batch) * floats

@@ -10,6 +10,7 @@ import sys
 
 from tabulate import tabulate
 
+import against_apebench
 import against_deepxde
 import against_exponax
 import against_sklearn
@@ -18,6 +19,7 @@ import own_costs
 
 MEASURES = {
     "deepxde": against_deepxde.rows,
+    "apebench": against_apebench.rows,
     "arithmetic": own_costs.arithmetic,
     "points": own_costs.points,
     "exponax": against_exponax.rows,

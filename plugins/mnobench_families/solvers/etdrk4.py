@@ -1,4 +1,4 @@
-"""Exponential time differencing of fourth order, with Krogstad's stages."""
+"""Exponential time differencing of fourth order with Krogstad's stages, and with two stages."""
 
 import math
 from collections.abc import Callable
@@ -84,3 +84,28 @@ class ETDRK4:
             self._late = late
         self.state, self._slope = v, slope
         return v
+
+
+class ETDRK2:
+    """The scheme of Cox and Matthews with two stages, as APEBench takes it.
+
+    Its weights lose their imaginary parts. With dispersion or advection beside a nonlinear term,
+    it is then only of first order, but APEBench's data are defined by these steps.
+    """
+
+    def __init__(
+        self, state: Tensor, linear: Tensor, nonlinear: Callable[[Tensor], Tensor], dt: float
+    ) -> None:
+        full, phi1, phi2, _ = phi_functions(linear * dt)
+        self._weights = [
+            weight.to(state.dtype) for weight in (full, dt * phi1.real, dt * phi2.real)
+        ]
+        self._nonlinear, self.state = nonlinear, state
+
+    def advance(self, steps: int) -> Tensor:
+        full, euler, correction = self._weights
+        for _ in range(steps):
+            slope = self._nonlinear(self.state)
+            stage = (full * self.state).addcmul_(euler, slope)
+            self.state = stage.addcmul(correction, self._nonlinear(stage).sub_(slope))
+        return self.state

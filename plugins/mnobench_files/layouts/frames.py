@@ -20,7 +20,7 @@ def divide(u: Views, y: Views, selection: Selection) -> tuple[Views, Views]:
     given = {i for source in u for target in y for i in _given(source, target)}
     if selection.score_inputs and not given:
         raise InputError("score_inputs has no effect: no frame of y is an input")
-    if selection.score_inputs or not given:
+    if selection.score_inputs or selection.whole or not given:
         return u, y
     return u, [_without(view, given) if "t" in view.axes else view for view in y]
 

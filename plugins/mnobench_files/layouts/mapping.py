@@ -129,6 +129,8 @@ class Selection:
     score_inputs: bool = False
     frames: int | None = None
     """How many entries along t count as being in the file."""
+    whole: bool = False
+    """Whether y keeps every frame, for a rollout."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,26 @@
+summary: APEBench's scenario for the Kuramoto-Sivashinsky equation on 32 x 32 nodes.
+revision: 1
+family: dynamics
+settings:
+  units: difficulty
+  scheme: apebench
+  nodes: 32
+  dimensions: 2
+  diffusion: -1.2
+  hyperdiffusion: -15
+  gradient_norm: -6
+  warmup: 500
+rollout: {horizon: 100, training_horizon: 50}
+n_alpha: 50
+n_u: 1
+n_validation: 5
+n_holdout: 256
+n_test: 30
+n_u_test: 1
+training: {batch: 20}
+published:
+  source: Koehler, Niedermayr, Westermann and Thuerey, APEBench, arXiv 2411.00180
+  note: >-
+    Read from their chart, to about 0.004. Each is a median over seeds, after 10,000 updates.
+  metrics:
+    rollout: {Conv: 0.48, Res: 0.45, UNet: 0.33, Dil: 0.29, FNO: 0.3}

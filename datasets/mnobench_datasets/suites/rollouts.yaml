@@ -1,0 +1,19 @@
+summary: Rollouts over families of operators in 1D to 3D, each with a certificate and an ood range.
+seeds: [0, 1]
+datasets:
+  - dynamics
+  - {name: dynamics-chaos, training: {input_noise: 0.003}}
+  - {name: dynamics-2d, training: {steps: 500}}
+  - {name: dynamics-3d, training: {steps: 300, batch: 2}}
+  - {name: kolmogorov, training: {steps: 500}}
+  - {name: gray-scott, training: {steps: 500}}
+models:
+  - persistence
+  - {name: resnet, datasets: &plain [dynamics, dynamics-chaos, dynamics-2d, gray-scott]}
+  - {name: unet, datasets: *plain}
+  - {name: resnet, datasets: [dynamics-3d], settings: {width: 8, dilations: [1, 1]}}
+  - {name: resnet, datasets: [kolmogorov], settings: {positions: true}}
+  - {name: fno, settings: {modes: 8}}
+  - {name: mno, datasets: [dynamics, dynamics-chaos]}
+training: {steps: 1000}
+bounds: [holdout, holdout-ood]

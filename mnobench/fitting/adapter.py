@@ -1,0 +1,72 @@
+"""What lets an architecture enter a task that it was not written for.
+
+An adapter stands around the architecture's own model. It states a plain problem for that model,
+recasts the samples to it, and turns the model's answers into those of the task.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+
+from torch import nn
+
+from mnobench.api import Architecture, Features, Model, Problem, Samples, Structure
+from mnobench.errors import NotApplicable
+from mnobench.fitting.trainer import Trainer
+
+
+class Adapter(Model):
+    """Subclasses take the task's problem and the inner model."""
+
+    no_structure: str
+    """Why the bounds that read a model's structure do not apply."""
+
+    def __init__(self, problem: Problem, inner: Model) -> None:
+        super().__init__()
+        self.problem, self.inner = problem, inner
+
+    @classmethod
+    @abstractmethod
+    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool: ...
+
+    @classmethod
+    @abstractmethod
+    def plain(cls, problem: Problem) -> Problem:
+        """The problem of the inner model."""
+
+    @classmethod
+    def functions(cls, problem: Problem, count: int) -> int:
+        """About how many training functions the inner model gets for so many of the task's."""
+        return count
+
+    def calibrate(self, samples: Samples) -> None:
+        """Sets any scales of its own."""
+
+    @abstractmethod
+    def recast(self, samples: Samples) -> Samples:
+        """The task's samples as those of the inner model."""
+
+    def trainer(self, outer: Trainer) -> Trainer:
+        """What the inner model is fitted with."""
+        samples, validation = self.recast(outer.samples), self.recast(outer.validation)
+        plain = self.plain(outer.problem)
+        return replace(outer, problem=plain, samples=samples, validation=validation)
+
+    def structures(self) -> Iterable[Structure]:
+        raise NotApplicable(self.no_structure)
+
+    def count_parameters(self) -> int:
+        inside = {id(parameter) for parameter in self.inner.parameters()}
+        own = sum(p.numel() for p in self.parameters() if id(p) not in inside)
+        return own + self.inner.count_parameters()
+
+
+def calibrate(model: nn.Module, samples: Samples) -> None:
+    """Sets the scales of a model and of all that it holds."""
+    if isinstance(model, Adapter):
+        model.calibrate(samples)
+        calibrate(model.inner, model.recast(samples))
+        return
+    for module in model.modules():
+        if isinstance(module, Features):
+            module.calibrate(samples)

@@ -1,0 +1,66 @@
+"""Builds, fits and restores an architecture's model inside the adapters that a task needs."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch import Tensor
+
+from mnobench.api import Architecture, Model, Problem, Samples
+from mnobench.errors import MnobenchError
+from mnobench.fitting.adapter import Adapter, calibrate
+from mnobench.fitting.stepping import Unrolled
+from mnobench.fitting.trainer import Trainer
+
+_ADAPTERS: tuple[type[Adapter], ...] = (Unrolled,)
+"""From the outside in."""
+_INNER = "inner."
+
+
+@dataclass(frozen=True)
+class Assembly:
+    architecture: Architecture
+    problem: Problem
+
+    @cached_property
+    def _adapter(self) -> type[Adapter] | None:
+        return next((a for a in _ADAPTERS if a.is_needed(self.architecture, self.problem)), None)
+
+    @property
+    def _inner(self) -> "Assembly":
+        assert self._adapter
+        return Assembly(self.architecture, self._adapter.plain(self.problem))
+
+    def build(self, calibration: Samples | None = None) -> Model:
+        """An unfitted model, with its scales set if there are samples to set them on."""
+        if self._adapter:
+            model: Model = self._adapter(self.problem, self._inner.build())
+        elif not isinstance(model := self.architecture.build(deepcopy(self.problem)), Model):
+            got = type(model).__name__
+            raise MnobenchError(f"`build` returned a {got}, which must subclass mnobench.api.Model")
+        if calibration is not None:
+            calibrate(model, calibration)
+        return model
+
+    def fit(self, model: Model, trainer: Trainer) -> None:
+        if isinstance(model, Adapter):
+            self._inner.fit(model.inner, model.trainer(trainer))
+        else:
+            self.architecture.fit(model, trainer)
+
+    def restore(self, state: dict[str, Tensor]) -> Model:
+        if not self._adapter:
+            return self.architecture.restore(deepcopy(self.problem), state)
+        inside = {k.removeprefix(_INNER): t for k, t in state.items() if k.startswith(_INNER)}
+        model = self._adapter(self.problem, self._inner.restore(inside))
+        own = {key: t for key, t in state.items() if not key.startswith(_INNER)}
+        found = model.load_state_dict(own, strict=False)
+        faults = [k for k in found.missing_keys if not k.startswith(_INNER)] + found.unexpected_keys
+        if faults:
+            raise MnobenchError(f"the tensor {faults[0]} is missing or unknown")
+        return model
+
+    def working_bytes(self, functions: int) -> int:
+        if not self._adapter:
+            return self.architecture.working_bytes(deepcopy(self.problem), functions)
+        return self._inner.working_bytes(self._adapter.functions(self.problem, functions))

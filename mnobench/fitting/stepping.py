@@ -1,0 +1,239 @@
+"""Rollouts: a model learns one step, and the core repeats it."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from mnobench.api import Architecture, Inputs, Interpolator, Model, Problem, Samples, Space
+from mnobench.api.data import select
+from mnobench.api.moments import spread_and_mean
+from mnobench.api.timeline import Timeline, time_axis
+from mnobench.data.mapping import scratch
+from mnobench.errors import NotApplicable
+from mnobench.fitting.adapter import Adapter
+from mnobench.fitting.batches import in_steps
+from mnobench.fitting.trainer import Objective, Trainer
+from mnobench.scoring.predict import check_shape
+from mnobench.scoring.trial import ONE_STEP
+
+_OVERFLOW = 1e15  # a larger state would soon leave float32 inside a network
+_ODD = 0x1E3779B97F4A7C15  # spreads the windows of a trajectory over the ids
+
+
+class Unrolled(Adapter):
+    """Predicts a trajectory step by step. Once a state has overflowed, the rest are NaN.
+
+    A state is [A, U, S, channels]: the latest frame, the earlier ones, steady fields, and the time
+    if alpha varies with it.
+    """
+
+    no_structure = ONE_STEP
+    takes_any_points = False
+    scale: Tensor
+    spread: Tensor
+    nodes: Tensor
+
+    def __init__(self, problem: Problem, inner: Model) -> None:
+        super().__init__(problem, inner)
+        assert problem.rollout
+        self.timeline, self.history = Timeline.of(problem.v), problem.rollout.history
+        self.channels, self.clock = problem.v.channels, time_axis(problem.alpha) is not None
+        self.increments = problem.rollout.target == "increment"
+        self.register_buffer("scale", torch.ones(self.channels))
+        self.register_buffer("spread", torch.ones(self.channels))
+        self.register_buffer("nodes", self.timeline.nodes.float()[None, None], persistent=False)
+
+    @classmethod
+    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool:
+        return problem.rollout is not None
+
+    @classmethod
+    def plain(cls, problem: Problem) -> Problem:
+        assert problem.rollout
+        frame, rollout = Timeline.of(problem.v).frame, problem.rollout
+        earlier, clock = (
+            (rollout.history - 1) * frame.channels,
+            time_axis(problem.alpha) is not None,
+        )
+        bare = replace(frame, sup=None, ranges=())
+        u = replace(bare, channels=problem.u.channels + earlier + clock)
+        v = bare if rollout.target == "increment" else frame
+        return replace(problem, u=u, v=v, rollout=None, step=rollout.target)
+
+    @classmethod
+    def functions(cls, problem: Problem, count: int) -> int:
+        assert problem.rollout
+        return count * (problem.rollout.training_horizon or problem.rollout.horizon or 1)
+
+    def points_held(self, inputs: Inputs) -> int:
+        """The network sees one frame at a time, and the others are only stored."""
+        return 2 * self.timeline.frame.size + inputs.x.shape[2] // 32
+
+    def calibrate(self, samples: Samples) -> None:
+        frames = self._frames(select(samples, slice(256), slice(4)))
+        for buffer, values in ((self.spread, frames), (self.scale, frames.diff(dim=2))):
+            spread, mean = spread_and_mean(values)
+            size = spread if buffer is self.spread else spread.hypot(mean)
+            buffer.copy_(size.where(size > 0, size.max() if size.any() else 1.0))
+
+    def _frames(self, samples: Samples) -> Tensor:
+        """[A, U, history + steps, S, C]"""
+        joined = torch.cat([samples.inputs.u[..., : self.channels], samples.y], dim=2)
+        return joined.unflatten(2, (-1, self.timeline.frame.size))
+
+    def recast(self, samples: Samples) -> Samples:
+        """Each step of a trajectory becomes a function of the trajectory's operator."""
+        size, (rows, width) = self.timeline.frame.size, samples.ids.shape
+        steps, device = samples.y.shape[2] // size, samples.y.device
+        u, y = (
+            scratch((rows, width, steps, size, space.channels), device)
+            for space in (self.plain(self.problem).u, self.problem.v)
+        )
+        scale = self.scale.to(device)
+        for start in range(0, rows, block := max(1, 2**22 // samples.y[0].numel())):
+            part = slice(start, start + block)
+            state, frames = self._start(samples.inputs[part]), self._frames(samples[part])
+            for step, following in enumerate(frames[:, :, self.history :].unbind(2)):
+                u[part, :, step] = state
+                y[part, :, step] = self.target(state, following, scale)
+                state = self.moved(state, following)
+        ids = samples.ids[..., None] + _ODD * torch.arange(steps, device=samples.ids.device)
+        inputs = replace(samples.inputs, u=u.flatten(1, 2), x=self.nodes.to(device))
+        return Samples(inputs=inputs, y=y.flatten(1, 2), ids=ids.flatten(1))
+
+    def trainer(self, outer: Trainer) -> Trainer:
+        plain = super().trainer(outer)
+        keys = {f.name: getattr(plain, f.name) for f in fields(Trainer)}
+        recipe = in_steps(outer.recipe, plain.samples)
+        keys["recipe"] = replace(recipe, batch_n_x=self.timeline.frame.size)
+        return _StepTrainer(**keys, unrolled=self, whole=outer, steps=plain)
+
+    def _start(self, inputs: Inputs) -> Tensor:
+        given = inputs.u.unflatten(2, (self.history, -1))
+        parts = [
+            *given[..., : self.channels].flip(2).unbind(2),
+            given[:, :, -1, :, self.channels :],
+        ]
+        if self.clock:
+            parts.append(torch.full_like(parts[0][..., :1], self.timeline.start))
+        return torch.cat(parts, dim=-1)
+
+    def moved(self, state: Tensor, frame: Tensor) -> Tensor:
+        """The state one step later."""
+        own = self.history * self.channels
+        if state.shape[-1] == self.channels:
+            return frame
+        moved = torch.cat([frame, state[..., : own - self.channels], state[..., own:]], dim=-1)
+        if self.clock:
+            moved[..., -1] += self.timeline.dt
+        return moved
+
+    def target(self, state: Tensor, frame: Tensor, scale: Tensor) -> Tensor:
+        """What the inner model must predict in a state, for that frame to follow."""
+        return (frame - state[..., : self.channels]) / scale if self.increments else frame
+
+    def following(self, state: Tensor, output: Tensor) -> Tensor:
+        """The frame that an output of the inner model stands for."""
+        return (
+            state[..., : self.channels].addcmul(output, self.scale) if self.increments else output
+        )
+
+    def roll(self, inputs: Inputs, steps: int, inner: nn.Module | None = None) -> Tensor:
+        """[A, U, steps, S, C]"""
+        state, frames = self._start(inputs), []
+        alive = state.new_ones(*state.shape[:2], 1, 1, dtype=torch.bool)
+        for _ in range(steps):
+            latest = state[..., : self.channels]
+            output = (inner or self.inner)(replace(inputs, u=state.clone(), x=self.nodes.clone()))
+            frame = self.following(state, check_shape(output, latest))
+            alive = alive & ((frame / self.spread).abs() < _OVERFLOW).all((2, 3), keepdim=True)
+            frames.append(frame.where(alive, math.nan))
+            state = self.moved(state, frame.where(alive, 0))
+        return torch.stack(frames, dim=2)
+
+    def forward(self, inputs: Inputs, inner: nn.Module | None = None) -> Tensor:
+        timeline, x = self.timeline, inputs.x.cpu()
+        steps = max(1, x.shape[2] // timeline.frame.size)
+        if inputs.shared and torch.equal(x[0, 0], timeline.points(steps).float()):
+            return self.roll(inputs, steps, inner).flatten(2, 3)
+        steps = max(1, math.ceil((x[..., 0].max().item() - timeline.start) / timeline.dt - 1e-3))
+        start = inputs.u[:, :, -timeline.frame.size :, : self.channels]
+        frames = torch.cat([start, self.roll(inputs, steps, inner).flatten(2, 3)], dim=2)
+        space: Space = replace(timeline, start=timeline.start - timeline.dt).space(steps + 1)
+        return Interpolator(space).to(frames.device)(frames, inputs.x)
+
+
+class _Candidate(Model):
+    """The rollout of whichever module is being trained."""
+
+    takes_any_points = False
+
+    def __init__(self, unrolled: Unrolled, inner: nn.Module) -> None:
+        super().__init__()
+        self.inner, self.points_held = inner, unrolled.points_held
+        self._forward = unrolled.forward
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self._forward(inputs, self.inner)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _StepTrainer(Trainer):
+    """Trains on steps, and judges by whole rollouts."""
+
+    unrolled: Unrolled
+    whole: Trainer
+    steps: Trainer
+    """It keeps the original samples, whichever an architecture puts in their place."""
+
+    def error(self, model: nn.Module) -> float:
+        if self.validation is not self.steps.validation:
+            return super().error(model)
+        return self.whole.error(_Candidate(self.unrolled, model))
+
+    def _objective(self, model: nn.Module, own: Objective | None) -> Objective:
+        usual, recipe = super()._objective(model, own), self.recipe
+        if recipe.unroll == 1:
+            return (lambda batch: usual(self._disturbed(batch))) if recipe.input_noise else usual
+        if own is not None:
+            raise NotApplicable("`training.unroll` needs the recipe's loss, and it has its own")
+        return lambda batch: self._through_steps(model, batch)
+
+    def _disturbed(self, batch: Samples) -> Samples:
+        """Half of the states get noise, and their targets still lead to the true next frame."""
+        unrolled, state = self.unrolled, batch.inputs.u
+        size = self.recipe.input_noise * unrolled.spread.tile(unrolled.history)
+        chosen = torch.rand_like(state[..., :1, :1]) < 0.5
+        noisy = state.clone()
+        noisy[..., : len(size)] += torch.randn_like(state[..., : len(size)]) * size * chosen
+        y = unrolled.target(noisy, unrolled.following(state, batch.y), unrolled.scale)
+        return replace(batch, inputs=replace(batch.inputs, u=noisy), y=y)
+
+    def _through_steps(self, model: nn.Module, batch: Samples) -> Tensor:
+        """The mean loss over the next `unroll` steps, or as many as a trajectory has left."""
+        unrolled, stored = self.unrolled, self.steps.samples
+        ids, order = self._sorted_ids
+        wanted = batch.ids.to(ids.device).contiguous()
+        places = order[torch.searchsorted(ids, wanted).clamp(max=len(ids) - 1)]
+        if (stored.ids.flatten()[places] != wanted).any():
+            raise NotApplicable("`training.unroll` needs the card's samples, and it has its own")
+        length = stored.ids.shape[1] // self.whole.samples.ids.shape[1]
+        left = length - places % length
+        inputs = self._disturbed(batch).inputs if self.recipe.input_noise else batch.inputs
+        state, total = inputs.u, torch.zeros((), device=inputs.u.device)
+        for step in range(min(self.recipe.unroll, length)):
+            at = places + (left - 1).clamp(max=step)
+            true_state, y = (t.flatten(0, 1)[at].to(state) for t in (stored.inputs.u, stored.y))
+            frame = unrolled.following(state, check_shape(model(replace(inputs, u=state)), y))
+            losses = self._loss(unrolled.target(true_state, frame, unrolled.scale), y)
+            total = total + losses.where((step < left).to(losses.device), 0).sum()
+            state = unrolled.moved(state, frame)
+        return total / left.clamp(max=self.recipe.unroll).sum().item()
+
+    @cached_property
+    def _sorted_ids(self) -> tuple[Tensor, Tensor]:
+        ids, order = self.steps.samples.ids.flatten().sort()
+        return ids, order

@@ -1,0 +1,33 @@
+"""What a trajectory that has blown up is scored as."""
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Samples
+
+LIMIT = 1000.0
+"""A prediction has blown up at this multiple of the largest true value of its trajectory."""
+
+
+def _limits(samples: Samples) -> Tensor:
+    """[A, U, 1, 1, 1]"""
+    given = samples.inputs.u[..., : samples.y.shape[3]]
+    largest = samples.y.float().abs().amax((2, 3)).maximum(given.abs().amax((2, 3)))
+    return (LIMIT * largest.where(largest > 0, 1.0)).clamp(max=1e38)[..., None, None, None]
+
+
+def blown_up(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
+    """[A, U, steps]: whether a trajectory has blown up by then. A frame has so many `nodes`."""
+    within = prediction.unflatten(2, (-1, nodes)).abs() < _limits(samples)
+    return (~within).flatten(3).any(3).cumsum(2) > 0
+
+
+def contained(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
+    """From its blow-up on, a trajectory is at the limit, with the sign opposite to the truth's.
+
+    So its errors are finite, and at every point larger than those of any that has not blown up.
+    """
+    frames, y = (values.unflatten(2, (-1, nodes)) for values in (prediction, samples.y))
+    worst = _limits(samples).to(frames) * torch.where(y > 0, -1, 1)
+    blown = blown_up(prediction, samples, nodes)
+    return torch.where(blown[..., None, None], worst, frames).flatten(2, 3)

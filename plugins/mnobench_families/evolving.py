@@ -1,0 +1,210 @@
+"""What the families share that evolve a state in a periodic box, frame by frame."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import torch
+from pydantic import BeforeValidator
+from torch import Tensor
+
+from mnobench.api import (
+    Axis,
+    Count,
+    GeneratedFamily,
+    Positive,
+    Problem,
+    Range,
+    Rollout,
+    Settings,
+    Space,
+    Streams,
+    Whole,
+)
+from mnobench_families.limits import check_counts, check_even
+from mnobench_families.solvers.box import Box
+from mnobench_families.solvers.etdrk4 import ETDRK2, ETDRK4, norms
+
+Nonlinear = Callable[[Tensor], Tensor]
+_MOST_VALUES = 2**27  # in one trajectory
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coefficient(Settings):
+    """One that is drawn uniformly from an interval, and so is part of alpha."""
+
+    low: float
+    high: float
+    log: bool = False
+    """Draw it on a logarithmic scale."""
+    ood: tuple[float, float] | None = None
+    """Its interval in the out-of-distribution test."""
+
+    def __post_init__(self) -> None:
+        intervals = [(self.low, self.high), *filter(None, [self.ood])]
+        if any(low > high for low, high in intervals):
+            raise ValueError("expected each interval as [low, high] with low <= high")
+        if self.log and min(low for low, _ in intervals) <= 0:
+            raise ValueError("log: needs intervals above 0")
+        if self.ood and self.low == self.high:
+            raise ValueError("ood: needs a coefficient that is drawn, with low < high")
+
+    @property
+    def vanishes(self) -> bool:
+        return self.low == self.high == 0
+
+
+def _no_truth(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number, [low, high], or the keys low, high, log and ood")
+    return value
+
+
+Number = Annotated[float | tuple[float, float] | Coefficient, BeforeValidator(_no_truth)]
+"""The type of a coefficient: fixed, drawn from `[low, high]`, or drawn as its keys say."""
+
+
+def _spelled_out(name: str, value: Number) -> Coefficient:
+    if isinstance(value, Coefficient):
+        return value
+    low, high = value if isinstance(value, list | tuple) else (value, value)
+    if low > high:
+        raise ValueError(f"{name}: expected [low, high] with low <= high")
+    return Coefficient(low=low, high=high)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evolving(GeneratedFamily):
+    """From a state to the frames that follow it. alpha holds the coefficients that are drawn."""
+
+    nodes_only: ClassVar[bool] = True
+    chunk: ClassVar[int] = 64
+
+    dimensions: Count = 1
+    nodes: Count = 64
+    """Along each axis, for the solver and for the data."""
+    length: Positive = 1.0
+    """The period of each axis."""
+    dt: Positive = 1.0
+    """The time between frames."""
+    frames: Count = 20
+    """After the first. A card's `rollout` gets more if its horizon needs them."""
+    with_start: bool = False
+    """Whether the first frame, which is u, is among the targets too."""
+    warmup: Whole = 0
+    """Frames that are dropped before the first, so that a chaotic flow has settled."""
+    substeps: Count = 1
+    """The solver's steps between frames."""
+    scheme: Literal["etdrk4", "apebench"] = "etdrk4"
+    """With `apebench`, the steps of that project's ETDRK2 are the truth, and nothing is checked."""
+    tolerance: Positive = 1e-3
+    """With `etdrk4`, a larger estimate of the relative error of one frame's step stops the run."""
+    precision: Literal["float32", "float64"] = "float64"
+    """Of the time steps. Stored data is float32 either way."""
+
+    def __post_init__(self) -> None:
+        most = 10**6
+        check_counts(self, dimensions=(1, 3), nodes=(8, 2**16), warmup=(0, most))
+        check_counts(self, substeps=(1, most), frames=(1, 2 * most))
+        check_even(self.nodes)
+        if all(coefficient.vanishes for coefficient in self.coefficients.values()):
+            raise ValueError(f"expected a coefficient other than 0: {', '.join(self.coefficients)}")
+        if (values := self.frames * self.nodes**self.dimensions) > _MOST_VALUES:
+            raise ValueError(
+                f"a trajectory would have {values:,} points, above the limit of {_MOST_VALUES:,}. "
+                "Lower `nodes` or `frames`"
+            )
+
+    @property
+    def coefficients(self) -> dict[str, Coefficient]:
+        names = (f.name for f in fields(self) if f.type is Number)
+        return {name: _spelled_out(name, getattr(self, name)) for name in names}
+
+    @property
+    def channels(self) -> int:
+        return 1
+
+    @property
+    def axes(self) -> list[Axis]:
+        names = "xyz"[: self.dimensions]
+        return [Axis(name=name, extent=(0.0, self.length), periodic=True) for name in names]
+
+    @abstractmethod
+    def equation(
+        self, box: Box, values: Mapping[str, Tensor], dtype: torch.dtype
+    ) -> tuple[Tensor, Nonlinear | None]:
+        """The linear factor of each mode, and the rest of the right side of spectra [A, U, C, ...].
+
+        `values` has each coefficient in float64, shaped to broadcast against those.
+        """
+
+    def for_rollout(self, rollout: Rollout) -> Self:
+        frames = max(self.frames, (rollout.frames or 0) - 1)
+        return replace(self, frames=frames, with_start=True)
+
+    def problem(self) -> Problem:
+        drawn = {name: c for name, c in self.coefficients.items() if c.low < c.high}
+        ranges = (
+            Range(name=n, low=c.low, high=c.high, log=c.log, ood=c.ood) for n, c in drawn.items()
+        )
+        grid = [self.nodes] * self.dimensions
+        time = Axis(name="t", extent=(self.dt * (not self.with_start), self.dt * self.frames))
+        if self.frames == 1 and not self.with_start:
+            time = Axis(name="t", extent=(self.dt / 2, 3 * self.dt / 2))  # a lone node is central
+        counts = [self.frames + self.with_start, *grid]
+        return Problem(
+            alpha=Space.vector(*ranges),
+            u=Space.on_grid(self.axes, grid, channels=self.channels),
+            v=Space.on_grid([time, *self.axes], counts, channels=self.channels),
+        )
+
+    def waves(self, rng: Streams, modes: int) -> Tensor:
+        """APEBench's random states [A, U, S, C], of mean zero and with max |u| = 1 on the nodes.
+
+        Each mode with at most so many cycles along every axis has a uniform amplitude and phase.
+        """
+        box = Box(self.dimensions, self.nodes, self.length, torch.device(rng.device))
+        inside = (box.reach <= modes) & (box.reach > 0)
+        shape = (self.channels, int(inside.sum()))
+        amplitudes, phases = rng.uniform(*shape, low=-1), rng.uniform(*shape, high=2 * math.pi)
+        spectrum = box.slopes.new_zeros(*amplitudes.shape[:-1], *inside.shape)
+        spectrum[..., inside] = amplitudes * (1j * phases).exp()
+        u = box.fields(spectrum * 0.5 ** (box.slopes != 0).sum(0)).flatten(3)
+        return (u / u.abs().amax(3, keepdim=True)).mT
+
+    def prepare(self, alpha: Tensor, u: Tensor) -> Tensor:
+        for frame in self._frames(alpha, u, self.warmup, checked=False):
+            u = frame
+        return u
+
+    def solve(self, alpha: Tensor, u: Tensor, x: Tensor) -> Tensor:
+        later = (frame.float() for frame in self._frames(alpha, u, self.frames, checked=True))
+        return torch.cat([*[u.float()] * self.with_start, *later], dim=2)
+
+    def _frames(self, alpha: Tensor, u: Tensor, count: int, *, checked: bool) -> Iterator[Tensor]:
+        """The next states [A, U, S, C]."""
+        if not count:
+            return
+        box = Box(self.dimensions, self.nodes, self.length, u.device)
+        drawn, shape = iter(alpha[:, 0].T), (-1, 1, 1, *[1] * self.dimensions)
+        values = {
+            name: (next(drawn) if c.low < c.high else alpha.new_full((1,), c.low)).reshape(shape)
+            for name, c in self.coefficients.items()
+        }
+        start = u.mT.unflatten(3, [self.nodes] * self.dimensions)
+        state = box.spectrum(start.to(getattr(torch, self.precision)))
+        linear, nonlinear = self.equation(box, values, state.dtype)
+        scheme = ETDRK4 if nonlinear and self.scheme == "etdrk4" else ETDRK2
+        stepper = scheme(state, linear, nonlinear or torch.zeros_like, self.dt / self.substeps)
+        error, left_out = u.new_zeros(u.shape[:2]), (~box.kept).to(state.dtype)
+        for _ in range(count):
+            state = stepper.advance(self.substeps)
+            if checked and isinstance(stepper, ETDRK4):
+                defect = norms(stepper.defect).maximum(norms(state * left_out))
+                error = error.maximum(defect / norms(state).clamp(min=1e-30))
+                stepper.defect.zero_()
+            yield box.fields(state).flatten(3).mT
+        error = error + 0 * norms(state)  # NaN if it has blown up
+        self.require_accuracy(error, self.tolerance, alpha, "Raise `nodes` and `substeps`.")

@@ -1,0 +1,29 @@
+"""The Fourier modes of a periodic box with as many nodes along each of its axes."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+class Box:
+    """Fields are [..., *nodes], and spectra hold the coefficients of their real transform."""
+
+    def __init__(self, dimensions: int, nodes: int, length: float, device: torch.device) -> None:
+        self._shape, self._dims = (nodes,) * dimensions, tuple(range(-dimensions, 0))
+        whole = torch.arange(nodes, dtype=torch.float64, device=device)
+        along = [(whole + nodes // 2) % nodes - nodes // 2] * (dimensions - 1)
+        cycles = torch.stack(torch.meshgrid(*along, whole[: nodes // 2 + 1], indexing="ij"))
+        self.slopes = 2j * math.pi / length * cycles
+        """[D, *modes]: the derivative along each axis."""
+        self.laplacian = self.slopes.square().sum(0).real
+        self.reach = cycles.abs().amax(0)
+        """The most cycles along any axis."""
+        self.kept = self.reach <= (nodes // 2) * 2 / 3 - 1
+        """The modes that products are made from, by the two-thirds rule."""
+
+    def spectrum(self, fields: Tensor) -> Tensor:
+        return torch.fft.rfftn(fields, dim=self._dims, norm="forward")
+
+    def fields(self, spectrum: Tensor) -> Tensor:
+        return torch.fft.irfftn(spectrum, self._shape, dim=self._dims, norm="forward")

@@ -1,0 +1,59 @@
+"""Errors of trajectories."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from mnobench.api import Metric, NotApplicable, Space
+from mnobench_metrics.frames import ratio
+from mnobench_metrics.spectral import energies
+
+
+def _by_time(values: Tensor, space: Space) -> Tensor:
+    """[A, U, Q, C] as [A, U, T, points, C]."""
+    names = [axis.name for axis in space.axes]
+    if "t" not in names or space.points is None:
+        raise NotApplicable('needs outputs on fixed nodes, with an axis "t"')
+    times = space.points[:, names.index("t")]
+    counts = times.unique(return_counts=True)[1]
+    if (counts != counts[0]).any():
+        raise NotApplicable("needs as many nodes at each time")
+    return values[:, :, times.argsort(stable=True).view(len(counts), -1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutError(Metric):
+    """exp(mean over steps of log e_t), where e_t is the mean relative L2 error of the frames at t.
+
+    This is APEBench's score. It is no mean over trajectories, so no certificate is about it.
+    """
+
+    def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+        error, size = (vector_norm(_by_time(v, space), dim=(3, 4)) for v in (prediction - y, y))
+        return ratio(error, size)
+
+    def reduce(self, values: Tensor) -> float:
+        errors = values.mean((0, 1))
+        if errors.any() and not errors.all():
+            raise NotApplicable("a step without any error would make the geometric mean zero")
+        return errors.log().mean().exp().item()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spectrum(Metric):
+    """The relative L2 error of the amplitude at each wavenumber, as a mean over trajectories.
+
+    An amplitude is the root of the energy with that rounded |k|, averaged over time. Phases do
+    not count, so it still tells models apart once a chaotic flow has left the true trajectory.
+    """
+
+    def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+        amplitudes = []
+        for values in (prediction, y):
+            energy, squares = energies(values, space)
+            shells = squares.sqrt().round().long()
+            total = energy.new_zeros(*y.shape[:2], int(shells.max()) + 1)
+            amplitudes.append(total.index_add_(2, shells, energy).sqrt())
+        predicted, true = amplitudes
+        return ratio(vector_norm(predicted - true, dim=2), vector_norm(true, dim=2))

@@ -1,0 +1,115 @@
+"""What the networks of convolutions share. Their fields are [batch, *sizes, channels]."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mnobench.api import MLP, Inputs, NotApplicable, Problem
+from mnobench_models.grids import GridModel
+
+_CODE = 16  # numbers that describe an alpha which is not a field
+
+
+class Convolution(nn.Module):
+    """It wraps around the axes that are periodic, and sees zeros beyond the ends of the others."""
+
+    def __init__(
+        self, channels: tuple[int, int], periodic: Sequence[bool], size: int, dilation: int = 1
+    ) -> None:
+        super().__init__()
+        self._periodic, self._size, self._dilation = tuple(periodic), size, dilation
+        self.linear = nn.Linear(channels[0] * size ** len(periodic), channels[1])
+
+    def forward(self, fields: Tensor) -> Tensor:
+        reach, dimensions = self._size // 2 * self._dilation, len(self._periodic)
+        if not reach:
+            return self.linear(fields)
+        for dim in (dim for dim, wraps in enumerate(self._periodic, start=1) if wraps):
+            fields = _wrapped(fields, dim, reach)
+        weight = self.linear.weight.unflatten(1, (*[self._size] * dimensions, -1))
+        padding = [0 if wraps else reach for wraps in self._periodic]
+        if dimensions == 1:  # only the routines for planes and boxes keep the channels last
+            fields, weight, padding = fields[:, None], weight[:, None], [0, *padding]
+        convolve = functional.conv3d if dimensions == 3 else functional.conv2d
+        fields, weight = fields.movedim(-1, 1), weight.movedim(-1, 1)
+        result = convolve(fields, weight, self.linear.bias, 1, padding, self._dilation)
+        return result.movedim(1, -1).squeeze(1) if dimensions == 1 else result.movedim(1, -1)
+
+
+def _wrapped(fields: Tensor, dim: int, reach: int) -> Tensor:
+    size = fields.shape[dim]
+    whole, rest = divmod(reach, size)
+    ends = fields.narrow(dim, size - rest, rest), fields.narrow(dim, 0, rest)
+    return torch.cat([ends[0], *[fields] * (2 * whole + 1), ends[1]], dim)
+
+
+class Block(nn.Module):
+    """Adds to a field a product of two convolutions of it, one of which is passed through SiLU.
+
+    Products are what the quadratic terms of most equations need. A code for alpha scales and
+    shifts both factors.
+    """
+
+    def __init__(self, width: int, periodic: Sequence[bool], dilation: int, code: int) -> None:
+        super().__init__()
+        self.factors = Convolution((width, 2 * width), periodic, 3, dilation)
+        self.mix = nn.Linear(width, width)
+        self.modulation = nn.Linear(code, 4 * width, bias=False) if code else None
+
+    def forward(self, fields: Tensor, code: Tensor | None) -> Tensor:
+        factors = self.factors(fields)
+        if self.modulation is not None:
+            scale, shift = self.modulation(code).chunk(2, dim=-1)
+            factors = shift.addcmul(factors, 1 + scale)
+        gate, value = factors.chunk(2, dim=-1)
+        return fields + self.mix(functional.silu(gate) * value)
+
+
+class ConvolutionModel(GridModel):
+    """A wide convolution, a `body` that subclasses give, and another wide convolution.
+
+    The last one starts at zero. Beside it, the mean of the features over the grid adds a constant,
+    which lets the model keep a sum such as the mass.
+    """
+
+    def __init__(
+        self, problem: Problem, width: int, kernel: int | None, positions: bool | None
+    ) -> None:
+        super().__init__(problem)
+        if len(self.axes) > 3:
+            raise NotApplicable("needs a grid of one to three axes")
+        self.periodic = [axis.periodic for axis in self.axes]
+        if not (problem.step is None if positions is None else positions):
+            own = [not wraps for wraps in self.periodic for _ in range(1 + wraps)]
+            self.position = self.position[torch.tensor(own)]
+        self._field = self.alpha is not None and self.alpha.interpolate is not None
+        self.code_size = _CODE if self.alpha is not None and not self._field else 0
+        self.code = MLP([self.features.alpha_size, _CODE, _CODE]) if self.code_size else None
+        alpha = self.alpha.channels if self.alpha is not None and self._field else 0
+        kernel = kernel or (9, 5, 3)[len(self.axes) - 1]
+        channels = self.u.channels + len(self.position) + alpha
+        self.first = Convolution((channels, width), self.periodic, kernel)
+        many = self.out_channels > width  # they would take most of the weights
+        self.last = Convolution((width, self.out_channels), self.periodic, 3 if many else kernel)
+        self.mean = nn.Linear(width, self.out_channels, bias=False)
+        for parameter in (*self.last.parameters(), self.mean.weight):
+            nn.init.zeros_(parameter)
+
+    def body(self, fields: Tensor, code: Tensor | None) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        code = None
+        if self.code is not None:
+            code = self.code(self.features.alpha(inputs))[:, None].expand(*inputs.u.shape[:2], -1)
+            code = code.reshape(-1, *[1] * len(self.axes), _CODE)
+        fields = self.body(self.first(self.stacked(inputs, alpha=self._field).movedim(1, -1)), code)
+        mean = self.mean(fields.mean(tuple(range(1, fields.ndim - 1)), keepdim=True))
+        return self.answer((self.last(fields) + mean).movedim(-1, 1), inputs)
+
+
+def check_kernel(kernel: int | None) -> None:
+    if kernel and (kernel % 2 == 0 or kernel > 255):
+        raise ValueError(f"kernel: expected an odd number up to 255, got {kernel}")

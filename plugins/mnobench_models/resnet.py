@@ -1,0 +1,60 @@
+"""A dilated residual network."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from mnobench.api import Architecture, Count, Problem
+from mnobench_models.convolutions import Block, ConvolutionModel, check_kernel
+from mnobench_models.grids import batch_bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResNet(Architecture):
+    """Gated residual blocks of dilated convolutions on the grid of the outputs, in 1D to 3D.
+
+    An alpha that is a field on the grid is a further channel. Any other modulates each block.
+    """
+
+    search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
+
+    width: Count = 16
+    """Channels."""
+    dilations: tuple[Count, ...] | None = None
+    """One for each block. By default 1, 2, 4, 1 for a step in time, and otherwise doubling until
+    the network sees the whole grid."""
+    kernel: Count | None = None
+    """The size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
+    positions: bool | None = None
+    """Whether it is told the place along periodic axes. By default not for a step in time."""
+
+    def __post_init__(self) -> None:
+        check_kernel(self.kernel)
+        if self.dilations is not None and not 0 < max(self.dilations, default=0) <= 4096:
+            raise ValueError("dilations: expected one or more, each at most 4,096")
+
+    def build(self, problem: Problem) -> "ResNetModel":
+        return ResNetModel(problem, self)
+
+    def working_bytes(self, problem: Problem, functions: int) -> int:
+        return batch_bytes(
+            problem, functions, self.width * 8 * (len(self.dilations or range(6)) + 1)
+        )
+
+
+class ResNetModel(ConvolutionModel):
+    def __init__(self, problem: Problem, settings: ResNet) -> None:
+        super().__init__(problem, settings.width, settings.kernel, settings.positions)
+        pairs = zip(self.sizes, self.periodic, strict=True)
+        farthest = 8 if problem.step else max(size // (1 + wraps) for size, wraps in pairs)
+        doubling = [2**level for level in range(max(1, (farthest - 1).bit_length()))]
+        self.blocks = nn.ModuleList(
+            Block(settings.width, self.periodic, dilation, self.code_size)
+            for dilation in settings.dilations or (*doubling, 1)
+        )
+
+    def body(self, fields: Tensor, code: Tensor | None) -> Tensor:
+        for block in self.blocks:
+            fields = block(fields, code)
+        return fields

@@ -1,0 +1,92 @@
+"""A U-Net (Ronneberger et al., 2015)."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from mnobench.api import Architecture, Count, Problem
+from mnobench_models.convolutions import Block, ConvolutionModel, check_kernel
+from mnobench_models.grids import batch_bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class UNet(Architecture):
+    """The blocks of `resnet` on ever coarser grids and back, with a skip across each level.
+
+    A level halves each axis and adds half the first width. Grids of any size will do.
+    """
+
+    search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
+
+    width: Count = 12
+    """Channels on the finest grid."""
+    levels: Annotated[Count, Field(le=16)] | None = None
+    """Halvings. By default 2 for a step in time, and otherwise down to about four nodes."""
+    kernel: Count | None = None
+    """The size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
+    positions: bool | None = None
+    """Whether it is told the place along periodic axes. By default not for a step in time."""
+
+    def __post_init__(self) -> None:
+        check_kernel(self.kernel)
+
+    def build(self, problem: Problem) -> "UNetModel":
+        return UNetModel(problem, self)
+
+    def working_bytes(self, problem: Problem, functions: int) -> int:
+        return batch_bytes(problem, functions, self.width * 48)
+
+
+class UNetModel(ConvolutionModel):
+    def __init__(self, problem: Problem, settings: UNet) -> None:
+        super().__init__(problem, settings.width, settings.kernel, settings.positions)
+        levels = settings.levels or (
+            2 if problem.step else max(1, max(self.sizes).bit_length() - 3)
+        )
+        widths = [settings.width + level * -(-settings.width // 2) for level in range(levels + 1)]
+
+        def blocks(some: list[int]) -> nn.ModuleList:
+            return nn.ModuleList(Block(width, self.periodic, 1, self.code_size) for width in some)
+
+        self.down, self.up = blocks(widths), blocks(widths[:-1])
+        pairs = list(itertools.pairwise(widths))
+        self.widen = nn.ModuleList(nn.Linear(*pair) for pair in pairs)
+        self.narrow = nn.ModuleList(nn.Linear(*pair[::-1]) for pair in pairs)
+
+    def body(self, fields: Tensor, code: Tensor | None) -> Tensor:
+        skips = [fields := self.down[0](fields, code)]
+        for widen, block in zip(self.widen, self.down[1:], strict=True):
+            for dim, wraps in enumerate(self.periodic, start=1):
+                fields = _coarser(fields, dim, wraps)
+            skips.append(fields := block(widen(fields), code))
+        for narrow, block, skip in reversed(list(zip(self.narrow, self.up, skips, strict=False))):
+            fields = narrow(fields)
+            for dim, wraps in enumerate(self.periodic, start=1):
+                fields = _finer(fields, dim, wraps).narrow(dim, 0, skip.shape[dim])
+            fields = block(skip + fields, code)
+        return fields
+
+
+def _shifted(fields: Tensor, dim: int, wraps: bool) -> Tensor:
+    """Each node's next one. The last node of an axis that ends is its own."""
+    size = fields.shape[dim]
+    return torch.cat(
+        [fields.narrow(dim, 1, size - 1), fields.narrow(dim, 0 if wraps else -1, 1)], dim
+    )
+
+
+def _coarser(fields: Tensor, dim: int, wraps: bool) -> Tensor:
+    """The mean of each pair of nodes."""
+    every_other = (*[slice(None)] * dim, slice(None, None, 2))
+    return (fields[every_other] + _shifted(fields, dim, wraps)[every_other]) / 2
+
+
+def _finer(fields: Tensor, dim: int, wraps: bool) -> Tensor:
+    """Linear interpolation to twice the nodes."""
+    before, after = _shifted(fields.flip(dim), dim, wraps).flip(dim), _shifted(fields, dim, wraps)
+    halves = [fields.lerp(before, 0.25), fields.lerp(after, 0.25)]
+    return torch.stack(halves, dim + 1).flatten(dim, dim + 1)
