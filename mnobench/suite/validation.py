@@ -82,7 +82,7 @@ def validate(cls: type[T], data: Any, place: Place) -> T:
     try:
         return _adapter(cls).validate_python(data)  # type: ignore[arg-type]
     except ValidationError as failure:
-        error = max(failure.errors(), key=lambda found: len(found["loc"]))
+        error = max(failure.errors(), key=lambda e: (len(e["loc"]), e["type"] == "value_error"))
     except PydanticUserError as failure:
         problem = str(failure).splitlines()[0]
         raise place.error(f"{cls.__name__} has a setting of an unusable type: {problem}") from None

@@ -109,8 +109,6 @@ class Evolving(GeneratedFamily):
         check_counts(self, dimensions=(1, 3), nodes=(8, 2**16), warmup=(0, most))
         check_counts(self, substeps=(1, most), frames=(1, 2 * most))
         check_even(self.nodes)
-        if all(coefficient.vanishes for coefficient in self.coefficients.values()):
-            raise ValueError(f"expected a coefficient other than 0: {', '.join(self.coefficients)}")
         if (values := self.frames * self.nodes**self.dimensions) > _MOST_VALUES:
             raise ValueError(
                 f"a trajectory would have {values:,} points, above the limit of {_MOST_VALUES:,}. "

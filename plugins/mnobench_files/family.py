@@ -99,7 +99,7 @@ class FileFamily(FiniteFamily):
                 "input_frames and score_inputs have no effect on a card with `rollout`, whose "
                 "`history` says how many frames a model is given"
             )
-        whole = _Trajectories(**{name: getattr(self, name) for name in _SETTINGS})
+        whole = _Trajectories(**{name: getattr(self, name) for name in _SETTINGS}, rollout=rollout)
         if not any(layout.export for _, layout in whole._readings[0]):
             pool, test, ood = whole.pools
             if len(pool) == 1 and test is None and ood is None:
@@ -158,7 +158,7 @@ class FileFamily(FiniteFamily):
     def _within_horizon(self, train: Reading, test: Reading) -> Reading:
         """Time is a coordinate here, so a model knows nothing of later frames."""
         file, layout = test
-        if not (layout.longer_test and train[1].longer_test) or "t" in self.slice or self._whole:
+        if not (layout.longer_test and train[1].longer_test) or "t" in self.slice:
             return test
         frames, own = (each[layout.y[0].key].shape[1] for each in (train[0], file))
         if own <= frames:
@@ -268,6 +268,14 @@ class _Trajectories(FileFamily):
     """The same files with all their frames in y."""
 
     _whole: ClassVar[bool] = True
+    rollout: Rollout = Rollout()
+
+    def _within_horizon(self, train: Reading, test: Reading) -> Reading:
+        """A test that needs no more frames than training has is cut to those, and so is like it."""
+        view = max(self._member(*train).views["y"], key=lambda view: view.count("t"))
+        if "t" not in view.axes or view.count("t") < (self.rollout.frames or math.inf):
+            return test
+        return test[0], replace(test[1], frames=view.full("t"))
 
 
 _SETTINGS = [setting.name for setting in dataclasses.fields(FileFamily)]

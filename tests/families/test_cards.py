@@ -41,12 +41,14 @@ def moments(values):
     """The root mean square, and a projection of about that size which every value moves."""
     values = values.double().flatten()
     weights = Streams.seeded("fingerprint").normal(len(values))
-    return [float(f"{m / len(values) ** 0.5:.7g}") for m in (values.norm(), values @ weights)]
+    return [
+        float(f"{m / (len(values) or 1) ** 0.5:.7g}") for m in (values.norm(), values @ weights)
+    ]
 
 
 def fingerprint(name):
     dataset, data = few(name, "train")[0], {}
-    for split in ("train", "ood"):
+    for split in ("train", "ood") if dataset.request("ood", 0).n_alpha else ("train",):
         samples = few(name, split)[2]
         data |= {
             f"{split} {key}": moments(getattr(samples.inputs, key)) for key in ("alpha", "u", "x")
@@ -69,7 +71,7 @@ def test_the_data_is_that_of_the_cards_revision(name):
 def test_every_generated_family_has_a_card_of_its_name():
     families = REGISTRY.entries("family")
     names = {e.name for e in families if str(e.target).startswith("mnobench_families.")}
-    assert len(names) == 12
+    assert len(names) == 15
     assert all(resolve(name).card.family == name for name in names & set(CARDS))
     assert names <= set(CARDS)
 
@@ -77,7 +79,7 @@ def test_every_generated_family_has_a_card_of_its_name():
 @pytest.mark.parametrize("name", CARDS)
 def test_samples_are_as_declared_and_ignore_their_batch(name):
     dataset, request, samples = few(name, "train")
-    assert find_fault(samples, dataset.problem, request) is None
+    assert find_fault(samples, dataset.source, request) is None
     alone = dataset.family.component.draw(replace(request, start=2, n_alpha=1, n_u=1))
     torch.testing.assert_close(alone.inputs.alpha[0], samples.inputs.alpha[2])
     torch.testing.assert_close(
@@ -85,20 +87,20 @@ def test_samples_are_as_declared_and_ignore_their_batch(name):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in CARDS if "published" not in name])
+@pytest.mark.parametrize("name", [n for n in CARDS if "published" not in n and n[:4] != "ape-"])
 @pytest.mark.parametrize("points", ["shared", "iid"])
 def test_training_can_use_fewer_points(name, points):
     dataset, request, _ = few(name, "train")
     request = replace(request, n_alpha=2, n_x=10, points=points)
     samples = dataset.family.component.draw(request)
     assert samples.y.shape[2] == 10
-    assert find_fault(samples, dataset.problem, request) is None
+    assert find_fault(samples, dataset.source, request) is None
 
 
-@pytest.mark.parametrize("name", [name for name in CARDS if name != "pde-mix-unseen"])
+@pytest.mark.parametrize("name", [n for n in CARDS if n != "pde-mix-unseen" and n[:4] != "ape-"])
 def test_the_ood_split_leaves_the_training_ranges(name):
     dataset = few(name, "ood")[0]
-    space, rng = dataset.problem.alpha, Streams.seeded(0).spawn(range(32))
+    space, rng = dataset.source.alpha, Streams.seeded(0).spawn(range(32))
     alpha = dataset.family.component.sample_alpha(rng, ood=True)
     alpha = alpha(space.points) if callable(alpha) else alpha
     low, high = alpha.new_tensor([(r.low, r.high) for r in space.ranges]).T
@@ -136,6 +138,8 @@ def test_bad_settings_are_refused_before_anything_runs(name, settings, message):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in CARDS if "published" not in name])
 def test_mno_clearly_beats_the_mean(name, tmp_path):
+    if resolve(name).cutter:
+        pytest.skip("the suites `apebench` and `rollouts` compare steppers")
     datasets = [{"name": name, "n_test": 256}]
     suite = {"datasets": datasets, "models": ["mean", "mno"], "training": {"steps": 400}}
     errors = {r.model: r.metrics["rel_l2"] for r in run(suite | {"bounds": []}, tmp_path)}
