@@ -7,7 +7,7 @@ from mnobench.api.family import Draw, Family, Split
 from mnobench.api.features import Features
 from mnobench.api.generated import GeneratedFamily
 from mnobench.api.grids import slopes
-from mnobench.api.interpolation import Interpolator
+from mnobench.api.interpolation import Interpolator, from_scattered
 from mnobench.api.kernels import (
     Kernel,
     KernelLayer,
@@ -19,6 +19,7 @@ from mnobench.api.kernels import (
 )
 from mnobench.api.loss import CLIPPED_REL_L2, ClippedMSE, ClippedRelL2, Loss
 from mnobench.api.memory import available_memory
+from mnobench.api.meshes import node_areas
 from mnobench.api.metric import Metric
 from mnobench.api.model import Architecture, Model
 from mnobench.api.networks import MLP, Activation, ActivationName, Layers
@@ -100,6 +101,8 @@ __all__ = [
     "added",
     "available_memory",
     "choose_nodes",
+    "from_scattered",
+    "node_areas",
     "objective_17",
     "slopes",
     "take_nodes",

@@ -26,6 +26,10 @@ class Inputs:
     """[A, U, Q, D], or [1, 1, Q, D] if every function shares the points."""
     text: tuple[str, ...] | None = field(default=None, metadata={"axes": "A"})
     """[A] descriptions, each of tokens separated by spaces."""
+    sensors: Tensor | None = field(default=None, metadata={"axes": "AU"})
+    """[A, U, S, D]: where u is known, if every function has sensors of its own."""
+    sensor_mask: Tensor | None = field(default=None, metadata={"axes": "AU"})
+    """[A, U, S, 1] beside them: 1 for each sensor, and then 0 for padding, which repeats them."""
 
     @property
     def shared(self) -> bool:
@@ -54,6 +58,9 @@ class Samples:
     """[A, U, Q, C]"""
     ids: Tensor = field(metadata={"axes": "AU"})
     """[A, U] int64. Equal ids mean the same sample, which lets the core check the splits."""
+    weights: Tensor | None = field(default=None, metadata={"axes": "AUQ"})
+    """[A, U, Q, 1] on meshes: the area of each query point, or 1 where that is not known, and then
+    0 for padding, which repeats the points. The functions of a row have equally many."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -70,8 +77,39 @@ class Samples:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """The operators of all parts, in order."""
-        return parts[0] if len(parts) == 1 else _joined(parts)
+        """The operators of all parts, in order. Meshes are padded to the largest."""
+        if len(parts) == 1:
+            return parts[0]
+        sizes = [max(part.inputs.u.shape[2] for part in parts), max(p.y.shape[2] for p in parts)]
+        return _joined([part.padded(*sizes) for part in parts])
+
+    def padded(self, sensors: int, points: int) -> Self:
+        """With meshes padded, or padding cut off, to so many of each. Other samples stay."""
+        inputs, samples = self.inputs, self
+        if inputs.sensor_mask is not None and inputs.u.shape[2] != sensors:
+            assert inputs.sensors is not None
+            mask, u, places = resized(inputs.sensor_mask, sensors, inputs.u, inputs.sensors)
+            inputs = replace(inputs, u=u, sensors=places, sensor_mask=mask)
+        if self.weights is not None and self.y.shape[2] != points:
+            weights, y, x = resized(self.weights, points, self.y, inputs.x)
+            inputs, samples = replace(inputs, x=x), replace(self, y=y, weights=weights)
+        return replace(samples, inputs=inputs)
+
+
+def counts(weights: Tensor) -> Tensor:
+    """[...]: the points of each function that are no padding, from its weights [..., Q, 1]."""
+    return (weights[..., 0] > 0).sum(-1)
+
+
+def resized(weights: Tensor, size: int, *values: Tensor) -> list[Tensor]:
+    """Weights [..., Q, 1], and values [..., Q, C] at the same points, with another Q."""
+    places = torch.arange(size, device=weights.device)[:, None]
+    real = counts(weights)[..., None, None]
+    index = places % real.clamp(min=1)
+    found = [
+        t.expand(*weights.shape[:-1], -1).take_along_dim(index, -2) for t in (weights, *values)
+    ]
+    return [found[0] * (places < real), *found[1:]]
 
 
 def columns(batch: Inputs | Samples) -> Iterator[tuple[str, Any, str]]:
@@ -153,3 +191,18 @@ def _joined(parts: Sequence[Any]) -> Any:
         return torch.cat(values)
 
     return replace(parts[0], **{column[0]: join(*column) for column in columns(parts[0])})
+
+
+def side_by_side(parts: Sequence[Batch], *, own_points: bool) -> Batch:
+    """The functions of all parts, which are of the same operators."""
+
+    def join(name: str, axes: str) -> Any:
+        values = [getattr(part, name) for part in parts]
+        return torch.cat(values, dim=1) if axes else side_by_side(values, own_points=own_points)
+
+    if len(parts) == 1:
+        return parts[0]
+    kept = ("A",) if own_points else ("A", "Q")
+    return replace(
+        parts[0], **{n: join(n, axes) for n, _, axes in columns(parts[0]) if axes not in kept}
+    )

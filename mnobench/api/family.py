@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from torch import Tensor
+
 from mnobench.api.data import Samples
 from mnobench.api.rollout import Rollout
 from mnobench.api.settings import Settings, added
 from mnobench.api.space import Problem
+from mnobench.errors import InputError
 
 SplitName = Literal["train", "validation", "holdout", "test", "ood"]
 Split = SplitName  # its public name
@@ -68,6 +71,18 @@ class Family(Settings, ABC):
         Override this if the family can give more frames than it usually does, the first included.
         """
         return self
+
+    def at_resolution(self, nodes: int) -> "Family":
+        """For `test_grids`: the same test functions, with so many nodes along an axis of space."""
+        raise InputError("this family has only one resolution")
+
+    def own_resolutions(self) -> Iterable[int]:
+        """Those at which the test is scored as well, even without `test_grids`."""
+        return ()
+
+    def triangles(self, nodes: Tensor) -> Tensor | None:
+        """For pictures: the corners [K, 3] of the mesh with these nodes [Q, 2], if it is known."""
+        return None
 
     def test_shift(self) -> str | None:
         """How the test split is known to differ from the others. Certificates then decline."""

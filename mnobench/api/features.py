@@ -64,7 +64,7 @@ def _resolved(space: Space) -> list[int]:
 
     With shorter waves a network fits the nodes better, and the points between them much worse.
     """
-    if space.points is None:
+    if space.points is None and not space.most:
         return [8] * len(space.axes)
     grid = space.grid or [round(space.size ** (1 / len(space.axes))) for _ in space.axes]
     pairs = zip(space.axes, grid, strict=True)

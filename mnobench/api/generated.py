@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mnobench.api.data import Inputs, Samples
+from mnobench.api.data import Inputs, Samples, side_by_side
 from mnobench.api.family import Draw, Family, SplitName
 from mnobench.api.points import choose_nodes, choose_points, take_nodes
 from mnobench.api.space import Problem, Space
@@ -48,6 +48,14 @@ class GeneratedFamily(Family):
         It takes what the samplers returned. Models and `solve` get its result as u.
         """
         return u
+
+    def mesh(self, alpha: Any) -> tuple[Tensor, Tensor]:
+        """Where `problem().v.most` is set: the nodes [Q, D] of one operator, and their weights [Q].
+
+        Operators are then solved one at a time, at those nodes. If u has `most` too, the sampler
+        must return functions, and models see them at the same nodes.
+        """
+        raise NotImplementedError("a family whose outputs have `most` nodes needs a method `mesh`")
 
     @abstractmethod
     def solve(self, alpha: Any, u: Any, x: Tensor) -> Tensor:
@@ -87,6 +95,18 @@ class GeneratedFamily(Family):
         """The symbolic form of each operator, in the tokens of `Problem.vocabulary`."""
         return None
 
+    def at_resolution(self, nodes: int) -> Family:
+        """By default this changes the setting `nodes`, and any `sensors` in proportion."""
+        own = {name: getattr(self, name, None) for name in ("nodes", "sensors")}
+        if "nodes" not in self.__dataclass_fields__ or not isinstance(own["nodes"], int):
+            return super().at_resolution(nodes)
+        counts: dict[str, Any] = {
+            name: max(1, round(count * nodes / own["nodes"]))
+            for name, count in own.items()
+            if name in self.__dataclass_fields__ and isinstance(count, int)
+        }
+        return replace(self, **counts)
+
     def size(self, split: SplitName) -> int | None:
         offers_ood = any(bounds.ood for bounds in self.problem().alpha.ranges)
         return 0 if split == "ood" and not offers_ood else None
@@ -95,7 +115,7 @@ class GeneratedFamily(Family):
         problem = self.problem()
         root = Streams.seeded(request.seed, request.split, device=request.device)
         operators = np.arange(request.start, request.start + request.n_alpha)
-        step = max(1, self.chunk // (request.n_u or 1))
+        step = 1 if problem.v.most else max(1, self.chunk // (request.n_u or 1))
         return Samples.join(
             [
                 self._draw_operators(problem, request, root.spawn(operators[first : first + step]))
@@ -105,27 +125,25 @@ class GeneratedFamily(Family):
 
     def _draw_operators(self, problem: Problem, request: Draw, operators: Streams) -> Samples:
         indices = np.arange(request.n_u or 1)
-        first, *rest = parts = [
+        parts = [
             self._draw_chunk(problem, request, operators, operators.spawn(some))
             for some in np.split(indices, indices[self.chunk :: self.chunk])
         ]
-        if not rest:
-            return first
-        u, x = torch.cat([part.inputs.u for part in parts], dim=1), first.inputs.x
-        if request.points == "iid" and problem.v.axes:
-            x = torch.cat([part.inputs.x for part in parts], dim=1)
-        return Samples(
-            inputs=replace(first.inputs, u=u, x=x),
-            y=torch.cat([part.y for part in parts], dim=1),
-            ids=torch.cat([part.ids for part in parts], dim=1),
-        )
+        own_points = request.points == "iid" or problem.v.most
+        return side_by_side(parts, own_points=bool(own_points and problem.v.axes))
 
     def _draw_chunk(
         self, problem: Problem, request: Draw, operators: Streams, functions: Streams
     ) -> Samples:
         alpha = self.sample_alpha(operators.fork("alpha"), ood=request.split == "ood")
         u = self.prepare(alpha, self.sample_u(functions.fork("u")))
-        if self.nodes_only and problem.v.points is not None:
+        weights, sensors = None, problem.u
+        if problem.v.most:
+            nodes, weights = (values.to(request.device) for values in self.mesh(alpha))
+            y = self.solve(alpha, u, nodes[None, None])
+            x, weights = (t.expand(*y.shape[:2], -1, -1) for t in (nodes, weights.float()[:, None]))
+            sensors = replace(sensors, points=nodes) if sensors.most else sensors
+        elif self.nodes_only and problem.v.points is not None:
             x = problem.v.points[None, None].to(request.device)
             nodes = choose_nodes(problem.v.size, request, functions)
             y = self.solve(alpha, u, x)
@@ -136,16 +154,18 @@ class GeneratedFamily(Family):
             y = self.solve(alpha, u, x)
         inputs = Inputs(
             alpha=observe(alpha, problem.alpha, request.device),
-            u=observe(u, problem.u, request.device),
+            u=observe(u, sensors, request.device),
             x=x,
             text=self.describe(alpha),
+            sensors=x if problem.u.most else None,
+            sensor_mask=torch.ones_like(x[..., :1]) if problem.u.most else None,
         )
         y = y.float()
         if not (finite := y.abs().flatten(1).amax(1).isfinite()).all():
             name = self._name(alpha, int(finite.int().argmin()), y)
             raise NumericalError(f"{name}: there is no finite solution")
         ids = torch.from_numpy(functions.keys.view(np.int64))
-        return Samples(inputs=inputs.to(torch.float32), y=y, ids=ids).to("cpu")
+        return Samples(inputs=inputs.to(torch.float32), y=y, ids=ids, weights=weights).to("cpu")
 
 
 def observe(sampled: Sampled, space: Space, device: str | torch.device) -> Tensor:

@@ -1,4 +1,4 @@
-"""Evaluating functions that are known only on fixed nodes."""
+"""Evaluating functions that are known only on nodes."""
 
 import itertools
 
@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from mnobench.api.space import Space
 from mnobench.errors import NotApplicable
+
+_DISTANCES = 2**22  # that are held at once
+_EXACT = "donot_use_mm_for_euclid_dist"
 
 
 class Interpolator(nn.Module):
@@ -49,9 +52,10 @@ class Interpolator(nn.Module):
         """Pairs of node indices and weights, each shaped like x without its last axis."""
         x, nodes, grid = x.float(), self.nodes.float(), self.space.grid
         if grid is None:
-            exact = "donot_use_mm_for_euclid_dist"
-            pieces = x.flatten(0, -2).split(max(1, 2**22 // len(nodes)))
-            index = torch.cat([torch.cdist(p, nodes, compute_mode=exact).argmin(1) for p in pieces])
+            pieces = x.flatten(0, -2).split(max(1, _DISTANCES // len(nodes)))
+            index = torch.cat(
+                [torch.cdist(p, nodes, compute_mode=_EXACT).argmin(1) for p in pieces]
+            )
             return [(index.view(x.shape[:-1]), x.new_ones(x.shape[:-1]))]
 
         neighbours, stride = [], len(nodes)
@@ -76,3 +80,41 @@ def _take(values: Tensor, index: Tensor) -> Tensor:
     if index.shape[:2] == (1, 1):
         return values.index_select(2, index[0, 0])
     return values.take_along_dim(index[..., None], dim=2)
+
+
+def from_scattered(values: Tensor, nodes: Tensor, mask: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Values [N, S, C] on nodes [N, S, D] of each function's own, at the shared points [Q, D].
+
+    Each result lies on a plane through the nearest nodes, weighted by distance, and within their
+    values. Only nodes where `mask` [N, S, 1] is above 0 count. Returns [N, Q, C], and the
+    distance [N, Q, 1] to the nearest node.
+    """
+    rows = max(1, _DISTANCES // (nodes.shape[1] * len(x)))
+    runs = x.split(max(1, _DISTANCES // nodes.shape[1]))
+    found = [
+        torch.cat([_on_planes(*some, run) for run in runs], dim=1)
+        for some in zip(values.split(rows), nodes.split(rows), mask.split(rows), strict=True)
+    ]
+    both = torch.cat(found)
+    return both[..., :-1], both[..., -1:]
+
+
+def _on_planes(values: Tensor, nodes: Tensor, mask: Tensor, x: Tensor) -> Tensor:
+    distances = torch.cdist(x[None], nodes, compute_mode=_EXACT).masked_fill(mask.mT <= 0, 1e18)
+    wanted = 2 * nodes.shape[2] + 3
+    near, index = distances.topk(min(wanted, nodes.shape[1]), largest=False)
+    rows = torch.arange(len(nodes), device=nodes.device)[:, None, None]
+    real, around = near < 1e18, values[rows, index]
+    # The weights fall to zero at the furthest node, so it does not matter which of equals that is.
+    enough = real.all(2, keepdim=True) & (near.shape[2] == wanted)
+    reach = (near * real).amax(2, keepdim=True).clamp(min=1e-18) * torch.where(enough, 1.0, 2.0)
+    ratio = (near / reach).clamp(max=1)
+    weights = ((1 - ratio + 1e-6) / (ratio.square() + 1e-6)).square() * real
+    weights = (weights / weights.sum(2, keepdim=True))[..., None]
+    offsets = (nodes[rows, index] - x[:, None]) / reach[..., None]
+    centre, mean = ((weights * t).sum(2, keepdim=True) for t in (offsets, around))
+    spread = (weights * (offsets - centre)).mT
+    ridge = 1e-4 * torch.eye(nodes.shape[2], device=nodes.device)
+    slope = torch.linalg.solve_ex(spread @ (offsets - centre) + ridge, spread @ (around - mean))[0]
+    low, high = around.where(real[..., None], around[:, :, :1]).aminmax(dim=2)
+    return torch.cat([(mean - centre @ slope)[:, :, 0].clamp(low, high), near[..., :1]], dim=2)

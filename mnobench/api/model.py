@@ -25,6 +25,13 @@ class Model(nn.Module, ABC):
         """Descriptions of `forward` for bounds to read."""
         return ()
 
+    def at_resolution(self, problem: Problem) -> "Model | None":
+        """The same fitted model for the problem on other grids, if it can take its inputs there.
+
+        With None, the core interpolates them to the sensors of training, and marks the score.
+        """
+        return None
+
     def count_parameters(self) -> int:
         """The real numbers fitted to data. Override it to add stored centres and the like."""
         return sum(p.numel() * (2 if p.is_complex() else 1) for p in self.parameters())
@@ -53,6 +60,9 @@ class Architecture(Settings, ABC):
     from_scratch: ClassVar[bool | None] = None
     """False if it starts from weights that have seen data: bounds that refit it then decline.
     None leaves it to a check, and True overrules that check."""
+    own_sensors: ClassVar[bool] = False
+    """True if it reads `Inputs.sensors` and `sensor_mask`, and answers at each function's own
+    points. If not, the core interpolates such inputs to a shared grid."""
 
     @abstractmethod
     def build(self, problem: Problem) -> Model:

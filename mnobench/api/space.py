@@ -81,6 +81,12 @@ class Space:
     """A proven bound on every |value|. Never estimate it from samples: certificates rely on it."""
     ranges: tuple[Range, ...] = ()
     """One for each channel, or none."""
+    most: int = added(0)
+    """Where every function has a mesh of its own: the most nodes that any has."""
+    areas: bool = added(False)
+    """Whether `Samples.weights` holds the area that each query point stands for."""
+    weights: Tensor | None = added(None)
+    """Only in what a `Metric` is given: those areas for its functions, as [A, U, Q, 1]."""
 
     @classmethod
     def vector(cls, *ranges: Range) -> Self:
@@ -105,7 +111,14 @@ class Space:
     @property
     def size(self) -> int:
         """S, the number of points; 1 for a vector."""
-        return 1 if self.points is None else len(self.points)
+        return (self.most or 1) if self.points is None else len(self.points)
+
+    def cover(self, total: int) -> "Space":
+        """The same functions on an even grid of about so many nodes over the axes' extents."""
+        wide = sum(axis.length > 0 for axis in self.axes)
+        side = max(2, round(total ** (1 / max(1, wide))))
+        grid = [side if axis.length > 0 else 1 for axis in self.axes]
+        return replace(self, most=0).at(Space.on_grid(self.axes, grid).points)
 
     @property
     def names(self) -> list[str]:
@@ -121,7 +134,7 @@ class Space:
         regular = math.prod(grid) == len(points) and torch.equal(
             torch.cartesian_prod(*nodes).reshape(points.shape), points
         )
-        return replace(self, points=points, grid=grid if regular else None)
+        return replace(self, points=points, grid=grid if regular else None, most=0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

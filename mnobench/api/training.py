@@ -35,9 +35,9 @@ class Recipe(Settings):
     """The greatest norm of the gradient. A longer one is scaled down."""
     optimizer: Literal["soap", "adam", "adamw"] = "soap"
     """`adam` is SOAP without its rotations, and `adamw` is torch's, with its default betas."""
-    loss: Literal["rel_l2", "mse", "channel_rel_l2", "h1"] = "rel_l2"
+    loss: Literal["rel_l2", "mse", "channel_rel_l2", "h1", "area_l2"] = "rel_l2"
     """`channel_rel_l2` weighs all channels alike. `h1` does too, adds derivatives in space, and
-    needs every node of a grid in each step."""
+    needs every node of a grid in each step. `area_l2` weighs the nodes of a mesh by their areas."""
     quantise: bool = added(False)
     """Train the weights onto a grid, which the bound `compression` needs."""
     compress: Positive = added(0.1)

@@ -39,6 +39,8 @@ class Width(BaseModel):
     centres: list[float] = []
     spreads: list[Annotated[float, Field(gt=0)]] = []
     weights: list[float] = []
+    own_sensors: bool = False
+    """Whether u differs in length, so that only its moments can describe it."""
 
     def __call__(self, inputs: Inputs, prediction: Tensor) -> Tensor:
         """[A, U, Q, C], positive and in float64."""
@@ -55,6 +57,7 @@ class Width(BaseModel):
         width = cls(
             grid=list(grid) if grid and space.points is not None else None,
             periodic=[axis.periodic for axis in space.axes],
+            own_sensors=samples.inputs.sensors is not None,
             sizes=_usual(prediction.flatten(0, 1)),
             errors=_usual(errors),
         )
@@ -78,7 +81,9 @@ class Width(BaseModel):
         fields = [values.abs(), *self._changes(values)]
         means = [field.mean(1, keepdim=True) + 1e-6 for field in fields]
         peaks = [field.amax(1, keepdim=True) + 1e-6 for field in fields]
-        given = [_summary(inputs.alpha)[:, None].expand(*batch, -1), _summary(inputs.u)]
+        u = _summary(inputs.u, 0 if self.own_sensors else _LISTED)
+        u = u[..., : u.shape[2] * 3 // 4] if self.own_sensors else u  # their order means nothing
+        given = [_summary(inputs.alpha, _LISTED)[:, None].expand(*batch, -1), u]
         shared = torch.cat(given, 2).flatten(0, 1)[:, None, None]
         whole = [torch.stack([*means, *peaks], 3), shared.expand(-1, 1, values.shape[2], -1)]
 
@@ -138,10 +143,10 @@ def _usual(values: Tensor) -> list[float]:
     return values.square().mean((0, 1)).sqrt().clamp(min=1e-100).tolist()
 
 
-def _summary(values: Tensor) -> Tensor:
+def _summary(values: Tensor, listed: int) -> Tensor:
     """[..., S, C] as a few numbers."""
     values = values.double()
-    if values.shape[-2:].numel() <= _LISTED:
+    if values.shape[-2:].numel() <= listed:
         return values.flatten(-2)
     values = values[..., :_CHANNELS]
     steps = (values - values.roll(1, -2)).abs()

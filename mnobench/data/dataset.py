@@ -65,6 +65,10 @@ class Dataset:
         watch = Watch(Survey(cache).find(spec.family, parts), parts, cache)
         return cls(spec, seed, watch.guarded_cache() if keep else None, watch).vetted()
 
+    def like(self, spec: DatasetSpec) -> "Dataset":
+        """Another form of the same data, such as a finer one."""
+        return Dataset(spec, self.seed, self._drawer.cache, self.watch, self.device)
+
     def vetted(self) -> Self:
         with self.spec.family.noting_reads():  # it may open its files to tell its size
             request = self.split("train").request

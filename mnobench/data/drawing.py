@@ -81,6 +81,9 @@ class Drawer:
             self.watch.check_data()  # a file that was replaced may also seem damaged
         if fault := find_fault(samples, self.spec.source, request):
             raise error(f'the family "{family.name}" gave {fault}')
+        samples = samples.padded(
+            self.spec.source.u.size, self.spec.source.v.most or samples.y.shape[2]
+        )
         if self.spec.cutter:
             samples = self.spec.cutter(samples, request.split)
         # A family may hand out the tensors that it holds, and a model may write to them.
@@ -90,6 +93,7 @@ class Drawer:
 def values_per_function(problem: Problem, request: Draw) -> int:
     """About how many numbers one function of a request takes."""
     own_points = request.points == "iid" or problem.v.points is None
-    per_point = problem.v.channels + own_points * len(problem.v.axes)
+    per_point = problem.v.channels + own_points * len(problem.v.axes) + bool(problem.v.most)
     sensors = sum(space.size * space.channels for space in (problem.alpha, problem.u))
+    sensors += problem.u.most * (len(problem.u.axes) + 1)
     return max(1, sensors + (request.n_x or problem.v.size) * per_point)

@@ -17,9 +17,10 @@ def find_fault(samples: Samples, problem: Problem, request: Draw) -> str | None:
     if samples.y.ndim != 4 or inputs.x.ndim != 4:
         return f"y {list(samples.y.shape)} and x {list(inputs.x.shape)}; expected four axes each"
     batch, points = (request.n_alpha, request.n_u or samples.y.shape[1]), inputs.x.shape[2]
+    sensors = inputs.u.shape[2] if problem.u.most and inputs.u.ndim == 4 else problem.u.size
     arrays = [
         ("alpha", inputs.alpha, (batch[0], problem.alpha.size), problem.alpha),
-        ("u", inputs.u, (*batch, problem.u.size), problem.u),
+        ("u", inputs.u, (*batch, sensors), problem.u),
         ("y", samples.y, (*batch, points), problem.v),
     ]
     for name, values, leading, space in arrays:
@@ -41,4 +42,30 @@ def find_fault(samples: Samples, problem: Problem, request: Draw) -> str | None:
         return f"x as {list(inputs.x.shape)}; expected finite values in {shape}"
     if samples.ids.shape != batch or samples.ids.dtype != torch.int64:
         return f"ids as {samples.ids.dtype} {list(samples.ids.shape)}; expected int64 {list(batch)}"
+    return _mesh_fault(samples, problem)
+
+
+def _mesh_fault(samples: Samples, problem: Problem) -> str | None:
+    inputs, u, v = samples.inputs, problem.u, problem.v
+    for name, values, needed, like, last in (
+        ("weights", samples.weights, v.most or v.areas, samples.y, 1),
+        ("sensors", inputs.sensors, u.most, inputs.u, len(u.axes)),
+        ("sensor_mask", inputs.sensor_mask, u.most, inputs.u, 1),
+    ):
+        shape = [*like.shape[:3], last] if needed else None
+        if (got := None if values is None else list(values.shape)) != shape:
+            return f"{name} as {got}; by `most` and `areas` of its spaces, expected {shape}"
+        if values is None:
+            continue
+        if values.dtype != torch.float32 or not values.isfinite().all():
+            return f"{name} as {values.dtype}; expected finite float32 numbers"
+        if name == "sensors":
+            continue
+        real, most = values[..., 0] > 0, (v if name == "weights" else u).size
+        if (values < 0).any() or not real[..., 0].all() or (real[..., 1:] > real[..., :-1]).any():
+            return f"{name} that are not all above 0 up to the padding, and 0 from there on"
+        if (count := real.sum(2)).max() > most:
+            return f"a mesh of {count.max():,} nodes, above its declared {most:,}"
+        if name == "weights" and (count != count[:, :1]).any():
+            return "meshes of different sizes for the functions of one operator"
     return None

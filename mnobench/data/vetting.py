@@ -45,6 +45,7 @@ def _sampler_flaws(family: GeneratedFamily) -> Iterator[str]:
         "sample_u": (problem.u, [family.sample_u(r.spawn(np.arange(1))) for r in roots]),
     }
     for name, (space, batches) in drawn.items():
+        space = space.cover(16) if space.most else space
         values = torch.stack([observe(batch, space, "cpu").flatten(1) for batch in batches])
         if _ignores_streams(values):
             yield (

@@ -39,7 +39,8 @@ class Job:
 
     @cached_property
     def score_key(self) -> str:
-        return digest(self.fit_key, {p.label: self.needs.key(p) for p in self.cell.metrics})
+        metrics = {part.label: self.needs.key(part) for part in self.cell.metrics}
+        return digest(self.fit_key, metrics, self.cell.dataset.card.test_grids)
 
     @property
     def keeps_examples(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from mnobench.api.data import counts
 from mnobench.data.dataset import Dataset
 from mnobench.errors import InputError, NotApplicable, describe
 from mnobench.execution.job import Job
@@ -21,7 +22,7 @@ from mnobench.formats.records import Record
 from mnobench.hooks import Progress
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
-from mnobench.identity.digests import plain
+from mnobench.identity.digests import digest, plain
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.results.store import record_path
@@ -102,8 +103,11 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
         tell(Progress(dataset=names[0], model=names[1], seed=cell.seed, name=name, **figures))
 
     def fetch(stage: str, bound: Part[Any] | None, compute: Callable[[], bytes]) -> bytes:
-        key = job.bound_key(bound) if bound else job.score_key if stage == "scores" else job.fit_key
-        return cache.fetch(stage, key, compute)
+        if bound:
+            return cache.fetch(stage, job.bound_key(bound), compute)
+        if stage == "examples":
+            return cache.fetch(stage, job.fit_key, compute)
+        return cache.fetch("scores", digest(job.score_key, stage), compute)
 
     # The model is scored as restored from its file, so that the file reproduces the row.
     search = Search(
@@ -145,6 +149,8 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
 
 def _sizes(dataset: Dataset) -> dict[str, int]:
     n_alpha, n_u, n_x, _ = dataset.train.y.shape
+    if dataset.train.weights is not None:
+        n_x = round(counts(dataset.train.weights[:4096]).double().mean().item())
     if dataset.problem.unit != "operator":
         rows = dataset.train.inputs.alpha.flatten(1).numpy()
         operators = len({hash((row + 0.0).tobytes()) for row in rows})  # -0.0 + 0.0 is 0.0

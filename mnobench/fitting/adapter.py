@@ -5,7 +5,7 @@ recasts the samples to it, and turns the model's answers into those of the task.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from torch import nn
@@ -51,6 +51,13 @@ class Adapter(Model):
         samples, validation = self.recast(outer.samples), self.recast(outer.validation)
         plain = self.plain(outer.problem)
         return replace(outer, problem=plain, samples=samples, validation=validation)
+
+    def fit(self, outer: Trainer, fit_inner: Callable[[Trainer], None]) -> None:
+        fit_inner(self.trainer(outer))
+
+    def notes(self) -> list[str]:
+        """What a reader of the record must know."""
+        return []
 
     def structures(self) -> Iterable[Structure]:
         raise NotApplicable(self.no_structure)

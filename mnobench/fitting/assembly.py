@@ -2,17 +2,18 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from torch import Tensor
 
 from mnobench.api import Architecture, Model, Problem, Samples
 from mnobench.errors import MnobenchError
 from mnobench.fitting.adapter import Adapter, calibrate
+from mnobench.fitting.gridding import Gridded
 from mnobench.fitting.stepping import Unrolled
 from mnobench.fitting.trainer import Trainer
 
-_ADAPTERS: tuple[type[Adapter], ...] = (Unrolled,)
+_ADAPTERS: tuple[type[Adapter], ...] = (Unrolled, Gridded)
 """From the outside in."""
 _INNER = "inner."
 
@@ -44,7 +45,7 @@ class Assembly:
 
     def fit(self, model: Model, trainer: Trainer) -> None:
         if isinstance(model, Adapter):
-            self._inner.fit(model.inner, model.trainer(trainer))
+            model.fit(trainer, partial(self._inner.fit, model.inner))
         else:
             self.architecture.fit(model, trainer)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Recipe, Samples
-from mnobench.api.data import select
+from mnobench.api.data import counts, select
 
 
 def batch_shape(samples: Samples, recipe: Recipe) -> tuple[int, int]:
@@ -33,6 +33,7 @@ class Batches:
     def __init__(self, samples: Samples, recipe: Recipe, seed: int) -> None:
         self._samples, self._shape = samples, batch_shape(samples, recipe)
         self._points = samples.y.shape[2] if recipe.loss == "h1" else recipe.batch_n_x
+        self._padded = samples.weights is not None and not samples.inputs.shared
         self._generator = torch.Generator().manual_seed(seed)
         self._begin_epoch()
 
@@ -41,7 +42,28 @@ class Batches:
             self._begin_epoch()
             indices = next(self._epoch)
         self._taken += 1
-        return select(self._samples, *indices)
+        operators, functions, points = indices
+        if not self._padded:
+            return select(self._samples, operators, functions, points)
+        return self._within_limit(select(self._samples, operators, functions), points)
+
+    def _within_limit(self, batch: Samples, points: Tensor | None) -> Samples:
+        """With the least padding. A mesh above the limit of points gets a subset of its own."""
+        assert batch.weights is not None
+        mask, real = batch.inputs.sensor_mask, counts(batch.weights)
+        sensors = batch.inputs.u.shape[2] if mask is None else int(counts(mask).max())
+        if points is None or real.max() <= len(points):
+            return batch.padded(sensors, int(real.max()))
+        batch, size = batch.padded(sensors, batch.y.shape[2]), len(points)
+        assert batch.weights is not None
+        places = torch.arange(size, device=real.device)
+        shifts = (points.to(real.device).double() * 0.6180339887).frac()  # random, and seeded
+        spread = ((places + shifts) * real[..., None] / size).long()
+        index = torch.where(real[..., None] > size, spread, places)[..., None]
+        x, y, weights = (
+            t.take_along_dim(index, 2) for t in (batch.inputs.x, batch.y, batch.weights)
+        )
+        return replace(batch, inputs=replace(batch.inputs, x=x), y=y, weights=weights)
 
     def state_dict(self) -> dict[str, Any]:
         return {"epoch": self._start, "taken": self._taken}

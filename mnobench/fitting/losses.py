@@ -11,6 +11,7 @@ from mnobench.api.moments import spread_and_mean
 from mnobench.errors import NotApplicable
 
 _FLOOR = 0.05  # of the typical target size: smaller targets get no extra weight in training
+_WHOLE = ("rel_l2", "area_l2")
 
 
 class TrainingLoss:
@@ -19,6 +20,8 @@ class TrainingLoss:
         on_grid = space.grid and samples.inputs.shared and samples.y.shape[2] == space.size
         if name == "h1" and not on_grid:
             raise NotApplicable("the loss h1 needs training targets on a grid")
+        if name == "area_l2" and not space.areas:
+            raise NotApplicable("the loss area_l2 needs a mesh whose cells are known")
         spreads, means = (t.cpu() for t in spread_and_mean(samples.y[:4096]))
         # Squares of very large or small targets leave float32. A power of two changes no digit.
         exponent = math.frexp(torch.hypot(spreads, means).max().item())[1]
@@ -30,19 +33,23 @@ class TrainingLoss:
         sizes = sizes.where(sizes > 0, self._size)
         self._sizes = sizes.float()
         gains = {
-            "rel_l2": self._size / self._spread,
+            **dict.fromkeys(_WHOLE, self._size / self._spread),
             "channel_rel_l2": 1 / ((spreads / sizes).max().item() or 1.0),
         }
         self.gain = gains.get(name, 1.0)
         """Targets far from zero make every relative error tiny; the gradients must not follow."""
 
-    def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
-        """[A, U]"""
+    def __call__(self, prediction: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
+        """[A, U]. Points of weight 0 are padding."""
+        if weights is not None:
+            weights = weights if self._name == "area_l2" else (weights > 0).to(weights.dtype)
+            factors = (weights / weights.mean(2, keepdim=True)).sqrt()
+            prediction, y = prediction * factors, y * factors
         if self._unit != 1:
             prediction, y = prediction * self._unit, y * self._unit
         if self._name == "mse":
             return (prediction - y).square().mean((2, 3)) / self._spread**2
-        if self._name == "rel_l2":
+        if self._name in _WHOLE:
             floor = _FLOOR * self._size * math.sqrt(y.shape[2] * y.shape[3])
             error, size = (vector_norm(v, dim=(2, 3)) for v in (prediction - y, y))
             return error / size.clamp(min=floor)

@@ -12,8 +12,10 @@ from mnobench.api.data import copied
 from mnobench.api.structures.quantised import find_grid
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
+from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_in_budget
+from mnobench.fitting.gridding import Gridded
 from mnobench.fitting.saved import restore
 from mnobench.fitting.scratch import inherited_weights
 from mnobench.isolation import isolated
@@ -39,6 +41,7 @@ class Trained(Fitted):
         self.candidate, self.dataset = candidate, dataset
         self.search_cost = math.log(len(entrant.candidates))
         self.iid_training = dataset.problem.iid_training
+        self.interpolates = isinstance(self.model, Gridded) and bool(dataset.problem.u.most)
 
     @cached_property
     def seen(self) -> Tensor:
@@ -60,6 +63,10 @@ class Trained(Fitted):
             return None if declared else f'"{part.label}" declares that it does not'
         files = [*watch.needs.reach(part).named, *watch.unnamed(part)]
         return f'"{part.label}" may load {files[0].name}. {_DECLARE}' if files else None
+
+    def warnings(self) -> list[str]:
+        adapters = [module for module in self.model.modules() if isinstance(module, Adapter)]
+        return [note for adapter in adapters for note in adapter.notes()]
 
     def for_bound(self, *, own: bool) -> Fitted:
         if own:

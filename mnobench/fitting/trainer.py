@@ -37,11 +37,13 @@ class Trainer(Training):
     def error(self, model: nn.Module) -> float:
         if self.problem.rollout:
             return validation_error(Fitted(model, self.problem), self.validation)
-        return Fitted(model).losses(self.validation, self._loss).mean().item()
+        pieces = Fitted(model).predictions(self.validation)
+        return torch.cat([self._loss(p, s.y, s.weights).mean(1) for p, s in pieces]).mean().item()
 
     def _objective(self, model: nn.Module, own: Objective | None) -> Objective:
         def usual(batch: Samples) -> Tensor:
-            return self._loss(check_shape(model(batch.inputs), batch.y), batch.y).mean()
+            prediction = check_shape(model(batch.inputs), batch.y)
+            return self._loss(prediction, batch.y, batch.weights).mean()
 
         return own or usual
 

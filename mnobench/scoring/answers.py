@@ -1,13 +1,12 @@
 """A model's predictions on whole splits, which its bounds share."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from torch import Tensor
 
 from mnobench.api import Draw, Samples
 from mnobench.data.split import Split
-from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.fitted import Fitted, unpadded
 
 _KEPT_VALUES = 2**25
 
@@ -29,4 +28,4 @@ class Answers:
                 if prediction.numel() <= self._room:
                     self._kept[split.request, index] = prediction
                     self._room -= prediction.numel()
-            yield prediction.double().clone(), replace(piece, y=piece.y.double())
+            yield from unpadded(prediction.clone(), piece)

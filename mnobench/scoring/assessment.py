@@ -15,6 +15,7 @@ from mnobench.scoring.bounds import Bounder
 from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.metrics import score_test
+from mnobench.scoring.resolutions import score_resolutions
 from mnobench.suite.exam import Exam
 
 Fetch = Callable[[str, Part[Any] | None, Callable[[], bytes]], bytes]
@@ -55,6 +56,9 @@ def assess(
             return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
 
     fields = staged("scores", None, lambda: score_test(fitted, dataset, exam.metrics))
+    if dataset.spec.resolutions:
+        more = staged("resolutions", None, lambda: score_resolutions(fitted, dataset, exam.metrics))
+        fields |= more | {"warnings": fields["warnings"] + more["warnings"]}
     fields["examples"] = staged("examples", None, pictures) if examples else []
     ours = Bounder(fitted.for_bound(own=False), dataset, exam.delta)
     return {**fields, "bounds": [record for part in exam.bounds for record in bounded(part)]}

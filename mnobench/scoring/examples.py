@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Samples, Space
+from mnobench.api import Family, Samples, Space
 from mnobench.data.dataset import Dataset
 from mnobench.formats.records import Example, Packed
 from mnobench.scoring.fitted import Fitted
@@ -14,6 +14,7 @@ from mnobench.scoring.fitted import Fitted
 LINE_POINTS = 128
 GRID_NODES = 32
 SCATTERED_POINTS = 256
+MESH_NODES = 600
 _NAMED_PARAMETERS = 4
 
 
@@ -38,7 +39,7 @@ def find_examples(fitted: Fitted, dataset: Dataset) -> list[Example]:
         for kind, row in rows.items():
             if start <= row < start + len(block):
                 chosen = block[row - start : row - start + 1]
-                if picture := _picture(fitted, chosen, problem.v):
+                if picture := _picture(fitted, chosen, problem.v, dataset.spec.family.component):
                     alpha = _parameters(chosen.inputs.alpha[0], problem.alpha)
                     error = errors[row].item()
                     found[kind] = Example(kind=kind, row=row, rel_l2=error, alpha=alpha, **picture)
@@ -61,7 +62,7 @@ def _parameters(alpha: Tensor, space: Space) -> dict[str, float]:
     return {r.name: float(f"{v:.4g}") for r, v in zip(space.ranges, values, strict=True)}
 
 
-def _picture(fitted: Fitted, row: Samples, space: Space) -> dict[str, Any] | None:
+def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict[str, Any] | None:
     """The row's function of median error, in the channel that holds most of that error."""
     prediction, row = next(fitted.predictions(row))
     errors = _errors(prediction, row)[0]
@@ -74,8 +75,26 @@ def _picture(fitted: Fitted, row: Samples, space: Space) -> dict[str, Any] | Non
     channel = int(vector_norm(values[..., 1], dim=0).argmax())
     name = space.ranges[channel].name if space.ranges else str(channel)
     points = row.inputs.x[0, 0 if row.inputs.shared else function].double()
-    picture = _sliced(space.at(points), values[:, channel])
+    picture = _on_mesh(space, points, values[:, channel], family)
+    picture = picture or _sliced(space.at(points), values[:, channel])
     return picture and picture | {"channel": name if space.channels > 1 else None}
+
+
+def _on_mesh(space: Space, points: Tensor, values: Tensor, family: Family) -> dict[str, Any] | None:
+    """A small flat mesh, whole."""
+    varying = [i for i, column in enumerate(points.T) if column.min() < column.max()]
+    if space.grid or len(varying) != 2 or len(points) > MESH_NODES:
+        return None
+    if (triangles := family.triangles(points)) is None:
+        return None
+    return {
+        "axes": [space.axes[i].name for i in varying],
+        "grid": False,
+        "points": [Packed.of(points[:, i].tolist(), 16) for i in varying],
+        "truth": Packed.of(values[:, 0].tolist(), 8),
+        "error": Packed.of(values[:, 1].tolist(), 8),
+        "triangles": triangles.tolist(),
+    }
 
 
 def _sliced(space: Space, values: Tensor) -> dict[str, Any] | None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from mnobench.api import Model, Problem, Quantised, Samples
+from mnobench.api.data import counts
 from mnobench.api.family import SplitName
 from mnobench.api.timeline import Timeline
 from mnobench.errors import NotApplicable
@@ -20,6 +22,23 @@ UNKNOWN_TRAINING = (
 )
 
 
+def unpadded(prediction: Tensor, piece: Samples) -> Iterator[tuple[Tensor, Samples]]:
+    """Runs of rows whose meshes have one size, in float64. No loss or metric may see padding."""
+    prediction, piece = prediction.double(), replace(piece, y=piece.y.double())
+    sensors, weights = piece.inputs.sensor_mask, piece.weights
+    if sensors is None and weights is None:
+        yield prediction, piece
+        return
+    columns = [
+        [full.shape[2]] * len(piece) if marks is None else counts(marks).amax(1).tolist()
+        for marks, full in ((sensors, piece.inputs.u), (weights, piece.y))
+    ]
+    start = 0
+    for sizes, run in groupby(zip(*columns, strict=True)):
+        rows = slice(start, start := start + len(list(run)))
+        yield prediction[rows, :, : sizes[1]], piece[rows].padded(*sizes)
+
+
 class Fitted:
     """A model of which nothing else is known. Subclasses say where theirs came from."""
 
@@ -27,6 +46,8 @@ class Fitted:
     """The logarithm of the number of settings that it was chosen among."""
     iid_training = False
     """Whether it was fitted to independent draws. The held-out ones may be so regardless."""
+    interpolates = False
+    """Whether it brings inputs from their own meshes to shared sensors."""
 
     def __init__(self, model: Any, problem: Problem | None = None) -> None:
         """With the `problem` of a rollout, a blow-up is a result and no fault."""
@@ -43,9 +64,9 @@ class Fitted:
         return check_shape(predict(self.model, samples.inputs), samples.y)
 
     def predictions(self, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:
-        """Pieces of `samples` with their predictions, both in float64."""
+        """Pieces of `samples` with their predictions, both in float64 and without padding."""
         for piece in self.pieces(samples):
-            yield self.predict(piece).double(), replace(piece, y=piece.y.double())
+            yield from unpadded(self.predict(piece), piece)
 
     def pieces(self, samples: Samples) -> Iterator[Samples]:
         """As many operators at a time as one call of the model should take."""

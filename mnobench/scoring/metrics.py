@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -20,7 +20,7 @@ from mnobench.data.dataset import LABELLED, Dataset
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated
-from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.fitted import Fitted, unpadded
 from mnobench.scoring.rollouts import Follower
 from mnobench.scoring.witness import BATCH_DEPENDENT
 
@@ -59,7 +59,7 @@ def score(
     operators: list[int] = []
     labels: dict[bytes, int] = {}
     for block in blocks:
-        space = _seen_at(space, block.inputs)
+        space = space if space.most else _seen_at(space, block.inputs)
         if any(metric.component.by_operator for metric in metrics):
             operators += [labels.setdefault(key, len(labels)) for key in _operator_keys(block)]
         for prediction, piece in fitted.predictions(block):
@@ -70,9 +70,10 @@ def score(
             norms = torch.stack([vector_norm(v, dim=2) for v in (prediction - piece.y, piece.y)])
             scores.norms.append(vector_norm(norms, dim=3).flatten(1))
             scores.channels = scores.channels + norms.square().sum((1, 2))
+            own = replace(space, weights=piece.weights) if space.areas else space
             for metric in metrics:
                 try:
-                    collected[metric.label].append(_values(metric, prediction, piece.y, space))
+                    collected[metric.label].append(_values(metric, prediction, piece.y, own))
                 except NotApplicable as reason:
                     scores.skipped[metric.label] = str(reason)
     for metric in metrics:
@@ -155,9 +156,10 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
             shared += int(torch.isin(block.ids, seen).sum())
             if type(model).extra_metrics is not Model.extra_metrics:
                 with torch.no_grad():
-                    own = model.extra_metrics(copied(dataset.with_noise(block)).to(dataset.device))
-                for name, values in own.items():
-                    extra[name].append(values.double().flatten().cpu())
+                    for _, run in unpadded(block.y, dataset.with_noise(block)):
+                        run = copied(replace(run, y=run.y.float())).to(dataset.device)
+                        for name, values in model.extra_metrics(run).items():
+                            extra[name].append(values.double().flatten().cpu())
             yield block
 
     follower, shifted = (

@@ -19,7 +19,14 @@ from mnobench.registry import Registry
 from mnobench.scoring.shapes import as_prediction
 from mnobench.suite.validation import Place, brief
 
-_LABELS = ("name", "card", "summary", "published", "training")  # they change no sample
+_LABELS = (
+    "name",
+    "card",
+    "summary",
+    "published",
+    "training",
+    "test_grids",
+)  # they change no sample
 
 
 class PredictionFile:

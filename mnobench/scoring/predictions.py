@@ -11,7 +11,7 @@ from mnobench.api.family import SplitName
 from mnobench.data.dataset import UNSEEN, Dataset
 from mnobench.data.export import export_advantage
 from mnobench.errors import NotApplicable
-from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.fitted import Fitted, unpadded
 from mnobench.scoring.metrics import standard_error
 from mnobench.scoring.prediction_file import PredictionFile
 from mnobench.scoring.shapes import first_not_finite
@@ -54,7 +54,7 @@ class Predictions(Fitted):
             file.check_inputs(name, stored, block.inputs, start, len(split))
             answers = values[start : start + len(block)]
             exact = exact and torch.equal(answers.float(), block.y)
-            losses.append(CLIPPED_REL_L2(answers.double(), block.y.double()).mean(1))
+            losses += [CLIPPED_REL_L2(p, run.y).mean(1) for p, run in unpadded(answers, block)]
             for key, answer in zip(_keys(block), answers.flatten(0, 1), strict=True):
                 first = self._answers.setdefault(key, answer)
                 self._repeats += first is not answer and not torch.allclose(first, answer, 1e-3)

@@ -41,14 +41,18 @@ class SavedModel:
         alpha: ArrayLike | None = None,
         x: ArrayLike | None = None,
         text: Sequence[str] | None = None,
+        sensors: ArrayLike | None = None,
     ) -> Tensor:
         """Predictions [A, U, Q, C] from arrays, in physical units.
 
         `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors, in a
         list or on their grid, and channels last. `x` is [Q, D] or [A, U, Q, D]; by default, the
         nodes that the model was trained on. An alpha that no guarantee covers gives a warning.
+
+        Where every function has its own mesh, `sensors` says where u is, in the shape that `x`
+        has. Each of the two is by default the other. Call it once for each size of mesh.
         """
-        inputs = self._inputs(u, alpha, x, text)
+        inputs = self._inputs(u, alpha, x, text, sensors)
         self._check_alpha(inputs.alpha)
         return predict(self.model, inputs)
 
@@ -90,6 +94,7 @@ class SavedModel:
         alpha: ArrayLike | None = None,
         x: ArrayLike | None = None,
         text: Sequence[str] | None = None,
+        sensors: ArrayLike | None = None,
         coverage: float | None = None,
         name: str | None = None,
     ) -> tuple[Tensor, Tensor]:
@@ -102,7 +107,7 @@ class SavedModel:
             raise InputError("this model has no band. Run its suite with the bound `band`")
         if (band := self.bands.get(name or next(iter(self.bands)))) is None:
             raise InputError(f"name: expected one of {', '.join(self.bands)}, got {name!r}")
-        inputs = self._inputs(u, alpha, x, text)
+        inputs = self._inputs(u, alpha, x, text, sensors)
         self._check_alpha(inputs.alpha)
         nodes, nearest = inputs.x, None
         if self._band_nodes is not None and not _same(self._band_nodes.float(), inputs.x):
@@ -138,28 +143,47 @@ class SavedModel:
                     stacklevel=3,
                 )
 
-    def _inputs(self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None) -> Inputs:
+    def _inputs(
+        self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None, sensors: Any = None
+    ) -> Inputs:
         if u is None and (alpha is None or not self.problem.parametric):
             raise InputError(f"{'alpha' if self.problem.parametric else 'u'}: expected an array")
-        problem = self.problem
+        problem, space = self.problem, self.problem.u
+        own: dict[str, Any] = {}
         values = torch.atleast_1d(_tensor(alpha))[:, None] if u is None else _tensor(u)
-        batch, size, channels = values.shape[:2], problem.u.size, problem.u.channels
-        if values.ndim < 2 or values.shape[2:].numel() != size * channels:
+        batch = values.shape[:2]
+        if space.most:
+            if sensors is None and x is None:
+                raise InputError("sensors: this model needs the nodes of the mesh that u is on")
+            places = _points("sensors", x if sensors is None else sensors, batch, space)
+            x = places if x is None and problem.v.points is None else x
+            places, space = places.expand(*batch, -1, -1), replace(space, most=places.shape[2])
+            own = {"sensors": places, "sensor_mask": torch.ones_like(places[..., :1])}
+        elif sensors is not None:
+            raise InputError("sensors: this model has fixed ones, in `problem.u.points`")
+        if values.ndim < 2 or values.shape[2:].numel() != space.size * space.channels:
             raise InputError(
-                f"u: expected shape [operators, functions, {size}, {channels}], "
+                f"u: expected shape [operators, functions, {space.size}, {space.channels}], "
                 f"got {list(values.shape)}"
             )
         if x is None and problem.v.axes and problem.v.points is None:
             raise InputError("x: this model has no fixed nodes, so it needs query points")
         default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
-        points = torch.atleast_1d(_tensor(default if x is None else x))
-        leading = (*batch, points.shape[2]) if points.ndim == 4 else (1, 1, len(points))
         return Inputs(
             alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
-            u=_shaped("u", values, batch, problem.u),
-            x=reshaped("x", points, (*leading, len(problem.v.axes))),
+            u=_shaped("u", values, batch, space),
+            x=_points("x", default if x is None else x, batch, problem.v),
             text=None if text is None else tuple(text),
+            **own,
         )
+
+
+def _points(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
+    """[A, U, Q, D] or [1, 1, Q, D]"""
+    points = torch.atleast_1d(_tensor(values))
+    own = points.ndim == 4 and points.shape[:2] != (1, 1)
+    leading = (*batch, points.shape[2]) if own else (1, 1, points.shape[2 * (points.ndim == 4)])
+    return reshaped(name, points, (*leading, len(space.axes)))
 
 
 def _tensor(values: Any) -> Tensor:

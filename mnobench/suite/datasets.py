@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
@@ -19,6 +19,7 @@ from mnobench.registry import Registry
 from mnobench.suite.budgets import overruled
 from mnobench.suite.configure import configure
 from mnobench.suite.document import read_yaml, refuse_data_file
+from mnobench.suite.resolutions import require_same_functions
 from mnobench.suite.rollouts import Cutter
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.validation import Place, brief, merge, tidy, validate
@@ -48,6 +49,15 @@ class DatasetSpec:
     """As it is scored, which on a card with `rollout` is not as the family states it."""
     place: Place
     cutter: Cutter | None = None
+    finer: Mapping[int, tuple[Part[Family], Problem]] = field(default_factory=dict)
+    """The family and its problem at each further resolution of the test."""
+
+    @property
+    def resolutions(self) -> dict[int, "DatasetSpec"]:
+        return {
+            nodes: replace(self, family=family, problem=problem, finer={})
+            for nodes, (family, problem) in self.finer.items()
+        }
 
     @property
     def source(self) -> Problem:
@@ -233,6 +243,8 @@ def resolve_datasets(registry: Registry, sweep: CardSweep) -> Iterator[DatasetSp
         with (sweep.place / "rollout").blamed(), _setting_up(family):
             cutter = Cutter.plan(family.component, problem, rollout)
         problem = cutter.problem
+    with (sweep.place / "test_grids").blamed(), _setting_up(family):
+        finer = {} if rollout else _finer(family, problem, cards[0].test_grids or ())
     varied = [key for key, values in sweep.values.items() if len(values) > 1]
     for card in cards:
         point = ",".join(f"{key}={getattr(card, key)}" for key in varied)
@@ -244,6 +256,7 @@ def resolve_datasets(registry: Registry, sweep: CardSweep) -> Iterator[DatasetSp
             problem=problem,
             place=sweep.place,
             cutter=cutter,
+            finer=finer,
         )
         with sweep.place.blamed():
             _check_sizes(dataset)
@@ -268,6 +281,21 @@ def _problem(family: Part[Family]) -> Problem:
     return replace(problem, rollout=None)  # an export has it, but only a card can ask for it
 
 
+def _finer(
+    family: Part[Family], problem: Problem, grids: Iterable[int]
+) -> dict[int, tuple[Part[Family], Problem]]:
+    found = {}
+    for nodes in sorted({*grids, *family.component.own_resolutions()}):
+        try:
+            part = replace(family, component=family.component.at_resolution(nodes))
+        except ValueError as error:
+            raise InputError(f"at {nodes:,} nodes: {error}") from None
+        found[nodes] = part, _problem(part)
+        if family.foreign:
+            require_same_functions(family.component, problem, part.component, found[nodes][1])
+    return found
+
+
 def _with_groups(problem: Problem, card: Card) -> Problem:
     """The card's groups replace the family's."""
     if card.groups is not None:
@@ -290,6 +318,10 @@ def _check_sizes(dataset: DatasetSpec) -> None:
     for split in ("train", "validation", "test"):
         if family.size(split) == 0:
             raise InputError(f"the {split} split is empty")
+    if (v.most or v.areas) and (card.n_x or card.points != "shared"):
+        raise InputError(
+            "n_x, points: a mesh is used whole. `training.batch_n_x` limits the points of a step"
+        )
     free_points = len(v.axes) == 1 and dataset.generated and not getattr(family, "nodes_only", True)
     bounded = card.points == "shared" and v.points is not None and not free_points
     if bounded and (card.n_x or 0) > v.size:

@@ -121,7 +121,9 @@ def ranking_metric(suite: Suite, dataset: DatasetSpec) -> str:
 
 def usual_metrics(dataset: DatasetSpec) -> tuple[str, ...]:
     """Those that every record of it has."""
-    return ("rollout", *STANDARD_METRICS, "spectrum") if dataset.cutter else STANDARD_METRICS
+    if dataset.cutter:
+        return ("rollout", *STANDARD_METRICS, "spectrum")
+    return STANDARD_METRICS + ("area_l2",) * dataset.problem.v.areas
 
 
 def read_metrics(

@@ -38,7 +38,9 @@ class Cutter:
     @classmethod
     def plan(cls, family: Family, source: Problem, rollout: Rollout) -> Self:
         """Looks at a few samples, and refuses those that cannot be stepped through."""
-        times, frame = _frames_of(source.v)
+        if source.u.most:
+            raise InputError("every frame of every trajectory needs the same nodes")
+        times, frame = _frames_of(replace(source.v, areas=False))
         probe = _few(family, "train")
         role = _role(source, frame, probe)
         before = _inputs(source, frame, probe).shape[2] if role == "earlier" else 0
@@ -105,7 +107,7 @@ class Cutter:
         y = frames[:, :, history : history + max(0, self.steps[split])]
         x = self.timeline.points(y.shape[2]).float()[None, None]
         inputs = replace(samples.inputs, u=u.flatten(2, 3), x=x)
-        return replace(samples, inputs=inputs, y=y.flatten(2, 3).contiguous())
+        return replace(samples, inputs=inputs, y=y.flatten(2, 3).contiguous(), weights=None)
 
 
 def _few(family: Family, split: SplitName) -> Samples:

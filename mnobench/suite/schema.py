@@ -80,6 +80,7 @@ class Card(_Entry):
     seed: Seed = 0
     groups: Groups | None = added(None)
     rollout: Rollout | None = added(None)
+    test_grids: Annotated[list[Size], Field(max_length=16)] | None = added(None)
     training: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -87,6 +88,10 @@ class Card(_Entry):
             raise ValueError("outliers: needs `outlier_size`, in the units of the targets")
         if self.rollout and (self.n_x or self.points != "shared"):
             raise ValueError("rollout: a step needs whole frames, so leave out `n_x` and `points`")
+        if self.rollout and self.test_grids:
+            raise ValueError(
+                "test_grids: a model that steps in time is scored on its own grid only"
+            )
 
     @property
     def noise_proxy(self) -> float:

@@ -74,7 +74,7 @@ class FamilyChecks(ComponentGroup[Family]):
             n: replace(getattr(problem, n), sup=None, ranges=()) for n in _SPACES
         }
         cases = [(self._request(split, len(s)), s) for split, s in self._samples.items()]
-        if problem.v.axes and problem.v.size > 1:
+        if problem.v.axes and problem.v.size > 1 and not (problem.v.most or problem.v.areas):
             request = self._request(n_alpha=2, points="iid", n_x=min(5, problem.v.size))
             with suppress(InputError, NotApplicable), context("with `points: iid`"):
                 cases.append((request, self._draw(request)))
@@ -176,7 +176,11 @@ def _check_corners(family: GeneratedFamily, problem: Problem, operators: int) ->
             values["v"] = family.solve(alpha, u, problem.v.points[None, None])
     for name, sampled in values.items():
         space = getattr(problem, name)
-        seen = sampled if isinstance(sampled, Tensor) else sampled(space.points)
+        seen = (
+            sampled
+            if isinstance(sampled, Tensor)
+            else sampled(space.cover(64).points if space.most else space.points)
+        )
         if space.sup is not None and seen.numel():
             largest = seen.nan_to_num(nan=0.0).abs().max().item()
             require(

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -69,7 +69,7 @@ class Bands(BoundEstimator):
 
         def single(_: Tensor, piece: Samples) -> Tensor:
             scores = band.scores(trial.with_noise(piece), interval(piece.inputs)).flatten(1)
-            if scores.shape[1] <= _KEPT_VALUES:
+            if scores.shape[1] <= _KEPT_VALUES and not trial.problem.v.most:
                 return scores
             return scores.gather(1, torch.randint(scores.shape[1], (len(scores), _KEPT_VALUES)))
 
@@ -127,16 +127,16 @@ class Bands(BoundEstimator):
 
 def _joined(pieces: Iterable[Piece], most: float) -> Piece:
     """The first operators: at least one, and at most `most` or what a width needs."""
-    predictions: list[Tensor] = []
+    predictions: list[Samples] = []
     samples: list[Samples] = []
     for prediction, piece in pieces:
         functions = min(_LEARNT_FUNCTIONS, max(16, _LEARNT_VALUES // prediction[0, 0].numel()))
         room = int(max(1, min(most, functions // prediction.shape[1]))) - sum(map(len, samples))
         if room <= 0:
             break
-        predictions.append(prediction[:room])
+        predictions.append(replace(piece, y=prediction)[:room])
         samples.append(piece[:room])
-    return torch.cat(predictions), Samples.join(samples)
+    return Samples.join(predictions).y, Samples.join(samples)
 
 
 def _claims(boxes: Boxes) -> int:

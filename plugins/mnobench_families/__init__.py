@@ -32,6 +32,11 @@ _NEWER = {
     "dynamics": ("dynamics:Dynamics", "Linear terms, convection and reaction in 1D to 3D."),
     "kolmogorov": ("kolmogorov:Kolmogorov", "Forced 2D turbulence, as vorticity over time."),
     "gray-scott": ("gray_scott:GrayScott", "Two reacting species that form patterns."),
+    "shape-poisson": ("shape_poisson:ShapePoisson", "Poisson problems on star-shaped domains."),
+    "shape-elasticity": (
+        "shape_elasticity:ShapeElasticity",
+        "A plate with a hole of varying shape, under varying loads.",
+    ),
 }
 
 

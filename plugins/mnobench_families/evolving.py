@@ -14,6 +14,7 @@ from mnobench.api import (
     Axis,
     Count,
     GeneratedFamily,
+    InputError,
     Positive,
     Problem,
     Range,
@@ -109,6 +110,8 @@ class Evolving(GeneratedFamily):
         check_counts(self, dimensions=(1, 3), nodes=(8, 2**16), warmup=(0, most))
         check_counts(self, substeps=(1, most), frames=(1, 2 * most))
         check_even(self.nodes)
+        if not self.coefficients:
+            raise ValueError("expected one or more settings of the type `Number`")
         if (values := self.frames * self.nodes**self.dimensions) > _MOST_VALUES:
             raise ValueError(
                 f"a trajectory would have {values:,} points, above the limit of {_MOST_VALUES:,}. "
@@ -141,6 +144,13 @@ class Evolving(GeneratedFamily):
     def for_rollout(self, rollout: Rollout) -> Self:
         frames = max(self.frames, (rollout.frames or 0) - 1)
         return replace(self, frames=frames, with_start=True)
+
+    def caveats(self) -> list[str]:
+        still = all(coefficient.vanishes for coefficient in self.coefficients.values())
+        return ["every coefficient is 0, so the state never changes"] * still
+
+    def at_resolution(self, nodes: int) -> Self:
+        raise InputError("`nodes` is the solver's own grid, so another gives other trajectories")
 
     def problem(self) -> Problem:
         drawn = {name: c for name, c in self.coefficients.items() if c.low < c.high}

@@ -106,6 +106,14 @@ class FileFamily(FiniteFamily):
                 return OneTrajectory(source=whole, rollout=rollout)
         return whole
 
+    def at_resolution(self, nodes: int) -> Family:
+        return _Regridded(**{name: getattr(self, name) for name in _SETTINGS}, nodes=nodes)
+
+    def own_resolutions(self) -> Iterable[int]:
+        test = self.division.rows["test"][0]
+        axis = _first_axis(test.members[0]) if "u" in test.resampled else None
+        return [test.members[0].views["y"][0].count(axis)] if axis else []
+
     @property
     def _members(self) -> list[Member]:
         exported = any(layout.export for _, layout in self._readings[0])
@@ -121,7 +129,9 @@ class FileFamily(FiniteFamily):
     @cached_property
     def _readings(self) -> list[list[Reading]]:
         arrays = (*self.u, *self.y, *(self.alpha or ()))
-        wanted = tuple(key for field in arrays for key in (field.key, *field.point_keys))
+        wanted = tuple(
+            key for field in arrays for key in (field.key, *field.point_keys, *field.mesh_keys)
+        )
         dialect = Dialect(wanted, self.decimal, self.encoding)
         gatherers = map(Gatherer, ROLES, self._paths, [dialect] * len(ROLES))
         return [[self._read(each, i) for i in range(len(each.paths))] for each in gatherers]
@@ -276,6 +286,39 @@ class _Trajectories(FileFamily):
         if "t" not in view.axes or view.count("t") < (self.rollout.frames or math.inf):
             return test
         return test[0], replace(test[1], frames=view.full("t"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Regridded(FileFamily):
+    """The test of the same files at another stride, and with its inputs on their own sensors."""
+
+    nodes: int
+
+    def _divide(self) -> Division:
+        plain = FileFamily(**{name: getattr(self, name) for name in _SETTINGS})
+        pool, rows = plain.division.rows["test"]
+        if (axis := _first_axis(first := pool.members[0])) is None:
+            raise InputError(f"{first.path}: only a grid along x, y or z has other resolutions")
+        pick = first.views["y"][0].pick(axis)
+        stored = range(pick.start, pick.stop)
+        counts = {len(stored[::stride]): stride for stride in range(min(len(stored), 64), 0, -1)}
+        if self.nodes not in counts:
+            offered = ", ".join(map(str, sorted(counts, reverse=True)[:6]))
+            raise InputError(f"{first.path}: strides give {offered} nodes, and not {self.nodes:,}")
+        strides = {
+            name: max(1, round(self.stride.get(name, 1) * counts[self.nodes] / pick.step))
+            for name in COORDINATES[1:]
+            if name in first.views["y"][0].axes
+        }
+        other = replace(plain, stride=self.stride | strides)
+        test = Pool([other._member(member.container, member.layout) for member in pool.members])
+        if test.members[0].views["y"][0].count(axis) != self.nodes:
+            raise InputError("a `stride` inside y fixes its resolution. Give it beside `y` instead")
+        return replace(plain.division, rows=dict.fromkeys(("train", "test"), (test, rows)))
+
+
+def _first_axis(member: Member) -> str | None:
+    return next((a for a in COORDINATES[1:] if a in member.views["y"][0].axes), None)
 
 
 _SETTINGS = [setting.name for setting in dataclasses.fields(FileFamily)]

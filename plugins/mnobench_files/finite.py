@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import torch
 from pydantic import BeforeValidator
+from torch import Tensor
 
 from mnobench import InputError
 from mnobench.api import (
@@ -137,6 +139,8 @@ class FiniteFamily(Family):
             name: replace(space, sup=getattr(self.sup, name, None) or space.sup)
             for name, space in pool.spaces.items()
         }
+        for name in ("u", "y"):  # the test may have the largest mesh
+            spaces[name] = replace(spaces[name], most=max(p.spaces[name].most for p in pools))
         if self.sup and not spaces["alpha"].channels:
             spaces["alpha"] = replace(spaces["alpha"], sup=0.0)
         return Problem(
@@ -157,6 +161,12 @@ class FiniteFamily(Family):
 
     def default_size(self, split: Split) -> int:
         return (split == "ood" and self.division.ood_tested) or self.size(split)
+
+    def triangles(self, nodes: Tensor) -> Tensor | None:
+        cells = self.division.rows["test"][0].cells(nodes.float())
+        if cells is None or cells.shape[1] < 3:
+            return None
+        return cells if cells.shape[1] == 3 else torch.cat([cells[:, :3], cells[:, [0, 2, 3]]])
 
     def test_shift(self) -> str | None:
         return self.division.shift

@@ -76,7 +76,7 @@ def _keys(file: Container) -> Iterator[str]:
     width = max((len(printable(key)) for key in keys[:_SHOWN]), default=0)
     for key in keys[:_SHOWN]:
         array = file.arrays[key]
-        if array.fault or (array.uneven and array.uneven()):
+        if array.fault or array.uneven:
             fault = array.fault or f"{array.shape[0]:,} arrays of different shapes"
             yield f"  {printable(key):<{width}}  {fault}"
             continue

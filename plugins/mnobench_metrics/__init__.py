@@ -16,6 +16,7 @@ _COMPONENTS = {
     "p95": ("tails:Percentile", "The 95th percentile of the relative L2 error."),
 }
 _NEWER = {
+    "area_l2": ("norms:AreaL2", "Mean relative L2 error, with nodes weighted by their areas."),
     "rollout": ("rollouts:RolloutError", "Geometric mean over time of the relative L2 error."),
     "spectrum": ("rollouts:Spectrum", "Relative error of the time-averaged spatial spectrum."),
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Metric, Space
+from mnobench.api import Metric, NotApplicable, Space
 from mnobench_metrics.frames import ratio
 
 
@@ -18,6 +18,17 @@ class RelL2(Metric):
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         return ratio(vector_norm(prediction - y, dim=(2, 3)), vector_norm(y, dim=(2, 3)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AreaL2(Metric):
+    """The same with each node weighted by its area, so that a refined corner does not rule it."""
+
+    def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+        if space.weights is None:
+            raise NotApplicable("needs a mesh whose cells are known")
+        root = space.weights.double().sqrt()
+        return RelL2().per_function(prediction * root, y * root, space)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,12 @@ from mnobench_metrics.spectral import energies
 
 
 def _by_time(values: Tensor, space: Space) -> Tensor:
-    """[A, U, Q, C] as [A, U, T, points, C]."""
+    """[A, U, Q, C] as [A, U, T, points, C]. Without an axis t, there is one frame."""
     names = [axis.name for axis in space.axes]
-    if "t" not in names or space.points is None:
-        raise NotApplicable('needs outputs on fixed nodes, with an axis "t"')
+    if "t" not in names:
+        return values[:, :, None]
+    if space.points is None:
+        raise NotApplicable("needs outputs on fixed nodes")
     times = space.points[:, names.index("t")]
     counts = times.unique(return_counts=True)[1]
     if (counts != counts[0]).any():

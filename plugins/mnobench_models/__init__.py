@@ -19,6 +19,9 @@ _NEWER = {
     "persistence": ("persistence:Persistence", "The input, unchanged: the baseline of rollouts."),
     "resnet": ("resnet:ResNet", "A dilated residual network of convolutions, in 1D to 3D."),
     "unet": ("unet:UNet", "A U-Net, in 1D to 3D."),
+    "transolver": ("transolver:Transolver", "Physics attention on each function's own mesh."),
+    "pca-net": ("pca_net:PCANet", "A perceptron between principal components."),
+    "gino": ("gino:GINO", "The geometry-informed operator of the neuraloperator package."),
 }
 
 

@@ -1,6 +1,7 @@
 """The Fourier neural operator (Li et al., 2021), from the neuraloperator package."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,10 +13,10 @@ from mnobench.api import (
     Count,
     Fraction,
     Inputs,
-    NotApplicable,
     Problem,
 )
 from mnobench_models.grids import GridModel, batch_bytes
+from mnobench_models.wrapping import from_neuraloperator, store_plainly
 
 # Of the package's initial spectral weights. At full size, the modes that the data say little about
 # keep their random values and cost accuracy on new inputs.
@@ -52,15 +53,17 @@ class FNO(Architecture):
 
 
 class FNOModel(GridModel):
-    def __init__(self, problem: Problem, settings: FNO) -> None:
+    def __init__(self, problem: Problem, settings: FNO, modes: Sequence[int] = ()) -> None:
         super().__init__(problem)
         axes, sizes = self.axes, self.sizes
+        self._settings = settings
+        self._modes = modes or [min(2 * settings.modes + 1, size) for size in sizes]
         # neuraloperator 2.0 undoes its fftshift with another, which displaces the spectrum of
         # an axis of odd length, except the last. Such an axis repeats its final node.
         self._odd = [dim for dim, size in enumerate(sizes[:-1], start=2) if size % 2]
         # The projection's hidden layer limits the rank of the outputs, so many need a wider one.
         self.network = _network(
-            n_modes=tuple(min(2 * settings.modes + 1, size) for size in sizes),
+            n_modes=tuple(self._modes),
             in_channels=self.u.channels
             + len(self.position)
             + (self.alpha.channels if self.alpha else 0),
@@ -74,8 +77,15 @@ class FNOModel(GridModel):
             channel_mlp_expansion=1.0,
             domain_padding=[0 if axis.periodic else settings.padding for axis in axes],
         )
-        self.register_state_dict_post_hook(_to_plain_tensors)
-        self.register_load_state_dict_pre_hook(_from_plain_tensors)
+        store_plainly(self)
+
+    def at_resolution(self, problem: Problem) -> "FNOModel | None":
+        """Its weights belong to wavenumbers, and not to nodes."""
+        other, state = FNOModel(problem, self._settings, self._modes), self.state_dict()
+        if any(state[name].shape != tensor.shape for name, tensor in other.state_dict().items()):
+            return None  # the nodes along an axis that only u or only the output has are channels
+        other.load_state_dict(state)
+        return other.eval()
 
     def forward(self, inputs: Inputs) -> Tensor:
         fields = self.stacked(inputs, alpha=True)
@@ -85,13 +95,7 @@ class FNOModel(GridModel):
 
 
 def _network(**settings: Any) -> nn.Module:
-    try:
-        from neuralop.models import FNO
-    except ImportError as error:
-        raise NotApplicable(
-            f'needs the neuraloperator package ({error}): run `pip install "mnobench[fno]"`'
-        ) from None
-    network = FNO(**settings)
+    network = from_neuraloperator("FNO")(**settings)
     for weight in network.parameters():
         if weight.is_complex():
             weight.detach().mul_(_SPECTRAL_SCALE)
@@ -113,19 +117,3 @@ class _Pointwise(nn.Module):
         weight, columns = self.weight[..., 0], fields.transpose(0, 1).flatten(1)
         out = weight @ columns if self.bias is None else self.bias[:, None].addmm(weight, columns)
         return out.unflatten(1, (len(fields), -1)).transpose(0, 1)
-
-
-def _to_plain_tensors(model: nn.Module, state: dict[str, Any], prefix: str, _: object) -> None:
-    """The package adds its constructor's arguments, and only recent safetensors store complex."""
-    state.pop("_metadata", None)
-    for name in _complex_names(model, prefix):
-        state[name] = torch.view_as_real(state[name])
-
-
-def _from_plain_tensors(model: nn.Module, state: dict[str, Any], prefix: str, *_: object) -> None:
-    for name in _complex_names(model, prefix) & state.keys():
-        state[name] = torch.view_as_complex(state[name].contiguous())
-
-
-def _complex_names(model: nn.Module, prefix: str) -> set[str]:
-    return {prefix + name for name, weight in model.named_parameters() if weight.is_complex()}

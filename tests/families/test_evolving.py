@@ -178,7 +178,6 @@ def test_a_solution_that_cannot_be_trusted_stops_the_run(settings, fault):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({}, "a coefficient other than 0"),
         ({"diffusion": [2, 1]}, "low <= high"),
         ({"diffusion": True}, "expected a number"),
         ({"diffusion": {"low": -1, "high": 1, "log": True}}, "above 0"),

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,8 +51,8 @@ class Array:
     """What the file calls its axes. An array under such a key holds the nodes."""
     fault: str | None = None
     """Why it cannot be read. That is an error only for a card that uses it."""
-    uneven: Callable[[], bool] | None = None
-    """Of a stack: finds out whether some of its parts have another shape than the first."""
+    parts: Callable[[], AbstractContextManager[Callable[[int], Any]]] | None = None
+    """Of a stack: gives each part by its number, even if it has another shape than the first."""
     correction: str | None = None
     """The key in `CORRECTIONS`, if the first release read it otherwise."""
     note: str | None = None
@@ -70,6 +70,18 @@ class Array:
     @property
     def numeric(self) -> bool:
         return self.dtype.kind in "biufc"
+
+    @cached_property
+    def shapes(self) -> list[tuple[int, ...] | None]:
+        """Those of the parts of a stack, with None for one that is missing."""
+        if self.parts is None:
+            return []
+        with self.parts() as get:
+            return [getattr(get(number), "shape", None) for number in range(self.shape[0])]
+
+    @property
+    def uneven(self) -> bool:
+        return len(set(self.shapes)) > 1
 
     def through(self, take: Callable[[Any, Index], Any], **changes: Any) -> Self:
         """The array whose parts `take` makes from the open source of this one."""

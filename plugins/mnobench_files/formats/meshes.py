@@ -4,18 +4,31 @@ import io
 import re
 from contextlib import redirect_stderr
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mnobench_files.formats.containers import Array, Arrays
 
 MESH_READERS = {".vtk": "vtk", ".vtu": "vtu", ".msh": "gmsh", ".ply": "ply", ".xdmf": "xdmf"}
+_SIMPLICES = {
+    "line": [[0, 1]],
+    "triangle": [[0, 1, 2]],
+    "quad": [[0, 1, 2], [0, 2, 3]],
+    "tetra": [[0, 1, 2, 3]],
+    "hexahedron": [[0, 6, a, b] for a, b in pairwise([1, 2, 3, 7, 4, 5, 1])],
+}
 
 
 def read_mesh(path: Path) -> Arrays:
-    """Fields on the nodes are under their names, and those on the cells under `cells/`."""
+    """Fields on the nodes are under their names, and those on the cells under `cells/`.
+
+    `cells` itself has the corners of the tetrahedra or, without any, of the faces as triangles.
+    """
     import meshio  # slow to import
 
     # `meshio.read` would end the process on a bad file.
@@ -31,9 +44,20 @@ def read_mesh(path: Path) -> Arrays:
         centres = [mesh.points[block.data].mean(1) for block in mesh.cells]
         parts = {**mesh.cell_data, "points": centres}
         values |= {f"cells/{name}": np.concatenate(blocks) for name, blocks in parts.items()}
+    if cells := _cells(mesh):
+        values.setdefault("cells", np.concatenate(cells))
     arrays = {key: Array.of(array) for key, array in values.items()}
     if path.suffix.lower() != ".xdmf":
         return arrays
     names = set(re.findall(r">\s*([^<>]+?):/", path.read_text("utf-8")))
     linked = sorted(path.parent / name for name in names)
     return {key: replace(array, linked=linked.copy) for key, array in arrays.items()}
+
+
+def _cells(mesh: Any) -> list[NDArray[Any]]:
+    """Nothing if the largest cells are of another kind."""
+    most = max((block.dim for block in mesh.cells), default=0)
+    blocks = [block for block in mesh.cells if block.dim == most]
+    if any(block.type not in _SIMPLICES for block in blocks):
+        return []
+    return [block.data[:, corners] for block in blocks for corners in _SIMPLICES[block.type]]

@@ -102,9 +102,7 @@ def stacked(
     """Arrays of one shape along a new first axis. `opener` gives a function of their number."""
 
     base = Array(shape=(len(names), *shape), dtype=dtype, open=opener)
-    return base.through(
-        partial(_stack, path, names, shape), uneven=partial(_uneven, opener, len(names), shape)
-    )
+    return base.through(partial(_stack, path, names, shape), parts=opener)
 
 
 def _stack(
@@ -119,8 +117,3 @@ def _stack(
             )
         parts.append(part[index[1:]])
     return np.stack(parts)
-
-
-def _uneven(opener: Any, count: int, shape: tuple[int, ...]) -> bool:
-    with opener() as get:
-        return any(getattr(get(number), "shape", None) != shape for number in range(count))

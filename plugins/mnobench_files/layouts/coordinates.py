@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mnobench import InputError
 from mnobench_files.layouts.mapping import Field, Selection
-from mnobench_files.layouts.views import ROWS, Indices, View
+from mnobench_files.layouts.views import ROWS, Indices, Real, View
 
 MAX_POINTS = 2**26
 _BLOCK_VALUES = 2**20
@@ -87,10 +87,11 @@ class Points:
 
     views: Sequence[View]
     origins: Origins
+    real: Real | None = None
 
     def read(self, operators: Indices, samples: Indices) -> Tensor:
         """[n, Q, D] in float32."""
-        parts = [view.read(operators, samples, np.float64) for view in self.views]
+        parts = [view.read(operators, samples, np.float64, self.real) for view in self.views]
         values = np.concatenate([p[:, 0, 0, 0, 0] for p in parts], 2)
         return torch.from_numpy(self.origins.shifted("point", values.astype(np.float64))).float()
 
@@ -122,16 +123,18 @@ def points_of(view: View, origins: Origins) -> Points | None:
         return None
     if "point" not in view.axes:
         raise view.error('an axis "point", since it has `points`')
-    return Points([_located(view, key) for key in keys], origins)
+    return Points([located(view, key) for key in keys], origins)
 
 
-def _located(view: View, key: str) -> View:
+def located(view: View, key: str) -> View:
     """The first order of axes that fits the array's shape."""
     file, rows = view.container, [name for name in ROWS if name in view.axes]
     like = [name for name in view.axes if name in (*ROWS, "point")]
     shape, count = file[key].shape, view.full("point")
     orders = [["point"], ["point", "channel"], like, ["channel", "point"]]
     orders += [[*rows, "point", "channel"], [*rows, "channel", "point"]]
+    if "operator" in rows:  # each operator has a mesh, which its samples share
+        orders += [["operator", "point", "channel"], ["operator", "point"]]
     if len(shape) == 2 and shape[0] == count and shape[1] > 3:
         orders.insert(0, like)  # no space has that many dimensions, unless nothing else fits
 

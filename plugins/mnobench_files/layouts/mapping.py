@@ -76,6 +76,20 @@ class Field(Settings):
     ood_path: tuple[Path, ...] = added(())
     shape: dict[AxisName, Count] | None = added(None)
     """The lengths of axes that the file stores as one, as in {x: 6, y: 6}."""
+    cells: Key | None = added(None)
+    """The key of the corners of each cell of its mesh, from which each node gets its area."""
+    weights: Key | None = added(None)
+    """Or the key of those areas, laid out as the array is. Nodes with 0 are padding."""
+    mask: Key | None = added(None)
+    """The key that says which nodes are real, where it is padded and no areas are known."""
+
+    def __post_init__(self) -> None:
+        if len(self.mesh_keys) > 1:
+            raise ValueError("cells, weights and mask exclude each other")
+
+    @property
+    def mesh_keys(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.cells, self.weights, self.mask)))
 
     @property
     def point_keys(self) -> tuple[str, ...]:

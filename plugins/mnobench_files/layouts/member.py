@@ -1,6 +1,7 @@
 """One file, read through a layout."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,8 @@ from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.frames import divide
 from mnobench_files.layouts.mapping import Layout, Selection
-from mnobench_files.layouts.spaces import Locator, same_points
+from mnobench_files.layouts.padding import pad_meshes
+from mnobench_files.layouts.spaces import Locator, domain, same_points
 from mnobench_files.layouts.stacks import Stack
 from mnobench_files.layouts.unaligned import gather_rows
 from mnobench_files.layouts.views import ROWS, Indices, View
@@ -35,6 +37,7 @@ class Member:
     ) -> None:
         if "row" in layout.y[0].axes.split():
             container, layout = gather_rows(container, layout)
+        container, lengths = pad_meshes(container, layout)
         self.container, self.path, self.layout = container, container.path, layout
         self.parametric = not layout.u and "t" not in layout.y[0].axes.split()
         """Whether there is no input function. Models then get alpha as u too."""
@@ -46,7 +49,8 @@ class Member:
         if not u:
             raise y[0].error(
                 'an axis "t" whose first frame is the input, or else a key for `u`, or for `alpha` '
-                "if there are only parameters"
+                "if there are only parameters. If the mesh is the input, give `u` the key of its "
+                "nodes"
             )
         self.operators, self.width = _count_rows([*alpha, *u, *y], selection)
         if max(view.count("operator") * view.count("sample") for view in y) < len(self):
@@ -54,11 +58,33 @@ class Member:
         u, y = divide(u, y, selection)
         self.views = {"alpha": alpha, "u": u, "y": y}
 
-        locator = Locator(layout.grid, origins or Origins())
-        v, self.own_points = locator.output(y)
+        cuts = [
+            s["point"]
+            for s in (selection.slice, *(v.field.slice for v in (*u, *y)))
+            if "point" in s
+        ]
+        if lengths and any((end or 0) < 0 for cut in cuts for end in cut):
+            raise y[0].error(
+                "a slice of its points from the start, since the meshes differ in size"
+            )
+        locator = Locator(layout.grid, origins or Origins(), lengths)
+        self.meshes = {name: locator.mesh(views) for name, views in self.views.items()}
+        if (outer := self.meshes["y"]) and not self.meshes["u"] and _uneven(u, lengths):
+            if not np.array_equal(_uneven(u, lengths), _uneven(y, lengths)):
+                raise u[0].error("`points`, since its meshes are not those of y")
+            self.meshes["u"] = locator.mesh(u, outer.points)
+        v = locator.output(y, self.meshes["y"])
         if v.channels == 0:
             raise y[0].error("one or more channels")
-        spaces = {name: locator.input(self.views[name], v) for name in ("alpha", "u")} | {"y": v}
+        spaces = {n: locator.input(self.views[n], v, self.meshes[n]) for n in ("alpha", "u")}
+        if spaces["alpha"].most or _uneven(alpha, lengths):
+            raise alpha[0].error(
+                "the same sensors for every operator",
+                "A field on each sample's mesh belongs in `u`",
+            )
+        if spaces["u"].most and v.axes and v.points is None:
+            v = replace(v, most=domain(y)["point"].count("point"))
+        spaces["y"] = v
         periodic = [axis for axis, ticks in layout.grid.items() if ticks.periodic]
         self.stacks = {
             name: Stack(views, periodic, target=name == "y", masks=spaces[name].points is not None)
@@ -99,14 +125,24 @@ class Member:
 
     def read(self, name: str, samples: Indices) -> Tensor:
         """alpha, u or y as [n, S, C]."""
-        return self.stacks[name].read(*np.divmod(samples, self.width))
+        mesh = self.meshes[name]
+        real = mesh.real if mesh and self.spaces[name].most and mesh.is_padded else None
+        return self.stacks[name].read(*np.divmod(samples, self.width), real)
 
-    def points(self, samples: Indices) -> Tensor:
+    def points(self, name: str, samples: Indices) -> Tensor:
         """[n, Q, D], or [1, Q, D] where all share them."""
-        if self.own_points:
-            return self.own_points.read(*np.divmod(samples, self.width))
-        points = self.spaces["y"].points
-        return torch.zeros(1, 1, 0) if points is None else points.float()[None]
+        space, mesh = self.spaces[name], self.meshes[name]
+        if mesh and space.points is None:
+            return mesh.nodes.read(*np.divmod(samples, self.width))
+        return torch.zeros(1, 1, 0) if space.points is None else space.points.float()[None]
+
+    def weights(self, name: str, samples: Indices) -> Tensor:
+        """[n, Q, 1]: areas if they are known, and 0 for padding."""
+        if (mesh := self.meshes[name]) is None or not (self.spaces[name].most or mesh.has_areas):
+            return torch.ones(len(samples), self.size(name), 1)
+        weights, kept = mesh.weights(*np.divmod(samples, self.width)), self.stacks[name].kept
+        weights = weights if kept is None else weights[:, kept]
+        return weights if name == "y" else weights.sign()
 
     def size(self, name: str) -> int:
         """The points in one function."""
@@ -121,7 +157,7 @@ class Member:
     def keys(self) -> list[str]:
         """Those of all arrays that it reads."""
         fields = [view.field for views in self.views.values() for view in views]
-        keys = [key for field in fields for key in (field.key, *field.point_keys)]
+        keys = [key for field in fields for key in (field.key, *field.point_keys, *field.mesh_keys)]
         return [*keys, *filter(None, (ticks.key for ticks in self.layout.grid.values()))]
 
     @property
@@ -171,3 +207,8 @@ def _count_rows(views: Sequence[View], selection: Selection) -> tuple[int, int]:
     if counts[0] * counts[1] > MAX_SAMPLES:
         raise views[-1].error(f"at most {MAX_SAMPLES:,} samples: give a `slice`")
     return counts[0], counts[1]
+
+
+def _uneven(views: Sequence[View], lengths: Mapping[str, Indices]) -> list[int]:
+    """The points of each sample, if they differ in number."""
+    return next((lengths[v.field.key].tolist() for v in views if v.field.key in lengths), [])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,9 @@ from torch import Tensor
 from mnobench import InputError
 from mnobench.api import Inputs, Interpolator, Samples, Space
 from mnobench_files.layouts.labels import digests, numbered
+from mnobench_files.layouts.mapping import COORDINATES
 from mnobench_files.layouts.member import Member
+from mnobench_files.layouts.meshes import packed
 from mnobench_files.layouts.spaces import UNKNOWN_SENSORS, same_points
 from mnobench_files.layouts.views import Indices
 
@@ -30,8 +33,14 @@ class Pool:
         self.resampled: dict[str, Space] = {}
         """The spaces in which the files hold the inputs that are interpolated."""
         self.spaces = {name: self._shared(name) for name in self.spaces}
+        if self.spaces["u"].most and self.spaces["y"].axes and self.spaces["y"].points is None:
+            self._as_meshes("y")
         if like:
             self._conform(like)
+
+    def _as_meshes(self, name: str) -> None:
+        most = max(member.size(name) for member in self.members)
+        self.spaces[name] = replace(self.spaces[name].at(None), most=most)
 
     def _shared(self, name: str) -> Space:
         """The space of all files. Meshes of one size may differ in where their nodes are."""
@@ -40,29 +49,42 @@ class Pool:
         scattered = [view.axes for view in first.views[name] if "point" in view.axes]
         movable = bool(scattered) and first.stacks[name].counts[-1] == first.size(name)
         movable = movable and (name == "y" or not first.located(name))
-        moved = False
+        on_meshes = name != "alpha" and all(_on_a_mesh(member, name) for member in self.members)
+        moved, own_mesh = False, any(own.most for own in spaces)
         for member, own in zip(self.members[1:], spaces[1:], strict=True):
-            same = same_points(space, own)
-            if not (_alike(space, own) and first.size(name) == member.size(name)):
-                same = movable = False
-            if not (same or movable):
+            same, even = same_points(space, own), first.size(name) == member.size(name)
+            fits = even and (same or movable) and not (own.areas and not same)
+            if not _alike(space, own) or not (fits or on_meshes):
                 raise _mismatch(member, first, name, "; only `test_path` may differ")
-            moved = moved or not same
-        if moved and name != "y":
+            moved, own_mesh = moved or not same, own_mesh or not fits
+        if moved and name != "y" and not own_mesh:
             return Space.on_grid([UNKNOWN_SENSORS], [space.size], channels=space.channels)
+        if own_mesh:
+            space = replace(space, most=max(member.size(name) for member in self.members))
         axes = list(space.axes)
         for d, own_axes in enumerate(zip(*(own.axes for own in spaces), strict=True)):
             if moved or space.points is None or len({axis.periodic for axis in own_axes}) > 1:
                 lows, highs = zip(*(axis.extent for axis in own_axes), strict=True)
                 axes[d] = replace(axes[d], extent=(min(lows), max(highs)), periodic=False)
-        return replace(space.at(None) if moved else space, axes=tuple(axes))
+        return replace(space.at(None) if moved or own_mesh else space, axes=tuple(axes))
 
     def _conform(self, like: "Pool") -> None:
         first, model = self.members[0], like.members[0]
         if not _alike(self.spaces["y"], model.spaces["y"]):
             raise _mismatch(first, model, "y")
+        if self.spaces["y"].areas != like.spaces["y"].areas:
+            raise _mismatch(first, model, "y")
+        if like.spaces["y"].most:
+            self._as_meshes("y")
+        elif self.spaces["y"].most:
+            raise _mismatch(first, model, "y", ", on meshes of different sizes")
         for name in ("alpha", "u"):
             own, space = self.spaces[name], like.spaces[name]
+            if own.most or space.most:
+                if not (space.most and _alike(own, space) and _on_a_mesh(first, name)):
+                    raise _mismatch(first, model, name)
+                self._as_meshes(name)
+                continue
             located = first.located(name) and model.located(name)
             same = same_points(own, space) if located else own.size == space.size
             if not same or own.channels != space.channels:
@@ -80,11 +102,23 @@ class Pool:
         return self.members[0].path.name + (f" and {others} more" if others else "")
 
     def read(self, name: str, samples: Indices) -> Tensor:
-        """alpha, u or y as [n, S, C]."""
+        """alpha, u or y as [n, S, C]. Functions on meshes are only summed up, for comparisons."""
+        if self.spaces[name].most:
+            return _summary(*self.on_meshes(name, samples))
         values = self._gather(samples, lambda member, rows: member.read(name, rows))
         if name in self.resampled and (sensors := self.spaces[name].points) is not None:
             return Interpolator(self.resampled[name])(values[None], sensors[None, None])[0]
         return values
+
+    def on_meshes(self, name: str, samples: Indices) -> list[Tensor]:
+        """The weights, the values and the nodes, each [n, most, ...]."""
+        space = self.spaces[name]
+
+        def read(member: Member, rows: Indices) -> Tensor:
+            own = member.read(name, rows), member.points(name, rows)
+            return torch.cat(packed(member.weights(name, rows), space.most, *own), dim=2)
+
+        return list(self._gather(samples, read).split([1, space.channels, len(space.axes)], 2))
 
     def _gather(self, samples: Indices, read: Callable[[Member, Indices], Tensor]) -> Tensor:
         if len(self.members) == 1:
@@ -142,20 +176,72 @@ class Pool:
         """The samples [A, U] of A operators."""
         flat, shape = rows.ravel(), rows.shape
         alpha, text = self.read("alpha", rows[:, 0]), self.text(rows[:, 0])
-        u, y = self.read("u", flat), self.read("y", flat)
-        if self.spaces["y"].axes and self.spaces["y"].points is None:
-            x = self._gather(flat, lambda member, own: member.points(own).expand(len(own), -1, -1))
-            x = x.unflatten(0, shape)
-        else:
-            x = self.members[0].points(flat)[None]
-        # Regression knows equal inputs with different targets; an operator does not.
-        contents = (u,) if self.spaces["y"].axes else (u, y, flat * self.by_chance)
-        ids = digests(_operators(alpha, text).repeat(shape[1]), *contents)
-        return Samples(
-            inputs=Inputs(alpha=alpha, u=u.unflatten(0, shape), x=x, text=text),
-            y=y.unflatten(0, shape),
-            ids=torch.from_numpy(ids).view(shape),
+        given, v = self.spaces["u"], self.spaces["y"]
+        mask, u, sensors = (
+            self.on_meshes("u", flat) if given.most else (None, self.read("u", flat), None)
         )
+        contents: list[Any] = [_summary(mask, u, sensors) if given.most else u]
+        if v.most:
+            weights, y, x = self.on_meshes("y", flat)
+            contents.append(_summary(weights, x, x))
+        else:
+            y, x, weights = self.read("y", flat), self.members[0].points("y", flat[:1]), None
+            if v.axes and v.points is None:
+                x = self._gather(flat, lambda m, own: m.points("y", own).expand(len(own), -1, -1))
+            if v.areas:
+                weights = self._gather(flat, lambda member, own: member.weights("y", own))
+        # Regression knows equal inputs with different targets; an operator does not.
+        contents += [] if v.axes else [y, flat * self.by_chance]
+        ids = digests(_operators(alpha, text).repeat(shape[1]), *contents)
+
+        def rowed(values: Tensor | None) -> Any:
+            return None if values is None else values.unflatten(0, shape).contiguous()
+
+        x = rowed(x) if v.axes and v.points is None else x[None]
+        own = {"sensors": rowed(sensors), "sensor_mask": rowed(mask)}
+        return Samples(
+            inputs=Inputs(alpha=alpha, u=rowed(u), x=x, text=text, **own),
+            y=rowed(y),
+            ids=torch.from_numpy(ids).view(shape),
+            weights=rowed(weights),
+        )
+
+    def nodes(self, samples: Indices) -> Indices:
+        """How many query points each of some samples has."""
+        parts = (
+            self._gather(block, lambda member, own: (member.weights("y", own) > 0).sum((1, 2)))
+            for block in self.blocks(samples, "y")
+        )
+        return torch.cat(list(parts)).numpy()
+
+    def cells(self, nodes: Tensor) -> Tensor | None:
+        """Those of the mesh that has these nodes, if the files give them."""
+        for member in self.members:
+            if (mesh := member.meshes["y"]) is None or not member.spaces["y"].areas:
+                continue
+            for block in self.blocks(np.arange(len(member)), "y"):
+                own = member.points("y", block)[:, : len(nodes)]
+                if own.shape[1] == len(nodes) and (found := (own == nodes).all((1, 2))).any():
+                    row = block[found.int().argmax(keepdim=True).numpy()].ravel()
+                    cells = mesh.cells(*np.divmod(row, member.width))
+                    return cells[0] if cells and member.stacks["y"].kept is None else None
+        return None
+
+
+def _on_a_mesh(member: Member, name: str) -> bool:
+    """Whether the file says where the nodes are. An input may lie on those of y."""
+    scattered = any("point" in view.axes for view in member.views[name])
+    plain = scattered and not any(a in v.axes for v in member.views[name] for a in COORDINATES)
+    return plain and (member.located(name) or member.size(name) == member.size("y"))
+
+
+def _summary(weights: Any, values: Tensor, nodes: Any) -> Tensor:
+    """[n, 33, C + D], whatever the padding: 32 nodes of each mesh, and the mean of all."""
+    both, real = torch.cat([values, nodes], dim=2).double(), weights > 0
+    count = real.sum(1, keepdim=True)
+    picks = both.take_along_dim(torch.arange(32)[:, None] * count // 32, dim=1)
+    sums = (both * real).cumsum(1).take_along_dim(count - 1, dim=1)
+    return torch.cat([picks, sums / count], dim=1).float()
 
 
 def _operators(alpha: Tensor, text: Sequence[str] | None) -> Indices:

@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench.api import Axis, Space
 from mnobench_files.layouts.coordinates import MAX_POINTS, Origins, Points, points_of, vector
 from mnobench_files.layouts.mapping import COORDINATES, DOMAIN, Ticks
+from mnobench_files.layouts.meshes import Mesh
 from mnobench_files.layouts.views import View
 
 UNKNOWN_SENSORS = Axis(name="sensor")
@@ -50,36 +53,50 @@ class Locator:
 
     grid: Mapping[str, Ticks]
     origins: Origins
+    lengths: Mapping[str, NDArray[np.int64]]
 
-    def output(self, y: Sequence[View]) -> tuple[Space, Points | None]:
-        """The space, and the points of each function if they differ."""
+    def mesh(self, views: Sequence[View], otherwise: Points | None = None) -> Mesh | None:
+        """Of fields along "point" that say where those are, or that `otherwise` locates."""
+        if (view := domain(views, resample=True).get("point")) is None:
+            return None
+        view = next((v for v in views if v.field.points), view)
+        points = points_of(view, self.origins) or otherwise
+        return Mesh(views=views, points=points, lengths=self.lengths) if points else None
+
+    def output(self, y: Sequence[View], mesh: Mesh | None) -> Space:
         axes = domain(y)
-        points = points_of(axes["point"], self.origins) if "point" in axes else None
-        if "point" in axes and points is None:
+        if "point" in axes and mesh is None:
             raise axes["point"].error('`points`, the key of the coordinates along "point"')
-        if points is not None and (box := points.own_box()) is not None:
-            if len(axes) > 1:
-                raise axes["point"].error('no other coordinate beside "point" where points differ')
-            return Space(channels=_channels(y), axes=_box_axes(box, ())), points
-        return self._fixed(y, axes, strict=True), None
+        space = self._own(y, axes, mesh) or self._fixed(y, axes, strict=True)
+        if mesh and mesh.has_areas and len(axes) > 1:
+            raise axes["point"].error('no other coordinate beside "point", since it has areas')
+        if mesh and space.points is None and not (mesh.is_padded or mesh.has_areas):
+            space = replace(
+                space, most=0
+            )  # every function has as many points, and no more is known
+        return replace(space, areas=bool(mesh and mesh.has_areas))
 
-    def input(self, views: Sequence[View], v: Space) -> Space:
+    def _own(
+        self, views: Sequence[View], axes: Mapping[str, View], mesh: Mesh | None
+    ) -> Space | None:
+        """The space of functions whose nodes differ."""
+        if mesh is None or (box := mesh.own_box()) is None:
+            return None
+        if len(axes) > 1:
+            raise axes["point"].error('no other coordinate beside "point" where points differ')
+        most = axes["point"].count("point")
+        return Space(channels=_channels(views), axes=_box_axes(box, ()), most=most)
+
+    def input(self, views: Sequence[View], v: Space, mesh: Mesh | None) -> Space:
         """The space of u or alpha. Sensors that the file does not locate are assumed."""
         axes = domain(views, resample=True)
         if "t" in axes and axes["t"].count("t") == 1:
             del axes["t"]
-        if "point" not in axes:
-            return self._fixed(views, axes, strict=False)
-        if points := points_of(axes["point"], self.origins):
-            if points.own_box() is not None:
-                raise points.error(
-                    "the same sensors for every sample",
-                    "Without `points`, an input is known by the numbers of its nodes",
-                )
-            return self._fixed(views, axes, strict=False)
+        if "point" not in axes or mesh:
+            return self._own(views, axes, mesh) or self._fixed(views, axes, strict=False)
         size = math.prod(view.count(name) for name, view in axes.items())
         if v.points is not None and v.size == size:
-            return replace(v, channels=_channels(views))
+            return replace(v, channels=_channels(views), areas=False)
         axis = v.axes[0] if len(v.axes) == 1 else UNKNOWN_SENSORS
         return Space.on_grid([axis], [size], channels=_channels(views))
 

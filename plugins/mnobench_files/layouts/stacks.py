@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mnobench.api import Space
 from mnobench_files.layouts.mapping import DOMAIN
-from mnobench_files.layouts.views import Indices, View
+from mnobench_files.layouts.views import Indices, Real, View
 
 _PROBED = 2  # samples. The others are checked against them as they are read
 _LEAST = 1e-34  # float32 holds values that are smaller by a few digits only, or not at all
@@ -89,14 +89,14 @@ class Stack:
             )
         return found + [f"where only some channels of {name} are NaN, those are 0"] * self.filled
 
-    def read(self, operators: Indices, samples: Indices) -> Tensor:
+    def read(self, operators: Indices, samples: Indices, real: Real | None = None) -> Tensor:
         """[n, S, C]"""
         if not self.views:
             return torch.zeros(len(samples), 1, 0)
         fields = []
         for view, gaps in zip(self.views, self._gaps, strict=True):
             if gaps is None:
-                fields.append(view.read(operators, samples))
+                fields.append(view.read(operators, samples, real=real))
                 continue
             values = view.raw(operators, samples)
             view.require(np.isfinite(values) | gaps, operators, samples)

@@ -1,6 +1,7 @@
 """A selection from one array, with named axes."""
 
 import math
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,8 @@ from mnobench_files.layouts.shaping import shaped
 
 Indices = NDArray[np.int64]
 Values = NDArray[np.floating]
+Real = Callable[[Indices, Indices], NDArray[np.bool_]]
+"""Says which points [n, Q] of some samples are no padding."""
 
 ROWS = ("operator", "sample")
 _HELD_VALUES = 2**28
@@ -83,9 +86,22 @@ class View:
     def __str__(self) -> str:
         return f"{self.field.key} {list(self.container[self.field.key].shape)}"
 
-    def read(self, operators: Indices, samples: Indices, dtype: Any = np.float32) -> Values:
-        """[n, t, x, y, z, point, C] for n pairs of indices. A missing axis has length 1."""
+    def read(
+        self,
+        operators: Indices,
+        samples: Indices,
+        dtype: Any = np.float32,
+        real: Real | None = None,
+    ) -> Values:
+        """[n, t, x, y, z, point, C] for n pairs of indices. A missing axis has length 1.
+
+        Points that are not `real` get the values of the first that is, whatever the file holds.
+        """
         values = self.raw(operators, samples, dtype)
+        if real and "point" in self.axes:
+            kept = real(operators, samples)[:, None, None, None, None, :, None]
+            first = np.take_along_axis(values, kept.argmax(5, keepdims=True), 5)
+            values = np.where(kept, values, first)
         self.require(np.isfinite(values), operators, samples)
         return values
 

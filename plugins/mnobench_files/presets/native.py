@@ -51,11 +51,14 @@ def _layout(file: Container, prefix: str, export: Export | None) -> Layout:
         alpha_axes = ["_", "operator"]
     elif rank > 1 and (export or sensors["alpha"]):
         alpha_axes[1] = "point"
+    keys = [prefix + name for name in ("sensors", "sensor_mask", "weights")]
+    own, mask, weights = (key if key in file and export else None for key in keys)
+    marks = {"weights" if export and export.problem.v.areas else "mask": weights}
     return Layout(
         name="native",
         alpha=one(alpha, " ".join(alpha_axes), points=sensors["alpha"]),
-        u=one(u, " ".join(names[: len(file[u].shape)]), points=sensors["u"]),
-        y=one(y, " ".join(names[: len(file[y].shape)]), points=x),
+        u=one(u, " ".join(names[: len(file[u].shape)]), points=own or sensors["u"], mask=mask),
+        y=one(y, " ".join(names[: len(file[y].shape)]), points=x, **marks),
         text=text if text in file else None,
         export=export,
     )

@@ -67,7 +67,7 @@ def _first(pool: Pool, *names: str) -> Indices:
 
 
 def frame_size(pool: Pool, name: str) -> int:
-    return pool.members[0].stacks[name].frame_size
+    return 0 if pool.spaces[name].most else pool.members[0].stacks[name].frame_size
 
 
 def _frames(pool: Pool, name: str, samples: Indices, size: int) -> Indices:

@@ -27,7 +27,7 @@ def resemblance(pool: Pool, name: str, samples: Indices) -> str | None:
     if not (size := pool.values(name)):
         return None
     samples = samples[: min(_MOST_ROWS, max(2, audit.MAX_VALUES // size))]
-    count = pool.spaces[name].size * pool.spaces[name].channels
+    count = pool.read(name, samples[:1]).numel()
     columns = Streams.seeded("columns").uniform(count).argsort()[:_MOST_VALUES]
     blocks = (pool.read(name, block).flatten(1) for block in pool.blocks(samples, name))
     rows = np.concatenate([block[:, columns].double().numpy() for block in blocks])

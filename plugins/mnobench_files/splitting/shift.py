@@ -22,7 +22,8 @@ _DIFFERENT = {
 def point_differences(pool: Pool, test: Pool) -> list[str]:
     differences = []
     sizes = [p.members[0].size("y") for p in (test, pool)]
-    if sizes[0] != sizes[1] or not same_points(test.spaces["y"], pool.spaces["y"]):
+    alike = sizes[0] == sizes[1] and same_points(test.spaces["y"], pool.spaces["y"])
+    if not (alike or pool.spaces["y"].most):
         differences.append("other query points ({:,} against {:,} in training)".format(*sizes))
     for own, trained in zip(test.spaces["y"].axes, pool.spaces["y"].axes, strict=True):
         margin = 0.1 * trained.length

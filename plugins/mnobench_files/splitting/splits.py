@@ -111,6 +111,10 @@ class Divider:
             reason = f"every operator of {test.name} is also in the training files"
         if wishes.independent and self._count == 1 and lists_operators(pool):
             possible |= pool.members[0].width > 1  # functions of one draw may be alike
+        if possible and pool.spaces["y"].most:
+            pairs = np.stack([self._operators, pool.nodes(np.arange(len(pool)))])
+            possible = np.unique(pairs, axis=1).shape[1] == self._count
+            reason = "the meshes of one operator differ in size, so each function stands alone"
         if wishes.unit == "operator" and not possible:
             raise InputError(f"split: the test needs operators of its own, but {reason}")
         return wishes.unit or ("operator" if possible else "function")

@@ -1,0 +1,97 @@
+"""Meshes for the architectures that need the same sensors and nodes for every function."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Architecture, Inputs, Model, Problem, Samples, Space, from_scattered
+from mnobench.data.mapping import scratch
+from mnobench.errors import NotApplicable
+from mnobench.fitting.adapter import Adapter
+from mnobench.fitting.trainer import Trainer
+
+_MOST_SENSORS, _MOST_NODES = 1024, 4096
+
+
+class Gridded(Adapter):
+    """The inner model lives on grids over the box that holds all meshes.
+
+    It gets u interpolated to its sensors, with one more channel for their distance to the mesh,
+    which tells it the shape. Its targets stay at each function's own points, unless it declines
+    those: then they are interpolated too.
+    """
+
+    no_structure = "the input is interpolated from its mesh, which no structure describes"
+    sensors: Tensor
+    targets_moved: Tensor
+
+    def __init__(self, problem: Problem, inner: Model) -> None:
+        super().__init__(problem, inner)
+        points = self.plain(problem).u.points if problem.u.most else torch.zeros(0)
+        assert points is not None
+        self.register_buffer("sensors", points.float(), persistent=False)
+        self.register_buffer("targets_moved", torch.tensor(False))
+
+    @classmethod
+    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool:
+        return bool(problem.u.most or problem.v.most) and not architecture.own_sensors
+
+    @classmethod
+    def plain(cls, problem: Problem) -> Problem:
+        u, v = problem.u, problem.v
+        if u.most:
+            u = u.cover(min(_MOST_SENSORS, max(u.most, 2 ** len(u.axes))))
+            u = replace(u, channels=u.channels + 1, sup=None, ranges=())
+        return replace(problem, u=u, v=v.cover(min(_MOST_NODES, 3 * v.most)) if v.most else v)
+
+    def notes(self) -> list[str]:
+        grid = self.plain(self.problem).u.grid or ()
+        note = f"its input is interpolated from each mesh to {' x '.join(map(str, grid))} sensors"
+        moved = "it is fitted to targets that are interpolated from each mesh to a grid"
+        return [note] * bool(self.problem.u.most) + [moved] * bool(self.targets_moved)
+
+    def fit(self, outer: Trainer, fit_inner: Callable[[Trainer], None]) -> None:
+        plain = self.trainer(outer)
+        try:
+            fit_inner(plain)
+        except NotApplicable:
+            if plain.session.steps or not self.problem.v.most:
+                raise
+            v = replace(plain.problem.v, areas=False)
+            samples, validation = (_at_nodes(s, v) for s in (plain.samples, plain.validation))
+            problem = replace(plain.problem, v=v)
+            fit_inner(replace(plain, problem=problem, samples=samples, validation=validation))
+            self.targets_moved.fill_(True)
+
+    def _on_grid(self, inputs: Inputs) -> Inputs:
+        if inputs.sensors is None or inputs.sensor_mask is None:
+            return inputs
+        u, nodes, mask = (t.flatten(0, 1) for t in (inputs.u, inputs.sensors, inputs.sensor_mask))
+        u = torch.cat(from_scattered(u, nodes, mask, self.sensors.to(inputs.u.device)), dim=2)
+        return replace(inputs, u=u.unflatten(0, inputs.u.shape[:2]), sensors=None, sensor_mask=None)
+
+    def recast(self, samples: Samples) -> Samples:
+        if not self.problem.u.most:
+            return samples
+        shape = (*samples.ids.shape, len(self.sensors), self.problem.u.channels + 1)
+        u, step = scratch(shape, samples.y.device), max(1, 256 // shape[1])
+        for start in range(0, len(samples), step):
+            u[start : start + step] = self._on_grid(samples.inputs[start : start + step]).u
+        return replace(samples, inputs=replace(samples.inputs, u=u, sensors=None, sensor_mask=None))
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.inner(self._on_grid(inputs))
+
+    def own_interval(self, inputs: Inputs) -> tuple[Tensor, Tensor, float] | None:
+        return self.inner.own_interval(self._on_grid(inputs))
+
+
+def _at_nodes(samples: Samples, v: Space) -> Samples:
+    assert v.points is not None and samples.weights is not None
+    nodes = v.points.float().to(samples.y.device)
+    y = scratch((*samples.ids.shape, v.size, v.channels), samples.y.device)
+    for row, own in enumerate(zip(samples.y, samples.inputs.x, samples.weights, strict=True)):
+        y[row] = from_scattered(own[0], own[1], own[2], nodes)[0]
+    return replace(samples, inputs=replace(samples.inputs, x=nodes[None, None]), y=y, weights=None)

@@ -1,0 +1,67 @@
+"""Scores one fit on further grids."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from mnobench.api import Inputs, Interpolator, Metric, Model, Problem, Space
+from mnobench.data.dataset import Dataset
+from mnobench.errors import MnobenchError
+from mnobench.formats.findings import Resolution
+from mnobench.identity.component import Part
+from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.metrics import score
+
+
+class _AtItsSensors(Model):
+    """Brings alpha and u from other grids to those that the model was trained on."""
+
+    def __init__(self, model: Model, trained: Problem, other: Problem) -> None:
+        super().__init__()
+        self.model, self.takes_any_points = model, getattr(model, "takes_any_points", True)
+        self._moves = {
+            name: (Interpolator(getattr(other, name)), getattr(trained, name).points[None, None])
+            for name in ("alpha", "u")
+            if _differ(getattr(trained, name), getattr(other, name))
+        }
+
+    @property
+    def interpolates(self) -> bool:
+        return bool(self._moves)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        given = {"alpha": inputs.alpha[:, None], "u": inputs.u}
+        for name, (interpolate, points) in self._moves.items():
+            device = inputs.u.device
+            given[name] = interpolate.to(device)(given[name], points.to(device))
+        return self.model(replace(inputs, alpha=given["alpha"][:, 0], u=given["u"]))
+
+
+def _differ(first: Space, second: Space) -> bool:
+    if first.points is None or second.points is None:
+        return False
+    return not first.points.equal(second.points)
+
+
+def score_resolutions(
+    fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
+) -> dict[str, Any]:
+    """The field of a record, and the warnings that go with it."""
+    found, warnings = [], []
+    for nodes, spec in dataset.spec.resolutions.items():
+        model = fitted.model.at_resolution(spec.problem)
+        wrapped = _AtItsSensors(fitted.model, dataset.problem, spec.problem)
+        other = Fitted(wrapped if model is None else model.to(dataset.device))
+        test = dataset.like(spec).split("test")
+        probe = test.first(1)
+        try:
+            other.predict(probe)
+        except (MnobenchError, RuntimeError) as reason:  # a model that knows only its own nodes
+            warnings.append(f"it cannot answer on the grid of {nodes:,}: {reason}".splitlines()[0])
+        else:
+            scores = score(other, test.blocks(), spec.problem.v, metrics)
+            interpolated = fitted.interpolates or (model is None and wrapped.interpolates)
+            found.append(Resolution(grid=nodes, metrics=scores.values, interpolated=interpolated))
+    return {"resolutions": [each.model_dump() for each in found], "warnings": warnings}

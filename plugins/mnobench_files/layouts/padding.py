@@ -1,0 +1,65 @@
+"""Gives the arrays of meshes one shape, so that they can be read like any others."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnobench_files.formats.containers import Array, Container, Index, whole
+from mnobench_files.layouts.mapping import Field, Layout
+
+
+def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, NDArray[np.int64]]]:
+    """Stacks whose parts differ in their number of points, padded to the largest.
+
+    Returns the points of each part too, by key.
+    """
+    arrays, counts = {}, {}
+    for field in (*(layout.alpha or ()), *layout.u, *layout.y):
+        if "point" not in field.axes.split():
+            continue
+        for key in (field.key, *field.point_keys, *filter(None, (field.weights, field.mask))):
+            with whole(file.path):
+                if key not in arrays and (found := _padded(file[key])):
+                    arrays[key], counts[key] = found
+        _check_counts(file, field, counts)
+    return file.having(arrays) if arrays else file, counts
+
+
+def _padded(array: Array) -> tuple[Array, NDArray[np.int64]] | None:
+    """None unless the parts differ along just one axis. Reading any other stack names its fault."""
+    shapes = array.shapes
+    if not array.uneven or any(s is None or len(s) != len(array.shape) - 1 for s in shapes):
+        return None
+    sizes = np.array(shapes)
+    (varying,) = np.nonzero(np.ptp(sizes, axis=0))
+    if len(varying) > 1 or not sizes.all():
+        return None
+    assert array.parts
+    shape = (len(sizes), *sizes.max(0).tolist())
+    source = replace(array, shape=shape, open=array.parts, parts=None)
+    return source.through(partial(_take, shape)), sizes[:, varying[0]]
+
+
+def _take(shape: tuple[int, ...], get: Any, index: Index) -> NDArray[Any]:
+    parts = []
+    for number in range(shape[0])[index[0]]:
+        part = np.asarray(get(number)[(slice(None),) * (len(shape) - 1)])
+        gaps = [(0, most - own) for most, own in zip(shape[1:], part.shape, strict=True)]
+        parts.append(np.pad(part, gaps, mode="wrap")[index[1:]])
+    return np.stack(parts)
+
+
+def _check_counts(file: Container, field: Field, counts: dict[str, NDArray[np.int64]]) -> None:
+    keys = [*field.point_keys, *filter(None, (field.weights, field.mask))]
+    own = counts.get(field.key)
+    for key in keys:
+        other = counts.get(key)
+        if (own is None) != (other is None):
+            raise file.error(key, f"as many points as {field.key} in every sample")
+        if own is not None and other is not None and (own != other).any():
+            sample = int((own != other).argmax())
+            expected = f"{own[sample]:,} points in sample {sample}, as {field.key} has"
+            raise file.error(key, f"{expected}, and not {other[sample]:,}")

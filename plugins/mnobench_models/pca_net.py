@@ -1,0 +1,91 @@
+"""PCA-Net (Bhattacharya et al., 2021)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from mnobench.api import (
+    MLP,
+    Architecture,
+    Count,
+    Features,
+    Inputs,
+    Interpolator,
+    Model,
+    Problem,
+    Samples,
+    Training,
+    from_scattered,
+)
+
+_FUNCTIONS = 1024  # that the components of the output are taken from
+
+
+@dataclass(frozen=True, kw_only=True)
+class PCANet(Architecture):
+    """A perceptron from alpha and the principal components of u to those of the output.
+
+    Both sets of components are fitted to data, so they count among its parameters.
+    """
+
+    width: Count = 128
+    depth: Count = 3
+    """Hidden layers."""
+    components: Count = 32
+    """Of u."""
+    output_components: Count = 64
+
+    def build(self, problem: Problem) -> "PCANetModel":
+        return PCANetModel(problem, self)
+
+    def fit(self, model: "PCANetModel", training: Training) -> None:
+        samples = training.samples[:_FUNCTIONS]
+        each = max(1, _FUNCTIONS // len(samples))
+        fields = torch.cat(
+            [model.on_nodes(part.to(training.device), each) for part in samples.chunks(64)]
+        )
+        model.centre.copy_(centre := fields.mean(0))
+        _, sizes, directions = torch.linalg.svd((fields - centre).double(), full_matrices=False)
+        count = min(len(model.basis), len(sizes))
+        # Between whitening, which would hide the order of size, and none, which would stall.
+        scales = (sizes * sizes[0]).sqrt() / len(fields) ** 0.5
+        model.basis[:count] = (scales[:, None] * directions)[:count]
+        training.minimize(model)
+
+
+class PCANetModel(Model):
+    basis: Tensor
+    centre: Tensor
+
+    def __init__(self, problem: Problem, settings: PCANet) -> None:
+        super().__init__()
+        self.features = Features(problem, components=settings.components)
+        self.interpolate, self._channels = Interpolator(problem.v), problem.v.channels
+        size = problem.v.size * problem.v.channels
+        count = min(settings.output_components, size)
+        given = self.features.alpha_size + self.features.u_size
+        self.network = MLP([given, *[settings.width] * settings.depth, count], skip=True)
+        self.register_buffer("basis", torch.zeros(count, size))
+        self.register_buffer("centre", torch.zeros(size))
+
+    def on_nodes(self, samples: Samples, functions: int) -> Tensor:
+        """The scaled targets of each operator's first functions on all nodes, as rows."""
+        y, nodes = self.features.target(samples.y[:, :functions]), self.interpolate.nodes
+        x = samples.inputs.x[:, :functions]
+        if x.shape[:2] != (1, 1) or x.shape[2] != len(nodes):
+            x = x.expand(*y.shape[:2], -1, -1).flatten(0, 1)
+            marks = torch.ones_like(y[..., :1]) if samples.weights is None else samples.weights
+            return from_scattered(y.flatten(0, 1), x, marks[:, :functions].flatten(0, 1), nodes)[
+                0
+            ].flatten(1)
+        return y.flatten(0, 1).flatten(1)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        nodal = self.network(self.features.alpha_u(inputs)) @ self.basis + self.centre
+        nodal = nodal.unflatten(-1, (-1, self._channels))
+        return self.features.output(self.interpolate(nodal, inputs.x))
+
+    def count_parameters(self) -> int:
+        stored = (self.basis, self.centre, self.features.basis)
+        return super().count_parameters() + sum(t.numel() for t in stored if t is not None)
