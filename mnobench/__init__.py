@@ -66,13 +66,15 @@ def run(
     models: Any = None,
     datasets: Any = None,
     seeds: int | Sequence[int] | None = None,
+    debug: bool = False,
 ) -> DataFrame:
     """Run a suite, given by name, path or dict, and return one row for each cell.
 
     Records and models go to `out`, by default `results/<suite>`. `workers` processes share
     the cells: one for each core by default, while 0 runs them in this process, and the
     address of a Dask `scheduler` sends them to its workers. A cell that fails
-    is a row with `status == "failed"`; bad input raises `InputError`.
+    is a row with `status == "failed"`; bad input raises `InputError`. With `debug`, cells run in
+    this process and the first failure is raised.
 
     `models` and `datasets` replace the suite's lists. A name keeps the suite's settings for it, and
     classes and dicts are entries as in a suite. `seeds` is how many, from 0, or a list of them.
@@ -89,6 +91,7 @@ def run(
         device=device,
         cache=cache,
         scheduler=scheduler,
+        debug=debug,
     )
     return to_frame(run_suite(suite, options))
 

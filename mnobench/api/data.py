@@ -30,6 +30,10 @@ class Inputs:
     """[A, U, S, D]: where u is known, if every function has sensors of its own."""
     sensor_mask: Tensor | None = field(default=None, metadata={"axes": "AU"})
     """[A, U, S, 1] beside them: 1 for each sensor, and then 0 for padding, which repeats them."""
+    example_u: Tensor | None = field(default=None, metadata={"axes": "A"})
+    """[A, K, S, C] on a card with `context`: further inputs of each operator."""
+    example_y: Tensor | None = field(default=None, metadata={"axes": "A"})
+    """[A, K, Q, C]: their targets, at the nodes of `problem.v`. K may differ from call to call."""
 
     @property
     def shared(self) -> bool:

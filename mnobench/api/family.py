@@ -80,7 +80,7 @@ class Family(Settings, ABC):
         """Those at which the test is scored as well, even without `test_grids`."""
         return ()
 
-    def triangles(self, nodes: Tensor) -> Tensor | None:
+    def mesh_triangles(self, nodes: Tensor) -> Tensor | None:
         """For pictures: the corners [K, 3] of the mesh with these nodes [Q, 2], if it is known."""
         return None
 

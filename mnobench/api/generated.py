@@ -42,20 +42,22 @@ class GeneratedFamily(Family):
     def sample_u(self, rng: Streams) -> Sampled:
         """One input for each stream [A, U]."""
 
-    def prepare(self, alpha: Any, u: Any) -> Sampled:
+    def input_under(self, alpha: Any, u: Any) -> Sampled:
         """Override this for inputs that depend on the operator, such as a state after a warm-up.
 
         It takes what the samplers returned. Models and `solve` get its result as u.
         """
         return u
 
-    def mesh(self, alpha: Any) -> tuple[Tensor, Tensor]:
+    def mesh_of(self, alpha: Any) -> tuple[Tensor, Tensor]:
         """Where `problem().v.most` is set: the nodes [Q, D] of one operator, and their weights [Q].
 
         Operators are then solved one at a time, at those nodes. If u has `most` too, the sampler
         must return functions, and models see them at the same nodes.
         """
-        raise NotImplementedError("a family whose outputs have `most` nodes needs a method `mesh`")
+        raise NotImplementedError(
+            "a family whose outputs have `most` nodes needs a method `mesh_of`"
+        )
 
     @abstractmethod
     def solve(self, alpha: Any, u: Any, x: Tensor) -> Tensor:
@@ -136,10 +138,10 @@ class GeneratedFamily(Family):
         self, problem: Problem, request: Draw, operators: Streams, functions: Streams
     ) -> Samples:
         alpha = self.sample_alpha(operators.fork("alpha"), ood=request.split == "ood")
-        u = self.prepare(alpha, self.sample_u(functions.fork("u")))
+        u = self.input_under(alpha, self.sample_u(functions.fork("u")))
         weights, sensors = None, problem.u
         if problem.v.most:
-            nodes, weights = (values.to(request.device) for values in self.mesh(alpha))
+            nodes, weights = (values.to(request.device) for values in self.mesh_of(alpha))
             y = self.solve(alpha, u, nodes[None, None])
             x, weights = (t.expand(*y.shape[:2], -1, -1) for t in (nodes, weights.float()[:, None]))
             sensors = replace(sensors, points=nodes) if sensors.most else sensors
@@ -166,6 +168,17 @@ class GeneratedFamily(Family):
             raise NumericalError(f"{name}: there is no finite solution")
         ids = torch.from_numpy(functions.keys.view(np.int64))
         return Samples(inputs=inputs.to(torch.float32), y=y, ids=ids, weights=weights).to("cpu")
+
+
+def operators_of(family: Family, request: Draw) -> Tensor:
+    """The alpha [A, S, C] that `draw` would give from the first row on. Nothing is solved."""
+    if not isinstance(family, GeneratedFamily):
+        starts = range(0, request.n_alpha, 64)
+        parts = (replace(request, start=s, n_alpha=min(64, request.n_alpha - s)) for s in starts)
+        return torch.cat([family.draw(part).inputs.alpha for part in parts])
+    operators = Streams.seeded(request.seed, request.split).spawn(np.arange(request.n_alpha))
+    alpha = family.sample_alpha(operators.fork("alpha"), ood=request.split == "ood")
+    return observe(alpha, family.problem().alpha, "cpu").float()
 
 
 def observe(sampled: Sampled, space: Space, device: str | torch.device) -> Tensor:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from torch import Tensor, nn
 
@@ -63,6 +63,11 @@ class Architecture(Settings, ABC):
     own_sensors: ClassVar[bool] = False
     """True if it reads `Inputs.sensors` and `sensor_mask`, and answers at each function's own
     points. If not, the core interpolates such inputs to a shared grid."""
+    operator_from: ClassVar[Literal["alpha", "examples", "neither"]] = "alpha"
+    """What tells it the operator. On a card with `context`, one that reads alpha gets a code of
+    the examples in its place, and one that reads examples gets `Inputs.example_u` and `_y`."""
+    size_setting: ClassVar[str] = "width"
+    """The setting that a budget of `parameters` changes."""
 
     @abstractmethod
     def build(self, problem: Problem) -> Model:
@@ -82,7 +87,11 @@ class Architecture(Settings, ABC):
         """Memory that `fit` needs for that many training functions, beyond data and parameters."""
         return 0
 
+    def valid_sizes(self) -> Sequence[int]:
+        """The valid values of that setting, rising. Those that `build` refuses are passed over."""
+        return range(1, 4097)
+
     def resized(self, width: int) -> Self | None:
-        """This architecture at another size, for parameter budgets; None if it has no such knob."""
-        knob: dict[str, Any] = {"width": width}
-        return replace(self, **knob) if "width" in self.__dataclass_fields__ else None
+        """This architecture at one of its `valid_sizes`; None if it has no setting for that."""
+        knob: dict[str, Any] = {self.size_setting: width}
+        return replace(self, **knob) if self.size_setting in self.__dataclass_fields__ else None

@@ -31,9 +31,13 @@ def choose_nodes(available: int, request: Draw, functions: Streams) -> Tensor:
         return functions.fork("x").integers(count, below=available).cpu()
     if count > available:
         raise InputError(f"n_x is {count}, but the targets have only {available} points")
-    # The golden-ratio sequence spreads any number of nodes evenly, in any dimension.
+    return spread_nodes(available, count)[None, None]
+
+
+def spread_nodes(available: int, count: int) -> Tensor:
+    """Rising indices. The golden-ratio sequence spreads any number evenly, in any dimension."""
     order = (torch.arange(available, dtype=torch.float64) * (5**0.5 - 1) / 2).frac().argsort()
-    return order[:count].sort().values[None, None]
+    return order[:count].sort().values
 
 
 def take_nodes(x: Tensor, y: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:

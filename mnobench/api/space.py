@@ -113,6 +113,19 @@ class Space:
         """S, the number of points; 1 for a vector."""
         return (self.most or 1) if self.points is None else len(self.points)
 
+    def describe(self) -> str:
+        """Its shape, for messages."""
+        channels = f"{self.channels:,} channel{'s' * (self.channels != 1)}"
+        if not self.axes:
+            return f"a vector of {channels}"
+        nodes = "each function's own" if self.points is None else f"{self.size:,}"
+        nodes = " x ".join(map(str, self.grid)) if self.grid else nodes
+        axes = (
+            f"{a.name} from {a.extent[0]:.4g} to {a.extent[1]:.4g}{' periodic' * a.periodic}"
+            for a in self.axes
+        )
+        return f"{channels} on {nodes} nodes ({', '.join(axes)})"
+
     def cover(self, total: int) -> "Space":
         """The same functions on an even grid of about so many nodes over the axes' extents."""
         wide = sum(axis.length > 0 for axis in self.axes)
@@ -162,6 +175,8 @@ class Problem:
     `alpha.names`: {"slow": {"nu": (0.0, 0.1)}}. They may overlap, and need not cover all."""
     rollout: Rollout | None = added(None)
     """Set by the core on a card with that key. Then u holds the first frames, and v the rest."""
+    context: int | None = added(None)
+    """Set by the core on a card with that key: alpha is hidden, and so many examples are given."""
     step: Target | None = added(None)
     """Set by the core on the one-step problem that an architecture gets for such a card: what v
     is. The channels of u are then the latest frame, the earlier ones, and any steady fields."""

@@ -75,5 +75,7 @@ def main(args: list[str] | None = None) -> None:
     try:
         app(args, prog_name="mnobench")
     except (MnobenchError, OSError) as error:
+        if "--debug" in (sys.argv[1:] if args is None else args):
+            raise
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -44,6 +44,9 @@ def run(
     no_cache: Annotated[
         bool, Option("--no-cache", help="Neither read nor fill the cache.")
     ] = False,
+    debug: Annotated[
+        bool, Option("--debug", help="Run in this process, and raise the first failure.")
+    ] = False,
 ) -> None:
     """Run a suite and print its leaderboard."""
     from mnobench.execution.options import Options
@@ -69,6 +72,7 @@ def run(
         cache=not no_cache,
         scheduler=scheduler,
         shard=shard,
+        debug=debug,
     )
     if dry_run:
         preview(suite, options)

@@ -18,7 +18,7 @@ from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.component import Part
 from mnobench.identity.dependencies import Dependencies, Survey
 from mnobench.identity.watch import Watch
-from mnobench.suite.datasets import DatasetSpec
+from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.validation import brief
 
 SPLITS: tuple[SplitName, ...] = get_args(SplitName)
@@ -136,6 +136,15 @@ class Dataset:
             endless = spec.generated and spec.family.component.size(request.split) is None
             request = replace(request, start=start, n_alpha=request.n_alpha * endless)
         return Split(replace(request, device=self.device), self._drawer)
+
+    def costs(self) -> dict[str, float | None]:
+        """The CPU seconds of the solver for a function, and of choosing the training operators."""
+        train, chosen = self.split("train").request, self.spec.card.choose != "random"
+        timed = self.device == "cpu"  # a GPU works while the CPU's clock stands still
+        return {
+            "solver": self._drawer.solver_seconds(self.split("test").request) if timed else None,
+            "choosing": self._drawer.choice(train.seed, self.device)["seconds"] if chosen else None,
+        }
 
     def with_noise(self, samples: Samples) -> Samples:
         return noisy(samples, self.spec.card, self.seed)

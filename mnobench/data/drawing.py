@@ -1,13 +1,19 @@
 """Asks a family for samples: in blocks of bounded size, checked and cached."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from mnobench.api import Draw, Problem, Samples
 from mnobench.api.data import copied
+from mnobench.api.generated import operators_of
+from mnobench.data.choosing import Chooser
 from mnobench.data.faults import find_fault
+from mnobench.data.noise import with_noisy_examples
 from mnobench.data.vetting import find_flaw
 from mnobench.errors import InputError, MnobenchError, NumericalError
 from mnobench.formats.samples import decode, encode
@@ -16,7 +22,7 @@ from mnobench.identity.code import harness_digest
 from mnobench.identity.digests import digest
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
-from mnobench.suite.datasets import DatasetSpec
+from mnobench.suite.dataset_spec import DatasetSpec
 
 _BLOCK_VALUES = 2**21
 
@@ -26,10 +32,15 @@ class Drawer:
     spec: DatasetSpec
     watch: Watch
     cache: Cache | None
+    _choices: dict[object, dict[str, Any]] = field(default_factory=dict, compare=False)
 
     def blocks(self, request: Draw, most: int | None = None) -> Iterator[Samples]:
         """Noiseless samples: all of a request, or the first `most`."""
         if request.n_alpha == 0:
+            return
+        if request.split == "train" and self.spec.card.choose != "random":
+            rows = self.choice(request.seed, request.device)["rows"][:most]
+            yield from (self._operator(request, row) for row in rows)
             return
         if not self.spec.generated:
             request = replace(request, total=request.n_alpha)
@@ -39,6 +50,43 @@ class Drawer:
         for start in range(0, rows, step):
             first = request.start + start
             yield self._block(replace(request, start=first, n_alpha=min(step, rows - start)))
+
+    def _operator(self, request: Draw, row: int) -> Samples:
+        return self._block(replace(request, start=row, n_alpha=1))
+
+    def choice(self, seed: int, device: str) -> dict[str, Any]:
+        """The `rows` of the pool that the card picks, and the CPU `seconds` that picking took."""
+        card, family = self.spec.card, self.spec.family.component
+        request = replace(self.spec.request("train", 0), seed=seed, device=device)
+
+        def compute() -> bytes:
+            pool = replace(request, n_alpha=self.spec.pool, n_u=1)
+            with isolated(0), self.spec.family.noting_reads():
+                alpha = operators_of(family, pool)
+            solve = partial(self._operator, replace(request, n_x=None, points="shared"))
+            chooser = Chooser(self.spec.source.alpha, alpha, solve)
+            return json.dumps(chooser.choose(card.choose, request.n_alpha)).encode()
+
+        if (key := (request, card.choose, self.spec.pool)) not in self._choices:
+            self._choices[key] = json.loads(self._fetch(compute, *key))
+        return self._choices[key]
+
+    def solver_seconds(self, test: Draw) -> float | None:
+        """The CPU time of one function. A quick solver is timed on a batch."""
+        if not self.spec.generated:
+            return None
+
+        def timed(rows: int) -> float:
+            start = time.process_time()
+            self._from_family(replace(test, n_alpha=rows, n_u=1), NumericalError)
+            return (time.process_time() - start) / rows
+
+        def compute() -> bytes:
+            alone = timed(1)
+            rows = min(test.n_alpha, 64, int(0.2 / max(alone, 1e-4)))
+            return json.dumps(min(alone, timed(rows)) if rows > 1 else alone).encode()
+
+        return json.loads(self._fetch(compute, test, "seconds"))
 
     def vet(self, train: Draw) -> None:
         """Refuse a family whose splits are not what they claim to be."""
@@ -57,9 +105,7 @@ class Drawer:
 
     def key(self, *what: object) -> str:
         needs, harness = self.watch.needs, harness_digest("mnobench.data.dataset")
-        return digest(
-            harness, needs.key(self.spec.family), needs.files, self.spec.card.rollout, what
-        )
+        return digest(harness, needs.key(self.spec.family), needs.files, self.spec.task, what)
 
     def _fetch(self, compute: Callable[[], bytes], *what: object) -> bytes:
         return self.cache.fetch("draws", self.key(*what), compute) if self.cache else compute()
@@ -71,6 +117,12 @@ class Drawer:
         return decode(self._fetch(lambda: encode(self._draw(request, NumericalError)), request))
 
     def _draw(self, request: Draw, error: type[MnobenchError]) -> Samples:
+        if self.spec.context is None:
+            return self._from_family(request, error)
+        samples = self.spec.context.draw(request, lambda own: self._from_family(own, error))
+        return with_noisy_examples(samples, self.spec.card)
+
+    def _from_family(self, request: Draw, error: type[MnobenchError]) -> Samples:
         family = self.spec.family
         # A family that uses the global generators still gets other numbers for each request.
         seed = int(digest(request.seed, request.split, request.start)[:15], 16)

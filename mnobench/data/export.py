@@ -14,7 +14,7 @@ from mnobench.errors import InputError
 from mnobench.formats.exports import FORMAT_VERSION, WRITERS, Writer
 from mnobench.formats.samples import arrays
 from mnobench.identity.digests import plain
-from mnobench.suite.datasets import DatasetSpec
+from mnobench.suite.dataset_spec import DatasetSpec
 
 
 def export(

@@ -15,7 +15,7 @@ from mnobench.api.generated import Sampled, observe
 from mnobench.errors import InputError, MnobenchError, NumericalError, describe
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
-from mnobench.suite.datasets import DatasetSpec
+from mnobench.suite.dataset_spec import DatasetSpec
 
 _COUNT = 32  # operators, and as many inputs
 _MAX_VALUES = 2**24  # of all outputs together

@@ -72,7 +72,7 @@ def _solver_flaw(family: GeneratedFamily, train: Draw) -> str | None:
     operators = Streams.seeded("vetting").spawn(np.arange(1))
     functions = operators.spawn(np.arange(1))
     alpha, u = family.sample_alpha(operators, ood=False), family.sample_u(functions)
-    u, x = family.prepare(alpha, u), choose_points(space, train, functions)
+    u, x = family.input_under(alpha, u), choose_points(space, train, functions)
     first, second = (family.solve(alpha, u, points) for points in (x, x.roll(1, 2)))
     if torch.equal(first, second) and not torch.allclose(first, first.roll(1, 2), 1e-3, 0):
         return (

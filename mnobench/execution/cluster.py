@@ -111,6 +111,7 @@ def _check_cluster(client: Any, needs: remote.Needs) -> None:
 
 
 def _needs(jobs: Sequence[Job]) -> remote.Needs:
+    jobs = [each for job in jobs for each in job.lineage]
     parts = [part for job in jobs for part in job.cell.parts]
     files = {
         str(path): sha256

@@ -22,6 +22,13 @@ class Job:
     threads: int = 1
     first_seed: int = 0
     """Only cells with the suite's first seed keep examples, so that records stay small."""
+    parent: "Job | None" = None
+    """That of the cell which its model starts from."""
+    debug: bool = False
+
+    @property
+    def lineage(self) -> list["Job"]:
+        return [self, *(self.parent.lineage if self.parent else ())]
 
     @cached_property
     def dataset_id(self) -> str:
@@ -30,7 +37,8 @@ class Job:
     def key_of_fit(self, entrant: Entrant) -> str:
         cell, harness = self.cell, harness_digest("mnobench.execution.stages")
         data = (self.needs.key(cell.dataset.family), self.dataset_id, cell.seed)
-        model = (entrant.part.code, self.needs.reach(entrant.part).key, entrant.id)
+        model: tuple[str, ...] = (entrant.part.code, self.needs.reach(entrant.part).key, entrant.id)
+        model += (self.parent.fit_key,) if self.parent else ()
         return digest(harness, data, model, self.device, self.threads)
 
     @cached_property
@@ -53,4 +61,4 @@ class Job:
     @cached_property
     def key(self) -> str:
         bounds = [self.bound_key(bound) for bound in self.cell.bounds]
-        return digest(self.score_key, self.keeps_examples, bounds)
+        return digest(self.score_key, self.keeps_examples, bounds, self.cell.model.notes)

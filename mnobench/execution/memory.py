@@ -24,7 +24,7 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.identity.cache import Cache
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
-from mnobench.suite.datasets import DatasetSpec
+from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.validation import Place
 
 _PROCESS = 400 * 10**6  # Python, torch and one block of data

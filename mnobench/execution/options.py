@@ -26,6 +26,7 @@ class Options:
     cache: bool = True
     scheduler: str | None = None
     shard: str = "1/1"
+    debug: bool = False
 
     def __post_init__(self) -> None:
         if self.device not in ("auto", "cpu", "cuda"):
@@ -34,6 +35,10 @@ class Options:
             raise InputError(f"workers: expected 0 or more, got {self.workers}")
         if self.scheduler and self.workers is not None:
             raise InputError("workers and scheduler exclude each other: Dask has its own workers")
+        if self.debug and (self.scheduler or self.workers):
+            raise InputError("debug runs in this process, so it takes no workers or scheduler")
+        if self.debug:
+            object.__setattr__(self, "workers", 0)
         self.share()
 
     def share(self) -> slice:
@@ -69,6 +74,8 @@ def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
             device=device,
             threads=options.threads,
             first_seed=plan.cells[0].seed,
+            parent=job(cell.parent) if isinstance(cell.parent, Cell) else None,
+            debug=options.debug,
         )
 
     return [job(cell) for cell in cells]

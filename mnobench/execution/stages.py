@@ -1,6 +1,9 @@
 """Runs one cell through its cached stages. This is all that a worker does."""
 
-from collections.abc import Callable
+import math
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,13 +13,16 @@ import torch
 
 from mnobench.api.data import counts
 from mnobench.data.dataset import Dataset
-from mnobench.errors import InputError, NotApplicable, describe
+from mnobench.errors import InputError, NotApplicable, NumericalError, describe
 from mnobench.execution.job import Job
 from mnobench.execution.recording import new_record
-from mnobench.fitting.candidates import sized
+from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.search import Search
+from mnobench.fitting.session import MAX_POINTS
+from mnobench.fitting.sizing import sized
 from mnobench.fitting.trained import Trained
+from mnobench.formats.findings import Swept
 from mnobench.formats.models import read_header
 from mnobench.formats.records import Record
 from mnobench.hooks import Progress
@@ -29,6 +35,11 @@ from mnobench.results.store import record_path
 from mnobench.results.text import printable
 from mnobench.scoring.assessment import assess
 from mnobench.scoring.witness import check_restored
+from mnobench.suite.parents import SavedParent
+from mnobench.suite.sweeps import Point
+
+_FIGURES = ("step", "train", "validation", "seconds")
+_LONGEST_TRACEBACK = 20_000  # characters
 
 Event = Progress | str | None
 """What a running cell tells: its figures, a line for the log, or just that it has started."""
@@ -51,7 +62,15 @@ def labels(job: Job) -> dict[str, Any]:
         "model": cell.model.label,
         "seed": cell.seed,
         "rank_by": cell.rank_by,
+        "model_sweep": _swept(cell.point),
+        "dataset_sweep": _swept(cell.dataset.point),
     }
+
+
+def _swept(point: Point | None) -> Swept | None:
+    if point is None:
+        return None
+    return Swept(name=point.name, values=point.values, control=point.first)
 
 
 def bare_record(job: Job, **fields: Any) -> Record:
@@ -67,6 +86,7 @@ def bare_record(job: Job, **fields: Any) -> Record:
         machine={"device": job.device, "threads": job.threads},
         architecture=entrant.part.name,
         model_id=entrant.id,
+        parameter_budget=entrant.parameters,
         settings=settings | fields.pop("settings", {}),
         **labels(job),
         **fields,
@@ -75,32 +95,84 @@ def bare_record(job: Job, **fields: Any) -> Record:
 
 def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None] = lambda _: None) -> Outcome:
     """Only bad input raises. Any other trouble becomes the cell's status."""
+    curve: deque[Progress] = deque(maxlen=MAX_POINTS)
+
+    def follow(event: Event) -> None:
+        if isinstance(event, Progress):
+            if curve and curve[-1].trial != event.trial:
+                curve.clear()
+            curve.append(event)
+        tell(event)
+
     try:
         with isolated(job.cell.seed), job.cell.model.part.noting_reads():
             torch.set_num_threads(job.threads)  # sums depend on it, so results would too
-            return _run(job, cache, tell)
+            return _run(job, cache, follow)
     except NotApplicable as reason:
         return Outcome(bare_record(job, status="skipped", reason=str(reason)))
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        return failure(job, error)
+        if job.debug:
+            raise
+        return failure(job, error, curve)
 
 
-def failure(job: Job, error: BaseException) -> Outcome:
-    return Outcome(bare_record(job, status="failed", reason=describe(error)))
+def failure(job: Job, error: BaseException, curve: Iterable[Progress] = ()) -> Outcome:
+    figures = ([(key, getattr(point, key)) for key in _FIGURES] for point in curve)
+    history = [{k: v for k, v in point if v is not None and math.isfinite(v)} for point in figures]
+    record = bare_record(
+        job,
+        status="failed",
+        reason=describe(error),
+        traceback="".join(traceback.format_exception(error))[-_LONGEST_TRACEBACK:],
+        history=[point for point in history if "train" in point],
+    )
+    return Outcome(record)
+
+
+def _search(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Search:
+    cell = job.cell
+    watch = Watch(job.needs, cell.parts, shared)
+    cache, parent = watch.guarded_cache(), _parent(job, shared)
+    names = cell.dataset.label, cell.model.label, cell.seed
+
+    def progress(**figures: Any) -> None:
+        name = record_path(Path(), *names).stem
+        tell(Progress(dataset=names[0], model=names[1], seed=cell.seed, name=name, **figures))
+
+    entrant = parent.settle(cell.model) if parent else cell.model
+    return Search(
+        entrant=entrant,
+        dataset=Dataset(cell.dataset, cell.seed, cache, watch, job.device).vetted(),
+        cache=cache,
+        # The job knows its fit by the settings that the suite gives, without the parent's.
+        key=lambda own: job.fit_key if own.id == entrant.id else job.key_of_fit(own),
+        label=printable(str(cell)),
+        tell=progress,
+        note=tell,
+        parent=parent,
+    )
+
+
+def _parent(job: Job, shared: Cache) -> Inheritance | None:
+    """A parent in the suite is fitted here, unless its own cell has got there first."""
+    if isinstance(saved := job.cell.parent, SavedParent):
+        return Inheritance(saved.name, saved.weights)
+    if job.parent is None:
+        return None
+    cell = job.parent.cell
+    name = f"{cell.dataset.label}/{cell.model.label}"
+    try:
+        with isolated(cell.seed):
+            return Inheritance(name, _search(job.parent, shared, lambda _: None).weights())
+    except (NotApplicable, NumericalError) as error:
+        raise type(error)(f"its parent {name}: {error}") from error
 
 
 def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
-    cell, entrant = job.cell, job.cell.model
-    watch = Watch(job.needs, cell.parts, shared)
-    cache = watch.guarded_cache()
-    dataset = Dataset(cell.dataset, cell.seed, cache, watch, job.device).vetted()
-
-    def progress(**figures: Any) -> None:
-        names = cell.dataset.label, entrant.label, cell.seed
-        name = record_path(Path(), *names).stem
-        tell(Progress(dataset=names[0], model=names[1], seed=cell.seed, name=name, **figures))
+    search = _search(job, shared, tell)
+    entrant, dataset, cache = search.entrant, search.dataset, search.cache
 
     def fetch(stage: str, bound: Part[Any] | None, compute: Callable[[], bytes]) -> bytes:
         if bound:
@@ -110,34 +182,30 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
         return cache.fetch("scores", digest(job.score_key, stage), compute)
 
     # The model is scored as restored from its file, so that the file reproduces the row.
-    search = Search(
-        entrant=entrant,
-        dataset=dataset,
-        cache=cache,
-        key=job.key_of_fit,
-        label=printable(str(cell)),
-        tell=progress,
-        note=tell,
-    )
     header = read_header(weights := search.weights())
     info = header["fit"]
     candidate = sized(entrant, info["candidate"], dataset.problem)
     restored = partial(restore_weights, candidate.architecture, dataset.problem, weights)
-    trained = Trained(restored, entrant, candidate, dataset)
+    trained = Trained(restored, entrant, candidate, dataset, search.parent)
     check_restored(trained.model.to(job.device), dataset.validation, info["testimony"])
 
-    scores = assess(trained, dataset, cell, examples=job.keeps_examples, fetch=fetch)
-    doubts = watch.doubts()
-    scores["warnings"] += doubts
+    scores = assess(
+        trained, dataset, job.cell, examples=job.keeps_examples, debug=job.debug, fetch=fetch
+    )
+    doubts = dataset.watch.doubts()
+    scores["warnings"] += [*entrant.notes, *info["notes"], *doubts]
     record = bare_record(
         job,
-        changed=watch.changed,
+        changed=dataset.watch.changed,
         **_sizes(dataset),
         **scores,
         parameters=trained.model.count_parameters(),
         steps=info["steps"] or None,
         fit_seconds=info["seconds"],
         fit_cpu_seconds=info["cpu_seconds"],
+        validation=info.get("validation"),
+        trials=info.get("trials", []),
+        parent=search.parent and search.parent.summary(),
         history=[
             {k: v if k == "step" else float(f"{v:.7g}") for k, v in point.items()}
             for point in info["history"]

@@ -9,11 +9,13 @@ from torch import Tensor
 from mnobench.api import Architecture, Model, Problem, Samples
 from mnobench.errors import MnobenchError
 from mnobench.fitting.adapter import Adapter, calibrate
+from mnobench.fitting.encoding import Encoded
 from mnobench.fitting.gridding import Gridded
+from mnobench.fitting.reshuffling import Reshuffled
 from mnobench.fitting.stepping import Unrolled
 from mnobench.fitting.trainer import Trainer
 
-_ADAPTERS: tuple[type[Adapter], ...] = (Unrolled, Gridded)
+_ADAPTERS: tuple[type[Adapter], ...] = (Unrolled, Reshuffled, Encoded, Gridded)
 """From the outside in."""
 _INNER = "inner."
 
@@ -22,15 +24,19 @@ _INNER = "inner."
 class Assembly:
     architecture: Architecture
     problem: Problem
+    adapters: tuple[type[Adapter], ...] = _ADAPTERS
 
     @cached_property
     def _adapter(self) -> type[Adapter] | None:
-        return next((a for a in _ADAPTERS if a.is_needed(self.architecture, self.problem)), None)
+        return next(
+            (a for a in self.adapters if a.is_needed(self.architecture, self.problem)), None
+        )
 
     @property
     def _inner(self) -> "Assembly":
         assert self._adapter
-        return Assembly(self.architecture, self._adapter.plain(self.problem))
+        rest = self.adapters[self.adapters.index(self._adapter) + 1 :]
+        return Assembly(self.architecture, self._adapter.plain(self.problem), rest)
 
     def build(self, calibration: Samples | None = None) -> Model:
         """An unfitted model, with its scales set if there are samples to set them on."""

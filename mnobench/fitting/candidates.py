@@ -1,15 +1,15 @@
 """Sizes one candidate, and fits it."""
 
-import bisect
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from torch import Tensor
+
 from mnobench.api import Architecture, Model, Problem, Samples, available_memory
-from mnobench.errors import NotApplicable
+from mnobench.errors import InputError, NotApplicable
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.rounding import round_the_rest
@@ -18,9 +18,7 @@ from mnobench.fitting.trainer import Trainer
 from mnobench.formats.samples import size_in_bytes
 from mnobench.isolation import isolated
 from mnobench.scoring.trial import scales_are_independent
-from mnobench.suite.models import Candidate, Entrant
-
-_MAX_WIDTH = 4096
+from mnobench.suite.models import Candidate
 
 
 def fit_candidate(
@@ -32,8 +30,12 @@ def fit_candidate(
     seed: int = 0,
     device: str = "cpu",
     session: Session | None = None,
+    start: dict[str, Tensor] | None = None,
 ) -> tuple[Model, Trainer]:
-    """A fitted model in evaluation mode, and the trainer that holds its history."""
+    """A fitted model in evaluation mode, and the trainer that holds its history.
+
+    `start` is the state of a parent, whose scales are kept.
+    """
     trainer = Trainer(
         problem=deepcopy(problem),
         validation=_placed(validation, device),
@@ -45,12 +47,23 @@ def fit_candidate(
     )
     calibration = validation if scales_are_independent(problem, train, validation) else train
     with isolated(seed):
-        model = (assembly := Assembly(candidate.architecture, problem)).build(calibration)
+        assembly = Assembly(candidate.architecture, problem)
+        model = assembly.build(calibration) if start is None else _inherited(assembly, start)
         blank = deepcopy(model.state_dict()) if candidate.recipe.quantise else None
         assembly.fit(model.to(device), trainer)
+    if start is not None and not (trainer.session.claims or trainer.session.steps):
+        raise NotApplicable("`start_from` needs a model that is trained by steps, and it is not")
     if blank is not None:
         round_the_rest(model, blank)
     return model.eval(), trainer
+
+
+def _inherited(assembly: Assembly, state: dict[str, Tensor]) -> Model:
+    try:
+        return assembly.restore({name: tensor.clone() for name, tensor in state.items()}).train()
+    except RuntimeError as error:  # torch names each tensor with both its shapes
+        faults = " ".join(" ".join(str(error).splitlines()[1:3]).split())
+        raise InputError(f"start_from: its weights do not fit this model: {faults}") from None
 
 
 def _placed(samples: Samples, device: str) -> Samples:
@@ -67,6 +80,7 @@ def fit_in_budget(
     *,
     seed: int,
     device: str,
+    start: dict[str, Tensor] | None = None,
     **followers: Any,
 ) -> tuple[Model, Trainer]:
     """`followers` are fields of a `Session`. `data` gives training and validation samples.
@@ -84,7 +98,7 @@ def fit_in_budget(
 
     def fit(samples: tuple[Samples, Samples], session: Session) -> tuple[Model, Trainer]:
         return fit_candidate(
-            candidate, problem, *samples, seed=seed, device=device, session=session
+            candidate, problem, *samples, seed=seed, device=device, session=session, start=start
         )
 
     if recipe.seconds and kind.fit is not Architecture.fit:
@@ -95,25 +109,3 @@ def fit_in_budget(
                 return result
         keys["shares"] = rehearsal.claims
     return fit(data(), Session(**keys))
-
-
-def sized(entrant: Entrant, index: int, problem: Problem) -> Candidate:
-    """A candidate at the greatest width that fits the entrant's parameter budget."""
-    candidate, budget = entrant.candidates[index], entrant.parameters
-    if budget is None or candidate.architecture.resized(64) is None:
-        return candidate
-
-    def at(width: int) -> Architecture:
-        return candidate.architecture.resized(width) or candidate.architecture
-
-    def count(width: int) -> int:
-        with isolated():
-            return Assembly(at(width), problem).build().count_parameters()
-
-    if count(1) > budget:
-        raise NotApplicable(f"needs at least {count(1):,} parameters; the budget is {budget:,}")
-    limit = 2
-    while limit < _MAX_WIDTH and count(limit) <= budget:
-        limit *= 2
-    width = bisect.bisect_right(range(1, limit + 1), budget, key=count)
-    return replace(candidate, architecture=at(width))

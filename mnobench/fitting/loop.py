@@ -15,7 +15,18 @@ from mnobench.fitting.batches import Batches
 from mnobench.fitting.optimizer import Soap
 from mnobench.fitting.rounding import Rounding
 
-_COUNTERS = ("steps", "total", "initial", "_checks", "_best", "_score", "_best_state")
+_RELAPSE = 5  # the factor by which the last error must exceed the best, to be worth a warning
+_COUNTERS = (
+    "steps",
+    "total",
+    "initial",
+    "_checks",
+    "_best",
+    "_score",
+    "_best_state",
+    "_kept",
+    "_last",
+)
 
 
 class Loop:
@@ -46,7 +57,8 @@ class Loop:
         self._limit: float | None = None
         self._started = time.perf_counter()
         self.initial = self._best = self._score = math.inf
-        self._checks = 0
+        self._checks = self._kept = 0
+        self._last = math.inf
         self._best_state: dict[str, Tensor] = {}
         self.loss = torch.zeros(())
         """Of the last batch. Reading it makes a GPU finish its work."""
@@ -114,16 +126,23 @@ class Loop:
             if not (math.isfinite(error) and self.loss.isfinite()):
                 raise diverged(self.steps, "the loss is not finite")
             if error * surcharge < self._score:
-                self._best, self._score = error, error * surcharge
+                self._best, self._score, self._kept = error, error * surcharge, self.steps
                 self._best_state = {name: t.clone() for name, t in self._model.state_dict().items()}
+        self._last = error
         return error
 
-    def finish(self) -> None:
+    def finish(self) -> list[str]:
+        """Goes back to the best weights. Returns what a reader should be warned of."""
         if self._best > 2 * max(self.initial, 1.0):  # clipping can keep a runaway model finite
             rise = f"validation error rose from {self.initial:.3g} to {self._best:.3g}"
             raise diverged(self.steps, rise)
         self._model.load_state_dict(self._best_state)
         self._model.eval()
+        relapse = (
+            f"its validation error rose from {self._best:.3g} at step {self._kept:,} to "
+            f"{self._last:.3g} at the end, so the earlier weights are kept. Lower `training.lr`"
+        )
+        return [relapse] if self._last > _RELAPSE * max(self._best, 1e-6) else []
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
 from torch import Tensor
 
 from mnobench.api import Architecture, Band, Model, Problem
-from mnobench.errors import InputError
 from mnobench.fitting.assembly import Assembly
-from mnobench.formats.models import decode_model
+from mnobench.formats.models import decode_model, reading_model
 from mnobench.identity.component import code_digest
 from mnobench.identity.digests import plain
 from mnobench.identity.origin import is_local
@@ -47,18 +45,11 @@ def read_model(
     `architecture`: a name, class or instance to use whatever the file says.
     """
     place = Place(str(path))
-    try:
-        with place.blamed():
-            header, problem, state = decode_model(path.read_bytes())
+    with place.blamed(), reading_model("", "a cell's `model_path`"):
+        header, problem, state = decode_model(path.read_bytes())
         name, settings = str(header["architecture"]), dict(header["settings"])
         bands = {key: Band(**band) for key, band in dict(header.get("bands", {})).items()}
         seen = [(float(a), float(b)) for a, b in dict(header.get("fit", {})).get("alpha_seen", ())]
-    except InputError:
-        raise
-    except OSError as error:
-        raise place.error(f"{error.strerror}. Expected a cell's `model_path`.") from None
-    except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
-        raise place.error(f"not a whole model file from mnobench ({error})") from None
 
     files = [Path(file).absolute() for file in plugins]
     registry = with_files(registry or Registry.installed(), files, Place(""))

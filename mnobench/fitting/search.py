@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,14 +15,18 @@ from mnobench.api import Model, Recipe, Samples, available_memory
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable, NumericalError
 from mnobench.fitting.assembly import Assembly
-from mnobench.fitting.candidates import fit_in_budget, sized
+from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.checkpoints import Checkpoints
+from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.session import Session
+from mnobench.fitting.sizing import sized
 from mnobench.fitting.trainer import Trainer
+from mnobench.formats.findings import Tried
 from mnobench.formats.models import encode_model, read_header
 from mnobench.identity.cache import Cache
-from mnobench.identity.digests import digest
+from mnobench.identity.digests import digest, plain
+from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
 from mnobench.scoring.witness import check_restored, testify
 from mnobench.suite.models import Entrant
@@ -39,6 +43,7 @@ class Search:
     tell: Callable[..., None]
     """Takes the `trial` and the figures of a `Progress`."""
     note: Callable[[str], None]
+    parent: Inheritance | None = None
 
     def weights(self) -> bytes:
         """The file of the best model. Its time is that of the whole search."""
@@ -76,19 +81,26 @@ class Search:
                 self._data,
                 seed=dataset.seed,
                 device=dataset.device,
+                start=self.parent.state if self.parent else None,
                 checkpoints=checkpoints,
                 tell=partial(self.tell, trial=index),
                 note=self.note,
             )
         session = trainer.session
-        info = {
+        info: dict[str, Any] = {
             "candidate": 0,
             "seconds": session.seconds,
             "cpu_seconds": session.cpu_seconds,
             "steps": session.steps,
             "history": session.history,
             "testimony": testify(model, self._data()[1]),
+            "functions": dataset.train.ids.numel(),
+            "parent": self.parent and self.parent.summary().model_dump(),
+            "notes": session.notes,
         }
+        with isolated(), suppress(NotApplicable):
+            error = self._judge(candidate.recipe.loss).error(model)
+            info["validation"] = error if math.isfinite(error) else None
         return self._encoded(model, index, info)
 
     def _encoded(self, model: Model, index: int, info: dict[str, Any]) -> bytes:
@@ -97,34 +109,47 @@ class Search:
         if problem.alpha.channels and not problem.alpha.ranges:
             alpha = self.dataset.train.inputs.alpha.flatten(0, 1)
             info = info | {"alpha_seen": torch.stack(alpha.aminmax(dim=0), 1).tolist()}
-        return encode_model(model, part.name, architecture, problem, info, part.code)
+        # Only a whole list may be stored, since a child trusts it.
+        earlier = self.parent.seen if self.parent else torch.zeros(0, dtype=torch.int64)
+        own = [samples.ids.flatten() for samples in (self.dataset.train, self.dataset.validation)]
+        seen = None if earlier is None else torch.cat([earlier, *own])
+        return encode_model(model, part.name, architecture, problem, info, part.code, seen)
 
     def _best(self) -> bytes:
         best: tuple[float, int, Model, dict[str, Any]] | None = None
         trouble: Exception | None = None
         problem = self.dataset.problem
         spent = {"seconds": 0.0, "cpu_seconds": 0.0}
-        for index in range(len(self.entrant.candidates)):
+        losses = {candidate.recipe.loss for candidate in self.entrant.candidates}
+        # One yardstick for all: their training loss if they share one, else the relative error.
+        yardstick, trials = losses.pop() if len(losses) == 1 else "rel_l2", []
+        for index, candidate in enumerate(self.entrant.candidates):
+            tried = Tried(settings=plain(candidate.architecture), training=plain(candidate.recipe))
+            trials.append(tried)
             try:
                 weights, info = self._tried(index)
             except NotApplicable as reason:
-                trouble = reason
+                trouble, tried.status, tried.reason = reason, "skipped", str(reason)
                 continue
             spent = {name: seconds + info[name] for name, seconds in spent.items()}
+            tried.seconds = info["seconds"]
             if weights is None:
                 trouble = NumericalError(info["reason"])
+                tried.status, tried.reason = "diverged", info["reason"]
                 continue
             architecture = sized(self.entrant, index, problem).architecture
             model = restore_weights(architecture, problem, weights).to(self.dataset.device)
             check_restored(model, self.dataset.validation, info["testimony"])
-            error = self._judge().error(model)
-            error = error if math.isfinite(error) else math.inf
+            error, tried.settings = self._judge(yardstick).error(model), plain(architecture)
+            tried.validation, error = (error, error) if math.isfinite(error) else (None, math.inf)
             if best is None or error < best[0]:
                 best = (error, index, model, info)
         if best is None:
             raise trouble or AssertionError
         _, index, model, info = best
-        return self._encoded(model, index, info | spent | {"candidate": index})
+        trials[index].chosen = True
+        found = {"validation": trials[index].validation, "trials": [t.model_dump() for t in trials]}
+        return self._encoded(model, index, info | spent | found | {"candidate": index})
 
     def _tried(self, index: int) -> tuple[bytes | None, dict[str, Any]]:
         """A candidate that diverged has no weights. That is remembered too, with its time."""
@@ -144,15 +169,13 @@ class Search:
             return None, info
         return weights, read_header(weights)["fit"]
 
-    def _judge(self) -> Trainer:
-        """One yardstick for all: their training loss if they share one, else the relative error."""
-        losses = {candidate.recipe.loss for candidate in self.entrant.candidates}
+    def _judge(self, loss: Any) -> Trainer:
         dataset = self.dataset
         return Trainer(
             problem=dataset.problem,
             samples=dataset.train,
             validation=dataset.validation,
-            recipe=Recipe(loss=losses.pop() if len(losses) == 1 else "rel_l2"),
+            recipe=Recipe(loss=loss),
             seed=dataset.seed,
             device=dataset.device,
         )

@@ -38,6 +38,8 @@ class Session:
     """Takes the figures of a `Progress`."""
     note: Callable[[str], None] = lambda _: None
     history: list[dict[str, float]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Warnings for the record."""
     claims: list[float] = field(default_factory=list)
     shared_steps: int = 0
     own_steps: int = 0
@@ -98,7 +100,7 @@ class Session:
                         save(end=False)
         finally:
             self._busy = False
-        loop.finish()
+        self.notes += loop.finish()
         save(end=True)
 
     def _allowance(self, call: int, recipe: Recipe) -> float | None:
@@ -145,6 +147,7 @@ class Session:
     def _state(self) -> dict[str, Any]:
         return {
             "history": self.history,
+            "notes": self.notes,
             "steps": self.shared_steps,
             "seconds": (self.seconds, self.cpu_seconds),
             "random": random_states(),
@@ -167,6 +170,7 @@ class Session:
         for point in (point for point in state["history"] if point["step"] > self.steps):
             self.tell(**point, replayed=True)
         self.history[:], self.shared_steps = state["history"], state["steps"]
+        self.notes[:] = state["notes"]
         wall, cpu = state["seconds"]
         self._wall, self._cpu = time.perf_counter() - wall, time.process_time() - cpu
         return state

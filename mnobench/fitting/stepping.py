@@ -19,6 +19,7 @@ from mnobench.fitting.trainer import Objective, Trainer
 from mnobench.scoring.predict import check_shape
 from mnobench.scoring.trial import ONE_STEP
 
+_EXAMPLE_STEPS = 4
 _OVERFLOW = 1e15  # a larger state would soon leave float32 inside a network
 _ODD = 0x1E3779B97F4A7C15  # spreads the windows of a trajectory over the ids
 
@@ -101,8 +102,19 @@ class Unrolled(Adapter):
                 y[part, :, step] = self.target(state, following, scale)
                 state = self.moved(state, following)
         ids = samples.ids[..., None] + _ODD * torch.arange(steps, device=samples.ids.device)
-        inputs = replace(samples.inputs, u=u.flatten(1, 2), x=self.nodes.to(device))
+        inputs = replace(self._as_steps(samples.inputs), u=u.flatten(1, 2), x=self.nodes.to(device))
         return Samples(inputs=inputs, y=y.flatten(1, 2), ids=ids.flatten(1))
+
+    def _as_steps(self, inputs: Inputs) -> Inputs:
+        """With a few steps of each example trajectory as the examples."""
+        if inputs.example_u is None or inputs.example_y is None:
+            return inputs
+        state, pairs = self._start(replace(inputs, u=inputs.example_u)), []
+        for frame in inputs.example_y.unflatten(2, (-1, self.timeline.frame.size)).unbind(2):
+            pairs.append((state, self.target(state, frame, self.scale.to(state.device))))
+            state = self.moved(state, frame)
+        u, y = zip(*pairs[:: math.ceil(len(pairs) / _EXAMPLE_STEPS)], strict=True)
+        return replace(inputs, example_u=torch.cat(u, dim=1), example_y=torch.cat(y, dim=1))
 
     def trainer(self, outer: Trainer) -> Trainer:
         plain = super().trainer(outer)
@@ -143,7 +155,7 @@ class Unrolled(Adapter):
 
     def roll(self, inputs: Inputs, steps: int, inner: nn.Module | None = None) -> Tensor:
         """[A, U, steps, S, C]"""
-        state, frames = self._start(inputs), []
+        state, frames, inputs = self._start(inputs), [], self._as_steps(inputs)
         alive = state.new_ones(*state.shape[:2], 1, 1, dtype=torch.bool)
         for _ in range(steps):
             latest = state[..., : self.channels]

@@ -16,11 +16,12 @@ from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.gridding import Gridded
+from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore
 from mnobench.fitting.scratch import inherited_weights
 from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.trial import scales_are_independent
+from mnobench.scoring.trial import ONE_STEP, scales_are_independent
 from mnobench.scoring.witness import depends_on_batch
 from mnobench.suite.models import Candidate, Entrant
 
@@ -34,10 +35,11 @@ class Trained(Fitted):
         entrant: Entrant,
         candidate: Candidate,
         dataset: Dataset,
+        parent: Inheritance | None = None,
     ) -> None:
         """`restored` gives the model, and `candidate` is the one of the entrant's that it is."""
         super().__init__(restored(), dataset.problem)
-        self._restore, self._entrant = restored, entrant
+        self._restore, self._entrant, self._parent = restored, entrant, parent
         self.candidate, self.dataset = candidate, dataset
         self.search_cost = math.log(len(entrant.candidates))
         self.iid_training = dataset.problem.iid_training
@@ -45,7 +47,22 @@ class Trained(Fitted):
 
     @cached_property
     def seen(self) -> Tensor:
-        return torch.cat([self.dataset.train.ids.flatten(), self.dataset.validation.ids.flatten()])
+        own = [samples.ids.flatten() for samples in (self.dataset.train, self.dataset.validation)]
+        return torch.cat([*own, self._seen_before])
+
+    @property
+    def _seen_before(self) -> Tensor:
+        earlier = self._parent.seen if self._parent else None
+        return torch.zeros(0, dtype=torch.int64) if earlier is None else earlier
+
+    @property
+    def beyond_training(self) -> str | None:
+        if self._parent is None:
+            return ONE_STEP if self.dataset.problem.rollout else None
+        return (
+            "needs a model that knows only its training samples, and this one starts from "
+            f"{self._parent.name}. `holdout` applies"
+        )
 
     @cached_property
     def batch_dependent(self) -> bool:
@@ -53,6 +70,9 @@ class Trained(Fitted):
 
     @property
     def head_start(self) -> str | None:
+        if self._parent:
+            unknown = ", though its file does not list what it saw" * (self._parent.seen is None)
+            return f"{self._parent.name} was made and chosen without the held-out samples{unknown}"
         return self._loads and "what the model loads was made without the held-out samples"
 
     @cached_property
@@ -66,11 +86,20 @@ class Trained(Fitted):
 
     def warnings(self) -> list[str]:
         adapters = [module for module in self.model.modules() if isinstance(module, Adapter)]
-        return [note for adapter in adapters for note in adapter.notes()]
+        notes = [note for adapter in adapters for note in adapter.notes()]
+        if (
+            self.dataset.spec.generated
+            and torch.isin(self._seen_before, self.dataset.train.ids).any()
+        ):
+            notes.append(
+                "its parent was trained on the same random numbers, so the new samples are less "
+                "new than they seem. Give one of the two cards another `seed`"
+            )
+        return notes
 
     def for_bound(self, *, own: bool) -> Fitted:
         if own:
-            return Trained(self._restore, self._entrant, self.candidate, self.dataset)
+            return Trained(self._restore, self._entrant, self.candidate, self.dataset, self._parent)
         self.model.cpu()
         return self
 

@@ -25,6 +25,8 @@ Objective = Callable[[Samples], Tensor]
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trainer(Training):
     session: Session = field(default_factory=Session)
+    augment: Callable[[Samples], Samples] | None = None
+    """Changes each batch before the objective sees it."""
 
     @property
     def history(self) -> list[dict[str, float]]:
@@ -60,10 +62,11 @@ class Trainer(Training):
             return Surroundings(model, callbacks, self.session.package)
 
         recipe = in_steps(self.recipe, self.samples)
+        on_batch, augment = self._objective(model, objective), self.augment
         loop = Loop(
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,
-            self._objective(model, objective),
+            (lambda batch: on_batch(augment(batch))) if augment else on_batch,
             gain=self._loss.gain,
             penalty=penalty,
             after_step=after_step,

@@ -1,11 +1,13 @@
 """Trained models as safetensors files that also say how to rebuild them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from mnobench.api import Architecture, Model, Problem
@@ -23,11 +25,13 @@ def encode_model(
     problem: Problem,
     fit: Mapping[str, Any],
     code: str | None = None,
+    seen: Tensor | None = None,
 ) -> bytes:
-    """`code` is the digest of the architecture's code."""
+    """`code` is the digest of the architecture's code, and `seen` the ids of the samples met."""
     tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
     keys, points = problem.encode()
     tensors |= {f"points.{name}": values for name, values in points.items()}
+    tensors |= {} if seen is None else {"seen": seen}
     header = {
         "format_version": FORMAT_VERSION,
         "architecture": name,
@@ -62,6 +66,19 @@ def read_header(content: bytes) -> dict[str, Any]:
     return header
 
 
+@contextmanager
+def reading_model(prefix: str, expected: str) -> Iterator[None]:
+    """Turns what a missing or damaged file raises into an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from None
+    except OSError as error:
+        raise InputError(f"{prefix}{error.strerror}. Expected {expected}.") from None
+    except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{prefix}not a whole model file from mnobench ({error})") from None
+
+
 def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Tensor]]:
     """The header, the problem and the model's state."""
     tensors, header = safetensors.torch.load(content), read_header(content)
@@ -69,5 +86,5 @@ def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Ten
         {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
         for prefix in ("points.", "state.")
     )
-    header["band_nodes"] = points.get("band")
+    header["band_nodes"], header["seen"] = points.get("band"), tensors.get("seen")
     return header, Problem.decode(header["problem"], points), state

@@ -57,6 +57,11 @@ class Part(Generic[T]):
         return vars(self) | {"component": replace(self.component)}
 
 
+def members_of(component: object) -> list[Part[Any]]:
+    """The families that a mixture joins. Its keys and ids must change with theirs."""
+    return list(getattr(component, "joined_parts", ()))
+
+
 def kind_of(component: object) -> str | None:
     """The kind of a component's class or instance."""
     cls = component if isinstance(component, type) else type(component)

@@ -28,6 +28,7 @@ def assess(
     exam: Exam,
     *,
     examples: bool = True,
+    debug: bool = False,
     fetch: Fetch = lambda _stage, _bound, compute: compute(),
 ) -> dict[str, Any]:
     """Fields of a record."""
@@ -53,6 +54,8 @@ def assess(
         except InputError:
             raise
         except (Exception, SystemExit) as error:
+            if debug:
+                raise
             return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
 
     fields = staged("scores", None, lambda: score_test(fitted, dataset, exam.metrics))

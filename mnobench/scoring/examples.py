@@ -85,7 +85,7 @@ def _on_mesh(space: Space, points: Tensor, values: Tensor, family: Family) -> di
     varying = [i for i, column in enumerate(points.T) if column.min() < column.max()]
     if space.grid or len(varying) != 2 or len(points) > MESH_NODES:
         return None
-    if (triangles := family.triangles(points)) is None:
+    if (triangles := family.mesh_triangles(points)) is None:
         return None
     return {
         "axes": [space.axes[i].name for i in varying],

@@ -46,6 +46,8 @@ class Fitted:
     """The logarithm of the number of settings that it was chosen among."""
     iid_training = False
     """Whether it was fitted to independent draws. The held-out ones may be so regardless."""
+    answers_anything = True
+    """False for a file, which has predictions for the exported samples and no others."""
     interpolates = False
     """Whether it brings inputs from their own meshes to shared sensors."""
 
@@ -95,6 +97,11 @@ class Fitted:
     def head_start(self) -> str | None:
         """What a certificate on held-out samples must assume, unless it began from scratch."""
         return "the model was made and chosen without the held-out samples"
+
+    @property
+    def beyond_training(self) -> str | None:
+        """Why its error on its training samples says nothing of the error that is scored."""
+        return None
 
     def warnings(self) -> list[str]:
         return []

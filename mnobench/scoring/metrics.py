@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -24,6 +25,9 @@ from mnobench.scoring.fitted import Fitted, unpadded
 from mnobench.scoring.rollouts import Follower
 from mnobench.scoring.witness import BATCH_DEPENDENT
 
+Piece = tuple[Tensor, Samples]
+
+_EACH_SHOT = 16  # examples; beyond so many, only powers of two are scored
 _TINY = 0.05  # of the median norm of the targets
 _RULING_SHARE = 0.99  # of the targets' sum of squares
 _RULING = 1.5  # the factor by which such targets must raise the mean, to be worth a warning
@@ -38,6 +42,9 @@ class Scores:
     """[2, n]: those of each function's error and target."""
     channels: Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.float64))
     """[2, C]: the sums of squares of the errors and of the targets."""
+    functions: int = 0
+    seconds: float = 0.0
+    """The CPU time of their predictions."""
 
 
 def standard_error(by_operator: Tensor) -> float:
@@ -52,8 +59,10 @@ def score(
     space: Space,
     metrics: Sequence[Part[Metric]],
     follow: Callable[[Tensor, Samples], None] | None = None,
+    *,
+    hidden: bool = False,
 ) -> Scores:
-    """`follow` is shown each piece after its prediction."""
+    """`follow` is shown each piece after its prediction. A `hidden` alpha tells no rows apart."""
     scores = Scores()
     collected: dict[str, list[Tensor]] = defaultdict(list)
     operators: list[int] = []
@@ -62,7 +71,7 @@ def score(
         space = space if space.most else _seen_at(space, block.inputs)
         if any(metric.component.by_operator for metric in metrics):
             operators += [labels.setdefault(key, len(labels)) for key in _operator_keys(block)]
-        for prediction, piece in fitted.predictions(block):
+        for prediction, piece in _timed(fitted.predictions(block), scores):
             if not prediction.isfinite().all():
                 raise NumericalError("the model predicts NaN or infinity")
             if follow:
@@ -79,10 +88,27 @@ def score(
     for metric in metrics:
         if collected[metric.label] and metric.label not in scores.skipped:
             values = torch.cat(collected[metric.label])
-            if metric.component.by_operator and values.shape[1] == 1:
+            if metric.component.by_operator and values.shape[1] == 1 and not hidden:
                 values = _merge_rows(values, torch.tensor(operators))
             _reduce(metric, values, scores)
     return scores
+
+
+def _timed(pieces: Iterator[Piece], scores: Scores) -> Iterator[Piece]:
+    start = time.process_time()
+    for prediction, piece in pieces:
+        scores.seconds += time.process_time() - start
+        scores.functions += piece.ids.numel()
+        yield prediction, piece
+        start = time.process_time()
+
+
+def _with_examples(blocks: Iterable[Samples], count: int) -> Iterator[Samples]:
+    for block in blocks:
+        u, y = block.inputs.example_u, block.inputs.example_y
+        assert u is not None and y is not None
+        inputs = replace(block.inputs, example_u=u[:, :count], example_y=y[:, :count])
+        yield replace(block, inputs=inputs)
 
 
 def _seen_at(space: Space, inputs: Inputs) -> Space:
@@ -165,9 +191,18 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
     follower, shifted = (
         Follower(dataset.problem) if fitted.frame_nodes else None for _ in range(2)
     )
-    test = score(fitted, test_blocks(), space, metrics, follower)
+    hidden = dataset.problem.context is not None
+    test = score(fitted, test_blocks(), space, metrics, follower, hidden=hidden)
     ood_blocks = () if fitted.lacks("ood") else dataset.split("ood").blocks()
-    ood = score(fitted, ood_blocks, space, metrics, shifted)
+    ood = score(fitted, ood_blocks, space, metrics, shifted, hidden=hidden)
+    most, shots = dataset.problem.context or 0, []
+    for count in range(1, most) if fitted.answers_anything else ():
+        if count <= _EACH_SHOT or count.bit_count() == 1:
+            blocks = _with_examples(dataset.split("test").blocks(), count)
+            fewer = score(fitted, blocks, space, metrics, hidden=True)
+            shots.append({"examples": count, "metrics": fewer.values})
+    shots += [{"examples": most, "metrics": test.values}] * bool(most)
+    timed = fitted.answers_anything and dataset.device == "cpu"
     warnings = [
         *dataset.spec.caveats(),
         *fitted.warnings(),
@@ -192,6 +227,8 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
         "ood_metrics": ood.values,
         "test_fingerprint": (moments[1:] / moments[0]).tolist(),
         "test_sketch": ((signs * projections).sum(0) / (moments[2].sqrt() or 1)).tolist(),
+        "shots": shots,
+        "costs": dataset.costs() | {"query": test.seconds / test.functions if timed else None},
         "rollout": follower and follower.course().model_dump(),
         "warnings": warnings,
     }

@@ -25,6 +25,8 @@ class _Absent(Model):
 class Predictions(Fitted):
     """It answers for the very samples that were exported, and for no others."""
 
+    answers_anything = False
+
     def __init__(self, file: PredictionFile, dataset: Dataset) -> None:
         super().__init__(_Absent(), dataset.spec.problem)
         self._file, self._dataset = file, dataset

@@ -61,7 +61,7 @@ def score_resolutions(
         except (MnobenchError, RuntimeError) as reason:  # a model that knows only its own nodes
             warnings.append(f"it cannot answer on the grid of {nodes:,}: {reason}".splitlines()[0])
         else:
-            scores = score(other, test.blocks(), spec.problem.v, metrics)
+            scores = score(other, test.blocks(), spec.problem.v, metrics, hidden=bool(spec.context))
             interpolated = fitted.interpolates or (model is None and wrapped.interpolates)
             found.append(Resolution(grid=nodes, metrics=scores.values, interpolated=interpolated))
     return {"resolutions": [each.model_dump() for each in found], "warnings": warnings}

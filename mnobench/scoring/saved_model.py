@@ -42,6 +42,7 @@ class SavedModel:
         x: ArrayLike | None = None,
         text: Sequence[str] | None = None,
         sensors: ArrayLike | None = None,
+        examples: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> Tensor:
         """Predictions [A, U, Q, C] from arrays, in physical units.
 
@@ -51,8 +52,11 @@ class SavedModel:
 
         Where every function has its own mesh, `sensors` says where u is, in the shape that `x`
         has. Each of the two is by default the other. Call it once for each size of mesh.
+
+        For a card with `context`, leave alpha out. `examples` are a pair: inputs [A, K, ...] like
+        `u`, and their targets [A, K, ...] on the nodes of training.
         """
-        inputs = self._inputs(u, alpha, x, text, sensors)
+        inputs = self._inputs(u, alpha, x, text, sensors, examples)
         self._check_alpha(inputs.alpha)
         return predict(self.model, inputs)
 
@@ -63,6 +67,7 @@ class SavedModel:
         alpha: ArrayLike | None = None,
         steps: int | None = None,
         text: Sequence[str] | None = None,
+        examples: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> Tensor:
         """The frames [A, U, steps, Q, C] that follow `u`, for a model of a card with `rollout`.
 
@@ -77,7 +82,7 @@ class SavedModel:
         assert rollout.horizon
         steps = int(steps)
         timeline = Timeline.of(self.problem.v)
-        inputs = self._inputs(u, alpha, timeline.points(steps), text)
+        inputs = self._inputs(u, alpha, timeline.points(steps), text, None, examples)
         self._check_alpha(inputs.alpha)
         if steps > rollout.horizon:
             message = f"this model's guarantees cover {rollout.horizon:,} steps, not {steps:,}"
@@ -95,6 +100,7 @@ class SavedModel:
         x: ArrayLike | None = None,
         text: Sequence[str] | None = None,
         sensors: ArrayLike | None = None,
+        examples: tuple[ArrayLike, ArrayLike] | None = None,
         coverage: float | None = None,
         name: str | None = None,
     ) -> tuple[Tensor, Tensor]:
@@ -107,7 +113,7 @@ class SavedModel:
             raise InputError("this model has no band. Run its suite with the bound `band`")
         if (band := self.bands.get(name or next(iter(self.bands)))) is None:
             raise InputError(f"name: expected one of {', '.join(self.bands)}, got {name!r}")
-        inputs = self._inputs(u, alpha, x, text, sensors)
+        inputs = self._inputs(u, alpha, x, text, sensors, examples)
         self._check_alpha(inputs.alpha)
         nodes, nearest = inputs.x, None
         if self._band_nodes is not None and not _same(self._band_nodes.float(), inputs.x):
@@ -131,6 +137,14 @@ class SavedModel:
         limits = [(r.low, r.high) for r in space.ranges] or self._alpha_seen
         if not alpha.numel() or alpha.shape[-1] != len(limits):
             return
+        if not alpha.isfinite().all():
+            raise InputError("alpha: expected finite numbers, got NaN or infinity")
+        for bounds, values in zip(space.ranges, alpha.unbind(-1), strict=False):
+            if bounds.log and (values <= 0).any():
+                raise InputError(
+                    f"alpha: {bounds.name} is scaled by its logarithm, so it must be above 0; got "
+                    f"{values.min():.4g}"
+                )
         for name, (low, high), values in zip(space.names, limits, alpha.unbind(-1), strict=True):
             margin = 1e-6 * max(abs(low), abs(high)) + _BEYOND_SEEN * (high - low) * (
                 not space.ranges
@@ -144,7 +158,7 @@ class SavedModel:
                 )
 
     def _inputs(
-        self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None, sensors: Any = None
+        self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None, sensors: Any, examples: Any
     ) -> Inputs:
         if u is None and (alpha is None or not self.problem.parametric):
             raise InputError(f"{'alpha' if self.problem.parametric else 'u'}: expected an array")
@@ -168,6 +182,7 @@ class SavedModel:
             )
         if x is None and problem.v.axes and problem.v.points is None:
             raise InputError("x: this model has no fixed nodes, so it needs query points")
+        own |= self._examples(examples, batch[0], alpha)
         default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
         return Inputs(
             alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
@@ -176,6 +191,31 @@ class SavedModel:
             text=None if text is None else tuple(text),
             **own,
         )
+
+    def _examples(self, examples: Any, operators: int, alpha: Any) -> dict[str, Tensor]:
+        problem, most = self.problem, self.problem.context
+        if most is not None and alpha is not None and _tensor(alpha).numel():
+            raise InputError("alpha: the card of this model hides it, so leave it out")
+        if not most:
+            if examples is not None:
+                raise InputError("examples: the card of this model has no `context`")
+            return {}
+        if not isinstance(examples, tuple | list) or len(examples) != 2:
+            raise InputError("examples: this model needs a pair (u, y) of arrays [A, K, ...]")
+        u, y = map(_tensor, examples)
+        if u.ndim < 2 or not u.shape[1]:
+            raise InputError(f"examples: expected u as [A, K, ...], got {list(u.shape)}")
+        batch, v = (operators, u.shape[1]), problem.v
+        if problem.rollout:  # any number of steps will do
+            timeline = Timeline.of(v)
+            v = timeline.space(max(1, y.shape[2:].numel() // (timeline.frame.size * v.channels)))
+        if u.shape[1] != most:
+            message = f"this model's guarantees are for {most:,} examples, not {u.shape[1]:,}"
+            warnings.warn(message, stacklevel=4)
+        return {
+            "example_u": _shaped("examples: u", u, batch, problem.u),
+            "example_y": _shaped("examples: y", y, batch, v),
+        }
 
 
 def _points(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:

@@ -89,8 +89,8 @@ class BoundView(Trial):
     def _require_known_training(self) -> None:
         if self._fitted.seen is None:
             raise NotApplicable(UNKNOWN_TRAINING)
-        if self._dataset.problem.rollout:
-            raise NotApplicable(ONE_STEP)
+        if reason := self._fitted.beyond_training:
+            raise NotApplicable(reason)
 
     def independent_units(self, *, ood: bool = False) -> str:
         problem = self.problem

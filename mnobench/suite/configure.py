@@ -4,7 +4,8 @@ from dataclasses import is_dataclass
 from inspect import isabstract
 from typing import Any
 
-from mnobench.identity.component import BASES, Part, code_digest, kind_of
+from mnobench.identity.component import BASES, Part, code_digest, kind_of, members_of
+from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.local import entry_for
@@ -44,13 +45,17 @@ def configure(
         raise place.error(f"{subject} must implement {', '.join(sorted(cls.__abstractmethods__))}")
     if isinstance(name, cls):
         settings = merge(field_values(name), tidy(cls, settings, place / "settings"))
+    component = validate(cls, settings, place / "settings")
+    with (place / "settings").blamed():
+        members = [part.key for part in members_of(component)]
+    code = code_digest(cls, local=entry.local)
     return Part(
         label=label or entry.name,
         kind=kind,
         name=entry.name,
         package=entry.package,
         version=entry.version,
-        component=validate(cls, settings, place / "settings"),
-        code=code_digest(cls, local=entry.local),
+        component=component,
+        code=digest(code, members) if members else code,
         local=entry.local,
     )

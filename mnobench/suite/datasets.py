@@ -1,16 +1,12 @@
-"""Resolves the `datasets` of a suite: cards, overrides, sweeps and the size of each split."""
+"""Resolves the `datasets` of a suite: cards, overrides, sweeps and tasks."""
 
-import itertools
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, is_dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe
-from mnobench.api.family import SplitName
+from mnobench.api import Family, GeneratedFamily, Problem, Recipe
 from mnobench.errors import InputError, MnobenchError
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
@@ -18,140 +14,23 @@ from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.budgets import overruled
 from mnobench.suite.configure import configure
+from mnobench.suite.context import Context
+from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.resolutions import require_same_functions
 from mnobench.suite.rollouts import Cutter
 from mnobench.suite.schema import SWEEPS, Card
+from mnobench.suite.sweeps import Sweep
 from mnobench.suite.validation import Place, brief, merge, tidy, validate
-
-MAX_SWEEP = 1000
-
-# Operators and functions for each, where a family has no limit and the card is silent. Only
-# operators count towards a certificate, so the hold-out spends its samples on them.
-_DEFAULT_SIZES: dict[SplitName, tuple[int, int]] = {
-    "train": (256, 16),
-    "validation": (128, 4),
-    "holdout": (4096, 1),
-    "test": (2048, 2),
-    "ood": (512, 2),
-}
-_OOD_HOLDOUT = 1024  # errors are large there, so fewer operators make a tight certificate
-
-
-@dataclass(frozen=True, kw_only=True)
-class DatasetSpec:
-    """A card with its family set up."""
-
-    label: str
-    card: Card
-    family: Part[Family]
-    problem: Problem
-    """As it is scored, which on a card with `rollout` is not as the family states it."""
-    place: Place
-    cutter: Cutter | None = None
-    finer: Mapping[int, tuple[Part[Family], Problem]] = field(default_factory=dict)
-    """The family and its problem at each further resolution of the test."""
-
-    @property
-    def resolutions(self) -> dict[int, "DatasetSpec"]:
-        return {
-            nodes: replace(self, family=family, problem=problem, finer={})
-            for nodes, (family, problem) in self.finer.items()
-        }
-
-    @property
-    def source(self) -> Problem:
-        """The problem that the family's own samples belong to."""
-        return self.cutter.source if self.cutter else self.problem
-
-    def caveats(self) -> list[str]:
-        return [*self.family.component.caveats(), *(self.cutter.caveats() if self.cutter else ())]
-
-    def cut_short(self, split: SplitName) -> str | None:
-        """Why the trajectories of a split say nothing of a whole rollout."""
-        if self.cutter is None or (steps := self.cutter.steps)[split] == steps["test"]:
-            return None
-        return (
-            f"needs {split} trajectories of the whole horizon of {steps['test']:,} steps, and they "
-            f"have {steps[split]:,}"
-        )
-
-    @property
-    def names(self) -> tuple[str, str]:
-        """Its label, and the name that it shares with the other points of its sweep."""
-        return self.label, str(self.card.name)
-
-    @property
-    def generated(self) -> bool:
-        return isinstance(self.family.component, GeneratedFamily)
-
-    @cached_property
-    def corrections(self) -> dict[str, str]:
-        """Where its samples are not those that an earlier release gave the same card."""
-        family = self.family.component
-        requests = (self.request(split, 0) for split in get_args(SplitName))
-        found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
-        return {key: sentence for some in found for key, sentence in some.items()}
-
-    def id(self, files: tuple[tuple[str, str], ...]) -> str:
-        """Names the data by their description, so that it is the same on every machine."""
-        card = self.card
-        requests = [self.request(s, 0) for s in ("train", "validation", "holdout", "test")]
-        noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
-        described = (card.family, card.settings, card.revision, noise, requests, files)
-        return digest(*described, *sorted(self.corrections), *filter(None, [card.rollout]))
-
-    def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
-        """All of one split. Test operators are the same for every seed."""
-        card, available = self.card, self.family.component.size(split)
-        operators, functions = {
-            "train": (card.n_alpha, card.n_u),
-            "validation": (card.n_validation, 1 if card.rollout and available is None else None),
-            "holdout": (card.n_holdout, None),
-            "test": (card.n_test, card.n_u_test),
-            "ood": (card.n_test and min(card.n_test, _DEFAULT_SIZES["ood"][0]), card.n_u_test),
-        }[split]
-        operators = n_alpha or operators
-        if available is None:
-            operators = operators or _DEFAULT_SIZES[split][0]
-            functions = functions or _DEFAULT_SIZES[split][1]
-        else:
-            default = self.family.component.default_size(split) or available
-            operators = min(operators or default, default if split == "ood" else available)
-        labelled = split in ("train", "validation")
-        return Draw(
-            split=split,
-            n_alpha=operators,
-            n_u=functions,
-            n_x=card.n_x if labelled else None,
-            points=card.points if labelled else "shared",
-            seed=card.seed << 32 | (0 if split in ("test", "ood") else seed),
-        )
-
-    def ood_holdout(self, seed: int, n_alpha: int | None = None) -> Draw:
-        """Operators of the shifted distribution that are not in its test."""
-        tested, available = self.request("ood", seed), self.family.component.size("ood")
-        if available is not None:
-            rest = available - tested.n_alpha
-            return replace(tested, start=tested.n_alpha, n_alpha=min(n_alpha or rest, rest))
-        usual = self.request("holdout", seed).n_alpha
-        own = tested.seed | 1 + seed % (2**32 - 1)  # never the test's
-        return replace(tested, n_alpha=n_alpha or min(usual, _OOD_HOLDOUT), n_u=1, seed=own)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CardSweep:
     """An entry of `datasets` with the keys of its card filled in."""
 
-    keys: dict[str, Any]
-    values: dict[str, list[Any]]
-    """The keys that hold a list."""
+    sweep: Sweep
     place: Place
     settings_place: Place
-
-    @property
-    def size(self) -> int:
-        return math.prod(map(len, self.values.values()))
 
 
 def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, Any], Place]:
@@ -175,10 +54,10 @@ def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, An
     if keys.get("card") or not isinstance(keys.get("family"), str):
         raise home.error("a card needs a `family`, and cannot build on another `card`")
     # A fault in these must be laid to the card, and not to the suite that uses it.
-    values = _swept(keys, home)
-    card = validate(Card, keys | {key: items[0] for key, items in values.items()}, home)
+    keys = _tidy_groups(registry, keys, keys["family"], home)
+    card = validate(Card, next(_swept(registry, keys, home).points()).keys, home)
     validate(Recipe, card.training, home / "training")
-    return _tidy_groups(registry, keys, keys["family"], home), home
+    return keys, home
 
 
 def _tidy_groups(
@@ -186,23 +65,22 @@ def _tidy_groups(
 ) -> dict[str, Any]:
     """Keys in one spelling, so that they merge, and paths that start from this file's folder."""
     groups = {"training": tidy(Recipe, keys.get("training"), place / "training")}
-    if isinstance(family, str):
-        with (place / "family").blamed(), isolated():
-            family = registry.find("family", family).load()
-    if isinstance(family, type) and is_dataclass(family):
+    if family := _family_class(registry, family, place):
         groups["settings"] = tidy(family, keys.get("settings"), place / "settings")
     return keys | groups
 
 
-def _swept(keys: dict[str, Any], place: Place) -> dict[str, list[Any]]:
-    values = {
-        key: tidy(list[Any], keys[key], place / key)
-        for key in SWEEPS
-        if isinstance(keys.get(key), list | tuple | range)
-    }
-    if not 0 < math.prod(map(len, values.values())) <= MAX_SWEEP:
-        raise place.error(f"a sweep over {', '.join(values)} must have 1 to {MAX_SWEEP:,} points")
-    return values
+def _family_class(registry: Registry, family: Any, place: Place) -> type | None:
+    if isinstance(family, str):
+        with (place / "family").blamed(), isolated():
+            family = registry.find("family", family).load()
+    return family if isinstance(family, type) and is_dataclass(family) else None
+
+
+def _swept(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:
+    family = keys["family"]
+    kind = type(family) if isinstance(family, Family) else _family_class(registry, family, place)
+    return Sweep.read(keys, Card, kind, SWEEPS, place)
 
 
 def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSweep:
@@ -221,46 +99,74 @@ def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSw
     if keys.get("family") is None:
         raise place.error("expected the name of a card, or a `family`")
     return CardSweep(
-        keys=keys, values=_swept(keys, place), place=place, settings_place=settings_place
+        sweep=_swept(registry, keys, place), place=place, settings_place=settings_place
     )
 
 
-def resolve_datasets(registry: Registry, sweep: CardSweep) -> Iterator[DatasetSpec]:
+def resolve_datasets(registry: Registry, entry: CardSweep) -> Iterator[DatasetSpec]:
     """The data sets of one entry of a suite: one for each point of its sweep."""
-    cards = [
-        validate(Card, sweep.keys | dict(zip(sweep.values, point, strict=True)), sweep.place)
-        for point in itertools.product(*sweep.values.values())
-    ]
-    family = configure(registry, "family", cards[0].family, cards[0].settings, sweep.settings_place)
-    settings, rollout, cutter = family.settings, cards[0].rollout, None
-    with (sweep.settings_place / "settings").blamed(), _setting_up(family):
-        if rollout:
-            family = replace(family, component=family.component.for_rollout(rollout))
-        problem = _problem(family)
-    with sweep.place.blamed():
-        problem = _with_groups(problem, cards[0])
-    if rollout:
-        with (sweep.place / "rollout").blamed(), _setting_up(family):
-            cutter = Cutter.plan(family.component, problem, rollout)
-        problem = cutter.problem
-    with (sweep.place / "test_grids").blamed(), _setting_up(family):
-        finer = {} if rollout else _finer(family, problem, cards[0].test_grids or ())
-    varied = [key for key, values in sweep.values.items() if len(values) > 1]
-    for card in cards:
-        point = ",".join(f"{key}={getattr(card, key)}" for key in varied)
-        name = card.name or family.name
-        dataset = DatasetSpec(
-            label=f"{name}[{point}]" if point else name,
-            card=replace(card, name=name, family=family.name, settings=settings),
-            family=family,
-            problem=problem,
-            place=sweep.place,
-            cutter=cutter,
-            finer=finer,
-        )
-        with sweep.place.blamed():
+    points = [(point, validate(Card, point.keys, entry.place)) for point in entry.sweep.points()]
+    known: dict[str, DatasetSpec] = {}  # by all but its sizes, since files are slow to open
+    for point, card in points:
+        others = {key: value for key, value in point.values.items() if key not in SWEEPS}
+        if (key := digest(others)) not in known:
+            known[key] = _set_up(registry, card, entry)
+        own = known[key]
+        name = card.name or own.family.name
+        card = replace(card, name=name, family=own.family.name, settings=own.card.settings)
+        point = replace(point, name=name, values=point.as_read(vars(card)))
+        dataset = replace(own, label=point.label, card=card, point=point if others else None)
+        with entry.place.blamed():
+            dataset = _with_task(dataset)
             _check_sizes(dataset)
         yield dataset
+
+
+def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
+    family = configure(registry, "family", card.family, card.settings, entry.settings_place)
+    settings, cutter = family.settings, None
+    with (entry.settings_place / "settings").blamed(), _setting_up(family):
+        if card.rollout:
+            family = replace(family, component=family.component.for_rollout(card.rollout))
+        source = _problem(family)
+    with entry.place.blamed():
+        source = _with_groups(source, card)
+    if card.rollout:
+        with (entry.place / "rollout").blamed(), _setting_up(family):
+            cutter = Cutter.plan(family.component, source, card.rollout)
+    with (entry.place / "test_grids").blamed(), _setting_up(family):
+        finer = {} if cutter or card.context else _finer(family, source, card.test_grids or ())
+    return DatasetSpec(
+        label="",
+        card=replace(card, settings=settings),
+        family=family,
+        source=source,
+        problem=cutter.problem if cutter else source,
+        place=entry.place,
+        cutter=cutter,
+        finer=finer,
+    )
+
+
+def _with_task(dataset: DatasetSpec) -> DatasetSpec:
+    """Hides alpha, and marks chosen operators, where the card asks for that."""
+    card, problem, context = dataset.card, dataset.problem, None
+    if card.choose != "random":
+        _check_choice(dataset)
+        problem = replace(problem, iid_training=False)
+    if card.context is not None:
+        if card.groups:
+            raise InputError("groups: they go by alpha, which `context` hides")
+        cutter = dataset.cutter
+        context = Context(
+            examples=card.context,
+            nodes=card.n_x if card.points == "shared" else None,
+            shuffled=not dataset.generated,
+            values=cutter.shortest * cutter.timeline.frame.size if cutter else None,
+        )
+        with Place("context").blamed():
+            problem = context.hide(problem)
+    return replace(dataset, problem=problem, context=context)
 
 
 @contextmanager
@@ -326,3 +232,19 @@ def _check_sizes(dataset: DatasetSpec) -> None:
     bounded = card.points == "shared" and v.points is not None and not free_points
     if bounded and (card.n_x or 0) > v.size:
         raise InputError(f"n_x is {card.n_x}, but the targets have only {v.size} points")
+
+
+def _check_choice(dataset: DatasetSpec) -> None:
+    family, count = dataset.family.component, dataset.request("train", 0).n_alpha
+    alpha, v = dataset.source.alpha, dataset.source.v
+    if not alpha.channels or dataset.source.unit != "operator":
+        raise InputError("choose: needs an alpha that varies, and a split by operator")
+    if family.size("train") is None and not isinstance(family, GeneratedFamily):
+        raise InputError("choose: this family cannot tell its operators without solving them")
+    if dataset.card.choose == "disagreement" and v.axes and v.points is None:
+        raise InputError("choose: disagreement needs the same nodes for all; `spread` does not")
+    if dataset.pool <= count:
+        raise InputError(
+            f"choose: a pool of {dataset.pool:,} operators leaves no choice of {count:,}. Lower "
+            "`n_alpha`, or raise `n_pool`"
+        )

@@ -13,7 +13,8 @@ from mnobench.identity.component import Part, kind_of
 from mnobench.isolation import isolated
 from mnobench.registry import Registry, suggest
 from mnobench.suite.configure import configure
-from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
+from mnobench.suite.dataset_spec import DatasetSpec
+from mnobench.suite.datasets import read_sweep, resolve_datasets
 from mnobench.suite.lists import LISTS, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.overrides import Overrides
@@ -70,14 +71,14 @@ def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: 
 def _only_dataset(registry: Registry, suite: Suite, place: Place) -> DatasetSpec:
     if len(suite.datasets) != 1:
         raise InputError("--set: expected a key of a card, and not other data sets")
-    sweep = read_sweep(registry, suite.datasets[0], place)
-    if sweep.size > 1:
+    entry = read_sweep(registry, suite.datasets[0], place)
+    if (sweep := entry.sweep).size > 1:
         key = next(key for key, values in sweep.values.items() if len(values) > 1)
         raise InputError(
             f"{sweep.keys.get('name') or 'the card'} is a sweep. Choose one point, as in "
             f"--set {key}=VALUE, or from Python with that key in a dict"
         )
-    return next(resolve_datasets(registry, sweep))
+    return next(resolve_datasets(registry, entry))
 
 
 def _also(keys: Mapping[str, Any]) -> str:

@@ -10,10 +10,12 @@ from typing import Any
 from mnobench.api import Architecture, Recipe
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
+from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.budgets import layered
 from mnobench.suite.configure import configure
 from mnobench.suite.schema import ModelEntry, Suite
+from mnobench.suite.sweeps import Sweep
 from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy, validate
 
 MAX_SEARCH = 10_000
@@ -34,6 +36,11 @@ class Entrant:
     candidates: tuple[Candidate, ...]
     parameters: int | None
     """The budget to which it is resized."""
+    chosen: frozenset[str] = frozenset()
+    """The settings that the suite fixes. A parent gives the others."""
+    origin: str | None = None
+    """What identifies the model that it starts from."""
+    notes: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -41,7 +48,18 @@ class Entrant:
 
     @property
     def id(self) -> str:
-        return digest(self.part.name, self.candidates, self.parameters)
+        return digest(
+            self.part.name, self.candidates, self.parameters, *filter(None, [self.origin])
+        )
+
+
+def read_model_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:
+    kind = keys.get("name") if keys.get("architecture") is None else keys["architecture"]
+    if isinstance(kind, str) and registry.has("architecture", kind):
+        with place.blamed(), isolated():
+            kind = registry.find("architecture", kind).load()
+    kind = kind if isinstance(kind, type) else type(kind)
+    return Sweep.read(keys, ModelEntry, kind, ("parameters",), place)
 
 
 def configure_model(registry: Registry, entry: ModelEntry, place: Place) -> Part[Architecture]:
@@ -65,11 +83,13 @@ def resolve_model(
         architecture=part.component,
         recipe=validate(Recipe, layered(training, own, place / "training"), place / "training"),
     )
-    parameters = entry.parameters or suite.parameters
+    parameters, size = entry.parameters or suite.parameters, part.component.size_setting
+    chosen = _chosen(part, entry, place)
 
     if entry.search is None:
-        fixed = {*_chosen(part, entry, place), *(_RECIPE + key for key in own)}
-        fixed |= {"width"} if parameters else set()
+        fixed = {*chosen, *(_RECIPE + key for key in own)}
+        fixed |= {size} if parameters else set()
+        fixed |= {*part.component.__dataclass_fields__} if entry.start_from else set()
         space = {key: values for key, values in part.component.search.items() if key not in fixed}
     elif suite.trials == 1:
         raise (place / "search").error("set the suite's `trials` to the number of settings to try")
@@ -84,7 +104,17 @@ def resolve_model(
             break
         candidate = vary(first, choice, place / "search")
         candidates.setdefault(digest(candidate), candidate)
-    return Entrant(part=part, candidates=tuple(candidates.values()), parameters=parameters)
+    searched, notes = {spelling(key) for key in space} if entry.search else set(), []
+    if parameters and not entry.start_from and size in (*chosen, *searched):
+        what = "the search over it has no effect" if size in searched else "its value is ignored"
+        notes.append(f"the budget of {parameters:,} parameters sets `{size}`, so {what}")
+    return Entrant(
+        part=part,
+        candidates=tuple(candidates.values()),
+        parameters=parameters,
+        chosen=frozenset(chosen | searched),
+        notes=tuple(notes),
+    )
 
 
 def _chosen(part: Part[Architecture], entry: ModelEntry, place: Place) -> set[str]:

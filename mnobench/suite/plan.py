@@ -4,6 +4,7 @@ import os
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.budgets import layered
-from mnobench.suite.datasets import DatasetSpec, read_sweep, resolve_datasets
+from mnobench.suite.dataset_spec import DatasetSpec
+from mnobench.suite.datasets import read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.exam import (
     Exam,
@@ -28,13 +30,18 @@ from mnobench.suite.exam import (
 )
 from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
-from mnobench.suite.models import Entrant, configure_model, resolve_model
+from mnobench.suite.models import Entrant, configure_model, read_model_sweep, resolve_model
 from mnobench.suite.overrides import Overrides
+from mnobench.suite.parents import SavedParent, require_fit
 from mnobench.suite.pickling import pack
 from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
+from mnobench.suite.sweeps import Point
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
 
 MAX_CELLS = 100_000  # each of a cell's trials counts as one
+MAX_ANCESTORS = 32
+
+_WIDENING = (*SWEEPS, "datasets", "sweep")
 
 SuiteInput = str | PathLike[str] | Mapping[str, Any]
 
@@ -48,6 +55,9 @@ class Cell(Exam):
     """Whether the command line added this cell to the suite."""
     position: int
     model: Entrant
+    point: Point | None = None
+    """Where its model stands in a sweep."""
+    parent: "Cell | SavedParent | None" = None
 
     @property
     def parts(self) -> tuple[Part[Any], ...]:
@@ -84,6 +94,7 @@ class _Model:
     part: Part[Architecture]
     bounds: tuple[Part[BoundEstimator], ...]
     place: Place
+    point: Point
 
     def runs_on(self, dataset: DatasetSpec) -> bool:
         names = {fold(name) for name in dataset.names}
@@ -101,6 +112,9 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
         overrides.apply(keys)
         if options := overrides.options():
             place = replace(place, origin=f"{place.origin} with {', '.join(options)}")
+    if isinstance(keys.get("parameters"), list | tuple):  # a sweep of every model
+        budgets = {"parameters": keys.pop("parameters")}
+        keys["models"] = [budgets | entry for entry in keys.get("models") or ()]
     suite = validate(Suite, keys, place)
     whole = roster == _roster(keys)
     for key in ("datasets", "models"):
@@ -115,7 +129,9 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
     models = list(_models(registry, suite, known, place))
     kinds = {usual_metrics(dataset): dataset for dataset in datasets}
     metrics = {kind: read_metrics(registry, suite, place, one) for kind, one in kinds.items()}
+    _check_count(len(datasets) * len(models), suite, place)
     cells: list[Cell] = []
+    starts: dict[int, tuple[Any, Place]] = {}
     for dataset, model, entrant in _pairs(datasets, models, suite, place):
         for seed in suite.seeds:
             cell = Cell(
@@ -124,6 +140,7 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
                 position=len(cells),
                 dataset=dataset,
                 model=entrant,
+                point=model.point if model.point.values else None,
                 seed=seed,
                 bounds=model.bounds,
                 metrics=metrics[usual_metrics(dataset)],
@@ -131,16 +148,64 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
                 delta=suite.delta,
             )
             cells.append(cell)
+            if model.entry.start_from is not None:
+                starts[cell.position] = model.entry.start_from, model.place / "start_from"
     if not cells:
         raise (place / "models").error("their `datasets` leave nothing to run on those chosen")
     return Plan(
         name=suite.name or default_name,
-        cells=tuple(cells),
+        cells=tuple(_with_parents(cells, starts)),
         timeout=suite.timeout,
         file=file,
         whole=whole,
         followers=registry.followers,
     )
+
+
+def _check_count(pairs: int, suite: Suite, place: Place) -> None:
+    if (count := pairs * len(suite.seeds) * suite.trials) > MAX_CELLS:
+        raise place.error(
+            f"datasets x models x seeds x trials is above the limit of {MAX_CELLS:,} cells, with "
+            f"{count:,} or more"
+        )
+
+
+def _with_parents(cells: list[Cell], starts: dict[int, tuple[Any, Place]]) -> list[Cell]:
+    """A parent in the suite is the cell with the same seed."""
+    if not starts:
+        return cells
+    named = {(fold(f"{c.dataset.label}/{c.model.label}"), c.seed): c.position for c in cells}
+    read = cache(SavedParent.read)
+
+    def settle(position: int, below: tuple[int, ...]) -> Cell:
+        if position not in starts:
+            return cells[position]
+        cell, (wanted, place) = cells[position], starts[position]
+        if position in below or len(below) > MAX_ANCESTORS:
+            raise place.error(
+                f"models start from each other, or more than {MAX_ANCESTORS} in a row"
+            )
+        if not isinstance(wanted, str | Path):
+            raise place.error(f"expected a file or DATASET/MODEL, got {brief(wanted)}")
+        parent: Cell | SavedParent
+        if (found := named.get((fold(str(wanted)), cell.seed))) is None:
+            path = place.path(wanted)
+            with place.blamed():
+                parent = read(path)
+            name, problem, origin = parent.architecture, parent.problem, parent.id
+        else:
+            parent = settle(found, (*below, position))
+            name, problem = parent.model.part.name, parent.dataset.problem
+            origin = digest(parent.model.id, parent.dataset.id(()))
+        if name != cell.model.part.name:
+            raise place.error(f'it is a "{name}", and this model a "{cell.model.part.name}"')
+        with place.blamed(), Place(f'on "{cell.dataset.label}"').blamed():
+            require_fit(problem, cell.dataset.problem)
+        cells[position] = replace(cell, parent=parent, model=replace(cell.model, origin=origin))
+        del starts[position]
+        return cells[position]
+
+    return [settle(position, ()) for position in range(len(cells))]
 
 
 def _roster(keys: Mapping[str, Any]) -> dict[str, set[str]]:
@@ -150,7 +215,7 @@ def _roster(keys: Mapping[str, Any]) -> dict[str, set[str]]:
         "datasets": {fold(Path(entry_name(entry)).stem) for entry in datasets},
         "models": {fold(entry_name(entry)) for entry in models},
         "seeds": set(map(str, tidy(list[Any], keys.get("seeds", [0]), Place("seeds")))),
-        "sweeps": {repr(e.get(key)) for e in (*datasets, *models) for key in (*SWEEPS, "datasets")},
+        "sweeps": {repr(e.get(key)) for e in (*datasets, *models) for key in _WIDENING},
     }
 
 
@@ -193,11 +258,8 @@ def _datasets(registry: Registry, suite: Suite, place: Place) -> list[DatasetSpe
     sweeps, points = [], 0
     for i, entry in enumerate(suite.datasets):
         sweeps.append(read_sweep(registry, entry, place / "datasets" / i))
-        points += sweeps[-1].size
-        if points * len(suite.models) * len(suite.seeds) * suite.trials > MAX_CELLS:
-            raise place.error(
-                f"datasets x models x seeds x trials is above the limit of {MAX_CELLS:,} cells"
-            )
+        points += sweeps[-1].sweep.size
+        _check_count(points * len(suite.models), suite, place)
     datasets = [dataset for sweep in sweeps for dataset in resolve_datasets(registry, sweep)]
     check_unique((dataset.label for dataset in datasets), place / "datasets")
     return datasets
@@ -205,9 +267,10 @@ def _datasets(registry: Registry, suite: Suite, place: Place) -> list[DatasetSpe
 
 def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -> Iterator[_Model]:
     shared, known = read_bounds(registry, suite.bounds, top), set(map(fold, datasets))
-    for i, keys in enumerate(suite.models):
-        place = top / "models" / i
-        entry = validate(ModelEntry, keys, place)
+    sweeps = [read_model_sweep(registry, k, top / "models" / i) for i, k in enumerate(suite.models)]
+    _check_count(sum(sweep.size for sweep in sweeps), suite, top)
+    for place, point in ((sweep.place, point) for sweep in sweeps for point in sweep.points()):
+        entry = validate(ModelEntry, point.keys, place)
         if entry.datasets == []:
             raise (place / "datasets").error("expected at least one, or leave the key out for all")
         for j, name in enumerate(entry.datasets or ()):
@@ -216,20 +279,25 @@ def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -
                 raise (place / "datasets" / j).error(message)
         part = configure_model(registry, entry, place)
         bounds = shared if entry.bounds is None else read_bounds(registry, entry.bounds, place)
-        yield _Model(entry=entry, part=part, bounds=bounds, place=place)
+        if point.values:
+            recipe = validate(Recipe, entry.training, place / "training")
+            read = vars(entry) | {"settings": part.component, "training": recipe}
+            point = replace(point, name=part.label, values=point.as_read(read))
+            part = replace(part, label=point.label)
+        yield _Model(entry=entry, part=part, bounds=bounds, place=place, point=point)
 
 
 def _pairs(
     datasets: list[DatasetSpec], models: list[_Model], suite: Suite, place: Place
 ) -> Iterator[tuple[DatasetSpec, _Model, Entrant]]:
     common = _training(suite.training, place)
-    entrants: dict[tuple[str, Place], Entrant] = {}
+    entrants: dict[tuple[str, int], Entrant] = {}
     for dataset in datasets:
         training = layered(common, _training(dataset.card.training, dataset.place), place)
         chosen = [model for model in models if model.runs_on(dataset)]
         check_unique((model.part.label for model in chosen), place / "models")
         for model in chosen:
-            if (key := (digest(training), model.place)) not in entrants:
+            if (key := (digest(training), id(model))) not in entrants:
                 entrants[key] = resolve_model(model.part, model.entry, training, suite, model.place)
             _check_recipes(entrants[key], dataset, model.place)
             yield dataset, model, entrants[key]

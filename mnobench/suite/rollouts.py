@@ -81,6 +81,11 @@ class Cutter:
         return replace(self.source, u=u, v=v, parametric=False, rollout=self.rollout)
 
     @property
+    def shortest(self) -> int:
+        """The steps that the trajectories of every split have."""
+        return min(steps for steps in self.steps.values() if steps > 0)
+
+    @property
     def _steady(self) -> int:
         """The channels of u that do not change."""
         u, frame = self.source.u, self.timeline.frame

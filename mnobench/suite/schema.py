@@ -4,7 +4,7 @@ import math
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -80,6 +80,10 @@ class Card(_Entry):
     seed: Seed = 0
     groups: Groups | None = added(None)
     rollout: Rollout | None = added(None)
+    context: Annotated[Whole, Field(le=1000)] | None = added(None)
+    choose: Literal["random", "spread", "disagreement"] = added("random")
+    n_pool: Annotated[Count, Field(le=10**6)] | None = added(None)
+    sweep: dict[str, Any] | None = added(None)
     test_grids: Annotated[list[Size], Field(max_length=16)] | None = added(None)
     training: dict[str, Any] = field(default_factory=dict)
 
@@ -88,10 +92,13 @@ class Card(_Entry):
             raise ValueError("outliers: needs `outlier_size`, in the units of the targets")
         if self.rollout and (self.n_x or self.points != "shared"):
             raise ValueError("rollout: a step needs whole frames, so leave out `n_x` and `points`")
-        if self.rollout and self.test_grids:
+        if self.test_grids and (self.rollout or self.context):
             raise ValueError(
-                "test_grids: a model that steps in time is scored on its own grid only"
+                "test_grids: a model that steps in time or reads examples is scored on its own "
+                "grid only"
             )
+        if self.n_pool and self.choose == "random":
+            raise ValueError("n_pool: needs `choose: spread` or `choose: disagreement`")
 
     @property
     def noise_proxy(self) -> float:
@@ -113,6 +120,8 @@ class ModelEntry(_Entry):
     search: dict[str, Any] | None = None
     datasets: list[Label] | None = None
     bounds: list[Any] | None = None
+    sweep: dict[str, Any] | None = None
+    start_from: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

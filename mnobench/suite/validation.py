@@ -197,6 +197,17 @@ def _hints(cls: type) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(cls) if field.init}
 
 
+def takes_one_value(cls: Any, key: object) -> bool:
+    """Whether a setting of a class can only be a number, a truth value or a word."""
+    try:
+        hints = _hints(cls) if isinstance(cls, type) and is_dataclass(cls) else {}
+    except NameError:
+        return False
+    hint = next((hint for name, hint in hints.items() if spelling(name) == spelling(key)), Any)
+    single = (int, float, bool, str, type(None), Literal)
+    return all((get_origin(option) or option) in single for option in _options(hint))
+
+
 def unknown_key(key: str, known: Collection[str]) -> str:
     """What to say of a key that is not among `known`."""
     if "training" in known and spelling(key) in _hints(Recipe):

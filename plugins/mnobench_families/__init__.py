@@ -38,6 +38,13 @@ _NEWER = {
         "A plate with a hole of varying shape, under varying loads.",
     ),
 }
+_MIXTURE = Component(
+    kind="family",
+    name="mixture",
+    target="mnobench.suite.mixture:Mixture",
+    summary="Several cards on one grid, as one family.",
+    gives_way=True,
+)
 
 
 @hookimpl
@@ -51,4 +58,4 @@ def mnobench_components() -> list[Component]:
             gives_way=name in _NEWER,
         )
         for name, (target, summary) in (_COMPONENTS | _NEWER).items()
-    ]
+    ] + [_MIXTURE]

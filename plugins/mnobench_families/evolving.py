@@ -182,7 +182,7 @@ class Evolving(GeneratedFamily):
         u = box.fields(spectrum * 0.5 ** (box.slopes != 0).sum(0)).flatten(3)
         return (u / u.abs().amax(3, keepdim=True)).mT
 
-    def prepare(self, alpha: Tensor, u: Tensor) -> Tensor:
+    def input_under(self, alpha: Tensor, u: Tensor) -> Tensor:
         for frame in self._frames(alpha, u, self.warmup, checked=False):
             u = frame
         return u

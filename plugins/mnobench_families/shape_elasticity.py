@@ -102,12 +102,12 @@ class ShapeElasticity(GeneratedFamily):
         ticks = np.linspace(0, 1, self._layers(radius)), np.linspace(0, 1, self.nodes)
         return np.array(np.meshgrid(*ticks, indexing="ij")).reshape(2, -1)
 
-    def mesh(self, alpha: Tensor) -> tuple[Tensor, Tensor]:
+    def mesh_of(self, alpha: Tensor) -> tuple[Tensor, Tensor]:
         shape = np.array(alpha.flatten().tolist())
         nodes = torch.from_numpy(place(shape, self._reference(shape[0])).T.clip(0, 1))
-        return nodes, node_areas(nodes, self.triangles(nodes))
+        return nodes, node_areas(nodes, self.mesh_triangles(nodes))
 
-    def triangles(self, nodes: Tensor) -> Tensor:
+    def mesh_triangles(self, nodes: Tensor) -> Tensor:
         number = torch.arange(len(nodes)).view(-1, self.nodes)
         a, b, c, d = number[:-1, :-1], number[1:, :-1], number[1:, 1:], number[:-1, 1:]
         return torch.cat([torch.stack(t, -1).flatten(0, 1) for t in ((a, b, c), (a, c, d))])

@@ -116,13 +116,13 @@ class ShapePoisson(GeneratedFamily):
         depth, outline = np.hypot(*unit), self.outline(alpha, np.arctan2(unit[1], unit[0]))
         return unit * (alpha[0] + (outline - alpha[0]) * depth**0.5), triangles
 
-    def mesh(self, alpha: Tensor) -> tuple[Tensor, Tensor]:
+    def mesh_of(self, alpha: Tensor) -> tuple[Tensor, Tensor]:
         nodes, triangles = (
             torch.tensor(t.T) for t in self._mesh(np.array(alpha.flatten().tolist()))
         )
         return nodes, node_areas(nodes, triangles)
 
-    def triangles(self, nodes: Tensor) -> Tensor:
+    def mesh_triangles(self, nodes: Tensor) -> Tensor:
         return torch.tensor(disc(round((math.sqrt(12 * len(nodes) - 3) - 3) / 6))[1].T)
 
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:

@@ -255,7 +255,11 @@ class FileFamily(FiniteFamily):
                 f"{file.path}: an export holds all its splits, so it takes no other file or "
                 "setting. To split it anew, name the keys and axes of alpha, u and y"
             )
-        problem = export.problem
+        if (problem := export.problem).context:
+            raise InputError(
+                f"{file.path}: this export hides alpha behind examples, so it is for `mnobench "
+                "score`. To run on it, export the card without `context`, and give that key here"
+            )
         division = Division(
             unit=problem.unit,
             dependence=None if problem.iid_operators else problem.scope or _DEPENDENT,

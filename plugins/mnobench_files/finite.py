@@ -162,7 +162,7 @@ class FiniteFamily(Family):
     def default_size(self, split: Split) -> int:
         return (split == "ood" and self.division.ood_tested) or self.size(split)
 
-    def triangles(self, nodes: Tensor) -> Tensor | None:
+    def mesh_triangles(self, nodes: Tensor) -> Tensor | None:
         cells = self.division.rows["test"][0].cells(nodes.float())
         if cells is None or cells.shape[1] < 3:
             return None

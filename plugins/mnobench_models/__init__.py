@@ -21,6 +21,11 @@ _NEWER = {
     "unet": ("unet:UNet", "A U-Net, in 1D to 3D."),
     "transolver": ("transolver:Transolver", "Physics attention on each function's own mesh."),
     "pca-net": ("pca_net:PCANet", "A perceptron between principal components."),
+    "in-context": ("examples:InContext", "A transformer that attends to example pairs."),
+    "example-regression": (
+        "examples:ExampleRegression",
+        "A regression on example pairs, with a learnt prior.",
+    ),
     "gino": ("gino:GINO", "The geometry-informed operator of the neuraloperator package."),
 }
 

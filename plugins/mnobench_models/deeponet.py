@@ -28,6 +28,7 @@ class BlindDeepONet(DeepONet):
     """sum_k b_k(u) tau_k(x). It ignores alpha, and so shows what conditioning on it buys."""
 
     reads: ClassVar = "u"
+    operator_from: ClassVar = "neither"
 
 
 class DeepONetModel(ProductModel):

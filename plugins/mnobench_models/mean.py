@@ -30,6 +30,7 @@ class Mean(Architecture):
     """
 
     search: ClassVar = {}
+    operator_from: ClassVar = "neither"
 
     def build(self, problem: Problem) -> MeanModel:
         return MeanModel(problem.v)

@@ -40,6 +40,11 @@ class PCANet(Architecture):
         return PCANetModel(problem, self)
 
     def fit(self, model: "PCANetModel", training: Training) -> None:
+        if not model.basis.any():  # a model that starts from another keeps its components
+            self._find_components(model, training)
+        training.minimize(model)
+
+    def _find_components(self, model: "PCANetModel", training: Training) -> None:
         samples = training.samples[:_FUNCTIONS]
         each = max(1, _FUNCTIONS // len(samples))
         fields = torch.cat(
@@ -51,7 +56,6 @@ class PCANet(Architecture):
         # Between whitening, which would hide the order of size, and none, which would stall.
         scales = (sizes * sizes[0]).sqrt() / len(fields) ** 0.5
         model.basis[:count] = (scales[:, None] * directions)[:count]
-        training.minimize(model)
 
 
 class PCANetModel(Model):

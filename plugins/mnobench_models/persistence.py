@@ -14,6 +14,7 @@ class Persistence(Architecture):
     """The latest frame of u, at every later time. A useful stepper must do better than this."""
 
     search: ClassVar = {}
+    operator_from: ClassVar = "neither"
 
     def build(self, problem: Problem) -> "PersistenceModel":
         return PersistenceModel(problem)

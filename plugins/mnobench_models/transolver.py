@@ -1,8 +1,8 @@
 """Transolver (Wu et al., 2024): attention between a few learnt slices of the domain."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -41,8 +41,8 @@ class Transolver(Architecture):
     def build(self, problem: Problem) -> "TransolverModel":
         return TransolverModel(problem, self)
 
-    def resized(self, width: int) -> Self:
-        return replace(self, width=self.heads * max(1, width // self.heads))
+    def valid_sizes(self) -> range:
+        return range(self.heads, 4097, self.heads)
 
     def working_bytes(self, problem: Problem, functions: int) -> int:
         each = 14 * self.width + 3 * self.heads * self.slices

@@ -66,7 +66,7 @@ def test_elasticity_gives_the_solutions_of_kirsch_and_lame(radius):
         return np.stack([xx * normals[0] + xy * normals[1], xy * normals[0] + yy * normals[1]], 1)
 
     family, alpha = ShapeElasticity(), np.array([radius, 0, 0])
-    nodes, got = family.mesh(torch.tensor(alpha))[0].numpy().T, family.under(alpha, tractions)
+    nodes, got = family.mesh_of(torch.tensor(alpha))[0].numpy().T, family.under(alpha, tractions)
     for own, expected in zip(got, stresses(nodes), strict=True):
         assert distance(own[:, 2:].T, expected) < 1e-3
     assert got[0, :, 2].max() == pytest.approx(3, rel=1e-3)

@@ -8,7 +8,7 @@ import torch
 from torch.testing import assert_close
 
 from mnobench.api import Draw, NotApplicable, Recipe
-from mnobench.fitting.candidates import sized
+from mnobench.fitting.sizing import sized
 from mnobench.scoring.predict import predict
 from mnobench.suite.models import Candidate, Entrant
 from mnobench_families.green import Green

@@ -72,7 +72,7 @@ class ShallowArchitecture(MachineArchitecture):
         if not isinstance(self.M, str):
             matrices.check_matrix(self.M)
 
-    def prepare(self, model: KernelMachine, training: Training, remedy: str) -> Training:
+    def input_under(self, model: KernelMachine, training: Training, remedy: str) -> Training:
         """Check data and memory, and thin out the validation data."""
         model.check_nodes(training.samples)
         rows = training.samples.ids.numel()

@@ -1,0 +1,10 @@
+summary: A loaded plate with a hole of varying shape, known only by the mesh.
+revision: 1
+family: shape-elasticity
+context: 0
+n_alpha: 512
+n_u: 4
+n_validation: 32
+n_holdout: 512
+n_test: 128
+training: {batch: 32, batch_n_u: 1}

@@ -1,0 +1,64 @@
+"""A card's `context` key: alpha is hidden, and example pairs tell a model the operator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from mnobench.api import Draw, Problem, Samples, Space, Streams
+from mnobench.api.data import select
+from mnobench.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    examples: int
+    nodes: int | None
+    """The card's `n_x`, where training has only some of the nodes. So do all examples then."""
+    shuffled: bool
+    """Whether an operator's functions come in an order that may mean something."""
+    values: int | None = None
+    """For rollouts: the points that the trajectories of every split have."""
+
+    def hide(self, problem: Problem) -> Problem:
+        """Refuses a problem whose operators cannot be hidden, or shown by examples."""
+        if problem.parametric:
+            raise InputError("there is no input function, so alpha is all that a model is given")
+        if self.examples and problem.unit != "operator":
+            raise InputError(
+                f"examples need a split by operator, and this one is by {problem.unit}. Name "
+                "`alpha`, or an axis `operator`"
+            )
+        if self.examples and (problem.u.most or (problem.v.axes and problem.v.points is None)):
+            raise InputError(
+                "examples need the same nodes for all functions. `context: 0` does not"
+            )
+        blank = Space(channels=0, sup=0.0)
+        return replace(problem, alpha=blank, vocabulary=None, groups=None, context=self.examples)
+
+    def draw(self, request: Draw, source: Callable[[Draw], Samples]) -> Samples:
+        """The first functions of each operator are its examples, and only the rest are scored."""
+        count = self.examples
+        whole = replace(request, n_u=request.n_u and request.n_u + count)
+        samples = shown = self._ordered(source(whole))
+        inputs = replace(samples.inputs, alpha=torch.zeros(len(samples), 1, 0), text=None)
+        if not count:
+            return replace(samples, inputs=inputs)
+        if samples.ids.shape[1] <= count:
+            raise InputError(
+                f"context: {count:,} examples and a function to score need {count + 1:,} for each "
+                f"operator, and there are {samples.ids.shape[1]:,}"
+            )
+        if (request.n_x, request.points) != (self.nodes, "shared"):
+            shown = self._ordered(source(replace(whole, n_x=self.nodes, points="shared")))
+        u, y = shown.inputs.u[:, :count].clone(), shown.y[:, :count, : self.values].clone()
+        inputs = replace(inputs, example_u=u, example_y=y)
+        return select(replace(samples, inputs=inputs), functions=slice(count, None))
+
+    def _ordered(self, samples: Samples) -> Samples:
+        if not (self.shuffled and self.examples):
+            return samples
+        streams = Streams(samples.ids.contiguous().numpy().view(np.uint64))
+        order = streams.fork("examples").uniform().argsort(dim=1, stable=True)
+        return select(samples, torch.arange(len(samples)), order)

@@ -1,0 +1,149 @@
+"""A data set as a suite has resolved it: its family, its task and the size of each split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import get_args
+
+from mnobench.api import Draw, Family, GeneratedFamily, Problem
+from mnobench.api.family import SplitName
+from mnobench.identity.component import Part, members_of
+from mnobench.identity.digests import digest
+from mnobench.suite.context import Context
+from mnobench.suite.rollouts import Cutter
+from mnobench.suite.schema import Card
+from mnobench.suite.sweeps import Point
+from mnobench.suite.validation import Place
+
+# Operators and functions for each, where a family has no limit and the card is silent. Only
+# operators count towards a certificate, so the hold-out spends its samples on them.
+_DEFAULT_SIZES: dict[SplitName, tuple[int, int]] = {
+    "train": (256, 16),
+    "validation": (128, 4),
+    "holdout": (4096, 1),
+    "test": (2048, 2),
+    "ood": (512, 2),
+}
+_OOD_HOLDOUT = 1024  # errors are large there, so fewer operators make a tight certificate
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSpec:
+    """A card with its family set up."""
+
+    label: str
+    card: Card
+    family: Part[Family]
+    source: Problem
+    """The problem that the family's own samples belong to."""
+    problem: Problem
+    """As it is scored, which differs on a card with `rollout` or `context`."""
+    place: Place
+    point: Point | None = None
+    """Where it stands in a `sweep` over more than sizes and noise."""
+    cutter: Cutter | None = None
+    context: Context | None = None
+    finer: Mapping[int, tuple[Part[Family], Problem]] = field(default_factory=dict)
+    """The family and its problem at each further resolution of the test."""
+
+    @property
+    def resolutions(self) -> dict[int, "DatasetSpec"]:
+        shown = self.context.hide if self.context else lambda problem: problem
+        return {
+            nodes: replace(self, family=family, source=own, problem=shown(own), finer={})
+            for nodes, (family, own) in self.finer.items()
+        }
+
+    @property
+    def task(self) -> list[object]:
+        """What changes its samples beyond the family and a request. Empty for a plain card."""
+        card, found = self.card, list[object]()
+        if card.rollout:
+            found.append(card.rollout)
+        if self.context:
+            found.append((self.context, card.noise, card.outliers, card.outlier_size))
+        return found
+
+    @property
+    def pool(self) -> int:
+        """The operators that `choose` picks from."""
+        available = self.family.component.size("train")
+        usual = max(1024, 4 * self.request("train", 0).n_alpha)
+        return min(self.card.n_pool or available or usual, available or 10**9)
+
+    def caveats(self) -> list[str]:
+        return [*self.family.component.caveats(), *(self.cutter.caveats() if self.cutter else ())]
+
+    def cut_short(self, split: SplitName) -> str | None:
+        """Why the trajectories of a split say nothing of a whole rollout."""
+        if self.cutter is None or (steps := self.cutter.steps)[split] == steps["test"]:
+            return None
+        return (
+            f"needs {split} trajectories of the whole horizon of {steps['test']:,} steps, and they "
+            f"have {steps[split]:,}"
+        )
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """Its label, and the name that it shares with the other points of its sweep."""
+        return self.label, str(self.card.name)
+
+    @property
+    def generated(self) -> bool:
+        family = self.family.component
+        return isinstance(family, GeneratedFamily) or bool(members_of(family))
+
+    @cached_property
+    def corrections(self) -> dict[str, str]:
+        """Where its samples are not those that an earlier release gave the same card."""
+        family = self.family.component
+        requests = (self.request(split, 0) for split in get_args(SplitName))
+        found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
+        return {key: sentence for some in found for key, sentence in some.items()}
+
+    def id(self, files: tuple[tuple[str, str], ...]) -> str:
+        """Names the data by their description, so that it is the same on every machine."""
+        card = self.card
+        requests = [self.request(s, 0) for s in ("train", "validation", "holdout", "test")]
+        noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
+        chosen = [(card.choose, self.pool)] if card.choose != "random" else []
+        members = [(part.name, part.settings) for part in members_of(self.family.component)]
+        described = (card.family, card.settings, card.revision, noise, requests, files)
+        return digest(*described, *sorted(self.corrections), *self.task, *chosen, *members)
+
+    def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
+        """All of one split. Test operators are the same for every seed."""
+        card, available = self.card, self.family.component.size(split)
+        operators, functions = {
+            "train": (card.n_alpha, card.n_u),
+            "validation": (card.n_validation, 1 if card.rollout and available is None else None),
+            "holdout": (card.n_holdout, None),
+            "test": (card.n_test, card.n_u_test),
+            "ood": (card.n_test and min(card.n_test, _DEFAULT_SIZES["ood"][0]), card.n_u_test),
+        }[split]
+        operators = n_alpha or operators
+        if available is None:
+            operators = operators or _DEFAULT_SIZES[split][0]
+            functions = functions or _DEFAULT_SIZES[split][1]
+        else:
+            default = self.family.component.default_size(split) or available
+            operators = min(operators or default, default if split == "ood" else available)
+        labelled = split in ("train", "validation")
+        return Draw(
+            split=split,
+            n_alpha=operators,
+            n_u=functions,
+            n_x=card.n_x if labelled else None,
+            points=card.points if labelled else "shared",
+            seed=card.seed << 32 | (0 if split in ("test", "ood") else seed),
+        )
+
+    def ood_holdout(self, seed: int, n_alpha: int | None = None) -> Draw:
+        """Operators of the shifted distribution that are not in its test."""
+        tested, available = self.request("ood", seed), self.family.component.size("ood")
+        if available is not None:
+            rest = available - tested.n_alpha
+            return replace(tested, start=tested.n_alpha, n_alpha=min(n_alpha or rest, rest))
+        usual = self.request("holdout", seed).n_alpha
+        own = tested.seed | 1 + seed % (2**32 - 1)  # never the test's
+        return replace(tested, n_alpha=n_alpha or min(usual, _OOD_HOLDOUT), n_u=1, seed=own)

@@ -1,0 +1,176 @@
+"""The family `mixture`. It is part of the core, because it reads cards."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from mnobench.api import (
+    Draw,
+    Family,
+    GeneratedFamily,
+    Problem,
+    Range,
+    Rollout,
+    Samples,
+    Space,
+    Streams,
+)
+from mnobench.api.family import SplitName
+from mnobench.errors import InputError
+from mnobench.identity.component import Part
+from mnobench.identity.digests import digest
+from mnobench.registry import Registry, suggest
+from mnobench.suite.configure import configure
+from mnobench.suite.datasets import read_sweep
+from mnobench.suite.lists import expand_entries
+from mnobench.suite.validation import Place
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mixture(Family):
+    """Several generated families on one grid. Each operator is from one of them, at random.
+
+    alpha has a 0 or 1 for each card, and then the parameters of all. Cards share those of one name,
+    and one that a card lacks is 0, or the least value if its scale is logarithmic.
+    """
+
+    cards: tuple[Any, ...] = field(default=(), metadata={"usually_required": True})
+    """As in a suite's `datasets`. Only their names, families and settings count."""
+    unseen: tuple[str, ...] = ()
+    """Cards that are held out: they make up `ood`, and nothing else."""
+    only: tuple[str, ...] = ()
+    """Draw from these alone. alpha keeps its form, so a model of the whole can start here."""
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.cards) <= 100:
+            raise ValueError("cards: expected 2 to 100")
+
+    @cached_property
+    def _parts(self) -> dict[str, Part[Family]]:
+        registry, place = Registry.installed(), Place("cards")
+        entries, parts = {"datasets": list(self.cards)}, dict[str, Part[Family]]()
+        expand_entries(entries, Place(""))
+        for i, keys in enumerate(entries["datasets"]):
+            if (sweep := read_sweep(registry, keys, place / i).sweep).size > 1:
+                raise (place / i).error("expected one card, and not a sweep")
+            keys = next(sweep.points()).keys
+            part = configure(registry, "family", keys["family"], keys.get("settings"), place / i)
+            if not isinstance(part.component, GeneratedFamily):
+                raise (place / i).error("expected a generated family. List files in one `path`")
+            if (name := keys.get("name") or part.name) in parts:
+                raise (place / i).error(f'"{name}" appears twice. Give each its own `name`')
+            parts[name] = part
+        for key in ("unseen", "only"):
+            for name in (name for name in getattr(self, key) if name not in parts):
+                raise InputError(f'{key}: no card is named "{name}".{suggest(name, parts)}')
+        if not set(self.only or parts) - set(self.unseen):
+            raise InputError("unseen: it leaves no card to train on")
+        return parts
+
+    @property
+    def joined_parts(self) -> list[Part[Family]]:
+        return list(self._parts.values())
+
+    @cached_property
+    def _families(self) -> dict[str, Family]:
+        return {name: part.component for name, part in self._parts.items()}
+
+    def for_rollout(self, rollout: Rollout) -> Family:
+        return _Evolving(cards=self.cards, unseen=self.unseen, only=self.only, rollout=rollout)
+
+    @cached_property
+    def _problems(self) -> dict[str, Problem]:
+        problems = {name: family.problem() for name, family in self._families.items()}
+        first, model = next(iter(problems.items()))
+        for name, problem in problems.items():
+            if problem.alpha.axes or len(problem.alpha.ranges) != problem.alpha.channels:
+                raise InputError(f'cards: the alpha of "{name}" must be numbers with ranges')
+            for own, other in ((problem.u, model.u), (problem.v, model.v)):
+                if not _same_grid(own, other):
+                    raise InputError(
+                        f'cards: expected one grid, but "{name}" has {own.describe()} where '
+                        f'"{first}" has {other.describe()}'
+                    )
+        return problems
+
+    @cached_property
+    def _ranges(self) -> dict[str, Range]:
+        found: dict[str, list[Range]] = {}
+        for bounds in (r for problem in self._problems.values() for r in problem.alpha.ranges):
+            found.setdefault(bounds.name, []).append(bounds)
+        ranges = {}
+        for name, some in found.items():
+            log = all(r.log for r in some)
+            ends = [end for r in some for end in (r.low, r.high)]
+            ends += [0.0] * (not log and len(some) < len(self._problems))
+            ranges[name] = Range(name=name, low=min(ends), high=max(ends), log=log)
+        return ranges
+
+    def problem(self) -> Problem:
+        problems = self._problems
+        marks = [Range(name=f"is {name}", low=0, high=1) for name in problems]
+
+        def joined(name: str) -> Space:
+            spaces = [getattr(problem, name) for problem in problems.values()]
+            sups = [space.sup for space in spaces]
+            return replace(spaces[0], sup=None if None in sups else max(sups), ranges=())
+
+        groups = {name: {f"is {name}": (1.0, 1.0)} for name in self._drawn("train")}
+        return Problem(
+            alpha=Space.vector(*marks, *self._ranges.values()),
+            u=joined("u"),
+            v=joined("v"),
+            groups=groups if len(groups) > 1 else None,
+        )
+
+    def _drawn(self, split: SplitName) -> list[str]:
+        if split == "ood" and self.unseen:
+            return list(self.unseen)
+        return [name for name in self.only or self._parts if name not in self.unseen]
+
+    def size(self, split: SplitName) -> int | None:
+        lacking = any(self._families[name].size(split) == 0 for name in self._drawn(split))
+        return 0 if lacking and not (split == "ood" and self.unseen) else None
+
+    def draw(self, request: Draw) -> Samples:
+        names, stop = self._drawn(request.split), request.start + request.n_alpha
+        operators = Streams.seeded("mixture", request.seed, request.split).spawn(np.arange(stop))
+        owners, parts, places = operators.integers(below=len(names)), [], []
+        # A card that is held out comes from its usual range, on a stream that nothing else uses.
+        split = "test" if request.split == "ood" and self.unseen else request.split
+        for i, name in enumerate(names):
+            if len(rows := (owners[request.start :] == i).nonzero()[:, 0]):
+                seed = int(digest("mixture", name, request.seed, request.split)[:15], 16)
+                start = int((owners[: request.start] == i).sum())
+                own = replace(request, split=split, seed=seed, start=start, n_alpha=len(rows))
+                parts.append(self._in_common(name, self._families[name].draw(own)))
+                places.append(rows)
+        return Samples.join(parts)[torch.cat(places).argsort()]
+
+    def _in_common(self, name: str, samples: Samples) -> Samples:
+        inputs, blank = samples.inputs, torch.zeros(len(samples), 1)
+        own = dict(zip(self._problems[name].alpha.names, inputs.alpha.unbind(2), strict=True))
+        columns = [blank + (other == name) for other in self._problems]
+        columns += [own.get(key, blank + r.low * r.log) for key, r in self._ranges.items()]
+        return replace(samples, inputs=replace(inputs, alpha=torch.stack(columns, 2), text=None))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Evolving(Mixture):
+    rollout: Rollout
+
+    @cached_property
+    def _families(self) -> dict[str, Family]:
+        return {
+            name: part.component.for_rollout(self.rollout) for name, part in self._parts.items()
+        }
+
+
+def _same_grid(first: Space, second: Space) -> bool:
+    if first.points is None or second.points is None:
+        return not (first.axes or second.axes) and first.channels == second.channels
+    shapes = [(space.channels, space.axes, space.size) for space in (first, second)]
+    return shapes[0] == shapes[1] and first.points.allclose(second.points)

@@ -1,0 +1,54 @@
+"""A model's `start_from` key: which model that is, and whether it fits the problem."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mnobench.api import Problem, Space
+from mnobench.errors import InputError
+from mnobench.formats.models import decode_model, reading_model
+
+_TRAITS: dict[str, Callable[[Problem], object]] = {
+    "parameters on a logarithmic scale": lambda p: [
+        place for place, bounds in enumerate(p.alpha.ranges) if bounds.log
+    ],
+    "rollout": lambda p: p.rollout and f"history {p.rollout.history}, target {p.rollout.target}",
+    "use of examples": lambda p: bool(p.context),
+    "vocabulary": lambda p: p.vocabulary,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedParent:
+    name: str
+    weights: bytes
+    architecture: str
+    problem: Problem
+    id: str
+
+    @classmethod
+    def read(cls, path: Path) -> "SavedParent":
+        with reading_model(f"{path}: ", "a saved model, or DATASET/MODEL of a cell in this run"):
+            header, problem, _ = decode_model(weights := path.read_bytes())
+            name, id = str(header["architecture"]), hashlib.sha256(weights).hexdigest()
+        return cls(name=path.name, weights=weights, architecture=name, problem=problem, id=id)
+
+
+def require_fit(parent: Problem, child: Problem) -> None:
+    """The same weights must mean the same on both."""
+    # A stepper serves any horizon, and the frames of its v are those of its u.
+    for name in ("alpha", "u") if parent.rollout and child.rollout else ("alpha", "u", "v"):
+        theirs, ours = getattr(parent, name), getattr(child, name)
+        if _shape(theirs) != _shape(ours):
+            raise InputError(
+                f"its {name} is {theirs.describe()}, but that of this data set is {ours.describe()}"
+            )
+    for what, read in _TRAITS.items():
+        if read(parent) != read(child):
+            raise InputError(f"its {what}: {read(parent)}, but this data set's: {read(child)}")
+
+
+def _shape(space: Space) -> tuple[object, ...]:
+    grid = space.grid or (None if space.points is None else space.size,)
+    return space.channels, grid, [axis.periodic for axis in space.axes]
