@@ -149,12 +149,16 @@ def evaluate(
     return to_frame([record])
 
 
-def load(*folders: _Path) -> DataFrame:
-    """The cells of one or more result folders, as `run` returned them."""
+def load(*folders: _Path, table: str = "cells") -> DataFrame:
+    """The cells of one or more result folders, as `run` returned them.
+
+    With `table`, a row is one of the `"curves"`' checks, one of the searches' `"trials"` or one of
+    the `"bounds"`, and begins with its cell's `dataset`, `model`, `seed` and ids.
+    """
     from mnobench.results.frame import to_frame
     from mnobench.results.store import read_folders
 
-    return to_frame(read_folders(map(Path, folders)))
+    return to_frame(read_folders(map(Path, folders)), table)
 
 
 def load_model(

@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 
+from mnobench.formats.findings import Costs, Course, Parent, Resolution, Shot, Swept, Tried
 from mnobench.formats.records import BoundRecord, Example, Packed, Record
 from mnobench.results.store import write_cell
 
@@ -32,6 +33,38 @@ def example(kind="typical", nodes=(9,), error=0.1):
         truth=Packed.of(truth, 8),
         error=Packed.of([error * math.sin(40 * value) for value in truth], 8),
     )
+
+
+def ring(kind="typical", sectors=12):
+    """A mesh between two circles. The truth is x."""
+    angles = [2 * math.pi * i / sectors for i in range(sectors)]
+    x, y = ([r * f(a) for r in (0.5, 1) for a in angles] for f in (math.cos, math.sin))
+    pairs = [(i, (i + 1) % sectors) for i in range(sectors)]
+    return Example(
+        kind=kind,
+        row=0,
+        rel_l2=0.1,
+        axes=["x", "y"],
+        grid=False,
+        points=[Packed.of(x, 16), Packed.of(y, 16)],
+        truth=Packed.of(x, 8),
+        error=Packed.of([value / 10 for value in y], 8),
+        triangles=[
+            t for i, j in pairs for t in ((i, j, sectors + i), (j, sectors + j, sectors + i))
+        ],
+    )
+
+
+def course(growth=0.01, steps=20, **fields):
+    errors = [growth * step for step in range(1, steps + 1)]
+    defaults = {
+        "dt": 0.5,
+        "trajectories": 30,
+        "errors": errors,
+        "persistence": [min(0.2 * step, 1.4) for step in range(1, steps + 1)],
+        "correlations": [max(0, 1 - error) for error in errors],
+    }
+    return Course(**defaults | fields)
 
 
 def bound(name="holdout", log10=-1.0, measured=0.01, **fields):
@@ -84,6 +117,69 @@ def labelled(label, **fields):
         "provenance": {label: label, "files": [{"name": label, "sha256": label}]},
     }
     return cell(label, **defaults | fields)
+
+
+def study(label="net"):
+    """A folder's worth of every task and kind of study, with the label in all their texts."""
+    cells, seeds = [], {0: 1.0, 1: 1.05, 2: 0.96}
+    for seed, luck in seeds.items():
+        own = {"seed": seed, "architecture": label, "fit_cpu_seconds": 2.0}
+        for place, size in enumerate((2000, 8000, 32000)):
+            swept = Swept(name=label, values={"parameters": size, label: label}, control=not place)
+            tried = [
+                Tried(training={"lr": 0.01}, settings={label: label}, validation=0.2, chosen=True),
+                Tried(training={"lr": 1.0}, status="diverged", reason=label),
+            ]
+            cells.append(
+                cell(
+                    f"{label}[parameters={size}]",
+                    error := 10 * luck / size**0.5,
+                    dataset="sizes",
+                    position=place,
+                    parameters=size - 10 + 500 * (place == 2),
+                    parameter_budget=size,
+                    model_sweep=swept,
+                    trials=tried,
+                    costs=Costs(solver=0.01, query=1e-7 * size),
+                    resolutions=[
+                        Resolution(grid=n, metrics={"rel_l2": error * n / 64}, interpolated=n > 128)
+                        for n in (128, 256)
+                    ],
+                    shots=[Shot(examples=n, metrics={"rel_l2": error / n}) for n in (1, 2, 5)],
+                    examples=[ring(), ring("worst", 300).model_copy(update={"triangles": []})],
+                    **own,
+                )
+            )
+        quoted = {"source": label, "metrics": {"rollout": {"steady": 0.2, label: 0.5}}}
+        wild = course(3, correlation_time=0.5, blow_ups={9: 1, 4: 2})
+        for name, error, found in (("steady", 0.08, course()), ("wild", 5, wild)):
+            cells.append(
+                cell(
+                    name,
+                    dataset="rollouts",
+                    rank_by="rollout",
+                    metrics={"rollout": error * luck},
+                    rollout=found,
+                    settings={"dataset": {"published": quoted}},
+                    **own | {"architecture": name},
+                )
+            )
+        parent = Parent(name=label, functions=4096, steps=500, fit_seconds=9, fit_cpu_seconds=8)
+        for n in (4, 16, 64):
+            point = {"dataset": f"new[n_alpha={n}]", "n_alpha": n, "family": "new", **own}
+            cells.append(cell("scratch", luck / n**0.5, **point))
+            cells.append(cell("tuned", 0.6 * luck / n**0.5, parent=parent, **point))
+        for kind, error in ((label, 0.1), ("rough", 0.3)):
+            swept = Swept(name="kinds", values={"settings.kind": kind}, control=kind == label)
+            point = {"dataset": f"kinds[kind={kind}]", "dataset_sweep": swept, **own}
+            cells.append(cell("scratch", error * luck, **point))
+    levels = [(0.5, 1.0), (0.9, 2.0), (0.99, 5.0)]
+    band = {"coverage": 0.9, "levels": levels, "width": {"sizes": [1]}}
+    cells[0].bounds.append(bound("band", -1, 0.08, quantity="miss", loss=None, band=band))
+    lost = {"metrics": {}, "bounds": [], "examples": [], "dataset": "sizes", "reason": label}
+    trace = f'Traceback (most recent call last):\n  File "net.py", line 7\nValueError: {label}'
+    cells.append(cell("broken", status="failed", traceback=trace, **lost))
+    return [*cells, cell("unfit", status="skipped", history=[], **lost)]
 
 
 def folder_of(records, folder):

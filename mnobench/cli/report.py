@@ -1,3 +1,4 @@
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +13,22 @@ from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
 from mnobench.results.bound_tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.leaderboard import make_boards
-from mnobench.results.report import Format, render
+from mnobench.results.methods import Methods
+from mnobench.results.methods import methods as methods_of
+from mnobench.results.pivot import make_pivot
+from mnobench.results.report import Format, render, render_pivot, render_trials
 from mnobench.results.store import read_folders
-from mnobench.results.tables import counted, ranks_as_markdown, ranks_as_table
+from mnobench.results.tables import ranks_as_markdown, ranks_as_table
+from mnobench.results.text import counted, listed
 from mnobench.results.unfinished import with_unfinished
 
 _BOUND_FORMATS = {Format.table: bounds_as_table, Format.markdown: bounds_as_markdown}
 _RANK_FORMATS = {Format.table: ranks_as_table, Format.markdown: ranks_as_markdown}
+_METHOD_FORMATS = {
+    Format.table: Methods.as_text,
+    Format.markdown: Methods.as_markdown,
+    Format.latex: Methods.as_latex,
+}
 _ENDINGS = {f".{form}": form for form in Format} | {".md": Format.markdown, ".tex": Format.latex}
 
 
@@ -29,7 +39,9 @@ class FigureFormat(StrEnum):
 
 
 def register(app: typer.Typer) -> None:
-    example = "Example: mnobench report results/quick --format latex --figures paper/figures"
+    example = (
+        "Example: mnobench report results/quick --pivot --format latex --figures paper/figures"
+    )
     app.command(epilog=example)(report)
 
 
@@ -49,12 +61,26 @@ def report(
     ranks: Annotated[
         bool, Option("--ranks", help="Show which models are proven better than which.")
     ] = False,
+    pivot: Annotated[
+        bool, Option("--pivot", help="Show one table of models by data sets, for a paper.")
+    ] = False,
+    metrics: Annotated[
+        str | None, Option(metavar="A,B", help="The metrics of --pivot. [default: the ranking one]")
+    ] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="In --pivot, mark what differs from it beyond noise."),
+    ] = None,
+    trials: Annotated[bool, Option("--trials", help="Show each candidate of each search.")] = False,
+    methods: Annotated[
+        bool, Option("--methods", help="Write a paragraph of methods, with its references.")
+    ] = False,
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Also save every figure in this folder.")
     ] = None,
     figure_format: Annotated[
         FigureFormat | None,
-        Option(case_sensitive=False, help="pdf and png need the plot extra. [default: svg]"),
+        Option(case_sensitive=False, help="[default: svg]"),
     ] = None,
 ) -> None:
     """Print the leaderboard, the cells or the web page of finished runs."""
@@ -63,13 +89,36 @@ def report(
         raise InputError("--bounds: expected --format table or markdown. json always has them.")
     if ranks and (bounds or form not in _RANK_FORMATS):
         raise InputError("--ranks: expected --format table or markdown, and no --bounds")
+    if methods and form not in _METHOD_FORMATS:
+        raise InputError(
+            "--methods: expected --format table, markdown or latex. The page has them."
+        )
+    views = {"bounds": bounds, "ranks": ranks, "pivot": pivot, "trials": trials, "methods": methods}
+    if len(chosen := [f"--{name}" for name, wanted in views.items() if wanted]) > 1:
+        raise InputError(f"{listed(chosen)}: expected one of them at a time")
+    if not pivot and (metrics is not None or against is not None):
+        raise InputError(
+            f"--{'against' if metrics is None else 'metrics'}: expected --pivot as well"
+        )
+    names = [name.strip() for name in (rank_by or "" if metrics is None else metrics).split(",")]
+    if metrics is not None and not all(names):
+        raise InputError("--metrics: expected names parted by commas, such as rel_l2,mse")
     if figure_format and figures is None:
         raise InputError("--figure-format: expected --figures DIR as well")
     # Programs read these two, and expect only cells that have ended.
-    records = (read_folders if form in (Format.csv, Format.json) else with_unfinished)(folders)
+    ended = form in (Format.csv, Format.json) and not pivot
+    records = (read_folders if ended else with_unfinished)(folders)
     boards = make_boards(records, rank_by)
-    special = _BOUND_FORMATS if bounds else _RANK_FORMATS if ranks else {}
-    text = special[form](boards) if special else render(records, form, rank_by)
+    if pivot:
+        text = render_pivot(make_pivot(records, names, against), form)
+    elif trials:
+        text = render_trials(records, form)
+    elif methods:
+        text = _METHOD_FORMATS[form](methods_of(boards))
+    elif bounds or ranks:
+        text = (_BOUND_FORMATS if bounds else _RANK_FORMATS)[form](boards)
+    else:
+        text = render(records, form, rank_by)
     if figures is not None:
         from mnobench.results.figures.save import save_figures
 
@@ -77,6 +126,8 @@ def report(
             count = save_figures(boards, figures, figure_format or FigureFormat.svg)
         print(f"{counted(count, 'figure')} in {figures}", file=sys.stderr)
     if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # the same bytes as with --output
         print(text, end="")
         return
     with _writing(output):

@@ -1,14 +1,15 @@
 """Every bound of every model, with its terms, for a terminal and for Markdown."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
 from mnobench.formats.records import BoundRecord
+from mnobench.results.layout import bullets
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.tables import WIDTH, heading, wrap
-from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
+from mnobench.results.tables import heading
+from mnobench.results.text import WIDTH, magnitude, markdown, number, printable, upper_limit, wrap
 from mnobench.results.verdict import is_contradicted, verdict
 
 _COLUMNS = {
@@ -40,9 +41,18 @@ def worst_bounds(row: Row) -> list[BoundRecord]:
             if bound.status == "ok":
                 seeds.setdefault(bound.name, []).append(bound)
     return [
-        max(bounds, key=lambda b: (is_contradicted(b), b.log10_value or 0))
+        max(bounds, key=lambda b: (is_contradicted(b), b.log10_value or 0, b.measured or 0))
         for bounds in seeds.values()
     ]
+
+
+def by_bound(board: Board) -> dict[str, dict[str, BoundRecord]]:
+    """The worst seed of each bound, by its name and then by model."""
+    groups: dict[str, dict[str, BoundRecord]] = {}
+    for row in board.rows:
+        for bound in worst_bounds(row):
+            groups.setdefault(bound.name, {})[row.model] = bound
+    return groups
 
 
 def bounded(bound: BoundRecord) -> str:
@@ -67,11 +77,12 @@ def bound_fields(bound: BoundRecord) -> list[str]:
     ]
 
 
-def terms(bound: BoundRecord) -> str:
-    def shown(value: float) -> str:
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else number(value)
+def term_value(value: float) -> str:
+    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else number(value)
 
-    return ", ".join(f"{name}={shown(value)}" for name, value in bound.terms.items())
+
+def terms(bound: BoundRecord) -> str:
+    return ", ".join(f"{name}={term_value(value)}" for name, value in bound.terms.items())
 
 
 def bound_notes(row: Row) -> Iterator[str]:
@@ -150,9 +161,6 @@ def bounds_as_table(boards: Sequence[Board]) -> str:
 
 
 def bounds_as_markdown(boards: Sequence[Board]) -> str:
-    def listed(lines: Iterable[str]) -> str:
-        return "\n".join(f"- {markdown(line)}" for line in lines)
-
     names = [*_COLUMNS, "loosest", "terms"]
     sides = ["right" if _COLUMNS.get(name, "").startswith(">") else "left" for name in names]
     blocks = []
@@ -165,7 +173,7 @@ def bounds_as_markdown(boards: Sequence[Board]) -> str:
                 blocks.append(
                     tabulate(escaped, names, "pipe", colalign=sides, disable_numparse=True)
                 )
-            blocks.append(listed(bound_notes(row)))
-        if assumed := listed(assumptions(board)):
+            blocks.append(bullets(bound_notes(row)))
+        if assumed := bullets(assumptions(board)):
             blocks += ["#### Assumptions", assumed]
-    return "\n\n".join(filter(None, [*blocks, "#### Legend", listed(BOUND_LEGEND)])) + "\n"
+    return "\n\n".join(filter(None, [*blocks, "#### Legend", bullets(BOUND_LEGEND)])) + "\n"

@@ -1,24 +1,36 @@
-"""Records as flat rows, one for each cell."""
+"""Records as flat rows: one for each cell, check of training, trial or bound."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from mnobench.errors import InputError
 from mnobench.formats.records import BoundRecord, Record
-from mnobench.results.variants import labelled
-from mnobench.results.verdict import is_contradicted
+from mnobench.results.history import checks, quantity
+from mnobench.results.leaderboard import is_over_budget
+from mnobench.results.payback import repaid_after
+from mnobench.results.tasks import blown_up
+from mnobench.results.variants import labelled, section
+from mnobench.results.verdict import is_contradicted, verdict
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+Flat = dict[str, Any]
 
 _FIELDS = (
     *("dataset", "model", "seed", "status", "reason", "family", "architecture", "unit"),
     *("n_alpha", "n_u", "n_x", "noise", "parameters", "fit_seconds"),
 )
+_CELL = ("dataset", "model", "seed", "dataset_id", "model_id")
+_CURVE = ("step", "train", "validation", "seconds", "train_quantity", "validation_quantity")
+_TRIAL = ("trial", "status", "reason", "validation", "seconds", "chosen")
+_NOT_FLAT = {"name", "terms", "band", "losses"}
+_BOUND = ("bound", "value", "verdict", *(n for n in BoundRecord.model_fields if n not in _NOT_FLAT))
 
 
-def flat_row(record: Record) -> dict[str, Any]:
+def _results(record: Record) -> Flat:
     certificate = record.certificate or BoundRecord(name="")
     if contradicted := is_contradicted(certificate):
         certificate = BoundRecord(name="")
@@ -42,20 +54,128 @@ def flat_row(record: Record) -> dict[str, Any]:
     }
 
 
+def _on_grids(record: Record) -> dict[str, float]:
+    return {f"{name}@{r.grid}": v for r in record.resolutions for name, v in r.metrics.items()}
+
+
+def scores(record: Record) -> dict[str, float]:
+    """Every test figure, under the name of its column."""
+    ood = {f"ood_{name}": value for name, value in record.ood_metrics.items()}
+    return ood | _on_grids(record) | record.metrics
+
+
+def _details(record: Record) -> Flat:
+    row: Flat = {
+        "validation": record.validation,
+        "warnings": record.warnings,
+        "parameter_budget": record.parameter_budget,
+        "over_budget": is_over_budget(record),
+        **_on_grids(record),
+        **{f"interpolated@{each.grid}": each.interpolated for each in record.resolutions},
+        **{f"{n}@{s.examples}-shot": v for s in record.shots for n, v in s.metrics.items()},
+    }
+    if course := record.rollout:
+        row["correlation_time"] = course.correlation_time
+        row["blown_up"], row["first_blow_up"] = blown_up(course)
+    if record.parent:
+        row |= dotted("parent", record.parent.model_dump())
+    if costs := record.costs.model_dump(exclude_none=True):
+        row |= dotted("costs", costs) | {"repaid_after": repaid_after([record])}
+    for name, swept in (
+        ("model_sweep", record.model_sweep),
+        ("dataset_sweep", record.dataset_sweep),
+    ):
+        row |= {name: swept.name, **dotted(name, swept.values)} if swept else {}
+    return row | _settings(
+        section(record.settings, "architecture"), section(record.settings, "training")
+    )
+
+
+def _settings(settings: Mapping[str, Any], training: Mapping[str, Any]) -> Flat:
+    return dotted("settings", settings) | dotted("training", training)
+
+
+def dotted(prefix: str, keys: Mapping[str, Any]) -> Flat:
+    """Nested keys, as `--set` names them."""
+    flat: Flat = {}
+    for key, value in keys.items():
+        name = f"{prefix}.{key}"
+        flat |= dotted(name, value) if isinstance(value, dict) and value else {name: value}
+    return flat
+
+
+def cell_rows(
+    records: Sequence[Record], extra: Callable[[Record], Flat] = lambda _: {}
+) -> tuple[list[str], list[Flat]]:
+    """The columns and the rows. The results and `extra` come first, and then the details."""
+    records = labelled(records)
+    results = [_results(record) | extra(record) for record in records]
+    taken = dict.fromkeys(name for row in results for name in row)
+    details = [
+        {f"record_{name}" if name in taken else name: value for name, value in row.items()}
+        for row in map(_details, records)
+    ]
+    added = sorted(dict.fromkeys(name for row in details for name in row), key=_group)
+    return [*taken, *added], [a | b for a, b in zip(results, details, strict=True)]
+
+
+def _group(name: str) -> tuple[bool, bool]:
+    return name.startswith("training."), name.startswith("settings.")
+
+
 def power(log10: float | None) -> float | None:
     """10 to a power, or None where a float cannot hold it."""
     return None if log10 is None or log10 > 308 else 10**log10
 
 
-def to_frame(records: Sequence[Record]) -> DataFrame:
+def _curve_rows(record: Record) -> Iterator[Flat]:
+    names = {f"{key}_quantity": quantity(record, key) for key in ("train", "validation")}
+    return ({key: check.get(key) for key in _CURVE} | names for check in checks(record))
+
+
+def trial_rows(record: Record) -> Iterator[Flat]:
+    for index, trial in enumerate(record.trials):
+        facts = {"trial": index} | {name: getattr(trial, name) for name in _TRIAL[1:]}
+        yield facts | _settings(trial.settings, trial.training)
+
+
+def _bound_rows(record: Record) -> Iterator[Flat]:
+    for bound in record.bounds:
+        value = None if is_contradicted(bound) else power(bound.log10_value)
+        facts = {"bound": bound.name, "value": value, "verdict": verdict(bound) or None}
+        yield facts | bound.model_dump(exclude=_NOT_FLAT) | dotted("terms", bound.terms)
+
+
+_TABLES = {
+    "curves": (_curve_rows, _CURVE),
+    "trials": (trial_rows, _TRIAL),
+    "bounds": (_bound_rows, _BOUND),
+}
+
+
+def tidy_rows(records: Sequence[Record], table: str) -> list[Flat]:
+    return [
+        {name: getattr(record, name) for name in _CELL} | row
+        for record in labelled(records)
+        for row in _TABLES[table][0](record)
+    ]
+
+
+def to_frame(records: Sequence[Record], table: str = "cells") -> DataFrame:
     from pandas import DataFrame
 
-    return DataFrame(
-        flat_row(record)
-        | {
-            "metrics": record.metrics,
-            "bounds": [bound.model_dump(exclude={"losses"}) for bound in record.bounds],
-            "model_path": record.model_path and str(record.model_path),
-        }
-        for record in labelled(records)
-    )
+    if table == "cells":
+        names, rows = cell_rows(records, _objects)
+        return DataFrame(rows, columns=names)
+    if not isinstance(table, str) or table not in _TABLES:
+        raise InputError(f"table: expected cells, {', '.join(_TABLES)}; got {table!r}")
+    rows = tidy_rows(records, table)
+    return DataFrame(rows) if rows else DataFrame(columns=[*_CELL, *_TABLES[table][1]])
+
+
+def _objects(record: Record) -> Flat:
+    return {
+        "metrics": record.metrics,
+        "bounds": [bound.model_dump(exclude={"losses"}) for bound in record.bounds],
+        "model_path": record.model_path and str(record.model_path),
+    }

@@ -1,56 +1,90 @@
-"""The leaderboard as booktabs tables, to `\\input` into a paper."""
+"""Tables in booktabs' style, to `\\input` into a paper."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from mnobench.results.leaderboard import Board
-from mnobench.results.published import published
-from mnobench.results.store import slug
-from mnobench.results.tables import alignment, columns, heading, legend, notes
-from mnobench.results.text import latex, number
+from mnobench.results.layout import Entry, Table
+from mnobench.results.text import latex
+
+# What an `article` of 10 pt holds in \footnotesize: points across, and rows down.
+_TEXT_WIDTH, _MOST_ROWS = 345, 50
+_PADDING = 5
+_LONGEST_LABEL = 130
+_NOTE_LINE = 90  # letters
 
 
-def as_latex(boards: Sequence[Board]) -> str:
-    return "\n\n".join(["% Needs \\usepackage{booktabs}.", *map(_table, boards)]) + "\n"
+def as_latex(tables: Iterable[Table]) -> str:
+    floats = (text for table in tables for text in _floats(table))
+    return "\n\n".join(["% Needs \\usepackage{booktabs}.", *floats]) + "\n"
 
 
-def _figure(text: str) -> str:
-    """A number of ours, with its power of ten set as mathematics."""
-    text = re.sub(r"10\^(\S+)", r"$10^{\1}$", text)
+def _entry(entry: Entry | str) -> str:
+    if isinstance(entry, str):
+        return r"$\pm$" if entry == "+/-" else latex(entry)
+    text = latex(entry.text).replace(" +/- ", r"$\,\pm\,$")
+    text = re.sub(r"10\\textasciicircum\{\}(-?[\d.]+)", r"$10^{\1}$", text)
     text = re.sub(r"([\d.]+)e\+?(-?)0*(\d+)", r"\1$\\times10^{\2\3}$", text)
-    return "--" if text == "-" else re.sub("^-", "$-$", text)
+    text = "--" if text == "-" else re.sub(r"(^| )-(?=\d)", r"\1$-$", text)
+    text = rf"{{\bfseries\boldmath {text}}}" if entry.bold else text
+    return text + (rf"\textsuperscript{{{latex(entry.mark.strip())}}}" if entry.mark else "")
 
 
-def _line(cells: Sequence[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _table(board: Board) -> str:
-    table = columns(board)
-    shown = [[*map(latex if name == "model" else _figure, texts)] for name, texts in table.items()]
-    body, below = [_line(cells) for cells in zip(*shown, strict=True)], [*notes(board)]
-    if quoted := published(board):
-        body += [r"\midrule", rf"\multicolumn{{{len(table)}}}{{@{{}}l}}{{\emph{{Published}}}} \\"]
-        body += [
-            _line(["", latex(name), _figure(number(value)), *[""] * (len(table) - 3)])
-            for name, value in quoted.ranking(board.metric)
-        ]
-        below.insert(0, f"Published, not run here: {quoted.credit}")
-    return "\n".join(
-        [
-            r"\begin{table}[htbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
-            rf"\caption{{{latex(heading(board))}.}}\smallskip",
-            rf"\label{{tab:{slug(board.dataset).replace('~', ':')}}}",
-            r"\begin{tabular}{@{}" + "".join(side[0] for side in alignment(table)) + "@{}}",
-            r"\toprule",
-            _line([r"$\pm$" if name == "+/-" else latex(name) for name in table]),
-            r"\midrule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\par\smallskip\raggedright\scriptsize",
-            *(rf"{latex(line)}\par" for line in (*below, *legend([board]))),
-            r"\end{table}",
-        ]
+def _width(entry: Entry | str) -> float:
+    """In points, and rather too much than too little."""
+    text = str(entry)
+    if isinstance(entry, Entry):
+        text = re.sub(r"e([+-])0?(?=\d)", r"000\1", text.replace(" +/- ", "00."))
+    letters = (
+        2.6 if c in ".,'iljt-! []()" else 7.2 if c in "mw%@=+" or not c.isascii() else 4.4
+        for c in (c if not c.isupper() else "m" for c in text)
     )
+    return sum(letters) * (1.15 if isinstance(entry, Entry) and entry.bold else 1)
+
+
+def _tabular(
+    table: Table, rows: Sequence[Sequence[Entry | str]], part: Sequence[int], widths: list[float]
+) -> str:
+    def line(row: Sequence[Entry | str]) -> str:
+        return " & ".join(_entry(row[i]) for i in part) + r" \\"
+
+    def side(column: int) -> str:
+        wrapped = widths[column] > _LONGEST_LABEL
+        return f"p{{{_LONGEST_LABEL}pt}}" if wrapped else table.side(column)[0]
+
+    begin = r"\begin{tabular}{@{}" + "".join(map(side, part)) + "@{}}"
+    lines = [r"\toprule", line(table.header), r"\midrule", *map(line, rows), r"\bottomrule"]
+    return "\n".join([begin, *lines, r"\end{tabular}"])
+
+
+def _floats(table: Table) -> Iterator[str]:
+    """A table that is too wide is cut into parts, and parts beyond a page go to the next."""
+    widths = [max(map(_width, column)) for column in zip(table.header, *table.rows, strict=True)]
+    parts = table.parts([min(w, _LONGEST_LABEL) + _PADDING for w in widths], _TEXT_WIDTH + _PADDING)
+    words = sum(math.ceil(len(text) / _NOTE_LINE) for text in (*table.notes, *[table.title] * 2))
+    room = max(_MOST_ROWS - words, _MOST_ROWS // 3)
+    pages: list[list[str]] = []
+    used = math.inf
+    for part in parts:
+        for start in range(0, len(table.rows), room):
+            rows = table.rows[start : start + room]
+            if (used := used + len(rows) + 3) > room + 3:
+                pages.append([])
+                used = len(rows) + 3
+            pages[-1].append(_tabular(table, rows, part, widths))
+    label = f"tab:{table.name.replace('~', ':')}"
+    for index, tabulars in enumerate(pages):
+        caption = rf"Table~\ref{{{label}}}, continued" if index else latex(table.title.rstrip("."))
+        notes = table.notes if index == len(pages) - 1 else ()
+        yield "\n".join(
+            [
+                r"\begin{table}[htbp]",
+                r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
+                rf"\caption{{{caption}.}}\smallskip",
+                *([] if index else [rf"\label{{{label}}}"]),
+                "\n\\par\\medskip\n".join(tabulars),
+                r"\par\smallskip\raggedright\scriptsize",
+                *(rf"{latex(line)}\par" for line in notes),
+                r"\end{table}",
+            ]
+        )

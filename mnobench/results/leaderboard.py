@@ -15,7 +15,7 @@ from mnobench.results.variants import by_dataset, by_model
 from mnobench.results.verdict import is_contradicted
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Row:
     """One model over its seeds. Figures are None where no seed finished."""
 
@@ -25,7 +25,7 @@ class Row:
     differs_in: str | None = None
     """What sets it apart from another row with the same label and settings."""
 
-    @property
+    @cached_property
     def finished(self) -> list[Record]:
         return [cell for cell in self.cells if self.metric in cell.metrics]
 
@@ -37,6 +37,21 @@ class Row:
     @property
     def brought(self) -> bool:
         return any(cell.brought for cell in self.cells)
+
+    @property
+    def state(self) -> str:
+        """Why seeds are missing, where some are."""
+        states = {cell.status for cell in self.cells}
+        return next((name for name in ("failed", "unfinished") if name in states), "skipped")
+
+    @property
+    def over_budget(self) -> bool:
+        return any(map(is_over_budget, self.cells))
+
+    @property
+    def errors(self) -> dict[int, float]:
+        """By seed."""
+        return {cell.seed: cell.metrics[self.metric] for cell in self.finished}
 
     def mean(self, value: Callable[[Record], float | None]) -> float | None:
         values = [v for v in map(value, self.finished) if v is not None]
@@ -109,6 +124,10 @@ class Row:
         return _worst(bounds, lambda b: (bool(b.vacuous), b.log10_tightness))
 
 
+def is_over_budget(cell: Record) -> bool:
+    return cell.parameter_budget is not None and (cell.parameters or 0) > cell.parameter_budget
+
+
 def _worst(
     bounds: list[BoundRecord | None], key: Callable[[BoundRecord], Any]
 ) -> BoundRecord | None:
@@ -131,6 +150,10 @@ class Board:
     @property
     def cells(self) -> list[Record]:
         return [cell for row in self.rows for cell in row.cells]
+
+    @property
+    def ranked(self) -> list[Row]:
+        return [row for row in self.rows if row.ranked]
 
     @property
     def from_training(self) -> list[str]:
@@ -163,3 +186,9 @@ def make_boards(records: Sequence[Record], rank_by: str | None = None) -> list[B
             Board(dataset=dataset.label, metric=metric, rows=rows, differs_in=dataset.differs_in)
         )
     return boards
+
+
+def in_suite_order(boards: Sequence[Board]) -> list[str]:
+    """The labels of all models, in an order that does not change with the ranking."""
+    rows = sorted((row for b in boards for row in b.rows), key=lambda row: row.cells[0].position)
+    return list(dict.fromkeys(row.model for row in rows))

@@ -1,11 +1,22 @@
 """Other people's figures, which a card quotes so that they are shown beside ours."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from statistics import median
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
-from mnobench.results.leaderboard import Board
-from mnobench.results.text import number
+from mnobench.registry import fold
+from mnobench.results.differences import TIE
+from mnobench.results.layout import Entry, Table
+from mnobench.results.leaderboard import Board, Row
+from mnobench.results.store import slug
+from mnobench.results.tasks import over_budget_notes
+from mnobench.results.text import counted, number
+
+_OUR_NAMES = {"deeponetwithoutalpha": "deeponet-blind", "res": "resnet"}
+_MEDIANS = ("rollout",)  # APEBench, whose score it is, reports the median over seeds
 
 
 class Published(BaseModel):
@@ -33,8 +44,77 @@ def published(board: Board) -> Published | None:
     return None
 
 
-def published_notes(board: Board) -> Iterator[str]:
-    if quoted := published(board):
-        figures = ", ".join(f"{name} {number(v)}" for name, v in quoted.ranking(board.metric))
-        yield f"published {board.metric}, not run here: {figures}"
-        yield f"source: {quoted.credit}"
+@dataclass(frozen=True)
+class Match:
+    """A published figure, with our model of the same kind if one was run."""
+
+    name: str
+    value: float
+    row: Row | None = None
+
+    @property
+    def ours(self) -> float | None:
+        """The figure that is like theirs."""
+        if not (self.row and self.row.ranked):
+            return None
+        return median(self.row.errors.values()) if self.row.metric in _MEDIANS else self.row.error
+
+    @property
+    def verdict(self) -> str | None:
+        if self.row is None or self.ours is None:
+            return None
+        ends = [self.ours, *(self.row.interval or ())]
+        return "lower" if max(ends) < self.value else "higher" if min(ends) > self.value else TIE
+
+
+def matches(board: Board) -> Iterator[Match]:
+    """By a model's label or else its architecture, whatever the case and the hyphens."""
+    quoted = published(board)
+    for name, value in quoted.ranking(board.metric) if quoted else ():
+        names = {fold(name), fold(_OUR_NAMES.get(fold(name), name))}
+        rows = [row for row in board.rows if fold(row.model) in names]
+        rows = rows or [row for row in board.rows if fold(row.cells[0].architecture) in names]
+        yield from [Match(name, value, row) for row in rows] or [Match(name, value)]
+
+
+def tally(found: Iterable[Match]) -> Counter[str]:
+    return Counter(match.verdict for match in found if match.verdict)
+
+
+def published_table(board: Board) -> Iterator[Table]:
+    if (quoted := published(board)) is None:
+        return
+    found, medians = list(matches(board)), board.metric in _MEDIANS
+    lines: list[list[Entry | str]] = []
+    for match in found:
+        row, ours = match.row, match.ours
+        ratio = ours / match.value if ours is not None and match.value > 0 else None
+        mean = row.error if row and row.ranked else None
+        lines.append(
+            [
+                match.name,
+                Entry(number(match.value)),
+                row.model + " !" * row.over_budget if row else "-",
+                *(Entry(number(value)) for value in (*[mean] * medians, ours, ratio)),
+                match.verdict or (row.state if row else "not run"),
+            ]
+        )
+    notes = [f"source: {quoted.credit}"]
+    notes += over_budget_notes(match.row for match in found if match.row)
+    if counts := tally(found):
+        notes.append(
+            f"Of {counted(counts.total(), 'pair')}, ours is lower in {counts['lower']}, {TIE} in "
+            f"{counts[TIE]} and higher in {counts['higher']}. ratio: our "
+            f"{'median' if medians else 'mean'} over seeds, divided by their figure. {TIE}: our "
+            "95% interval holds their figure, whose own noise is not known."
+            + " With one seed, that interval leaves out the luck of training."
+            * any(match.row and not match.row.cells[1:] for match in found)
+        )
+    ours_header = ["our mean", *["our median"] * medians]
+    yield Table(
+        name=f"{slug(board.dataset)}.published",
+        title=f"{board.dataset}: published {board.metric}, not run here, beside ours",
+        header=["their model", "theirs", "our model", *ours_header, "ratio", "ours is"],
+        rows=lines,
+        notes=notes,
+    )

@@ -10,8 +10,7 @@ from scipy.stats import kendalltau
 from tabulate import tabulate
 
 from mnobench.formats.records import BoundRecord, Record
-from mnobench.results.tables import wrap
-from mnobench.results.text import printable
+from mnobench.results.text import printable, wrap
 from mnobench.results.variants import labelled
 
 MIN_MODELS = 3

@@ -1,23 +1,28 @@
 """Records in each output format."""
 
-import csv
-import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from mnobench.atomic import write_atomically
+from mnobench.errors import InputError
 from mnobench.formats.records import Record
 from mnobench.locking import locked
-from mnobench.results.frame import flat_row
+from mnobench.results.ablations import dataset_ablations, model_ablations
+from mnobench.results.frame import cell_rows, tidy_rows
 from mnobench.results.latex import as_latex
-from mnobench.results.leaderboard import make_boards
-from mnobench.results.tables import as_markdown, as_table
-from mnobench.results.text import spreadsheet
+from mnobench.results.layout import Table, as_markdown, as_text, bullets, rows_as_csv
+from mnobench.results.leaderboard import Board, is_over_budget, make_boards
+from mnobench.results.pivot import Pivot
+from mnobench.results.published import published_table
+from mnobench.results.tables import leaderboard, legend
+from mnobench.results.text import wrap
+from mnobench.results.transfer import transfer_tables
+from mnobench.results.trials import trial_tables
 from mnobench.results.unfinished import with_unfinished
-from mnobench.results.variants import labelled
 
 
 class Format(StrEnum):
@@ -32,22 +37,37 @@ class Format(StrEnum):
 def render(records: Sequence[Record], form: Format, rank_by: str | None = None) -> str:
     boards = make_boards(records, rank_by)
     match form:
-        case Format.table:
-            return as_table(boards)
-        case Format.markdown:
-            return as_markdown(boards)
-        case Format.latex:
-            return as_latex(boards)
         case Format.html:
             from mnobench.results.page import as_html  # NumPy and Jinja would slow `--help`
 
             return as_html(boards)
         case Format.csv:
-            return _as_csv(records)
+            names, rows = cell_rows(records)
+            return rows_as_csv(rows, names)
         case Format.json:
-            return (
-                json.dumps([record.model_dump(mode="json") for record in records], indent=1) + "\n"
-            )
+            return _as_json([*map(_whole, records)])
+        case Format.latex:  # each table stands alone in a paper
+            return as_latex(_tables(boards, own_legends=True))
+    lines = legend(boards)
+    below = "\n".join(map(wrap, lines)) if form is Format.table else bullets(lines)
+    return f"{_written([*_tables(boards)], form)}\n{below}\n"
+
+
+def render_pivot(pivot: Pivot, form: Format) -> str:
+    if form in (Format.csv, Format.json):
+        return (rows_as_csv if form is Format.csv else _as_json)([*pivot.figures()])
+    return _written([pivot.table("In brackets" if form is Format.table else "Bold")], form)
+
+
+def render_trials(records: Sequence[Record], form: Format) -> str:
+    if not any(record.trials for record in records):
+        raise InputError(
+            "--trials: no record has trials. They come from a suite with `trials` above 1 and a "
+            "model with a `search`."
+        )
+    if form in (Format.csv, Format.json):
+        return (rows_as_csv if form is Format.csv else _as_json)(tidy_rows(records, "trials"))
+    return _written([table for b in make_boards(records) for table in trial_tables(b)], form)
 
 
 def write_page(folder: Path) -> Path:
@@ -58,12 +78,31 @@ def write_page(folder: Path) -> Path:
     return page
 
 
-def _as_csv(records: Sequence[Record]) -> str:
-    rows = [flat_row(record) for record in labelled(records)]
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    table: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)]
-    for values in table:
-        writer.writerow(spreadsheet(v) if isinstance(v, str) else v for v in values)
-    return text.getvalue()
+def _tables(boards: Sequence[Board], *, own_legends: bool = False) -> Iterator[Table]:
+    for board in boards:
+        table = leaderboard(board)
+        yield replace(table, notes=[*table.notes, *legend([board])]) if own_legends else table
+        yield from published_table(board)
+        yield from model_ablations(board)
+    yield from dataset_ablations(boards)
+    yield from transfer_tables(boards)
+
+
+def _written(tables: Sequence[Table], form: Format) -> str:
+    if form is Format.html:
+        from mnobench.results.page import tables_as_html
+
+        return tables_as_html(tables)
+    if form is Format.latex:
+        return as_latex(tables)
+    return "\n\n".join(map(as_text if form is Format.table else as_markdown, tables)) + "\n"
+
+
+def _whole(record: Record) -> dict[str, Any]:
+    return record.model_dump(mode="json") | (
+        {"over_budget": True} if is_over_budget(record) else {}
+    )
+
+
+def _as_json(rows: Sequence[dict[str, Any]]) -> str:
+    return json.dumps(rows, indent=1) + "\n"

@@ -1,18 +1,16 @@
-"""The leaderboard for a terminal and for Markdown."""
+"""The leaderboard of one data set as a table, with its notes and legend."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 
-from tabulate import simple_separated_format, tabulate
-
 from mnobench.formats.records import BoundRecord, Record
+from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.published import published_notes
 from mnobench.results.rank_tables import proven_ranks, rank_legend, rank_lines, separated_pairs
-from mnobench.results.text import magnitude, markdown, number, printable, upper_limit
+from mnobench.results.store import slug
+from mnobench.results.tasks import grid_entry, grids, over_budget_notes, task_legend, task_notes
+from mnobench.results.text import counted, magnitude, markdown, number, upper_limit, wrap
 from mnobench.results.verdict import is_contradicted, verdict
 
-WIDTH = 100
 _BELOW_MEASURED = {
     "noise": "a certified error is below its test error, within the test set's sampling noise",
     "contradicted": (
@@ -43,24 +41,28 @@ def budget(board: Board) -> str:
     return ", ".join([*facts, counted(seeds, "seed")])
 
 
-def counted(count: int | None, noun: str) -> str:
-    return f"{count or 0:,} {noun}{'' if count == 1 else 's'}"
-
-
-def columns(board: Board) -> dict[str, list[str]]:
-    """The table of one data set, as plain text."""
-    table: dict[str, list[str]] = {}
-    for rank, row in enumerate(board.rows, start=1):
-        for name, text in row_fields(rank, row).items():
-            table.setdefault(name, []).append(text)
-    if set(table["ood"]) == {"-"}:
-        del table["ood"]
+def columns(board: Board) -> dict[str, list[Entry | str]]:
+    """The table of one data set."""
+    fields = [row_fields(rank, row) for rank, row in enumerate(board.rows, start=1)]
+    table: dict[str, list[Entry | str]] = {}
+    for name in fields[0]:
+        texts = [row[name] for row in fields]
+        if name != "ood" or set(texts) != {"-"}:
+            table[name] = [*texts] if name == "model" else [*map(Entry, texts)]
+        for grid in grids(board) if name == "+/-" else ():
+            table[f"{board.metric}@{grid}"] = [grid_entry(row, grid) for row in board.rows]
     if board.separation:
-        table["ranks"] = [proven_ranks(board, row) for row in board.rows]
+        table["ranks"] = [Entry(proven_ranks(board, row)) for row in board.rows]
     for name in board.from_training:
-        taken = name in (*table, board.metric)
-        table[f"{name} bound" if taken else name] = [own_column(row, name) for row in board.rows]
+        title = f"{name} bound" if name in (*table, board.metric) else name
+        table[title] = [Entry(own_column(row, name)) for row in board.rows]
     return {board.metric if name == "error" else name: texts for name, texts in table.items()}
+
+
+def with_spread(row: Row) -> str:
+    """The mean error, and its standard deviation if there are several seeds."""
+    spread = f" +/- {row.spread:#.2g}".rstrip(".") if row.finished[1:] else ""
+    return number(row.error) + spread
 
 
 def own_column(row: Row, name: str) -> str:
@@ -68,15 +70,13 @@ def own_column(row: Row, name: str) -> str:
 
 
 def row_fields(rank: int, row: Row) -> dict[str, str]:
-    states = {cell.status for cell in row.cells}
-    state = next((name for name in ("failed", "unfinished") if name in states), "skipped")
     parameters, seconds = row.parameters, row.fit_seconds
     certificate = row.certificate or BoundRecord(name="")
     paper, unknown = row.paper_bound, "unknown" if row.brought else "-"
     return {
-        "#": (str(rank) if row.ranked else "-") + "*" * row.brought,
+        "#": (str(rank) if row.ranked else "-") + "*" * row.brought + "!" * row.over_budget,
         "model": row.model,
-        "error": number(row.error) if row.finished else state,
+        "error": number(row.error) if row.finished else row.state,
         "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
         "ood": number(row.ood),
         "params": unknown if parameters is None else f"{parameters:,.0f}",
@@ -99,11 +99,12 @@ def _tightness(bound: BoundRecord) -> str:
     return f"{magnitude(bound.log10_tightness)}{' vacuous' * bool(bound.vacuous)}"
 
 
-def _about_certificate(cell: Record) -> Iterator[str]:
+def _about_certificate(cell: Record, row: Row) -> Iterator[str]:
     if (bound := cell.certificate) is None:
         return
     if below := _BELOW_MEASURED.get(verdict(bound)):
-        yield below
+        # The row shows a mean and the worst certificate, which need not be this seed's.
+        yield f"on seed {cell.seed}, {below}" if row.cells[1:] else below
     count, slack = bound.holdout_operators, bound.terms.get("slack", 0)
     if 0 < count < _FEW_HELD_OUT or (count and slack > bound.terms.get("mean", slack) / 2 > 0):
         held_out = counted(count, f"held-out {cell.unit}")
@@ -119,7 +120,10 @@ def notes(board: Board) -> Iterator[str]:
     yield from separated_pairs(board)
     if brought := [row.model for row in board.rows if row.brought]:
         yield f"* {', '.join(brought)}: {BROUGHT}"
+    yield from over_budget_notes(board.rows)
     for row in board.rows:
+        for note in task_notes(row):
+            models.setdefault(note, []).append(row.model)
         for cell in row.cells:
             uncertified = certified and not cell.certificate
             said = [f"{cell.status}: {cell.reason}"] if cell.status != "ok" else []
@@ -132,7 +136,7 @@ def notes(board: Board) -> Iterator[str]:
                 )
             if uncertified and cell.bounds and cell.bounds[0].status == "skipped":
                 said.append(f"no certificate. {cell.bounds[0].name}: {cell.bounds[0].reason}")
-            for note in (*said, *_about_certificate(cell), *cell.remarks):
+            for note in (*said, *_about_certificate(cell, row), *cell.remarks):
                 models.setdefault(note, []).append(row.model)
     if not certified:
         firsts = (cell.bounds[0] for cell in board.cells if cell.bounds)
@@ -169,54 +173,20 @@ def legend(boards: Sequence[Board]) -> list[str]:
         lines.append(
             "ood: error on operators outside the training range. Only `holdout-ood` covers it."
         )
-    return lines
+    return [*lines, *task_legend(boards)]
 
 
-def alignment(table: dict[str, list[str]]) -> list[str]:
-    return ["left" if name in ("model", "papers' bound") else "right" for name in table]
-
-
-def wrap(text: str) -> str:
-    return textwrap.fill(printable(text), WIDTH, subsequent_indent="  ")
-
-
-def as_table(boards: Sequence[Board]) -> str:
-    blocks = []
-    for board in boards:
-        table = {printable(k): [*map(printable, texts)] for k, texts in columns(board).items()}
-        widths = {name: max(map(len, [name, *texts])) for name, texts in table.items()}
-        gap = 2 if sum(widths.values()) + 2 * (len(table) - 1) <= WIDTH else 1
-        others = sum(width + gap for name, width in widths.items() if name != "model")
-        room = max(len("model"), WIDTH - others)
-        # Headers go in as a row, since tabulate pads real ones beyond the width we have.
-        rows = [list(table)]
-        for place, label, *figures in zip(*table.values(), strict=True):
-            first, *rest = textwrap.wrap(label, room) or [""]
-            rows += [[place, first, *figures], *(["", line] + [""] * len(figures) for line in rest)]
-        header, *body = tabulate(
-            rows,
-            tablefmt=simple_separated_format(" " * gap),
-            colalign=alignment(table),
-            disable_numparse=True,
-        ).splitlines()
-        rule = "-" * max(map(len, [header, *body]))
-        below = map(wrap, [*published_notes(board), *notes(board)])
-        blocks.append("\n".join([wrap(heading(board)), header, rule, *body, *below]))
-    return "\n\n".join([*blocks, "\n".join(map(wrap, legend(boards)))]) + "\n"
-
-
-def as_markdown(boards: Sequence[Board]) -> str:
-    blocks = []
-    for board in boards:
-        table = columns(board)
-        escaped = {markdown(name): [*map(markdown, texts)] for name, texts in table.items()}
-        blocks += [
-            f"### {markdown(heading(board))}",
-            tabulate(escaped, "keys", "pipe", colalign=alignment(table), disable_numparse=True),
-            "\n".join(f"- {markdown(note)}" for note in (*published_notes(board), *notes(board))),
-        ]
-    blocks.append("\n".join(f"- {markdown(line)}" for line in legend(boards)))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+def leaderboard(board: Board) -> Table:
+    table = columns(board)
+    return Table(
+        name=slug(board.dataset),
+        title=heading(board),
+        header=list(table),
+        rows=list(zip(*table.values(), strict=True)),
+        keys=2,
+        left={1, *(i for i, name in enumerate(table) if name == "papers' bound")},
+        notes=list(notes(board)),
+    )
 
 
 def ranks_as_table(boards: Sequence[Board]) -> str:

@@ -1,9 +1,15 @@
 """Numbers and users' labels as text that is safe in each format."""
 
+import json
 import math
 import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable
 
 from pydantic import ByteSize
+
+WIDTH = 100
 
 
 def number(value: float | None) -> str:
@@ -28,6 +34,25 @@ def upper_limit(log10: float | None) -> str:
     return number(math.ceil(10**log10 / step - 1e-9) * step)
 
 
+def setting(value: object) -> str:
+    """A setting's value as a suite would give it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def counted(count: int | None, noun: str) -> str:
+    return f"{count or 0:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    """Each distinct item once: "a, b and c"."""
+    *others, final = [*dict.fromkeys(map(str, items))] or [""]
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def spanned(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
 def byte_size(count: int) -> str:
     return ByteSize(count).human_readable(decimal=True, separator=" ")
 
@@ -35,6 +60,10 @@ def byte_size(count: int) -> str:
 def printable(text: str) -> str:
     """One line, with nothing that a terminal would act on."""
     return "".join(c if c.isprintable() else " " for c in text)
+
+
+def wrap(text: str) -> str:
+    return textwrap.fill(printable(text), WIDTH, subsequent_indent="  ")
 
 
 def markdown(text: str) -> str:
@@ -53,10 +82,44 @@ _LATEX = {c: f"\\{c}" for c in "#$%&_{}"} | {
     "]": "{]}",
     "*": "{*}",
 }
+_GREEK = dict(
+    zip(
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
+        re.findall(
+            r"\w+",
+            "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho "
+            "sigma tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi "
+            "Omega",
+        ),
+        strict=True,
+    )
+)
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+_IN_EVERY_ENGINE = "ßøØæÆœŒłŁ°±µ\u00d7\u2013\u2014\u2018\u2019\u201c\u201d\u2026"
+
+
+def _latex_letter(match: re.Match[str]) -> str:
+    """pdfLaTeX stops at a letter that it lacks, so it gets the letter's Unicode number."""
+    letter = match[0]
+    base, *marks = list(unicodedata.normalize("NFD", letter))
+    if letter in _GREEK:
+        return f"$\\{_GREEK[letter]}$"
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    if letter in _IN_EVERY_ENGINE:
+        return letter
+    return rf"{{\ifdefined\Umathchar {letter}\else (U+{ord(letter):04X})\fi}}"
 
 
 def latex(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_LATEX)))
+    escaped = printable(text).translate(str.maketrans(_LATEX))
+    return re.sub(r"[^ -~]", _latex_letter, re.sub("-(?=-)", "-{}", escaped))
 
 
 def spreadsheet(text: str) -> str:

@@ -118,8 +118,10 @@ def test_the_ending_of_the_output_picks_the_format(cli, tmp_path, name, form):
 
 def test_a_label_survives_an_output_that_is_only_ascii(tmp_path):
     command = [sys.executable, "-m", "mnobench", "report", folder_of([cell("\xe9")], tmp_path)]
-    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert rb"\xe9" in output
+    environment, (ours, theirs) = os.environ | {"PYTHONIOENCODING": "ascii"}, pty.openpty()
+    subprocess.run(command, stdout=theirs, env=environment, check=True)
+    assert rb"\xe9" in os.read(ours, 2**16)
+    assert "\xe9" in subprocess.check_output(command, env=environment).decode("utf-8")
 
 
 @pytest.mark.parametrize("options", [(), ("--bounds",), ("--format", "html")])

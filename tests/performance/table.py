@@ -15,6 +15,7 @@ import against_exponax
 import against_sklearn
 import long_runs
 import own_costs
+import page
 
 MEASURES = {
     "deepxde": against_deepxde.rows,
@@ -27,6 +28,7 @@ MEASURES = {
     "resuming": long_runs.resuming,
     "checkpoints": long_runs.checkpoints,
     "streaming": long_runs.streaming,
+    "page": page.full,
 }
 
 if __name__ == "__main__":

@@ -3,16 +3,20 @@
 import json
 
 import pytest
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import HealthCheck, example, given, reject, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 import mnobench
-from made_up import bound, cell, changed, folder_of, places
-from mnobench.results.report import Format
+from made_up import bound, cell, changed, folder_of, places, study
+from mnobench.formats.records import Record
+from mnobench.results.report import Format, render
 
 COMMANDS = [
     *(("report", "new", "--format", form) for form in Format),
     ("report", "new", "--bounds"),
+    ("report", "new", "--pivot", "--format", "latex"),
+    ("report", "new", "--methods"),
     ("compare", "base", "new"),
     ("compare", "new", "base", "--format", "json"),
     ("scaling", "new"),
@@ -78,6 +82,26 @@ def test_no_changed_value_ends_in_a_traceback(cli, file, path, value):
     for command in COMMANDS:
         status, output, errors = cli(*command)
         assert output.encode() or (status == 2 and errors.count("\n") == 1), command
+
+
+STUDY = [r.model_copy(update=BARE) for r in study() if r.seed == 0]
+FINDINGS = ("rollout", "resolutions", "shots", "parent", "costs", "trials", "parameter_budget")
+FINDINGS += ("model_sweep", "dataset_sweep", "traceback")
+FOUND = [(i, p) for i, r in enumerate(STUDY) for p in places(r.model_dump()) if p[0] in FINDINGS]
+
+
+@settings(max_examples=20)
+@given(st.sampled_from(FOUND), st.sampled_from(VALUES))
+def test_no_changed_finding_ends_in_a_traceback(place, value):
+    index, path = place
+    try:
+        record = Record.model_validate_json(
+            json.dumps(changed(STUDY[index].model_dump(), path, value))
+        )
+    except ValidationError:
+        reject()
+    records = [*STUDY[:index], record, *STUDY[index + 1 :]]
+    assert all("steady" in render(records, form) for form in Format)
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b"{", b"\xff\xfe\x00", b"[" * 100_000], ids=len)

@@ -1,10 +1,8 @@
-"""Figures are read back from their SVG, and set against the numbers that they should show."""
+"""Figures are drawn by the library, read back from their SVG and set against their numbers."""
 
-import base64
-import io
 import math
 import re
-import sys
+from collections import namedtuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,37 +10,67 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from made_up import LABELS, bound, cell, example, folder_of, labelled
+from made_up import LABELS, bound, cell, course, example, folder_of, labelled, ring, study
+from mnobench.formats.findings import Swept
 from mnobench.formats.records import Packed
-from mnobench.results.figures.axes import Scale
-from mnobench.results.figures.curves import training_curves
-from mnobench.results.figures.examples import example_figures
-from mnobench.results.figures.raster import nearest_points
-from mnobench.results.figures.save import model_colours
-from mnobench.results.figures.strips import bound_figures
-from mnobench.results.figures.svg import RED
-from mnobench.results.figures.sweeps import sweep_figures
-from mnobench.results.figures.tradeoff import pareto_front, tradeoffs
+from mnobench.results.figures.chart import RED, styles
+from mnobench.results.figures.save import drawn, named_figures
+from mnobench.results.figures.tradeoff import pareto_front
 from mnobench.results.leaderboard import make_boards
 
-
-def parsed(figure):
-    return ElementTree.fromstring(re.sub(' xmlns="[^"]*"', "", figure.svg()))
-
-
-def drawn(function, records):
-    boards = make_boards(records)
-    subject = boards if function is sweep_figures else boards[0]
-    return list(function(subject, model_colours(boards)))
+Mark = namedtuple("Mark", "kind role x y element")
+SVG = "{http://www.w3.org/2000/svg}"
 
 
-def vertices(path):
-    return np.array([pair.split(",") for pair in re.split("[M ]", path.get("d"))[1:]], float)
+def figures_of(records):
+    return dict(named_figures(make_boards(records)))
 
 
-def value_of(label):
-    digits, times, exponent = label.replace(",", "").partition("10^")
-    return float(digits.rstrip("\u00d7") or 1) * 10.0 ** int(exponent) if times else float(digits)
+class Picture:
+    """The marks of a figure, each at its place in the whole."""
+
+    def __init__(self, figure):
+        self.marks = list(self._walk(ElementTree.fromstring(drawn(figure)), 0, 0, ""))
+
+    def _walk(self, element, x, y, classes):
+        shift = re.match(r"translate\(([^,]+),([^)]+)\)", element.get("transform", ""))
+        x, y = (x + float(shift[1]), y + float(shift[2])) if shift else (x, y)
+        found = re.match(r"mark-(\w+) role-([\w-]+)", classes)
+        if found and element.tag != f"{SVG}g" and element.get("opacity") != "0":
+            yield Mark(found[1], found[2], x, y, element)
+        for child in element:
+            yield from self._walk(child, x, y, element.get("class", ""))
+
+    def of(self, kind, role="mark"):
+        return [mark for mark in self.marks if (mark.kind, mark.role) == (kind, role)]
+
+    @property
+    def names(self):
+        return [mark.element.text for mark in self.of("text")]
+
+    def reader(self, side, log=True):
+        """From a pixel to its value, by the axis' own labels, which must lie on one scale."""
+        labels = self.of("text", "axis-label")
+        labels = [m for m in labels if (m.y == max(n.y for n in labels)) == (side == "x")]
+        values = [float(m.element.text.replace(",", "").replace("\u2212", "-")) for m in labels]
+        pixels = [m.x if side == "x" else m.y - 3 for m in labels]  # text stands on its baseline
+        values = np.log(values) if log else values
+        line = np.polyfit(pixels, values, 1)
+        assert len(labels) > 1 and (values - line[1]) / line[0] == pytest.approx(pixels, abs=1)
+        return lambda pixel: (np.exp if log else float)(np.polyval(line, pixel))
+
+    def dots(self, log_x=True):
+        """The value of each, without those that stand beside a name."""
+        x, y = self.reader("x", log_x), self.reader("y")
+        return np.array([(x(m.x), y(m.y)) for m in self.of("symbol")[: -len(self.names)]])
+
+
+def vertices(mark):
+    return np.array(re.findall(r"[ML](-?[\d.e-]+),(-?[\d.e-]+)", mark.element.get("d")), float)
+
+
+def lightness(mark):
+    return sum(map(int, re.findall(r"\d+", mark.element.get("fill"))[1:2]))  # viridis' green rises
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1))
@@ -55,22 +83,40 @@ def test_only_models_on_the_front_are_filled_and_one_that_lost_a_seed_is_left_ou
     costs = {"small": (0.3, 10), "wasteful": (0.4, 100), "large": (0.1, 1000), "lucky": (0.01, 1)}
     records = [cell(name, error, parameters=n) for name, (error, n) in costs.items()]
     records.append(cell("lucky", seed=1, status="failed", metrics={}))
-    groups = parsed(drawn(tradeoffs, records)[0]).findall("g")
-    filled = {g.get("data-model"): g.find("circle").get("fill") != "none" for g in groups}
-    assert filled == {"large": True, "small": True, "wasteful": False}
+    picture = Picture(figures_of(records)["d.parameters"])
+    filled = [mark.element.get("fill") is not None for mark in picture.of("symbol")[:3]]
+    assert dict(zip(picture.names, filled, strict=True)) == {
+        "large": True,
+        "small": True,
+        "wasteful": False,
+    }
+    assert picture.dots() == pytest.approx(np.array([(1000, 0.1), (10, 0.3), (100, 0.4)]), rel=0.03)
 
 
-@given(
-    st.lists(st.floats(-1e64, 1e64).filter(lambda v: abs(v) > 1e-64), min_size=1, max_size=3),
-    st.booleans(),
-)
-def test_every_tick_stands_where_its_label_says(values, positive):
-    scale = Scale.around([abs(v) if positive else v for v in values], (0, 300))
-    ticks = scale.ticks()
-    assert 1 <= len(ticks) <= 9
-    if scale.high - scale.low > 1e-4 * abs(scale.high):  # labels have six digits
-        for pixel, label in ticks:
-            assert scale(value_of(label)) == pytest.approx(pixel, abs=0.5)
+def test_a_line_leads_from_each_crowded_dot_to_its_own_name():
+    sizes = {f"m{i}": 1000 + 40 * (i * 7 % 12) for i in range(12)}
+    records = [cell(m, 0.1 + i / 1e4, parameters=n) for i, (m, n) in enumerate(sizes.items())]
+    picture = Picture(figures_of([*records, cell("far", 1, parameters=2000)])["d.parameters"])
+    x, names, found = picture.reader("x"), picture.of("text"), {}
+    for line in (m for m in picture.of("rule") if m.element.get("stroke-dasharray")):
+        end = line.y + float(line.element.get("y2"))
+        found[min(names, key=lambda name: abs(name.y - 3 - end)).element.text] = x(line.x)
+    assert found == pytest.approx(sizes | {"far": 2000}, rel=0.01)
+    assert min(np.diff(sorted(name.y for name in names))) > 11
+
+
+def test_no_two_of_many_models_look_alike():
+    assert len(set(styles(map(str, range(42))).values())) == 42
+
+
+@given(st.floats(-60, 60), st.floats(0, 30))
+def test_every_tick_stands_where_its_label_says(log10, decades):
+    errors = [10**log10, 10 ** (log10 + decades)]
+    bare = {"bounds": [], "ood_metrics": {}, "examples": []}
+    figures = figures_of([cell(m, error, **bare) for m, error in zip("ab", errors, strict=True)])
+    picture = Picture(figures["d.errors"])
+    read = [math.log10(picture.reader("x")(mark.x)) for mark in picture.of("symbol")]
+    assert read == pytest.approx(np.log10(errors), abs=0.01 * max(decades, 0.2))
 
 
 def test_bounds_stand_on_a_log_axis_with_the_vacuous_line_at_their_ceiling():
@@ -79,94 +125,210 @@ def test_bounds_stand_on_a_log_axis_with_the_vacuous_line_at_their_ceiling():
         cell(name, i + 1, bounds=[bound(log10=log, measured=1e-6)])
         for i, (name, log) in enumerate(logs.items())
     ]
-    (figure,) = map(parsed, bound_figures(make_boards(records)[0]))
-    groups = figure.findall("g[@data-model]")
-    assert [group.get("data-model") for group in groups] == list(logs)  # not by tightness
-    (measured, far), (_, near), (_,) = (
-        [float(circle.get("cx")) for circle in group.findall("circle")] for group in groups
-    )
-    decade = (far - measured) / 70
-    line = vertices(figure.find(f"path[@stroke='{RED}'][@stroke-dasharray]"))[:, 0]
-    assert near == pytest.approx(measured + 5 * decade, abs=0.2)
-    assert line == pytest.approx(measured + 6 * decade, abs=0.2)
-    assert "".join(groups[2].findall("text")[-1].itertext()) == "10600.0"  # beside an arrow
+    picture = Picture(figures_of(records)["d.bound.holdout"])
+    assert picture.names == ["10^64.0", "0.100", "10^600.0", *logs]  # not by tightness
+    x = picture.reader("x")
+    read = [math.log10(x(mark.x)) for mark in picture.of("symbol")]
+    assert read[:5] == pytest.approx([-6, 64, -6, -1, -6], abs=0.4) and read[5] > 64
+    edges = [mark for mark in picture.of("rule") if mark.element.get("stroke") == RED]
+    assert [math.log10(x(mark.x)) for mark in edges] == pytest.approx([0] * 3, abs=0.4)
+
+
+def test_a_bounds_terms_take_their_shares_of_its_bar():
+    terms = {"train": 0.02, "log10_complexity": math.log10(0.07), "confidence": 0.01, "n": 9}
+    bars = Picture(figures_of([cell(bounds=[bound(terms=terms)])])["d.bound.holdout.terms"])
+    widths = [float(re.search(r"h([\d.]+)", m.element.get("d"))[1]) for m in bars.of("rect")]
+    assert np.array(widths) / sum(widths) == pytest.approx([0.2, 0.7, 0.1], abs=1e-3)
+    wrong = bound(terms=terms | {"train": 0.03})
+    assert "d.bound.holdout.terms" not in figures_of([cell(bounds=[wrong])])
 
 
 def test_stages_of_training_follow_one_another():
     history = [{"step": step, "validation": 1 / (i + 1)} for i, step in enumerate([5, 10, 5, 10])]
-    (figure,) = drawn(training_curves, [cell(history=history)])
-    across, down = vertices(parsed(figure).find("g/path")).T
-    assert np.diff(across) == pytest.approx(across[1] - across[0], abs=0.2)
+    (line,) = Picture(figures_of([cell(history=history)])["d.validation"]).of("line")
+    across, down = vertices(line).T
+    assert np.diff(across) == pytest.approx([across[1] - across[0]] * 3, abs=0.2)
     assert (np.diff(down) > 0).all()
 
 
-def test_a_plane_has_its_first_axis_across_and_its_second_upwards():
-    pillow = pytest.importorskip("PIL.Image")
-    (figure,) = example_figures(make_boards([cell(examples=[example(nodes=(3, 4))])])[0].rows[0])
-    address = parsed(figure).find("image").get("href")
-    picture = pillow.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
-    assert picture.size == (3, 4)
-    # Viridis gets lighter as values rise.
-    low_left, low_right, top_left, top_right = (
-        picture.convert("L").getpixel(corner) for corner in ((0, 3), (2, 3), (0, 0), (2, 0))
-    )
+def test_each_curve_stands_under_its_true_quantity():
+    marked = [{"step": step, "train": 1 / step, "own_train": 1} for step in (1, 2)]
+    records = [
+        cell("plain"),
+        cell("squared", 0.2, settings={"training": {"loss": "mse"}}),
+        cell("deep", 0.3, architecture="deep-vvrkhs"),
+        cell("physics", 0.4, history=marked),
+        cell("stepper", dataset="r", rollout=course()),
+    ]
+    shown = {}
+    for name, figure in figures_of(records).items():
+        if name.split(".")[1] in ("train", "validation"):
+            picture = Picture(figure)
+            shown[name] = picture.of("text", "axis-title")[1].element.text, picture.names
+    assert shown == {
+        "d.validation": ("rel_l2", ["plain", "deep"]),
+        "d.validation.mse": ("mse", ["squared"]),
+        "d.train": ("rel_l2", ["plain"]),
+        "d.train.mse": ("mse", ["squared"]),
+        "d.train.own": ("the model's own objective", ["deep", "physics"]),
+        "r.validation": ("rollout error, capped at 1", ["stepper"]),
+        "r.train": ("rel_l2 of one step", ["stepper"]),
+    }
+
+
+def pictured(shown):
+    return figures_of([cell(examples=[shown])])[f"d.{shown.kind}.m"]
+
+
+def box(mark):
+    """Left, top, width and height."""
+    found = re.match(r"M([^,]+),([^h]+)h([^v]+)v([^h]+)", mark.element.get("d"))
+    return np.array(found.groups(), float)
+
+
+def test_a_plane_has_its_first_axis_across_its_second_upwards_and_colour_bars():
+    picture = Picture(pictured(example(nodes=(3, 4))))
+    cells = picture.of("rect")
+    assert len(cells) == 3 * 12 and len(picture.of("rect", "legend-gradient")) == 3
+    places = sorted(cells[:12], key=lambda mark: (-round(box(mark)[1]), box(mark)[0]))
+    low_left, low_right, top_left, top_right = (lightness(places[i]) for i in (0, 2, 9, 11))
     assert low_left < low_right < top_left < top_right
 
 
-def test_uneven_nodes_get_their_share_of_pixels_and_holes_stay_blank():
+def test_uneven_nodes_get_their_share_of_the_width_and_holes_stay_blank():
     plane = example(nodes=(3, 4))
     uneven = plane.model_copy(update={"points": [Packed.of([0, 0.1, 1], 16), plane.points[1]]})
-    shares = np.bincount(nearest_points(uneven)[0] // 4) / 48
-    assert shares == pytest.approx([0.05, 0.5, 0.45], abs=1.5 / 48)
+    widths = np.array([box(mark)[2] for mark in Picture(pictured(uneven)).of("rect")[:12:4]])
+    assert widths / widths.sum() == pytest.approx([0.05, 0.5, 0.45], abs=0.01)
 
-    angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
-    ring = [Packed.of(f(angles).tolist(), 16) for f in (np.cos, np.sin)]
-    index = nearest_points(plane.model_copy(update={"points": ring, "grid": False}))
-    assert (index[24, 24], index[23, 47], index[0, 24]) == (-1, 0, 16)
+    dots = Picture(pictured(ring().model_copy(update={"triangles": []}))).of("symbol")[:24]
+    places = np.array([(mark.x, mark.y) for mark in dots])
+    radii = np.linalg.norm(places - places.mean(0), axis=1)
+    assert radii / radii.max() == pytest.approx([0.5] * 12 + [1] * 12, abs=0.01)
+    assert places[:, 0].argmax() == 12 and places[:, 1].argmin() == 15
+
+
+def test_a_mesh_is_covered_by_its_triangles_and_keeps_its_hole():
+    shapes = Picture(pictured(ring())).of("shape")
+    assert len(shapes) == 3 * 24
+    corners = np.array([vertices(mark)[:3] for mark in shapes[:24]])
+    area = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])).sum() / 2
+    radius = np.ptp(corners[..., 0]) / 2
+    assert area / radius**2 == pytest.approx(3 * (1 - 0.5**2), rel=0.01)  # of two 12-gons
+    assert np.corrcoef(corners[..., 0].mean(1), [*map(lightness, shapes[:24])])[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("size", [3e-9, 1e-4, 0.02, 7e5])
+def test_an_error_panel_has_a_scale_and_the_title_describes_the_picture(size):
+    shown = example("worst", error=size).model_copy(update={"rel_l2": 1.85})
+    figure = pictured(shown)
+    truth = np.linspace(0, 1, 9)
+    expected = np.linalg.norm(size * np.sin(40 * truth)) / np.linalg.norm(truth)
+    assert float(figure.title.split()[-1]) == pytest.approx(expected, rel=0.05)
+    assert "1.85, as a mean" in figure.caption
+    picture = Picture(figure)
+    top = picture.of("line")[-1].y
+    ticks = [m for m in picture.of("text", "axis-label") if m.y > top - 5]
+    ticks = [m.element.text.replace("\u2212", "-") for m in ticks if m.x == min(n.x for n in ticks)]
+    assert len(set(ticks)) >= 3 and 0.4 < max(map(float, ticks)) / size < 1.4
 
 
 def sweep(error, models=("m",), n_us=(4,)):
-    return [
-        cell(model, error(n, n_u), dataset=f"d[{n},{n_u}]", n_alpha=n, n_u=n_u)
+    records = [
+        cell(model, error(n, n_u), dataset=f"d[{n},{n_u}]", n_alpha=n, n_u=n_u, examples=[])
         for model in models
         for n in (4, 8, 16, 32, 64, 128)
         for n_u in n_us
     ]
+    return [figure for name, figure in figures_of(records).items() if name.startswith("scaling")]
+
+
+def dashed(picture):
+    return [line for line in picture.of("line") if line.element.get("stroke-dasharray")]
 
 
 def test_a_power_law_is_drawn_straight_with_its_fit_through_the_dots():
-    (figure,) = drawn(sweep_figures, sweep(lambda n, _: n**-0.5, models="ab"))
+    (figure,) = sweep(lambda n, _: n**-0.5, models="ab")
     assert figure.title.endswith("error against n_alpha") and "Dashed" in figure.caption
-    groups = parsed(figure).findall("g")
-    assert len(groups) == 2
-    dots = np.array([(c.get("cx"), c.get("cy")) for c in groups[0].findall("circle")], float)
-    fit = vertices(groups[0].find("path[@stroke-dasharray='5 3']"))
+    picture = Picture(figure)
+    assert picture.names == ["a", "b"]
+    line = dashed(picture)[0]
+    dots = np.array([(mark.x - line.x, mark.y - line.y) for mark in picture.of("symbol")[:6]])
     assert np.diff(dots, 2, axis=0) == pytest.approx(0, abs=0.3)
-    assert np.interp(dots[:, 0], *fit.T) == pytest.approx(dots[:, 1], abs=0.5)
+    assert np.interp(dots[:, 0], *vertices(line).T) == pytest.approx(dots[:, 1], abs=0.5)
 
 
 def test_a_poor_fit_is_not_drawn_and_two_sizes_get_a_figure_each():
-    figures = drawn(sweep_figures, sweep(lambda n, n_u: 1.1 + math.sin(n * n_u), n_us=(2, 8)))
-    assert [len(parsed(figure).findall("g")) for figure in figures] == [2, 6]
-    assert not any('"5 3"' in figure.svg() or "Dashed" in figure.caption for figure in figures)
-    assert drawn(sweep_figures, [cell(), cell(dataset="e")]) == []
+    figures = sweep(lambda n, n_u: 1.1 + math.sin(n * n_u), n_us=(2, 8))
+    pictures = [*map(Picture, figures)]
+    assert [len(picture.names) for picture in pictures] == [2, 6]
+    assert not any(map(dashed, pictures)) and not any("Dashed" in f.caption for f in figures)
+    assert not [name for name in figures_of([cell(), cell(dataset="e")]) if "scaling" in name]
+
+
+LUCK = np.mean([1, 1.05, 0.96])  # of the seeds of `study`
+
+
+def test_a_swept_budget_is_drawn_at_the_real_sizes_with_the_spread_of_the_seeds():
+    picture = Picture(figures_of(study())["sizes.sweep.parameters"])
+    errors = 10 / np.sqrt([2000, 8000, 32000])
+    expected = np.column_stack([[1990, 7990, 32490], LUCK * errors])
+    assert picture.dots() == pytest.approx(expected, rel=0.012)
+    y, bars = picture.reader("y"), picture.of("rule")[1:]
+    ends = [(y(bar.y), y(bar.y + float(bar.element.get("y2")))) for bar in bars]
+    assert np.array(ends) == pytest.approx(errors[:, None] * [0.96, 1.05], rel=0.012)
+
+
+def test_swept_words_are_categories_and_a_variant_that_lost_a_seed_is_left_out():
+    def variant(kind, error, **fields):
+        swept = Swept(name="m", values={"settings.kind": kind})
+        return cell(f"m[kind={kind}]", error, model_sweep=swept, **fields)
+
+    records = [variant("relu", 0.1), variant(None, 0.2, position=1), variant("tanh", 0.01)]
+    records.append(variant("tanh", 0, seed=1, status="failed", metrics={}))
+    figure = figures_of(records)["d.sweep.settings-kind"]
+    assert Picture(figure).names == ["m", "relu", "null"] and "lost a seed" in figure.caption
+
+
+def test_resolutions_shots_and_a_transfer_are_drawn_at_their_values():
+    figures, least = figures_of(study()), 10 * LUCK / math.sqrt(32000)
+    grids = Picture(figures["sizes.resolutions"])
+    assert grids.dots()[:2] == pytest.approx(
+        np.array([(128, 2 * least), (256, 4 * least)]), rel=0.02
+    )
+    assert [m.element.get("fill") is None for m in grids.of("symbol")[:2]] == [False, True]
+    shots = Picture(figures["sizes.shots"]).dots(log_x=False)[:3]
+    assert shots == pytest.approx(np.array([(n, least / n) for n in (1, 2, 5)]), rel=0.02)
+    expected = [(4 * n, k * LUCK / n**0.5) for k in (0.6, 1) for n in (4, 16, 64)]
+    transfer = Picture(figures["transfer.new.tuned.scratch"])
+    assert transfer.dots() == pytest.approx(np.array(expected), rel=0.02)
+
+
+def test_a_rollout_is_drawn_against_time_beside_persistence():
+    picture = Picture(figures_of(study())["rollouts.rollout"])
+    assert picture.names == ["steady", "wild", "persistence"]
+    y, (steady, wild, still) = picture.reader("y"), picture.of("line")
+    assert y(steady.y + vertices(steady)[:, 1]) == pytest.approx(np.arange(1, 21) / 100, rel=0.03)
+    assert y(still.y + vertices(still)[[0, -1], 1]) == pytest.approx([0.2, 1.4], rel=0.03)
+    assert vertices(wild)[-1, 1] == pytest.approx(0, abs=0.1)  # it runs along the top
+    assert vertices(steady)[[0, -1], 0] / vertices(steady)[-1, 0] == pytest.approx([1 / 20, 1])
 
 
 def test_saved_figures_stay_inside_their_folder_and_keep_labels_as_text(cli, tmp_path):
-    folder_of([*map(labelled, LABELS)], tmp_path / "out")
+    labels = [*LABELS, "'); alert(1); ('", "__proto__", "a.b[0]\\"]
+    folder_of([*map(labelled, labels)], tmp_path / "out")
     status, _, said = cli("report", "out", "--figures", "paper/figures")
     files = sorted((tmp_path / "paper").rglob("*.*"))
-    assert (status, said) == (0, f"{6 * len(LABELS)} figures in paper/figures\n")
-    assert len(files) == 6 * len(LABELS) and {file.parent.name for file in files} == {"figures"}
+    assert (status, said) == (0, f"{6 * len(labels)} figures in paper/figures\n")
+    assert len(files) == 6 * len(labels) and {file.parent.name for file in files} == {"figures"}
     assert {path.name for path in tmp_path.iterdir()} == {"out", "paper"}
     elements = [e for file in files for e in ElementTree.parse(file).iter()]
-    assert {e.get("data-model") for e in elements} == {None, *LABELS}
-    assert not any(e.tag.endswith(("script", "img")) for e in elements)
+    assert {e.text for e in elements} >= set(labels)
+    assert not any(e.tag.endswith(("script", "img", "image")) for e in elements)
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("pdf", b"%PDF"), ("PNG", b"\x89PNG")])
-def test_the_plot_extra_converts_figures(cli, tmp_path, suffix, start):
-    pytest.importorskip("vl_convert")
+def test_figures_are_converted(cli, tmp_path, suffix, start):
     folder_of([cell(bounds=[], history=[], examples=[])], tmp_path / "out")
     assert cli("report", "out", "--figures", "f", "--figure-format", suffix)[0] == 0
     assert (tmp_path / "f" / f"d.errors.{suffix.lower()}").read_bytes().startswith(start)
@@ -175,13 +337,11 @@ def test_the_plot_extra_converts_figures(cli, tmp_path, suffix, start):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--figures", "f", "--figure-format", "pdf"], "mnobench[plot]"),
         (["--figure-format", "pdf"], "--figures DIR"),
         (["--figures", "out/.lock/f"], "out/.lock/f: Not a directory"),
     ],
 )
-def test_figures_that_cannot_be_saved_give_one_line(cli, tmp_path, monkeypatch, options, message):
-    monkeypatch.setitem(sys.modules, "vl_convert", None)
+def test_figures_that_cannot_be_saved_give_one_line(cli, tmp_path, options, message):
     (folder_of([cell()], tmp_path / "out") / ".lock").touch()
     status, output, error = cli("report", "out", *options)
     assert (status, output, error.count("\n")) == (2, "", 1)

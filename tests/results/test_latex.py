@@ -1,12 +1,19 @@
-import shutil
+import os
+import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from made_up import LABELS, cell, labelled
-from mnobench.results.report import Format, render
+import mnobench
+from browsers import program
+from made_up import LABELS, cell, folder_of, labelled, study
+from mnobench.results.pivot import make_pivot
+from mnobench.results.report import Format, render, render_pivot, render_trials
 
-DOCUMENT = r"""\documentclass{article}\usepackage{booktabs}
+FOREIGN = "\u03bd=1 na\xefve \xd7 \u6a21"
+DOCUMENT = r"""\documentclass{article}\usepackage{booktabs,graphicx}
 \begin{document}\input{tables}\end{document}"""
 
 
@@ -20,13 +27,55 @@ def test_the_table_has_rules_mathematics_and_escaped_labels():
     assert r"\begin{tabular}{@{}rl" + "r" * (len(first) - 3) + "l@{}}" in lines
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
-def test_any_label_compiles_and_a_real_table_fits_the_text_width(tmp_path):
-    def compiled(records):
-        (tmp_path / "tables.tex").write_text(render(records, Format.latex))
-        (tmp_path / "paper.tex").write_text(DOCUMENT)
-        command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
-        return subprocess.check_output(command, cwd=tmp_path, errors="replace")
+@pytest.fixture
+def compiled(tmp_path):
+    """The log of pdfLaTeX, and the text of the paper."""
+    pdflatex, pdftotext = program("pdflatex"), program("pdftotext")
 
-    assert "Output written" in compiled([*map(labelled, LABELS)])
-    assert "Overfull" not in compiled([cell("sketched-kernel", 0.00123, parameters=1_234_567)])
+    def run(tables):
+        (tmp_path / "tables.tex").write_bytes(
+            tables.encode() if isinstance(tables, str) else tables
+        )
+        (tmp_path / "paper.tex").write_text(DOCUMENT)
+        command = [pdflatex, "-halt-on-error", "-interaction=nonstopmode", "paper"]
+        log = subprocess.check_output(command, cwd=tmp_path, errors="replace")
+        command = [pdftotext, "-layout", "paper.pdf", "-"]
+        return log, subprocess.check_output(command, cwd=tmp_path, errors="replace")
+
+    return run
+
+
+def test_any_label_compiles_and_a_real_table_fits_the_text_width(compiled):
+    labels = [*LABELS, FOREIGN, "".join(map(chr, range(0xA1, 0x180)))]
+    records = [*map(labelled, labels), *study(LABELS[5])]
+    texts = [render(records, Format.latex), render_trials(records, Format.latex)]
+    texts += [render_pivot(make_pivot(records, against=LABELS[5]), Format.latex)]
+    assert "Output written" in compiled("\\clearpage\n".join(texts))[0]
+    real = [cell("sketched-kernel", 0.00123, parameters=1_234_567), *study()]
+    assert "Overfull" not in compiled(render(real, Format.latex))[0]
+
+
+def test_the_table_of_the_full_suite_compiles_with_a_figure_and_the_methods(
+    compiled, cli, tmp_path
+):
+    full = Path(__file__).parents[2] / "results" / "reference" / "full"
+    folder_of([cell(bounds=[], history=[], examples=[])], tmp_path / "out")
+    assert cli("report", "out", "--figures", "f", "--figure-format", "pdf")[0] == 0
+    options = ["--pivot", "--metrics", "rel_l2,mse", "--against", "mno", "--format", "latex"]
+    table = cli("report", full, *options)[1]
+    figure = r"\noindent\includegraphics[width=\linewidth]{f/d.errors.pdf}"
+    log, text = compiled(
+        f"{table}\n{figure}\n\n" + cli("report", full, "--methods", "--format=latex")[1]
+    )
+    assert not re.search(r"Overfull \\[hv]box \(\d\d|Float too large", log)
+    assert "f/d.errors.pdf" in log and "Anandkumar" in text
+    means = mnobench.load(full).groupby(["dataset", "model"]).rel_l2.mean()
+    assert [mean for mean in means if f"{mean:#.3g}" not in text and mean > 1e-4] == []
+
+
+def test_redirected_latex_is_utf_8_whatever_the_code_page(compiled, tmp_path):
+    folder = folder_of([cell(FOREIGN)], tmp_path / "out")
+    command = [sys.executable, "-m", "mnobench", "report", folder, "--pivot", "--format", "latex"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "\u6a21" in output.decode("utf-8") and rb"\u03bd" not in output
+    assert re.search("\u03bd ?=1 .*U\\+6A21", compiled(output)[1])

@@ -1,19 +1,23 @@
+import base64
 import html
 import re
-import shutil
 import subprocess
 import sys
+import zlib
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from made_up import LABELS, bound, cell, example, folder_of, labelled
+from made_up import LABELS, bound, cell, example, folder_of, labelled, study
 from mnobench.formats.records import BoundRecord
 from mnobench.results.leaderboard import Row
+from mnobench.results.page import library
 from mnobench.results.report import Format, render
+from mnobench.results.store import read_folders
 from support import run, small_suite
 
 
@@ -29,9 +33,16 @@ class Skeleton(HTMLParser):
         self.elements.add((tag, *(name for name, _ in attributes)))
 
 
+def specs(page):
+    """The chart specifications of a page as text, by name."""
+    found = re.findall(r'<figure data-name="([^"]*)" data-spec="([^"]*)"', page)
+    return {name: zlib.decompress(base64.b64decode(spec)).decode() for name, spec in found}
+
+
 def page_of(label):
     lost = labelled(label, seed=1, status="failed", reason=label, metrics={})
     others = [labelled(label, dataset=f"{label}2", n_alpha=8), cell(dataset=label)]
+    others += study(label)
     return render([labelled(label), *others, lost.model_copy(update={"model": "z"})], Format.html)
 
 
@@ -82,8 +93,10 @@ def test_any_finite_figures_give_finite_coordinates(figures):
         )
         for i, (error, seconds, log10) in enumerate(figures)
     ]
-    markup = re.sub('href="[^"]*"', "", render(records, Format.html).partition("<body>")[2])
-    assert not re.search(r'[",M ]-?(nan|inf)\b', "".join(re.findall("<[^>]*>", markup)))
+    for name, spec in specs(render(records, Format.html)).items():
+        assert not re.search(
+            r'"(x|y|end|low|high|place)":null|\[null|null\]|\((nan|-?inf)', spec
+        ), name
 
 
 @pytest.mark.parametrize("seeds", [1, 3, 8])
@@ -109,60 +122,93 @@ def test_a_run_leaves_the_page_of_its_whole_folder(tmp_path, caplog):
     assert "report.html was not updated" in caplog.text and "torn.json" in caplog.text
 
 
-def test_the_page_needs_neither_torch_nor_a_plotting_library(tmp_path):
+def test_the_page_needs_no_torch_and_no_extra(tmp_path):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(sys.argv[2:]))\n"
         "from mnobench.cli import main; main(['report', sys.argv[1], '--format', 'html'])"
     )
-    absent = ["torch", "pandas", "matplotlib", "PIL", "vl_convert"]
-    command = [sys.executable, "-c", script, folder_of([cell()], tmp_path), *absent]
-    assert b"data:image/png" in subprocess.check_output(command)
-
-
-def test_the_page_works_in_a_browser(tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
-    records = [
-        cell("best", 0.01, parameters=900),
-        cell("middle", 0.1, parameters=10_000),
-        cell("small", 0.5, parameters=20),
-        cell("broken", status="failed", reason="diverged", metrics={}),
-        *(labelled(label, dataset="x" * 200) for label in LABELS),
+    absent = ["torch", "pandas", "matplotlib", "PIL"]
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        folder_of([cell(architecture="mno")], tmp_path),
+        *absent,
     ]
-    file = tmp_path / "report.html"
-    file.write_text(render(records, Format.html))
+    page = subprocess.check_output(command, text=True)
+    assert "d.worst.m" in specs(page) and "window.vegaEmbed" in page
+    assert "The multiple neural operator" in page
 
-    with playwright.sync_playwright() as driver:
-        page, events = driver.chromium.launch(executable_path=chromium).new_page(), []
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: events.append(what))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or events.append(r.url))
-        page.goto(file.as_uri())
-        board = page.locator(".board:visible")
 
-        def column(number):
-            return board.locator(f"tr[data-model] > :nth-child({number})").all_inner_texts()
+def test_the_chart_library_is_bundled_once_and_again_if_its_copy_is_damaged(tmp_path, monkeypatch):
+    bundles = iter(["first('\xb5</script>')", "second()"])
+    monkeypatch.setattr(library.vl_convert, "javascript_bundle", lambda _: next(bundles))
+    monkeypatch.setattr(library, "__file__", str(tmp_path / "library.py"))
+    monkeypatch.setattr(library, "user_cache_path", lambda _: tmp_path / "user")
+    (tmp_path / "__pycache__").touch()  # so that it cannot be written
+    fresh = library.chart_library.__wrapped__
+    assert fresh() == fresh() == r"first('\u{b5}<\/script>')"
+    (copy,) = (tmp_path / "user").iterdir()
+    copy.write_text(copy.read_text()[:-1])
+    assert fresh() == "second()"
 
-        assert column(2) == ["best", "middle", "small", "broken"]
-        board.get_by_role("button", name="params").click()
-        assert column(2) == ["small", "best", "middle", "broken"]
-        assert column(1) == ["3", "1", "2", "-"]
-        board.get_by_role("button", name="params").click()
-        assert column(2) == ["middle", "best", "small", "broken"]
-        assert not board.get_by_role("button", name=re.compile("tight|bound")).count()
 
-        page.get_by_role("button", name="small").click()
-        assert page.locator(".example:visible figcaption").first.inner_text().startswith("small")
-        with page.expect_download() as saved:
-            page.locator(".example:visible figure button").first.click()
-        assert saved.value.suggested_filename == "d.typical.small.svg"
+def text_of(records):
+    body = render(records, Format.html).rpartition("<body>")[2]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
-        page.select_option("nav select", "d2")
-        playwright.expect(page.locator("#d2")).to_be_visible()
-        assert column(2) == LABELS
-        page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
-        for width in (1360, 360):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert events == []
+
+def test_a_winner_within_noise_is_a_tie_and_the_count_says_what_it_is_of():
+    errors = {"clear": (0.1, 0.5), "close": (0.1, 0.101), "lost": (0.5, 0.1)}
+    records = [
+        cell(model, error * luck, dataset=name, seed=seed)
+        for name, pair in errors.items()
+        for model, error in zip("ab", pair, strict=True)
+        for seed, luck in enumerate((1, 1.1, 0.9))
+        if (name, model) != ("lost", "b")
+    ]
+    text = text_of(records)
+    assert (
+        "a is best beyond noise on 1, and tied for best on 1, of the 2 data sets with two" in text
+    )
+    assert "clear 0.100 0.500 close 0.100 = 0.101 = lost 0.500 -" in text
+
+
+def test_words_are_explained_where_they_stand_and_a_changed_card_loses_its_summary():
+    card = {"family": "darcy", "revision": 1, "n_alpha": 1024, "n_u": 8, "n_test": 1024}
+    darcy = {"dataset": "darcy", "family": "darcy", "architecture": "mean"}
+    text = text_of(
+        [cell("mean", settings={"dataset": card}, **darcy), cell(dataset="d[n_alpha=4]")]
+    )
+    said = ["n_alpha : the number of", "[WS] : Adrien Weihs", "mean (baseline)", "-: there is no"]
+    assert [words for words in said if words not in text] == []
+    assert "darcy 2D Darcy flow with a smooth" in text and "The mean training target" in text
+    assert not re.search(r"\bcells?\b", text)
+    changed = text_of([cell(settings={"dataset": card | {"n_u": 2}}, **darcy)])
+    assert "darcy From the family darcy." in changed
+
+
+def test_a_failed_fit_shows_its_traceback_and_its_curve():
+    page = render(study("<net>"), Format.html).rpartition("<body>")[2]
+    trace = html.unescape(re.search("<pre[^>]*>(.*?)</pre>", page, re.DOTALL)[1])
+    assert trace.splitlines()[1:] == ['  File "net.py", line 7', "ValueError: <net>"]
+    assert '"x":30.0,"y":0.0666' in specs(page)["sizes.failed.broken.0"]
+
+
+def test_the_laws_exponents_are_given_with_their_intervals():
+    rng = np.random.default_rng(0)
+    records = [
+        cell(
+            error=n**-0.4 * rng.lognormal(0, 0.01), dataset=f"d[n_alpha={n}]", n_alpha=n, seed=seed
+        )
+        for n in (4, 8, 16, 32, 64, 128, 256)
+        for seed in range(3)
+    ]
+    found = re.search(r"operators n_alpha (\S+) (\S+) to (\S+)", text_of(records))
+    value, low, high = map(float, found.groups())
+    assert 0.7 < low < 0.8 < high < 0.9 and low < value < high  # of the squared error
+
+
+def test_the_page_of_the_full_suite_is_under_5_megabytes():
+    full = Path(__file__).parents[2] / "results" / "reference" / "full"
+    assert len(render(read_folders([full]), Format.html)) < 5e6

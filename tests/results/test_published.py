@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from made_up import cell
 from mnobench import InputError
 from mnobench.registry import Registry
 from mnobench.results.report import Format, render
@@ -26,11 +27,55 @@ def test_quoted_figures_reach_a_cached_record_and_change_no_id(tmp_path, cache_f
     assert "published" not in render([before], Format.table)
     for form in (Format.table, Format.markdown):
         text = render([after], form)
-        assert "not run here: best 0.0100, theirs 0.0329" in text and "source: A paper." in text
-    assert " & theirs & 0.0329 & " in render([after], Format.latex)
-    assert re.search(r">theirs</th><td>0\.0329<", render([after], Format.html))
+        assert re.search(r"not run here.*best\W+0\.0100.*theirs\W+0\.0329", text, re.DOTALL)
+        assert "source: A paper." in text
+    assert "theirs & 0.0329 & " in render([after], Format.latex)
+    assert re.search(r">theirs</th>\s*<td>0\.0329<", render([after], Format.html))
     assert all("A paper." in render([after], form) for form in (Format.latex, Format.html))
     assert "A paper" not in render([after], Format.table, rank_by="mse")
+
+
+def compared(records):
+    block = render(records, Format.table).split("\n\n")[1]
+    return [re.split(r"\s{2,}", line) for line in block.splitlines()[3:]], " ".join(block.split())
+
+
+def test_ours_stand_beside_theirs_with_the_ratio_and_a_count():
+    theirs = {"MNO": 0.2, "Deep_ONet": 0.21, "DeepONet without alpha": 0.25, "Other": 0.9}
+    card = {"dataset": {"published": {"source": "S", "metrics": {"rel_l2": theirs}}}}
+    ours = {"mno": 0.1, "wide": 0.2, "deeponet-blind": 0.5}
+    rows, text = compared(
+        [
+            cell(m, e, architecture=m.replace("wide", "deeponet"), settings=card)
+            for m, e in ours.items()
+        ]
+    )
+    assert rows[:4] == [
+        ["MNO", "0.200", "mno", "0.100", "0.500", "lower"],
+        ["Deep_ONet", "0.210", "wide", "0.200", "0.952", "within noise"],
+        ["DeepONet without alpha", "0.250", "deeponet-blind", "0.500", "2.00", "higher"],
+        ["Other", "0.900", "-", "-", "-", "not run"],
+    ]
+    assert "Of 3 pairs, ours is lower in 1, within noise in 1 and higher in 1." in text
+
+
+def test_a_rollout_is_compared_by_its_median_and_a_lost_seed_by_nothing():
+    quoted = {
+        "source": "S",
+        "note": "From a chart.",
+        "metrics": {"rollout": {"Res": 0.04, "FNO": 1}},
+    }
+    own = {"rank_by": "rollout", "settings": {"dataset": {"published": quoted}}}
+    records = [
+        cell("resnet", seed=seed, metrics={"rollout": error}, **own)
+        for seed, error in enumerate((0.01, 0.02, 0.6))
+    ]
+    records.append(cell("fno", metrics={"rollout": 0.001}, **own))
+    records.append(cell("fno", seed=1, metrics={}, status="failed", **own))
+    rows, text = compared(records)
+    assert rows[0] == ["Res", "0.0400", "resnet", "0.210", "0.0200", "0.500", "within noise"]
+    assert rows[1] == ["FNO", "1.00", "fno", "-", "-", "-", "failed"]
+    assert "our mean our median" in text and "From a chart." in text
 
 
 @pytest.mark.parametrize(

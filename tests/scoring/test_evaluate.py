@@ -92,6 +92,7 @@ def test_every_report_marks_the_row_and_shows_no_zero_for_its_size(cli, form):
     record(near, name="a_b", fit_seconds=12.5)
     status, text, _ = cli("report", "out", "--format", form)
     assert status == 0
+    text = text.rpartition("<body>")[2]  # without the page's chart library
     assert "12.5" in text
     if form == "json":
         assert [(r["brought"], r["parameters"]) for r in json.loads(text)] == [(True, None)]

@@ -1,97 +1,209 @@
 """Truth, prediction and error for the operators that a record keeps."""
 
+import base64
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mnobench.formats.records import Example
-from mnobench.results.figures.axes import Scale, frame, y_axis
-from mnobench.results.figures.raster import DIVERGING, SEQUENTIAL, Array, image, nearest_points
-from mnobench.results.figures.svg import BLUE, INK, RED, WIDTH, Figure, path, shortened, text
+from mnobench.formats.records import Example, Packed
+from mnobench.results.figures.chart import BLUE, GREY, RED, Axis, Figure, Spec, shortened
 from mnobench.results.leaderboard import Row
 from mnobench.results.store import slug
 from mnobench.results.text import number
 
-_SIDE, _GAP, _LEFT, _TOP = 112, 8, 46, 18
+Array = NDArray[np.float64]
+
+_SIDE, _LINE_WIDTH = 130, 340
+_KINDS = {"typical": "median", "worst": "largest"}
 
 
 def example_figures(row: Row) -> Iterator[Figure]:
     for cell in [cell for cell in row.cells if cell.examples][:1]:
         for example in cell.examples:
-            truth, error = np.array(example.truth.values()), np.array(example.error.values())
-            draw = _lines if len(example.axes) == 1 else _planes
-            height, marks = draw(example, truth, error)
+            with np.errstate(all="ignore"):
+                truth, error = _values(example.truth), _values(example.error)
+                draw = _lines if len(example.axes) == 1 else _planes
+                spec, shown = draw(example, truth, error), _relative(error, truth)
             facts = [f"{k} = {v:g}" for k, v in (example.alpha | example.at).items()]
             facts += [f"channel {example.channel}"] if example.channel else []
+            part = "its median function" if cell.unit != "function" else "the part drawn"
             yield Figure(
                 name=f"{example.kind}.{slug(row.model)}",
-                title=f"{example.kind.title()} {cell.unit}: rel_l2 {number(example.rel_l2)}",
-                caption=", ".join([row.model, f"seed {cell.seed}", *facts]) + ".",
-                height=height,
-                marks=marks,
+                title=f"{example.kind.title()} {cell.unit}, {part}: {shown}",
+                caption=", ".join([row.model, f"seed {cell.seed}", *facts])
+                + f". This test {cell.unit} has the {_KINDS[example.kind]} rel_l2, "
+                + number(example.rel_l2)
+                + ", as a mean over all its functions" * (cell.unit != "function")
+                + ". The title's figure is of the points drawn. Values are in the data's own "
+                "units, and the error is the prediction minus the truth.",
+                spec=spec,
             )
 
 
-def _lines(example: Example, truth: Array, error: Array) -> tuple[float, list[str]]:
-    points, prediction = example.points[0].values(), truth + error
-    x = Scale.around(points, (66, WIDTH - 14), log=False, margin=0)
-    both = np.concatenate([truth, prediction])
-    upper = Scale.around([both.min(), both.max()], (160, 20), log=False)
-    lower = Scale.around([error.min(), 0, error.max()], (240, 176), log=False)
+def _levels(packed: Packed) -> NDArray[np.unsignedinteger]:
+    return np.frombuffer(base64.b64decode(packed.levels), f"<u{packed.bits // 8}")
 
-    def line(y: Scale, values: Array, **style: str) -> str:
-        return path([(x(a), y(b)) for a, b in zip(points, values.tolist(), strict=True)], **style)
 
-    solid = {"stroke": INK, "stroke_width": "3.5", "stroke_opacity": "0.3"}
-    return 278, [
-        *y_axis(upper, *x.pixels, "value"),
-        *frame(x, lower, example.axes[0], "error"),
-        line(upper, truth, **solid),
-        line(upper, prediction, stroke=BLUE, stroke_width="1.4"),
-        line(lower, error, stroke=RED, stroke_width="1.4"),
-        path([(246, 8), (262, 8)], **solid),
-        text(266, 8, "truth"),
-        path([(312, 8), (328, 8)], stroke=BLUE, stroke_width=1.4),
-        text(332, 8, "prediction"),
+def _values(packed: Packed) -> Array:
+    shares = _levels(packed) / (2**packed.bits - 1)
+    return packed.low * (1 - shares) + packed.high * shares
+
+
+def _relative(error: Array, truth: Array) -> str:
+    ratio = float(np.linalg.norm(error) / np.linalg.norm(truth))
+    return f"relative error {ratio:.2g}" if np.isfinite(ratio) else "no relative error"
+
+
+def _unpacked(columns: dict[str, Packed]) -> Spec:
+    """The data of a chart as the record holds them, since whole numbers keep a page small."""
+    transform: list[Spec] = [{"flatten": list(columns)}]
+    for name, packed in columns.items():
+        share = f"datum.{name} / {2**packed.bits - 1}"
+        value = f"({packed.low!r}) * (1 - {share}) + ({packed.high!r}) * {share}"
+        transform.append({"calculate": value, "as": name})
+    transform.append({"calculate": "datum.truth + datum.error", "as": "prediction"})
+    values = {name: _levels(packed).tolist() for name, packed in columns.items()}
+    return {"data": {"values": [values]}, "transform": transform}
+
+
+def _lines(example: Example, truth: Array, error: Array) -> Spec:
+    (points,) = example.points
+    x = Axis.around(example.axes[0], [points.low, points.high], log=False, margin=0)
+    both, reach = np.concatenate([truth, truth + error]), float(np.abs(error).max())
+    upper = Axis.around("value", [float(both.min()), float(both.max())], log=False)
+    lower = Axis.around("error", [-reach, reach], log=False, margin=0.15)
+    key = {"scale": {"domain": ["truth", "prediction"], "range": [GREY, BLUE]}}
+    layers = [
+        {
+            "mark": {"type": "line", "strokeWidth": width, "opacity": opacity},
+            "encoding": {"y": upper.channel(name), "color": {"datum": name, **key}},
+        }
+        for name, width, opacity in (("truth", 4, 0.6), ("prediction", 1.5, 1))
     ]
-
-
-def _planes(example: Example, truth: Array, error: Array) -> tuple[float, list[str]]:
-    """Truth and prediction share their colours, and the error's are centred on zero."""
-    index, prediction = nearest_points(example), truth + error
-    low, high = min(truth.min(), prediction.min()), max(truth.max(), prediction.max())
-    reach = np.abs(error).max()
-    panels = {
-        "truth": ((truth - low) / (high - low or 1), SEQUENTIAL),
-        "prediction": ((prediction - low) / (high - low or 1), SEQUENTIAL),
-        "error": (0.5 + error / (2 * reach or 1), DIVERGING),
+    values = {
+        "height": 140,
+        "layer": layers,
+        "encoding": {"x": x.channel("x", title=None, labels=False)},
     }
-    (across, upwards), bottom = example.points, _TOP + _SIDE
-    names = [shortened(name, 5) for name in example.axes]
-    marks = [
-        text(_LEFT - 4, y, label, "end")
-        for y, label in (
-            (_TOP + 4, f"{upwards.high:.3g}"),
-            (_TOP + _SIDE / 2, names[1]),
-            (bottom - 4, f"{upwards.low:.3g}"),
-        )
+    errors = {
+        "height": 80,
+        "mark": {"type": "line", "color": RED, "strokeWidth": 1.5},
+        "encoding": {"x": x.channel("x"), "y": lower.channel("error", tickCount=4)},
+    }
+    data = _unpacked({"x": points, "truth": example.truth, "error": example.error})
+    return data | {"spacing": 8, "vconcat": [p | {"width": _LINE_WIDTH} for p in (values, errors)]}
+
+
+def _planes(example: Example, truth: Array, error: Array) -> Spec:
+    """Truth and prediction share their colours, and the error's are centred on zero."""
+    first, second = map(_values, example.points)
+    draw = _cells if example.grid else _triangles if example.triangles else _dots
+    x, y = (
+        Axis.around(shortened(name, 16), [float(v.min()), float(v.max())], log=False, margin=0)
+        for name, v in zip(example.axes, (first, second), strict=True)
+    )
+    # Two axes of space keep their proportions, within what a panel can show.
+    tall = 1 if "t" in example.axes else min(max((y.high - y.low) / (x.high - x.low), 0.25), 2)
+    size = {"width": _SIDE, "height": round(_SIDE * tall)}
+    both, reach = np.concatenate([truth, truth + error]), float(np.abs(error).max())
+    values = Axis.around("", [float(both.min()), float(both.max())], log=False, margin=0)
+    errors = Axis.around("", [-reach, reach], log=False, margin=0)
+    data, mark, encoding = draw(example, x, y, size)
+    panels = []
+    for name, span in (("truth", values), ("prediction", values), ("error", errors)):
+        scheme = "viridis" if span is values else "blueorange"
+        colour: Spec = {"field": name, "type": "quantitative"}
+        colour |= {"scale": {"domain": [span.low, span.high], "scheme": scheme, "nice": False}}
+        ends = [span.low, span.high] if span is values else [span.low, 0, span.high]
+        bar: Spec = {
+            "title": None,
+            "orient": "bottom",
+            "gradientLength": _SIDE,
+            "gradientThickness": 8,
+        }
+        label = f"datum.value ? format(datum.value, '{_digits(span)}') : '0'"
+        bar |= {"values": ends, "labelExpr": label, "offset": 6}
+        axes = {
+            "x": x.channel("x", grid=False, tickCount=3),
+            "y": y.channel("y", grid=False, tickCount=3, labelFlush=True)
+            | ({} if name == "truth" else {"axis": None}),
+        }
+        field: Spec = {
+            "mark": mark,
+            "encoding": (axes if encoding is not None else {})
+            | (encoding or {})
+            | {"fill": colour | {"legend": bar}}
+            | {"tooltip": {"field": name, "type": "quantitative", "format": ".3~g"}},
+        }
+        if encoding is None:  # a shape has no axes of its own
+            field["projection"] = {"type": "identity", "scale": 1, "translate": [0, 0]}
+            frame = {"data": {"values": [{}]}, "mark": "point", "encoding": axes}
+            field = {"layer": [frame, field]}
+        panels.append(field | size | {"title": name})
+    apart = {"fill": "independent"}
+    return data | {"hconcat": panels, "spacing": 14, "resolve": {"scale": apart}}
+
+
+def _digits(span: Axis) -> str:
+    """Enough to tell the ends of a colour bar apart."""
+    size = max(abs(span.low), abs(span.high))
+    count = 3 + max(0, round(float(np.log10(size / (span.high - span.low)))))
+    return f".{count}~g" if 1e-3 <= size < 10**count else f".{count - 1}~e"
+
+
+Drawing = tuple[Spec, Spec, Spec | None]
+"""The data, the mark, and what it encodes besides its place and colour."""
+
+
+def _cells(example: Example, *_: object) -> Drawing:
+    """Each node of a grid colours the rectangle that is nearer to it than to any other."""
+    data = _unpacked({"truth": example.truth, "error": example.error})
+    first, second = map(_values, example.points)
+    data["transform"].append({"window": [{"op": "row_number", "as": "place"}]})
+    data["params"] = []
+    indices = (f"floor((datum.place - 1) / {len(second)})", f"(datum.place - 1) % {len(second)}")
+    for name, nodes, index in zip("xy", (first, second), indices, strict=True):
+        edges = [nodes[0], *(nodes[1:] / 2 + nodes[:-1] / 2), nodes[-1]]
+        data["params"].append({"name": f"{name}_edges", "value": [*map(float, edges)]})
+        data["transform"] += [
+            {"calculate": f"{name}_edges[{index}]", "as": name},
+            {"calculate": f"{name}_edges[{index} + 1]", "as": f"{name}2"},
+        ]
+    mark = {"type": "rect", "x2Offset": 0.6, "y2Offset": -0.6}  # an overlap hides the seams
+    return data, mark, {"x2": {"field": "x2"}, "y2": {"field": "y2"}}
+
+
+def _dots(example: Example, x: Axis, y: Axis, size: dict[str, int]) -> Drawing:
+    columns = dict(zip("xy", example.points, strict=True))
+    area = 0.9 * size["width"] * size["height"] / len(_levels(example.truth))
+    mark = {"type": "point", "size": min(area, 150), "strokeWidth": 0}
+    return _unpacked(columns | {"truth": example.truth, "error": example.error}), mark, {}
+
+
+def _triangles(example: Example, x: Axis, y: Axis, size: dict[str, int]) -> Drawing:
+    """Each has the mean of its corners' values. Holes in the mesh stay blank."""
+    first, second = map(_values, example.points)
+    pixels = [
+        [round(size["width"] * x.share(a), 1), round(size["height"] * (1 - y.share(b)), 1)]
+        for a, b in zip(first.tolist(), second.tolist(), strict=True)
     ]
-    for i, (name, (shares, anchors)) in enumerate(panels.items()):
-        left = _LEFT + i * (_SIDE + _GAP)
-        pixels = np.where(index < 0, np.nan, shares[index])
-        marks.append(text(left + _SIDE / 2, 8, name, "middle"))
-        marks.append(image(pixels, anchors, x=left, y=_TOP, width=_SIDE, height=_SIDE))
-    marks += _ends(_LEFT, _SIDE, bottom + 9, across.low, across.high)
-    marks.append(text(_LEFT + _SIDE / 2, bottom + 9, names[0], "middle"))
-    for left, width, anchors, ends in (
-        (_LEFT, 2 * _SIDE + _GAP, SEQUENTIAL, (low, high)),
-        (_LEFT + 2 * (_SIDE + _GAP), _SIDE, DIVERGING, (-reach, reach)),
-    ):
-        ramp = np.linspace(0, 1, 17)[None]
-        marks.append(image(ramp, anchors, x=left, y=bottom + 21, width=width, height=7))
-        marks += _ends(left, width, bottom + 37, *ends)
-    return bottom + 46, marks
+    corners = np.array(example.triangles)
+    truth, error = (_mean(v, corners) for v in (example.truth, example.error))
+    shapes = [
+        {
+            "type": "Polygon",
+            "coordinates": [[pixels[corner] for corner in (*triangle, triangle[0])]],
+            "truth": value,
+            "error": miss,
+        }
+        for triangle, value, miss in zip(example.triangles, truth, error, strict=True)
+    ]
+    transform = [{"calculate": "datum.truth + datum.error", "as": "prediction"}]
+    mark = {"type": "geoshape", "stroke": GREY, "strokeWidth": 0.2, "strokeJoin": "round"}
+    return {"data": {"values": shapes}, "transform": transform}, mark, None
 
 
-def _ends(left: float, width: float, y: float, low: float, high: float) -> list[str]:
-    return [text(left, y, f"{low:.3g}"), text(left + width, y, f"{high:.3g}", "end")]
+def _mean(packed: Packed, corners: NDArray[np.intp]) -> list[float]:
+    """To seven digits, which is far more than a colour shows and keeps the page small."""
+    return [float(f"{value:.7g}") for value in (_values(packed)[corners] / 3).sum(1)]

@@ -2,36 +2,49 @@
 
 import base64
 import hashlib
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from pydantic_core import to_json
 
-from mnobench.results import bound_tables, rank_tables, tables
-from mnobench.results.figures.curves import training_curves
+from mnobench.results import ablations, bound_tables, rank_tables, tables
+from mnobench.results.figures import curves, groups
+from mnobench.results.figures.bounds import bound_figures
+from mnobench.results.figures.chart import styles
 from mnobench.results.figures.examples import example_figures
-from mnobench.results.figures.save import model_colours
-from mnobench.results.figures.strips import bound_figures, errors_figure
-from mnobench.results.figures.sweeps import sweep_figures
-from mnobench.results.figures.tradeoff import tradeoffs
+from mnobench.results.latex import as_latex
+from mnobench.results.layout import Table, as_csv, rows_as_csv
 from mnobench.results.leaderboard import Board
-from mnobench.results.page import facts, standings
-from mnobench.results.published import published
-from mnobench.results.text import number, printable
-from mnobench.results.verdict import verdict
+from mnobench.results.methods import methods
+from mnobench.results.page import facts, standings, words
+from mnobench.results.page.bounds import accounts
+from mnobench.results.page.library import chart_library
+from mnobench.results.payback import payback_table
+from mnobench.results.pivot import Pivot
+from mnobench.results.published import published_table
+from mnobench.results.scaling.fitted import fitted_sweeps, law_table
+from mnobench.results.store import slug
+from mnobench.results.text import counted, printable
+from mnobench.results.transfer import transfer_tables
+from mnobench.results.trials import trial_tables
 
-# What the template may call.
+# What the templates may call.
 _FUNCTIONS = (
-    *(tables.budget, tables.counted, tables.notes, tables.row_fields, tables.legend, published),
-    *(tables.own_column, rank_tables.proven_ranks, rank_tables.rank_lines),
-    *(bound_tables.assumptions, bound_tables.bound_fields, bound_tables.bound_notes),
-    *(bound_tables.terms, verdict, bound_tables.worst_bounds),
-    *(bound_figures, errors_figure, example_figures, sweep_figures, tradeoffs, training_curves),
+    *(tables.budget, tables.notes, rank_tables.rank_lines, bound_tables.bound_notes, accounts),
+    *(ablations.dataset_ablations, ablations.model_ablations, transfer_tables, trial_tables),
+    *(fitted_sweeps, law_table, payback_table, published_table, methods),
+    *(groups.result_figures, groups.study_figures, bound_figures, example_figures),
+    *(curves.failed_curve, curves.training_curves),
     *(facts.headline, facts.problems, facts.provenance, facts.settings),
-    *(standings.interval_scale, standings.interval_svg, standings.metric_table, standings.overview),
+    *(standings.anchor, standings.board_legend, standings.board_table, standings.metric_table),
+    *(standings.noise_note, standings.overview, standings.side_by_side, standings.sort_keys),
+    *(words.about_dataset, words.about_model, words.words_in),
+    *(as_csv, as_latex, rows_as_csv, counted, slug),
 )
 
 
@@ -39,8 +52,19 @@ def _finalize(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _packed(value: Any) -> Markup:
+    """For the page's script to unpack. It is small, and no label in it can be read as markup."""
+    if not isinstance(value, bytes):
+        value = value.encode() if isinstance(value, str) else to_json(value)
+    return Markup(base64.b64encode(zlib.compress(value)).decode())
+
+
+def _text(name: str) -> Markup:
+    return Markup((files(__name__) / "templates" / name).read_text("utf-8"))
+
+
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__, "templates"),
         autoescape=True,
@@ -49,26 +73,33 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    folder = files(__name__) / "templates"
-    script = (folder / "page.js").read_text("utf-8")
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    environment.filters["number"] = number
-    environment.tests["companion"] = lambda figure: ":" in figure.title
+    environment.filters["packed"] = _packed
     environment.tests["pictured"] = lambda row: any(cell.examples for cell in row.cells)
-    environment.globals |= {function.__name__: function for function in _FUNCTIONS} | {
-        "style": Markup((folder / "page.css").read_text("utf-8")),
-        "script": Markup(script),
-        "script_hash": f"sha256-{digest}",  # the browser runs this script and no other
-        "bound_legend": bound_tables.BOUND_LEGEND,
-    }
-    return environment.get_template("page.html.jinja")
+    environment.globals |= {function.__name__: function for function in _FUNCTIONS}
+    environment.globals["style"] = _text("page.css")
+    return environment
+
+
+def _page(template: str, scripts: Sequence[str], **values: Any) -> str:
+    """In ASCII, so that it survives any terminal's encoding on its way to a file."""
+    digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in scripts)
+    allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)  # and no other script
+    page = _environment().get_template(template)
+    text = page.render(scripts=[*map(Markup, scripts)], allowed=Markup(allowed), **values)
+    return text.encode("ascii", "xmlcharrefreplace").decode() + "\n"
 
 
 def as_html(boards: Sequence[Board]) -> str:
-    """In ASCII, so that it survives any terminal's encoding on its way to a file."""
-    page = _template().render(
+    pivot = Pivot(boards)
+    return _page(
+        "page.html.jinja",
+        [chart_library(), *map(_text, ("tables.js", "charts.js", "page.js"))],
         boards=boards,
+        pivot=pivot,
         cells=[cell for board in boards for cell in board.cells],
-        colours=model_colours(boards),
+        styles=styles(pivot.models),
     )
-    return page.encode("ascii", "xmlcharrefreplace").decode() + "\n"
+
+
+def tables_as_html(shown: Sequence[Table]) -> str:
+    return _page("tables.html.jinja", [_text("tables.js")], tables=shown)

@@ -1,39 +1,70 @@
 """What a page says about the run as a whole: counts, problems and provenance."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from mnobench.formats.records import Record
+from mnobench.results.differences import TIE
 from mnobench.results.leaderboard import Board
-from mnobench.results.tables import counted
-from mnobench.results.text import number
+from mnobench.results.pivot import Pivot
+from mnobench.results.published import matches, tally
+from mnobench.results.text import counted, listed, number, setting
+from mnobench.results.variants import labelled
 from mnobench.results.verdict import verdict
 
 _KINDS = ("failed", "contradicted", "warning", "unfinished", "skipped")
 
 
-def headline(boards: Sequence[Board]) -> Iterator[tuple[str, str]]:
+def _winners(pivot: Pivot) -> Iterator[tuple[str, str]]:
+    contests = [(b, names) for b, names in zip(pivot.boards, pivot.leaders, strict=True) if names]
+    if len(contests) == 1 == len(pivot.boards):
+        ((board, (best, *tied)),) = contests
+        said = f"has the least {board.metric}, {number(board.rows[0].error)}"
+        yield best, said + (f", within noise of {_few(tied)}" if tied else ", beyond noise")
+    elif contests:
+        alone = Counter(names[0] for _, names in contests if not names[1:])
+        shared = Counter(name for _, names in contests if names[1:] for name in names)
+        scores = {model: (alone[model], shared[model]) for model in pivot.models}
+        wins, ties = max(scores.values())
+        leaders = [model for model, score in scores.items() if score == (wins, ties)]
+        of = f"of the {counted(len(contests), 'data set')}"
+        of += " with two or more ranked models" * (len(contests) < len(pivot.boards))
+        verb = "are each" if leaders[1:] else "is"
+        yield (
+            _few(leaders),
+            f"{verb} best beyond noise on {wins}, and tied for best on {ties}, {of}",
+        )
+
+
+def _few(names: Sequence[str]) -> str:
+    return listed([*names[:2], f"{len(names) - 2} more"] if names[3:] else names)
+
+
+def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
     """A few figures, each with what it is."""
-    winners = [board.rows[0] for board in boards if board.rows[0].ranked and board.rows[1:]]
-    if len(winners) == 1:
-        yield winners[0].model, f"has the least {winners[0].metric}, {number(winners[0].error)}"
-    elif winners:
-        wins = Counter(row.model for row in winners)
-        most = max(wins.values())
-        leaders = [model for model, count in wins.items() if count == most]
-        has = "has" if len(leaders) == 1 else "each have"
-        yield ", ".join(leaders), f"{has} the least error on {most} of {len(winners)} data sets"
+    boards = pivot.boards
+    yield from _winners(pivot)
+    if counts := tally(match for board in boards for match in matches(board)):
+        yield (
+            f"{counts['lower']} of {counts.total()}",
+            f"errors are below the published one of the same model; {counts[TIE]} within noise, "
+            f"{counts['higher']} above",
+        )
     cells = [cell for board in boards for cell in board.cells]
     finished = [cell for cell in cells if cell.status == "ok"]
-    yield f"{len(finished):,} of {len(cells):,}", "cells finished"
+    yield (
+        f"{len(finished):,} of {len(cells):,}",
+        "fits finished. A fit is one model on one data set with one seed",
+    )
     for bounds, what in (
-        ([cell.certificate for cell in finished], "certified errors"),
-        ([cell.paper_bound for cell in finished], "papers' bounds (each cell's best)"),
+        ([cell.certificate for cell in finished], "certified errors are vacuous"),
+        (
+            [cell.paper_bound for cell in finished],
+            "fits have only vacuous bounds from the papers, of those that have any",
+        ),
     ):
         if vacuous := [bool(bound.vacuous) for bound in bounds if bound]:
-            yield f"{sum(vacuous):,} of {len(vacuous):,}", f"{what} are vacuous"
+            yield f"{sum(vacuous):,} of {len(vacuous):,}", what
 
 
 def _said(cell: Record) -> Iterator[tuple[str, str]]:
@@ -48,20 +79,13 @@ def _said(cell: Record) -> Iterator[tuple[str, str]]:
             yield "contradicted", f"bound {bound.name} is below its measured value"
 
 
-def problems(cells: Sequence[Record]) -> list[tuple[str, str, str, list[str]]]:
-    """The kind, the reason, how many cells and which. The gravest come first."""
+def problems(cells: Sequence[Record]) -> list[tuple[str, str, list[Record]]]:
+    """The kind, the reason and the cells. The gravest come first."""
     found: dict[tuple[str, str], list[Record]] = {}
-    for cell in cells:
+    for cell in labelled(cells):
         for key in _said(cell):
             found.setdefault(key, []).append(cell)
-    return [
-        (*key, counted(len(own), "cell"), [f"{c.dataset} / {c.model} / seed {c.seed}" for c in own])
-        for key, own in sorted(found.items(), key=lambda item: _KINDS.index(item[0][0]))
-    ]
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return [(*key, found[key]) for key in sorted(found, key=lambda key: _KINDS.index(key[0]))]
 
 
 def provenance(cells: Sequence[Record]) -> dict[str, str]:
@@ -76,13 +100,13 @@ def provenance(cells: Sequence[Record]) -> dict[str, str]:
             if isinstance(file, dict):
                 keys[f"SHA-256 of {file.get('name')}"] = file.get("sha256")
         for key, value in keys.items():
-            values.setdefault(key, {})[_text(value)] = None
+            values.setdefault(key, {})[setting(value)] = None
     shown = {key: ", ".join(texts) for key, texts in values.items()}
     if created := sorted(values.get("created", ())):
         shown["created"] = " to ".join(dict.fromkeys([created[0], created[-1]]))
     seconds = f"{sum(cell.fit_cpu_seconds or 0 for cell in cells):,.0f}"
     if brought := sum(cell.brought for cell in cells):
-        others = f"{seconds}, and unknown for {counted(brought, 'cell')} brought from outside"
+        others = f"{seconds}, and unknown for {counted(brought, 'fit')} brought from outside"
         seconds = others if brought < len(cells) else "unknown"
     return shown | {
         "seeds": ", ".join(map(str, sorted({cell.seed for cell in cells}))),
@@ -93,9 +117,9 @@ def provenance(cells: Sequence[Record]) -> dict[str, str]:
 def settings(board: Board) -> Iterator[tuple[str, dict[str, str]]]:
     """Of the data set and then of each model, from its first seed."""
     first = board.cells[0]
-    yield "Data set", {"id": first.dataset_id, "card": _text(first.settings.get("dataset"))}
+    yield "Data set", {"id": first.dataset_id, "card": setting(first.settings.get("dataset"))}
     for row in board.rows:
         cell = row.cells[0]
         own = {key: value for key, value in cell.settings.items() if key != "dataset"}
         own["source digests"] = cell.provenance.get("sources")
-        yield row.model, {"id": cell.model_id} | {k: _text(v) for k, v in own.items() if v}
+        yield row.model, {"id": cell.model_id} | {k: setting(v) for k, v in own.items() if v}

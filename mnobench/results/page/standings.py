@@ -1,59 +1,142 @@
-"""What the page's tables show beyond the terminal's leaderboard."""
+"""The page's tables: the overview, two models side by side, and each data set's own."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from mnobench.results.figures.axes import Scale
-from mnobench.results.figures.strips import interval_marks
-from mnobench.results.figures.svg import GREY, INK, dot, path, tag
+from mnobench.results.differences import described_test, difference
+from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.published import published
+from mnobench.results.pivot import Pivot
+from mnobench.results.store import slug
+from mnobench.results.tables import leaderboard, legend
 from mnobench.results.text import number
+from mnobench.results.verdict import is_contradicted
 
-_WIDTH, _HEIGHT = 150, 14
 _PALEST = 10  # times the least error
+_MOST_BASES = 40  # models that others can be set against; the work grows with their product
+_SECTIONS = {"top", "overview", "scaling", "versus", "problems", "methods", "provenance"}
+_RENAMED = {"+/-": "95% interval", "tight": "tightness", "papers' bound": "papers' tightness"}
 
 
-@dataclass(frozen=True)
-class Standing:
-    row: Row
-    best: bool
-    shade: int
-    """Percent: 100 for the least error, and 0 from ten times that."""
+def anchor(board: Board) -> str:
+    name = slug(board.dataset)
+    return f"{name}~data" if name in _SECTIONS or not name else name
 
 
-def overview(board: Board) -> dict[str, Standing]:
-    least = board.rows[0].error if board.rows[0].ranked and board.rows[1:] else None
-    standings = {}
-    for row in board.rows:
-        best, shade = row.ranked and row.error == least, 0.0
-        if row.ranked and row.error and least and least > 0:
-            shade = max(0, 1 - math.log(row.error / least, _PALEST))
-        standings[row.model] = Standing(row, best, 100 if best else round(100 * shade))
-    return standings
+def overview(pivot: Pivot) -> Iterator[tuple[Board, list[tuple[Entry, int]]]]:
+    """Each model's mean, and a shade from 100 for the least error to 0 at ten times that."""
+    for index, board in enumerate(pivot.boards):
+        least, tied = board.rows[0].error or 0, len(pivot.leaders[index]) > 1
+        shades = {
+            row.model: round(100 * max(0, 1 - math.log(min(row.error / least, 1e9), _PALEST)))
+            for row in board.ranked
+            if row.error and least > 0 and board.ranked[1:]
+        }
+        line = []
+        for model, entry in pivot.entries(index).items():
+            mark = entry.mark + " =" * (entry.bold and tied)
+            mean = replace(entry, text=entry.text.partition(" +/- ")[0], mark=mark)
+            line.append((mean, shades.get(model, 0)))
+        yield board, line
 
 
-def interval_scale(board: Board) -> Scale:
-    quoted = published(board)
-    errors = [row.error for row in board.rows if row.error is not None]
-    errors += [value for _, value in quoted.ranking(board.metric)] if quoted else []
-    return Scale.around(errors or [1], (4, _WIDTH - 4), margin=0.12)
+def side_by_side(pivot: Pivot) -> dict[str, Any] | None:
+    """Every comparison that the page offers, as the text to show."""
+    if not any(pivot.leaders):
+        return None
+    ranks = pivot.mean_ranks.get(pivot.metrics[0], {})
+    rows = [{row.model: row for row in board.rows} for board in pivot.boards]
+    first = [row.model for row in next(board for board in pivot.boards if board.ranked[1:]).ranked]
+    order = list(dict.fromkeys([*sorted(ranks, key=ranks.__getitem__), *first, *pivot.models]))
+
+    def compared(row: Row | None, base: Row | None) -> list[str] | None:
+        found = difference(row, base) if row and base and row is not base else None
+        return [number(found.ratio), found.interval, found.verdict] if found else None
+
+    columns = [pivot.entries(index) for index in range(len(rows))]
+    return {
+        "models": order,
+        "bases": order[:_MOST_BASES],
+        "errors": [[str(column[model]) for column in columns] for model in order],
+        "pairs": [
+            [[compared(each.get(model), each.get(base)) for each in rows] for model in order]
+            for base in order[:_MOST_BASES]
+        ],
+    }
 
 
-def interval_svg(x: Scale, error: float, row: Row | None = None) -> str:
-    """An error of ours with its interval, or without a row a published one."""
-    y = _HEIGHT / 2
-    track = path([(end, y) for end in x.pixels], stroke=INK, stroke_opacity="0.12")
-    mark = interval_marks(x, y, error, row.interval) if row else dot(x(error), y, GREY, radius=3.5)
-    return tag("svg", track, mark, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", aria_hidden="true")
+def noise_note(boards: Sequence[Board]) -> str:
+    return described_test(row for board in boards for row in board.rows)
 
 
-def metric_table(board: Board) -> tuple[list[str], list[tuple[Row, list[tuple[str, str]]]]]:
-    """The names of all metrics, and each model's means in and out of distribution."""
+def board_table(board: Board) -> Table:
+    """The terminal's leaderboard, with an interval for the spread and room for plainer names."""
+    table = leaderboard(board)
+    intervals = [" to ".join(map(number, row.interval or ())) or "-" for row in board.rows]
+    rows = [
+        [*entries[:3], Entry(interval), *entries[4:]]
+        for entries, interval in zip(table.rows, intervals, strict=True)
+    ]
+    header = [_RENAMED.get(name, name) if i > 2 else name for i, name in enumerate(table.header)]
+    return replace(table, header=header, rows=rows, notes=[*table.notes, *board_legend(board)])
+
+
+def board_legend(board: Board) -> list[str]:
+    ratios = "tight, papers' bound: a bound over the measured value of what it bounds"
+    plainer = (
+        "tightness, papers' tightness: a bound divided by the measured value of what it bounds "
+        "(1 is perfect)"
+    )
+    return [
+        f"#: the rank by mean {board.metric} over seeds. params: the number of parameters. fit s: "
+        "seconds to fit, with all trials. -: there is no such figure.",
+        "95% interval: for the mean over seeds and test samples; with one seed, over test samples "
+        "only.",
+        *(
+            line.replace(ratios, plainer).replace("the papers'.", "the papers' ([WS], [MDNP]).")
+            for line in legend([board])[1:]
+        ),
+    ]
+
+
+def sort_keys(board: Board, table: Table) -> dict[int, list[Any]]:
+    """By column. Tightness has none: a poor model is easy to bound tightly, so it never ranks."""
+
+    def certified(row: Row) -> float | None:
+        bound = row.certificate
+        return bound.log10_value if bound and not is_contradicted(bound) else None
+
+    ranks = [rank if row.ranked else None for rank, row in enumerate(board.rows, start=1)]
+    named = {
+        "ood": [row.ood for row in board.rows],
+        "params": [row.parameters for row in board.rows],
+        "fit s": [row.fit_seconds for row in board.rows],
+        "certified": [*map(certified, board.rows)],
+    }
+    keys: dict[int, list[Any]] = {0: ranks, 1: [None] * len(ranks), 2: ranks}
+    return keys | {i: named[name] for i, name in enumerate(table.header) if i > 2 and name in named}
+
+
+def metric_table(board: Board) -> Iterator[Table]:
+    """Each model's means of all metrics, in and out of distribution."""
     names = list(dict.fromkeys(name for cell in board.cells for name in cell.metrics))
+    fields = {"metrics": ""} | (
+        {"ood_metrics": "ood "} if any(c.ood_metrics for c in board.cells) else {}
+    )
 
-    def means(row: Row, name: str) -> tuple[str, str]:
-        test = row.mean(lambda cell: cell.metrics.get(name))
-        return number(test), number(row.mean(lambda cell: cell.ood_metrics.get(name)))
+    def mean(row: Row, field: str, name: str) -> Entry:
+        return Entry(number(row.mean(lambda cell: getattr(cell, field).get(name))))
 
-    return names, [(row, [means(row, name) for name in names]) for row in board.rows]
+    if names:
+        yield Table(
+            name=f"{slug(board.dataset)}.metrics",
+            title=f"{board.dataset}: all metrics",
+            header=["model", *(prefix + name for name in names for prefix in fields.values())],
+            rows=[
+                [row.model, *(mean(row, field, name) for name in names for field in fields)]
+                for row in board.rows
+            ],
+            notes=["Means over the seeds that finished. -: not measured."],
+        )

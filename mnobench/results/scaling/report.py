@@ -12,8 +12,7 @@ from mnobench.results.compare.statistics import MIN_SEEDS
 from mnobench.results.scaling.advice import REACH, Advice, Costs, Sizes, advise
 from mnobench.results.scaling.law import CONFIDENCE, SIZES, Estimate, Law
 from mnobench.results.scaling.sweeps import Limit, Sweep, Trend
-from mnobench.results.tables import wrap
-from mnobench.results.text import number, printable
+from mnobench.results.text import number, printable, wrap
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,75 +1,98 @@
 "use strict";
-document.documentElement.classList.add("js");
 
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+let chosenModel = "";
 
-/** Shows the data set that the address names. Any other address leaves the choice as it is. */
+/** Shows the data set that the address names or, failing that, the one that was shown there. */
 function showDataset() {
   const sections = all(".dataset");
-  const named = sections.find((section) => `#${section.id}` === location.hash);
-  const chosen = named ?? document.querySelector(".dataset.shown") ?? sections[0];
-  for (const section of sections) section.classList.toggle("shown", section === chosen);
-  for (const menu of all("nav select")) menu.value = chosen.id;
+  const find = (id) => sections.find((section) => section.id === id);
+  const named = find(location.hash.slice(1).replaceAll(/%7e/gi, "~"));
+  const current = location.hash ? document.querySelector(".dataset.shown") : null;
+  const shown = named ?? find(history.state?.dataset) ?? current ?? sections[0];
+  history.replaceState({ dataset: shown.id }, "");
+  for (const section of sections) section.classList.toggle("shown", section === shown);
+  for (const menu of all(".datasets")) menu.value = shown.id;
   for (const link of all(".matrix a")) {
-    link.ariaCurrent = link.hash === `#${chosen.id}` ? "true" : null;
+    link.setAttribute("aria-current", link.hash === `#${shown.id}`);
   }
   named?.scrollIntoView();
+  standOut(chosenModel);
+  drawShown();
 }
 
-/** Rows without a value stay last in both directions, and every row keeps its rank. */
-function sortBy(header) {
-  const headers = [...header.parentElement.cells];
-  const column = headers.slice(0, header.cellIndex).reduce((sum, th) => sum + th.colSpan, 0);
-  const sign = header.ariaSort === "ascending" ? -1 : 1;
-  for (const other of headers) other.ariaSort = null;
-  header.ariaSort = sign > 0 ? "ascending" : "descending";
-  const body = header.closest("table").tBodies[0];
-  const rows = [...body.rows].sort((first, second) => {
-    const [a, b] = [first.cells[column], second.cells[column]];
-    if (a.scope) return sign * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
-    const missing = !a.dataset.value - !b.dataset.value;
-    return missing || sign * (a.dataset.value - b.dataset.value) || 0;
-  });
-  body.append(...rows);
-}
-
-function pickExample(button) {
-  const buttons = [...button.parentElement.children];
-  all(".example", button.closest(".examples")).forEach((example, i) => {
-    example.classList.toggle("shown", buttons[i] === button);
-    buttons[i].ariaPressed = String(buttons[i] === button);
-  });
-}
-
-function saveFigure(figure) {
-  const svg = new XMLSerializer().serializeToString(figure.querySelector("svg"));
-  const link = document.createElement("a");
-  link.href = `data:image/svg+xml,${encodeURIComponent(svg)}`;
-  link.download = `${figure.dataset.name.replace(/^\W+|[^\w.-]+/g, "-")}.svg`;
-  link.click();
-}
-
-/** Pointing at a model, in a table or a figure, fades the others. */
-let highlighted;
-function highlight({ target }) {
-  const model = target.closest("[data-model]")?.dataset.model;
-  if (model === highlighted) return;
-  highlighted = model;
-  for (const marks of all(":is(#scaling, .dataset.shown) g[data-model]")) {
-    marks.classList.toggle("dimmed", model !== undefined && marks.dataset.model !== model);
+/** One choice serves the tables, the figures, the predictions and the comparison. */
+function chooseModel(model) {
+  chosenModel = model;
+  for (const menu of all(".models")) menu.value = model;
+  for (const place of all("[data-model]")) {
+    place.classList.toggle("chosen", place.dataset.model === model);
   }
+  for (const box of all(".examples")) {
+    const examples = all(".example", box);
+    const own = examples.find((example) => example.dataset.of === model) ?? examples.at(-1);
+    const shown = model ? own : examples[0];
+    for (const example of examples) example.classList.toggle("shown", example === shown);
+    for (const button of all(".picker button", box)) {
+      button.setAttribute("aria-pressed", button.value === shown.dataset.of);
+    }
+  }
+  const [first, second] = all("#versus select");
+  if (first && model) {
+    if (second.value === model && first.selectedIndex < second.length) {
+      second.selectedIndex = first.selectedIndex; // a model is not set against itself
+    }
+    first.value = model;
+  }
+  if (first) compare();
+  standOut(model);
+  drawShown();
+}
+
+let comparisons;
+async function compare() {
+  const section = document.querySelector("#versus");
+  comparisons ??= unpacked(section.dataset.pairs).then(JSON.parse);
+  const { models, errors, pairs } = await comparisons;
+  const [a, b] = all("select", section).map((menu) => menu.selectedIndex);
+  const table = section.querySelector("table");
+  const headers = table.tHead.rows[0].cells;
+  [headers[1].textContent, headers[2].textContent] = [models[a], models[b]];
+  const counts = { lower: 0, higher: 0, "within noise": 0, "-": 0 };
+  [...table.tBodies[0].rows].forEach((row, i) => {
+    const texts = [errors[a][i], errors[b][i], ...(pairs[b][a][i] ?? ["-", "-", "-"])];
+    texts.forEach((text, column) => (row.cells[column + 1].textContent = text));
+    row.cells[5].className = `left ${texts[4]}`;
+    counts[texts[4]] += 1;
+  });
+  const total = errors[a].length - counts["-"];
+  section.querySelector("[role=status]").textContent = total
+    ? `Of ${total} data set${total > 1 ? "s" : ""} with both, the error of ${models[a]} is lower ` +
+      `on ${counts.lower}, within noise on ${counts["within noise"]} and higher on ${counts.higher}.`
+    : "Choose two models that finished on the same data set.";
 }
 
 addEventListener("DOMContentLoaded", () => {
-  for (const button of all("th button")) button.onclick = () => sortBy(button.parentElement);
-  for (const button of all(".picker button")) button.onclick = () => pickExample(button);
-  for (const menu of all("nav select")) menu.onchange = () => (location.hash = menu.value);
-  for (const figure of all("figure")) {
-    const button = figure.appendChild(document.createElement("button"));
-    Object.assign(button, { textContent: "SVG", title: "Save this figure" });
-    button.onclick = () => saveFigure(figure);
+  for (const menu of all(".datasets")) {
+    menu.onchange = () => {
+      history.pushState(null, "", `#${menu.value}`); // setting the address would take the focus
+      showDataset();
+    };
   }
-  document.body.addEventListener("mouseover", highlight);
-  addEventListener("hashchange", showDataset);
+  for (const menu of all(".models")) menu.onchange = () => chooseModel(menu.value);
+  for (const button of all(".picker button")) button.onclick = () => chooseModel(button.value);
+  const [first, second] = all("#versus select");
+  if (first) [first.onchange, second.onchange] = [() => chooseModel(first.value), compare];
+  for (const place of all("[data-model]")) {
+    place.onmouseenter = () => standOut(place.dataset.model);
+    place.onmouseleave = () => standOut(chosenModel);
+  }
+  for (const details of all("details")) {
+    details.ontoggle = () => {
+      standOut(chosenModel);
+      drawShown();
+    };
+  }
+  addEventListener("popstate", showDataset);
   showDataset();
+  chooseModel(document.querySelector(".models")?.value ?? "");
 });

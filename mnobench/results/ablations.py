@@ -1,0 +1,104 @@
+"""The variants of a `sweep`, and each one's change from its control."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mnobench.formats.findings import Swept
+from mnobench.results.differences import described_test, difference
+from mnobench.results.layout import Entry, Table
+from mnobench.results.leaderboard import Board, Row
+from mnobench.results.store import slug
+from mnobench.results.tables import with_spread
+from mnobench.results.tasks import over_budget_notes
+from mnobench.results.text import number, setting
+
+SIZES = {"n_alpha", "n_u", "n_x", "noise"}
+"""A card's keys that `mnobench scaling` studies."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    swept: Swept
+    row: Row
+
+
+def model_sweeps(board: Board) -> dict[str, list[Variant]]:
+    """By the name of the sweep, in the order of the suite."""
+    found: dict[str, list[Variant]] = {}
+    for row in sorted(board.rows, key=lambda row: row.cells[0].position):
+        if swept := next((cell.model_sweep for cell in row.cells if cell.model_sweep), None):
+            found.setdefault(swept.name, []).append(Variant(swept, row))
+    return found
+
+
+def dataset_sweeps(boards: Sequence[Board]) -> dict[tuple[str, str], dict[str, list[Variant]]]:
+    """By the name of the sweep and its metric, and then by model. Not those of sizes alone."""
+    found: dict[tuple[str, str], dict[str, list[Variant]]] = {}
+    for board in boards:
+        swept = next((cell.dataset_sweep for cell in board.cells if cell.dataset_sweep), None)
+        if swept and swept.values.keys() - SIZES:
+            models = found.setdefault((swept.name, board.metric), {})
+            for row in sorted(board.rows, key=lambda row: row.cells[0].position):
+                models.setdefault(row.model, []).append(Variant(swept, row))
+    return found
+
+
+def model_ablations(board: Board) -> Iterator[Table]:
+    for name, variants in model_sweeps(board).items():
+        title = f"{board.dataset}: each variant of {name} against its control"
+        yield _table(f"{slug(board.dataset)}.ablation.{slug(name)}", title, {name: variants})
+
+
+def dataset_ablations(boards: Sequence[Board]) -> Iterator[Table]:
+    for (name, metric), models in dataset_sweeps(boards).items():
+        title = f"{name}: each variant of the data against its control"
+        yield _table(f"ablation.{slug(name)}.{slug(metric)}", title, models)
+
+
+def _percent(ratio: float) -> str:
+    if not 0.005 < ratio < 100:  # as a percentage, it would say nothing or be too long
+        return f"x {number(ratio)}"
+    return f"{100 * (ratio - 1):+.{int(0.9 < ratio < 1.1 or ratio < 0.1)}f}%"
+
+
+def _change(variant: Variant, controls: Sequence[Variant]) -> list[Entry | str]:
+    """Results of two runs may each have a control, and then none is the right one."""
+    found = difference(variant.row, controls[0].row) if len(controls) == 1 else None
+    if variant.swept.control or found is None:
+        return [Entry("-"), Entry("-"), "control" if variant.swept.control else "-"]
+    interval = f"{_percent(found.low)} to {_percent(found.high)}"
+    return [Entry(_percent(found.ratio)), Entry(interval), found.verdict]
+
+
+def _table(name: str, title: str, groups: dict[str, list[Variant]]) -> Table:
+    everyone = [variant for variants in groups.values() for variant in variants]
+    keys = list(dict.fromkeys(key for variant in everyone for key in variant.swept.values))
+    lines: list[list[Entry | str]] = []
+    for model, variants in groups.items():
+        controls = [variant for variant in variants if variant.swept.control]
+        for variant in sorted(variants, key=lambda variant: not variant.swept.control):
+            row, values = variant.row, variant.swept.values
+            size = "-" if row.parameters is None else f"{row.parameters:,.0f}"
+            lines.append(
+                [
+                    model,
+                    *(setting(values[key]) if key in values else "-" for key in keys),
+                    Entry(size, " !" * row.over_budget),
+                    Entry(with_spread(row) if row.ranked else row.state),
+                    *_change(variant, controls),
+                ]
+            )
+    rows = [variant.row for variant in everyone]
+    notes = [
+        "change: of the mean error over seeds, from that of the control, which has the first value "
+        "of each key. +/-: standard deviation over seeds. -: a side has no error to compare.",
+        described_test(rows),
+    ]
+    return Table(
+        name=name,
+        title=title,
+        header=["model", *keys, "params", rows[0].metric, "change", "95% interval", "error is"],
+        rows=lines,
+        keys=1 + len(keys),
+        notes=[*over_budget_notes(rows), *notes],
+    )

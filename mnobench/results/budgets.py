@@ -1,0 +1,69 @@
+"""What the models were given, in sentences for a caption and for the methods."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from mnobench.formats.records import Record
+from mnobench.results.leaderboard import Board, Row
+from mnobench.results.text import counted, listed, spanned
+from mnobench.results.variants import section
+
+
+def extent(values: Iterable[Any], noun: str) -> str:
+    """Such as "8 to 256 operators", or nothing without numbers."""
+    numbers = [value for value in values if isinstance(value, int | float)]
+    if not numbers:
+        return ""
+    ends = (f"{v:,}" if isinstance(v, int) else f"{v:,.4g}" for v in (min(numbers), max(numbers)))
+    return f"{spanned(*ends)} {noun}{'s' * (set(numbers) != {1})}"
+
+
+def seed_count(rows: Iterable[Row]) -> str:
+    return extent((len(row.cells) for row in rows), "seed")
+
+
+def data_budget(boards: Sequence[Board]) -> str:
+    cells = [cell for board in boards for cell in board.cells if cell.n_alpha is not None]
+    if not cells:
+        return ""
+    sizes = {"n_alpha": "operator", "n_u": "function", "n_x": "point"}
+    data = " x ".join(
+        filter(None, (extent((getattr(c, key) for c in cells), of) for key, of in sizes.items()))
+    )
+    noises = [cell.noise for cell in cells]
+    noise = f", with noise {spanned(f'{min(noises):g}', f'{max(noises):g}')}" * any(noises)
+    return f"Training data: {data}{noise}."
+
+
+def recipe(cell: Record) -> dict[str, Any]:
+    return section(cell.settings, "training")
+
+
+def took_steps(cell: Record) -> bool:
+    """Every record has a recipe, but a model such as a kernel machine never uses it."""
+    return bool(cell.steps or cell.history) and not cell.brought
+
+
+def training_budget(rows: Sequence[Row]) -> str:
+    cells = [cell for row in rows for cell in row.finished if not cell.brought]
+    limits: dict[str, list[Any]] = {}
+    for keys in map(recipe, filter(took_steps, cells)):
+        unit = next((unit for unit in ("seconds", "epochs") if keys.get(unit)), "steps")
+        limits.setdefault(unit.removesuffix("s"), []).append(keys.get(unit))
+    parts = []
+    if spent := listed(filter(None, (extent(v, unit) for unit, v in limits.items())), "or"):
+        parts.append(f"{spent} for models trained by gradient descent")
+    if sizes := extent((cell.parameter_budget for cell in cells), "parameter"):
+        parts.append(f"at most {sizes}{_where(cells, lambda c: c.parameter_budget is not None)}")
+    elif cells:
+        parts.append("sizes not matched")
+    trials = [cell.settings.get("trials") for cell in cells]
+    if any(isinstance(count, int) and count > 1 for count in trials):
+        parts.append(f"the best of {extent(trials, 'candidate')} on validation data")
+    return f"Budget: {'; '.join(parts)}." if parts else ""
+
+
+def _where(cells: Sequence[Record], holds: Callable[[Record], bool]) -> str:
+    models = {cell.model for cell in cells}
+    others = {cell.model for cell in cells if not holds(cell)}
+    return f" for {len(models - others)} of {counted(len(models), 'model')}" if others else ""

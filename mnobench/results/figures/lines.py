@@ -1,0 +1,139 @@
+"""Lines and dots, each tied to its name in a column at the right."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mnobench.results.figures.chart import (
+    HEIGHT,
+    WIDTH,
+    Axis,
+    Spec,
+    Style,
+    as_given,
+    layer,
+    layered,
+    shortened,
+)
+from mnobench.results.text import number, printable
+
+Point = tuple[float, float]
+
+_LINE = 13  # pixels between names
+_MOST_TICKS = 7
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    label: str
+    model: str | None = None
+    """Which choice of the page it stands out for."""
+    style: Style
+    points: Sequence[Point]
+    spans: Sequence[tuple[float, float]] = ()
+    """One for each point, where the points are measurements of their own."""
+    hollow: Sequence[bool] = ()
+    fit: Sequence[Point] = ()
+    """Drawn dashed, in place of the line through the points."""
+    dashed: bool = False
+
+
+def over_seeds(
+    label: str, style: Style, values: Mapping[Any, Sequence[float]], model: str
+) -> Curve:
+    """The mean at each place, with a bar from the least value to the greatest."""
+    values = dict(sorted(values.items()))
+    return Curve(
+        label=label,
+        model=model,
+        style=style,
+        points=[(x, sum(y / len(ys) for y in ys)) for x, ys in values.items()],
+        spans=[(min(ys), max(ys)) for ys in values.values()],
+    )
+
+
+def measured_axis(title: str, curves: Sequence[Curve], *, log: bool = True) -> Axis:
+    """With a tick at each place that was measured, if those are few."""
+    places = sorted({x for curve in curves for x, _ in curve.points})
+    axis = Axis.around(title, places, log=log)
+    return replace(axis, ticks=places) if len(places) <= _MOST_TICKS else axis
+
+
+def error_axis(title: str, curves: Sequence[Curve]) -> Axis:
+    ends = (end for curve in curves for span in curve.spans for end in span)
+    return Axis.around(title, [*(y for curve in curves for _, y in curve.points), *ends])
+
+
+def plot_curves(curves: Sequence[Curve], x: Axis, y: Axis, beneath: Sequence[Spec] = ()) -> Spec:
+    height = max(HEIGHT, _LINE * len(curves))
+    places = _apart([height * (1 - y.share(c.points[-1][1])) for c in curves], height)
+    lines: dict[bool, list[Spec]] = {False: [], True: []}
+    dots: list[Spec] = []
+    ends: list[Spec] = []
+    for index, (curve, place) in enumerate(zip(curves, places, strict=True)):
+        own = {"model": curve.model, "curve": index, **curve.style._asdict()}
+        name = printable(curve.label)
+        lines[bool(curve.fit or curve.dashed)] += [
+            own | {"x": a, "y": b, "tip": name} for a, b in curve.fit or curve.points
+        ]
+        spans = curve.spans or [(b, b) for _, b in curve.points[:1] if not curve.points[1:]]
+        for i, ((a, b), (low, high)) in enumerate(zip(curve.points, spans, strict=False)):
+            where = x.names[int(a)] if x.names else f"{a:,.6g}"
+            fill = "transparent" if curve.hollow and curve.hollow[i] else curve.style.colour
+            tip = printable(f"{name}: {y.title} {number(b)} at {x.title} {where}")
+            dots.append(own | {"x": a, "y": b, "low": low, "high": high, "fill": fill, "tip": tip})
+        a, b = curve.points[-1]
+        fill = dots[-1]["fill"] if spans and not curve.points[1:] else curve.style.colour
+        last = {"x": a, "y": b, "place": place, "fill": fill, "label": shortened(name), "tip": name}
+        ends.append(own | last)
+    at: Spec = {"x": x.channel("x"), "y": y.channel("y")}
+    colour, place_of = as_given("colour"), {"value": {"expr": "datum.place"}}
+    point = {"stroke": colour, "fill": as_given("fill"), "shape": as_given("shape")}
+    each = {"color": colour, "detail": {"field": "curve", "type": "nominal"}}
+    leader = {"type": "rule", "strokeWidth": 0.9, "strokeDash": [2, 2]}
+    names = [{"x": i, "label": shortened(name, 14)} for i, name in enumerate(x.names)]
+    return layered(
+        [
+            *beneath,
+            layer(ends, leader, **at, x2={"value": WIDTH + 12}, y2=place_of, color=colour),
+            layer(lines[False], {"type": "line", "strokeWidth": 1.6}, **at, **each),
+            layer(lines[True], {"type": "line", "strokeDash": [5, 3]}, **at, **each),
+            layer(
+                dots,
+                {"type": "rule"},
+                x=at["x"],
+                y=y.channel("low"),
+                y2={"field": "high"},
+                color=colour,
+            ),
+            layer(dots, {"type": "point", "size": 42, "strokeWidth": 1.4}, **at, **point),
+            layer(
+                ends, {"type": "point", "size": 36}, x={"value": WIDTH + 16}, y=place_of, **point
+            ),
+            layer(
+                ends,
+                {"type": "text", "align": "left"},
+                x={"value": WIDTH + 24},
+                y=place_of,
+                text={"field": "label"},
+            ),
+            layer(
+                names,
+                {"type": "text"},
+                x=at["x"],
+                y={"value": height + 14},
+                text={"field": "label"},
+            ),
+        ],
+        height,
+    )
+
+
+def _apart(heights: Sequence[float], bottom: float) -> list[float]:
+    """Heights near these, in the same order, at least a line apart and above `bottom`."""
+    order = sorted(range(len(heights)), key=heights.__getitem__)
+    moved, last = list(heights), float("-inf")
+    for place, i in enumerate(order, start=1):
+        lowest = bottom - _LINE * (len(order) - place)
+        moved[i] = last = min(max(heights[i], last + _LINE), lowest)
+    return moved

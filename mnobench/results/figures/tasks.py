@@ -1,0 +1,108 @@
+"""Error along a rollout, on other grids, and against the number of examples."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import median
+
+from mnobench.formats.findings import Course
+from mnobench.results.figures.chart import INK, Axis, Figure, Style, Styles
+from mnobench.results.figures.lines import (
+    Curve,
+    Point,
+    error_axis,
+    measured_axis,
+    over_seeds,
+    plot_curves,
+)
+from mnobench.results.figures.studies import SEEDS
+from mnobench.results.leaderboard import Board
+from mnobench.results.tasks import at_grid, grids
+
+_LARGEST_ERROR = 10  # a rollout that blows up would squeeze all others into a line
+_CORRELATED = 0.8
+
+
+def _course(courses: list[Course], field: str) -> list[Point]:
+    steps = zip(*(getattr(course, field) for course in courses), strict=False)
+    return [(courses[0].dt * step, median(values)) for step, values in enumerate(steps, start=1)]
+
+
+def rollout_figures(board: Board, styles: Styles) -> Iterator[Figure]:
+    courses = {row: [c.rollout for c in row.cells if c.rollout] for row in board.ranked}
+
+    def lines(field: str) -> list[Curve]:
+        return [
+            Curve(label=row.model, model=row.model, style=styles[row.model], points=points)
+            for row, own in courses.items()
+            if (points := _course(own, field))
+        ]
+
+    def guide(label: str, points: list[Point]) -> list[Curve]:
+        return [Curve(label=label, style=Style(INK, "stroke"), points=points, dashed=True)]
+
+    if not (curves := lines("errors")):
+        return
+    times = [time for curve in curves for time, _ in curve.points]
+    x = Axis.around("time", [0, *times], log=False, margin=0)
+    if still := _course(next(filter(None, courses.values())), "persistence"):
+        curves += guide("persistence", still)
+    errors = [error for curve in curves for _, error in curve.points]
+    top = max(_LARGEST_ERROR, _LARGEST_ERROR * min(errors))
+    y = Axis.around("relative L2 error", [min(e, top) for e in errors if e > 0])
+    yield Figure(
+        name="rollout",
+        title="Error along a rollout",
+        caption="The mean over test trajectories, and of that the median over seeds. persistence "
+        "is the error of a state that never changes."
+        + f" Errors above {top:g} run along the top."
+        * (max(errors) > top),
+        spec=plot_curves(curves, x, y),
+    )
+    if curves := lines("correlations"):
+        curves += guide(f"{_CORRELATED:g}", [(0, _CORRELATED), (max(times), _CORRELATED)])
+        values = [value for curve in curves for _, value in curve.points]
+        yield Figure(
+            name="correlation",
+            title="Correlation along a rollout",
+            caption="The mean correlation with the truth, and of that the median over seeds. The "
+            f"correlation time is when it first is below {_CORRELATED:g}.",
+            spec=plot_curves(curves, x, Axis.around("correlation", [1, *values], log=False)),
+        )
+
+
+def resolution_figure(board: Board, styles: Styles) -> Iterator[Figure]:
+    curves = []
+    for row in board.ranked:
+        if scores := {grid: found for grid in grids(board) if (found := at_grid(row, grid))}:
+            errors = {g: [each.metrics[row.metric] for each in s] for g, s in scores.items()}
+            hollow = [any(each.interpolated for each in seeds) for seeds in scores.values()]
+            curve = over_seeds(row.model, styles[row.model], errors, row.model)
+            curves.append(replace(curve, hollow=hollow))
+    if curves:
+        x = measured_axis("nodes along each axis", curves)
+        yield Figure(
+            name="resolutions",
+            title="Error against the resolution of the test",
+            caption=f"One fit is scored on every grid. {SEEDS}"
+            + " Hollow: the input was interpolated back to the sensors of training."
+            * any(any(curve.hollow) for curve in curves),
+            spec=plot_curves(curves, x, error_axis(board.metric, curves)),
+        )
+
+
+def shots_figure(board: Board, styles: Styles) -> Iterator[Figure]:
+    curves = []
+    for row in board.ranked:
+        errors: dict[int, list[float]] = {}
+        for shot in (s for cell in row.cells for s in cell.shots if row.metric in s.metrics):
+            errors.setdefault(shot.examples, []).append(shot.metrics[row.metric])
+        if errors:
+            curves.append(over_seeds(row.model, styles[row.model], errors, row.model))
+    if curves:
+        x = measured_axis("example pairs of each operator", curves, log=False)
+        yield Figure(
+            name="shots",
+            title="Error against the number of examples",
+            caption=f"One fit is scored with each number. {SEEDS}",
+            spec=plot_curves(curves, x, error_axis(board.metric, curves)),
+        )

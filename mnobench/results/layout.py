@@ -1,0 +1,151 @@
+"""A table with its title and notes, and how it is written for a terminal, Markdown and CSV."""
+
+import csv
+import io
+import textwrap
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from tabulate import simple_separated_format, tabulate
+
+from mnobench.results.text import WIDTH, markdown, printable, setting, spreadsheet, wrap
+
+_NARROWEST_LABEL, _WIDEST_COLUMN = 12, 40
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A figure that we wrote. A plain string in a table is a label, and is never typeset."""
+
+    text: str
+    mark: str = ""
+    bold: bool = False
+
+    def __str__(self) -> str:
+        return self.text + self.mark
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    name: str
+    """Part of a file name."""
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Entry | str]]
+    notes: Sequence[str] = ()
+    keys: int = 1
+    """How many columns name a row. They are repeated where a wide table is cut into parts."""
+    left: Collection[int] = ()
+    """Columns to align left, besides those that hold only labels."""
+
+    def side(self, column: int) -> str:
+        labels = all(isinstance(row[column], str) for row in self.rows)
+        return "left" if labels or column in self.left else "right"
+
+    def parts(self, widths: Sequence[float], room: float) -> list[list[int]]:
+        """The columns of each part, which are as few as fit and about equally long."""
+        keys, others = list(range(self.keys)), range(self.keys, len(self.header))
+
+        def cut(most: int) -> list[list[int]]:
+            parts = [[*keys]]
+            for column in others:
+                count = len(parts[-1]) - self.keys
+                if count and (count == most or sum(widths[i] for i in (*parts[-1], column)) > room):
+                    parts.append([*keys])
+                parts[-1].append(column)
+            return parts
+
+        fewest = cut(len(others))
+        return min(cut(-(-len(others) // len(fewest))), fewest, key=len)
+
+
+def _plain(entry: Entry | str) -> str:
+    if isinstance(entry, Entry) and entry.bold:
+        return f"[{entry.text}]{entry.mark}"
+    return printable(str(entry))
+
+
+def _lines(cells: Sequence[tuple[str, int]]) -> list[tuple[str, ...]]:
+    """One row, with each text wrapped to its width."""
+    wrapped = (textwrap.wrap(text, width) or [""] for text, width in cells)
+    return list(zip_longest(*wrapped, fillvalue=""))
+
+
+def as_text(table: Table) -> str:
+    """Within `WIDTH` columns. What is bold elsewhere stands in brackets."""
+    # The header goes in as a row, since tabulate pads a real one beyond the width we have.
+    rows = [[*map(_plain, row)] for row in (table.header, *table.rows)]
+    label = table.keys - 1  # it gets the room that the other columns leave
+    widths = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [w if i == label else min(w, _WIDEST_COLUMN) for i, w in enumerate(widths)]
+    least = min(widths[label], _NARROWEST_LABEL)
+    if sum(widths) - widths[label] + least + len(widths) - 1 <= WIDTH:
+        parts = [list(range(len(widths)))]
+    else:
+        parts = table.parts([min(width, _WIDEST_COLUMN) + 2 for width in widths], WIDTH + 2)
+    blocks = []
+    for part in parts:
+        gap = 2 if sum(widths[i] + 2 for i in part) - 2 <= WIDTH else 1
+        room = max(least, WIDTH - sum(widths[i] + gap for i in part if i != label))
+
+        header_lines, *lines = (
+            _lines([(row[i], room if i == label else widths[i]) for i in part]) for row in rows
+        )
+        text = tabulate(
+            [*header_lines, *(line for row in lines for line in row)],
+            tablefmt=simple_separated_format(" " * gap),
+            colalign=[*map(table.side, part)],
+            disable_numparse=True,
+        ).splitlines()
+        text.insert(len(header_lines), "-" * max(map(len, text)))
+        blocks.append("\n".join(text))
+    return "\n".join([wrap(table.title), "\n\n".join(blocks), *map(wrap, table.notes)])
+
+
+def _marked_down(entry: Entry | str) -> str:
+    if isinstance(entry, Entry) and entry.bold:
+        return f"**{markdown(entry.text)}** {markdown(entry.mark.strip())}".rstrip()
+    return markdown(str(entry))
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {markdown(line)}" for line in lines)
+
+
+def as_markdown(table: Table) -> str:
+    body = tabulate(
+        [[*map(_marked_down, row)] for row in table.rows],
+        [*map(markdown, table.header)],
+        "pipe",
+        colalign=[*map(table.side, range(len(table.header)))],
+        disable_numparse=True,
+    )
+    return "\n\n".join(filter(None, [f"### {markdown(table.title)}", body, bullets(table.notes)]))
+
+
+def as_csv(table: Table) -> str:
+    """The entries as they are shown."""
+
+    def value(entry: Entry | str) -> Entry | str:
+        return "" if entry == Entry("-") else entry
+
+    return _csv([table.header, *([*map(value, row)] for row in table.rows)])
+
+
+def rows_as_csv(rows: Sequence[dict[str, Any]], names: Sequence[str] = ()) -> str:
+    """`names` are the first columns. Lists and mappings are written as JSON."""
+
+    def value(found: Any) -> Any:
+        return (setting(found) if found else None) if isinstance(found, list | dict) else found
+
+    names = list(dict.fromkeys([*names, *(name for row in rows for name in row)]))
+    return _csv([names, *([value(row.get(name)) for name in names] for row in rows)])
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([spreadsheet(v) if isinstance(v, str) else v for v in row] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,127 @@
+"""What the page says of each bound, beside its figures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mnobench.formats.records import BoundRecord
+from mnobench.results.bound_tables import by_bound, term_value
+from mnobench.results.bound_words import claim, findings, meaning
+from mnobench.results.layout import Entry, Table
+from mnobench.results.leaderboard import Board
+from mnobench.results.page.words import summary
+from mnobench.results.store import slug
+from mnobench.results.text import counted, listed, number, upper_limit
+from mnobench.results.verdict import is_contradicted
+
+
+@dataclass(frozen=True)
+class Account:
+    """One bound on one data set."""
+
+    board: Board
+    name: str
+    bounds: dict[str, BoundRecord]
+    """By model, each from its worst seed."""
+
+    @property
+    def gist(self) -> str:
+        bounds = self.bounds.values()
+        counts = {
+            "vacuous": sum(bool(bound.vacuous) for bound in bounds),
+            "contradicted": sum(map(is_contradicted, bounds)),
+        }
+        kinds = listed((bound.kind or "bound" for bound in bounds), "or")
+        said = (f"{word} for {count}" for word, count in counts.items() if count)
+        return ", ".join([f"{kinds} for {counted(len(bounds), 'model')}", *said])
+
+    @property
+    def origin(self) -> str:
+        root, _, form = self.name.partition(":")
+        sources = listed(bound.source for bound in self.bounds.values() if bound.source)
+        if form:
+            return f"Another result of the bound {root}."
+        said = summary("bound", root)
+        return said if sources in said else f"{said} Source: {sources}."
+
+    def _shared(self, texts: dict[str, list[str]]) -> Iterator[str]:
+        """Each text once, with its models unless it holds for all."""
+        models: dict[str, list[str]] = {}
+        for model, own in texts.items():
+            for text in own:
+                models.setdefault(text, []).append(model)
+        for text, names in models.items():
+            yield text if len(names) == len(self.bounds) else f"{text} ({listed(names)})"
+
+    @property
+    def claims(self) -> list[str]:
+        return [*self._shared({m: [claim(b)] for m, b in self.bounds.items()})]
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [*self._shared({m: b.assumptions for m, b in self.bounds.items()})]
+
+    @property
+    def findings(self) -> dict[str, str]:
+        return {model: " ".join(findings(bound)) for model, bound in self.bounds.items()}
+
+    @property
+    def _stem(self) -> str:
+        return f"{slug(self.board.dataset)}.bound.{slug(self.name)}"
+
+    def coverage(self) -> Iterator[Table]:
+        """Of a band."""
+        bands = {m: b for m, b in self.bounds.items() if b.quantity == "miss"}
+        if bands:
+            yield Table(
+                name=f"{self._stem}.coverage",
+                title=f"{self.board.dataset}: how often {self.name} holds the truth",
+                header=["model", "promised", "on the test", "standard error"],
+                rows=[
+                    [
+                        model,
+                        _percent(1 - 10 ** min(bound.log10_value or 0, 0)),
+                        _percent(None if bound.measured is None else 1 - bound.measured),
+                        _percent(bound.measured_stderr, 2),
+                    ]
+                    for model, bound in bands.items()
+                ],
+            )
+
+    @property
+    def terms(self) -> Table:
+        bounds = self.bounds.values()
+        meanings = {term: meaning(bound, term) for bound in bounds for term in bound.terms}
+        rows: list[list[Entry | str]] = [
+            ["value", *(Entry(upper_limit(bound.log10_value)) for bound in bounds), "the bound"],
+            [
+                "measured",
+                *(Entry(number(b.measured)) for b in bounds),
+                "what it bounds, as measured",
+            ],
+            [
+                "+/-",
+                *(Entry(number(bound.measured_stderr)) for bound in bounds),
+                "the standard error of that",
+            ],
+        ]
+        for term, words in meanings.items():
+            values = (term_value(b.terms[term]) if term in b.terms else "-" for b in bounds)
+            rows.append([term, *map(Entry, values), words])
+        return Table(
+            name=f"{self._stem}.terms",
+            title=f"{self.board.dataset}: the terms of {self.name}",
+            header=["term", "meaning", *self.bounds],
+            rows=[[name, words, *values] for name, *values, words in rows],
+        )
+
+
+def _percent(share: float | None, digits: int = 4) -> Entry:
+    return Entry("-" if share is None else f"{100 * share:.{digits}g}%")
+
+
+def accounts(board: Board) -> list[Account]:
+    """Each bound is followed by its other forms."""
+    groups = by_bound(board)
+    roots = list(dict.fromkeys(name.partition(":")[0] for name in groups))
+    names = sorted(groups, key=lambda name: (roots.index(name.partition(":")[0]), ":" in name))
+    return [Account(board, name, groups[name]) for name in names]

@@ -1,0 +1,91 @@
+"""What the page's words mean, and what its models, data sets and bounds are."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import yaml
+
+from mnobench.errors import InputError
+from mnobench.registry import Entry, Registry
+from mnobench.results.citations import PAPERS
+from mnobench.results.leaderboard import Board, Row
+from mnobench.results.variants import section
+
+_WORDS = {
+    "operator": "one member of the family, such as an equation with given coefficients. It maps "
+    "an input function u to a solution.",
+    "alpha": "what tells one operator from another, such as its coefficients.",
+    "seed": "one draw of the training data and of the initial weights.",
+    "rel_l2": "the norm of the error over that of the truth, averaged over the test functions. "
+    "0.01 is 1%.",
+    "mse": "the mean squared error.",
+    "clipped_rel_l2": "the relative L2 error of each function, capped at 1.",
+    "clipped_mse": "the mean squared error, for outputs within known limits.",
+    "n_alpha": "the number of training operators.",
+    "n_u": "the number of input functions for each operator.",
+    "n_x": "the number of points at which each solution is known.",
+    "holdout": "the bound from further samples that training never saw.",
+    "vacuous": "of a bound: no better than what holds without any proof.",
+    **{tag: str(work) for tag, work in PAPERS.items()},
+}
+
+
+def words_in(markup: str) -> dict[str, str]:
+    """The meaning of each of our words that a part of the page uses."""
+    text = re.sub("<[^>]*>", " ", markup)
+    return {
+        word: meaning
+        for word, meaning in _WORDS.items()
+        if word in text and re.search(rf"(?<!\w){re.escape(word)}s?(?!\w)", text)
+    }
+
+
+@cache
+def _registry() -> Registry:
+    return Registry.installed()
+
+
+def _entry(kind: str, name: str) -> Entry | None:
+    try:
+        return _registry().find(kind, name) if _registry().has(kind, name) else None
+    except InputError:  # two packages offer it
+        return None
+
+
+def summary(kind: str, name: str) -> str:
+    entry = _entry(kind, name)
+    return entry.summary if entry else ""
+
+
+def about_model(row: Row) -> str:
+    cell = row.cells[0]
+    if row.brought:
+        return "Trained outside the benchmark."
+    own = f"The architecture {cell.architecture}." if cell.architecture else ""
+    said = summary("architecture", cell.architecture)
+    if not said:
+        return own or "Its record does not name its architecture."
+    return said if row.model == cell.architecture else f"A variant of {cell.architecture}. {said}"
+
+
+def about_dataset(board: Board) -> str:
+    """A card's summary only if the card was run as it is installed, and else the family's."""
+    cell, entry = board.cells[0], _entry("dataset", board.dataset)
+    with suppress(OSError, ValueError, yaml.YAMLError):
+        card = yaml.safe_load(entry.file.read_text("utf-8-sig")) if entry and entry.file else None
+        said = card.pop("summary", "") if isinstance(card, dict) else ""
+        if card and said and all(_agree(card, section(cell.settings, "dataset"))):
+            return str(said)
+    family = f"From the family {cell.family}." if cell.family else ""
+    return " ".join(filter(None, [family, summary("family", cell.family)]))
+
+
+def _agree(card: dict[str, Any], used: dict[str, Any]) -> Iterator[bool]:
+    for key, value in card.items():
+        if isinstance(value, dict):
+            yield from _agree(value, section(used, key))
+        else:
+            yield value == used.get(key)

@@ -1,0 +1,200 @@
+"""The table that a paper needs: models by data sets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from mnobench.errors import InputError
+from mnobench.formats.records import Record
+from mnobench.registry import suggest
+from mnobench.results.budgets import data_budget, seed_count, training_budget
+from mnobench.results.differences import TIE, Difference, described_test, difference, leaders
+from mnobench.results.frame import scores
+from mnobench.results.layout import Entry, Table
+from mnobench.results.leaderboard import Board, Row, in_suite_order, make_boards
+from mnobench.results.tables import BROUGHT, with_spread
+from mnobench.results.tasks import INTERPOLATED, over_budget_notes, task_notes
+from mnobench.results.text import listed
+
+_MARKS = {"lower": " <", "higher": " >"}
+
+
+@dataclass(frozen=True)
+class Pivot:
+    boards: Sequence[Board]
+    """A column each: one data set in one metric."""
+    against: str | None = None
+
+    @cached_property
+    def models(self) -> list[str]:
+        return in_suite_order(self.boards)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(board.metric for board in self.boards))
+
+    @cached_property
+    def leaders(self) -> list[list[str]]:
+        """For each board. A model without a rival leads nothing."""
+        return [[row.model for row in leaders(b)] if b.ranked[1:] else [] for b in self.boards]
+
+    @cached_property
+    def mean_ranks(self) -> dict[str, dict[str, float]]:
+        """By metric, among the models that are ranked on every data set, of two or more."""
+        found = {}
+        for metric in self.metrics:
+            boards = [board for board in self.boards if board.metric == metric and board.ranked]
+            errors = [{row.model: row.error or 0 for row in board.ranked} for board in boards]
+            models = [model for model in self.models if all(model in each for each in errors)]
+            if models[1:] and boards[1:]:
+                found[metric] = {
+                    model: fmean(_rank(each[model], [each[m] for m in models]) for each in errors)
+                    for model in models
+                }
+        return found
+
+    def figures(self) -> Iterator[dict[str, Any]]:
+        """For programs: one for each model on each board, in full precision."""
+        for board, best in zip(self.boards, self.leaders, strict=True):
+            for row in board.rows:
+                versus = self._versus(board, row)
+                yield {
+                    "model": row.model,
+                    "dataset": board.dataset,
+                    "metric": board.metric,
+                    "status": "ok" if row.ranked else row.state,
+                    "seeds": len(row.finished),
+                    "mean": row.error if row.ranked else None,
+                    "sd": row.spread if row.ranked and row.cells[1:] else None,
+                    "best": row.model in best,
+                    "mean_rank": self.mean_ranks.get(board.metric, {}).get(row.model),
+                    "over_budget": row.over_budget,
+                    "brought": row.brought,
+                    "interpolated": _interpolated(row),
+                    **({"against": self.against} if self.against else {}),
+                    **(vars(versus) | {"verdict": versus.verdict} if versus else {}),
+                }
+
+    def _versus(self, board: Board, row: Row) -> Difference | None:
+        base = next((other for other in board.rows if other.model == self.against), None)
+        return difference(row, base) if base and base is not row else None
+
+    def entries(self, index: int) -> dict[str, Entry]:
+        """One column, by model."""
+        board, found = self.boards[index], {}
+        for row in board.rows:
+            if not row.ranked:
+                lost = f" {len(row.cells) - len(row.finished)} of {len(row.cells)}"
+                absent = all(cell.status == "ok" for cell in row.cells)
+                found[row.model] = Entry("-" if absent else row.state + lost * bool(row.finished))
+                continue
+            versus = self._versus(board, row)
+            mark = INTERPOLATED * _interpolated(row) + " !" * row.over_budget
+            mark += _MARKS.get(versus.verdict if versus else TIE, "")
+            bold = row.model in self.leaders[index]
+            found[row.model] = Entry(with_spread(row), mark, bold)
+        return {model: found.get(model, Entry("-")) for model in self.models}
+
+    def rank_entries(self, metric: str) -> dict[str, Entry]:
+        ranks = self.mean_ranks[metric]
+        return {m: Entry(f"{ranks[m]:.2f}" if m in ranks else "-") for m in self.models}
+
+    def named(self, name: str, metric: str) -> str:
+        return f"{name} ({metric})" if self.metrics[1:] else name
+
+    def table(self, emphasis: str = "Bold") -> Table:
+        """`emphasis` is what the format calls a bold entry."""
+        header = [self.named(board.dataset, board.metric) for board in self.boards]
+        header += [self.named("mean rank", metric) for metric in self.mean_ranks]
+        columns = [
+            *map(self.entries, range(len(self.boards))),
+            *map(self.rank_entries, self.mean_ranks),
+        ]
+        brought = {row.model for row in self._rows if row.brought}
+        return Table(
+            name="pivot",
+            title=self.caption(emphasis),
+            header=["model", *header],
+            rows=[[m + "*" * (m in brought), *(c[m] for c in columns)] for m in self.models],
+            notes=list(self.notes()),
+        )
+
+    @property
+    def _rows(self) -> list[Row]:
+        return [row for board in self.boards for row in board.rows]
+
+    def caption(self, emphasis: str) -> str:
+        rows = self._rows
+        several = any(row.cells[1:] for row in rows)
+        seeds = seed_count(rows)
+        over = f"the mean +/- standard deviation over {seeds}" if several else f"from {seeds}"
+        sentences = [
+            f"Test {listed(self.metrics)}, {over}; lower is better.",
+            data_budget(self.boards),
+            training_budget(rows),
+        ]
+        if any(self.leaders):
+            sentences.append(f"{emphasis}: the least error, and those within noise of it.")
+        if self.against:
+            sentences.append(f"< and >: lower and higher than {self.against}, beyond noise.")
+        if any(self.leaders):
+            sentences.append(described_test(rows))
+        return " ".join(filter(None, sentences))
+
+    def notes(self) -> Iterator[str]:
+        rows = self._rows
+        if self.mean_ranks:
+            yield (
+                "mean rank: a model's place by mean error, averaged over the data sets, among the "
+                "models that finished on all of them."
+            )
+        entries = [e.text for i in range(len(self.boards)) for e in self.entries(i).values()]
+        if "-" in entries:
+            yield "-: the model was not run on that data set, or has no figure in that metric."
+        if any(cell.status != "ok" for row in rows for cell in row.cells):
+            yield "A model that lost a seed has no figure, since the other seeds would flatter it."
+        if any(map(_interpolated, rows)):
+            yield f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
+        if brought := [row.model for row in rows if row.brought]:
+            yield f"* {listed(brought)}: {BROUGHT}"
+        yield from over_budget_notes(rows)
+        yield from self._remarks()
+
+    def _remarks(self) -> Iterator[str]:
+        """What a reader of the leaderboards would have been told."""
+        places: dict[str, dict[str, None]] = {}
+        for board in self.boards:
+            for row in board.rows:
+                said = [remark for cell in row.cells for remark in cell.remarks]
+                for note in (*task_notes(row, routine=False), *said):
+                    places.setdefault(note, {})[f"{row.model} on {board.dataset}"] = None
+        for note, (*where,) in places.items():
+            more = f" and {len(where) - 3} more" if where[4:] else ""
+            yield f"{', '.join(where[:3] if more else where)}{more}: {note}"
+
+
+def _rank(value: float, values: Sequence[float]) -> float:
+    """Equal values share their places."""
+    return sum(other < value for other in values) + (values.count(value) + 1) / 2
+
+
+def _interpolated(row: Row) -> bool:
+    grid = row.metric.rpartition("@")[2]
+    scored = (each for cell in row.cells for each in cell.resolutions)
+    return any(each.interpolated and str(each.grid) == grid for each in scored)
+
+
+def make_pivot(
+    records: Sequence[Record], metrics: Sequence[str] = (), against: str | None = None
+) -> Pivot:
+    """Without `metrics`, each data set is shown in the metric that ranks it."""
+    records = [record.model_copy(update={"metrics": scores(record)}) for record in records]
+    by_metric = [make_boards(records, metric) for metric in [*dict.fromkeys(metrics)] or [""]]
+    boards = [board for same_data in zip(*by_metric, strict=True) for board in same_data]
+    pivot = Pivot(boards, against)
+    if against is not None and against not in pivot.models:
+        hint = suggest(against, pivot.models) or f" There are: {', '.join(pivot.models)}."
+        raise InputError(f'--against: no model in the results is named "{against}".{hint}')
+    return pivot

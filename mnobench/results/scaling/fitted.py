@@ -1,0 +1,71 @@
+"""The sweeps of sizes that a report shows, each with its law if `mnobench scaling` trusts it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from mnobench.errors import NotApplicable
+from mnobench.results.compare.statistics import MIN_SEEDS
+from mnobench.results.layout import Entry, Table
+from mnobench.results.leaderboard import Board
+from mnobench.results.text import number
+
+if TYPE_CHECKING:
+    from mnobench.results.scaling.law import Law
+    from mnobench.results.scaling.sweeps import Sweep
+
+
+@dataclass(frozen=True)
+class Fitted:
+    sweep: Sweep
+    keys: Sequence[str]
+    """The sizes that it varies."""
+    law: Law | None
+
+
+def fitted_sweeps(boards: Sequence[Board]) -> list[Fitted]:
+    cells = [c for b in boards for c in b.cells if isinstance(c.settings.get("dataset"), dict)]
+    designs = {(c.family, c.n_alpha, c.n_u, c.n_x, c.noise) for c in cells if c.n_alpha}
+    if len(designs) == len({family for family, *_ in designs}):
+        return []  # nothing is swept, so SciPy's optimisers need not load
+    from mnobench.results.scaling.law import swept
+    from mnobench.results.scaling.sweeps import POWERS, find_sweeps
+
+    def trusted(sweep: Sweep) -> Law | None:
+        try:
+            law = sweep.fit() if sweep.metric in POWERS else None
+        except NotApplicable:
+            return None
+        return None if law is None or law.doubt else law
+
+    sweeps = find_sweeps(cells, boards[0].metric)
+    return [Fitted(sweep, swept(list(sweep.cells)), trusted(sweep)) for sweep in sweeps]
+
+
+def law_table(fits: Sequence[Fitted]) -> Iterator[Table]:
+    lines: list[list[Entry | str]] = []
+    for fit in fits:
+        for term in fit.law.terms if fit.law else ():
+            found = fit.law and fit.law.exponent(term)
+            figures = ["undetermined", "-"]
+            if found:
+                figures = [number(found.value), f"{number(found.low)} to {number(found.high)}"]
+            names = [fit.sweep.dataset, fit.sweep.model, term.name, " x ".join(term.sizes)]
+            lines.append([*names, *map(Entry, figures)])
+    if lines:
+        metric = fits[0].sweep.metric
+        yield Table(
+            name="scaling.exponents",
+            title="The exponents of the fitted laws",
+            header=["data set", "model", "term", "size", "exponent", "95% interval"],
+            rows=lines,
+            notes=[
+                f"{metric if metric == 'mse' else f'The square of {metric}'} is fitted as a floor "
+                "plus these terms, each a constant times size^-exponent. The term for noise also "
+                "grows with its square. undetermined: the sweep cannot tell the exponent from 0.",
+                *[f"With fewer than {MIN_SEEDS} seeds, the intervals may be too narrow."]
+                * any(fit.law and fit.sweep.seeds < MIN_SEEDS for fit in fits),
+            ],
+        )

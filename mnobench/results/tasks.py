@@ -1,0 +1,112 @@
+"""What a leaderboard says of rollouts, other resolutions, parents and parameter budgets."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from mnobench.formats.findings import Course, Parent, Resolution
+from mnobench.formats.records import Record
+from mnobench.results.layout import Entry
+from mnobench.results.leaderboard import Board, Row, is_over_budget
+from mnobench.results.text import counted, listed, number, spanned
+
+INTERPOLATED = "~"
+
+
+def grids(board: Board) -> list[int]:
+    scores = (each for cell in board.cells for each in cell.resolutions)
+    return sorted({each.grid for each in scores if board.metric in each.metrics})
+
+
+def at_grid(row: Row, grid: int) -> list[Resolution]:
+    """One for each finished seed, or none: a mean over fewer seeds would not match the others."""
+    found = [
+        each
+        for cell in row.finished
+        for each in cell.resolutions
+        if each.grid == grid and row.metric in each.metrics
+    ]
+    return found if len(found) == len(row.finished) else []
+
+
+def grid_entry(row: Row, grid: int) -> Entry:
+    if not (scores := at_grid(row, grid)):
+        return Entry("-")
+    mean = sum(each.metrics[row.metric] / len(scores) for each in scores)
+    return Entry(number(mean), INTERPOLATED * any(each.interpolated for each in scores))
+
+
+def over_budget_notes(rows: Iterable[Row]) -> Iterator[str]:
+    cells: dict[str, list[Record]] = {}
+    for row in rows:
+        cells.setdefault(row.model, []).extend(filter(is_over_budget, row.cells))
+    for model, over in cells.items():
+        if over:
+            cell = max(over, key=lambda cell: cell.parameters or 0)
+            most = "up to " * (len({cell.parameters for cell in over}) > 1)
+            yield (
+                f"! {model}: {most}{counted(cell.parameters, 'parameter')}, over the budget of "
+                f"{cell.parameter_budget:,}"
+            )
+
+
+def task_notes(row: Row, *, routine: bool = True) -> Iterator[str]:
+    """Without `routine`, rollouts are described only if some blew up."""
+    courses = [cell.rollout for cell in row.cells if cell.rollout]
+    if courses and (routine or any(blown_up(course)[0] for course in courses)):
+        yield f"{_correlation(courses)}; {_blow_ups(courses)}"
+    if parents := [cell.parent for cell in row.cells if cell.parent]:
+        yield _start(parents)
+
+
+def _correlation(courses: Sequence[Course]) -> str:
+    times = [c.correlation_time for c in courses if c.correlation_time is not None]
+    end = f"correlated to the end, at t = {min(c.dt * len(c.errors) for c in courses):.4g}"
+    if not times:
+        return end
+    said = "correlation time " + spanned(f"{min(times):.4g}", f"{max(times):.4g}")
+    if len(times) < len(courses):
+        return f"{said} on {len(times)} of {len(courses)} seeds, and otherwise {end}"
+    return said + " over the seeds" * (min(times) != max(times))
+
+
+def blown_up(course: Course) -> tuple[int, int | None]:
+    """How many trajectories, and the first step at which one did."""
+    steps = [step for step, count in course.blow_ups.items() if count]
+    return sum(course.blow_ups.values()), min(steps, default=None)
+
+
+def _blow_ups(courses: Sequence[Course]) -> str:
+    counts, steps = zip(*map(blown_up, courses), strict=True)
+    if not sum(counts):
+        return "no rollout blew up"
+    total = counted(sum(course.trajectories for course in courses), "rollout")
+    seeds = f" ({len(courses)} seeds together)" if courses[1:] else ""
+    first = min(step for step in steps if step is not None)
+    return f"{sum(counts):,} of {total} blew up{seeds}, the first at step {first:,}"
+
+
+def _start(parents: Sequence[Parent]) -> str:
+    units = {
+        "functions": "{:,.0f} functions",
+        "steps": "{:,.0f} steps",
+        "fit_seconds": "{:,.1f} s to fit",
+    }
+    costs = []
+    for field, text in units.items():
+        if None not in (values := [getattr(parent, field) for parent in parents]):
+            costs.append(text.format(sum(value / len(values) for value in values)))
+    took = f"which took {listed(costs)}" if costs else "whose cost is not known"
+    names = listed(parent.name for parent in parents)
+    return f"started from {names}, {took}. The table counts only what came after"
+
+
+def task_legend(boards: Sequence[Board]) -> Iterator[str]:
+    cells = [cell for board in boards for cell in board.cells]
+    if names := [f"{board.metric}@N" for board in boards if grids(board)]:
+        yield f"{listed(names)}: the error of the same fit on a grid of N nodes along each axis."
+        if any(each.interpolated for cell in cells for each in cell.resolutions):
+            yield f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
+    if any(cell.rollout for cell in cells):
+        yield (
+            "rollout: the geometric mean over the steps of each step's mean relative L2 error. "
+            "correlation time: when the mean correlation with the truth first is below 0.8."
+        )

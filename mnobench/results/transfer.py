@@ -1,0 +1,118 @@
+"""How many samples a model saves by starting from a parent."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mnobench.results.layout import Entry, Table
+from mnobench.results.leaderboard import Board, Row
+from mnobench.results.store import slug
+from mnobench.results.tasks import task_notes
+from mnobench.results.text import number
+from mnobench.results.variants import section
+
+_MAY_DIFFER = ("n_alpha", "n_holdout", "published", "training", "sweep")
+
+Curve = dict[int, Row]
+"""By the number of training functions, rising."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer:
+    """A model with a parent and one of its architecture without, over a sweep of `n_alpha`."""
+
+    dataset: str
+    tuned: Curve
+    scratch: Curve
+
+    @property
+    def rows(self) -> tuple[Row, Row]:
+        return next(iter(self.tuned.values())), next(iter(self.scratch.values()))
+
+    @property
+    def name(self) -> str:
+        return ".".join(["transfer", *map(slug, (self.dataset, *(r.model for r in self.rows)))])
+
+
+def transfers(boards: Sequence[Board]) -> Iterator[Transfer]:
+    sweeps: dict[str, list[Board]] = {}
+    for board in boards:
+        if cell := next((cell for cell in board.cells if cell.n_alpha and cell.n_u), None):
+            card = section(cell.settings, "dataset")
+            card = {key: value for key, value in card.items() if key not in _MAY_DIFFER}
+            code = section(cell.provenance, "sources").get("family")
+            same = [cell.family, code, card, cell.n_u, cell.provenance.get("files"), board.metric]
+            sweeps.setdefault(json.dumps(same, sort_keys=True), []).append(board)
+    for sweep in sweeps.values():
+        curves = _curves(sweep)
+        swept = sweep[0].cells[0].dataset_sweep
+        alone = swept and list(swept.values) == ["n_alpha"]
+        name = swept.name if swept and alone else _without_size(sweep[0].dataset)
+        for tuned, scratch in itertools.permutations(curves, 2):
+            first, second = (next(iter(curve.values())).cells[0] for curve in (tuned, scratch))
+            alike = first.architecture == second.architecture and len(scratch) > 1
+            if alike and first.parent and not second.parent:
+                yield Transfer(dataset=name, tuned=tuned, scratch=scratch)
+
+
+def _without_size(label: str) -> str:
+    name, bracket, point = label.rpartition("[")
+    rest = [item for item in point.removesuffix("]").split(",") if not item.startswith("n_alpha=")]
+    return label if not bracket else f"{name}[{','.join(rest)}]" if rest else name
+
+
+def _curves(sweep: Sequence[Board]) -> list[Curve]:
+    curves: dict[str, Curve] = {}
+    for row in (row for board in sweep for row in board.ranked if not row.brought):
+        cell = row.cells[0]
+        if cell.n_alpha and cell.n_u and (row.error or 0) > 0:
+            curves.setdefault(row.model, {})[cell.n_alpha * cell.n_u] = row
+    return [dict(sorted(curve.items())) for curve in curves.values()]
+
+
+def samples_needed(errors: dict[int, float], target: float) -> float | None:
+    """Where errors by rising size first fall to the target, along straight lines on log axes.
+
+    None outside the sizes: if the first error is below the target, or none reaches it.
+    """
+    (size, error), *_ = errors.items()
+    if error <= target:
+        return size if error == target else None
+    for (n0, e0), (n1, e1) in itertools.pairwise(errors.items()):
+        if e1 <= target:
+            logs = [math.log(value) for value in (e0, target, e1)]
+            return n0 * (n1 / n0) ** ((logs[0] - logs[1]) / (logs[0] - logs[2] or 1))
+    return None
+
+
+def transfer_tables(boards: Sequence[Board]) -> Iterator[Table]:
+    for transfer in transfers(boards):
+        tuned, scratch = transfer.rows
+        errors = {size: row.error or 0 for size, row in transfer.scratch.items()}
+        lines: list[list[Entry | str]] = []
+        for size, row in transfer.tuned.items():
+            error, smallest = row.error or 0, min(errors)
+            if (needed := samples_needed(errors, error)) is not None:
+                saving = [f"{needed:,.0f}", f"{round(needed - size):,}"]
+            elif errors[smallest] < error:
+                saving = [f"at most {smallest:,}", "-"]
+            else:
+                saving = [f"more than {max(errors):,}", "-"]
+            texts = [f"{size:,}", number(error), number(errors.get(size)), *saving]
+            lines.append([*map(Entry, texts)])
+        yield Table(
+            name=transfer.name,
+            title=f"{transfer.dataset}: the samples that {tuned.model} saves over {scratch.model}",
+            header=["new functions", "with parent", "from scratch", "scratch needs", "saved"],
+            rows=lines,
+            notes=[
+                f"with parent, from scratch: the mean {tuned.metric} over seeds of {tuned.model} "
+                f"and of {scratch.model}.",
+                "scratch needs: the functions with which it first is as good, interpolated on "
+                "log-log axes and never extrapolated. saved: that, less the new functions. It has "
+                "no test against noise, and does not count the parent's own samples.",
+                *(f"{tuned.model}: {note}" for note in [*task_notes(tuned)][-1:]),
+            ],
+        )

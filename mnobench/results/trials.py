@@ -1,0 +1,45 @@
+"""The candidates of each search."""
+
+from collections.abc import Iterator
+
+from mnobench.results.frame import trial_rows
+from mnobench.results.layout import Entry, Table
+from mnobench.results.leaderboard import Board
+from mnobench.results.store import slug
+from mnobench.results.text import number, setting
+
+
+def trial_tables(board: Board) -> Iterator[Table]:
+    """One for each model that searched, with the settings that differ between its candidates."""
+    for row in board.rows:
+        trials = [(cell.seed, trial) for cell in row.cells for trial in trial_rows(cell)]
+        keys = [
+            key
+            for key in dict.fromkeys(key for _, trial in trials for key in trial if "." in key)
+            if len({setting(trial.get(key)) for _, trial in trials}) > 1
+        ]
+        lines: list[list[Entry | str]] = [
+            [
+                Entry(str(seed)),
+                Entry(str(trial["trial"])),
+                *(setting(trial[key]) if key in trial else "default" for key in keys),
+                Entry(number(trial["validation"])),
+                Entry("-" if trial["seconds"] is None else f"{trial['seconds']:.1f}"),
+                "chosen" if trial["chosen"] else trial["status"],
+            ]
+            for seed, trial in trials
+        ]
+        reasons = [
+            f"seed {seed}, trial {trial['trial']}: {trial['reason']}"
+            for seed, trial in trials
+            if trial["reason"]
+        ]
+        if lines:
+            yield Table(
+                name=f"{slug(board.dataset)}.trials.{slug(row.model)}",
+                title=f"{board.dataset}: the search of {row.model}",
+                header=["seed", "trial", *keys, "validation", "fit s", "outcome"],
+                rows=lines,
+                keys=2,
+                notes=[*reasons, "validation: the error on validation data, which alone chooses."],
+            )
