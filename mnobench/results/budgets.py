@@ -1,6 +1,6 @@
 """What the models were given, in sentences for a caption and for the methods."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mnobench.formats.records import Record
@@ -54,7 +54,10 @@ def training_budget(rows: Sequence[Row]) -> str:
     if spent := listed(filter(None, (extent(v, unit) for unit, v in limits.items())), "or"):
         parts.append(f"{spent} for models trained by gradient descent")
     if sizes := extent((cell.parameter_budget for cell in cells), "parameter"):
-        parts.append(f"at most {sizes}{_where(cells, lambda c: c.parameter_budget is not None)}")
+        over = listed(row.model for row in rows if row.over_budget)
+        parts.append(
+            f"at most {sizes}{_share_with_budget(cells)}" + f", exceeded by {over}" * bool(over)
+        )
     elif cells:
         parts.append("sizes not matched")
     trials = [cell.settings.get("trials") for cell in cells]
@@ -63,7 +66,7 @@ def training_budget(rows: Sequence[Row]) -> str:
     return f"Budget: {'; '.join(parts)}." if parts else ""
 
 
-def _where(cells: Sequence[Record], holds: Callable[[Record], bool]) -> str:
+def _share_with_budget(cells: Sequence[Record]) -> str:
     models = {cell.model for cell in cells}
-    others = {cell.model for cell in cells if not holds(cell)}
+    others = {cell.model for cell in cells if cell.parameter_budget is None}
     return f" for {len(models - others)} of {counted(len(models), 'model')}" if others else ""

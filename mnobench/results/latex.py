@@ -10,6 +10,7 @@ from mnobench.results.text import latex
 # What an `article` of 10 pt holds in \footnotesize: points across, and rows down.
 _TEXT_WIDTH, _MOST_ROWS = 345, 50
 _PADDING = 5
+_SIZES = {"footnotesize": 1.0, "scriptsize": 0.9}  # with the width of their letters
 _LONGEST_LABEL = 130
 _NOTE_LINE = 90  # letters
 
@@ -27,7 +28,8 @@ def _entry(entry: Entry | str) -> str:
     text = re.sub(r"([\d.]+)e\+?(-?)0*(\d+)", r"\1$\\times10^{\2\3}$", text)
     text = "--" if text == "-" else re.sub(r"(^| )-(?=\d)", r"\1$-$", text)
     text = rf"{{\bfseries\boldmath {text}}}" if entry.bold else text
-    return text + (rf"\textsuperscript{{{latex(entry.mark.strip())}}}" if entry.mark else "")
+    mark = latex(entry.mark.strip()).replace(latex("~"), r"$\sim$")  # a raised tilde is too faint
+    return text + (rf"\textsuperscript{{{mark}}}" if mark else "")
 
 
 def _width(entry: Entry | str) -> float:
@@ -58,9 +60,16 @@ def _tabular(
 
 
 def _floats(table: Table) -> Iterator[str]:
-    """A table that is too wide is cut into parts, and parts beyond a page go to the next."""
+    """A wide table is set smaller or cut into parts, and parts beyond a page go to the next."""
     widths = [max(map(_width, column)) for column in zip(table.header, *table.rows, strict=True)]
-    parts = table.parts([min(w, _LONGEST_LABEL) + _PADDING for w in widths], _TEXT_WIDTH + _PADDING)
+    cuts = {
+        size: table.parts(
+            [min(scale * width, _LONGEST_LABEL) + _PADDING for width in widths],
+            _TEXT_WIDTH + _PADDING,
+        )
+        for size, scale in _SIZES.items()
+    }
+    size, parts = min(cuts.items(), key=lambda cut: len(cut[1]))
     words = sum(math.ceil(len(text) / _NOTE_LINE) for text in (*table.notes, *[table.title] * 2))
     room = max(_MOST_ROWS - words, _MOST_ROWS // 3)
     pages: list[list[str]] = []
@@ -74,12 +83,13 @@ def _floats(table: Table) -> Iterator[str]:
             pages[-1].append(_tabular(table, rows, part, widths))
     label = f"tab:{table.name.replace('~', ':')}"
     for index, tabulars in enumerate(pages):
-        caption = rf"Table~\ref{{{label}}}, continued" if index else latex(table.title.rstrip("."))
+        caption = "Continued" if index else latex(table.title.rstrip("."))
         notes = table.notes if index == len(pages) - 1 else ()
         yield "\n".join(
             [
                 r"\begin{table}[htbp]",
-                r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
+                rf"\centering\{size}\setlength{{\tabcolsep}}{{2.5pt}}",
+                *([r"\addtocounter{table}{-1}"] if index else []),
                 rf"\caption{{{caption}.}}\smallskip",
                 *([] if index else [rf"\label{{{label}}}"]),
                 "\n\\par\\medskip\n".join(tabulars),

@@ -11,6 +11,7 @@ from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
 
 FULL = Path(__file__).parents[2] / "results" / "reference" / "full"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 # Milliseconds since the address was opened.
 WHEN = """async () => {
     const until = async (done) => {
@@ -31,7 +32,7 @@ def full():
         file, times = Path(folder) / "full.html", []
         size = file.write_text(render(read_folders([FULL]), Format.html))
         for _ in range(5):
-            with driver.chromium.launch(executable_path=chromium) as browser:
+            with driver.chromium.launch(executable_path=chromium, args=QUIET) as browser:
                 page = browser.new_page()
                 page.goto(f"{file.as_uri()}#darcy")
                 times.append(page.evaluate(WHEN))

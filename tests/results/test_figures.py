@@ -230,7 +230,14 @@ def test_an_error_panel_has_a_scale_and_the_title_describes_the_picture(size):
     top = picture.of("line")[-1].y
     ticks = [m for m in picture.of("text", "axis-label") if m.y > top - 5]
     ticks = [m.element.text.replace("\u2212", "-") for m in ticks if m.x == min(n.x for n in ticks)]
-    assert len(set(ticks)) >= 3 and 0.4 < max(map(float, ticks)) / size < 1.4
+    values = [float(tick.replace(",", "")) / size for tick in ticks]
+    assert sorted(values) == pytest.approx([-1, 0, 1], abs=0.05)
+
+
+def test_a_prediction_that_blew_up_leaves_the_truth_its_colours():
+    figure = pictured(example(nodes=(3, 4), error=1e6))
+    greens = [lightness(mark) for mark in Picture(figure).of("rect")[:12]]
+    assert max(greens) - min(greens) > 200 and "beyond its colour bar" in figure.caption
 
 
 def sweep(error, models=("m",), n_us=(4,)):

@@ -171,3 +171,9 @@ def test_the_methods_cite_what_the_run_used_and_nothing_else(cli):
     assert [words for words in said if words not in published] == []
     assert "Fourier" not in published
     assert not re.search("SOAP|steps|certified|DeepONet", robust)  # it has only kernel machines
+
+
+def test_a_caption_does_not_claim_a_budget_that_a_model_exceeds():
+    records = [cell("large", parameter_budget=999), cell("fits", parameter_budget=1000), cell()]
+    said = "at most 999 to 1,000 parameters for 2 of 3 models, exceeded by large."
+    assert said in make_pivot(records).caption("Bold")

@@ -31,7 +31,7 @@ def words(records, form=Format.table):
     if form is Format.html:
         text = html.unescape(re.sub("<[^>]*>", " ", text.rpartition("<body>")[2]))
     if form is Format.latex:
-        text = text.replace(r"\textasciitilde{}", "~").replace(r"\textsuperscript", "")
+        text = re.sub(r"\\textasciitilde|\\sim", "~", text).replace(r"\textsuperscript", "")
         text = re.sub(r"\$(?:\\,\\pm\\,)\$", " +/- ", text)
     return " ".join(re.sub(r"[\\{}$]", "", re.sub("[|&]", " ", text)).split())
 

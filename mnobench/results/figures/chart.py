@@ -23,10 +23,8 @@ _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down
 WIDTH, HEIGHT = 250, 230  # of the plot; with its labels, a column of a paper
 _LIMIT = 1e300  # differences of larger numbers overflow
 _DIGITS = {3: (1,), 1.7: (1, 3), 1: (1, 2, 5), 0: (1, 1.5, 2, 3, 5, 7)}  # by the decades shown
-_LABELS = (
-    "format(datum.value, datum.value && (abs(datum.value) < 1e-4 || abs(datum.value) >= 1e5) "
-    "? '.9~e' : ',.10~g')"
-)
+_PLAIN, _POWER = "format(datum.value, ',.10~g')", "format(datum.value, '.9~e')"
+_LABELS = f"length({_PLAIN}) > length({_POWER}) + 2 ? {_POWER} : {_PLAIN}"
 
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 11, "titleFontSize": 11}
 _CONFIG = {

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ def example_figures(row: Row) -> Iterator[Figure]:
                 truth, error = _values(example.truth), _values(example.error)
                 draw = _lines if len(example.axes) == 1 else _planes
                 spec, shown = draw(example, truth, error), _relative(error, truth)
+                cut = draw is _planes and _swamps(error, truth)
             facts = [f"{k} = {v:g}" for k, v in (example.alpha | example.at).items()]
             facts += [f"channel {example.channel}"] if example.channel else []
             part = "its median function" if cell.unit != "function" else "the part drawn"
@@ -36,7 +38,9 @@ def example_figures(row: Row) -> Iterator[Figure]:
                 + number(example.rel_l2)
                 + ", as a mean over all its functions" * (cell.unit != "function")
                 + ". The title's figure is of the points drawn. Values are in the data's own "
-                "units, and the error is the prediction minus the truth.",
+                "units, and the error is the prediction minus the truth."
+                + " The prediction goes far beyond its colour bar."
+                * cut,
                 spec=spec,
             )
 
@@ -53,6 +57,11 @@ def _values(packed: Packed) -> Array:
 def _relative(error: Array, truth: Array) -> str:
     ratio = float(np.linalg.norm(error) / np.linalg.norm(truth))
     return f"relative error {ratio:.2g}" if np.isfinite(ratio) else "no relative error"
+
+
+def _swamps(error: Array, truth: Array) -> bool:
+    """Whether colours that span the prediction would leave the truth flat."""
+    return bool(np.abs(error).max() / 3 > np.ptp(truth) > 0)
 
 
 def _unpacked(columns: dict[str, Packed]) -> Spec:
@@ -73,13 +82,14 @@ def _lines(example: Example, truth: Array, error: Array) -> Spec:
     both, reach = np.concatenate([truth, truth + error]), float(np.abs(error).max())
     upper = Axis.around("value", [float(both.min()), float(both.max())], log=False)
     lower = Axis.around("error", [-reach, reach], log=False, margin=0.15)
+    tick = float(f"{min(reach, 1e300):.2g}")
     key = {"scale": {"domain": ["truth", "prediction"], "range": [GREY, BLUE]}}
     layers = [
         {
             "mark": {"type": "line", "strokeWidth": width, "opacity": opacity},
             "encoding": {"y": upper.channel(name), "color": {"datum": name, **key}},
         }
-        for name, width, opacity in (("truth", 4, 0.6), ("prediction", 1.5, 1))
+        for name, width, opacity in (("truth", 5, 0.45), ("prediction", 1.8, 1))
     ]
     values = {
         "height": 140,
@@ -89,7 +99,10 @@ def _lines(example: Example, truth: Array, error: Array) -> Spec:
     errors = {
         "height": 80,
         "mark": {"type": "line", "color": RED, "strokeWidth": 1.5},
-        "encoding": {"x": x.channel("x"), "y": lower.channel("error", tickCount=4)},
+        "encoding": {
+            "x": x.channel("x"),
+            "y": replace(lower, ticks=(-tick, 0, tick) if tick else ()).channel("error"),
+        },
     }
     data = _unpacked({"x": points, "truth": example.truth, "error": example.error})
     return data | {"spacing": 8, "vconcat": [p | {"width": _LINE_WIDTH} for p in (values, errors)]}
@@ -106,7 +119,8 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
     # Two axes of space keep their proportions, within what a panel can show.
     tall = 1 if "t" in example.axes else min(max((y.high - y.low) / (x.high - x.low), 0.25), 2)
     size = {"width": _SIDE, "height": round(_SIDE * tall)}
-    both, reach = np.concatenate([truth, truth + error]), float(np.abs(error).max())
+    both = truth if _swamps(error, truth) else np.concatenate([truth, truth + error])
+    reach = float(np.abs(error).max())
     values = Axis.around("", [float(both.min()), float(both.max())], log=False, margin=0)
     errors = Axis.around("", [-reach, reach], log=False, margin=0)
     data, mark, encoding = draw(example, x, y, size)
@@ -114,7 +128,7 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
     for name, span in (("truth", values), ("prediction", values), ("error", errors)):
         scheme = "viridis" if span is values else "blueorange"
         colour: Spec = {"field": name, "type": "quantitative"}
-        colour |= {"scale": {"domain": [span.low, span.high], "scheme": scheme, "nice": False}}
+        colour |= {"scale": {"domain": [span.low, span.high], "scheme": scheme, "clamp": True}}
         ends = [span.low, span.high] if span is values else [span.low, 0, span.high]
         bar: Spec = {
             "title": None,

@@ -72,7 +72,7 @@ def noise_note(boards: Sequence[Board]) -> str:
 
 
 def board_table(board: Board) -> Table:
-    """The terminal's leaderboard, with an interval for the spread and room for plainer names."""
+    """The terminal's leaderboard, with an interval, plainer names and no empty columns."""
     table = leaderboard(board)
     intervals = [" to ".join(map(number, row.interval or ())) or "-" for row in board.rows]
     rows = [
@@ -80,7 +80,14 @@ def board_table(board: Board) -> Table:
         for entries, interval in zip(table.rows, intervals, strict=True)
     ]
     header = [_RENAMED.get(name, name) if i > 2 else name for i, name in enumerate(table.header)]
-    return replace(table, header=header, rows=rows, notes=[*table.notes, *board_legend(board)])
+    kept = [i for i in range(len(header)) if i < 4 or any(str(row[i]) != "-" for row in rows)]
+    return replace(
+        table,
+        header=[header[i] for i in kept],
+        rows=[[row[i] for i in kept] for row in rows],
+        left=[place for place, i in enumerate(kept) if i in table.left],
+        notes=[*table.notes, *board_legend(board)],
+    )
 
 
 def board_legend(board: Board) -> list[str]:
