@@ -124,7 +124,7 @@ def _training(cells: Sequence[Record]) -> Iterator[Piece]:
 
 
 def _scoring(boards: Sequence[Board], cells: Sequence[Record]) -> Iterator[Piece]:
-    metrics = list(dict.fromkeys(board.metric for board in boards))
+    metrics = sorted({board.metric for board in boards}, key=lambda m: (m == "rollout", m))
     said = (f"{name} ({_METRICS[name]})" if name in _METRICS else name for name in metrics)
     yield f"Models are ranked by {listed(said, 'or')}"
     if "rollout" in metrics:

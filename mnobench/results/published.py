@@ -15,6 +15,7 @@ from mnobench.results.store import slug
 from mnobench.results.tasks import over_budget_notes
 from mnobench.results.text import counted, number
 
+UNTESTED = "not tested"
 _OUR_NAMES = {"deeponetwithoutalpha": "deeponet-blind", "res": "resnet"}
 _MEDIANS = ("rollout",)  # APEBench, whose score it is, reports the median over seeds
 
@@ -63,7 +64,9 @@ class Match:
     def verdict(self) -> str | None:
         if self.row is None or self.ours is None:
             return None
-        ends = [self.ours, *(self.row.interval or ())]
+        if self.row.interval is None:
+            return UNTESTED
+        ends = [self.ours, *self.row.interval]
         return "lower" if max(ends) < self.value else "higher" if min(ends) > self.value else TIE
 
 
@@ -108,7 +111,11 @@ def published_table(board: Board) -> Iterator[Table]:
             f"{'median' if medians else 'mean'} over seeds, divided by their figure. {TIE}: our "
             "95% interval holds their figure, whose own noise is not known."
             + " With one seed, that interval leaves out the luck of training."
-            * any(match.row and not match.row.cells[1:] for match in found)
+            * any(m.row and m.row.interval and not m.row.cells[1:] for m in found)
+        )
+    if counts[UNTESTED]:
+        notes.append(
+            f"{UNTESTED}: {counted(counts[UNTESTED], 'pair')}, where ours has no interval."
         )
     ours_header = ["our mean", *["our median"] * medians]
     yield Table(

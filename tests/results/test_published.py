@@ -76,6 +76,7 @@ def test_a_rollout_is_compared_by_its_median_and_a_lost_seed_by_nothing():
     assert rows[0] == ["Res", "0.0400", "resnet", "0.210", "0.0200", "0.500", "within noise"]
     assert rows[1] == ["FNO", "1.00", "fno", "-", "-", "-", "failed"]
     assert "our mean our median" in text and "From a chart." in text
+    assert compared(records[:1])[0][0][-2:] == ["0.250", "not tested"]
 
 
 @pytest.mark.parametrize(

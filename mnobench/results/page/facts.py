@@ -7,7 +7,7 @@ from mnobench.formats.records import Record
 from mnobench.results.differences import TIE
 from mnobench.results.leaderboard import Board
 from mnobench.results.pivot import Pivot
-from mnobench.results.published import matches, tally
+from mnobench.results.published import UNTESTED, matches, tally
 from mnobench.results.text import counted, listed, number, setting
 from mnobench.results.variants import labelled
 from mnobench.results.verdict import verdict
@@ -48,7 +48,9 @@ def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
         yield (
             f"{counts['lower']} of {counts.total()}",
             f"errors are below the published one of the same model; {counts[TIE]} within noise, "
-            f"{counts['higher']} above",
+            f"{counts['higher']} above"
+            + f", {counts[UNTESTED]} {UNTESTED}"
+            * bool(counts[UNTESTED]),
         )
     cells = [cell for board in boards for cell in board.cells]
     finished = [cell for cell in cells if cell.status == "ok"]
