@@ -68,7 +68,7 @@ class Drawer:
             return json.dumps(chooser.choose(card.choose, request.n_alpha)).encode()
 
         if (key := (request, card.choose, self.spec.pool)) not in self._choices:
-            self._choices[key] = json.loads(self._fetch(compute, *key))
+            self._choices[key] = json.loads(self._fetch(compute, *key, stage="choices"))
         return self._choices[key]
 
     def solver_seconds(self, test: Draw) -> float | None:
@@ -107,8 +107,8 @@ class Drawer:
         needs, harness = self.watch.needs, harness_digest("mnobench.data.dataset")
         return digest(harness, needs.key(self.spec.family), needs.files, self.spec.task, what)
 
-    def _fetch(self, compute: Callable[[], bytes], *what: object) -> bytes:
-        return self.cache.fetch("draws", self.key(*what), compute) if self.cache else compute()
+    def _fetch(self, compute: Callable[[], bytes], *what: object, stage: str = "draws") -> bytes:
+        return self.cache.fetch(stage, self.key(*what), compute) if self.cache else compute()
 
     def _block(self, request: Draw) -> Samples:
         if not self.spec.generated:  # the files are their own cache
