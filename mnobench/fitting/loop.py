@@ -41,7 +41,10 @@ class Loop:
         gain: float,
         penalty: Callable[[], Tensor] | None,
         after_step: Callable[[], None] | None,
+        own_objective: bool = False,
     ) -> None:
+        self.own_objective = own_objective
+        """Whether its loss is another than the recipe's."""
         self._training, self._recipe, self._model = training, training.recipe, model
         self._objective, self._gain, self._penalty = objective, gain, penalty
         self._project = torch.no_grad()(after_step or (lambda: None))

@@ -116,13 +116,14 @@ class Session:
         if error is not None or time.perf_counter() - self._told > _BEAT:
             point = self._point(loop.loss.item(), error)
             if error is not None:
-                self._keep(point)
+                self._keep(point | {"own_train": 1} if loop.own_objective else point)
             left = loop.seconds_left if self.budget is None else self.budget - self.seconds
             self._tell(point, self.steps + loop.total - loop.steps, max(0, left))
 
     def report(self, step: int, train: float, validation: float | None, steps: int | None) -> None:
         self.own_steps = step
-        self._keep(point := self._point(train, validation))
+        point = self._point(train, validation)
+        self._keep(point | {f"own_{name}": 1 for name in ("train", "validation") if name in point})
         if self.rehearsal and self.claims:
             return
         if validation is not None or time.perf_counter() - self._told > _BEAT:

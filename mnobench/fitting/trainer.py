@@ -68,6 +68,7 @@ class Trainer(Training):
             model,
             (lambda batch: on_batch(augment(batch))) if augment else on_batch,
             gain=self._loss.gain,
+            own_objective=objective is not None,
             penalty=penalty,
             after_step=after_step,
         )

@@ -19,6 +19,7 @@ from mnobench.locking import locked
 log = logging.getLogger("mnobench")
 
 STAGES = (
+    "choices",
     "draws",
     "splits",
     "checkpoints",

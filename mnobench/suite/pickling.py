@@ -14,7 +14,7 @@ from mnobench.errors import InputError
 from mnobench.identity.origin import is_local
 
 _CACHED_FUNCTION = type(lru_cache(lambda: None))
-_registering = threading.Lock()  # cloudpickle's list of modules to send by value is global
+_registering = threading.RLock()  # cloudpickle's list of modules to send by value is global
 
 
 def pack(value: object) -> bytes:

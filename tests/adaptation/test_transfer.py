@@ -102,7 +102,7 @@ def test_cards_with_one_seed_are_pointed_out(tmp_path):
         ({"start_from": "old/nobody"}, {}, "Expected a saved model, or DATASET/MODEL"),
         ({"start_from": __file__}, {}, "not a whole model file"),
         ({"start_from": 3}, {}, "expected a file or DATASET/MODEL"),
-        ({"settings": {"width": 8}}, {}, r"do not fit this model: .*\[16, .*\[8, "),
+        ({"settings": {"width": 8}}, {}, r"do not fit this model: .*\[32, 16\].*\[16, 8\]"),
         ({}, {"context": 2}, "its alpha is a vector of 2 channels"),
     ],
 )

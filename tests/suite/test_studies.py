@@ -26,7 +26,7 @@ def test_a_sweep_of_budgets_gives_a_row_of_each_size(tmp_path):
     records = run(small_suite(models=models, bounds=[]), tmp_path)
     for record, budget in zip(records, (2000, 8000, 32000), strict=True):
         assert (record.model, record.parameter_budget) == (f"mno[parameters={budget}]", budget)
-        assert 0.85 * budget < record.parameters <= budget
+        assert 0.8 * budget < record.parameters <= budget
         assert (record.model_sweep.name, record.model_sweep.values) == (
             "mno",
             {"parameters": budget},

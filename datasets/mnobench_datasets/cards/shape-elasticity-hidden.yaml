@@ -3,7 +3,7 @@ revision: 1
 family: shape-elasticity
 context: 0
 n_alpha: 512
-n_u: 4
+n_u: 8
 n_validation: 32
 n_holdout: 512
 n_test: 128

@@ -2,7 +2,7 @@ summary: A loaded plate with a hole of varying shape, each with a mesh of its ow
 revision: 1
 family: shape-elasticity
 n_alpha: 512
-n_u: 4
+n_u: 8
 n_validation: 32
 n_holdout: 512
 n_test: 128

@@ -2,7 +2,7 @@ summary: Poisson's equation on star-shaped domains, each with a mesh of its own.
 revision: 1
 family: shape-poisson
 n_alpha: 512
-n_u: 4
+n_u: 8
 n_validation: 32
 n_holdout: 512
 n_test: 128

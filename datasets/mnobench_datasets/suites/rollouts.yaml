@@ -1,5 +1,5 @@
 summary: Rollouts over families of operators in 1D to 3D, each with a certificate and an ood range.
-seeds: [0, 1]
+seeds: [0]
 datasets:
   - dynamics
   - {name: dynamics-chaos, training: {input_noise: 0.003}}
