@@ -44,7 +44,7 @@ class SetEncoder(nn.Module):
         for name, space in (("sensors", problem.u), ("nodes", problem.v)):
             kept = spread_nodes(space.size, min(space.size, _NODES))
             self.register_buffer(name, kept, persistent=False)
-            size += len(kept) * space.channels * (2 if name == "nodes" else 1)
+            size += len(kept) * space.channels
         self.network = MLP([size, _WIDTH, _WIDTH, 2 * CODE])
         self.register_buffer("centre", torch.zeros(CODE))
         self.register_buffer("spread", torch.ones(CODE))
@@ -52,13 +52,8 @@ class SetEncoder(nn.Module):
     def forward(self, inputs: Inputs) -> Inputs:
         assert inputs.example_u is not None and inputs.example_y is not None
         u = self.features.u(replace(inputs, u=inputs.example_u[:, :, self.sensors]))
-        y = inputs.example_y[:, :, self.nodes]
-        # Where a target is large or small tells much of the operator, whatever its sign and size.
-        profile = (y.abs() / y.abs().mean(2, keepdim=True).clamp(min=1e-30)).clamp(
-            max=1e4
-        ).sqrt() - 1
-        pairs = torch.cat([u, self.features.target(y).flatten(2), 2 * profile.flatten(2)], dim=2)
-        codes, confidence = self.network(pairs).chunk(2, dim=2)
+        y = self.features.target(inputs.example_y[:, :, self.nodes]).flatten(2)
+        codes, confidence = self.network(torch.cat([u, y], dim=2)).chunk(2, dim=2)
         code = ((codes * confidence.softmax(1)).sum(1, keepdim=True) - self.centre) / self.spread
         return replace(inputs, alpha=code, example_u=None, example_y=None)
 

@@ -10,11 +10,12 @@ from mnobench.data.mapping import scratch
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.trainer import Trainer
 
+_FULL = 0.85  # the share of batches with all examples. The errors of fewer would drown theirs
 _ODD = 0x2545F4914F6CDD1D  # gives the examples ids beside those of their operator's functions
 
 
 class Reshuffled(Adapter):
-    """Each batch gets examples anew: half of the time as many as the card gives, and else fewer."""
+    """Each batch gets examples anew: mostly as many as the card gives, and else fewer."""
 
     no_structure = "the prediction depends on examples, which no structure describes"
 
@@ -46,7 +47,7 @@ class Reshuffled(Adapter):
             places = torch.searchsorted(known, own[:, 0].contiguous()).clamp(max=len(known) - 1)
             rows = order[places] // samples.ids.shape[1]
             scored = (ids[rows][:, :, None] == own[:, None]).any(2)
-            some = count if torch.rand(()) < 0.5 else int(torch.randint(count, ())) + 1
+            some = count if torch.rand(()) < _FULL else int(torch.randint(count, ())) + 1
             chosen = (torch.rand(scored.shape).to(known.device) + scored).argsort(1)[:, :some]
             u, y = (values[rows[:, None], chosen].to(batch.y.device) for values in pool)
             return replace(batch, inputs=replace(batch.inputs, example_u=u, example_y=y))

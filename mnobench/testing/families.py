@@ -108,6 +108,7 @@ class FamilyChecks(ComponentGroup[Family]):
             alone = self._draw(
                 self._request(n_alpha=1) if row == 0 else self._request(n_alpha=1, start=row)
             )
+            alone = alone.padded(whole.inputs.u.shape[2], whole.y.shape[2])
             _require_same(alone, whole[row : row + 1], "when drawn alone", _ROUNDING)
 
     def sup(self) -> None:

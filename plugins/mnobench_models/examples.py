@@ -59,12 +59,12 @@ class ExampleRegression(Architecture):
     """
 
     operator_from: ClassVar = "examples"
-    search: ClassVar = {**Architecture.search, "depth": (0, 2, 3)}
+    search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2), "depth": (0, 2)}
 
     width: Count = 64
     depth: Whole = 2
     """Hidden layers of the network on u. With none, every B_p is affine."""
-    P: Count = 7
+    P: Count = 47
     """The numbers that are fitted to the examples."""
     terms: Count = 32
     """Functions of x that each B_p(u) is a sum of."""

@@ -5,6 +5,7 @@ After raising the revision of a card, record its new fingerprint with
 """
 
 import json
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -71,7 +72,7 @@ def test_the_data_is_that_of_the_cards_revision(name):
 def test_every_generated_family_has_a_card_of_its_name():
     families = REGISTRY.entries("family")
     names = {e.name for e in families if str(e.target).startswith("mnobench_families.")}
-    assert len(names) == 15
+    assert len(names) == 17
     assert all(resolve(name).card.family == name for name in names & set(CARDS))
     assert names <= set(CARDS)
 
@@ -82,12 +83,11 @@ def test_samples_are_as_declared_and_ignore_their_batch(name):
     assert find_fault(samples, dataset.source, request) is None
     alone = dataset.family.component.draw(replace(request, start=2, n_alpha=1, n_u=1))
     torch.testing.assert_close(alone.inputs.alpha[0], samples.inputs.alpha[2])
-    torch.testing.assert_close(
-        alone.y[0, 0], samples.y[2, 0], atol=1e-5 * alone.y.abs().max(), rtol=0
-    )
+    among = samples.y[2, 0, : alone.y.shape[2]]  # a mesh is padded among larger ones
+    torch.testing.assert_close(alone.y[0, 0], among, atol=1e-5 * alone.y.abs().max(), rtol=0)
 
 
-@pytest.mark.parametrize("name", [n for n in CARDS if "published" not in n and n[:4] != "ape-"])
+@pytest.mark.parametrize("name", [n for n in CARDS if not re.search("published|ape-|shape-", n)])
 @pytest.mark.parametrize("points", ["shared", "iid"])
 def test_training_can_use_fewer_points(name, points):
     dataset, request, _ = few(name, "train")

@@ -16,6 +16,7 @@ def own_checks(folder, operators):
     settings = {
         "file": {"path": folder / "data.npz"},
         "table": {"path": folder / "data.csv", "outputs": ["c"]},
+        "mixture": {"cards": ["conservation", "reaction-advection"]},
     }
     found = checks("mnobench", settings=settings, operators=operators)
     return {str(check): check for check in found}

@@ -1,0 +1,25 @@
+summary: A new operator from five examples, and a related problem from a trained model.
+seeds: [0, 1, 2]
+datasets:
+  # Either way, each training operator has 16 solved functions.
+  - {name: green, <<: &sizes {n_test: 512, n_holdout: 1024}}
+  - {name: green-5, card: green, context: 5, n_u: 11, <<: *sizes}
+  - {name: heat-burgers, <<: *sizes}
+  - {name: heat-burgers-5, card: heat-burgers, context: 5, n_u: 11, <<: *sizes}
+  - name: later
+    card: heat-burgers
+    settings: {time: 0.4}
+    seed: 1
+    n_alpha: [6, 24, 96, 384]
+    training: {steps: 200}
+    <<: *sizes
+models:
+  - mno
+  - {name: mno-linear, architecture: mno, settings: {depth: 0}, datasets: [green]}
+  - {name: in-context, training: {lr: 5e-3}, datasets: &hidden [green-5, heat-burgers-5]}
+  - {name: example-regression, training: {lr: 3e-3}, settings: {depth: 0}, datasets: [green-5]}
+  - {name: example-regression, training: {lr: 3e-3}, settings: {P: 15}, datasets: [heat-burgers-5]}
+  - {name: deeponet-blind, training: {steps: 300}, datasets: *hidden}
+  - {name: mno-transfer, architecture: mno, start_from: heat-burgers/mno, training: {lr: 3e-3}, datasets: [later]}
+training: {steps: 1500}
+bounds: [holdout]
