@@ -11,6 +11,7 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Model, Recipe, Structure
 from mnobench.errors import NotApplicable
+from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.saved import restore
 from mnobench.formats.models import decode_model, encode_model
 from mnobench.identity.digests import plain
@@ -40,7 +41,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
     @cached_property
     def _fits(self) -> list[BriefFit]:
         fits, reasons = [], []
-        for about in self.bench.datasets:
+        for about in self.bench.problems_for(self.part.component):
             try:
                 with context(f"on {about}"):
                     fits.append(self.bench.fitted(self.entry, about))
@@ -111,7 +112,9 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         def check(fit: BriefFit) -> None:
             reaching = _reaching_the_output(fit)
             torch.manual_seed(0)  # as for the fit, to see what it changed
-            start = dict(fit.candidate.architecture.build(fit.dataset.problem).named_parameters())
+            start = dict(
+                Assembly(fit.candidate.architecture, fit.dataset.problem).build().named_parameters()
+            )
             needed = 0
             for name, parameter in fit.model.named_parameters():
                 trained = name not in start or not torch.equal(start[name], parameter)
@@ -174,12 +177,16 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
             require(not isinstance(values, str) and len(values), f"search.{key} is not a list")
             for value in values:
                 vary(first, {key: value}, Place("", key="search"))
-        sizes = [architecture.resized(width) for width in (1, 16, 128)]
+        valid, counts = architecture.valid_sizes(), []
+        widths = dict.fromkeys(next((n for n in valid if n >= w), valid[-1]) for w in (1, 16, 128))
         with suppress(NotApplicable):
             problem = self._fits[0].dataset.problem
-            counts = [size.build(problem).count_parameters() for size in sizes if size is not None]
+            for width in widths:
+                with suppress(AssertionError, ValueError):  # a budget passes over such a size too
+                    if size := architecture.resized(width):
+                        counts.append(Assembly(size, problem).build().count_parameters())
             grows = counts == sorted(counts) and len(set(counts)) != 1
-            require(grows, f"widths 1, 16 and 128 give {counts} parameters")
+            require(grows, f"widths {', '.join(map(str, widths))} give {counts} parameters")
 
     def device(self) -> None:
         """It must fit and predict on a GPU, for which a pretend one stands in. Keep constants with
@@ -214,6 +221,10 @@ def _rearranged(inputs: Inputs, whole: Tensor) -> Iterator[tuple[str, Inputs, Te
     order = torch.arange(len(inputs)).flip(0)
     yield "with the order of the operators", inputs[order], whole[order]
     yield "without the other functions", inputs.functions(slice(-1, None)), whole[:, -1:]
+    if inputs.sensors is not None and inputs.sensor_mask is not None:
+        mask = inputs.sensor_mask
+        junk = replace(inputs, u=inputs.u + 9 * (1 - mask), sensors=inputs.sensors * mask)
+        yield "with what the padding of the sensors holds", junk, whole
     some = replace(inputs, x=inputs.x[:, :, ::3])
     yield "without the other query points", some, whole[:, :, ::3]
     own = _own_points(inputs)

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,12 +22,14 @@ from mnobench.suite.models import Entrant
 from mnobench.suite.pickling import pack
 from mnobench.suite.plan import make_plan
 from mnobench.suite.validation import Place
-from mnobench.testing.probes import PROBES, Probe
+from mnobench.testing.probes import PROBES, MeshProbe, Opaque, Probe
 
 _SIZES = {"n_alpha": 24, "n_validation": 16, "n_holdout": 144, "n_test": 64}
 # Without decay, a parameter that training changed is one that the loss depends on.
 _RECIPE = {"steps": 3, "lr": 1e-3, "weight_decay": 0, "checks": 1, "optimizer": "adam"}
 DELTA = 1e-3
+_MESHES = "a problem where each operator has a mesh of its own"
+_EXAMPLES = "a problem with examples in place of alpha"
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,30 @@ class Bench:
             | ({"points": "iid", "n_x": 12} if shape == "scattered" else {})
             for shape, about in PROBES.items()
         }
-        if isinstance(dataset, str):
-            self.datasets = {f'the data set "{dataset}"': {"name": dataset, **_SIZES}}
-        elif dataset is not None:
-            self.datasets = {"the given data set": {**_SIZES, **dataset}}
+        self._tasks: dict[str, dict[str, Any]] = {
+            _MESHES: {"family": MeshProbe(), "n_u": 3, **_SIZES},
+            _EXAMPLES: {"family": Probe(), "n_u": 3, "context": 2, **_SIZES},
+        }
+        if dataset is not None:
+            named = isinstance(dataset, str)
+            about = f'the data set "{dataset}"' if named else "the given data set"
+            self.datasets = {about: self._small({"name": dataset} if named else dict(dataset))}
+            self._tasks = {}
+
+    def _small(self, card: dict[str, Any]) -> dict[str, Any]:
+        """With the sizes of the probes, unless its files hold fewer training samples."""
+        with suppress(InputError):  # any other fault comes again
+            self.plan(_SIZES | card, Opaque())
+            return _SIZES | card
+        return {key: size for key, size in _SIZES.items() if key != "n_alpha"} | card
+
+    def problems_for(self, architecture: Architecture) -> list[str]:
+        """The usual ones, and the tasks that it says it is written for."""
+        wanted = {
+            _MESHES: architecture.own_sensors,
+            _EXAMPLES: architecture.operator_from == "examples",
+        }
+        return [*self.datasets, *(about for about in self._tasks if wanted[about])]
 
     def configure(self, entry: Entry) -> Part[Any]:
         """A component with the caller's settings. `NotApplicable` if it needs more of them."""
@@ -116,7 +138,10 @@ class Bench:
         return worker
 
     def fit(self, architecture: Architecture, about: str, **recipe: Any) -> BriefFit:
-        return BriefFit(about, *self.plan(self.datasets[about], architecture, **_RECIPE, **recipe))
+        return BriefFit(
+            about,
+            *self.plan((self.datasets | self._tasks)[about], architecture, **_RECIPE, **recipe),
+        )
 
     def fitted(self, entry: Entry, about: str, **recipe: Any) -> BriefFit:
         """The same fit for every check that asks. `NotApplicable` if the architecture declines."""

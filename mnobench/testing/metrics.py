@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import torch
@@ -26,6 +27,8 @@ class MetricChecks(ComponentGroup[Metric]):
             samples = dataset.train[:7]
             y, x = samples.y.double(), samples.inputs.x.double()
             space = dataset.problem.v.at(x[0, 0] if samples.inputs.shared else None)
+            areas = torch.linspace(1, 2, y.shape[2])[None, None, :, None]
+            space = replace(space, areas=True, weights=areas)
             prediction = y + y.std() * torch.randn_like(y)
             try:
                 with context(f"on {about}"):

@@ -12,11 +12,13 @@ from mnobench.api import (
     Axis,
     Count,
     Features,
+    FourierSeries,
     GeneratedFamily,
     Inputs,
     Model,
     Problem,
     Range,
+    Series,
     Space,
     Streams,
 )
@@ -80,6 +82,26 @@ class Probe(GeneratedFamily):
             return None
         # Of two lengths, so that padding which leaks between operators shows.
         return tuple("a + b" if a > 0 else "- a + b" for a in alpha[:, 0, 0].tolist())
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeshProbe(GeneratedFamily):
+    """v(x) = a u(x) on 9 to 13 points of a spiral, whose number and places follow a."""
+
+    def problem(self) -> Problem:
+        space = Space(axes=(Axis(extent=(-1, 1)), Axis(name="y", extent=(-1, 1))), most=13)
+        return Problem(alpha=Space.vector(Range(name="a", low=0.5, high=1)), u=space, v=space)
+
+    def sample_u(self, rng: Streams) -> Series:
+        return FourierSeries(modes=1).sample(rng, *self.problem().u.axes)
+
+    def mesh_of(self, alpha: Tensor) -> tuple[Tensor, Tensor]:
+        turns = torch.linspace(0, a := alpha.item(), round(5 + 8 * a), dtype=torch.float64)
+        nodes = torch.view_as_real(torch.polar(turns, 9 * turns))
+        return nodes, torch.ones(len(nodes))
+
+    def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        return alpha * u(x[0, 0])
 
 
 class _OpaqueModel(Model):

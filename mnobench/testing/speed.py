@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from mnobench.api import Features
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
+from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
@@ -64,11 +64,9 @@ def _time(benchmark: Any, candidate: Candidate, dataset: Dataset, phase: str) ->
     if phase == "inference":
         benchmark(predict, model, dataset.train.inputs)
         return
-    fresh = candidate.architecture.build(dataset.problem)
-    for module in fresh.modules():
-        if isinstance(module, Features):
-            module.calibrate(dataset.validation)
-    with stepping(candidate.architecture, fresh, trainer) as step:
+    assembly = Assembly(candidate.architecture, dataset.problem)
+    fresh = assembly.build(dataset.validation)
+    with stepping(assembly, fresh, trainer) as step:
         benchmark.extra_info["step"] = "gradient step" if step else "whole fit"
         benchmark(step or (lambda: fit_candidate(candidate, *data)))
 

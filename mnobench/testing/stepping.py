@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from mnobench.api import Architecture, Model
+from mnobench.api import Model
+from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.trainer import Trainer
 from mnobench.suite.validation import field_values
 
@@ -38,7 +39,7 @@ class _Paced(Trainer):
 
 @contextmanager
 def stepping(
-    architecture: Architecture, model: Model, trainer: Trainer
+    assembly: Assembly, model: Model, trainer: Trainer
 ) -> Iterator[Callable[[], None] | None]:
     """A function that trains `model` for one more step; None if its fit takes no such steps.
 
@@ -56,7 +57,7 @@ def stepping(
     def fit() -> None:
         torch.set_num_threads(threads)
         try:
-            architecture.fit(model, _Paced(**field_values(trainer), pause=pause))
+            assembly.fit(model, _Paced(**field_values(trainer), pause=pause))
         finally:
             reports.put(False)
 

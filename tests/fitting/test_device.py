@@ -8,11 +8,13 @@ import torch
 import on_device
 from mnobench.execution.worker import Worker
 from mnobench.registry import Registry
+from mnobench.testing.probes import MeshProbe
 from mnobench_models.mean import Mean
 from mnobench_models.mno import MNO
 from support import SMALL, run, small_suite
 
 TINY = MNO(width=8, P=2, H=2)
+READ_EXAMPLES = ["in-context", "example-regression"]
 
 
 def names(kind):
@@ -35,6 +37,7 @@ def there(tmp_path_factory):
 def test_every_architecture_bound_and_metric_gives_what_the_cpu_gives(there, tmp_path):
     training = {"steps": 2, "checks": 1, "lr": 1e-4}
     keys = {"models": names("architecture"), "metrics": names("metric"), "training": training}
+    keys["models"] = [name for name in keys["models"] if name not in READ_EXAMPLES]
     suite = small_suite(datasets=[{"name": "green", **SMALL, "n_u": 2}], **keys)
     suite["models"][suite["models"].index("mno")] = {"name": "mno", "bounds": names("bound")}
     found, operations = there(on_device.records, suite, tmp_path / "device")
@@ -44,6 +47,41 @@ def test_every_architecture_bound_and_metric_gives_what_the_cpu_gives(there, tmp
         assert device.metrics == pytest.approx(cpu.metrics, rel=0.05), device.model
         assert [b.status for b in device.bounds] == [b.status for b in cpu.bounds]
         assert there(on_device.saved_model_agrees, device.model_path)
+
+
+@pytest.mark.parametrize(
+    ("card", "models"),
+    [
+        (
+            {"name": "green", "context": 2, "choose": "disagreement"},
+            [TINY, "kernel", *READ_EXAMPLES],
+        ),
+        ({"name": "green", "test_grids": [80]}, [TINY, "fno"]),
+        ({"family": MeshProbe()}, [TINY, "kernel", "transolver", "pca-net"]),
+        (
+            {
+                "name": "dynamics",
+                "rollout": {"horizon": 3, "history": 2},
+                "training": {"unroll": 2, "input_noise": 1e-4},
+            },
+            ["resnet"],
+        ),
+    ],
+)
+def test_every_task_gives_what_the_cpu_gives(there, tmp_path, card, models):
+    sizes = {"n_alpha": 6, "n_u": 2, "n_validation": 4, "n_holdout": 8, "n_test": 4}
+    training = {"steps": 2, "checks": 1, "lr": 1e-4}
+    suite = {
+        "datasets": [sizes | card],
+        "models": models,
+        "training": training,
+        "bounds": "holdout",
+    }
+    found, _ = there(on_device.records, suite, tmp_path / "device")
+    assert [(r.model, r.reason, r.bounds) for r in found if r.failed or r.status != "ok"] == []
+    for device, cpu in zip(found, run(suite, tmp_path / "cpu"), strict=True):
+        assert device.metrics == pytest.approx(cpu.metrics, rel=0.05), device.model
+        assert len(device.resolutions) == len(cpu.resolutions)
 
 
 @pytest.mark.parametrize(

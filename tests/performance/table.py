@@ -15,6 +15,7 @@ import against_deepxde
 import against_exponax
 import against_sklearn
 import long_runs
+import meshes
 import own_costs
 import page
 
@@ -27,6 +28,7 @@ MEASURES = {
     "sklearn": against_sklearn.rows,
     "workers": own_costs.workers,
     "growth": own_costs.growth,
+    "meshes": meshes.rows,
     "resuming": long_runs.resuming,
     "checkpoints": long_runs.checkpoints,
     "streaming": long_runs.streaming,

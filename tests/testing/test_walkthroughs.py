@@ -93,6 +93,39 @@ def test_the_plugins_page(follow):
     assert names <= set(re.findall(r"\| `(\w+)` \|", (DOCS / "plugins.md").read_text()))
 
 
+def test_the_worked_example(follow):
+    outputs = follow("worked-example.md")
+
+    records = {record.model: record for record in read_folders([Path("results/physics")])}
+    plain, informed = (records[f"film[physics={weight}]"] for weight in (0.0, 0.1))
+    assert (
+        max(plain.metrics["rel_l2"], informed.metrics["rel_l2"])
+        < 0.3 * records["mean"].metrics["rel_l2"]
+    )
+    assert informed.metrics != plain.metrics and informed.certificate
+    assert not plain.warnings + informed.warnings
+    assert all(point["own_train"] for point in informed.history)
+    assert all(" 0 failed" in text for line, text in outputs.items() if "check" in line)
+
+    family = runpy.run_path("screened.py")["Screened"]()
+    x, kappa = family.problem().v.points, torch.full((1, 1, 1), 0.03, dtype=torch.float64)
+    solution = family.solve(kappa, lambda x: (2 * torch.pi * x).sin()[None, None], x)
+    expected = (2 * torch.pi * x).sin() / (1 + 0.03 * 4 * torch.pi**2)
+    torch.testing.assert_close(solution[0, 0], expected)
+
+
+def test_a_check_runs_on_a_card_of_the_users_own(cli, tmp_path):
+    rng = torch.Generator().manual_seed(0)
+    u = torch.randn(20, 6, 8, generator=rng).cumsum(1)
+    torch.save({"sol": u}, tmp_path / "few.pt")
+    y = {"key": "sol", "axes": "sample t x"}
+    card = {"family": "file", "settings": {"path": "few.pt", "y": y}, "rollout": {}}
+    (tmp_path / "card.yaml").write_text(json.dumps(card))
+    (tmp_path / "my_model.py").write_text(files("plugins.md")["my_model.py"])
+    status, output, _ = cli("plugin", "check", "my_model.py", "--dataset", "card.yaml")
+    assert (status, " 0 failed" in output) == (0, True), output
+
+
 def test_the_ci_page(follow):
     shown = follow("ci.md")["mnobench compare base new  # exits 1"]
     (example,) = [text for language, _, text in blocks("ci.md") if language == "text"]
