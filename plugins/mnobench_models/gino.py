@@ -1,10 +1,10 @@
 """The geometry-informed neural operator (Li et al., 2023), from the neuraloperator package."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mnobench.api import Architecture, Count, Inputs, NotApplicable, Positive, Problem
 from mnobench_models.clouds import CloudModel
@@ -36,6 +36,9 @@ class GINO(Architecture):
     def __post_init__(self) -> None:
         if self.nodes % 2 or not 2 * self.modes <= self.nodes <= 256:
             raise ValueError("nodes: expected an even number from twice `modes` to 256")
+
+    def valid_sizes(self) -> range:
+        return range(2, 4097)
 
     def build(self, problem: Problem) -> "GINOModel":
         return GINOModel(problem, self)
@@ -72,6 +75,8 @@ class GINOModel(CloudModel):
             fno_hidden_channels=settings.width,
             fno_n_layers=settings.depth,
         )
+        for block in (self.network.gno_in, self.network.gno_out):
+            block.integral_transform = _Integral(block.integral_transform)
         store_plainly(self)
 
     def forward(self, inputs: Inputs) -> Tensor:
@@ -79,14 +84,28 @@ class GINOModel(CloudModel):
         vector = self.vector(inputs).expand(-1, values.shape[1], -1)
         values = torch.cat([values, torch.ones_like(mask), vector], dim=2)  # the 1 marks the mesh
         x = ((inputs.x - self.box[0]) / self.box[1]).expand(*batch, -1, -1).flatten(0, 1)
-        if inputs.shared and inputs.sensors is None:
-            raw = self.network(unit[:1], self.grid, x[:1], values)
-        else:
-            rows = zip(unit, values, mask[..., 0] > 0, x, strict=True)
-            raw = torch.cat(
-                [
-                    self.network(u[real][None], self.grid, q[None], v[real][None])
-                    for u, v, real, q in rows
-                ]
-            )
+        # Neighbours in the batch that have one mesh, as an operator's functions may, go together.
+        meshes = torch.cat([unit.flatten(1), mask.flatten(1), x.flatten(1)], dim=1)
+        changes = (meshes[1:] != meshes[:-1]).any(1).nonzero()[:, 0] + 1
+        starts, sizes, parts = [0, *changes.tolist()], mask.sum((1, 2)).int().tolist(), []
+        for start, stop in zip(starts, [*starts[1:], len(unit)], strict=True):
+            real = slice(sizes[start])
+            given = unit[start, None, real], self.grid, x[start, None], values[start:stop, real]
+            parts.append(self.network(*given))
+        raw = torch.cat(parts)
         return self.features.output(raw.unflatten(0, batch))
+
+
+class _Integral(nn.Module):
+    """The package's linear kernel integral. Without torch_scatter, its own sums point by point."""
+
+    def __init__(self, theirs: Any) -> None:
+        super().__init__()
+        self.channel_mlp, self._mean = theirs.channel_mlp, theirs.reduction == "mean"
+
+    def forward(self, y: Tensor, neighbors: dict[str, Tensor], x: Tensor, f_y: Tensor) -> Tensor:
+        sources, counts = neighbors["neighbors_index"], neighbors["neighbors_row_splits"].diff()
+        targets = torch.arange(len(x), device=x.device).repeat_interleave(counts)
+        terms = self.channel_mlp(torch.cat([y[sources], x[targets]], dim=1)) * f_y[:, sources]
+        sums = terms.new_zeros(len(f_y), len(x), terms.shape[2]).index_add(1, targets, terms)
+        return sums / counts.clamp(min=1)[:, None] if self._mean else sums

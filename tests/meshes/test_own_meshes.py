@@ -175,6 +175,15 @@ def test_order_padding_and_company_change_no_prediction(tmp_path, architecture):
     assert not torch.allclose(model(replace(alone, sensors=alone.sensors / 2)), whole, **close)
 
 
+def test_gino_gives_what_the_package_gives_unchanged(tmp_path, monkeypatch):
+    data, found = mnobench.dataset(card(tmp_path)), []
+    for _ in range(2):
+        torch.manual_seed(0)
+        found.append(GINO(width=4).build(data.problem)(data.train.inputs[:2]))
+        monkeypatch.setattr("mnobench_models.gino._Integral", lambda theirs: theirs)
+    torch.testing.assert_close(*found)
+
+
 def test_physics_attention_is_that_of_the_formulas():
     torch.manual_seed(0)
     layer, points = PhysicsAttention(6, 2, 4), torch.randn(1, 9, 6)
