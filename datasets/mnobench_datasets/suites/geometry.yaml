@@ -8,9 +8,18 @@ datasets:
   - {name: heat-burgers, n_test: 256, test_grids: [128, 256]}
 models:
   - mean
-  - {name: mno, settings: {components: 48}, training: {steps: 4000, batch: 64}}
-  - {name: pca-net, settings: {components: 48}, training: {steps: 2000, batch: 64}}
-  - {name: transolver, training: {steps: 1500, batch: 16, lr: 5e-3}}
-  - {name: gino, datasets: [shape-poisson-hidden], training: {steps: 300, batch: 8, checks: 3}}
+  - name: mno
+    settings: {components: 48}
+    training: {steps: 4000, batch: 64}
+    datasets: [shape-poisson, shape-elasticity]
+  - name: mno
+    settings: {components: 48}
+    training: {steps: 1000, batch: 64}
+    datasets: [shape-poisson-hidden, shape-elasticity-hidden, heat-burgers]
+  - name: pca-net
+    settings: {components: 48}
+    training: {steps: 1000, batch: 64}
+    datasets: &poisson [shape-poisson, shape-poisson-hidden]
+  - {name: transolver, training: {steps: 1000, batch: 16, lr: 5e-3}, datasets: *poisson}
   - {name: fno, datasets: [heat-burgers], training: {steps: 1000, batch: 64}}
 bounds: [holdout, band]
