@@ -6,14 +6,14 @@ from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
 
-from mnobench import MnobenchError
+from mnobench import MnobenchError, dataset
 from mnobench.api import Draw, GeneratedFamily, Recipe
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.registry import Registry
 from mnobench.suite.models import Candidate
 from mnobench_families.green import Green
 from mnobench_models.mno import MNO
-from support import fit
+from support import SMALL, fit
 
 REGISTRY = Registry.installed()
 FAMILIES = [e for e in REGISTRY.entries("family") if issubclass(e.load(), GeneratedFamily)]
@@ -22,6 +22,12 @@ SKETCH = {"size": 4, "iterations": 2}
 STARTS = {
     "variable-diffusion": [{"steps": 84}],
     "deep-vvrkhs": [{"hidden": 2, "rank": 2}],
+    "dynamics": [
+        {"dimensions": 2, "nodes": 32, "modes": 2, "frames": 2, "dt": 0.1}
+        | {"diffusion": 1e-2, "convection": -0.1}
+    ],
+    "kolmogorov": [{"frames": 2, "warmup": 2}],
+    "pca-net": [{"components": 4, "output_components": 4}],
     "fno": [{"modes": 4, "width": 4}],
     "kernel": [{"search_rows": 8}],
     "koopman": [{"max_inputs": 16}],
@@ -76,7 +82,8 @@ def test_every_key_of_the_recipe_changes_the_fit():
         return [(check["step"], check["validation"]) for check in trainer.history]
 
     recipe = Recipe(steps=12, warmup=0.5, batch=8, batch_n_u=2, batch_n_x=16, checks=2)
-    assert ignored([recipe, replace(recipe, quantise=True)], history) == set()
+    for_rollouts = {"unroll", "input_noise"}  # a suite refuses them for any other card
+    assert ignored([recipe, replace(recipe, quantise=True)], history) == for_rollouts
 
 
 @pytest.mark.parametrize("entry", FAMILIES, ids=lambda entry: entry.name)
@@ -100,4 +107,11 @@ def test_every_setting_of_an_architecture_changes_its_predictions(entry):
         model = fit(architecture, family, n_alpha=8, n_u=2, steps=2, lr=1e-4, checks=1)
         return model(inputs).tolist()
 
-    assert ignored(starts(entry), predictions) == set()
+    def from_examples(architecture):
+        data = dataset({"family": family, **SMALL, "context": 2})
+        candidate = Candidate(architecture=architecture, recipe=Recipe(steps=2, lr=1e-4, checks=1))
+        model, _ = fit_candidate(candidate, data.problem, data.train, data.validation)
+        return model(data.validation.inputs).tolist()
+
+    reads = entry.load().operator_from == "examples"
+    assert ignored(starts(entry), from_examples if reads else predictions) == set()

@@ -169,7 +169,8 @@ class Session:
         surroundings.apply(state["changes"])
         set_random_states(state["random"])
         for point in (point for point in state["history"] if point["step"] > self.steps):
-            self.tell(**point, replayed=True)
+            figures = {key: value for key, value in point.items() if not key.startswith("own_")}
+            self.tell(**figures, replayed=True)
         self.history[:], self.shared_steps = state["history"], state["steps"]
         self.notes[:] = state["notes"]
         wall, cpu = state["seconds"]

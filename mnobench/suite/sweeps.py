@@ -47,7 +47,9 @@ class Point:
 
 
 def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(" ", ":"))
+    if value is None or isinstance(value, str):
+        return str(value)
+    return json.dumps(value, separators=(" ", ":"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What the models of the neuraloperator package need in order to run here."""
 
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from mnobench.api import NotApplicable
 
 def from_neuraloperator(name: str) -> Any:
     try:
-        from neuralop import models
+        models = import_module("neuralop.models")
     except ImportError as error:
         raise NotApplicable(
             f'needs the neuraloperator package ({error}): run `pip install "mnobench[fno]"`'

@@ -83,7 +83,7 @@ def test_in_training_a_target_is_never_among_its_own_examples(tmp_path):
     trainer, sizes = Assembly(MNO(), data.problem).build().trainer(outer), set()
     assert trainer.samples.y.shape[1] == 8
     torch.manual_seed(0)
-    for _ in range(20):
+    for _ in range(200):
         batch = trainer.augment(select(trainer.samples, slice(3, 9), slice(1, 6)))
         assert not rows(batch.inputs.example_u) & rows(batch.inputs.u)
         sizes.add(batch.inputs.example_u.shape[1])
@@ -148,11 +148,14 @@ def test_a_prediction_depends_on_its_examples_as_a_set_and_on_no_other_function(
     data = mnobench.dataset(gains(tmp_path, context=3))
     torch.manual_seed(0)
     model, inputs = Assembly(architecture, data.problem).build(data.train), data.train.inputs[:4]
-    whole = model(inputs)
+    # In float64, since the regression of an untrained model magnifies rounding.
+    names = ("alpha", "u", "x", "example_u", "example_y")
+    inputs = replace(inputs, **{name: getattr(inputs, name).double() for name in names})
+    whole = model.double()(inputs)
     flipped = replace(
         inputs, example_u=inputs.example_u.flip(1), example_y=inputs.example_y.flip(1)
     )
-    close = {"atol": 1e-3, "rtol": 1e-3}
+    close = {"atol": 1e-6, "rtol": 1e-6}
     torch.testing.assert_close(model(flipped), whole, **close)
     torch.testing.assert_close(model(inputs[2:3].functions(slice(1, 2))), whole[2:3, 1:2], **close)
     assert not torch.equal(model(replace(inputs, example_y=-inputs.example_y)), whole)

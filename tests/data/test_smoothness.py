@@ -8,6 +8,7 @@ import torch
 
 from mnobench.api import Axis, FourierSeries, GeneratedFamily, Problem, Space
 from mnobench.data.smoothness import measure
+from mnobench.errors import InputError
 from mnobench.registry import Registry
 from mnobench_families.green import Green
 
@@ -94,7 +95,12 @@ def test_one_point_has_no_slope():
 
 @pytest.mark.parametrize("entry", GENERATED, ids=lambda entry: entry.name)
 def test_every_generated_family_is_measured(entry):
-    found = measure(entry.load()(), count=2)
+    family = entry.load()(**{"dynamics": {"diffusion": (1e-3, 1e-2)}}.get(entry.name, {}))
+    if entry.name.startswith("shape-"):
+        with pytest.raises(InputError, match="a mesh of its own"):
+            measure(family, count=2)
+        return
+    found = measure(family, count=2)
     assert all(0 < slope < math.inf for slope in found.slopes.values())
 
 

@@ -82,18 +82,20 @@ def test_changed_bytes_in_a_data_file_miss_the_cache(tmp_path):
 
 
 def test_a_data_set_is_drawn_once_for_all_models(tmp_path):
-    requests = []
+    requests, timings = [], []
 
     @dataclass(frozen=True, kw_only=True)
     class Counted(Green):
         def draw(self, request):
-            requests.append(request.split)
+            timed = (request.split, request.n_u) == ("test", 1)  # for the solver's cost
+            (timings if timed else requests).append(request.split)
             return super().draw(request)
 
-    datasets = [{"family": "counted", **SMALL}]
+    datasets = [{"family": "counted", **SMALL, "n_u_test": 2}]
     suite = small_suite(datasets=datasets, models=["mean", "mno"], bounds=["holdout", "covering"])
     run(suite, tmp_path, classes={"counted": Counted}, cache=False)
     assert sorted(requests) == ["holdout", "ood", "test", "train", "validation"]
+    assert len(timings) in (1, 2)  # one operator, and then a batch if that was quick
 
 
 def test_no_cache_leaves_the_cache_alone(tmp_path, cache_folder):

@@ -114,6 +114,7 @@ def test_one_trajectory_is_called_that_and_the_advice_works(save, family, drawn,
     with pytest.raises(InputError, match="holds one trajectory") as error:
         family(path).problem()
     advice = yaml.safe_load("\n".join(str(error.value).split("`")[1::2]))
+    assert advice.pop("rollout") == {"horizon": 10}  # the other way, and a key of the card
     samples = drawn(read := family(path, **advice), "test")
     before = np.abs(frames[:, 0] - samples.inputs.u[:, 0, 0].numpy()).argmin(1)
     np.testing.assert_allclose(samples.y[:, 0, :, 0], frames[before + 1], atol=1e-6)

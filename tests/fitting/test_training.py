@@ -155,7 +155,8 @@ def test_a_large_mean_and_a_constant_channel_are_learned(loss):
     assert error < 0.3 * test.y[..., 0].std()
 
 
-def test_no_step_reads_a_value_back_from_the_device():
+def test_no_step_reads_a_value_back_from_the_device(monkeypatch):
+    monkeypatch.setattr("mnobench.fitting.session._BEAT", float("inf"))  # reports of progress do
     reads = []
 
     class Watch(TorchFunctionMode):

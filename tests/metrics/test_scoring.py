@@ -40,7 +40,7 @@ def samples(alpha, n_u):
 def test_metrics_agree_at_any_batch_size_asked_for_singly_or_together(metrics, n_u):
     data = samples(torch.arange(20), n_u)
     together = score(Fitted(Echo()), [data], SPACE, list(metrics.values())).values
-    assert set(metrics) < set(together)
+    assert set(metrics) - set(together) == {"area_l2"}  # which is for meshes
     for size in (1, 7, 20):
         singly = {}
         for metric in metrics.values():

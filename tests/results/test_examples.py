@@ -13,6 +13,7 @@ from mnobench.api import Axis, Inputs, Range, Samples, Space
 from mnobench.formats.records import Example, Packed
 from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
+from mnobench_families.green import Green
 from support import run, small_suite
 
 SIZES = [0.3, 0.1, 0.9, 0.2, 0.5]  # each operator's relative error; the median is the first
@@ -42,6 +43,7 @@ class Split:
     """Stands in for a data set, and hands out the test split two operators at a time."""
 
     space: Space
+    spec = SimpleNamespace(family=SimpleNamespace(component=Green()))
 
     @property
     def problem(self):

@@ -190,7 +190,7 @@ BROKEN = [
     (Net(fault="other structure"), "structures", "disagrees with its forward pass"),
     (MisspeltSearch(), "search", "search.widht: unknown key"),
     (Net(fault="tensor on the CPU"), "device", "another on the CPU (in forward"),
-    (IgnoresWidth(), "search", "widths 1, 16 and 128"),
+    (IgnoresWidth(), "search", "widths 1, 16, 128"),
     (Scaling(fault="two channels"), "shapes", "expected float32 [3, 2, 32, 1]"),
     (Scaling(fault="wrong grid"), "shapes", "its points are not its grid"),
     (Scaling(fault="global generator"), "seeding", "u differs with one seed"),
