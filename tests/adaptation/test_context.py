@@ -251,3 +251,14 @@ def test_what_cannot_have_examples_is_refused_before_training(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             run({"datasets": [entry], "models": ["mno"]}, tmp_path / "out")
+
+
+def test_bounds_on_the_weights_alone_apply_and_those_on_a_structure_decline(tmp_path):
+    suite = {
+        "datasets": [gains(tmp_path, context=3)],
+        "models": [MNO(width=8, P=2, H=2)],
+        "training": {"steps": 9, "quantise": True},
+        "bounds": ["pac-bayes", "compression", "covering"],
+    }
+    (record,) = run(suite, tmp_path)
+    assert [bound.status for bound in record.bounds] == ["ok", "ok", "skipped"]
