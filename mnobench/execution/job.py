@@ -55,10 +55,15 @@ class Job:
         return self.cell.seed == self.first_seed
 
     def bound_key(self, bound: Part[BoundEstimator]) -> str:
-        asked = (self.cell.delta, self.cell.dataset.card.groups)
-        return digest(self.fit_key, bound.label, self.needs.key(bound), asked)
+        return digest(self.fit_key, bound.label, self.needs.key(bound), self._asked_of_bounds)
+
+    @property
+    def _asked_of_bounds(self) -> object:
+        return self.cell.delta, self.cell.dataset.card.groups
 
     @cached_property
     def key(self) -> str:
-        bounds = [self.bound_key(bound) for bound in self.cell.bounds]
-        return digest(self.score_key, self.keeps_examples, bounds, self.cell.model.notes)
+        """The cache key of the cell's whole record."""
+        bounds = [bound.label + self.needs.key(bound) for bound in self.cell.bounds]
+        asked = bounds and (bounds, self._asked_of_bounds)
+        return digest(self.score_key, self.keeps_examples, asked, self.cell.model.notes)

@@ -3,9 +3,9 @@
 import math
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from copy import deepcopy
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from mnobench.execution.job import Job
 from mnobench.execution.worker import Worker, WorkerLost
 from mnobench.fitting.assembly import Assembly
 from mnobench.identity.cache import Cache
+from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
 from mnobench.suite.dataset_spec import DatasetSpec
@@ -54,28 +55,64 @@ class Footprint:
 
 
 def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) -> list[Footprint]:
-    """Others' architectures are built in a worker, unless their cells run `in_process` anyway."""
-    known: dict[tuple[str, str], Footprint] = {}
-    keys = [(job.dataset_id, job.cell.model.id) for job in jobs]
-    with closing(Worker()) as worker:
-        for key, job in zip(keys, jobs, strict=True):
-            if key in known:
-                continue
-            sizes = {split: _size(job.cell.dataset, split) for split in SPLITS}
-            functions, parameters, working = sizes["train"].functions, 0, 0
+    """The estimate for each job. Each architecture is built once for each distinct problem.
+
+    A plugin's architecture is built in a worker, unless its cells run `in_process` anyway.
+    """
+    datasets = {id(job.cell.dataset): job.cell.dataset for job in jobs}
+    data = {key: _data_size(dataset) for key, dataset in datasets.items()}
+    functions = [data[id(job.cell.dataset)].functions for job in jobs]
+    models: dict[int, tuple[int, int]] = {}
+    room = available_memory() // _PER_PARAMETER
+    with closing(Worker()) as worker, isolated():
+        for indices in _by_model(jobs):
+            job, counts = jobs[indices[0]], {functions[i] for i in indices}
+            parameters, working = 0, dict.fromkeys(counts, 0)
             if in_process or not job.cell.model.part.foreign:
-                parameters, working = _model_size(job, functions)
+                parameters, working = _model_size(job, counts, room)
             else:
                 with suppress(WorkerLost):  # the cell will report what is wrong
                     limit = min(timeout or _PATIENCE, _PATIENCE)
-                    parameters, working = worker.call(_model_size, job, functions, timeout=limit)
-            known[key] = _footprint(job.cell.dataset, sizes, parameters, working)
-    return [known[key] for key in keys]
+                    parameters, working = worker.call(_model_size, job, counts, room, timeout=limit)
+            models |= {i: (parameters, working[functions[i]]) for i in indices}
+    return [_footprint(data[id(job.cell.dataset)], *models[i]) for i, job in enumerate(jobs)]
 
 
-def _footprint(
-    dataset: DatasetSpec, sizes: dict[SplitName, "_Size"], parameters: int, working: int
-) -> Footprint:
+def _by_model(jobs: Sequence[Job]) -> Iterable[list[int]]:
+    """The indices of the jobs, in groups that have the same architecture on the same problem."""
+    problems = {id(job.cell.dataset.problem): job.cell.dataset.problem for job in jobs}
+    shapes = {key: _shape_digest(problem) for key, problem in problems.items()}
+    groups = defaultdict(list)
+    for index, job in enumerate(jobs):
+        entrant, shape = job.cell.model, shapes[id(job.cell.dataset.problem)]
+        # A search may start from other settings than those of the entry.
+        first = entrant.candidates[0].architecture
+        settings = entrant.part.key if first is entrant.part.component else entrant.id
+        groups[shape, settings, job.needs.reach(entrant.part).key, entrant.parameters].append(index)
+    return groups.values()
+
+
+def _shape_digest(problem: Problem) -> str:
+    keys, points = problem.encode()
+    return digest(keys, {name: len(nodes) for name, nodes in points.items()})
+
+
+def _footprint(data: "_DataSize", parameters: int, working: int) -> Footprint:
+    needs = data.needs | {"Choose a smaller model": _PER_PARAMETER * parameters}
+    remedy = max(needs, key=needs.__getitem__)
+    return Footprint(_PROCESS + sum(needs.values()), working, data.disk, remedy)
+
+
+class _DataSize(NamedTuple):
+    functions: int
+    """The number of training functions."""
+    needs: dict[str, int]
+    """Bytes of memory, by the advice that would reduce them."""
+    disk: int
+
+
+def _data_size(dataset: DatasetSpec) -> _DataSize:
+    sizes = {split: _size(dataset, split) for split in SPLITS}
     large = {name: size.bytes for name, size in sizes.items() if size.bytes > mapping.HELD_BYTES}
     held = _PER_HELD * sum(sizes[name].bytes for name in _HELD if name not in large)
     listed = sum(_PER_FUNCTION[name] * size.functions for name, size in sizes.items())
@@ -83,15 +120,12 @@ def _footprint(
         "Lower n_alpha, n_holdout or n_test": held + listed,
         "One operator's functions are held together: lower n_u, n_u_test or n_x": _PER_BLOCK
         * max(size.bytes // (size.rows or 1) for size in sizes.values()),
-        "Choose a smaller model": _PER_PARAMETER * parameters,
     }
     copies = {name: dataset.generated + (name in _HELD) for name in large}
     if "train" in large and dataset.card.noise_proxy:
         copies["train"] += 1
     disk = sum(copies[name] * size for name, size in large.items())
-    return Footprint(
-        _PROCESS + sum(needs.values()), working, disk, max(needs, key=needs.__getitem__)
-    )
+    return _DataSize(sizes["train"].functions, needs, disk)
 
 
 def refuse_too_large(jobs: Sequence[Job], needs: Sequence[Footprint], cache: Cache) -> None:
@@ -117,15 +151,16 @@ def _room(cache: Cache) -> int:
     return shutil.disk_usage(folder).free + sum(held)
 
 
-def _model_size(job: Job, functions: int) -> tuple[int, int]:
-    """Its parameters, and the bytes that it asks for besides."""
-    entrant, problem = job.cell.model, deepcopy(job.cell.dataset.problem)
-    architecture, working = entrant.candidates[0].architecture, 0
-    with isolated(), entrant.part.noting_reads():
-        with suppress(Exception, SystemExit):  # the cell will report what is wrong
-            working = Assembly(architecture, problem).working_bytes(functions)
+def _model_size(job: Job, counts: set[int], room: int) -> tuple[int, dict[int, int]]:
+    """The number of parameters, and the working bytes for each count of training functions."""
+    entrant, working = job.cell.model, dict.fromkeys(counts, 0)
+    assembly = Assembly(entrant.candidates[0].architecture, job.cell.dataset.problem)
+    with isolated() if entrant.part.foreign else nullcontext(), entrant.part.noting_reads():
+        if type(assembly.architecture).working_bytes is not Architecture.working_bytes:
+            with suppress(Exception, SystemExit):  # the cell will report what is wrong
+                working = {count: assembly.working_bytes(count) for count in counts}
         with Place(str(job.cell)).blamed():
-            return entrant.parameters or _count_parameters(architecture, problem), working
+            return entrant.parameters or _count_parameters(assembly, room), working
 
 
 @contextmanager
@@ -146,7 +181,7 @@ class _Size(NamedTuple):
 
 
 def _size(dataset: DatasetSpec, split: SplitName) -> _Size:
-    request = dataset.request(split, 0)
+    request = dataset.requests[split]
     n_u = request.n_u
     if n_u is None and request.n_alpha:
         with left_to_the_cell(), dataset.place.blamed(), isolated():
@@ -161,18 +196,17 @@ class _Enough(BaseException):
     pass
 
 
-def _count_parameters(architecture: Architecture, problem: Problem) -> int:
-    """Builds the model. If there is no room to, builds it again from tensors without contents."""
-    limit = available_memory() // _PER_PARAMETER
-    count = _built(architecture, problem, limit)
-    if count > limit:
+def _count_parameters(assembly: Assembly, room: int) -> int:
+    """Build the model. If it has more than `room` parameters, count them on the meta device."""
+    count = _built(assembly, room)
+    if count > room:
         with torch.device("meta"):
-            count = max(count, _built(architecture, problem, math.inf))
+            count = max(count, _built(assembly, math.inf))
     return count
 
 
-def _built(architecture: Architecture, problem: Problem, limit: float) -> int:
-    """Stops before it fills a parameter beyond the limit."""
+def _built(assembly: Assembly, limit: float) -> int:
+    """Count the parameters while building, and stop before initialising any beyond `limit`."""
     count = tensors = 0
 
     def add(_module: torch.nn.Module, _name: str, parameter: torch.Tensor) -> None:
@@ -184,7 +218,7 @@ def _built(architecture: Architecture, problem: Problem, limit: float) -> int:
 
     try:
         with register_module_parameter_registration_hook(add):
-            Assembly(architecture, problem).build()
+            assembly.build()
     except (Exception, SystemExit, _Enough) as error:  # any other trouble is the cell's to report
         if wanted := re.search(r"can't allocate memory.*? (\d+) bytes", str(error)):
             return count + int(wanted[1]) // 4

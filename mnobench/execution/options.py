@@ -9,7 +9,7 @@ import torch
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.identity.cache import Cache
-from mnobench.identity.dependencies import Survey
+from mnobench.identity.dependencies import Dependencies, Survey
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.plan import Cell, Plan
 
@@ -66,11 +66,15 @@ def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
     device = options.resolved_device()
     survey = Survey(cache, elsewhere=bool(options.scheduler))
 
+    found: dict[tuple[int, ...], Dependencies] = {}  # cells share these objects across seeds
+
     def job(cell: Cell) -> Job:
-        tried = [candidate.architecture for candidate in cell.model.candidates]
+        family, candidates = cell.dataset.family, cell.model.candidates
+        if (key := tuple(map(id, (family, candidates, cell.bounds, cell.metrics)))) not in found:
+            found[key] = survey.find(family, cell.parts, [c.architecture for c in candidates])
         return Job(
             cell=cell,
-            needs=survey.find(cell.dataset.family, cell.parts, tried),
+            needs=found[key],
             device=device,
             threads=options.threads,
             first_seed=plan.cells[0].seed,

@@ -4,8 +4,10 @@ from tabulate import tabulate
 
 from mnobench.api import available_memory
 from mnobench.execution import memory
+from mnobench.execution.job import Job
 from mnobench.execution.options import Options, make_jobs
-from mnobench.execution.run import open_cache, output_folder, recall
+from mnobench.execution.run import open_cache, output_folder
+from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
 from mnobench.results.tables import counted
 from mnobench.results.text import byte_size, printable
@@ -17,10 +19,7 @@ def preview(source: SuiteInput, options: Options) -> None:
     plan = make_plan(source, Registry.installed(), options.overrides)
     with open_cache(options) as cache:
         jobs = sorted(make_jobs(plan, options, cache), key=lambda job: job.cell.position)
-        states = [
-            "all" if recall(job, cache) else "fit" if cache.get("fits", job.fit_key) else "no"
-            for job in jobs
-        ]
+        states = [_cached(job, cache) for job in jobs]
     needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=plan.timeout)
     table = {
         "data set": [job.cell.dataset.label for job in jobs],
@@ -40,3 +39,9 @@ def preview(source: SuiteInput, options: Options) -> None:
     if not options.scheduler:
         with open_cache(options) as cache:
             memory.refuse_too_large(jobs, needs, cache)
+
+
+def _cached(job: Job, cache: Cache) -> str:
+    if not cache.has("fits", job.fit_key):
+        return "no"
+    return "all" if cache.has("cells", job.key) else "fit"

@@ -146,7 +146,7 @@ def _execute(
 
 
 def recall(job: Job, cache: Cache) -> Outcome | None:
-    stored = cache.get("cells", job.key)
+    stored = cache.get("cells", job.key) if cache.has("fits", job.fit_key) else None
     weights = cache.get("fits", job.fit_key) if stored else None
     if stored is None or weights is None:
         return None

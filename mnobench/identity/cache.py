@@ -46,6 +46,10 @@ class Cache:
     def path(self, stage: str, key: str) -> Path:
         return self.root / stage / f"{key}.bin"
 
+    def has(self, stage: str, key: str) -> bool:
+        """Whether the entry exists. It is not read, so it may still turn out to be damaged."""
+        return os.access(f"{self.root}/{stage}/{key}.bin", os.R_OK)
+
     def get(self, stage: str, key: str) -> bytes | None:
         try:
             with self.path(stage, key).open("rb") as file:

@@ -10,8 +10,7 @@ from mnobench.errors import InputError
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
 from mnobench.identity.contents import file_digest
-from mnobench.identity.digests import digest
-from mnobench.identity.reach import Reach, find_reach
+from mnobench.identity.reach import Reach, reach_of_code, with_named_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +26,8 @@ class Dependencies:
         return self.reaches.get((part.kind, part.label), Reach())
 
     def key(self, part: Part[Any]) -> str:
-        return digest(part.key, self.reach(part).key)
+        """A text that changes with the component's settings, its code and all that it reads."""
+        return part.key + self.reach(part).key
 
 
 class Survey:
@@ -37,6 +37,7 @@ class Survey:
         """`elsewhere`: they are for another machine, where our files' times mean nothing."""
         self._cache, self._elsewhere = cache, elsewhere
         self._data: dict[int, Dependencies] = {}
+        self._code: dict[tuple[type, bool, bool], Reach] = {}
         self._reaches: dict[tuple[int, ...], Reach] = {}
 
     def find(
@@ -60,7 +61,11 @@ class Survey:
         return replace(self._data[id(family)], reaches=reaches)
 
     def _reach(self, part: Part[Any], variants: Sequence[Settings]) -> Reach:
+        if (code := (type(part.component), part.local, part.foreign)) not in self._code:
+            found = reach_of_code(part, self._cache)
+            self._code[code] = replace(found, stamps={}) if self._elsewhere else found
+        if not part.foreign:
+            return self._code[code]
         if (key := (id(part), *map(id, variants))) not in self._reaches:
-            found = find_reach(part, variants, self._cache)
-            self._reaches[key] = replace(found, stamps={}) if self._elsewhere else found
+            self._reaches[key] = with_named_files(self._code[code], variants, self._cache)
         return self._reaches[key]

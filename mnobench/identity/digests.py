@@ -10,9 +10,16 @@ from typing import Any
 from mnobench.api.settings import stated
 from mnobench.identity.fingerprint import fingerprint
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_ENCODER = json.JSONEncoder(sort_keys=True)
+
 
 def plain(value: Any) -> Any:
     """Settings as JSON data. A path is its name: contents identify files, not their folder."""
+    if type(value) in _SCALARS:  # by far the most common case
+        return value
+    if type(value) in (list, tuple):
+        return [plain(item) for item in value]
     if is_dataclass(value) and not isinstance(value, type):
         return plain(stated(value))
     if isinstance(value, Mapping):
@@ -30,4 +37,4 @@ def plain(value: Any) -> Any:
 
 
 def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(plain(values), sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_ENCODER.encode(plain(values)).encode()).hexdigest()[:32]

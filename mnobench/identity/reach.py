@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -40,8 +40,8 @@ class Reach:
         return digest(self.code, list(self.named.values()))
 
 
-def find_reach(part: Part[Any], variants: Sequence[Settings], store: Cache) -> Reach:
-    """`variants` are the component with each of the settings that it will run with."""
+def reach_of_code(part: Part[Any], store: Cache) -> Reach:
+    """The libraries and data files that a component's class uses, whatever its settings are."""
     modules, libraries = set[str](), set[str]()
     if part.local:
         modules, libraries = fingerprint(type(part.component))[1:]
@@ -57,20 +57,21 @@ def find_reach(part: Part[Any], variants: Sequence[Settings], store: Cache) -> R
             members[root] = [file for file in found if file.suffix not in (".py", ".log")]
         modules_alone = [s.file for s in own.values()] + [r for r in members if r.suffix == ".py"]
         members |= {path: [path] for file in modules_alone for path in _mentioned(file)}
-    named = {
-        path: contents_digest(path, files_under(path), store)
-        for variant in (variants if part.foreign else ())
-        for path in _named(variant)
-    }
     found_in = {root: files for root, files in members.items() if files}
     watched = [*(s.file for s in own.values()), *(f for fs in members.values() for f in fs)]
     code = sorted(contents_digest(root, files, store) for root, files in found_in.items())
     return Reach(
         code=digest(code) if code else "",
-        named=named,
-        roots=(*members, *named),
+        roots=tuple(members),
         stamps={file: stamp_of(file) for file in watched if part.foreign},
     )
+
+
+def with_named_files(reach: Reach, variants: Sequence[Settings], store: Cache) -> Reach:
+    """Add the files that settings name. `variants` has one instance for each trial."""
+    paths = dict.fromkeys(path for variant in variants for path in _named(variant))
+    named = {path: contents_digest(path, files_under(path), store) for path in paths}
+    return replace(reach, named=named, roots=(*reach.roots, *named))
 
 
 def _named(component: Settings) -> Iterator[Path]:

@@ -7,9 +7,19 @@ from typing import Any
 from mnobench.identity.component import BASES, Part, code_digest, kind_of, members_of
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
-from mnobench.registry import Registry
+from mnobench.registry import Entry, Registry
 from mnobench.suite.local import entry_for
+from mnobench.suite.reuse import once_per_plan
 from mnobench.suite.validation import Place, brief, field_values, merge, tidy, validate
+
+_code_digest = once_per_plan(code_digest)
+
+
+@once_per_plan
+def load(entry: Entry) -> Any:
+    """Import a component's class, and undo what the import does to the state of the process."""
+    with isolated():
+        return entry.load()
 
 
 def configure(
@@ -33,8 +43,8 @@ def configure(
     else:
         got = "" if name is None else f", got {brief(name)}"
         raise (place / kind).error(f"expected a name, or a subclass of {base.__name__}{got}")
-    with place.blamed(), isolated():
-        cls = entry.load()
+    with place.blamed():
+        cls = load(entry)
     subject = f'the {kind} "{entry.name}" of {entry.package}'
     if not (isinstance(cls, type) and issubclass(cls, base) and is_dataclass(cls)):
         raise place.error(
@@ -48,7 +58,7 @@ def configure(
     component = validate(cls, settings, place / "settings")
     with (place / "settings").blamed():
         members = [part.key for part in members_of(component)]
-    code = code_digest(cls, local=entry.local)
+    code = _code_digest(cls, local=entry.local)
     return Part(
         label=label or entry.name,
         kind=kind,

@@ -94,17 +94,34 @@ class DatasetSpec:
         return isinstance(family, GeneratedFamily) or bool(members_of(family))
 
     @cached_property
+    def requests(self) -> dict[SplitName, Draw]:
+        """The request for each whole split, with the seed 0."""
+        return {split: self.request(split, 0) for split in get_args(SplitName)}
+
+    @cached_property
     def corrections(self) -> dict[str, str]:
         """Where its samples are not those that an earlier release gave the same card."""
         family = self.family.component
-        requests = (self.request(split, 0) for split in get_args(SplitName))
+        requests = self.requests.values()
         found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
         return {key: sentence for some in found for key, sentence in some.items()}
 
     def id(self, files: tuple[tuple[str, str], ...]) -> str:
-        """Names the data by their description, so that it is the same on every machine."""
+        """A digest of the data's description, which is the same on every machine.
+
+        `files` are the name and the digest of each data file.
+        """
+        if files not in self._ids:
+            self._ids[files] = self._id(files)
+        return self._ids[files]
+
+    @cached_property
+    def _ids(self) -> dict[object, str]:
+        return {}
+
+    def _id(self, files: tuple[tuple[str, str], ...]) -> str:
         card = self.card
-        requests = [self.request(s, 0) for s in ("train", "validation", "holdout", "test")]
+        requests = [self.requests[s] for s in ("train", "validation", "holdout", "test")]
         noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
         chosen = [(card.choose, self.pool)] if card.choose != "random" else []
         members = [(part.name, part.settings) for part in members_of(self.family.component)]

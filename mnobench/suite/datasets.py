@@ -1,23 +1,24 @@
 """Resolves the `datasets` of a suite: cards, overrides, sweeps and tasks."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mnobench.api import Family, GeneratedFamily, Problem, Recipe
 from mnobench.errors import InputError, MnobenchError
-from mnobench.identity.component import Part
+from mnobench.identity.component import Part, members_of
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.budgets import overruled
-from mnobench.suite.configure import configure
+from mnobench.suite.configure import configure, load
 from mnobench.suite.context import Context
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.resolutions import require_same_functions
+from mnobench.suite.reuse import once_per_plan
 from mnobench.suite.rollouts import Cutter
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.sweeps import Sweep
@@ -38,7 +39,7 @@ def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, An
     if name.lower().endswith((".yaml", ".yml")):
         file: Any = place.path(name)
         with place.blamed():
-            data = read_yaml(file)
+            _read_once(file)  # a file that cannot be read is reported at the entry that names it
     elif registry.has("family", name) and not registry.has("dataset", name):
         with place.blamed():
             family = registry.find("family", name).name
@@ -47,9 +48,16 @@ def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, An
         with place.blamed():
             refuse_data_file(name)
             file = registry.find("dataset", name).file
-        data = read_yaml(file)
+    return _checked_card(registry, file)
+
+
+_read_once = once_per_plan(read_yaml)
+
+
+@once_per_plan
+def _checked_card(registry: Registry, file: Any) -> tuple[dict[str, Any], Place]:
     home = Place(str(file), Path(str(file)).parent)
-    keys = tidy(Card, data, home)
+    keys = tidy(Card, _read_once(file), home)
     keys["name"] = keys.get("name") or Path(str(file)).stem
     if keys.get("card") or not isinstance(keys.get("family"), str):
         raise home.error("a card needs a `family`, and cannot build on another `card`")
@@ -72,8 +80,8 @@ def _tidy_groups(
 
 def _family_class(registry: Registry, family: Any, place: Place) -> type | None:
     if isinstance(family, str):
-        with (place / "family").blamed(), isolated():
-            family = registry.find("family", family).load()
+        with (place / "family").blamed():
+            family = load(registry.find("family", family))
     return family if isinstance(family, type) and is_dataclass(family) else None
 
 
@@ -171,8 +179,10 @@ def _with_task(dataset: DatasetSpec) -> DatasetSpec:
 
 @contextmanager
 def _setting_up(family: Part[Family]) -> Iterator[None]:
+    # Planning as a whole is isolated. Only a plugin's code needs its own, slow, isolation.
+    runs_plugins = family.foreign or members_of(family.component)
     try:
-        with isolated(), family.noting_reads():
+        with isolated() if runs_plugins else nullcontext(), family.noting_reads():
             yield
     except MnobenchError:
         raise

@@ -4,16 +4,15 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from mnobench.api import Architecture, Recipe
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
-from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.budgets import layered
-from mnobench.suite.configure import configure
+from mnobench.suite.configure import configure, load
 from mnobench.suite.schema import ModelEntry, Suite
 from mnobench.suite.sweeps import Sweep
 from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy, validate
@@ -46,7 +45,7 @@ class Entrant:
     def label(self) -> str:
         return self.part.label
 
-    @property
+    @cached_property
     def id(self) -> str:
         return digest(
             self.part.name, self.candidates, self.parameters, *filter(None, [self.origin])
@@ -56,8 +55,8 @@ class Entrant:
 def read_model_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:
     kind = keys.get("name") if keys.get("architecture") is None else keys["architecture"]
     if isinstance(kind, str) and registry.has("architecture", kind):
-        with place.blamed(), isolated():
-            kind = registry.find("architecture", kind).load()
+        with place.blamed():
+            kind = load(registry.find("architecture", kind))
     kind = kind if isinstance(kind, type) else type(kind)
     return Sweep.read(keys, ModelEntry, kind, ("parameters",), place)
 

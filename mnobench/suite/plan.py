@@ -34,6 +34,7 @@ from mnobench.suite.models import Entrant, configure_model, read_model_sweep, re
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.parents import SavedParent, require_fit
 from mnobench.suite.pickling import pack
+from mnobench.suite.reuse import planning
 from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
 from mnobench.suite.sweeps import Point
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
@@ -97,11 +98,13 @@ class _Model:
     point: Point
 
     def runs_on(self, dataset: DatasetSpec) -> bool:
-        names = {fold(name) for name in dataset.names}
-        return self.entry.datasets is None or any(fold(n) in names for n in self.entry.datasets)
+        if self.entry.datasets is None:
+            return True
+        return not {*map(fold, dataset.names)}.isdisjoint(map(fold, self.entry.datasets))
 
 
 @isolated()
+@planning()
 def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | None = None) -> Plan:
     keys, place, default_name = _read_suite(source, registry)
     file = "" if isinstance(source, Mapping) else digest(str(place.folder.resolve()), default_name)
@@ -296,8 +299,9 @@ def _pairs(
         training = layered(common, _training(dataset.card.training, dataset.place), place)
         chosen = [model for model in models if model.runs_on(dataset)]
         check_unique((model.part.label for model in chosen), place / "models")
+        recipe = digest(training)
         for model in chosen:
-            if (key := (digest(training), id(model))) not in entrants:
+            if (key := (recipe, id(model))) not in entrants:
                 entrants[key] = resolve_model(model.part, model.entry, training, suite, model.place)
             _check_recipes(entrants[key], dataset, model.place)
             yield dataset, model, entrants[key]
