@@ -31,3 +31,13 @@ def contained(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
     worst = _limits(samples).to(frames) * torch.where(y > 0, -1, 1)
     blown = blown_up(prediction, samples, nodes)
     return torch.where(blown[..., None, None], worst, frames).flatten(2, 3)
+
+
+def unbounded(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
+    """A result of `contained`, with infinity of the same sign in the frames that have blown up.
+
+    Bounds need this form. The finite values of `contained` come from the targets, so a band or a
+    limit that holds for those values would not hold for what the model really predicts.
+    """
+    frames, blown = prediction.unflatten(2, (-1, nodes)), blown_up(prediction, samples, nodes)
+    return torch.where(blown[..., None, None], frames * torch.inf, frames).flatten(2, 3)

@@ -59,9 +59,9 @@ class Bounder:
             label += f"@{bound.over}"
         if bound.kind in ("certificate", "expectation"):
             assumptions.insert(0, trial.independent_units(ood=bound.over == "ood"))
-            if not trial.holdout_operators:
+            if points == "train":  # it rests on the training samples, even if it held some out too
                 trial.require_independent_training()
-            elif self._fitted.head_start:
+            if trial.holdout_operators and self._fitted.head_start:
                 assumptions.append(self._fitted.head_start)
         subject = self._model if bound.subject is None else bound.subject
         found = (

@@ -12,8 +12,9 @@ from mnobench.api import Model, Problem, Quantised, Samples
 from mnobench.api.data import counts
 from mnobench.api.family import SplitName
 from mnobench.api.timeline import Timeline
+from mnobench.data.dataset import LABELLED, Dataset
 from mnobench.errors import NotApplicable
-from mnobench.scoring.blowups import contained
+from mnobench.scoring.blowups import contained, unbounded
 from mnobench.scoring.predict import check_shape, functions_per_call, predict
 
 UNKNOWN_TRAINING = (
@@ -70,6 +71,10 @@ class Fitted:
         for piece in self.pieces(samples):
             yield from unpadded(self.predict(piece), piece)
 
+    def uncontained(self, prediction: Tensor, piece: Samples) -> Tensor:
+        """A result of `predictions`, with infinity where a trajectory has blown up."""
+        return unbounded(prediction, piece, self.frame_nodes) if self.frame_nodes else prediction
+
     def pieces(self, samples: Samples) -> Iterator[Samples]:
         """As many operators at a time as one call of the model should take."""
         functions = functions_per_call(self.model, samples.inputs)
@@ -87,6 +92,14 @@ class Fitted:
     def seen(self) -> Tensor | None:
         """The ids of all samples that it has met, or None if that is not known."""
         return None
+
+    def presumed_seen(self, dataset: Dataset) -> Tensor:
+        """`seen` or, if that is unknown, the ids of the training and validation samples."""
+        if self.seen is not None:
+            return self.seen
+        # Each generated split has its own random stream, so it shares no id with another split.
+        ids = [] if dataset.spec.generated else [dataset.split(name).ids for name in LABELLED]
+        return torch.cat([torch.zeros(0, dtype=torch.int64), *ids])
 
     @property
     def batch_dependent(self) -> bool:

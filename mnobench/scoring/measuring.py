@@ -15,7 +15,7 @@ from mnobench.errors import MnobenchError, NotApplicable
 from mnobench.results.verdict import CHANCE
 from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.metrics import standard_error
+from mnobench.scoring.scorer import standard_error
 from mnobench.scoring.trial import within_range
 
 
@@ -72,6 +72,7 @@ class Measurer:
     def _miss(self, band: Band, model: Model) -> Measured:
         rows, members = [], defaultdict(list)
         for prediction, piece in self._pieces(model, "test", False):
+            prediction = self._answers.fitted.uncontained(prediction, piece)
             given: object = prediction
             if band.width is None:
                 with torch.no_grad():
@@ -83,7 +84,9 @@ class Measurer:
                 (high - low).clamp(min=0).mean((2, 3)) / 2,
                 (prediction - piece.y).abs().amax((2, 3)),
             )
-            rows.append(torch.stack(figures, 2).mean(1))
+            # A trajectory that has blown up is a miss, and has no width or largest error.
+            stacked = torch.stack(figures, 2)
+            rows.append(stacked.where(stacked.isfinite(), math.nan).nanmean(1))
             for group, inside in self._dataset.problem.members(piece.inputs).items():
                 members[f"[{group}]"].append(inside)
         table = torch.cat(rows)
@@ -91,7 +94,7 @@ class Measurer:
         terms = {
             f"test_{name}{group}": value
             for group, part in parts.items()
-            for name, value in zip(_OF_BANDS, part.mean(0).tolist(), strict=True)
+            for name, value in zip(_OF_BANDS, part.nanmean(0).tolist(), strict=True)
             if math.isfinite(value)
         }
         misses = _mean(1 - table[:, 0])

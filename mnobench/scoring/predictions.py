@@ -12,8 +12,8 @@ from mnobench.data.dataset import UNSEEN, Dataset
 from mnobench.data.export import export_advantage
 from mnobench.errors import NotApplicable
 from mnobench.scoring.fitted import Fitted, unpadded
-from mnobench.scoring.metrics import standard_error
 from mnobench.scoring.prediction_file import PredictionFile
+from mnobench.scoring.scorer import standard_error
 from mnobench.scoring.shapes import first_not_finite
 
 

@@ -12,7 +12,7 @@ from mnobench.errors import MnobenchError
 from mnobench.formats.findings import Resolution
 from mnobench.identity.component import Part
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.metrics import score
+from mnobench.scoring.scorer import Scorer
 
 
 class _AtItsSensors(Model):
@@ -61,7 +61,8 @@ def score_resolutions(
         except (MnobenchError, RuntimeError) as reason:  # a model that knows only its own nodes
             warnings.append(f"it cannot answer on the grid of {nodes:,}: {reason}".splitlines()[0])
         else:
-            scores = score(other, test.blocks(), spec.problem.v, metrics, hidden=bool(spec.context))
+            scorer = Scorer(other, spec.problem.v, metrics, hidden=bool(spec.context))
+            scores = scorer.score(test.blocks())
             interpolated = fitted.interpolates or (model is None and wrapped.interpolates)
             found.append(Resolution(grid=nodes, metrics=scores.values, interpolated=interpolated))
     return {"resolutions": [each.model_dump() for each in found], "warnings": warnings}

@@ -36,7 +36,6 @@ from mnobench.formats.records import MOST_LOSSES, Losses
 from mnobench.identity.digests import digest
 from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import UNKNOWN_TRAINING, Fitted
-from mnobench.scoring.metrics import presumed_seen
 from mnobench.scoring.witness import BATCH_DEPENDENT
 
 S = TypeVar("S", bound=Structure)
@@ -154,7 +153,7 @@ class BoundView(Trial):
 
     def holdout(self, n_alpha: int | None = None) -> Samples:
         samples = self._held_out(n_alpha, start=0, ood=False).read()
-        self._require_unseen(samples, presumed_seen(self._fitted, self._dataset))
+        self._require_unseen(samples, self._fitted.presumed_seen(self._dataset))
         self.holdout_operators = max(self.holdout_operators, len(samples))
         return samples
 
@@ -162,10 +161,10 @@ class BoundView(Trial):
         self, n_alpha: int | None = None, *, start: int = 0, ood: bool = False
     ) -> Iterator[tuple[Tensor, Samples]]:
         split = self._held_out(n_alpha, start=start, ood=ood)
-        seen = presumed_seen(self._fitted, self._dataset)
+        seen = self._fitted.presumed_seen(self._dataset)
         tested = self._dataset.split("ood").ids if ood else seen[:0]
         try:
-            for prediction, piece in self._answers.on(split):
+            for prediction, piece in self._predicted(split):
                 self._require_unseen(piece, seen)
                 if torch.isin(piece.ids, tested).any():
                     raise NotApplicable("needs operators of ood that are not in its test")
@@ -214,7 +213,11 @@ class BoundView(Trial):
         if self._fitted.seen is not None and count_shared(dataset.validation, dataset.train):
             raise NotApplicable("needs validation samples apart from the training ones")
         split = dataset.split("validation").clean().at_points_of(dataset.split("holdout"))
-        return self._answers.on(split)
+        return self._predicted(split)
+
+    def _predicted(self, split: Split) -> Iterator[tuple[Tensor, Samples]]:
+        for prediction, piece in self._answers.on(split):
+            yield self._fitted.uncontained(prediction, piece), piece
 
     def with_noise(self, samples: Samples) -> Samples:
         return self._dataset.with_noise(samples)

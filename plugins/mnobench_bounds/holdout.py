@@ -137,6 +137,8 @@ class WorstGroup(Holdout):
     over = "worst-group"
 
     def estimate(self, trial: Trial) -> Bound:
+        if trial.problem.context is not None:
+            raise NotApplicable("needs `groups` of operators by alpha, which `context` hides")
         if not trial.problem.groups:
             raise NotApplicable("needs `groups` of operators, which the card can declare")
         return super().estimate(trial)

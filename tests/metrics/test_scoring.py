@@ -9,7 +9,7 @@ from mnobench import MnobenchError
 from mnobench.api import Axis, Inputs, Metric, Model, Samples, Space
 from mnobench.registry import Registry
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.metrics import score
+from mnobench.scoring.scorer import Scorer
 from mnobench.suite.configure import configure
 from mnobench.suite.validation import Place
 from support import run, small_suite
@@ -39,12 +39,12 @@ def samples(alpha, n_u):
 @pytest.mark.parametrize("n_u", [1, 3])
 def test_metrics_agree_at_any_batch_size_asked_for_singly_or_together(metrics, n_u):
     data = samples(torch.arange(20), n_u)
-    together = score(Fitted(Echo()), [data], SPACE, list(metrics.values())).values
+    together = Scorer(Fitted(Echo()), SPACE, list(metrics.values())).score([data]).values
     assert set(metrics) - set(together) == {"area_l2"}  # which is for meshes
     for size in (1, 7, 20):
         singly = {}
         for metric in metrics.values():
-            singly |= score(Fitted(Echo()), data.chunks(size), SPACE, [metric]).values
+            singly |= Scorer(Fitted(Echo()), SPACE, [metric]).score(data.chunks(size)).values
         assert singly == pytest.approx(together, rel=1e-12)
 
 
@@ -52,7 +52,7 @@ def test_the_worst_operator_is_found_among_rows_of_single_functions(metrics):
     data = samples(torch.tensor([0, 1, 0, 1, 1]), 1)
     factors = torch.tensor([1.9, 1.6, 1.1, 1.6, 1.6]).view(-1, 1, 1, 1)
     data = replace(data, inputs=replace(data.inputs, u=data.y * factors))
-    scores = score(Fitted(Echo()), data.chunks(2), SPACE, [metrics["worst_operator"]])
+    scores = Scorer(Fitted(Echo()), SPACE, [metrics["worst_operator"]]).score(data.chunks(2))
     assert scores.values["worst_operator"] == pytest.approx(0.6)
 
 
@@ -60,7 +60,7 @@ def test_a_prediction_is_never_broadcast_against_its_target(metrics):
     data = samples(torch.arange(2), 1)
     data = replace(data, inputs=replace(data.inputs, u=data.inputs.u[..., :1]))
     with pytest.raises(MnobenchError, match=r"shape \[2, 1, 90, 1\]; expected \[2, 1, 90, 2\]"):
-        score(Fitted(Echo()), [data], SPACE, [metrics["mse"]])
+        Scorer(Fitted(Echo()), SPACE, [metrics["mse"]]).score([data])
 
 
 def test_a_metric_of_a_whole_batch_is_refused(metrics):
@@ -71,7 +71,7 @@ def test_a_metric_of_a_whole_batch_is_refused(metrics):
 
     part = replace(metrics["mse"], component=Batchwise())
     with pytest.raises(MnobenchError, match="for each operator and function"):
-        score(Fitted(Echo()), [samples(torch.arange(2), 1)], SPACE, [part])
+        Scorer(Fitted(Echo()), SPACE, [part]).score([samples(torch.arange(2), 1)])
 
 
 @pytest.mark.parametrize("rank_by", ["fourier_high", "fourier", "p95"])

@@ -1,0 +1,166 @@
+"""Computes metrics over a split, one block of samples at a time."""
+
+import hashlib
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from mnobench.api import Inputs, Metric, Samples, Space
+from mnobench.errors import MnobenchError, NotApplicable, NumericalError
+from mnobench.identity.component import Part
+from mnobench.isolation import isolated
+from mnobench.scoring.fitted import Fitted
+
+
+@dataclass
+class Scores:
+    """The metrics of one model on one split, each under its label."""
+
+    values: dict[str, float] = field(default_factory=dict)
+    stderr: dict[str, float] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The reason, for each metric that does not apply."""
+    norms: list[Tensor] = field(default_factory=list)
+    """Pieces [2, n] with the norms of each function's error and target."""
+    channels: Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.float64))
+    """[2, C]: the sums of squares of the errors and of the targets, for each channel."""
+    functions: int = 0
+    seconds: float = 0.0
+    """The CPU time that predicting these functions took."""
+
+
+def standard_error(by_operator: Tensor) -> float:
+    """The standard error of the mean of one value for each operator; NaN for a single value."""
+    count = len(by_operator)
+    return by_operator.std().item() / math.sqrt(count) if count > 1 else math.nan
+
+
+class Scorer:
+    """Call `add` with each block of a split, and then `finish`."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        space: Space,
+        metrics: Sequence[Part[Metric]],
+        follow: Callable[[Tensor, Samples], None] | None = None,
+        *,
+        hidden: bool = False,
+    ) -> None:
+        """`follow` is called with each prediction and its samples.
+
+        Rows with equal alpha count as one operator, unless the card has `hidden` alpha.
+        """
+        self._fitted, self._space, self._metrics, self._follow = fitted, space, metrics, follow
+        self._merges_rows = not hidden and any(m.component.by_operator for m in metrics)
+        self._scores = Scores()
+        self._collected: dict[str, list[Tensor]] = defaultdict(list)
+        self._operators: list[int] = []
+        self._labels: dict[bytes, int] = {}
+
+    def add(self, block: Samples) -> None:
+        if not self._space.most:
+            self._space = _seen_at(self._space, block.inputs)
+        if self._merges_rows:
+            labels = self._labels
+            self._operators += [labels.setdefault(k, len(labels)) for k in _operator_keys(block)]
+        start = time.process_time()
+        for prediction, piece in self._fitted.predictions(block):
+            self._scores.seconds += time.process_time() - start
+            self._add_piece(prediction, piece)
+            start = time.process_time()
+
+    def _add_piece(self, prediction: Tensor, piece: Samples) -> None:
+        scores, space = self._scores, self._space
+        if not prediction.isfinite().all():
+            raise NumericalError("the model predicts NaN or infinity")
+        if self._follow:
+            self._follow(prediction, piece)
+        norms = torch.stack([vector_norm(v, dim=2) for v in (prediction - piece.y, piece.y)])
+        scores.norms.append(vector_norm(norms, dim=3).flatten(1))
+        scores.channels = scores.channels + norms.square().sum((1, 2))
+        scores.functions += piece.ids.numel()
+        own = replace(space, weights=piece.weights) if space.areas else space
+        for metric in self._metrics:
+            try:
+                self._collected[metric.label].append(_values(metric, prediction, piece.y, own))
+            except NotApplicable as reason:
+                scores.skipped[metric.label] = str(reason)
+
+    def finish(self) -> Scores:
+        for metric in self._metrics:
+            if self._collected[metric.label] and metric.label not in self._scores.skipped:
+                values = torch.cat(self._collected[metric.label])
+                if metric.component.by_operator and values.shape[1] == 1 and self._merges_rows:
+                    values = _merge_rows(values, torch.tensor(self._operators))
+                _reduce(metric, values, self._scores)
+        return self._scores
+
+    def score(self, blocks: Iterable[Samples]) -> Scores:
+        """Adds all blocks of a split, and finishes."""
+        for block in blocks:
+            self.add(block)
+        return self.finish()
+
+
+def _seen_at(space: Space, inputs: Inputs) -> Space:
+    """The space at a block's points. Recognising a grid takes a sort, so it is not repeated."""
+    points = inputs.x[0, 0].double() if inputs.shared else None
+    if points is not None and space.points is not None and torch.equal(points, space.points):
+        return space
+    return space.at(points)
+
+
+def _operator_keys(block: Samples) -> Iterable[bytes]:
+    texts = block.inputs.text or ("",) * len(block)
+    for alpha, text in zip(block.inputs.alpha.numpy(), texts, strict=True):
+        yield hashlib.sha256(alpha.tobytes() + text.encode()).digest()
+
+
+def _merge_rows(values: Tensor, operators: Tensor) -> Tensor:
+    """The mean of the rows of each operator."""
+    counts = operators.bincount()
+    sums = values.new_zeros(len(counts), *values.shape[1:]).index_add_(0, operators, values)
+    return sums / counts.view(-1, *[1] * (values.ndim - 1))
+
+
+@contextmanager
+def _guarded(metric: Part[Metric]) -> Iterator[None]:
+    with isolated() if metric.foreign else nullcontext(), metric.noting_reads():
+        yield
+
+
+def _values(metric: Part[Metric], prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+    with _guarded(metric):
+        given = (prediction, y, space)
+        values = metric.component.per_function(*(deepcopy(given) if metric.foreign else given))
+    if values.shape[:2] != y.shape[:2]:  # one value for a whole batch would depend on its size
+        raise MnobenchError(
+            f'the metric "{metric.label}" returned shape {list(values.shape)}; expected one '
+            f"that starts with {list(y.shape[:2])}, for each operator and function"
+        )
+    return values
+
+
+def _reduce(metric: Part[Metric], values: Tensor, scores: Scores) -> None:
+    try:
+        with _guarded(metric):
+            result = metric.component.reduce(values.clone())
+    except NotApplicable as reason:
+        scores.skipped[metric.label] = str(reason)
+        return
+    parts = result if isinstance(result, Mapping) else {"": result}
+    named = {f"{metric.label}_{k}" if k else metric.label: float(v) for k, v in parts.items()}
+    if not all(map(math.isfinite, named.values())):
+        raise NumericalError(f'the metric "{metric.label}" is not finite')
+    scores.values |= named
+    if metric.component.is_mean(values) and len(values) > 1:
+        scores.stderr[metric.label] = standard_error(values.flatten(1).mean(1))
