@@ -44,10 +44,11 @@ class Split:
         size = size_in_bytes(first) * len(self) // len(first)
         if size <= mapping.HELD_BYTES:
             return Samples.join([first, *blocks])
-        watch = self.drawer.watch
+        watch, spec = self.drawer.watch, self.drawer.spec
+        chosen = self.request.split == "train" and (spec.card.choose, spec.pool)
         return mapping.mapped_split(
             self.drawer.cache or watch.guarded_cache(),
-            self.drawer.key(self.request, self.noise and self.noise_key),
+            self.drawer.key(self.request, self.noise and self.noise_key, chosen),
             self.blocks,
             rows=len(self),
             size=size,
