@@ -72,6 +72,8 @@ class Dynamics(Evolving):
         """What a coefficient of 1 is in physical units."""
         if self.units == "physical":
             return 1.0
+        if name == "growth":  # APEBench sums even the derivative of order 0 over the axes
+            return self.dimensions / self.dt
         cell = self.length / self.nodes
         if name in _LINEAR:
             order = 1 + _LINEAR.index(name)

@@ -109,7 +109,7 @@ class Evolving(GeneratedFamily):
         most = 10**6
         check_counts(self, dimensions=(1, 3), nodes=(8, 2**16), warmup=(0, most))
         check_counts(self, substeps=(1, most), frames=(1, 2 * most))
-        check_even(self.nodes)
+        check_even(self, "nodes")
         if not self.coefficients:
             raise ValueError("expected one or more settings of the type `Number`")
         if (values := self.frames * self.nodes**self.dimensions) > _MOST_VALUES:

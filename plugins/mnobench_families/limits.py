@@ -25,6 +25,6 @@ def check_field(field: GaussianField, *axes: Axis) -> None:
         raise ValueError("field: samples would be constant; lower `length` or raise `cutoff`")
 
 
-def check_even(resolution: int) -> None:
-    if resolution % 2:
-        raise ValueError(f"resolution: expected an even number, got {resolution}")
+def check_even(settings: object, name: str) -> None:
+    if (count := getattr(settings, name)) % 2:
+        raise ValueError(f"{name}: expected an even number, got {count}")

@@ -66,7 +66,7 @@ class NavierStokes(GeneratedFamily):
         check_intervals(self, "nu", "ood_nu")
         least = 4 * max(self.inputs.modes, self.forcing_mode)
         check_counts(self, sensors=(1, 512), nodes=(1, 512), resolution=(least, 1024))
-        check_even(self.resolution)
+        check_even(self, "resolution")
 
     def problem(self) -> Problem:
         start = self.inputs.sup(*_AXES)

@@ -137,7 +137,7 @@ class SteppedTrajectories(Trajectories):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_counts(self, resolution=(4 * MODES, 4096), steps=(1, 10**6))
-        check_even(self.resolution)
+        check_even(self, "resolution")
 
     @property
     def dtype(self) -> torch.dtype:

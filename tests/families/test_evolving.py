@@ -136,7 +136,14 @@ def test_the_solvers_agree_with_exponax():
         )
         for d in (1, 2, 3)
     ]
+    fisher = {"growth": 0.02, "diffusion": 0.2, "quadratic": -0.02, "modes": 2, "start": (0, 1)}
     pairs += [
+        (
+            Dynamics(dimensions=2, nodes=32, units="difficulty", **fisher),
+            generic.DifficultyPolynomialStepper(
+                2, 32, linear_difficulties=(0.02, 0, 0.2), polynomial_difficulties=(0, 0, -0.02)
+            ),
+        ),
         (
             Kolmogorov(dt=0.01, substeps=1, warmup=0, viscosity=0.05),
             stepper.KolmogorovFlowVorticity(2, 2 * math.pi, 48, 0.01, diffusivity=0.05),
@@ -182,6 +189,7 @@ def test_a_solution_that_cannot_be_trusted_stops_the_run(settings, fault):
         ({"diffusion": True}, "expected a number"),
         ({"diffusion": {"low": -1, "high": 1, "log": True}}, "above 0"),
         ({"diffusion": 1, "dimensions": 4}, "dimensions"),
+        ({"diffusion": 1, "nodes": 33}, "nodes: expected an even"),
         ({"diffusion": 1, "dimensions": 3, "nodes": 4096}, "limit"),
     ],
 )
