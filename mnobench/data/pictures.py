@@ -57,6 +57,8 @@ def figure_of(dataset: Dataset) -> Any:
         for plot, (name, channel) in zip(plots, panels, strict=True):
             given = name == "input u"
             space = problem.u if given else problem.v.at(x[row].double())
+            if given and (sensors := samples.inputs.sensors) is not None:
+                space = space.at(sensors.flatten(0, 1)[row].double())
             values = (u if given else y)[row]
             held = _draw(plot, space, values[:, channel] if space.axes else values.flatten())
             which = f", channel {channel}" * bool(space.axes and space.channels > 1)

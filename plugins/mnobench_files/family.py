@@ -1,12 +1,11 @@
 """The family `file`."""
 
 import dataclasses
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from mnobench_files.formats.numpy_files import sidecar
 from mnobench_files.formats.sheets import Decimal
 from mnobench_files.formats.snapshots import Dialect
 from mnobench_files.layouts.coordinates import Origins
+from mnobench_files.layouts.defaults import default_nodes, with_default_points
 from mnobench_files.layouts.mapping import (
     COORDINATES,
     Export,
@@ -34,13 +34,15 @@ from mnobench_files.layouts.mapping import (
 from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.operators import Reading, check_traits, with_alpha
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.layouts.signs import warning_signs
+from mnobench_files.layouts.signs import crossed_axes, reused_in_test, warning_signs
 from mnobench_files.layouts.sources import ROLES, Gatherer
 from mnobench_files.one_trajectory import OneTrajectory
 from mnobench_files.presets import recognise, unused
 from mnobench_files.splitting.division import Division
 from mnobench_files.splitting.splits import Divider
 from mnobench_files.splitting.units import Unit
+
+_Variant = TypeVar("_Variant", bound="FileFamily")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,12 +96,14 @@ class FileFamily(FiniteFamily):
             raise ValueError("alpha and alpha_by_file exclude each other")
 
     def for_rollout(self, rollout: Rollout) -> Family:
+        from mnobench_files.trajectories import Trajectories  # it imports this module
+
         if self.input_frames or self.score_inputs:
             raise InputError(
                 "input_frames and score_inputs have no effect on a card with `rollout`, whose "
                 "`history` says how many frames a model is given"
             )
-        whole = _Trajectories(**{name: getattr(self, name) for name in _SETTINGS}, rollout=rollout)
+        whole = self._as(Trajectories, rollout=rollout)
         if not any(layout.export for _, layout in whole._readings[0]):
             pool, test, ood = whole.pools
             if len(pool) == 1 and test is None and ood is None:
@@ -107,11 +111,18 @@ class FileFamily(FiniteFamily):
         return whole
 
     def at_resolution(self, nodes: int) -> Family:
-        return _Regridded(**{name: getattr(self, name) for name in _SETTINGS}, nodes=nodes)
+        from mnobench_files.regridded import Regridded  # it imports this module
+
+        return self._as(Regridded, nodes=nodes)
+
+    def _as(self, variant: type[_Variant], **more: Any) -> _Variant:
+        """This family or one of its subclasses, with the same settings."""
+        names = (setting.name for setting in dataclasses.fields(FileFamily))
+        return variant(**{name: getattr(self, name) for name in names}, **more)
 
     def own_resolutions(self) -> Iterable[int]:
         test = self.division.rows["test"][0]
-        axis = _first_axis(test.members[0]) if "u" in test.resampled else None
+        axis = test.members[0].space_axis if "u" in test.resampled else None
         return [test.members[0].views["y"][0].count(axis)] if axis else []
 
     @property
@@ -132,7 +143,8 @@ class FileFamily(FiniteFamily):
         wanted = tuple(
             key for field in arrays for key in (field.key, *field.point_keys, *field.mesh_keys)
         )
-        dialect = Dialect(wanted, self.decimal, self.encoding)
+        targets = tuple(array.key for array in self.y)
+        dialect = Dialect(wanted, targets, self.decimal, self.encoding)
         gatherers = map(Gatherer, ROLES, self._paths, [dialect] * len(ROLES))
         return [[self._read(each, i) for i in range(len(each.paths))] for each in gatherers]
 
@@ -151,7 +163,7 @@ class FileFamily(FiniteFamily):
             test = self._grouped(test)
         others = [self._within_horizon(train[0], r) for r in (*test, *self._grouped(ood))]
         readings = with_alpha([*train, *others], len(train), self.alpha_by_file)
-        members = [self._member(*reading) for reading in readings]
+        members = [self.member(*reading) for reading in readings]
         pool, rest = Pool(members[: len(train)]), members[len(train) :]
         parts = (rest[: len(test)], rest[len(test) :])
         tests, oods = (Pool(part, like=pool) if part else None for part in parts)
@@ -179,6 +191,11 @@ class FileFamily(FiniteFamily):
         )
         return file, replace(layout, frames=frames, notes=(note,), corrections=("horizon",))
 
+    def warnings(self) -> list[str]:
+        """Signs of a misread or unfinished file, and notes on coordinates that were shifted."""
+        signs = [sign for each in filter(None, self.pools) for sign in warning_signs(each)]
+        return [*signs, *self._origins.notes.values()]
+
     def _divide(self) -> Division:
         for file, layout in self._readings[0]:
             if layout.export:
@@ -186,16 +203,17 @@ class FileFamily(FiniteFamily):
         pool, test, ood = self.pools
         if len(pool) == 1 and test is None:
             raise _single(pool.members[0])
-        signs = [sign for each in filter(None, self.pools) for sign in warning_signs(each)]
+        warnings = self.warnings()
         wishes = self._wishes(self.split, has_test=test is not None)
         division = Divider(pool, test, wishes).divide(ood)
-        division.caveats += [*signs, *self._origins.notes.values()]
+        division.caveats += warnings
         division.corrections |= self._origins.notes.keys()
         if self.score_inputs:
             division.caveats.append("the input frames are scored too, which lowers errors")
         return division
 
-    def _member(self, file: Container, layout: Layout) -> Member:
+    def member(self, file: Container, layout: Layout, stride: Strides | None = None) -> Member:
+        """Reads one file with the card's grid and selection, or with another `stride`."""
         fields = (*(layout.alpha or ()), *layout.u, *layout.y)
         axes = {axis for array in fields for axis in array.axes.split()}
         grid = {}
@@ -203,13 +221,13 @@ class FileFamily(FiniteFamily):
             wish, base = getattr(self.grid, axis), layout.grid.get(axis, Ticks())
             if axis not in axes and wish != Ticks():
                 raise InputError(f'grid: no array of {file.path} has an axis "{axis}"')
-            if self.y and (key := _nodes_of(file, fields, axis)):
+            if self.y and (key := default_nodes(file, fields, axis)):
                 base = Ticks(key=key)
             if base.key and wish.endpoint is not None and not wish.extent:
                 raise InputError(f"grid.{axis}: endpoint has no effect on the nodes of {base.key}")
             grid[axis] = wish.over(base)
         selection = Selection(
-            stride=self.stride,
+            stride=stride or self.stride,
             slice=self.slice,
             input_frames=self.input_frames,
             score_inputs=self.score_inputs,
@@ -220,7 +238,7 @@ class FileFamily(FiniteFamily):
 
     def _read(self, gatherer: Gatherer, index: int) -> Reading:
         file, (alpha, u, y) = gatherer.gather(index, [self.alpha or (), self.u, self.y])
-        y = tuple(_on_its_mesh(file, field) for field in y)
+        y = tuple(with_default_points(file, field) for field in y)
         layout = Layout(name="as the card says", y=y) if y else recognise(file)
         if layout is None:
             raise InputError(
@@ -243,9 +261,10 @@ class FileFamily(FiniteFamily):
                 u=_for_test(layout.u),
                 y=_for_test(layout.y),
                 alpha=layout.alpha and _for_test(layout.alpha),
+                notes=(*layout.notes, *(() if self.test_path else reused_in_test(file, layout))),
             )
         layout = replace(layout, splits=splits)
-        notes = () if y else unused(file, replace(layout, group=self.group))
+        notes = crossed_axes(file, layout) if y else unused(file, replace(layout, group=self.group))
         return file, replace(layout, notes=(*layout.notes, *notes))
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Division:
@@ -272,89 +291,17 @@ class FileFamily(FiniteFamily):
         )
         layouts: dict[Split, Layout] = {"train": layout, **layout.splits}
         for split, stored in layouts.items():
-            member = self._member(file, stored)
+            member = self.member(file, stored)
             division.rows[split] = Pool([member]), np.arange(len(member)).reshape(-1, member.width)
         return division
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Trajectories(FileFamily):
-    """The same files with all their frames in y."""
-
-    _whole: ClassVar[bool] = True
-    rollout: Rollout = Rollout()
-
-    def _within_horizon(self, train: Reading, test: Reading) -> Reading:
-        """A test that needs no more frames than training has is cut to those, and so is like it."""
-        view = max(self._member(*train).views["y"], key=lambda view: view.count("t"))
-        if "t" not in view.axes or view.count("t") < (self.rollout.frames or math.inf):
-            return test
-        return test[0], replace(test[1], frames=view.full("t"))
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Regridded(FileFamily):
-    """The test of the same files at another stride, and with its inputs on their own sensors."""
-
-    nodes: int
-
-    def _divide(self) -> Division:
-        plain = FileFamily(**{name: getattr(self, name) for name in _SETTINGS})
-        pool, rows = plain.division.rows["test"]
-        if (axis := _first_axis(first := pool.members[0])) is None:
-            raise InputError(f"{first.path}: only a grid along x, y or z has other resolutions")
-        pick = first.views["y"][0].pick(axis)
-        stored = range(pick.start, pick.stop)
-        counts = {len(stored[::stride]): stride for stride in range(min(len(stored), 64), 0, -1)}
-        if self.nodes not in counts:
-            offered = ", ".join(map(str, sorted(counts, reverse=True)[:6]))
-            raise InputError(f"{first.path}: strides give {offered} nodes, and not {self.nodes:,}")
-        strides = {
-            name: max(1, round(self.stride.get(name, 1) * counts[self.nodes] / pick.step))
-            for name in COORDINATES[1:]
-            if name in first.views["y"][0].axes
-        }
-        other = replace(plain, stride=self.stride | strides)
-        test = Pool([other._member(member.container, member.layout) for member in pool.members])
-        if test.members[0].views["y"][0].count(axis) != self.nodes:
-            raise InputError("a `stride` inside y fixes its resolution. Give it beside `y` instead")
-        return replace(plain.division, rows=dict.fromkeys(("train", "test"), (test, rows)))
-
-
-def _first_axis(member: Member) -> str | None:
-    return next((a for a in COORDINATES[1:] if a in member.views["y"][0].axes), None)
-
-
-_SETTINGS = [setting.name for setting in dataclasses.fields(FileFamily)]
 _STEP = ("[0, -1]", "[1, null]")
 _DEPENDENT = "the file says that its rows are not independent"
 
 
 def _for_test(arrays: Sequence[Field]) -> tuple[Field, ...]:
     return tuple(replace(array, key=array.test_key or array.key) for array in arrays)
-
-
-def _on_its_mesh(file: Container, field: Field) -> Field:
-    """Targets along `point` are at the file's own `points`, unless the card names others."""
-    if field.points or "point" not in (axes := field.axes.split()):
-        return field
-    keys = [f"{field.key.rpartition('/')[0]}/points", "points"]
-    if len(dimensions := file[field.key].dimensions) == len(axes):
-        keys.append(dimensions[axes.index("point")])
-    return replace(field, points=next((key for key in keys if key in file), None))
-
-
-def _nodes_of(file: Container, fields: Sequence[Field], axis: str) -> str | None:
-    """The vector that the file ties to an axis, or else one that is named like it."""
-    key = axis
-    for each in fields:
-        axes = each.axes.split()
-        if axis in axes and len(dimensions := file[each.key].dimensions) == len(axes):
-            key = dimensions[axes.index(axis)]
-    if key not in file or any(each.key == key for each in fields):
-        return None
-    shape = file.arrays[key].shape
-    return key if math.prod(shape) == max(shape, default=0) else None
 
 
 def _single(member: Member) -> InputError:

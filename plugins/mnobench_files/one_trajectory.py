@@ -120,7 +120,7 @@ class OneTrajectory(Family):
 
     def caveats(self) -> Iterable[str]:
         spans = (f"{name} {w[0].start} to {w[-1].stop - 1}" for name, w in self._windows.items())
-        notes = self.source.pools[0].members[0].notes
+        notes = [*self.source.pools[0].members[0].notes, *self.source.warnings()]
         return [*notes, f"one trajectory is split in time, by frames: {', '.join(spans)}"]
 
     def files(self) -> Iterable[Path]:

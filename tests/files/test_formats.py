@@ -11,8 +11,10 @@ import pytest
 import scipy.io
 import torch
 import xarray
+import zarr
 
 from mnobench import InputError
+from mnobench_files.formats.readers import open_container
 
 PAIR = {"u": {"key": "f", "axes": "sample x"}, "y": {"key": "p", "axes": "sample x"}}
 
@@ -61,6 +63,29 @@ def test_a_dimension_without_coordinates_has_no_nodes(tmp_path, family, pair):
     data.to_netcdf(tmp_path / "d.h5", engine="h5netcdf")
     nodes = family(tmp_path / "d.h5", **PAIR).problem().v.points.flatten()
     np.testing.assert_allclose(nodes, np.linspace(0, 1, 6))
+
+
+@pytest.mark.parametrize("engine", ["scipy", "h5netcdf"])
+def test_netcdf_values_that_were_never_written_are_no_numbers(
+    engine, tmp_path, family, drawn, pair
+):
+    pair["p"][15:] = 9.969209968386869e36  # NC_FILL_DOUBLE and NC_FILL_FLOAT
+    data = xarray.Dataset({key: (("n", "x"), values) for key, values in pair.items()})
+    encoding = {"p": {"_FillValue": None, "dtype": "f4"}}
+    data.to_netcdf(tmp_path / "d.nc", engine=engine, encoding=encoding)
+    with pytest.raises(InputError, match="NaN or infinity at sample 15"):
+        drawn(family(tmp_path / "d.nc", **PAIR))
+
+
+def test_zarrs_default_fill_value_masks_no_zeros(tmp_path, family, holds, pair):
+    pair["p"][:, -1] = 0
+    group = zarr.open_group(tmp_path / "d.zarr", mode="w", zarr_format=2, attributes={"a": [1, 2]})
+    for key, values in pair.items():
+        array = group.create_array(key, shape=values.shape, dtype="f8", fill_value=0)
+        array[:], array.attrs["_ARRAY_DIMENSIONS"] = values, ["n", "x"]
+    read = family(tmp_path / "d.zarr", **PAIR, alpha={"key": "attrs/a", "axes": "channel"})
+    holds(read, pair["p"])
+    assert read.problem().alpha.channels == 2
 
 
 def test_zarr_with_pickled_values_is_refused(tmp_path, family, pair):
@@ -140,6 +165,23 @@ def test_matlab_complex_values_and_flat_grids(save, family, holds, pair):
     holds(family(path, u=PAIR["u"], y={"key": "p", "axes": "sample y z", "shape": {"y": 2}}), grid)
 
 
+@pytest.mark.parametrize(("inputs", "targets"), [("f.mat", "p.npz"), ("f.npz", "p.mat")])
+def test_a_flat_grid_has_the_order_of_its_own_file(inputs, targets, save, family, drawn, pair):
+    grid, flat = pair["p"].reshape(20, 2, 3), {"key": "a", "axes": "sample x y", "shape": {"x": 2}}
+    u, y = (
+        flat | {"path": save(name, a=grid.reshape(20, 6, order="F" if "mat" in name else "C"))}
+        for name in (inputs, targets)
+    )
+    samples = drawn(family([], u=u, y=y))
+    assert torch.equal(samples.inputs.u, samples.y)
+
+
+def test_a_slice_of_complex_channels_keeps_both_parts(save, family, holds, pair):
+    path = save("d.npz", f=pair["f"], p=np.dstack([pair["f"], pair["p"] + 1j * pair["f"]]))
+    y = {"key": "p", "axes": "sample x channel", "slice": {"channel": [1, 2]}}
+    holds(family(path, u=PAIR["u"], y=y), np.dstack([pair["p"], pair["f"]]))
+
+
 @pytest.mark.parametrize("protocol", range(2, 6))
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_pickled_arrays(protocol, order, tmp_path, family, holds, pair):
@@ -168,6 +210,14 @@ def test_an_npy_array_of_arrays(tmp_path, family, holds, pair):
     holds(family(tmp_path / "d.npy", **fields), pair["p"])
 
 
+def test_an_npy_table_of_arrays_keeps_its_rows(tmp_path, family, holds, pair):
+    table = np.empty((20, 2), object)
+    table[:, 0], table[:, 1] = map(list, pair.values())
+    np.save(tmp_path / "d.npy", table)
+    fields = {name: {"key": f"data/*/{i}", "axes": "sample x"} for i, name in enumerate("uy")}
+    holds(family(tmp_path / "d.npy", **fields), pair["p"])
+
+
 @pytest.mark.filterwarnings("ignore:.*[sS]parse")
 def test_torch_files_with_nested_and_unusable_entries(tmp_path, family, holds, pair):
     tensors = {key: torch.tensor(values) for key, values in pair.items()}
@@ -191,6 +241,36 @@ def test_fields_on_cells_lie_at_their_centres(ending, tmp_path, family, holds, p
     assert len(list(read.files())) == (40 if ending == "xdmf" else 20)
 
 
+GMSH = {
+    "2.2": "4\n3 0 3 0\n1 1 0 0\n4 3 4 0\n2 2 0 0\n$EndNodes\n$Elements\n1\n1 2 2 0 1 1 2 3",
+    "4.1": "2 4 1 4\n0 1 0 1\n3\n0 3 0\n2 1 0 3\n1\n4\n2\n1 0 0\n3 4 0\n2 0 0\n$EndNodes\n"
+    "$Elements\n1 1 1 1\n2 1 2 1\n1 1 2 3",
+}
+
+
+@pytest.mark.parametrize("version", GMSH)
+def test_gmsh_values_belong_to_the_nodes_that_their_tags_name(version, tmp_path):
+    """Each node's tag is its largest coordinate, and its value ten times that."""
+    (tmp_path / "m.msh").write_text(
+        f"$MeshFormat\n{version} 0 8\n$EndMeshFormat\n$Nodes\n{GMSH[version]}\n$EndElements\n"
+        '$NodeData\n1\n"p"\n1\n0.0\n3\n0\n1\n4\n2 20\n1 10\n3 30\n4 40\n$EndNodeData\n'
+    )
+    file = open_container(tmp_path / "m.msh")
+    assert file.values("p").tolist() == (10 * file.values("points").max(1)).tolist()
+
+
+@pytest.mark.parametrize("version", ["2.2", "4.0", "4.1"])
+def test_binary_gmsh_files(version, tmp_path, rng):
+    nodes = rng.normal(size=(5, 3))
+    mesh = meshio.Mesh(nodes, [("triangle", [[0, 1, 2], [2, 3, 4]])], {"p": nodes[:, 0]})
+    if version == "4.1":  # the writer then lists the nodes by entity, and the values by tag
+        mesh.point_data["gmsh:dim_tags"] = np.array([[2, 1], [0, 1], [2, 1], [0, 2], [2, 1]])
+        mesh.cell_data = {"gmsh:geometrical": [[1, 1]], "gmsh:physical": [[1, 1]]}
+    meshio.gmsh.write(tmp_path / "m.msh", mesh, version, binary=True)
+    file = open_container(tmp_path / "m.msh")
+    assert np.array_equal(file.values("p"), file.values("points")[:, 0])
+
+
 @pytest.mark.parametrize("ending", ["vtk", "vtu", "msh", "ply", "xdmf", "nc", "pkl"])
 def test_a_damaged_file_is_one_line(ending, cli, tmp_path):
     (tmp_path / f"d.{ending}").write_text("something else\n")
@@ -204,6 +284,23 @@ def test_a_matrix_of_text_without_a_header(separator, tmp_path, family, holds, p
         np.savetxt(tmp_path / f"{key}.txt", values, delimiter=separator)
     u = {"path": tmp_path / "f.txt", "axes": "sample x"}
     holds(family(tmp_path / "p.txt", u=u, y={"axes": "sample x"}), pair["p"])
+
+
+def test_a_first_row_with_fortrans_exponents_is_no_header(tmp_path):
+    (tmp_path / "d.csv").write_text("1.0D+00,2.5D-01\n3.0D+00,4.0D+00\n")
+    assert open_container(tmp_path / "d.csv").values("data").tolist() == [[1, 0.25], [3, 4]]
+
+
+@pytest.mark.parametrize(("header", "target"), [("# x,y,p", "p"), ("% x,y,p", "p"), ("x,y,z", "z")])
+def test_a_snapshots_points_have_each_coordinate_and_no_target(
+    header, target, tmp_path, family, drawn, rng
+):
+    xy = rng.normal(size=(6, 2))
+    for i in range(1, 6):
+        rows = np.c_[xy, rng.normal(size=6)]
+        np.savetxt(tmp_path / f"v{i}.csv", rows, delimiter=",", header=header, comments="")
+    read = family(tmp_path / "v*.csv", u={"key": "name/v"}, y={"key": target, "axes": "point"})
+    np.testing.assert_allclose(drawn(read).inputs.x[0, 0], xy, atol=1e-6)
 
 
 def test_hidden_files_match_no_pattern(tmp_path, save, family, holds, pair):

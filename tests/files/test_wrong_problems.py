@@ -8,9 +8,11 @@ import h5py
 import numpy as np
 import pytest
 import torch
+import xarray
 import yaml
 
 from mnobench import InputError
+from mnobench.api import Rollout
 
 LINE = {"axes": "sample x"}
 PAIR = {"u": {"key": "f", **LINE}, "y": {"key": "p", **LINE}}
@@ -39,6 +41,54 @@ def test_files_of_arrays_are_paired_by_name(tmp_path, save, family, drawn, rng):
     (tmp_path / "in_10.npy").rename(tmp_path / "in_3.npy")
     with pytest.raises(InputError, match="does not match"):
         family(tmp_path / "out_*.npy", **settings).problem()
+
+
+def test_names_without_numbers_are_paired_by_their_words(tmp_path, save, family, rng):
+    for name in ("a_in", "a_long_in", "a_out", "a_long_out", "in_b", "in_c", "out_b", "out_c"):
+        save(f"{name}.npy", data=rng.normal(size=(8, 6)))
+
+    def paired(inputs, targets):
+        return family(tmp_path / targets, u=LINE | {"path": tmp_path / inputs}, y=LINE, alpha=[])
+
+    assert len(paired("in_*", "out_*").pools[0]) == 16
+    with pytest.raises(InputError, match="does not match"):  # the two lists sort differently
+        paired("*_in.npy", "*_out.npy").problem()
+
+
+def test_an_array_with_its_own_file_has_that_files_mask(save, family, drawn, rng):
+    xy, values = rng.normal(size=(20, 6, 2)), rng.normal(size=(20, 6))
+    field = {"key": "a", "axes": "sample point", "points": "xy", "mask": "real"}
+    u, y = (
+        field | {"path": save(f"{n}.npz", a=n * values, xy=xy, real=np.arange(6) < n)}
+        for n in (3, 5)
+    )
+    samples = drawn(family([], u=u, y=y))
+    assert (samples.inputs.sensor_mask.sum(2) == 3).all() and (samples.weights.sum(2) == 5).all()
+
+
+def test_netcdf_arrays_that_the_card_would_transpose(tmp_path, family, rng):
+    f, p = rng.normal(size=(2, 20, 4, 4))
+    data = xarray.Dataset({"f": (("n", "lat", "lon"), f), "p": (("n", "lon", "lat"), p)})
+    data.to_netcdf(path := tmp_path / "d.nc", engine="h5netcdf")
+    u = {"key": "f", "axes": "sample y x"}
+    assert "transposed" in notes(family(path, u=u, y=u | {"key": "p"}))
+    assert "transposed" not in notes(family(path, u=u, y={"key": "p", "axes": "sample x y"}))
+
+
+def test_a_test_that_would_take_the_points_of_the_training_samples(save, family, rng):
+    arrays = dict(zip(("f", "p", "f2", "p2"), rng.normal(size=(4, 20, 6)), strict=True))
+    path = save("d.npz", arrays, own=rng.normal(size=(20, 6, 2)), xy=rng.normal(size=(6, 2)))
+    u, y = PAIR["u"] | {"test_key": "f2"}, {"key": "p", "test_key": "p2", "axes": "sample point"}
+    assert "take own from the training" in notes(family(path, u=u, y=y | {"points": "own"}))
+    assert "take f from the training" in notes(family(path, u=PAIR["u"], y=y | {"points": "xy"}))
+    assert "from the training" not in notes(family(path, u=u, y=y | {"points": "xy"}))
+
+
+def test_a_name_whose_number_is_cut_short(tmp_path, save, family, rng):
+    for name in ("nu0_01", "nu0_02"):
+        save(f"{name}.npz", f=rng.normal(size=(8, 6)), p=rng.normal(size=(8, 6)))
+    read = family(tmp_path / "nu*", **PAIR, alpha={"key": "name/nu"})
+    assert "nu0_01.npz gives 0" in notes(read)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +123,12 @@ def test_frames_that_were_never_computed(kept, said, save, family, rng):
     frames[:, 4:] = kept * frames[:, 3:4]
     found = notes(family(save("d.npz", w=frames), y=y))
     assert all(part in found for part in said.split(".*"))
+
+
+def test_a_rollout_of_one_trajectory_warns_of_its_unwritten_end(save, family, rng):
+    frames = rng.normal(size=(100, 8)) * (np.arange(100) < 90)[:, None]
+    read = family(save("d.npz", w=frames), y={"key": "w", "axes": "t x"})
+    assert "frames 90 to 99" in notes(read.for_rollout(Rollout(horizon=5)))
 
 
 def test_a_nan_in_only_some_samples_is_an_error(save, family, drawn, rng):
@@ -182,6 +238,12 @@ def test_the_well_clocks_may_start_anywhere(well, family, drawn):
         assert read.test_shift() is None
     with pytest.raises(InputError, match="at other points"):
         family([well("1.hdf5"), well("3.hdf5", time=(2, 2.2, 2.4))]).problem()
+
+
+def test_another_resolution_keeps_the_clock_of_training(well, family, drawn):
+    read = family(well("1.hdf5"), test_path=well("2.hdf5", time=(2.0, 2.1, 2.2)))
+    times = drawn(read.at_resolution(3), "test").inputs.x[..., 0].unique()
+    np.testing.assert_allclose(times, [0.1, 0.2])
 
 
 def test_sha256_checks_the_file_and_changes_no_id(cli, save, rng):

@@ -56,6 +56,9 @@ class Array:
     correction: str | None = None
     """The key in `CORRECTIONS`, if the first release read it otherwise."""
     note: str | None = None
+    """A warning for the record of any card that uses the array."""
+    column_major: bool = False
+    """Whether the first axis of a flattened grid runs fastest, as in MATLAB."""
 
     @classmethod
     def of(cls, values: Any, **more: Any) -> Self:

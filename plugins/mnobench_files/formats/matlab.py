@@ -1,5 +1,6 @@
 """MATLAB's files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,10 @@ from mnobench_files.formats.trees import flatten
 
 
 def read_matlab(path: Path) -> Arrays:
+    return {key: replace(array, column_major=True) for key, array in _variables(path).items()}
+
+
+def _variables(path: Path) -> Arrays:
     if h5py.is_hdf5(path):  # the header's text does not tell the version
         return read_hdf5(path)
     with path.open("rb") as file:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench_files.formats.containers import Array, Arrays
+from mnobench_files.formats.gmsh import rows_of_nodes
 
 MESH_READERS = {".vtk": "vtk", ".vtu": "vtu", ".msh": "gmsh", ".ply": "ply", ".xdmf": "xdmf"}
 _SIMPLICES = {
@@ -34,11 +35,13 @@ def read_mesh(path: Path) -> Arrays:
     # `meshio.read` would end the process on a bad file.
     reader = getattr(meshio, MESH_READERS[path.suffix.lower()])
     try:
-        with redirect_stderr(io.StringIO()):
+        with redirect_stderr(io.StringIO()) as said:
             mesh = reader.read(str(path))
     except (meshio.ReadError, ParseError, AssertionError, AttributeError) as error:
         raise ValueError(str(error) or f"not a {path.suffix} mesh") from None
     values = {**mesh.point_data, "points": mesh.points}
+    if reader is meshio.gmsh:
+        values |= {name: values[name][rows] for name, rows in rows_of_nodes(path).items()}
     values |= {f"attrs/{name}": value for name, value in mesh.field_data.items()}
     if mesh.cell_data and all(isinstance(block.data, np.ndarray) for block in mesh.cells):
         centres = [mesh.points[block.data].mean(1) for block in mesh.cells]
@@ -46,7 +49,9 @@ def read_mesh(path: Path) -> Arrays:
         values |= {f"cells/{name}": np.concatenate(blocks) for name, blocks in parts.items()}
     if cells := _cells(mesh):
         values.setdefault("cells", np.concatenate(cells))
-    arrays = {key: Array.of(array) for key, array in values.items()}
+    skipped = "meshio left out cells of a type that it cannot read, so their areas are missing"
+    note = skipped if "cannot handle" in " ".join(said.getvalue().split()) else None
+    arrays = {key: Array.of(array, note=note) for key, array in values.items()}
     if path.suffix.lower() != ".xdmf":
         return arrays
     names = set(re.findall(r">\s*([^<>]+?):/", path.read_text("utf-8")))

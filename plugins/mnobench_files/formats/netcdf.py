@@ -16,6 +16,7 @@ from mnobench_files.formats.containers import MAX_KEYS, Array, Arrays, Source, t
 
 _ZARR_HEADERS = (".zarray", ".zmetadata", "zarr.json")
 _OPTIONS: dict[str, dict[str, Any]] = {"scipy": {"mmap": False}, "h5netcdf": {"phony_dims": "sort"}}
+_UNWRITTEN = 9.969209968386869e36  # what NetCDF stores for a float that was never written
 _SIGNATURES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"CDF\x05": "netcdf4"}
 
 
@@ -56,13 +57,20 @@ def _refuse_pickles(header: Path, keys: dict[str, Any]) -> dict[str, Any]:
 def _read(path: Path, **options: Any) -> Arrays:
     import xarray  # slow to import
 
-    # Times stay numbers, in the file's own units.
-    options |= {"decode_times": False, "decode_timedelta": False, "cache": False}
+    # Times stay numbers, in the file's own units. Masking waits until fill values are corrected.
+    times: dict[str, Any] = {"decode_times": False, "decode_timedelta": False}
+    options |= {**times, "mask_and_scale": False, "cache": False}
     flat = options["engine"] == "scipy"
     groups = {"": xarray.open_dataset(path, **options)} if flat else None
     groups = groups or xarray.open_groups(path, **options)
     arrays = {}
-    for group, data in groups.items():
+    for group, stored in groups.items():
+        for variable in stored.variables.values():
+            if options["engine"] != "zarr":
+                _mask_unwritten(variable)
+            elif (path / ".zgroup").exists():
+                _keep_zeros(variable)
+        data = xarray.decode_cf(stored, concat_characters=False, decode_coords=False, **times)
         prefix = f"{group.strip('/')}/".lstrip("/")
         with closing(data):
             for name, variable in data.variables.items():
@@ -74,8 +82,23 @@ def _read(path: Path, **options: Any) -> Arrays:
     return arrays
 
 
+def _mask_unwritten(variable: Any) -> None:
+    """Makes NetCDF's default fill value read as NaN. xarray would return it as a number."""
+    if variable.dtype.kind == "f" and not {"_FillValue", "missing_value"} & variable.attrs.keys():
+        variable.attrs["_FillValue"] = variable.dtype.type(_UNWRITTEN)
+
+
+def _keep_zeros(variable: Any) -> None:
+    """Drops the fill value 0, the default of Zarr 2. xarray would turn every zero into NaN."""
+    attributes = variable.attrs
+    if np.array_equal(attributes.get("_FillValue", np.nan), 0) and "scale_factor" not in attributes:
+        del attributes["_FillValue"]
+
+
 def _label(value: Any) -> Array:
-    return Array.of(str(value) if isinstance(value, dict | list) else value)
+    """An attribute as an array. Zarr stores a vector of numbers as a list."""
+    numbers = isinstance(value, list) and all(isinstance(item, int | float) for item in value)
+    return Array.of(str(value) if isinstance(value, dict | list) and not numbers else value)
 
 
 def _array(data: Any, variable: Any, dimensions: tuple[str, ...], *, loaded: bool) -> Array:

@@ -30,6 +30,8 @@ class _Array:
     def content(self) -> Any:
         _, shape, kind, fortran, content = self.state
         if isinstance(content, list):  # of an array of objects
+            for size in reversed(shape[1:]):
+                content = [content[i : i + size] for i in range(0, len(content), size)]
             return content if shape else content[0]
         values = np.frombuffer(_bytes(content), kind.dtype)
         return values.reshape(shape, order="F" if fortran else "C")

@@ -37,6 +37,9 @@ def open_container(path: Path, dialect: Dialect | None = None) -> Container:
         raise InputError(f"{path}: expected a name that ends in {', '.join([*READERS, *SUFFIXES])}")
     with whole(path):
         arrays = READERS[suffix](path) if suffix in READERS else read_snapshot(path, dialect)
-    for word, number in _NAMED_NUMBER.findall(path.stem):
-        arrays.setdefault(f"name/{word}", Array.of(float(number.replace("p", "."))))
+    for found in _NAMED_NUMBER.finditer(path.stem):
+        word, number = found.groups()
+        cut_short = number == "0" and re.match(r"[_,]\d", path.stem[found.end() :])
+        note = f"{path.name} gives 0, since a decimal mark must be . or p" if cut_short else None
+        arrays.setdefault(f"name/{word}", Array.of(float(number.replace("p", ".")), note=note))
     return Container(path, arrays)

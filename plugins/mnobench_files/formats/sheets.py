@@ -229,7 +229,7 @@ def _header(
             if best is None or score > best[0]:
                 best = score, (separator, reader.line_num, names)
     first = next((line.strip() for line in head if line.strip()), "")
-    if bare and _number(first.lower().replace("nan", "0")):
+    if bare and _number(first.lower().replace("nan", "0").replace("d", "e")):
         separator = next((mark for mark in ";\t|," if mark in first), " ")
         count = len(first.split(separator.strip(" ") or None))
         best = (1, 1, 0), (separator, 0, [str(column) for column in range(count)])

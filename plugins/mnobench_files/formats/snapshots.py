@@ -16,6 +16,8 @@ from mnobench_files.formats.sheets import Decimal, column_key, read_sheet
 class Dialect:
     wanted: tuple[str, ...] = ()
     """Keys that the card names. They may be spelled otherwise in the file."""
+    targets: tuple[str, ...] = ()
+    """The keys of y. A column that is a target is never taken for a coordinate."""
     decimal: Decimal | None = None
     encoding: str | None = None
 
@@ -24,6 +26,9 @@ def read_snapshot(path: Path, dialect: Dialect | None) -> Arrays:
     """Each column is under its name, `U:0` and `U:1` also under `U`, and all under `data`."""
     dialect = dialect or Dialect()
     sheet = read_sheet(path, dialect.wanted, dialect.encoding, bare=True)
+    # numpy.savetxt and COMSOL write the header as a comment.
+    first = sheet.names[0] if sheet.names[0] in dialect.wanted else sheet.names[0].lstrip("#% ")
+    sheet = replace(sheet, names=[first, *sheet.names[1:]])
     columns, arrays = {}, {}
     for column, name in enumerate(sheet.names):
         if name and sheet.has_numbers(column):
@@ -35,10 +40,11 @@ def read_snapshot(path: Path, dialect: Dialect | None) -> Arrays:
                 arrays[name] = Array.unusable(str(error).removeprefix(f"{path}: "))
     faults = [array for array in arrays.values() if array.fault]
     vectors = defaultdict(list, data=list(columns))
-    for name in columns:
+    for name in sorted(columns):
         if component := re.fullmatch(r"(.+):\d", name):
             vectors[component[1]].append(name)
-    folded = {column_key(name): name for name in columns}
+    targets = {*map(column_key, dialect.targets)}
+    folded = {column_key(name): name for name in columns if column_key(name) not in targets}
     nodes = [folded[k] for a in "xyz" for k in (a, f"{a} coordinate") if k in folded]
     vectors["points"] = vectors.get("Points") or vectors.get("points") or nodes
     for key, names in vectors.items():

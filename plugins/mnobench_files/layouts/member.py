@@ -15,7 +15,7 @@ from mnobench.api import Problem
 from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.frames import divide
-from mnobench_files.layouts.mapping import Layout, Selection
+from mnobench_files.layouts.mapping import COORDINATES, Layout, Selection
 from mnobench_files.layouts.padding import pad_meshes
 from mnobench_files.layouts.spaces import Locator, domain, same_points
 from mnobench_files.layouts.stacks import Stack
@@ -106,6 +106,11 @@ class Member:
     def alpha_varies(self) -> bool:
         """Whether the file gives each sample an alpha of its own."""
         return any("sample" in view.axes for view in self.views["alpha"])
+
+    @property
+    def space_axis(self) -> str | None:
+        """The first of the axes x, y and z that the target has."""
+        return next((a for a in COORDINATES[1:] if a in self.views["y"][0].axes), None)
 
     def groups(self) -> NDArray[Any] | None:
         """The label of each sample's group, as the file has it."""

@@ -34,6 +34,11 @@ class Mesh:
                 raise other.error(f"as many points as {view} in every sample")
         if view.field.cells and view.count("point") < view.full("point"):
             raise view.error("all its points, without a stride or slice, since it has `cells`")
+        if view.field.cells and view.field.key.startswith(f"{view.field.cells}/"):
+            raise view.error(
+                "a field on the nodes, since `cells` gives areas to nodes",
+                "This one lies on the cells: leave `cells` out, or give `weights`",
+            )
         return view
 
     @property
@@ -107,6 +112,13 @@ class Mesh:
         if not (inside and corners.max() < nodes and 2 <= corners.shape[1] <= 4):
             expected = f"2 to 4 corners for each cell, as numbers of the {nodes:,} nodes"
             raise self._view.container.error(key, expected)
+        used = [len(np.unique(column)) for column in corners.T]
+        if len(used) == 4 and 5 * used[3] < min(used[:3]):
+            raise self._view.container.error(
+                key,
+                "only corners, but the fourth entry of each cell looks like a subdomain's number",
+                "MATLAB's `t` has one: save `t(1:3, :)` instead",
+            )
         return torch.from_numpy(corners)
 
     @cached_property

@@ -65,7 +65,7 @@ def _unfolded(file: Container, field: Field, array: Array, axes: list[str]) -> A
     if math.prod(lengths) != size:
         example = ", ".join(f"{axis}: N" for axis in run)
         raise file.error(field.key, f"`shape: {{{example}}}` with lengths whose product is {size}")
-    order = "F" if file.path.suffix.lower() == ".mat" else "C"
+    order = "F" if array.column_major else "C"
     moved = {axis + (count - 1) * (axis > start) for axis in array.interleaved}
     return replace(array, note=note or array.note).through(
         partial(_unfold, start, lengths, order),

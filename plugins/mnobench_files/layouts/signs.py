@@ -1,15 +1,50 @@
 """Signs in the first samples that a file does not pose the problem that its user means."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 import torch
 
+from mnobench_files.formats.containers import Container
+from mnobench_files.layouts.mapping import Layout
 from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
 from mnobench_files.layouts.stacks import check_magnitude
 
 _FILES, _SAMPLES = 8, 64
+
+
+def crossed_axes(file: Container, layout: Layout) -> list[str]:
+    """Warns where a card gives the same NetCDF dimensions other axes in two of its arrays."""
+    named = {}
+    for field in (*layout.u, *layout.y):
+        dimensions, axes = file[field.key].dimensions, field.axes.split()
+        if len(dimensions) == len(axes) and not any("phony_dim" in d for d in dimensions):
+            named[field.key] = dict(zip(dimensions, axes, strict=True))
+    return [
+        f"the file stores {a} along ({', '.join(first)}) and {b} along ({', '.join(second)}), so "
+        "by their `axes` one is transposed against the other"
+        for (a, first), (b, second) in combinations(named.items(), 2)
+        if first != second and {*first} == {*second} and {*first.values()} == {*second.values()}
+    ]
+
+
+def reused_in_test(file: Container, layout: Layout) -> list[str]:
+    """Warns of per-sample training arrays that a test under `test_key` would read as its own."""
+    fields = [f for f in (*(layout.alpha or ()), *layout.u, *layout.y) if "sample" in f.axes]
+    keys = [field.key for field in fields if not field.test_key]
+    for field in (field for field in fields if field.test_key):
+        per_sample = (key for key in field.point_keys if len(file[key].shape) > 2)
+        keys += [
+            *per_sample,
+            *(k for k in field.mesh_keys if file[k].shape == file[field.key].shape),
+        ]
+    return [
+        f"the test samples take {key} from the training samples, in their order. If the test has "
+        "values of its own, name them with `test_key`, or put them in a file for `test_path`"
+        for key in dict.fromkeys(keys)
+    ]
 
 
 def warning_signs(pool: Pool) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import compress, zip_longest
 from pathlib import Path
+from typing import Any
 
 from mnobench import InputError
 from mnobench_files.formats.containers import Array, Container
@@ -87,6 +88,11 @@ class Gatherer:
                     keys += [fetch(entry.path, key) for key in named]
                 elif entry is not None:
                     keys.append(fetch(patterns * (entry in home), entry))
+            mesh: dict[str, Any] = {
+                name: fetch(patterns * (entry in home), entry)
+                for name in ("cells", "weights", "mask")
+                if (entry := getattr(field, name))
+            }
             test_key = field.test_key and fetch(patterns, field.test_key)
             key = field.test_key if self.role != "path" and field.key not in home else None
             return replace(
@@ -94,6 +100,7 @@ class Gatherer:
                 key=fetch(patterns, key or field.key),
                 test_key=test_key,
                 points=tuple(keys) if keys[1:] else next(iter(keys), None),
+                **mesh,
             )
 
         fields = [tuple(map(resolved, group)) for group in groups]
@@ -129,8 +136,13 @@ class Gatherer:
         return own
 
 
-def _marks(paths: Sequence[Path]) -> list[list[int]]:
-    """The numbers that tell the names apart."""
+def _marks(paths: Sequence[Path]) -> Sequence[object]:
+    """What tells each path from the others: its numbers, or its words if those are not enough."""
     numbers = [[int(digits) for digits in re.findall(r"\d+", str(path))] for path in paths]
     varies = [len(set(column)) > 1 for column in zip_longest(*numbers)]
-    return [list(compress(row, varies)) for row in numbers]
+    marks = [tuple(compress(row, varies)) for row in numbers]
+    if len(set(marks)) == len(paths):
+        return marks
+    words = [set(re.findall(r"[^\W\d_]+", str(path).casefold())) for path in paths]
+    common = set.intersection(*words)
+    return [(mark, own - common) for mark, own in zip(marks, words, strict=True)]

@@ -48,6 +48,8 @@ class View:
             range(size)[slice(*slices.get(name, (None,)))][:: strides.get(name, 1)]
             for name, size in zip(axes, sizes, strict=True)
         )
+        if container[field.key].dtype.kind == "c" and axes.count("channel") > 1:
+            picks = (*picks[:-1], range(2))  # a chosen channel keeps its real and imaginary parts
         for name, pick in zip(axes, picks, strict=True):
             if name == "_" and len(pick) != 1:
                 raise container.error(field.key, f'one entry along "_" in "{field.axes}"')
