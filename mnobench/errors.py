@@ -1,6 +1,8 @@
 """The errors that reach a user as one message, without a traceback."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -18,6 +20,20 @@ class NotApplicable(MnobenchError):
 
 class NumericalError(MnobenchError):
     """Training diverged, or a solver lost accuracy. Recorded as a failed cell."""
+
+
+@contextmanager
+def left_to_the_cell() -> Iterator[None]:
+    """For checks before a run: ignore every error but `InputError`.
+
+    Any other error will occur again inside a cell, where it fails only that cell.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit):
+        pass
 
 
 def describe(error: BaseException) -> str:

@@ -4,6 +4,7 @@ import pickle
 import queue
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -48,14 +49,14 @@ def on_cluster(
             _check_cluster(client, needs)
             client.subscribe_topic(needs.run, listen)
             for index, job in enumerate(jobs):
-                arguments = needs, index, cloudpickle.dumps(job), use_cache, timeout
+                arguments = needs, index, cloudpickle.dumps(job), job.plugins, use_cache, timeout
                 futures[client.submit(remote.run, *arguments, pure=False)] = index
             for future in _as_done(client, list(futures), address):
                 job = running.pop(futures.pop(future))
-                if future.cancelled():
-                    raise _lost(address)
                 try:
                     outcome = pickle.loads(future.result())
+                except CancelledError:  # Dask cancels every future when it loses its scheduler
+                    raise _lost(address) from None
                 except InputError:
                     raise
                 except Exception as error:
@@ -94,7 +95,12 @@ def _lost(address: str) -> MnobenchError:
 
 
 def _check_cluster(client: Any, needs: remote.Needs) -> None:
-    # These come first and use only the standard library: such a machine cannot load our check.
+    """Raise `InputError` if the scheduler or a worker lacks something that the run needs.
+
+    A worker that cannot be reached is passed over: it has probably just left the cluster, and
+    each cell checks its own worker anyway.
+    """
+    # Ask for the version first, with the standard library alone: our own check needs mnobench.
     try:
         ours = client.run_on_scheduler(version, "mnobench")
     except PackageNotFoundError:
@@ -102,20 +108,22 @@ def _check_cluster(client: Any, needs: remote.Needs) -> None:
     workers = client.run(version, "mnobench", on_error="return")
     found = {"scheduler": ours} | {f"worker {address}": has for address, has in workers.items()}
     for who, theirs in found.items():
-        if theirs != needs.versions["mnobench"]:
+        if theirs != needs.versions["mnobench"] and not isinstance(theirs, OSError):
             has = f"has mnobench {theirs}" if isinstance(theirs, str) else "lacks mnobench"
             raise InputError(
                 f"the Dask {who} {has}, but this run uses {needs.versions['mnobench']}."
             )
-    client.run(remote.check, needs)
+    for fault in client.run(remote.check, needs, on_error="return").values():
+        if isinstance(fault, Exception) and not isinstance(fault, OSError):
+            raise fault
 
 
 def _needs(jobs: Sequence[Job]) -> remote.Needs:
+    parts = [part for job in jobs for part in job.parts]
     jobs = [each for job in jobs for each in job.lineage]
-    parts = [part for job in jobs for part in job.cell.parts]
     files = {
         str(path): sha256
-        for job in {job.dataset_id: job for job in jobs}.values()
+        for job in {job.needs.paths: job for job in jobs}.values()
         for path, (_, sha256) in zip(job.needs.paths, job.needs.files, strict=True)
     }
     installed = [part for part in parts if part.version]  # other code travels with the job

@@ -40,7 +40,7 @@ def in_process(jobs: Sequence[Job], cache: Cache, tell: Tell) -> Outcomes:
 
 def in_worker(worker: Worker, job: Job, cache: Cache, tell: Tell, timeout: float | None) -> Outcome:
     """The outcome of a cell in another process. If that is lost, only this cell fails."""
-    worker.dedicate(frozenset(p.code for j in job.lineage for p in j.cell.parts if p.foreign))
+    worker.dedicate(job.plugins)
     try:
         return worker.call(run_cell, job, cache, timeout=timeout, listen=partial(tell, job))
     except InputError:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from mnobench.api import BoundEstimator
 from mnobench.identity.code import harness_digest
-from mnobench.identity.component import Part
+from mnobench.identity.component import Part, members_of
 from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.digests import digest
+from mnobench.suite.cell import Cell
 from mnobench.suite.models import Entrant
-from mnobench.suite.plan import Cell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,17 @@ class Job:
     @property
     def lineage(self) -> list["Job"]:
         return [self, *(self.parent.lineage if self.parent else ())]
+
+    @property
+    def plugins(self) -> frozenset[str]:
+        """The code digest of each component from outside mnobench that this job runs."""
+        return frozenset(part.code for part in self.parts if part.foreign)
+
+    @property
+    def parts(self) -> list[Part[Any]]:
+        """Every component that this job runs, including its parents' and a mixture's members."""
+        parts = [part for job in self.lineage for part in job.cell.parts]
+        return [*parts, *(member for part in parts for member in members_of(part.component))]
 
     @cached_property
     def dataset_id(self) -> str:

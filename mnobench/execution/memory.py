@@ -1,32 +1,26 @@
 """Estimates the memory and the disk that a cell needs, before anything large is allocated."""
 
-import math
-import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
-
-import torch
-from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from mnobench.api import Architecture, Problem, available_memory
 from mnobench.api.family import SplitName
 from mnobench.data import mapping
 from mnobench.data.dataset import SPLITS
 from mnobench.data.drawing import values_per_function
-from mnobench.errors import InputError
+from mnobench.errors import left_to_the_cell
+from mnobench.execution.building import Builder, count_parameters
 from mnobench.execution.job import Job
-from mnobench.execution.worker import Worker, WorkerLost
 from mnobench.fitting.assembly import Assembly
 from mnobench.identity.cache import Cache
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
 from mnobench.suite.dataset_spec import DatasetSpec
-from mnobench.suite.validation import Place
 
 _PROCESS = 400 * 10**6  # Python, torch and one block of data
 _PER_HELD = 2  # a split is there twice while its blocks are joined
@@ -34,9 +28,7 @@ _PER_BLOCK = 12  # a block is drawn and scored in float64, with some copies
 _PER_FUNCTION = {"train": 48, "validation": 16, "holdout": 48, "test": 128, "ood": 64}
 """Bytes that stay in memory even if the samples do not: ids, orders and errors."""
 _PER_PARAMETER = 36  # weights, gradients, four optimizer buffers, and the best and saved copies
-_PATIENCE = 60  # seconds for `build`; a slower one gets no estimate
 _HELD: tuple[SplitName, ...] = ("train", "validation", "holdout")
-MAX_TENSORS = 20_000  # of weights in one model
 
 
 @dataclass(frozen=True)
@@ -55,26 +47,18 @@ class Footprint:
 
 
 def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) -> list[Footprint]:
-    """The estimate for each job. Each architecture is built once for each distinct problem.
-
-    A plugin's architecture is built in a worker, unless its cells run `in_process` anyway.
-    """
-    datasets = {id(job.cell.dataset): job.cell.dataset for job in jobs}
-    data = {key: _data_size(dataset) for key, dataset in datasets.items()}
-    functions = [data[id(job.cell.dataset)].functions for job in jobs]
+    """The estimate for each job. An architecture is built once for each shape of problem."""
     models: dict[int, tuple[int, int]] = {}
     room = available_memory() // _PER_PARAMETER
-    with closing(Worker()) as worker, isolated():
+    with closing(Builder(in_process=in_process, timeout=timeout)) as builder, isolated():
+        datasets = {id(job.cell.dataset): job.cell.dataset for job in jobs}
+        data = {key: _data_size(dataset) for key, dataset in datasets.items()}
+        functions = [data[id(job.cell.dataset)].functions for job in jobs]
         for indices in _by_model(jobs):
-            job, counts = jobs[indices[0]], {functions[i] for i in indices}
-            parameters, working = 0, dict.fromkeys(counts, 0)
-            if in_process or not job.cell.model.part.foreign:
-                parameters, working = _model_size(job, counts, room)
-            else:
-                with suppress(WorkerLost):  # the cell will report what is wrong
-                    limit = min(timeout or _PATIENCE, _PATIENCE)
-                    parameters, working = worker.call(_model_size, job, counts, room, timeout=limit)
-            models |= {i: (parameters, working[functions[i]]) for i in indices}
+            counts = {functions[i] for i in indices}
+            size = builder.call(_model_size, jobs[indices[0]], counts, room)
+            parameters, working = size or (0, {})
+            models |= {i: (parameters, working.get(functions[i], 0)) for i in indices}
     return [_footprint(data[id(job.cell.dataset)], *models[i]) for i, job in enumerate(jobs)]
 
 
@@ -153,25 +137,12 @@ def _room(cache: Cache) -> int:
 
 def _model_size(job: Job, counts: set[int], room: int) -> tuple[int, dict[int, int]]:
     """The number of parameters, and the working bytes for each count of training functions."""
-    entrant, working = job.cell.model, dict.fromkeys(counts, 0)
+    entrant, working = job.cell.model, {}
     assembly = Assembly(entrant.candidates[0].architecture, job.cell.dataset.problem)
-    with isolated() if entrant.part.foreign else nullcontext(), entrant.part.noting_reads():
-        if type(assembly.architecture).working_bytes is not Architecture.working_bytes:
-            with suppress(Exception, SystemExit):  # the cell will report what is wrong
-                working = {count: assembly.working_bytes(count) for count in counts}
-        with Place(str(job.cell)).blamed():
-            return entrant.parameters or _count_parameters(assembly, room), working
-
-
-@contextmanager
-def left_to_the_cell() -> Iterator[None]:
-    """Only bad input stops a run. Any other trouble comes again in a cell, and fails that."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (Exception, SystemExit):
-        pass
+    if type(assembly.architecture).working_bytes is not Architecture.working_bytes:
+        with suppress(Exception, SystemExit):  # the cell will report what is wrong
+            working = {count: assembly.working_bytes(count) for count in counts}
+    return entrant.parameters or count_parameters(assembly, room), working
 
 
 class _Size(NamedTuple):
@@ -190,38 +161,3 @@ def _size(dataset: DatasetSpec, split: SplitName) -> _Size:
     alpha = dataset.problem.alpha.size * dataset.problem.alpha.channels  # once for each operator
     values = functions * (values_per_function(dataset.problem, request) - alpha)
     return _Size(request.n_alpha, functions, 4 * (values + request.n_alpha * alpha) + 8 * functions)
-
-
-class _Enough(BaseException):
-    pass
-
-
-def _count_parameters(assembly: Assembly, room: int) -> int:
-    """Build the model. If it has more than `room` parameters, count them on the meta device."""
-    count = _built(assembly, room)
-    if count > room:
-        with torch.device("meta"):
-            count = max(count, _built(assembly, math.inf))
-    return count
-
-
-def _built(assembly: Assembly, limit: float) -> int:
-    """Count the parameters while building, and stop before initialising any beyond `limit`."""
-    count = tensors = 0
-
-    def add(_module: torch.nn.Module, _name: str, parameter: torch.Tensor) -> None:
-        nonlocal count, tensors
-        count += parameter.numel() * (2 if parameter.is_complex() else 1)
-        tensors += 1
-        if count > limit or tensors > MAX_TENSORS:
-            raise _Enough
-
-    try:
-        with register_module_parameter_registration_hook(add):
-            assembly.build()
-    except (Exception, SystemExit, _Enough) as error:  # any other trouble is the cell's to report
-        if wanted := re.search(r"can't allocate memory.*? (\d+) bytes", str(error)):
-            return count + int(wanted[1]) // 4
-    if tensors > MAX_TENSORS:
-        raise InputError(f"the model has more than the limit of {MAX_TENSORS:,} tensors of weights")
-    return count

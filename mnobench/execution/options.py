@@ -10,8 +10,9 @@ from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.identity.cache import Cache
 from mnobench.identity.dependencies import Dependencies, Survey
+from mnobench.suite.cell import Cell
 from mnobench.suite.overrides import Overrides
-from mnobench.suite.plan import Cell, Plan
+from mnobench.suite.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from mnobench.api import available_memory
 from mnobench.execution import memory
 from mnobench.execution.job import Job
 from mnobench.execution.options import Options, make_jobs
+from mnobench.execution.parents import check_parents
 from mnobench.execution.run import open_cache, output_folder
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
@@ -39,6 +40,7 @@ def preview(source: SuiteInput, options: Options) -> None:
     if not options.scheduler:
         with open_cache(options) as cache:
             memory.refuse_too_large(jobs, needs, cache)
+    check_parents(jobs, in_process=options.workers == 0, timeout=plan.timeout)
 
 
 def _cached(job: Job, cache: Cache) -> str:

@@ -44,7 +44,8 @@ class Needs:
 
 
 @contextmanager
-def _child(needs: Needs) -> Iterator[Worker]:
+def _child(needs: Needs, plugins: frozenset[str] = frozenset()) -> Iterator[Worker]:
+    """A child process that has run nothing but this run's cells, and no other `plugins`."""
     with _lock:
         if needs.run in _released:
             raise WorkerLost("the run was stopped")
@@ -55,6 +56,8 @@ def _child(needs: Needs) -> Iterator[Worker]:
         worker = idle.pop() if idle else Worker(needs.threads, gpu)
         _busy[worker] = needs.run, gpu
     try:
+        # A child that a killed run left behind may hold code that has been edited since.
+        worker.dedicate(plugins | {needs.run})
         yield worker
     finally:
         with _lock:
@@ -75,14 +78,21 @@ async def check(needs: Needs) -> None:
     await asyncio.to_thread(ask)
 
 
-def run(needs: Needs, index: int, job: bytes, use_cache: bool, timeout: float | None) -> bytes:
-    """A pickled outcome. Workers that join late are checked here."""
+def run(
+    needs: Needs,
+    index: int,
+    job: bytes,
+    plugins: frozenset[str],
+    use_cache: bool,
+    timeout: float | None,
+) -> bytes:
+    """Run a pickled job, and return its pickled outcome. A worker that joined late is checked."""
     from distributed import get_worker
 
     def listen(event: object) -> None:
         get_worker().log_event(needs.run, (index, event))
 
-    with _child(needs) as worker:
+    with _child(needs, plugins) as worker:
         worker.call(_check, needs)
         listen(None)
         return worker.call(_run, job, use_cache, timeout=timeout, listen=listen)

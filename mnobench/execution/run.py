@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mnobench.api import available_memory
 from mnobench.data.dataset import SPLITS, Dataset
+from mnobench.errors import left_to_the_cell
 from mnobench.execution import memory
 from mnobench.execution.cluster import on_cluster
 from mnobench.execution.executors import Outcomes, Tell, available_cores, gpus, in_pool, in_process
@@ -16,10 +17,11 @@ from mnobench.execution.following import Followers
 from mnobench.execution.job import Job
 from mnobench.execution.leftovers import mark_leftovers
 from mnobench.execution.options import Options, make_jobs
+from mnobench.execution.outcomes import recall, remember
 from mnobench.execution.output import leave_page, prepare_folder
+from mnobench.execution.parents import check_parents
 from mnobench.execution.progress import Reporter
-from mnobench.execution.recording import card_keys
-from mnobench.execution.stages import Outcome, labels
+from mnobench.execution.stages import Outcome
 from mnobench.fitting.checkpoints import interval
 from mnobench.formats.models import with_bands
 from mnobench.formats.records import Record
@@ -78,6 +80,7 @@ def run_suite(
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
         workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout, cache)
+        check_parents(waiting, in_process=options.workers == 0, timeout=plan.timeout)
         _read_all_files(waiting, cache)
         prepare_folder(out)
         mark_leftovers(out, plan)
@@ -93,7 +96,7 @@ def run_suite(
             outcomes = _execute(waiting, plan, options, workers, cache, followers.tell)
             with closing(outcomes):
                 for job, outcome in outcomes:
-                    _remember(job, outcome, cache)
+                    remember(job, outcome, cache)
                     records.append(write_cell(out, outcome.record, _model_file(job, outcome)))
                     followers.finished(job, outcome.record)
     if records:  # a shard may be empty
@@ -128,7 +131,7 @@ def _read_all_files(jobs: list[Job], cache: Cache) -> None:
         watch = Watch(job.needs, job.cell.parts, cache)
         dataset = Dataset(job.cell.dataset, job.cell.seed, cache, watch, job.device)
         for split in SPLITS:
-            with memory.left_to_the_cell():
+            with left_to_the_cell():
                 for _ in dataset.split(split).clean().blocks():
                     pass
 
@@ -143,21 +146,3 @@ def _execute(
     if workers == 0:
         return in_process(jobs, cache, tell)
     return in_pool(jobs, cache, tell, workers=workers, timeout=plan.timeout)
-
-
-def recall(job: Job, cache: Cache) -> Outcome | None:
-    stored = cache.get("cells", job.key) if cache.has("fits", job.fit_key) else None
-    weights = cache.get("fits", job.fit_key) if stored else None
-    if stored is None or weights is None:
-        return None
-    record = Record.model_validate_json(stored)
-    settings = record.settings | {"dataset": card_keys(job.cell)}
-    return Outcome(record.model_copy(update=labels(job) | {"settings": settings}), weights)
-
-
-def _remember(job: Job, outcome: Outcome, cache: Cache) -> None:
-    """Failures and skips are tried again next time: memory or an extra may be there by then."""
-    if outcome.cacheable and outcome.weights is not None and not outcome.record.failed:
-        if cache.get("fits", job.fit_key) != outcome.weights:  # it was fitted elsewhere
-            cache.put("fits", job.fit_key, outcome.weights)
-        cache.put("cells", job.key, outcome.record.model_dump_json().encode())

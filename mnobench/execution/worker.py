@@ -93,6 +93,9 @@ class Worker:
             if expired.is_set():
                 raise WorkerLost(f"stopped at the time limit of {timeout:g} s") from None
             raise WorkerLost(f"its process {_ending(status)}") from None
+        except Exception:  # in `listen`, say. The next call would read this call's replies
+            _reap(process)
+            raise
         finally:
             timer.cancel()
         if not succeeded:
@@ -115,7 +118,10 @@ class Worker:
             return self._process
 
     def dedicate(self, plugins: frozenset[str]) -> None:
-        """Start afresh if the process has run a plugin that the next call does not use."""
+        """Restart the process if it has run a plugin that is not in `plugins`.
+
+        A plugin may have patched a library, which would change the results of other plugins.
+        """
         with self._lock:
             if self._process is not None and not self._plugins <= plugins:
                 _reap(self._process)

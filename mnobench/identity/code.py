@@ -68,8 +68,16 @@ def _scan(source: bytes, module: str, file_name: str) -> tuple[str, list[str]]:
     return hashlib.sha256(source).hexdigest(), list(_imports(ast.parse(source), package))
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Every statement at any depth. Passing over expressions makes this quicker than `ast.walk`."""
+    for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for child in getattr(node, block, ()):
+            yield child
+            yield from _statements(child)
+
+
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):

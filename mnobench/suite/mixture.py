@@ -26,7 +26,10 @@ from mnobench.registry import Registry, suggest
 from mnobench.suite.configure import configure
 from mnobench.suite.datasets import read_sweep
 from mnobench.suite.lists import expand_entries
+from mnobench.suite.reuse import once_per_plan
 from mnobench.suite.validation import Place
+
+_installed = once_per_plan(Registry.installed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +53,7 @@ class Mixture(Family):
 
     @cached_property
     def _parts(self) -> dict[str, Part[Family]]:
-        registry, place = Registry.installed(), Place("cards")
+        registry, place = _installed(), Place("cards")
         entries, parts = {"datasets": list(self.cards)}, dict[str, Part[Family]]()
         expand_entries(entries, Place(""))
         for i, keys in enumerate(entries["datasets"]):

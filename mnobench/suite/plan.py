@@ -1,10 +1,8 @@
 """The cells of a suite. Every name and setting is checked here, before any work starts."""
 
 import os
-import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,62 +15,32 @@ from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.budgets import layered
+from mnobench.suite.cell import Cell
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.datasets import read_sweep, resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.exam import (
-    Exam,
     check_unique,
     ranking_metric,
     read_bounds,
     read_metrics,
     usual_metrics,
 )
+from mnobench.suite.lineage import with_parents
 from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, configure_model, read_model_sweep, resolve_model
 from mnobench.suite.overrides import Overrides
-from mnobench.suite.parents import SavedParent, require_fit
-from mnobench.suite.pickling import pack
 from mnobench.suite.reuse import planning
 from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
 from mnobench.suite.sweeps import Point
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
 
 MAX_CELLS = 100_000  # each of a cell's trials counts as one
-MAX_ANCESTORS = 32
 
 _WIDENING = (*SWEEPS, "datasets", "sweep")
 
 SuiteInput = str | PathLike[str] | Mapping[str, Any]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cell(Exam):
-    """One model on one data set with one seed."""
-
-    suite: str
-    by_option: bool
-    """Whether the command line added this cell to the suite."""
-    position: int
-    model: Entrant
-    point: Point | None = None
-    """Where its model stands in a sweep."""
-    parent: "Cell | SavedParent | None" = None
-
-    @property
-    def parts(self) -> tuple[Part[Any], ...]:
-        return (self.dataset.family, self.model.part, *self.bounds, *self.metrics)
-
-    def __str__(self) -> str:
-        return f"{self.dataset.label} / {self.model.label} / seed {self.seed}"
-
-    # However a cell is pickled, it takes along the code of components that have no package.
-    def __getstate__(self) -> bytes:
-        return pack(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,7 +125,7 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
         raise (place / "models").error("their `datasets` leave nothing to run on those chosen")
     return Plan(
         name=suite.name or default_name,
-        cells=tuple(_with_parents(cells, starts)),
+        cells=tuple(with_parents(cells, starts)),
         timeout=suite.timeout,
         file=file,
         whole=whole,
@@ -171,44 +139,6 @@ def _check_count(pairs: int, suite: Suite, place: Place) -> None:
             f"datasets x models x seeds x trials is above the limit of {MAX_CELLS:,} cells, with "
             f"{count:,} or more"
         )
-
-
-def _with_parents(cells: list[Cell], starts: dict[int, tuple[Any, Place]]) -> list[Cell]:
-    """A parent in the suite is the cell with the same seed."""
-    if not starts:
-        return cells
-    named = {(fold(f"{c.dataset.label}/{c.model.label}"), c.seed): c.position for c in cells}
-    read = cache(SavedParent.read)
-
-    def settle(position: int, below: tuple[int, ...]) -> Cell:
-        if position not in starts:
-            return cells[position]
-        cell, (wanted, place) = cells[position], starts[position]
-        if position in below or len(below) > MAX_ANCESTORS:
-            raise place.error(
-                f"models start from each other, or more than {MAX_ANCESTORS} in a row"
-            )
-        if not isinstance(wanted, str | Path):
-            raise place.error(f"expected a file or DATASET/MODEL, got {brief(wanted)}")
-        parent: Cell | SavedParent
-        if (found := named.get((fold(str(wanted)), cell.seed))) is None:
-            path = place.path(wanted)
-            with place.blamed():
-                parent = read(path)
-            name, problem, origin = parent.architecture, parent.problem, parent.id
-        else:
-            parent = settle(found, (*below, position))
-            name, problem = parent.model.part.name, parent.dataset.problem
-            origin = digest(parent.model.id, parent.dataset.id(()))
-        if name != cell.model.part.name:
-            raise place.error(f'it is a "{name}", and this model a "{cell.model.part.name}"')
-        with place.blamed(), Place(f'on "{cell.dataset.label}"').blamed():
-            require_fit(problem, cell.dataset.problem)
-        cells[position] = replace(cell, parent=parent, model=replace(cell.model, origin=origin))
-        del starts[position]
-        return cells[position]
-
-    return [settle(position, ()) for position in range(len(cells))]
 
 
 def _roster(keys: Mapping[str, Any]) -> dict[str, set[str]]:

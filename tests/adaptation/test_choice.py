@@ -75,6 +75,17 @@ def test_the_hold_out_is_that_of_the_random_card_and_bounds_on_the_training_data
     assert "independent training samples" in second.bounds[1].reason
 
 
+def test_a_mapped_split_holds_the_operators_that_its_own_card_chose(monkeypatch):
+    def alpha(**keys):
+        card = {"family": Bend, "n_alpha": 6, "n_u": 2, **keys}
+        return mnobench.dataset(card).samples("train").inputs.alpha.flatten().tolist()
+
+    choices = [{}, {"choose": "spread"}, {"choose": "spread", "n_pool": 20}]
+    in_memory = [alpha(**keys) for keys in choices]
+    monkeypatch.setattr("mnobench.data.mapping.HELD_BYTES", 0)
+    assert [alpha(**keys) for keys in choices] == in_memory
+
+
 def test_a_file_is_its_own_pool(tmp_path):
     rng = np.random.default_rng(0)
     alpha, u = rng.random((100, 1)), rng.normal(size=(100, 2, 4))

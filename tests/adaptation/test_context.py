@@ -100,7 +100,7 @@ def test_models_that_read_examples_learn_the_operator_and_blind_ones_cannot(tmp_
         {"name": "deeponet-blind", "settings": {"width": 16}},
         "kernel",
     ]
-    entry, training = gains(tmp_path, context=3), {"steps": 250, "batch": 64}
+    entry, training = gains(tmp_path, context=3), {"steps": 120, "batch": 64, "checks": 2}
     suite = {
         "datasets": [entry],
         "models": models,

@@ -97,20 +97,32 @@ def test_cards_with_one_seed_are_pointed_out(tmp_path):
             {"settings": {"sensors": 32}},
             "its u is 1 channel on 64 nodes .* is 1 channel on 32 nodes",
         ),
-        ({"architecture": "deeponet"}, {}, 'it is a "mno", and this model a "deeponet"'),
+        ({"architecture": "deeponet"}, {}, 'the parent is a "mno", but this model is a "deeponet"'),
         ({"start_from": "new/child"}, {}, "start from each other"),
         ({"start_from": "old/nobody"}, {}, "Expected a saved model, or DATASET/MODEL"),
         ({"start_from": __file__}, {}, "not a whole model file"),
         ({"start_from": 3}, {}, "expected a file or DATASET/MODEL"),
+        ({"start_from": "old/parnet"}, {}, 'Did you mean "old/parent"'),
         ({"settings": {"width": 8}}, {}, r"do not fit this model: .*\[32, 16\].*\[16, 8\]"),
+        ({"sweep": {"depth": [2, 3]}}, {}, r"child\[depth=3\] .* old/parent do not fit"),
         ({}, {"context": 2}, "its alpha is a vector of 2 channels"),
     ],
 )
-def test_a_parent_that_does_not_fit_is_refused(tmp_path, child, card, message):
+def test_a_parent_that_does_not_fit_is_refused(tmp_path, cache_folder, child, card, message):
     keys = suite(2, **child)
     keys["datasets"] = [OLD, NEW | card]
     with pytest.raises(InputError, match=message):
         run(keys, tmp_path)
+    assert not (cache_folder / "fits").exists()
+
+
+@pytest.mark.parametrize("parent", [{"parameters": 3000}, {"search": {"width": [16, 8]}}])
+def test_a_child_cannot_fix_a_size_that_its_parent_has_yet_to_choose(tmp_path, parent):
+    keys = suite(2, settings={"width": 16}) | {"trials": 2}
+    keys["models"][0] |= parent
+    with pytest.raises(InputError, match="Leave out the settings that change its size"):
+        run(keys, tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_closed_form_method_cannot_start_from_another(tmp_path):

@@ -20,7 +20,7 @@ from mnobench.api import BoundEstimator, Metric
 from mnobench_bounds.holdout import Holdout
 from mnobench_families.green import Green
 from mnobench_models.mean import Mean
-from processes import is_gone, start, wait_until, write_suite
+from processes import is_gone, wait_until, write_suite
 from support import SMALL, run, small_suite
 
 MNO = {"name": "mno", "settings": {"width": 8}}
@@ -52,9 +52,8 @@ def alone(tmp_path_factory):
     return [*map(figures, run(suite, tmp_path_factory.mktemp("alone"), cache=False))]
 
 
-@pytest.mark.parametrize(
-    "rude",
-    [
+def test_an_architecture_leaves_the_others_alone(tmp_path, alone):
+    rude = [
         Rude(in_fit="torch.set_default_dtype(torch.float64)"),
         Rude(in_fit="torch.set_grad_enabled(False); torch.set_default_device('meta')"),
         Rude(in_fit="torch.set_autocast_enabled('cpu', True); np.seterr('raise'); os.chdir('/')"),
@@ -62,17 +61,14 @@ def alone(tmp_path_factory):
         Rude(in_fit="sys.exit(0)"),
         Rude(in_build="problem.v.points.mul_(2)"),
         Rude(in_build="sys.exit(0)"),
-    ],
-    ids=lambda rude: rude.in_build + rude.in_fit,
-)
-def test_an_architecture_leaves_the_others_alone(tmp_path, alone, rude):
-    folder, suite = (
-        Path.cwd(),
-        small_suite(models=[rude, MNO, "kernel"], bounds=["holdout", "covering"]),
-    )
-    first, *others = run(suite, tmp_path)
-    assert [*map(figures, others)] == alone
-    assert first.status == ("failed" if "exit" in rude.in_build + rude.in_fit else "ok")
+    ]
+    models = [{"name": a.in_build or f"{a.in_fit} in fit", "architecture": a} for a in rude]
+    folder = Path.cwd()
+    suite = small_suite(models=[*models, MNO, "kernel"], bounds=["holdout", "covering"])
+    *firsts, mno, kernel = run(suite, tmp_path)
+    assert [figures(mno), figures(kernel)] == alone
+    for record in firsts:
+        assert record.status == ("failed" if "exit" in record.model else "ok"), record.model
     assert (torch.get_default_dtype(), Path.cwd()) == (torch.float32, folder)
 
 
@@ -114,7 +110,7 @@ def test_a_file_that_sets_torch_up_changes_no_result(tmp_path, alone):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Orphans(Mean):
+class Orphans(Rude):
     def fit(self, model, training):
         pool = ProcessPoolExecutor(1, get_context("fork"))
         Path(os.environ["CHILD"]).write_text(str(pool.submit(os.getpid).result()))
@@ -123,17 +119,21 @@ class Orphans(Mean):
 
 def test_in_workers_no_crash_or_patch_reaches_another_cell(tmp_path, alone, monkeypatch):
     monkeypatch.setenv("CHILD", str(tmp_path / "child"))
+    monkeypatch.setattr("mnobench.execution.building._PATIENCE", 0.5)
+    # Models are also built for the memory estimate, before the output folder is made.
+    only_in_the_estimate = f"os.path.isdir({str(tmp_path / 'out')!r}) or "
     rude = {
-        "crashes": Rude(in_build="os.abort()"),
-        "hangs": Rude(in_build="time.sleep(600)"),
-        "orphans": Orphans(),
-        "patches": Rude(in_fit="torch.nn.Linear.reset_parameters = lambda self: None"),
+        "crashes": Orphans(in_build=only_in_the_estimate + "os.abort()"),
+        "hangs, then patches": Rude(
+            in_build=only_in_the_estimate + "time.sleep(600)",
+            in_fit="torch.nn.Linear.reset_parameters = lambda self: None",
+        ),
     }
     models = [*({"name": name, "architecture": a} for name, a in rude.items()), MNO]
-    suite = small_suite(models=models, timeout=6, bounds=["holdout", "covering"])
-    records = run(suite, tmp_path, workers=1)
-    assert [record.status for record in records] == ["failed"] * 3 + ["ok"] * 2
-    assert "signal 11" in records[2].reason and figures(records[4]) == alone[0]
+    suite = small_suite(models=models, bounds=["holdout", "covering"])
+    records = run(suite, tmp_path / "out", workers=1)
+    assert [record.status for record in records] == ["failed", "ok", "ok"]
+    assert "signal 11" in records[0].reason and figures(records[2]) == alone[0]
     wait_until(lambda: is_gone(int((tmp_path / "child").read_text())))
 
 
@@ -233,7 +233,7 @@ def mnobench_components():
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, monkeypatch):
     files = {
         "wrapper-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: wrapper\nVersion: 1.0\n",
         "wrapper-1.0.dist-info/entry_points.txt": "[mnobench]\nwrapper = wrapper\n",
@@ -245,11 +245,19 @@ def site(tmp_path):
     for name, text in files.items():
         (tmp_path / "site" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "site" / name).write_text(text)
-    return tmp_path / "site"
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield tmp_path / "site"
+    forget_the_package()
 
 
-def test_a_packages_cache_knows_its_libraries_and_data_and_it_may_be_listed_too(tmp_path, site):
-    environment = os.environ | {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"}
+def forget_the_package():
+    """The next run imports it afresh, as a new process would."""
+    for name in ("wrapper", "lablib", "deeper"):
+        sys.modules.pop(name, None)
+
+
+def test_a_packages_key_covers_its_libraries_and_data_and_it_may_be_listed_too(tmp_path, site, cli):
     suite = small_suite(models=["wrapper"], bounds=[])
     for edit, text, offset, more in (
         ("deeper.py", "def offset(): return 10", 10, {}),
@@ -259,6 +267,7 @@ def test_a_packages_cache_knows_its_libraries_and_data_and_it_may_be_listed_too(
     ):
         (site / edit).write_text(text)
         command = ("run", write_suite(tmp_path, suite | more), "--out", tmp_path / "out")
-        _, errors = start(*command, "--workers", 0, env=environment).communicate(timeout=120)
+        forget_the_package()
+        _, _, errors = cli(*command, "--workers", 0)
         assert ("(cached)" in errors) == bool(more), errors
         assert mnobench.load(tmp_path / "out").mse[0] == pytest.approx(offset**2, rel=0.02)

@@ -1,0 +1,40 @@
+"""One model on one data set with one seed: the unit that is run, cached and recorded."""
+
+import pickle
+from dataclasses import dataclass
+from typing import Any
+
+from mnobench.identity.component import Part
+from mnobench.suite.exam import Exam
+from mnobench.suite.models import Entrant
+from mnobench.suite.parents import SavedParent
+from mnobench.suite.pickling import pack
+from mnobench.suite.sweeps import Point
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell(Exam):
+    """One model on one data set with one seed."""
+
+    suite: str
+    by_option: bool
+    """Whether the command line added this cell to the suite."""
+    position: int
+    model: Entrant
+    point: Point | None = None
+    """Where its model stands in a sweep."""
+    parent: "Cell | SavedParent | None" = None
+
+    @property
+    def parts(self) -> tuple[Part[Any], ...]:
+        return (self.dataset.family, self.model.part, *self.bounds, *self.metrics)
+
+    def __str__(self) -> str:
+        return f"{self.dataset.label} / {self.model.label} / seed {self.seed}"
+
+    # However a cell is pickled, it takes along the code of components that have no package.
+    def __getstate__(self) -> bytes:
+        return pack(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
