@@ -1,1 +1,1 @@
-"""The samples of a card and a seed. Nothing here knows a model or a job."""
+"""Drawing, checking and exporting the samples of a card. Nothing here depends on models."""

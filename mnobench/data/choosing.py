@@ -1,4 +1,4 @@
-"""Picks training operators from a pool, of which only alpha is known until one is solved."""
+"""Picks training operators from a pool. Only alpha is known until an operator is solved."""
 
 import math
 import time
@@ -11,11 +11,11 @@ from torch import Tensor
 from mnobench.api import Samples, Space
 
 _DIRECTIONS = 16  # principal components that describe alpha, u and y
-_ROUNDS = 16  # of solving and refitting, at most
-_FITTED = 1024  # functions that the committee is fitted to, at most
-_PROBES = 4  # inputs on which it is compared
-_STRETCH = 1.15  # the spread of the chosen operators, over that of the pool
-_LENGTHS = (0.5, 1.0, 2.0, 4.0)  # one for each member, as a multiple of the spread of alpha
+_ROUNDS = 16  # the most rounds of solving and refitting
+_FITTED = 1024  # the most functions that the committee of kernel regressions is fitted to
+_PROBES = 4  # inputs on which the committee's members are compared
+_STRETCH = 1.15  # the spread of the chosen operators divided by that of the pool
+_LENGTHS = (0.5, 1.0, 2.0, 4.0)  # each member's kernel length, in units of alpha's spread
 
 
 class Chooser:
@@ -25,7 +25,7 @@ class Chooser:
         self._solving = 0.0
 
     def choose(self, method: str, count: int) -> dict[str, Any]:
-        """The `rows`, and the CPU `seconds` without those of the solver."""
+        """Returns the chosen `rows`, and the CPU `seconds` of choosing, without the solver's."""
         start = time.process_time()
         logs = torch.tensor([r.log for r in self._space.ranges] or [False])
         alpha = self._alpha.log().where(logs, self._alpha)
@@ -91,7 +91,7 @@ def _matern(first: Tensor, second: Tensor, length: float) -> Tensor:
 
 
 def _disagreement(points: Tensor, rows: list[int], samples: Samples, each: int) -> Tensor:
-    """[pool]: the committee's variance on some inputs, relative to the size of its mean."""
+    """For each operator, the committee's variance on some inputs over its squared mean."""
     u = _components(samples.inputs.u[:, :each].flatten(0, 1).flatten(1).double())
     y = samples.y[:, :each].flatten(0, 1).flatten(1).double()
     y = y @ torch.linalg.svd(y, full_matrices=False).Vh[:_DIRECTIONS].T

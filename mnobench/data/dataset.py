@@ -1,4 +1,4 @@
-"""The samples of one card and seed. All that reads data reads them here."""
+"""The samples of one card and seed. Runs, exports, checks and users all read data here."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ from mnobench.suite.validation import brief
 
 SPLITS: tuple[SplitName, ...] = get_args(SplitName)
 LABELLED: tuple[SplitName, ...] = ("train", "validation")
-"""What a model may learn from. Only these have the card's noise and its choice of points."""
+"""The splits that a model may learn from. Only these get the card's noise and points."""
 UNSEEN: tuple[SplitName, ...] = ("test", "holdout", "ood")
 
 shown_holdouts: set[tuple[str, int]] = set()
@@ -57,7 +57,7 @@ class Dataset:
         keep: bool = True,
         parts: Sequence[Part[Any]] = (),
     ) -> Self:
-        """With the checks that a run makes. Without `keep`, generated samples are not cached.
+        """Opens a data set with the checks of a run. Without `keep`, samples are not cached.
 
         `parts` are all the components that will be used, if there are more than the family.
         """
@@ -66,7 +66,7 @@ class Dataset:
         return cls(spec, seed, watch.guarded_cache() if keep else None, watch).vetted()
 
     def like(self, spec: DatasetSpec) -> "Dataset":
-        """Another form of the same data, such as a finer one."""
+        """The data set of another spec, such as a finer grid, with the same seed and cache."""
         return Dataset(spec, self.seed, self._drawer.cache, self.watch, self.device)
 
     def vetted(self) -> Self:
@@ -89,7 +89,8 @@ class Dataset:
         return replace(problem, v=problem.v.at(inputs.x[0, 0].double() if inputs.shared else None))
 
     def samples(self, split: SplitName) -> Samples:
-        """All of `train`, `validation`, `holdout`, `test` or `ood`, just as a run gets it.
+        """Returns all of `train`, `validation`, `holdout`, `test` or `ood`, exactly as a run gets
+        it.
 
         A large split is mapped from disk, and takes no memory of its own.
         """
@@ -119,7 +120,7 @@ class Dataset:
         return self.split(name)
 
     def split(self, name: SplitName, rows: int | None = None) -> Split:
-        """By default with as many rows as the card says. A finite family may have fewer."""
+        """A split with `rows` rows, or as many as the card says. A finite family may have fewer."""
         if (name, rows) not in self._splits:
             request = replace(self.spec.request(name, self.seed, rows), device=self.device)
             noise = self.with_noise if name in LABELLED and self.spec.card.noise_proxy else None
@@ -129,7 +130,7 @@ class Dataset:
         return self._splits[name, rows]
 
     def held_out(self, rows: int | None = None, *, start: int = 0, ood: bool = False) -> Split:
-        """The hold-out or that of `ood`. Only a generated family has rows from a later `start`."""
+        """The hold-out split, or the one for `ood`. Only a generated family allows a `start`."""
         spec, seed = self.spec, self.seed
         request = spec.ood_holdout(seed, rows) if ood else spec.request("holdout", seed, rows)
         if start:
@@ -138,7 +139,7 @@ class Dataset:
         return Split(replace(request, device=self.device), self._drawer)
 
     def costs(self) -> dict[str, float | None]:
-        """The CPU seconds of the solver for a function, and of choosing the training operators."""
+        """The CPU seconds to solve for one function, and to choose the training operators."""
         train, chosen = self.split("train").request, self.spec.card.choose != "random"
         timed = self.device == "cpu"  # a GPU works while the CPU's clock stands still
         return {
@@ -158,7 +159,8 @@ class Dataset:
         return self.split("validation").dense()
 
     def drop_altered(self) -> bool:
-        """Forget the training or validation samples if a plugin wrote to them, and say if so."""
+        """Drops the training or validation samples if a plugin wrote to them. Returns whether it
+        did."""
         return sum(self.split(name).drop_altered() for name in LABELLED) > 0
 
     def __repr__(self) -> str:

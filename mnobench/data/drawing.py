@@ -29,13 +29,15 @@ _BLOCK_VALUES = 2**21
 
 @dataclass(frozen=True)
 class Drawer:
+    """Draws the samples of one card, applies its task, checks them, and caches generated ones."""
+
     spec: DatasetSpec
     watch: Watch
     cache: Cache | None
     _choices: dict[object, dict[str, Any]] = field(default_factory=dict, compare=False)
 
     def blocks(self, request: Draw, most: int | None = None) -> Iterator[Samples]:
-        """Noiseless samples: all of a request, or the first `most`."""
+        """Yields a request's noiseless samples in blocks: all its rows, or the first `most`."""
         if request.n_alpha == 0:
             return
         if request.split == "train" and self.spec.card.choose != "random":
@@ -72,7 +74,7 @@ class Drawer:
         return self._choices[key]
 
     def solver_seconds(self, test: Draw) -> float | None:
-        """The CPU time of one function. A quick solver is timed on a batch."""
+        """The solver's CPU seconds for one function. A quick solver is timed on a batch."""
         if not self.spec.generated:
             return None
 
@@ -89,11 +91,11 @@ class Drawer:
         return json.loads(self._fetch(compute, test, "seconds"))
 
     def vet(self, train: Draw) -> None:
-        """Refuse a family whose splits are not what they claim to be."""
+        """Refuses a plugin's family if `find_flaw` finds a bug that makes its splits wrong."""
         family, request = self.spec.family, replace(train, device="cpu")
 
         def check() -> bytes:
-            # If it fails outright, the real draws will say so in their own words.
+            # If the family raises an error here, the real draws will report it.
             with isolated(), family.noting_reads(), suppress(Exception):
                 return json.dumps(find_flaw(family.component, request)).encode()
             return b"null"
@@ -104,6 +106,7 @@ class Drawer:
             raise MnobenchError(f'the family "{family.name}" {flaw}')
 
     def key(self, *what: object) -> str:
+        """A cache key for `what`, which also covers the family, its files and the card's task."""
         needs, harness = self.watch.needs, harness_digest("mnobench.data.dataset")
         return digest(harness, needs.key(self.spec.family), needs.files, self.spec.task, what)
 
@@ -111,7 +114,7 @@ class Drawer:
         return self.cache.fetch(stage, self.key(*what), compute) if self.cache else compute()
 
     def _block(self, request: Draw) -> Samples:
-        if not self.spec.generated:  # the files are their own cache
+        if not self.spec.generated:  # samples from files are not cached
             with self.spec.place.blamed():
                 return self._draw(request, InputError)
         return decode(self._fetch(lambda: encode(self._draw(request, NumericalError)), request))

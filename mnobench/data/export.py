@@ -33,7 +33,7 @@ def export(
     }
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        # The file appears only once it is whole.
+        # Writing to a scratch folder first means that no partial file is left at `path`.
         with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as scratch:
             writer = kind(draft := Path(scratch, "draft"))
             try:
@@ -86,7 +86,7 @@ def _write_split(writer: Writer, prefix: str, split: Split, hidden: tuple[str, .
 
 
 def export_advantage(spec: DatasetSpec) -> str | None:
-    """Why a model that learns from an export has it easier than those of a run."""
+    """Says why training on an export is easier than in a run, or returns None if it is not."""
     card = spec.card
     fewer = card.points == "iid" or card.n_x not in (None, spec.problem.v.size)
     if not (card.noise_proxy or fewer):

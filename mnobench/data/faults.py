@@ -1,4 +1,4 @@
-"""What can be wrong with the samples that a family gives."""
+"""Checks a family's samples against the shapes, types and bounds that its problem declares."""
 
 import numpy as np
 import torch

@@ -20,7 +20,7 @@ from mnobench.formats.mapped import PointsDiffer, read_split, write_split
 from mnobench.identity.cache import Cache, default_root
 
 HELD_BYTES = 2**27
-"""A larger split is mapped."""
+"""A split of more bytes than this is memory-mapped from disk."""
 _NO_RESERVE = 0x4000  # Linux's flag, without which it refuses a map that is larger than its memory
 
 
@@ -34,7 +34,7 @@ def mapped_split(
     shared: bool,
     writable: bool,
 ) -> Samples:
-    """`size` is about its bytes. What is written to the samples reaches nobody else."""
+    """A split of about `size` bytes, mapped from the cache. Writes to it never reach the cache."""
 
     def write(file: BinaryIO) -> None:
         if (free := shutil.disk_usage(cache.root).free) < size:
@@ -53,7 +53,7 @@ def mapped_split(
 
 
 def scratch(shape: Sequence[int], device: torch.device) -> Tensor:
-    """An unfilled float32 tensor. A large one lies in a file that goes with it."""
+    """An uninitialised float32 tensor. A large one is backed by a temporary file."""
     if device.type != "cpu" or 4 * math.prod(shape) <= HELD_BYTES:
         return torch.empty(*shape, device=device)
     (folder := default_root()).mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def _map(file: BinaryIO, folder: Path, writable: bool) -> mmap.mmap:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     if psutil.Process().rlimit(psutil.RLIMIT_DATA)[0] == psutil.RLIM_INFINITY:
         return mmap.mmap(file.fileno(), 0, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
-    # That limit counts all of a map whose pages are copied when they are written to.
+    # RLIMIT_DATA counts the whole of a copy-on-write map, so use a read-only or shared one.
     if not writable:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     with tempfile.TemporaryFile(dir=folder) as copy:

@@ -10,7 +10,7 @@ from mnobench.suite.schema import Card
 
 
 def noisy(samples: Samples, card: Card, seed: int) -> Samples:
-    """Targets with the card's noise and outliers, which each function draws from its own id."""
+    """Adds the card's noise and outliers to the targets. Each function's id seeds its own noise."""
     shape = samples.y.shape[2:]
     if card.noise_proxy == 0:
         return samples
@@ -23,7 +23,7 @@ def noisy(samples: Samples, card: Card, seed: int) -> Samples:
 
 
 def with_noisy_examples(samples: Samples, card: Card) -> Samples:
-    """Examples are measurements, so they have the card's noise in every split."""
+    """Adds the card's noise to the context examples of any split, since they are measurements."""
     if (y := samples.inputs.example_y) is None or card.noise_proxy == 0:
         return samples
     operators = Streams(samples.ids[:, 0].contiguous().numpy().view(np.uint64))

@@ -1,4 +1,4 @@
-"""A few inputs and targets of a data set, as models get them."""
+"""Plots a few inputs and targets of a data set, for `mnobench data inspect --plot`."""
 
 import io
 from importlib.util import find_spec
@@ -22,7 +22,7 @@ _ENDINGS = (".png", ".svg", ".pdf")
 
 
 def draw_samples(source: Path | dict[str, Any], picture: Path) -> None:
-    """`source` is a card, or a suite whose first data set is drawn."""
+    """Saves a picture of `source`, which is a card, or a suite whose first data set is drawn."""
     if picture.suffix.lower() not in _ENDINGS:
         raise InputError(f"{picture}: expected a name that ends in {', '.join(_ENDINGS)}")
     if not find_spec("matplotlib"):
@@ -67,7 +67,7 @@ def figure_of(dataset: Dataset) -> Any:
 
 
 def _draw(plot: Any, space: Space, values: Tensor) -> str:
-    """Returns what it holds fixed."""
+    """Plots one function, and returns the part of the title that names any fixed coordinates."""
     if space.points is None:
         plot.plot(values[:_POINTS], ".")
         plot.set_xlabel("channel")
@@ -75,7 +75,7 @@ def _draw(plot: Any, space: Space, values: Tensor) -> str:
     points, held = space.points, ""
     names = [axis.name for axis in space.axes]
     varying = [d for d in range(len(names)) if points[:, d].min() < points[:, d].max()] or [0]
-    # Of more than two coordinates, time is held at its end and a grid's others in the middle.
+    # With more than two coordinates, fix time at its end, and a grid's other axes in the middle.
     while len(varying) > 2 and (space.grid or names[varying[0]] == "t"):
         d = varying.pop(0)
         at = points[:, d].max() if names[d] == "t" else points[:, d].median()

@@ -27,10 +27,10 @@ Estimate = float | str
 
 @dataclass(frozen=True, kw_only=True)
 class Regularity:
-    """What the samples of one space show."""
+    """The size and the slope of the sampled functions of one space."""
 
     largest: Estimate
-    """Of the absolute values."""
+    """The largest absolute value."""
     declared: float | None
     slope: Estimate
     """The largest |f(x) - f(y)| / |x - y| of any channel."""
@@ -40,13 +40,13 @@ class Regularity:
 class Smoothness:
     count: int
     spaces: dict[str, Regularity]
-    """Of alpha, u and the output."""
+    """The regularity of alpha, of u and of the output."""
     slopes: dict[str, Estimate]
-    """Of G in u and in alpha, from the sup norm to the sup norm."""
+    """The largest slopes of G in u and in alpha, from the sup norm to the sup norm."""
 
 
 def measure(family: GeneratedFamily, seed: int = 0, count: int = _COUNT) -> Smoothness:
-    """From `count` operators and as many inputs, or fewer where the outputs are large."""
+    """Estimates the constants from `count` operators and inputs, or fewer if outputs are large."""
     problem = family.problem()
     if problem.v.most:
         raise InputError("each operator has a mesh of its own, so their outputs cannot be compared")
@@ -98,8 +98,11 @@ def _fine(space: Space) -> Space:
 
 
 def _read(name: str, sampled: Sampled, space: Space, *batch: int) -> tuple[Space, Tensor]:
-    """Values with their space. Sensors could miss where two functions differ most, which would
-    overstate the slope of G, so functions are read on a finer grid."""
+    """Evaluates sampled functions, and returns the space that was used and their values.
+
+    Functions are read on a finer grid than the sensors. Those could miss where two functions differ
+    most, which would overstate the slope of G.
+    """
     if callable(sampled) and space.axes and (fine := _fine(space)).size > space.size:
         space = fine
     values = observe(sampled, space, "cpu").detach().to(torch.float64, copy=True)
@@ -118,7 +121,7 @@ def _regularity(values: Tensor, space: Space) -> Regularity:
 
 
 def _slope(values: Tensor, space: Space) -> Estimate:
-    """Of values [n, S, C]: between neighbours on a grid, and otherwise between all points."""
+    """The largest slope of values [n, S, C], between grid neighbours or else any two points."""
     if not space.axes:
         return "a vector has no domain"
     if space.points is None or (space.points == space.points[0]).all():
@@ -138,7 +141,7 @@ def _slope(values: Tensor, space: Space) -> Estimate:
 
 
 def _operator_slope(name: str, arguments: Tensor, outputs: Tensor) -> Estimate:
-    """Row i of `outputs` holds all that G gave for argument i."""
+    """The largest slope of G in one argument. Row i of `outputs` has all outputs for argument i."""
     if arguments.numel() == 0:
         return f"the family has no {name}"
     runs = torch.pdist(arguments.flatten(1), math.inf)

@@ -18,13 +18,13 @@ from mnobench.isolation import stamp
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Its rows are operators, or functions where the split is by function."""
+    """A lazily drawn split. Its rows are operators, or functions if the split is by function."""
 
     request: Draw
     drawer: Drawer
     noise: Callable[[Samples], Samples] | None = None
     noise_key: object = None
-    """What the noise depends on."""
+    """The settings and seed of the noise, for cache keys."""
 
     def __len__(self) -> int:
         return self.request.n_alpha
@@ -35,9 +35,9 @@ class Split:
         return map(self.noise, blocks) if self.noise else blocks
 
     def read(self, *, writable: bool = False) -> Samples:
-        """All rows, in tensors that nobody else has. Large ones are mapped from disk.
+        """Returns all rows in new tensors. A large split is memory-mapped from disk.
 
-        Those are safe to write to if this says so, or if others' components are in use.
+        A mapped split may be read-only, unless `writable` is set or a plugin's component is in use.
         """
         blocks = self.blocks()
         first = next(blocks)
@@ -57,7 +57,7 @@ class Split:
         )
 
     def dense(self) -> Samples:
-        """All rows, which are kept for the next caller."""
+        """Returns all rows, and keeps them for later calls."""
         return self._held[0]
 
     def take(self, rows: Sequence[int]) -> Samples:
@@ -65,12 +65,12 @@ class Split:
 
     @property
     def ids(self) -> Tensor:
-        """Of all functions, in a row."""
+        """The ids of all functions, as one vector."""
         blocks = [self.dense()] if "_held" in vars(self) else self.drawer.blocks(self.request)
         return torch.cat([torch.zeros(0, dtype=torch.int64), *(b.ids.flatten() for b in blocks)])
 
     def first(self, rows: int) -> Samples:
-        """At most so many rows, noiseless and without drawing the others."""
+        """The first `rows` rows without noise. The other rows are not drawn."""
         return Samples.join(list(self.drawer.blocks(self.request, rows)))
 
     def shares_points(self) -> bool:
@@ -78,15 +78,16 @@ class Split:
         return self.first(2).inputs.shared
 
     def clean(self) -> Self:
-        """Without the card's noise."""
+        """The same split without the card's noise."""
         return replace(self, noise=None) if self.noise else self
 
     def at_points_of(self, other: "Split") -> Self:
+        """The same split with the number and kind of query points that another split has."""
         request = replace(self.request, n_x=other.request.n_x, points=other.request.points)
         return replace(self, request=request)
 
     def drop_altered(self) -> bool:
-        """Forget the rows that are kept if someone wrote to them, and say if so."""
+        """Drops the kept rows if they have been written to. Returns whether it did."""
         if altered := "_held" in vars(self) and _stamp(self.dense()) != self._held[1]:
             del vars(self)["_held"]
         return altered

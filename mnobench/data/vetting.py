@@ -1,4 +1,4 @@
-"""The cheap checks that every run makes of a family, on the problem at hand."""
+"""Quick checks that a run makes of a plugin's family, with the card's own settings."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ _ADVICE = "Take every random number from the `rng` that it is given, and keep it
 
 
 def find_flaw(family: Family, train: Draw) -> str | None:
-    """Why the splits of a family would not be what they claim to be."""
+    """Describes a bug that makes a family's splits wrong, or returns None if it finds none."""
     if isinstance(family, GeneratedFamily):
         return next(_sampler_flaws(family), None) or _solver_flaw(family, train)
     splits: tuple[SplitName, ...] = ("train", "test")
@@ -57,7 +57,7 @@ def _sampler_flaws(family: GeneratedFamily) -> Iterator[str]:
 
 
 def _ignores_streams(values: Tensor) -> bool:
-    """Whether numbers [batches, operators, n] follow an operator's place in its batch."""
+    """Whether values [batches, operators, n] depend on the place in a batch, and not the stream."""
     fixed = values[0][:, (values == values[:1]).all(0).all(0)]
     levels = 1 + (fixed.sort(0).values.diff(dim=0) != 0).sum(0)
     wholly = fixed.shape[1] == values.shape[2]

@@ -43,9 +43,11 @@ class Nonlocal(VariableMultiplier):
     radius: tuple[Positive, Positive] = (0.02, 0.2)
     """The range of alpha."""
     ood_radius: tuple[Positive, Positive] | None = (0.02, 0.3)
-    """The same for the out-of-distribution test."""
+    """The range of alpha in the out-of-distribution test."""
     field: GaussianField = GaussianField(length=0.25)
+    """The random field that gives alpha its shape."""
     inputs: FourierSeries = FourierSeries(decay=1.0)
+    """The distribution of u."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -14,9 +14,9 @@ def coefficient_range(high: float, ood_high: float | None) -> Range:
 def levelled_field(
     field: GaussianField, rng: Streams, nodes: Tensor, bounds: Range, *, ood: bool
 ) -> Callable[[Tensor], Tensor]:
-    """Gaussian samples less their slope from end to end of `nodes` [S], rescaled to fill `bounds`.
+    """Samples a Gaussian field, removes the line between its ends, and rescales it to `bounds`.
 
-    Both ends of the range are met exactly at a node. What passes them between nodes is cut off.
+    Its extremes on `nodes` [S] are the ends of the range. Between nodes it is clipped to them.
     """
     first, last = nodes[0].item(), nodes[-1].item()
     series = field.sample(rng, Axis(extent=(first, last)))

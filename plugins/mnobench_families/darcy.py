@@ -40,9 +40,9 @@ class Darcy(GeneratedFamily):
     coefficient: tuple[Positive, Positive] = (0.25, 4.0)
     """At each point a is log-uniform between these."""
     ood_coefficient: tuple[Positive, Positive] | None = (0.2, 5.0)
-    """The same for the out-of-distribution test."""
+    """The range of a in the out-of-distribution test."""
     field: GaussianField = GaussianField(length=0.4)
-    """Gives a its shape."""
+    """The random field that gives the coefficient a its shape."""
     inputs: FourierSeries = FourierSeries(modes=3, decay=1.0)
     """The distribution of the source u."""
     sensors: Count = 16
@@ -52,11 +52,11 @@ class Darcy(GeneratedFamily):
     resolution: Count = 32
     """The solver's points along each axis."""
     iterations: Count = 10
-    """Of conjugate gradients. A rougher or wider-ranging a needs more."""
+    """The number of conjugate-gradient iterations. A rougher or wider-ranging a needs more."""
     tolerance: Positive = 1e-3
-    """A larger estimate of a solution's relative error stops the run."""
+    """The run stops if a solution's estimated relative error is above this."""
     precision: Literal["float32", "float64"] = "float32"
-    """Of the iteration. Stored data is float32 either way."""
+    """The solver's floating-point type. Stored data is float32 either way."""
 
     def __post_init__(self) -> None:
         check_intervals(self, "coefficient", "ood_coefficient")

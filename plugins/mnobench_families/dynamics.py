@@ -25,31 +25,31 @@ class Dynamics(Evolving):
     """
 
     growth: Number = 0.0
-    """Of u."""
+    """The coefficient of u."""
     advection: Number = 0.0
-    """Of D u, so a negative one moves the state to the right."""
+    """The coefficient of D u. A negative one moves the state to the right."""
     diffusion: Number = 0.0
-    """Of D^2 u."""
+    """The coefficient of D^2 u."""
     dispersion: Number = 0.0
-    """Of D^3 u."""
+    """The coefficient of D^3 u."""
     hyperdiffusion: Number = 0.0
-    """Of D^4 u, so a negative one damps."""
+    """The coefficient of D^4 u. A negative one damps."""
     convection: Number = 0.0
-    """Of D (u^2) / 2, or with `vector` of div(u u^T) / 2. Burgers' equation has -1."""
+    """The coefficient of D (u^2) / 2, or with `vector` of div(u u^T) / 2. Burgers' has -1."""
     gradient_norm: Number = 0.0
-    """Of |grad u|^2 / 2, less its mean."""
+    """The coefficient of |grad u|^2 / 2, less its mean."""
     quadratic: Number = 0.0
-    """Of u^2."""
+    """The coefficient of u^2."""
     cubic: Number = 0.0
-    """Of u^3."""
+    """The coefficient of u^3."""
     units: Literal["physical", "difficulty"] = "physical"
-    """`difficulty` takes the coefficients as APEBench's gamma and delta, for one frame and cell."""
+    """With `difficulty`, the coefficients are APEBench's gamma and delta, per frame and cell."""
     vector: bool = False
     """Whether u has a channel for each axis."""
     modes: Count = 5
-    """The most cycles of a first state along an axis."""
+    """The highest Fourier mode of an initial state along each axis."""
     start: tuple[float, float] | None = None
-    """An interval that each first state fills. By default its mean is 0, and max |u| is 1."""
+    """The range that each initial state fills. By default its mean is 0, and max |u| is 1."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,7 +69,7 @@ class Dynamics(Evolving):
         return self.start[0] + (self.start[1] - self.start[0]) * (u - low) / (high - low)
 
     def _unit(self, name: str) -> float:
-        """What a coefficient of 1 is in physical units."""
+        """The factor that converts a coefficient to physical units."""
         if self.units == "physical":
             return 1.0
         if name == "growth":  # APEBench sums even the derivative of order 0 over the axes

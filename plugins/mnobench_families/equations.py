@@ -9,8 +9,8 @@ from torch import Tensor
 
 from mnobench_families.solvers.periodic import Pointwise, Semilinear, polynomial
 
-# Each channel of alpha after `order`, and the token of the term that it multiplies. Viscosity and
-# tension are apart because they differ in scale as in meaning.
+# The channels of alpha after `order`, each with the token of the term that it multiplies. Viscosity
+# and tension both multiply u_xx, but differ in scale and meaning.
 TERMS = {
     "advection": "u_x",
     "viscosity": "u_xx",
@@ -54,11 +54,11 @@ class EquationType:
     centres: Mapping[str, float]
     """The central coefficient of each term on the right-hand side."""
     effort: float = 0.125
-    """The share of the family's `steps` that it takes."""
+    """The share of the family's `steps` that this type needs."""
 
     @property
     def order(self) -> int:
-        """In time."""
+        """The order of the equation in time."""
         return 2 if "tension" in self.centres else 1
 
 

@@ -1,4 +1,4 @@
-"""What the families share that evolve a state in a periodic box, frame by frame."""
+"""Base class for families that evolve a state in a periodic box, frame by frame."""
 
 import math
 from abc import abstractmethod
@@ -34,7 +34,7 @@ _MOST_VALUES = 2**27  # in one trajectory
 
 @dataclass(frozen=True, kw_only=True)
 class Coefficient(Settings):
-    """One that is drawn uniformly from an interval, and so is part of alpha."""
+    """A coefficient that is drawn uniformly from an interval, and so is part of alpha."""
 
     low: float
     high: float
@@ -78,32 +78,36 @@ def _spelled_out(name: str, value: Number) -> Coefficient:
 
 @dataclass(frozen=True, kw_only=True)
 class Evolving(GeneratedFamily):
-    """From a state to the frames that follow it. alpha holds the coefficients that are drawn."""
+    """Maps a state to the frames that follow it. alpha holds the coefficients that are drawn.
+
+    A subclass declares each coefficient as a setting of the type `Number`, and implements
+    `sample_u` and `equation`.
+    """
 
     nodes_only: ClassVar[bool] = True
     chunk: ClassVar[int] = 64
 
     dimensions: Count = 1
     nodes: Count = 64
-    """Along each axis, for the solver and for the data."""
+    """The number of nodes along each axis, for both the solver and the data."""
     length: Positive = 1.0
     """The period of each axis."""
     dt: Positive = 1.0
     """The time between frames."""
     frames: Count = 20
-    """After the first. A card's `rollout` gets more if its horizon needs them."""
+    """The number of frames after the initial state. A card's `rollout` adds more if needed."""
     with_start: bool = False
     """Whether the first frame, which is u, is among the targets too."""
     warmup: Whole = 0
-    """Frames that are dropped before the first, so that a chaotic flow has settled."""
+    """The frames simulated and dropped before the initial state, so that a chaotic flow settles."""
     substeps: Count = 1
     """The solver's steps between frames."""
     scheme: Literal["etdrk4", "apebench"] = "etdrk4"
-    """With `apebench`, the steps of that project's ETDRK2 are the truth, and nothing is checked."""
+    """The time stepper. `apebench` copies that project's ETDRK2, and estimates no error."""
     tolerance: Positive = 1e-3
-    """With `etdrk4`, a larger estimate of the relative error of one frame's step stops the run."""
+    """With `etdrk4`, the run stops if one frame's estimated relative error is above this."""
     precision: Literal["float32", "float64"] = "float64"
-    """Of the time steps. Stored data is float32 either way."""
+    """The solver's floating-point type. Stored data is float32 either way."""
 
     def __post_init__(self) -> None:
         most = 10**6
@@ -136,9 +140,10 @@ class Evolving(GeneratedFamily):
     def equation(
         self, box: Box, values: Mapping[str, Tensor], dtype: torch.dtype
     ) -> tuple[Tensor, Nonlinear | None]:
-        """The linear factor of each mode, and the rest of the right side of spectra [A, U, C, ...].
+        """Returns the linear factor of each Fourier mode, and the nonlinear part or None.
 
-        `values` has each coefficient in float64, shaped to broadcast against those.
+        The nonlinear part maps spectra [A, U, C, ...] to spectra. `values` has each coefficient in
+        float64, shaped to broadcast against them.
         """
 
     def for_rollout(self, rollout: Rollout) -> Self:
@@ -150,7 +155,9 @@ class Evolving(GeneratedFamily):
         return ["every coefficient is 0, so the state never changes"] * still
 
     def at_resolution(self, nodes: int) -> Self:
-        raise InputError("`nodes` is the solver's own grid, so another gives other trajectories")
+        raise InputError(
+            "`nodes` is the solver's own grid, so changing it changes the trajectories"
+        )
 
     def problem(self) -> Problem:
         drawn = {name: c for name, c in self.coefficients.items() if c.low < c.high}
@@ -192,7 +199,7 @@ class Evolving(GeneratedFamily):
         return torch.cat([*[u.float()] * self.with_start, *later], dim=2)
 
     def _frames(self, alpha: Tensor, u: Tensor, count: int, *, checked: bool) -> Iterator[Tensor]:
-        """The next states [A, U, S, C]."""
+        """Yields the next `count` states [A, U, S, C]."""
         if not count:
             return
         box = Box(self.dimensions, self.nodes, self.length, u.device)

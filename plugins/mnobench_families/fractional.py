@@ -26,9 +26,11 @@ class Fractional(VariableMultiplier):
     order: tuple[Positive, Positive] = (0.1, 0.7)
     """The range of alpha, below 1."""
     ood_order: tuple[Positive, Positive] | None = (0.1, 0.9)
-    """The same for the out-of-distribution test."""
+    """The range of alpha in the out-of-distribution test."""
     field: GaussianField = GaussianField(length=1.5)
+    """The random field that gives alpha its shape."""
     inputs: FourierSeries = FourierSeries(modes=8, decay=2.0)
+    """The distribution of u."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

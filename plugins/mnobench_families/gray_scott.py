@@ -29,7 +29,9 @@ class GrayScott(Evolving):
     tolerance: Positive = 1e-2
     precision: Literal["float32", "float64"] = "float32"
     feed: Number = Coefficient(low=0.03, high=0.045, ood=(0.025, 0.03))
+    """The rate at which a is replenished."""
     kill: Number = Coefficient(low=0.057, high=0.063)
+    """The rate at which b is removed, in addition to `feed`."""
     diffusion_a: Number = 2e-5
     diffusion_b: Number = 1e-5
 

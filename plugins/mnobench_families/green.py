@@ -51,7 +51,7 @@ class Green(GeneratedFamily):
     lengths: tuple[Positive, Positive] = (0.5, 1.0)
     """a is uniform between these."""
     ood_lengths: tuple[Positive, Positive] | None = (0.4, 0.5)
-    """The same for the out-of-distribution test."""
+    """The range of a in the out-of-distribution test."""
     inputs: FourierSeries = FourierSeries(decay=1.0)
     """The distribution of u: cosines on [0, 1]."""
     sensors: Count = 64

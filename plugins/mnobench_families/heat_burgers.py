@@ -82,11 +82,11 @@ class HeatBurgers(GeneratedFamily):
     nu: tuple[Positive, Positive] = (0.01, 0.1)
     """The viscosity is log-uniform between these."""
     ood_nu: tuple[Positive, Positive] | None = (0.005, 0.01)
-    """The same for the out-of-distribution test."""
+    """The range of the viscosity in the out-of-distribution test."""
     burgers_share: NonNegative = 0.5
     """The probability that sigma is 1."""
     time: Positive = 0.25
-    """When the output is taken."""
+    """The time of the output."""
     inputs: FourierSeries = FourierSeries(amplitude=0.79)
     """The distribution of u. The default has a root mean square of 0.5."""
     sensors: Count = 64
@@ -153,7 +153,10 @@ class HeatBurgers(GeneratedFamily):
         return z
 
     def _quadrature(self) -> tuple[int, int]:
-        """Nodes and images for the worst case of the settings, so that no batch can change them."""
+        """The quadrature's nodes and periodic images, for the worst case that the settings allow.
+
+        They do not depend on the batch, so neither does a solution.
+        """
         viscosities = (*self.nu, *(self.ood_nu or ()))
         # The weights are nowhere narrower than a Gaussian of this variance, on which the
         # trapezoid rule with M nodes errs by exp(-2 pi^2 M^2 variance).

@@ -18,7 +18,7 @@ class Kolmogorov(Evolving):
     """w_t + v . grad w = viscosity Lap w - drag w - forcing k cos(k y), for the vorticity w.
 
     k is 2 pi `forcing_mode` / `length`. With APEBench's signs, v = (psi_y, -psi_x) and Lap psi = w.
-    The force tells places apart, so a network of convolutions needs `positions: true`.
+    The force depends on y, so a convolutional network needs `positions: true`.
     """
 
     dimensions: Count = 2
@@ -33,7 +33,7 @@ class Kolmogorov(Evolving):
     forcing: Number = 1.0
     forcing_mode: Count = 4
     modes: Count = 5
-    """The most cycles along an axis of the state that the warm-up starts from."""
+    """The highest Fourier mode, along each axis, of the state that the warm-up starts from."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

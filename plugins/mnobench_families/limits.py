@@ -4,7 +4,7 @@ from mnobench.api import Axis, GaussianField, Streams
 
 
 def check_intervals(settings: object, *names: str, below: float = float("inf")) -> None:
-    """Each named setting is None or a rising pair."""
+    """Checks that each named setting is None or [low, high], with low <= high < `below`."""
     for name in names:
         interval = getattr(settings, name)
         if interval is not None and not interval[0] <= interval[1] < below:
@@ -13,14 +13,14 @@ def check_intervals(settings: object, *names: str, below: float = float("inf")) 
 
 
 def check_counts(settings: object, **limits: tuple[int, int]) -> None:
-    """Each named setting is between its limits."""
+    """Checks that each named setting is between its limits."""
     for name, (least, most) in limits.items():
         if not least <= getattr(settings, name) <= most:
             raise ValueError(f"{name}: expected {least} to {most}, got {getattr(settings, name)}")
 
 
 def check_field(field: GaussianField, *axes: Axis) -> None:
-    """Samples vary, and are not too large to hold."""
+    """Checks that a field's samples are not constant, and not too large to hold."""
     if len(field.sample(Streams.seeded(0), *axes).phases) == 1:
         raise ValueError("field: samples would be constant; lower `length` or raise `cutoff`")
 

@@ -35,9 +35,9 @@ class VariableMultiplier(GeneratedFamily):
     period: ClassVar[float]
 
     dimensions: Count = 1
-    """1 or 2. In two, lower `inputs.modes`, `sensors` and `nodes`, as the 2D cards do."""
+    """The dimension of space, 1 or 2. With 2, lower `inputs.modes`, `sensors` and `nodes`."""
     field: GaussianField
-    """Gives alpha its shape. At each point alpha is uniform on its range."""
+    """The random field that gives alpha its shape. At each point alpha is uniform on its range."""
     inputs: FourierSeries
     """The distribution of u."""
     sensors: Count = 64

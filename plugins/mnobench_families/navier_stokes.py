@@ -40,13 +40,13 @@ class NavierStokes(GeneratedFamily):
     nu: tuple[Positive, Positive] = (0.03, 0.2)
     """The viscosity is log-uniform between these."""
     ood_nu: tuple[Positive, Positive] | None = (0.02, 0.03)
-    """The same for the out-of-distribution test."""
+    """The range of the viscosity in the out-of-distribution test."""
     forcing: NonNegative = 0.5
     """f_x and f_y are uniform within plus or minus this."""
     forcing_mode: Count = 2
-    """m."""
+    """The wave number m of the force."""
     time: Positive = 1.0
-    """When the output is taken."""
+    """The time of the output."""
     inputs: FourierSeries = FourierSeries(modes=3, decay=1.5)
     """The distribution of the initial vorticity."""
     sensors: Count = 16
@@ -58,9 +58,9 @@ class NavierStokes(GeneratedFamily):
     steps: Count = 16
     """The solver's steps in t."""
     tolerance: Positive = 1e-3
-    """A larger estimate of a solution's relative error stops the run."""
+    """The run stops if a solution's estimated relative error is above this."""
     precision: Literal["float32", "float64"] = "float32"
-    """Of the time steps. Stored data is float32 either way."""
+    """The solver's floating-point type. Stored data is float32 either way."""
 
     def __post_init__(self) -> None:
         check_intervals(self, "nu", "ood_nu")

@@ -40,7 +40,7 @@ def _centres(names: Sequence[EquationName]) -> Tensor:
 
 
 def _perturb(centres: Tensor, offsets: Tensor | float) -> Tensor:
-    """Coefficients times 1 + offsets, to the three digits that their text shows."""
+    """Scales coefficients by 1 + offsets, and rounds them to the three digits of their text."""
     values = centres[..., 1:] * (1 + offsets)
     scale = 10 ** (2 - values.abs().log10().floor().where(values != 0, 0))
     return torch.cat([centres[..., :1], (values * scale).round() / scale], dim=-1)
@@ -59,7 +59,7 @@ class PDEMix(SteppedTrajectories):
     chunk: ClassVar[int] = 2048  # each type is solved apart, and needs a batch of its own
 
     equations: tuple[EquationName, ...] = tuple(EQUATIONS)
-    """The types, all equally likely."""
+    """The types of equation, all equally likely."""
     unseen: tuple[EquationName, ...] = ()
     """Types that are left out of every split but `ood`, which then holds only them, with ordinary
     coefficients. Only `holdout-ood` covers them."""
@@ -70,9 +70,9 @@ class PDEMix(SteppedTrajectories):
     and this share away from its central value."""
     time: Positive = 1.0
     snapshots: Count = 16
-    """Evenly spaced output times."""
+    """The number of evenly spaced output times."""
     with_start: bool = False
-    """Whether t = 0, which models are given, is the first of them."""
+    """Whether the first output time is t = 0, whose state is the model's input."""
     resolution: Count = 160
     steps: Count = 128
     """The solver's steps in t for KdV. The other types take a fixed share of them."""

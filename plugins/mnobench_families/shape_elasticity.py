@@ -31,7 +31,10 @@ _MODES = 3  # of the load along each edge
 
 
 def place(alpha: Array, points: Array) -> Array:
-    """From (s, t) in the unit square to the quarter: along rays, ever wider from the hole on."""
+    """Maps (s, t) in the unit square to the quarter plate.
+
+    t sets the angle, and s runs from the hole to the edge in geometrically growing steps.
+    """
     radius, a2, a4 = alpha
     angle = points[1] * (np.pi / 2)
     hole = radius * (1 + a2 * np.cos(2 * angle) + a4 * np.cos(4 * angle))
@@ -50,12 +53,14 @@ class ShapeElasticity(GeneratedFamily):
     """
 
     radius: tuple[Positive, Positive] = (0.2, 0.4)
+    """The hole's radius is uniform between these."""
     ood_radius: tuple[Positive, Positive] | None = (0.4, 0.5)
+    """The range of the radius in the out-of-distribution test."""
     waviness: Fraction = 0.2
     """a2 is uniform within plus or minus this, and a4 within a fifth of it."""
     poisson_ratio: Fraction = 0.3
     nodes: Count = 17
-    """Along the hole."""
+    """The number of mesh nodes along the edge of the hole."""
     refinements: Whole = 0
     """How often the solver halves its elements, which are of sixth order."""
 
@@ -68,7 +73,7 @@ class ShapeElasticity(GeneratedFamily):
             raise ValueError("poisson_ratio: expected less than 0.5")
 
     def _layers(self, radius: float) -> int:
-        """Nodes along a ray, so that cells are about square."""
+        """The number of nodes from the hole to the outer edge, such that cells are about square."""
         return 1 + max(2, round((self.nodes - 1) * -math.log(radius) / (math.pi / 2)))
 
     def problem(self) -> Problem:

@@ -52,18 +52,19 @@ class ShapePoisson(GeneratedFamily):
     """
 
     radius: tuple[Positive, Positive] = (0.7, 1.0)
+    """The domain's mean radius is uniform between these."""
     waviness: Fraction = 0.2
-    """a_k and b_k are uniform within plus or minus this over k."""
+    """a_k and b_k are uniform between -waviness / k and waviness / k."""
     ood_waviness: Fraction | None = 0.3
-    """The same for the out-of-distribution test, whose range thus contains the ordinary one."""
+    """The waviness in the out-of-distribution test, whose range contains the ordinary one."""
     mean: float = 1.0
-    """What is added to the random part of the source."""
+    """The constant part of the source u."""
     inputs: FourierSeries = FourierSeries(modes=2)
-    """That random part, on the square from -1.5 to 1.5 times the largest radius."""
+    """The random part of u, on the square from -1.5 to 1.5 times the largest radius."""
     nodes: Count = 17
-    """About how many lie across a domain of the largest radius."""
+    """The approximate number of mesh nodes across a domain of the largest radius."""
     refinements: Whole = 0
-    """How often the solver halves that mesh."""
+    """How many times the solver halves the size of that mesh's cells."""
 
     def __post_init__(self) -> None:
         check_intervals(self, "radius")
@@ -106,7 +107,7 @@ class ShapePoisson(GeneratedFamily):
         )
 
     def outline(self, alpha: Array, angles: Array) -> Array:
-        """R(theta)"""
+        """The distance R(theta) from the origin to the boundary."""
         pairs = zip(_ORDERS, alpha[1:].reshape(-1, 2), strict=True)
         waves = sum(a * np.cos(k * angles) + b * np.sin(k * angles) for k, (a, b) in pairs)
         return alpha[0] * (1 + waves)

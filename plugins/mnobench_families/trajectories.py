@@ -1,4 +1,4 @@
-"""What the families of the MNO papers share: periodic x in [0, 2], and outputs over (t, x)."""
+"""Base classes for the MNO papers' families: x is periodic on [0, 2], and outputs span (t, x)."""
 
 import math
 from abc import abstractmethod
@@ -64,16 +64,16 @@ def two_sines(rng: Streams) -> Series:
 
 @dataclass(frozen=True, kw_only=True)
 class Trajectories(GeneratedFamily):
-    """From an initial state of two sines in [0, 1] to the solution on a grid of times and cells."""
+    """Maps an initial state of two sines in [0, 1] to the solution on a grid of times and cells."""
 
     nodes_only: ClassVar[bool] = True
 
     time: Positive = 2.0
     """The last time."""
     snapshots: Count = 22
-    """Evenly spaced output times. The default is every third of the published 64."""
+    """The number of evenly spaced output times. The default is every third of the published 64."""
     with_start: bool = True
-    """Whether t = 0 is the first of them, as in the published errors."""
+    """Whether the first output time is t = 0, as in the published errors."""
     nodes: Count = 32
     """The cell centres at which outputs are given."""
     sensors: Count = 32
@@ -115,7 +115,8 @@ class Trajectories(GeneratedFamily):
         return two_sines(rng)
 
     def output(self, values: Tensor) -> Tensor:
-        """Values [A, U, intervals + 1, nodes] from t = 0 on, as `solve` returns them."""
+        """Turns values [A, U, intervals + 1, nodes] from t = 0 on into the form that `solve`
+        returns."""
         return values[:, :, -self.snapshots :].flatten(2)[..., None]
 
 
@@ -128,9 +129,9 @@ class SteppedTrajectories(Trajectories):
     steps: Count = 126
     """The solver's steps in t, rounded up to the same number between all snapshots."""
     tolerance: Positive = 1e-3
-    """A larger estimate of a solution's relative error stops the run."""
+    """The run stops if a solution's estimated relative error is above this."""
     precision: Literal["float32", "float64"] = "float32"
-    """Of the time steps. Stored data is float32 either way."""
+    """The solver's floating-point type. Stored data is float32 either way."""
 
     remedy: ClassVar[str] = "Raise `resolution` and `steps`."
 
@@ -169,7 +170,7 @@ class ParametricTrajectories(SteppedTrajectories):
     spread: Fraction = 0.1
     """How far a parameter may be from its central value, as a share of it."""
     ood_spread: Fraction | None = 0.2
-    """The same for the out-of-distribution test, whose range thus contains the ordinary one."""
+    """The spread in the out-of-distribution test, whose range contains the ordinary one."""
 
     unit_interval: ClassVar[bool] = False
     """Whether a maximum principle keeps solutions in [0, 1]."""

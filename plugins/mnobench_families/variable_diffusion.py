@@ -28,11 +28,11 @@ class VariableDiffusion(SteppedTrajectories):
     chunk: ClassVar[int] = 64  # each operator brings matrices of its own
 
     diffusivity: Positive = 0.01
-    """a fills the range from 0 to this."""
+    """The largest value of the diffusivity a. Its smallest is 0."""
     ood_diffusivity: Positive | None = 0.012
-    """The same for the out-of-distribution test."""
+    """The largest value of a in the out-of-distribution test."""
     field: GaussianField = GaussianField(length=1.0)
-    """Gives a its shape, once its slope from end to end is removed."""
+    """The random field that gives a its shape, after the line between its ends is removed."""
     sensors: Count = 32
     """The cell centres at which models see the initial state, and the cell edges for a."""
     resolution: Count = 112
@@ -81,4 +81,4 @@ class VariableDiffusion(SteppedTrajectories):
         error = error.maximum(tails) / norms(states[-1])
         self.require_accuracy(error, self.tolerance, alpha, self.remedy)
         values = cells @ grid.at(cell_centres(self.nodes)).T.to(cells)
-        return self.output(values.clamp_(0, 1))  # which can only remove error
+        return self.output(values.clamp_(0, 1))  # clamping can only remove error

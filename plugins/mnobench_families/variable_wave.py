@@ -39,11 +39,11 @@ class VariableWave(Trajectories):
     """
 
     speed: Positive = 1.0
-    """a fills the range from 0 to this."""
+    """The largest value of the speed a. Its smallest is 0."""
     ood_speed: Positive | None = 1.2
-    """The same for the out-of-distribution test."""
+    """The largest value of a in the out-of-distribution test."""
     field: GaussianField = GaussianField(length=1.0)
-    """Gives a its shape, once its slope from end to end is removed."""
+    """The random field that gives a its shape, after the line between its ends is removed."""
     levels: Count = 64
     """a takes a new value at this many evenly spaced times, the first 0 and the last `time`."""
 

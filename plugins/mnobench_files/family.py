@@ -1,4 +1,4 @@
-"""The family `file`."""
+"""The family `file`, which reads input and target functions from the user's own files."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -61,10 +61,10 @@ class FileFamily(FiniteFamily):
     y: tuple[Field, ...] = ()
     """The target. Axes are operator, sample, t, x, y, z, point, row, channel or _."""
     alpha: tuple[Field, ...] | None = None
-    """The operator: an array, attrs/NAME for an attribute, or name/WORD for the number that
-    follows a word in the file's name."""
+    """The operator's parameters: an array, attrs/NAME for an attribute, or name/WORD for the number
+    that follows a word in the file's name."""
     alpha_by_file: dict[str, float | tuple[float, ...]] = field(default_factory=dict)
-    """Or its values, by the name of each file or a pattern with `*`."""
+    """Instead of `alpha`: the values of alpha for each file name or pattern with `*`."""
     grid: Grid = Grid()
     """For each axis, the `key` of its nodes or their `extent`, and whether it is `periodic`."""
     stride: Strides = field(default_factory=dict)
@@ -76,13 +76,15 @@ class FileFamily(FiniteFamily):
     score_inputs: bool = False
     """Keep the input frames among the targets, as some papers do. It lowers errors."""
     split: Unit | None = None
-    """By operator or by function. By default by operator, if the test can have its own."""
+    """Whether to split by operator or by function. By default by operator, if the test can have
+    operators that training lacks."""
     group: Key | None = added(None)
     """The key whose equal values mark samples that belong together, such as the windows of one
     trajectory. A group stays in one split, and counts as one draw."""
     decimal: Decimal | None = added(None)
+    """The decimal mark of CSV files, where their numbers leave it open."""
     encoding: str | None = added(None)
-    """These two are for CSV files, as in `table`."""
+    """The text encoding of CSV files that are not UTF-8, such as cp1252 or utf-16."""
 
     _whole: ClassVar[bool] = False
 
@@ -139,6 +141,7 @@ class FileFamily(FiniteFamily):
 
     @cached_property
     def _readings(self) -> list[list[Reading]]:
+        """The files with their layouts, in a list for each of the three `ROLES`."""
         arrays = (*self.u, *self.y, *(self.alpha or ()))
         wanted = tuple(
             key for field in arrays for key in (field.key, *field.point_keys, *field.mesh_keys)
@@ -154,12 +157,12 @@ class FileFamily(FiniteFamily):
 
     @cached_property
     def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
-        """The samples of `path`, and those that are meant for the test and for `ood`."""
+        """The samples of `path`, and those of the test and `ood` files if there are any."""
         train, test, ood = self._readings
         holders = test or [reading for reading in train if "test" in reading[1].splits]
         test = [(file, layout.splits.get("test", layout)) for file, layout in holders]
         train = [(file, replace(layout, group=self.group)) for file, layout in train]
-        if self.test_path:  # a test under other keys of the same file has no labels of its own
+        if self.test_path:  # a test under `test_key` has no group labels of its own
             test = self._grouped(test)
         others = [self._within_horizon(train[0], r) for r in (*test, *self._grouped(ood))]
         readings = with_alpha([*train, *others], len(train), self.alpha_by_file)
@@ -178,7 +181,7 @@ class FileFamily(FiniteFamily):
         ]
 
     def _within_horizon(self, train: Reading, test: Reading) -> Reading:
-        """Time is a coordinate here, so a model knows nothing of later frames."""
+        """Cuts a longer test file to the frames of training, since models see no later time."""
         file, layout = test
         if not (layout.longer_test and train[1].longer_test) or "t" in self.slice:
             return test
@@ -237,6 +240,7 @@ class FileFamily(FiniteFamily):
         return Member(file, replace(layout, grid=grid), selection, self._origins)
 
     def _read(self, gatherer: Gatherer, index: int) -> Reading:
+        """Opens one file, and takes its layout from the card or else from a preset."""
         file, (alpha, u, y) = gatherer.gather(index, [self.alpha or (), self.u, self.y])
         y = tuple(with_default_points(file, field) for field in y)
         layout = Layout(name="as the card says", y=y) if y else recognise(file)
@@ -268,8 +272,9 @@ class FileFamily(FiniteFamily):
         return file, replace(layout, notes=(*layout.notes, *notes))
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Division:
-        """An export has its own splits, drawn by a family that knew what they cover."""
-        if len(self._readings[0]) > 1 or self != type(self)(path=self.path, sha256=self.sha256):
+        """Takes an export's stored splits, with what its header says that they cover."""
+        plain = self._as(FileFamily) == FileFamily(path=self.path, sha256=self.sha256)
+        if len(self._readings[0]) > 1 or not plain:
             raise InputError(
                 f"{file.path}: an export holds all its splits, so it takes no other file or "
                 "setting. To split it anew, name the keys and axes of alpha, u and y"
@@ -305,6 +310,7 @@ def _for_test(arrays: Sequence[Field]) -> tuple[Field, ...]:
 
 
 def _single(member: Member) -> InputError:
+    """The error for a file with only one sample, with advice that fits its axes."""
     y = member.views["y"][0]
     if "t" not in y.axes:
         return y.error(

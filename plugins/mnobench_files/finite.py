@@ -1,4 +1,4 @@
-"""What the families share whose samples are a finite pool."""
+"""Base class for families that read a fixed set of samples."""
 
 import re
 from abc import abstractmethod
@@ -50,6 +50,8 @@ def _by_name(value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Sups(Settings):
+    """Upper bounds on the absolute values of alpha, u and y."""
+
     alpha: Positive | None = None
     u: Positive | None = None
     y: Positive | None = None
@@ -60,27 +62,36 @@ Digest = Annotated[str, BeforeValidator(_digest)]
 
 @dataclass(frozen=True, kw_only=True)
 class FiniteFamily(Family):
+    """A family whose samples are read from files and divided into splits once.
+
+    A subclass implements `_divide`, which reads the files and assigns their samples to the splits.
+    This class answers the questions of `Family` from that `Division`.
+    """
+
     path: tuple[Path, ...]
     """A file, a list of files, or a pattern with `*`."""
     test_path: tuple[Path, ...] = ()
-    """The same for the test. Without it, the test is cut from `path`."""
+    """The test files, in the same forms as `path`. Without them, the test is a share of `path`."""
     ood_path: tuple[Path, ...] = added(())
-    """Samples of a shifted distribution. Half are tested as `ood`, and half certify it."""
+    """Files from a shifted distribution. Half of their samples are scored as `ood`, and the other
+    half is held out for a certificate."""
     validation: Fraction | None = None
     """The share of `path` that is set aside for validation; by default 0.1."""
     holdout: Fraction | None = None
-    """The share for certificates; by default 0.1, or none where they would decline."""
+    """The share held out for certificates; by default 0.1, or 0 where they would decline."""
     test: Fraction | None = None
     """The share for the test, where it has no files of its own; by default 0.2."""
     independent: bool | None = None
-    """False declines certificates. True vouches for samples that look hand-picked or much alike,
-    for draws that share an alpha, and for a table with equal rows."""
+    """Whether the samples are independent draws. False makes certificates decline. True allows them
+    for samples that look hand-picked or much alike, for draws that share an alpha, and for a table
+    with equal rows."""
     sha256: Annotated[dict[str, Digest] | None, BeforeValidator(_by_name)] = field(
         default=None, metadata={"checks_only": True}
     )
-    """The digest that the file must have, or those of several files by their names."""
+    """The SHA-256 digest that the file must have, or a digest for each of several file names."""
     sup: Sups | None = added(None)
-    """Bounds on every |value|, as in {u: 3, y: 1}. They must be known without these samples."""
+    """Bounds on all absolute values, as in {u: 3, y: 1}. They must be known in advance, and not
+    measured on these samples."""
 
     def __post_init__(self) -> None:
         if not self.path:
@@ -185,7 +196,8 @@ class FiniteFamily(Family):
         return {key: sentence for key, sentence in CORRECTIONS.items() if key in keys}
 
     def _at_random(self, request: Draw) -> set[str]:
-        """Whether a request takes only some of the "rows" or "functions" of an ordered file."""
+        """Which of "rows" and "functions" a request takes only some of. Those are picked at random,
+        since a file may be sorted."""
         division, size = self.division, self.size(request.split)
         if not size:
             return set()

@@ -90,7 +90,7 @@ def _keys(file: Container) -> Iterator[str]:
 
 
 def _reading(path: Path, settings: dict[str, Any]) -> tuple[list[str], str | None]:
-    """How a file is read and split, and a question if it is too little to run on."""
+    """The lines that say how a file is read and split, and a question if it has one sample."""
     fields: dict[str, Any] = {name: (Field(**keys),) for name, keys in settings.items()}
     family = FileFamily(path=(path.absolute(),), **fields)
     pool, test, _ = family.pools
@@ -111,11 +111,11 @@ def _fields(member: Member) -> Iterator[str]:
             )
             yield f"  {name:<6}{printable(view.field.key)}: {' '.join(view.axes)}{cuts}"
         if views:
-            assumed = "" if member.located(name) else "; the file does not say where, so assumed"
+            assumed = "" if member.located(name) else "; assumed, since the file has no coordinates"
             yield f"        {_space(member.spaces[name], member.size(name))}{assumed}"
     if member.layout.parameters and not member.views["alpha"]:
         names = ", ".join(map(printable, member.layout.parameters))
-        yield f"  alpha with several files, those that differ of {names}"
+        yield f"  alpha with several files: whichever of {names} differ between them"
 
 
 def _splits(family: FileFamily) -> Iterator[str]:

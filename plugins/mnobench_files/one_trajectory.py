@@ -13,7 +13,7 @@ from torch import Tensor
 from mnobench import InputError
 from mnobench.api import Draw, Family, Problem, Rollout, Samples, Space, Split
 
-_GAP = 0.02  # of the frames, between one split and the next
+_GAP = 0.02  # the share of the frames that is skipped between one split and the next
 _SCOPE = (
     "needs independent trajectories, and the splits here are stretches of a single one, each of "
     "which follows from the one before"
@@ -28,7 +28,7 @@ class OneTrajectory(Family):
     """
 
     source: Any
-    """The family `file`, with all frames in y."""
+    """The family `file` that reads the trajectory, with all its frames in y."""
     rollout: Rollout
 
     def __getstate__(self) -> dict[str, Any]:
@@ -47,13 +47,13 @@ class OneTrajectory(Family):
 
     @cached_property
     def _nodes(self) -> int:
-        """Of one frame."""
+        """The number of nodes in one frame."""
         times = self._whole.inputs.x[0, 0, :, 0]
         return int((times == times[0]).sum())
 
     @cached_property
     def _windows(self) -> dict[Split, list[range]]:
-        """The frames of each row."""
+        """For each split, the frame numbers of each of its windows."""
         total, history, file = self._space.size // self._nodes, self.rollout.history, self.source
         if file.holdout or file.independent:
             raise InputError(f"holdout, independent: a certificate {_SCOPE}")
@@ -80,7 +80,7 @@ class OneTrajectory(Family):
 
     @cached_property
     def _steady(self) -> Tensor:
-        """The channels of u that y lacks, [1, 1, S, C]."""
+        """The input channels that are constant in time, and so are not in y: [1, 1, S, C]."""
         u, y = self._whole.inputs.u, self._whole.y
         start = y[:, :, : self._nodes]
         if u.shape[2] != self._nodes or not torch.equal(u[..., : y.shape[3]], start):

@@ -1,4 +1,4 @@
-"""A reading for a file that no preset knows. `data inspect` offers it; runs never guess."""
+"""Guesses the settings for a file that no preset knows. Only `data inspect` guesses."""
 
 import math
 import re
@@ -25,15 +25,14 @@ _DIMENSIONS = {
 class Suggestion:
     settings: dict[str, Any]
     question: str | None = None
-    """What is still open. The settings then have blanks."""
+    """A question for the user, if the settings still have blanks."""
 
 
 def suggest(file: Container) -> Suggestion:
     nodes = {name for array in file.arrays.values() for name in array.dimensions}
     keys = [key for key in file.data_keys if key not in nodes]
-    keys = [
-        key for key in keys if not re.match(r"(data/)?\d+/", key)
-    ]  # their stack stands for them
+    # Numbered groups are represented by their stack, such as `*/p`.
+    keys = [key for key in keys if not re.match(r"(data/)?\d+/", key)]
     keys.sort(key=lambda key: -math.prod(file[key].shape))
     fields = [key for key in keys if len(_sizes(file, key)) > 1]
     pair = _pair(fields)
@@ -63,7 +62,7 @@ def _sizes(file: Container, key: str) -> list[int]:
 
 
 def _pair(keys: list[str]) -> tuple[str | None, str] | None:
-    """An input and a target, if their usual names tell and no other field could be meant."""
+    """The keys of the input and the target, if the file has just two fields with usual names."""
     names = {re.sub(r"^.*/|_?train", "", key.lower()): key for key in keys if "test" not in key}
     found = [(names[u], names[y]) for u, y in _PAIRS if {u, y} == names.keys()]
     return found[0] if found else None

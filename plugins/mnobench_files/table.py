@@ -34,11 +34,11 @@ class TableFamily(FiniteFamily):
     inputs: Columns = ()
     """The feature columns. By default all the others that have a name and numbers."""
     ignore: Columns = ()
-    """Columns that are neither, such as a row number."""
+    """Columns to leave out, such as a row number."""
     decimal: Decimal | None = None
     """The decimal mark, where the numbers leave it open."""
     encoding: str | None = None
-    """Of a file that is not UTF-8, such as cp1252 or utf-16."""
+    """The text encoding of a file that is not UTF-8, such as cp1252 or utf-16."""
     missing: Literal["refuse", "drop"] = "refuse"
     """What to do with a row that lacks a value."""
 
@@ -120,7 +120,7 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet
 
 
 def _is_serial_date(sheet: Sheet, column: int) -> bool:
-    """A spreadsheet counts days from 1900, and may save a date as that number."""
+    """Whether a column holds dates in a spreadsheet's form, as days since 1900."""
     if not {"date", "datum", "datetime"} & {*column_key(sheet.names[column]).split()}:
         return False
     days = pd.to_numeric(sheet.cells[column].dropna(), errors="coerce")
@@ -128,7 +128,7 @@ def _is_serial_date(sheet: Sheet, column: int) -> bool:
 
 
 def _ends_in_sums(numbers: pd.DataFrame) -> bool:
-    """Whether the last row has the sums of the others, in two or more columns and all it fills."""
+    """Whether each number in the last row is the sum of its column, clearly so in two or more."""
     rest, last = numbers.iloc[:-1], numbers.iloc[-1].dropna()
     sums, largest = rest.sum()[last.index], rest.abs().max()[last.index]
     agree = (sums - last).abs() <= 1e-3 * rest.abs().sum()[last.index]

@@ -15,7 +15,9 @@ def mnobench_progress(progress: Progress) -> None:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.record_writer import RecordWriter
     except ImportError:
-        raise InputError('it needs an extra: pip install "mnobench[tensorboard]"') from None
+        raise InputError(
+            'MNOBENCH_TENSORBOARD needs the extra: pip install "mnobench[tensorboard]"'
+        ) from None
 
     event = Event(wall_time=time.time(), step=progress.step)
     for tag, value in (("train", progress.train), ("validation", progress.validation)):
@@ -23,6 +25,6 @@ def mnobench_progress(progress: Progress) -> None:
             event.summary.value.add(tag=f"loss/{tag}", simple_value=value)
     folder = Path(root, progress.name + (f".trial-{progress.trial}" if progress.trial else ""))
     folder.mkdir(parents=True, exist_ok=True)
-    # Appending leaves nothing open, however the run ends.
+    # The file is reopened for each event, so a killed run loses none.
     with (folder / "events.out.tfevents.mnobench").open("ab") as file:
         RecordWriter(file).write(event.SerializeToString())

@@ -27,7 +27,7 @@ from support import SMALL, fit, run, small_suite
 
 @pytest.fixture
 def mapped(monkeypatch):
-    """From its call on, every split is mapped, and drawn in several blocks."""
+    """Returns a function after whose call every split is mapped. Splits come in several blocks."""
     monkeypatch.setattr("mnobench.data.drawing._BLOCK_VALUES", 2000)
     return lambda: monkeypatch.setattr(mapping, "HELD_BYTES", 0)
 

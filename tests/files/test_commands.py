@@ -10,6 +10,7 @@ import pytest
 import torch
 import yaml
 
+import mnobench
 from mnobench import InputError, NumericalError
 from mnobench.api import Split
 from mnobench.data import drawing
@@ -195,3 +196,22 @@ def test_inspect_draws_inputs_and_targets(cli, save, rng, tmp_path):
     status, _, said = cli("data", "inspect", path, "--plot")
     (picture,) = tmp_path.glob("*.png")
     assert status == 0 and picture.name in said and picture.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("history", [1, 2])
+def test_the_export_of_a_rollout_reads_back_as_the_same_rollout(cli, tmp_path, history):
+    sizes = dict.fromkeys(("n_alpha", "n_validation", "n_holdout", "n_test"), 3)
+    card = {
+        "name": "heat",
+        "family": "dynamics",
+        "settings": {"nodes": 16, "frames": 4, "diffusion": [1e-3, 2e-3]},
+        "rollout": {"history": history, "horizon": 3, "training_horizon": 2},
+        **sizes,
+    }
+    (tmp_path / "c.yaml").write_text(yaml.dump(card))
+    printed = yaml.safe_load(cli("data", "export", "c.yaml", "e.npz")[1])
+    first, again = mnobench.dataset(card), mnobench.dataset(printed)
+    for split in ("train", "test"):
+        a, b = first.samples(split), again.samples(split)
+        assert torch.equal(a.y, b.y) and torch.equal(a.inputs.u, b.inputs.u)
+        torch.testing.assert_close(a.inputs.x, b.inputs.x)

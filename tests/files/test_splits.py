@@ -1,4 +1,4 @@
-"""What is split from what, and what certificates then say."""
+"""How files are split, and what certificates on those splits say."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Files that could be read as another problem than their owner's."""
+"""Files that could be misread as a different problem from the one that their user means."""
 
 import hashlib
 import json

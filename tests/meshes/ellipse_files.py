@@ -47,6 +47,6 @@ def card(folder, form="groups", **settings):
 
 
 def meshes_of(samples):
-    """Those of `MESHES` in the rows of some samples."""
+    """The entry of `MESHES` that each row of some samples holds."""
     starts = {np.float32(mesh["xy"][0, 0]): mesh for mesh in MESHES}
     return [starts[np.float32(x)] for x in samples.inputs.x[:, 0, 0, 0].tolist()]

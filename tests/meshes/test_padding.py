@@ -16,7 +16,7 @@ from mnobench.fitting.losses import TrainingLoss
 
 @dataclass(frozen=True, kw_only=True)
 class Nodes(Metric):
-    """As a plugin of the first release: it knows of no mask."""
+    """Counts the points that it is given. Like a plugin of the first release, it ignores masks."""
 
     def per_function(self, prediction, y, space):
         return torch.full(y.shape[:2], float(y.shape[2]))

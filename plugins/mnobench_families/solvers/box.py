@@ -1,4 +1,4 @@
-"""The Fourier modes of a periodic box with as many nodes along each of its axes."""
+"""The Fourier modes of a periodic box that has the same number of nodes along each axis."""
 
 import math
 
@@ -18,9 +18,9 @@ class Box:
         """[D, *modes]: the derivative along each axis."""
         self.laplacian = self.slopes.square().sum(0).real
         self.reach = cycles.abs().amax(0)
-        """The most cycles along any axis."""
+        """For each mode, its highest wave number along any axis, in cycles per period."""
         self.kept = self.reach <= (nodes // 2) * 2 / 3 - 1
-        """The modes that products are made from, by the two-thirds rule."""
+        """The modes that enter nonlinear terms, by the two-thirds rule against aliasing."""
 
     def spectrum(self, fields: Tensor) -> Tensor:
         return torch.fft.rfftn(fields, dim=self._dims, norm="forward")

@@ -22,7 +22,7 @@ def _library() -> Any:
 
 
 def _solved(matrix: Any, loads: Array, fixed: Array) -> Array:
-    """One factorisation for all loads [unknowns, n], with some unknowns held at zero."""
+    """Solves for all loads [unknowns, n] with one factorisation, with the `fixed` unknowns at 0."""
     free, result = np.setdiff1d(np.arange(len(loads)), fixed), np.zeros_like(loads)
     options = {
         "permc_spec": "MMD_AT_PLUS_A",
@@ -34,7 +34,7 @@ def _solved(matrix: Any, loads: Array, fixed: Array) -> Array:
 
 
 def _load(basis: Any, values: Array) -> Array:
-    """[unknowns, n]: the integrals of functions [n, cells, points] against each of the basis."""
+    """Integrates functions [n, cells, points] against each basis function: [unknowns, n]."""
     loads = np.zeros((basis.N, len(values)))
     for unknowns, (function, *_) in zip(basis.element_dofs, basis.basis, strict=True):
         np.add.at(loads, unknowns, (values * (np.asarray(function) * basis.dx)).sum(2).T)
@@ -89,7 +89,7 @@ def plane_stress(
     basis = fem.Basis(mesh, scalar, intorder=13)
 
     def jacobian(points: Array) -> Array:
-        """[..., x or y, s or t]"""
+        """The derivatives of `place` as [..., x or y, s or t], by complex steps."""
         steps = 1e-20j * np.eye(2).reshape(2, 2, *[1] * (points.ndim - 1))
         return (
             np.moveaxis(np.array([place(points + step).imag for step in steps]), (1, 0), (-2, -1))
@@ -97,7 +97,7 @@ def plane_stress(
         )
 
     def slopes(reference: Array, points: Array) -> Array:
-        """From [functions, 2, ...] along s and t to the same along x and y."""
+        """Converts gradients [functions, 2, ...] along s and t to gradients along x and y."""
         return np.einsum("fr...,...rx->fx...", reference, np.linalg.inv(jacobian(points)))
 
     points = np.asarray(basis.global_coordinates())

@@ -1,4 +1,4 @@
-"""Exponential time differencing of fourth order with Krogstad's stages, and with two stages."""
+"""Exponential time differencing: Krogstad's fourth-order scheme, and APEBench's ETDRK2."""
 
 import math
 from collections.abc import Callable
@@ -89,8 +89,8 @@ class ETDRK4:
 class ETDRK2:
     """The scheme of Cox and Matthews with two stages, as APEBench takes it.
 
-    Its weights lose their imaginary parts. With dispersion or advection beside a nonlinear term,
-    it is then only of first order, but APEBench's data are defined by these steps.
+    APEBench drops the imaginary parts of the weights. With dispersion or advection beside a
+    nonlinear term the scheme is then only of first order, but its data are defined by these steps.
     """
 
     def __init__(

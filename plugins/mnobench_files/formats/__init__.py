@@ -1,1 +1,1 @@
-"""From the bytes of a file to named arrays."""
+"""Readers that turn each file format into named arrays."""

@@ -27,7 +27,7 @@ Index = tuple[slice, ...]
 
 @dataclass(frozen=True)
 class Source:
-    """Gives parts of an array by a function."""
+    """An object that can be sliced like an array, and calls `take` to get each slice."""
 
     take: Callable[[Index], Any]
     loaded: bool = False
@@ -39,22 +39,24 @@ class Source:
 
 @dataclass(frozen=True, kw_only=True)
 class Array:
+    """One array of a file: its shape, its type, and a way to read slices of it."""
+
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     open: Callable[[], AbstractContextManager[Any]]
-    """Gives something to index with a tuple of slices."""
+    """Opens the file, and gives an object that can be indexed with a tuple of slices."""
     interleaved: frozenset[int] = frozenset()
     """The axes along which reading one entry costs about as much as reading many."""
     linked: Callable[[], list[Path]] | None = None
     """Finds the other files that hold its values."""
     dimensions: tuple[str, ...] = ()
-    """What the file calls its axes. An array under such a key holds the nodes."""
+    """The file's names for the axes. An array with such a name holds that axis's coordinates."""
     fault: str | None = None
-    """Why it cannot be read. That is an error only for a card that uses it."""
+    """Why the array cannot be read. That is an error only if a card uses it."""
     parts: Callable[[], AbstractContextManager[Callable[[int], Any]]] | None = None
-    """Of a stack: gives each part by its number, even if it has another shape than the first."""
+    """For a stack of arrays: opens a function that returns one part by number, of any shape."""
     correction: str | None = None
-    """The key in `CORRECTIONS`, if the first release read it otherwise."""
+    """Its key in `CORRECTIONS`, if the first release read this array differently."""
     note: str | None = None
     """A warning for the record of any card that uses the array."""
     column_major: bool = False
@@ -76,7 +78,7 @@ class Array:
 
     @cached_property
     def shapes(self) -> list[tuple[int, ...] | None]:
-        """Those of the parts of a stack, with None for one that is missing."""
+        """The shape of each part of a stack, with None for a missing part."""
         if self.parts is None:
             return []
         with self.parts() as get:
@@ -87,7 +89,7 @@ class Array:
         return len(set(self.shapes)) > 1
 
     def through(self, take: Callable[[Any, Index], Any], **changes: Any) -> Self:
-        """The array whose parts `take` makes from the open source of this one."""
+        """A derived array, whose slices are `take(source, index)` for this array's source."""
         return replace(self, open=partial(_opened, self.open, take), **changes)
 
 
@@ -105,12 +107,15 @@ Arrays = dict[str, Array]
 
 @dataclass(frozen=True)
 class Container:
-    """Keys under `attrs/` are the file's attributes, and under `name/` the numbers in its name."""
+    """The arrays of one file, by key.
+
+    Keys under `attrs/` are the file's attributes, and keys under `name/` are numbers in its name.
+    """
 
     path: Path
     arrays: Mapping[str, Array] = field(repr=False)
     linked: dict[str, list[Path]] = field(default_factory=dict)
-    """The other files behind each key that is in use."""
+    """For each key in use, the other files that hold its values."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.arrays
@@ -123,11 +128,11 @@ class Container:
         return self.arrays[key]
 
     def having(self, arrays: Mapping[str, Array]) -> Self:
-        """With further arrays, or others under the same keys."""
+        """A copy with these arrays added. They replace any that have the same keys."""
         return replace(self, arrays=ChainMap(dict(arrays), self.arrays))  # type: ignore[arg-type]
 
     def values(self, key: str) -> NDArray[Any]:
-        """All of a small array."""
+        """Reads a whole array into memory."""
         with self.reading(key) as source:
             return np.asarray(source[(slice(None),) * len(self[key].shape)])
 
@@ -137,13 +142,14 @@ class Container:
         return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
 
     def locate(self, key: str) -> None:
+        """Records in `linked` the other files from which an array takes its values."""
         if key not in self.linked and (find := self[key].linked):
             with whole(self.path):
                 self.linked[key] = find()
 
     @contextmanager
     def reading(self, key: str, array: Array | None = None) -> Iterator[Any]:
-        """`array` is another form of the one under that key."""
+        """Opens the array under a key, or `array` if that is a reshaped form of it."""
         self.locate(key)
         opener = (array or self[key]).open
         with whole(f"{self.path}: {key} {list(self[key].shape)}"), opener() as source:
@@ -161,7 +167,7 @@ class Container:
 
     @property
     def data_keys(self) -> list[str]:
-        """Those of arrays with more than one number, other than attributes."""
+        """The keys of the numeric arrays that hold more than one value, without attributes."""
         found = ((key, array) for key, array in self.arrays.items() if not is_label(key))
         return [key for key, array in found if array.numeric and np.prod(array.shape) > 1]
 
@@ -181,7 +187,7 @@ def too_many_keys(path: Path) -> InputError:
 
 @contextmanager
 def whole(subject: object) -> Iterator[None]:
-    """Turns what a library raises on a bad file into one line."""
+    """Turns a library's exception on a bad file into a one-line `InputError`."""
     try:
         yield
     except InputError:

@@ -33,7 +33,7 @@ def read_hdf5(path: Path) -> Arrays:
     arrays: Arrays = {}
     path.open("rb").close()  # h5py's own errors bury the reason
     with h5py.File(path) as file:
-        # Of groups that are numbered, one for each sample, the first stands for all.
+        # Numbered groups hold one sample each and are alike, so only the first is listed.
         numbered = sorted((name for name in file if name.isdecimal()), key=int)
         for visited, (key, item, by_link) in enumerate(_walk(file, set(numbered[1:]))):
             if len(arrays) > MAX_KEYS or visited > 8 * MAX_KEYS:
@@ -56,7 +56,7 @@ def read_hdf5(path: Path) -> Arrays:
 
 
 def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any, bool]]:
-    """Each key with its object, or why it has none, and whether it is a link or a second name."""
+    """Yields each key, its object or an error text, and whether it was reached through a link."""
     waiting: list[tuple[str, Any, bool, frozenset[Any]]] = [("", file, False, frozenset())]
     seen = set()
     while waiting:
@@ -67,7 +67,7 @@ def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any, bool]]
         if not isinstance(item, h5py.Group) or item in above:
             continue
         names = (name for name in item if key or not (name in skipped or name.startswith("#")))
-        for name in sorted(names, reverse=True):  # those with # are MATLAB's own
+        for name in sorted(names, reverse=True):  # names that start with # are MATLAB's own
             link, child = item.get(name, getlink=True), None
             with suppress(KeyError, OSError, RuntimeError):
                 child = item[name]
@@ -127,7 +127,7 @@ def _complex(source: Any, index: Index) -> NDArray[Any]:
 
 
 def _packing(dataset: Any) -> dict[str, Any]:
-    """The attributes by which netCDF turns stored values into physical ones, where they do."""
+    """The NetCDF attributes of a data set that turn stored values into physical ones."""
     found = {name: np.ravel(dataset.attrs[name]) for name in _PACKING if name in dataset.attrs}
     numbers = {name: v for name, v in found.items() if v.dtype.kind in "iuf" and v.size}
     if any(word in (b"true", "true") for word in found.get("_Unsigned", np.zeros(0)).tolist()):
@@ -145,7 +145,7 @@ def _unpack(packing: Mapping[str, Any], stored: Any) -> NDArray[Any]:
 
 
 class _Unpacked:
-    """One of many data sets, each of which may be packed in its own way."""
+    """A data set in a stack, unpacked by its own attributes when it is sliced."""
 
     def __init__(self, dataset: h5py.Dataset) -> None:
         self._dataset, self.shape = dataset, dataset.shape
@@ -172,7 +172,7 @@ def _stack(path: Path, keys: list[str], first: h5py.Dataset) -> Array:
 
 
 def _without_placeholders(arrays: Arrays) -> Arrays:
-    """netCDF writes an empty array for a dimension that has no coordinates."""
+    """Drops the empty arrays that NetCDF writes for dimensions without coordinates."""
 
     def is_placeholder(key: str) -> bool:
         if (name := arrays.get(f"{key}/attrs/NAME")) is None or name.dtype.kind != "S":

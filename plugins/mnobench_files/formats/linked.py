@@ -14,7 +14,8 @@ def is_linked(dataset: h5py.Dataset) -> bool:
 
 
 def linked_files(path: Path, keys: Iterable[str]) -> list[Path]:
-    """A missing one is an error, since HDF5 would silently give the fill value in its place."""
+    """The other files behind some keys. A missing file is an error, since HDF5 would silently
+    return the fill value in its place."""
     waiting, seen, files = [(path, key) for key in keys], set(), set()
     while waiting:
         holder, key = waiting.pop()

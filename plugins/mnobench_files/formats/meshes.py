@@ -60,7 +60,7 @@ def read_mesh(path: Path) -> Arrays:
 
 
 def _cells(mesh: Any) -> list[NDArray[Any]]:
-    """Nothing if the largest cells are of another kind."""
+    """The cells of the highest dimension as simplices, or none if their type is unknown."""
     most = max((block.dim for block in mesh.cells), default=0)
     blocks = [block for block in mesh.cells if block.dim == most]
     if any(block.type not in _SIMPLICES for block in blocks):

@@ -42,7 +42,7 @@ def read_zarr(path: Path) -> Arrays:
 
 
 def files_of(path: Path) -> list[Path]:
-    """Those in a Zarr folder, or else the path itself."""
+    """The files in a Zarr folder, or else the path itself."""
     walk = os.walk(path, followlinks=True)
     found = (Path(folder, name) for folder, _, names in walk for name in names)
     return sorted(file for file in found if not file.name.startswith(("._", ".DS_"))) or [path]
@@ -117,6 +117,6 @@ def _array(data: Any, variable: Any, dimensions: tuple[str, ...], *, loaded: boo
 
 @contextmanager
 def _opened(data: Any, variable: Any) -> Iterator[Source]:
-    """xarray opens the file again when it is needed."""
+    """Closes the file after each read. xarray reopens it when it is next needed."""
     with closing(data):
         yield Source(lambda index: variable[index].values)

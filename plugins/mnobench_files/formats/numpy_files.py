@@ -17,7 +17,7 @@ from mnobench_files.formats.trees import flatten
 
 
 def sidecar(path: Path) -> Path | None:
-    """The settings that APEBench writes beside its arrays."""
+    """The JSON file of settings that APEBench writes beside an array, if there is one."""
     stem, _, split = path.stem.rpartition("_")
     found = path.with_name(f"{stem}.json")
     return (
@@ -77,7 +77,7 @@ def read_pickle(path: Path) -> Arrays:
 
 
 def _holds_objects(file: IO[bytes]) -> bool:
-    """It leaves the file at the end of the header."""
+    """Whether an .npy stream holds Python objects. Leaves the stream just after its header."""
     old = npy.read_magic(file) == (1, 0)
     header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
     return bool(header(file)[2].hasobject)

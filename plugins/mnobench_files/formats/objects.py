@@ -29,7 +29,7 @@ class _Array:
 
     def content(self) -> Any:
         _, shape, kind, fortran, content = self.state
-        if isinstance(content, list):  # of an array of objects
+        if isinstance(content, list):  # the items of an array of objects, in C order
             for size in reversed(shape[1:]):
                 content = [content[i : i + size] for i in range(0, len(content), size)]
             return content if shape else content[0]
@@ -77,7 +77,7 @@ _STAND_INS: dict[tuple[str, str], type] = {
 
 
 class _Unpickler(pickle.Unpickler):
-    """NumPy's own constructors trust their arguments, so stand-ins only collect them."""
+    """Builds stand-ins that only store their arguments, since NumPy's constructors trust theirs."""
 
     def find_class(self, module: str, name: str) -> type:
         if found := _STAND_INS.get((module.replace("._core", ".core"), name)):
@@ -86,7 +86,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load_plain(file: IO[bytes]) -> Any:
-    """The pickle with stand-ins for its arrays, which `unpacked` turns into those."""
+    """Loads a pickle with a stand-in for each array. `unpacked` turns one into an array."""
     try:
         return _Unpickler(file, encoding="latin1").load()
     except NotPlainError:
@@ -96,6 +96,7 @@ def load_plain(file: IO[bytes]) -> Any:
 
 
 def unpacked(node: Any) -> Any:
+    """The array or list that a stand-in describes, or None if it is damaged or something else."""
     try:
         found = node.content() if isinstance(node, _Array) else None
         return found.content() if isinstance(found, _Array) else found

@@ -31,7 +31,7 @@ READERS: dict[str, Callable[[Path], Arrays]] = {
 
 
 def open_container(path: Path, dialect: Dialect | None = None) -> Container:
-    """`dialect` is for a file of text."""
+    """The arrays of a file, and the numbers in its name. `dialect` applies to text files."""
     suffix = path.suffix.lower()
     if suffix not in (*READERS, *SUFFIXES):
         raise InputError(f"{path}: expected a name that ends in {', '.join([*READERS, *SUFFIXES])}")

@@ -33,14 +33,16 @@ _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
+    """The cells of a table as they were read, with methods that turn columns into numbers."""
+
     path: Path
     separator: str
     names: list[str]
     cells: pd.DataFrame
-    """Its index is the line in the file, and its columns are positions in `names`."""
+    """The cells, indexed by line number in the file and by position in `names`."""
     row: str = "line"
     notes: tuple[str, ...] = ()
-    """On rows that are left out."""
+    """Warnings about rows that are left out."""
 
     def find(self, name: str) -> int:
         exact = [i for i, own in enumerate(self.names) if own == name]
@@ -63,12 +65,12 @@ class Sheet:
         return bool((numbers & ~words.str.fullmatch(_DATE)).any())
 
     def unit(self, column: int) -> str | None:
-        """How all numbers of a column are written, if not plainly: with "%", say."""
+        """The unit of all numbers in a column, such as "%", or "D" for Fortran's exponent."""
         numeric = pd.api.types.is_numeric_dtype(self.cells[column])
         return None if numeric else self._words(column)[1]
 
     def _words(self, column: object) -> "tuple[pd.Series[str], str | None]":
-        """The cells without Fortran's exponent, or the unit that all of them have."""
+        """A column's text with its common unit or Fortran's exponent removed, and that unit."""
         words = _tidy(self.cells[column])
         fortran = words.str.fullmatch(r"[-+]?\d*[.,]\d*[dD][-+]?\d+")
         if fortran.any():
@@ -92,7 +94,8 @@ class Sheet:
         found = {c: self._words(c) for c in cells if not pd.api.types.is_numeric_dtype(cells[c])}
         words = {c: text for c, (text, _) in found.items()}
         read = cells.drop(columns=list(words))
-        if fractional := [c for c in read if (read[c] % 1 > 0).any()]:  # they had a point
+        # pandas read these with a decimal point
+        if fractional := [c for c in read if (read[c] % 1 > 0).any()]:
             if decimal == ",":
                 line = (read[fractional[0]] % 1 > 0).idxmax()
                 raise self.error(line, fractional[0], 'a number with the decimal mark ","')
@@ -114,7 +117,7 @@ class Sheet:
         return InputError(f"{self.path}: {where}: expected {expected}, got {got}{hint}")
 
     def _decimal(self, words: dict[object, "pd.Series[str]"]) -> Decimal:
-        """The mark that some number shows to be decimal. 1,234 alone shows nothing."""
+        """Infers the decimal mark. A number such as 1,234 is ambiguous, and so does not count."""
         doubt = None
         for column, cells in words.items():
             numeric = cells[cells.str.fullmatch(r"[-+]?[\d.,]*[.,]\d+(?:[eE][-+]?\d+)?")]
@@ -161,7 +164,7 @@ def _listing(names: Sequence[str]) -> str:
 def read_sheet(
     path: Path, wanted: Sequence[str], encoding: str | None, *, bare: bool = False
 ) -> Sheet:
-    """The header is the first line with the `wanted` names, which also tells the separator.
+    """Reads a CSV file. The first line with the `wanted` names is its header.
 
     With `bare`, a file may have no header. Its columns are then named 0, 1 and so on.
     """
@@ -174,8 +177,8 @@ def read_sheet(
         cells = pd.read_csv(
             file,
             sep=separator,
-            names=range(len(names) + 1),  # the spare one shows a line with too many cells
-            # Between commas a point is decimal for sure, so pandas may read the numbers.
+            names=range(len(names) + 1),  # a spare column catches lines with too many cells
+            # In a comma-separated file a point must be decimal, so pandas may parse numbers.
             dtype=None if separator == "," else str,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -203,7 +206,10 @@ def read_sheet(
 
 
 def _totals(cells: pd.DataFrame) -> list[int]:
-    """The lines of rows such as "Total". A category of that name would occur among the others."""
+    """The line numbers of rows such as "Total".
+
+    Such a row ends the table, has empty cells or says "subtotal", unlike a category of that name.
+    """
     lines: set[int] = set()
     for column in (c for c in cells if not pd.api.types.is_numeric_dtype(cells[c])):
         words = _tidy(cells[column]).str.casefold().str.rstrip(":")

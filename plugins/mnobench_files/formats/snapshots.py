@@ -14,8 +14,10 @@ from mnobench_files.formats.sheets import Decimal, column_key, read_sheet
 
 @dataclass(frozen=True)
 class Dialect:
+    """What a card says about how to read its CSV files."""
+
     wanted: tuple[str, ...] = ()
-    """Keys that the card names. They may be spelled otherwise in the file."""
+    """The keys that the card names. The file may differ in letter case and word separators."""
     targets: tuple[str, ...] = ()
     """The keys of y. A column that is a target is never taken for a coordinate."""
     decimal: Decimal | None = None
@@ -23,7 +25,7 @@ class Dialect:
 
 
 def read_snapshot(path: Path, dialect: Dialect | None) -> Arrays:
-    """Each column is under its name, `U:0` and `U:1` also under `U`, and all under `data`."""
+    """Gives each column under its name, `U:0` and `U:1` together as `U`, and all as `data`."""
     dialect = dialect or Dialect()
     sheet = read_sheet(path, dialect.wanted, dialect.encoding, bare=True)
     # numpy.savetxt and COMSOL write the header as a comment.
@@ -52,9 +54,9 @@ def read_snapshot(path: Path, dialect: Dialect | None) -> Arrays:
             arrays.setdefault(key, Array.of(np.stack([columns[name] for name in names], 1)))
     if faults and "data" not in sheet.names:
         arrays["data"] = faults[0]
-    numbered = "its columns do not say where the points are, so they are taken in a row. `points` "
+    numbered = "no column is named x, y or z, so the points are placed by row number. `points` "
     arrays.setdefault(
-        "points", Array.of(np.arange(len(sheet.cells)), note=f"{numbered}names the coordinates")
+        "points", Array.of(np.arange(len(sheet.cells)), note=f"{numbered}can name other columns")
     )
     spelled = {column_key(key): array for key, array in reversed(arrays.items())}
     arrays = {

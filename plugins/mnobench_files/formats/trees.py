@@ -19,14 +19,18 @@ from mnobench_files.formats.containers import (
 )
 
 MAX_DEPTH = 16
-_LISTED = 16  # the items of a longer list are reached only through their stack
+_LISTED = 16  # the items of a longer list get no keys of their own, only `*`
 
 Leaf = Callable[[Any], Any]
-"""Turns what a library holds into an array, a dict or a list, or None if it is of no use."""
+"""Turns a library's object into an array, a dict or a list, or None if it holds no data."""
 
 
 def flatten(path: Path, content: Any, leaf: Leaf, name: str = "") -> Arrays:
-    """Without a `name`, a bare array is `data`, its items `data/0`, and a stack of them `*`."""
+    """The arrays in nested dicts and lists, by key.
+
+    Without a `name`, a bare array is `data`, a list's items are `data/0` and so on, and their stack
+    is `*`.
+    """
     arrays: Arrays = {}
     for visited, (key, array) in enumerate(_walk(path, content, leaf, name, 0)):
         if visited > 8 * MAX_KEYS or len(arrays) > MAX_KEYS:
@@ -59,7 +63,7 @@ def _walk(
 
 
 def _of_sample(path: Path, node: Any, leaf: Leaf, depth: int) -> dict[tuple[Any, ...], Any]:
-    """The arrays of one sample, by the steps that lead to each."""
+    """The arrays of one sample, each under the keys and indices that lead to it."""
     found, waiting, visited = {}, [((), node)], 0
     while waiting:
         steps, node = waiting.pop(0)
@@ -99,7 +103,7 @@ def _part(items: list[Any], leaf: Leaf, steps: Sequence[Any], number: int) -> An
 def stacked(
     path: Path, names: Sequence[str], shape: tuple[int, ...], opener: Any, dtype: np.dtype[Any]
 ) -> Array:
-    """Arrays of one shape along a new first axis. `opener` gives a function of their number."""
+    """Stacks arrays along a new first axis. `opener` gives a function from number to array."""
 
     base = Array(shape=(len(names), *shape), dtype=dtype, open=opener)
     return base.through(partial(_stack, path, names, shape), parts=opener)

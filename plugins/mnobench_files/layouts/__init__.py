@@ -1,1 +1,1 @@
-"""From named arrays to numbered samples of alpha, u and y."""
+"""Turns the named arrays of files into numbered samples of alpha, u and y."""

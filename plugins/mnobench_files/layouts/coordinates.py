@@ -22,15 +22,15 @@ Numbers = NDArray[np.float64]
 
 @dataclass
 class Origins:
-    """The first file of a data set sets them for all the others, so that places stay comparable."""
+    """The origin of each coordinate. A data set's first file sets them for all its other files."""
 
     shifts: dict[str, Numbers] = field(default_factory=dict)
     clocks: dict[str, Numbers] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
-    """By their key in `CORRECTIONS`."""
+    """Warnings about shifted coordinates, by their key in `CORRECTIONS`."""
 
     def shifted(self, name: str, values: Numbers) -> Numbers:
-        """Coordinates [..., D], from the least of them if float32 would blur them otherwise."""
+        """Coordinates [..., D], less their minimum if float32 could not otherwise resolve them."""
         key = f"{name} {values.shape[-1]}"
         if key not in self.shifts:
             self.shifts[key] = np.array([_origin(c) for c in np.moveaxis(values, -1, 0)])
@@ -41,7 +41,7 @@ class Origins:
         return values - self.shifts[key]
 
     def aligned(self, name: str, nodes: Numbers) -> Numbers:
-        """Nodes that start where those of the first file do."""
+        """Shifts nodes so that they start where the first file's nodes do."""
         first = self.clocks.setdefault(name, nodes)
         if nodes[0] == first[0]:
             return nodes
@@ -83,14 +83,14 @@ def vector(view: View, key: str, *, relative: bool) -> Numbers:
 
 @dataclass(frozen=True)
 class Points:
-    """The coordinates along `point`, from one array or from one for each."""
+    """The coordinates along `point`, stored as one array or as one array for each dimension."""
 
     views: Sequence[View]
     origins: Origins
     real: Real | None = None
 
     def read(self, operators: Indices, samples: Indices) -> Tensor:
-        """[n, Q, D] in float32."""
+        """The coordinates [n, Q, D] of some samples, in float32."""
         parts = [view.read(operators, samples, np.float64, self.real) for view in self.views]
         values = np.concatenate([p[:, 0, 0, 0, 0] for p in parts], 2)
         return torch.from_numpy(self.origins.shifted("point", values.astype(np.float64))).float()
@@ -100,7 +100,7 @@ class Points:
         return self.read(zero, zero)[0].double()
 
     def own_box(self) -> Tensor | None:
-        """The corners [2, D] around all points, unless every function has the same ones."""
+        """The bounding box [2, D] of all points, or None if every function has the same points."""
         first = self.first()
         if first.numel() == 0:
             return None
@@ -127,7 +127,7 @@ def points_of(view: View, origins: Origins) -> Points | None:
 
 
 def located(view: View, key: str) -> View:
-    """The first order of axes that fits the array's shape."""
+    """A view of an array of values for each point of `view`, with axes inferred from its shape."""
     file, rows = view.container, [name for name in ROWS if name in view.axes]
     like = [name for name in view.axes if name in (*ROWS, "point")]
     shape, count = file[key].shape, view.full("point")
@@ -136,7 +136,7 @@ def located(view: View, key: str) -> View:
     if "operator" in rows:  # each operator has a mesh, which its samples share
         orders += [["operator", "point", "channel"], ["operator", "point"]]
     if len(shape) == 2 and shape[0] == count and shape[1] > 3:
-        orders.insert(0, like)  # no space has that many dimensions, unless nothing else fits
+        orders.insert(0, like)  # more than 3 columns are likelier points than dimensions
 
     def fits(axes: list[str]) -> bool:
         pairs = zip(axes, shape, strict=False)

@@ -10,7 +10,11 @@ Views = list[View]
 
 
 def divide(u: Views, y: Views, selection: Selection) -> tuple[Views, Views]:
-    """An input with the key of a target is its first frames, unless it has a slice of its own."""
+    """Removes the input frames from y, and returns u and y.
+
+    An input with the same key as a target is that target's first frames, unless it has its own
+    slice of `t`.
+    """
     targets = {view.field.key for view in y if "t" in view.axes}
     cut = [v.field.key in targets and "t" in v.axes and "t" not in v.field.slice for v in u]
     if selection.input_frames and not any(cut):
@@ -26,7 +30,7 @@ def divide(u: Views, y: Views, selection: Selection) -> tuple[Views, Views]:
 
 
 def _given(u: View, y: View) -> range:
-    """The frames of y that u holds, by their place in the file."""
+    """The numbers, in the file, of the frames of y that are also in u."""
     if "t" not in y.axes:
         return range(0)
     if u.field.key == y.field.key and "t" in u.axes:

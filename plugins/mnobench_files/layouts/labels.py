@@ -1,4 +1,4 @@
-"""Telling equal rows from different ones."""
+"""Hashing, numbering and random picks of rows that carry labels."""
 
 import hashlib
 from typing import Any
@@ -11,7 +11,7 @@ from mnobench_files.layouts.views import Indices
 
 
 def digests(*arrays: Any) -> Indices:
-    """64 bits for each row of some arrays [n, ...]."""
+    """A 64-bit hash of each row of some arrays [n, ...]."""
     hashers = [hashlib.sha256() for _ in range(len(arrays[0]))]
     for array in arrays:
         # Adding zero turns -0.0 into 0.0.
@@ -28,7 +28,8 @@ def numbered(labels: NDArray[Any]) -> Indices:
 
 
 def by_label(labels: NDArray[Any]) -> Indices:
-    """Rows of each label [labels, n], in order: as many as the rarest has, chosen at random."""
+    """The rows [labels, n] of each label, in order. n is the count of the rarest label, and
+    commoner labels keep a random n of their rows."""
     labels = numbered(labels)
     counts = np.bincount(labels)
     starts = counts.cumsum() - counts
@@ -49,7 +50,7 @@ def shuffled(rows: Indices, *seed: int | str) -> Indices:
 
 
 def links(labels: NDArray[Any]) -> Indices:
-    """Pairs [2, n] of the first row of a label with each other one."""
+    """Pairs [2, n] that link the first row of each label to its other rows."""
     _, first, same = np.unique(labels, return_index=True, return_inverse=True)
     pairs = np.stack([first[same], np.arange(len(labels))])
     return pairs[:, pairs[0] != pairs[1]]

@@ -1,4 +1,4 @@
-"""How the arrays of a file become alpha, u and y. Cards and presets say it in the same words."""
+"""The types in which cards and presets describe how arrays become alpha, u and y."""
 
 import re
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ Slices = dict[AxisName, tuple[int | None, int | None]]
 
 
 class QuestionError(InputError):
-    """The file leaves open what only its owner can tell."""
+    """A file can be read in several ways, and the user must say which is meant."""
 
     def __init__(self, path: object, question: str = "") -> None:
         super().__init__(f"{path}: {question}" if question else path)
@@ -67,21 +67,21 @@ class Field(Settings):
     points: Key | Elsewhere | tuple[Key | Elsewhere, ...] | None = None
     """The key of the coordinates along `point` or `row`, or one key for each coordinate."""
     test_key: Key | None = None
-    """Its key for the test samples, in the same file or in `test_path`."""
+    """The array's key for the test samples, in the same file or in `test_path`."""
     stride: Strides = field(default_factory=dict)
     slice: Slices = field(default_factory=dict)
     path: tuple[Path, ...] = added(())
-    """Its own file, or one for each file of the card's `path`."""
+    """The array's own file, or one file for each file of the card's `path`."""
     test_path: tuple[Path, ...] = added(())
     ood_path: tuple[Path, ...] = added(())
     shape: dict[AxisName, Count] | None = added(None)
     """The lengths of axes that the file stores as one, as in {x: 6, y: 6}."""
     cells: Key | None = added(None)
-    """The key of the corners of each cell of its mesh, from which each node gets its area."""
+    """The key of the corner nodes of each mesh cell. These give each node an area."""
     weights: Key | None = added(None)
-    """Or the key of those areas, laid out as the array is. Nodes with 0 are padding."""
+    """Instead of `cells`: the key of each node's area. Nodes with area 0 are padding."""
     mask: Key | None = added(None)
-    """The key that says which nodes are real, where it is padded and no areas are known."""
+    """Instead of `weights`: the key of an array that is 1 at real nodes and 0 at padding."""
 
     def __post_init__(self) -> None:
         if len(self.mesh_keys) > 1:
@@ -105,7 +105,8 @@ class Ticks(Settings):
     extent: tuple[float, float] | None = None
     periodic: bool | None = None
     endpoint: bool | None = None
-    """Whether the last node is the end of `extent`. By default, unless the axis is periodic."""
+    """Whether the last node is the end of `extent`. By default true, unless the axis is periodic.
+    """
     relative: bool | None = added(None)
     """Whether only the distances from the first node count, as for clocks that start anywhere."""
 
@@ -116,7 +117,7 @@ class Ticks(Settings):
             raise ValueError(f"expected a rising extent, got {list(self.extent)}")
 
     def over(self, base: "Ticks") -> "Ticks":
-        """These choices, and those of `base` that they leave open."""
+        """These settings, with the values of `base` for any that are unset."""
         if self.key or self.extent:
             base = replace(
                 base, key=None, extent=None, endpoint=None if self.key else base.endpoint
@@ -135,39 +136,39 @@ class Grid(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """What a card takes from every array."""
+    """The strides, slices and frames that a card selects from every array."""
 
     stride: Strides = field(default_factory=dict)
     slice: Slices = field(default_factory=dict)
     input_frames: int | None = None
     score_inputs: bool = False
     frames: int | None = None
-    """How many entries along t count as being in the file."""
+    """If set, entries along t beyond this many are ignored."""
     whole: bool = False
     """Whether y keeps every frame, for a rollout."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
-    """What `mnobench data export` says of its samples."""
+    """The header that `mnobench data export` writes."""
 
     problem: Problem
     test_shift: str | None
     caveats: tuple[str, ...]
     from_files: bool
-    """Whether functions and test rows may still be in the order of someone's files."""
+    """Whether the exported card read files, whose samples may be in a sorted order."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """The reading of one file. Several fields are stacked as channels."""
+    """Which arrays of one file are alpha, u and y. Several arrays are stacked as channels."""
 
     name: str
     y: tuple[Field, ...]
     u: tuple[Field, ...] = ()
-    """None of them: the first frames of y."""
+    """If empty, the input is the first frames of y."""
     alpha: tuple[Field, ...] | None = None
-    """None: the `parameters` that differ between the files."""
+    """If None, alpha is those `parameters` that differ between the files."""
     parameters: tuple[str, ...] = ()
     """The keys of numbers that hold for the whole file."""
     grid: Mapping[str, Ticks] = field(default_factory=dict)
@@ -181,7 +182,7 @@ class Layout:
     by_sample: tuple[Field, ...] = ()
     """Parameters that are part of alpha whether or not they differ between the files."""
     traits: Mapping[str, str] = field(default_factory=dict)
-    """What else defines the operator, such as its boundaries. No number in alpha shows it."""
+    """Properties of the operator that are text, such as its boundaries, and so are not in alpha."""
     newer_parameters: tuple[str, ...] = ()
     """Keys that the first release wrongly counted among the `parameters`, or left out of them."""
     one_operator: bool = False
@@ -193,4 +194,5 @@ class Layout:
 
 
 def one(key: str, axes: str = "", **more: Any) -> tuple[Field, ...]:
+    """A single field, as the tuple that a `Layout` takes."""
     return (Field(key=key, axes=" ".join(axes.split()), **more),)

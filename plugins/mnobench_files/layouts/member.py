@@ -26,7 +26,11 @@ MAX_SAMPLES = 10**7
 
 
 class Member:
-    """Samples are numbered from 0, one operator after the other."""
+    """The samples of one file, numbered from 0, operator by operator.
+
+    `operators` is their number of operators, and `width` the number of samples of each. `views`,
+    `meshes`, `stacks` and `spaces` each have the keys "alpha", "u" and "y".
+    """
 
     def __init__(
         self,
@@ -135,14 +139,14 @@ class Member:
         return self.stacks[name].read(*np.divmod(samples, self.width), real)
 
     def points(self, name: str, samples: Indices) -> Tensor:
-        """[n, Q, D], or [1, Q, D] where all share them."""
+        """The coordinates [n, Q, D] of some samples, or [1, Q, D] if all share them."""
         space, mesh = self.spaces[name], self.meshes[name]
         if mesh and space.points is None:
             return mesh.nodes.read(*np.divmod(samples, self.width))
         return torch.zeros(1, 1, 0) if space.points is None else space.points.float()[None]
 
     def weights(self, name: str, samples: Indices) -> Tensor:
-        """[n, Q, 1]: areas if they are known, and 0 for padding."""
+        """The weights [n, Q, 1] of the nodes: their areas if known or else 1, and 0 for padding."""
         if (mesh := self.meshes[name]) is None or not (self.spaces[name].most or mesh.has_areas):
             return torch.ones(len(samples), self.size(name), 1)
         weights, kept = mesh.weights(*np.divmod(samples, self.width)), self.stacks[name].kept
@@ -150,17 +154,17 @@ class Member:
         return weights if name == "y" else weights.sign()
 
     def size(self, name: str) -> int:
-        """The points in one function."""
+        """The number of points in one function."""
         return self.stacks[name].size
 
     def located(self, name: str) -> bool:
-        """Whether the sensors are known, and not just assumed."""
+        """Whether the file gives the coordinates of the sensors."""
         listed = [view for view in self.views[name] if "point" in view.axes]
         return bool(self.layout.export) or all(view.field.points for view in listed)
 
     @cached_property
     def keys(self) -> list[str]:
-        """Those of all arrays that it reads."""
+        """The keys of all arrays that this member reads."""
         fields = [view.field for views in self.views.values() for view in views]
         keys = [key for field in fields for key in (field.key, *field.point_keys, *field.mesh_keys)]
         return [*keys, *filter(None, (ticks.key for ticks in self.layout.grid.values()))]
@@ -196,7 +200,7 @@ class Member:
 
 
 def _count_rows(views: Sequence[View], selection: Selection) -> tuple[int, int]:
-    """The operators, and the samples of each."""
+    """The number of operators, and the number of samples of each."""
     counts = []
     for name in ("operator", "sample"):
         having = [view for view in views if name in view.axes]
@@ -215,5 +219,5 @@ def _count_rows(views: Sequence[View], selection: Selection) -> tuple[int, int]:
 
 
 def _uneven(views: Sequence[View], lengths: Mapping[str, Indices]) -> list[int]:
-    """The points of each sample, if they differ in number."""
+    """The number of points of each sample, or an empty list if all have equally many."""
     return next((lengths[v.field.key].tolist() for v in views if v.field.key in lengths), [])

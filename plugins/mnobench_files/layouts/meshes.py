@@ -19,10 +19,10 @@ from mnobench_files.layouts.views import Indices, View
 @dataclass(frozen=True, kw_only=True)
 class Mesh:
     views: Sequence[View]
-    """The arrays on it."""
+    """The arrays whose values lie on this mesh."""
     points: Points
     lengths: Mapping[str, NDArray[np.int64]]
-    """For the stacks that were padded, the points of each part."""
+    """For each key of a padded stack, the number of points of each part."""
 
     @cached_property
     def _view(self) -> View:
@@ -51,7 +51,7 @@ class Mesh:
         return field.key in self.lengths or bool(field.mask or field.weights)
 
     def real(self, operators: Indices, samples: Indices) -> NDArray[np.bool_]:
-        """[n, Q]: which nodes are no padding."""
+        """[n, Q]: true for real nodes, and false for padding."""
         return self._marks(operators, samples) > 0
 
     def _marks(self, operators: Indices, samples: Indices) -> NDArray[np.floating]:
@@ -75,14 +75,14 @@ class Mesh:
         return np.array(view.picks[0])[operators if view.axes[0] == "operator" else samples]
 
     def weights(self, operators: Indices, samples: Indices) -> Tensor:
-        """[n, Q, 1]"""
+        """The weights [n, Q, 1] of the nodes: their areas if known or else 1, and 0 for padding."""
         marks = torch.from_numpy(self._marks(operators, samples))
         if not self._view.field.cells:
             return (marks if self.has_areas else marks.sign())[..., None]
         nodes = self.nodes.read(operators, samples)
         pairs = zip(nodes, self.cells(operators, samples), strict=True)
         areas = torch.stack([node_areas(*pair) for pair in pairs]).float()
-        # A node that no cell has is still a node.
+        # A node outside every cell gets a tiny area, since 0 would mark it as padding.
         return (areas.maximum(1e-12 * areas.amax(1, keepdim=True)) * marks)[..., None]
 
     def cells(self, operators: Indices, samples: Indices) -> list[Tensor]:
@@ -123,11 +123,11 @@ class Mesh:
 
     @cached_property
     def nodes(self) -> Points:
-        """Its points, whatever the file has in the padding."""
+        """The mesh's points, with any padding replaced by a real point."""
         return replace(self.points, real=self.real) if self.is_padded else self.points
 
     def own_box(self) -> Tensor | None:
-        """The corners [2, D] around all nodes, unless all functions have the same, unpadded."""
+        """The bounding box [2, D] of all nodes, or None if there is just one unpadded mesh."""
         box = self.nodes.own_box()
         if box is None and self.is_padded:
             view = self._view
@@ -141,7 +141,7 @@ class Mesh:
 
 
 def packed(weights: Tensor, size: int, *values: Tensor) -> list[Tensor]:
-    """Weights [n, Q, 1] and values at `size` points: the real ones, and then those again."""
+    """Moves the real points first, and pads to `size` points by repeating them with weight 0."""
     order = (weights == 0).to(torch.uint8).argsort(dim=1, stable=True)
     places, real = torch.arange(size)[:, None], (weights > 0).sum(1, keepdim=True)
     index = order.take_along_dim(places % real, dim=1)

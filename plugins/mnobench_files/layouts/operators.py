@@ -1,4 +1,4 @@
-"""Which operator each file holds."""
+"""Works out alpha for each file, and checks that files with equal alpha are one operator."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ ByFile = Mapping[str, float | tuple[float, ...]]
 
 
 def with_alpha(readings: Sequence[Reading], trained: int, by_file: ByFile) -> list[Reading]:
-    """The readings with their alpha. The first `trained` of them are training files."""
+    """The readings with `alpha` filled in. The first `trained` of them are training files."""
     if by_file:
         for pattern in by_file:
             if not any(_named(file.path, pattern) for file, _ in readings):
@@ -53,6 +53,7 @@ def with_alpha(readings: Sequence[Reading], trained: int, by_file: ByFile) -> li
 
 
 def _are_samples(layout: Layout) -> bool:
+    """Whether the files are samples of one operator, and so need no alpha."""
     single = not {"sample", "operator", "row"} & {*layout.y[0].axes.split()}
     return layout.one_operator or (single and not _is_identity(layout))
 
@@ -93,7 +94,7 @@ def _named(path: Path, pattern: str) -> bool:
 
 
 def other_trait(first: Layout, second: Layout) -> str | None:
-    """A way in which the second's operator differs, though no number shows it."""
+    """Describes a trait, such as the boundaries, in which two layouts differ, if any."""
     for name in (name for name in first.traits if name in second.traits):
         if first.traits[name] != second.traits[name]:
             pair = (printable(layout.traits[name][:80]) for layout in (second, first))
@@ -102,7 +103,7 @@ def other_trait(first: Layout, second: Layout) -> str | None:
 
 
 def check_traits(pool: Pool, *, stated: bool) -> None:
-    """Files of different equations need an alpha from the card that tells them apart."""
+    """Refuses files whose traits differ, unless the card has `stated` an alpha that differs too."""
     holders: dict[int, int] = {}
     for index, member in enumerate(pool.members):
         own = pool.operators[pool.starts[index] : pool.starts[index + 1]] if stated else [0]

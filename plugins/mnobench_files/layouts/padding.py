@@ -12,9 +12,9 @@ from mnobench_files.layouts.mapping import Field, Layout
 
 
 def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, NDArray[np.int64]]]:
-    """Stacks whose parts differ in their number of points, padded to the largest.
+    """Pads each stack whose parts differ in their number of points to its largest part.
 
-    Returns the points of each part too, by key.
+    Also returns, for each padded key, the number of points of each part.
     """
     arrays, counts = {}, {}
     for field in (*(layout.alpha or ()), *layout.u, *layout.y):
@@ -29,7 +29,7 @@ def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, ND
 
 
 def _padded(array: Array) -> tuple[Array, NDArray[np.int64]] | None:
-    """None unless the parts differ along just one axis. Reading any other stack names its fault."""
+    """The padded stack and its parts' lengths, or None unless they differ along just one axis."""
     shapes = array.shapes
     if not array.uneven or any(s is None or len(s) != len(array.shape) - 1 for s in shapes):
         return None

@@ -1,4 +1,4 @@
-"""The samples of several files, numbered in a row."""
+"""The samples of several files, numbered consecutively."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,16 +22,18 @@ BLOCK_VALUES = 2**20
 
 
 class Pool:
+    """Joins the samples of several files, and checks that their spaces agree."""
+
     def __init__(
         self, members: Sequence[Member], *, like: "Pool | None" = None, by_chance: bool = False
     ) -> None:
-        """With `like`, inputs are taken to the sensors of that pool, as its models need them."""
+        """`like` is the training pool. Inputs are then interpolated to its sensors."""
         self.members, self.spaces = members, dict(members[0].spaces)
         self.starts = np.cumsum([0, *map(len, members)])
         self.by_chance: bool = like.by_chance if like else by_chance
         """Whether equal rows are different draws, and not copies."""
         self.resampled: dict[str, Space] = {}
-        """The spaces in which the files hold the inputs that are interpolated."""
+        """For each input that is interpolated, the space in which the files store it."""
         self.spaces = {name: self._shared(name) for name in self.spaces}
         if self.spaces["u"].most and self.spaces["y"].axes and self.spaces["y"].points is None:
             self._as_meshes("y")
@@ -43,7 +45,7 @@ class Pool:
         self.spaces[name] = replace(self.spaces[name].at(None), most=most)
 
     def _shared(self, name: str) -> Space:
-        """The space of all files. Meshes of one size may differ in where their nodes are."""
+        """The space that all files share. Meshes of one size may differ in their nodes."""
         first, space = self.members[0], self.spaces[name]
         spaces = [member.spaces[name] for member in self.members]
         scattered = [view.axes for view in first.views[name] if "point" in view.axes]
@@ -102,7 +104,7 @@ class Pool:
         return self.members[0].path.name + (f" and {others} more" if others else "")
 
     def read(self, name: str, samples: Indices) -> Tensor:
-        """alpha, u or y as [n, S, C]. Functions on meshes are only summed up, for comparisons."""
+        """alpha, u or y as [n, S, C]. A function on its own mesh is returned as a `_summary`."""
         if self.spaces[name].most:
             return _summary(*self.on_meshes(name, samples))
         values = self._gather(samples, lambda member, rows: member.read(name, rows))
@@ -143,7 +145,7 @@ class Pool:
         return tuple((member.text or [])[row // member.width] for member, row in pairs)
 
     def blocks(self, samples: Indices, *names: str) -> list[Indices]:
-        """Runs of samples that take little memory."""
+        """Cuts samples into blocks that each take little memory."""
         step = max(1, BLOCK_VALUES // max(16, self.values(*names)))
         return [samples[start : start + step] for start in range(0, len(samples), step)]
 
@@ -190,7 +192,7 @@ class Pool:
                 x = self._gather(flat, lambda m, own: m.points("y", own).expand(len(own), -1, -1))
             if v.areas:
                 weights = self._gather(flat, lambda member, own: member.weights("y", own))
-        # Regression knows equal inputs with different targets; an operator does not.
+        # In a table, equal inputs may have different targets, so those are part of the id.
         contents += [] if v.axes else [y, flat * self.by_chance]
         ids = digests(_operators(alpha, text).repeat(shape[1]), *contents)
 
@@ -215,7 +217,7 @@ class Pool:
         return torch.cat(list(parts)).numpy()
 
     def cells(self, nodes: Tensor) -> Tensor | None:
-        """Those of the mesh that has these nodes, if the files give them."""
+        """The cells of the mesh that has these nodes, if the files give cells."""
         for member in self.members:
             if (mesh := member.meshes["y"]) is None or not member.spaces["y"].areas:
                 continue
@@ -236,7 +238,7 @@ def _on_a_mesh(member: Member, name: str) -> bool:
 
 
 def _summary(weights: Any, values: Tensor, nodes: Any) -> Tensor:
-    """[n, 33, C + D], whatever the padding: 32 nodes of each mesh, and the mean of all."""
+    """A fixed-size stand-in [n, 33, C + D] for comparing meshes: 32 real nodes and the mean."""
     both, real = torch.cat([values, nodes], dim=2).double(), weights > 0
     count = real.sum(1, keepdim=True)
     picks = both.take_along_dim(torch.arange(32)[:, None] * count // 32, dim=1)

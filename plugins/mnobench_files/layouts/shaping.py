@@ -1,4 +1,4 @@
-"""Gives an array the axes that a card names: spare ones go, and flat or complex ones unfold."""
+"""Fits an array to the axes that a card names, and unfolds flat grids and complex values."""
 
 import math
 from dataclasses import replace
@@ -41,6 +41,7 @@ def _parts(source: Any, index: Index) -> NDArray[Any]:
 
 
 def _unfolded(file: Container, field: Field, array: Array, axes: list[str]) -> Array:
+    """The array with a flattened axis reshaped into the grid axes that the card names."""
     count, stated = len(axes) - len(array.shape) + 1, dict(field.shape or {})
     if count == 1 and all(axes.count(a) == 1 for a in stated):
         if all(array.shape[axes.index(a)] == size for a, size in stated.items()):

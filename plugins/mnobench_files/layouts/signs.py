@@ -1,4 +1,4 @@
-"""Signs in the first samples that a file does not pose the problem that its user means."""
+"""Warnings that a file is unfinished, or is not read as its user meant."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -66,7 +66,7 @@ def warning_signs(pool: Pool) -> Iterator[str]:
 
 
 def _idle_frames(member: Member, u: torch.Tensor, frames: torch.Tensor) -> Iterator[str]:
-    """`frames` are [n, T, values]."""
+    """Warns of frames [n, T, values] that repeat the one before, or are zero at the end."""
     numbers = max(member.views["y"], key=lambda view: view.count("t")).pick("t")
     if frames.shape[2] < 4:  # so few values agree by chance
         return

@@ -1,4 +1,4 @@
-"""Finds the files that a card names, and brings arrays with files of their own into one."""
+"""Finds the files that a card names, and joins arrays from separate files in one container."""
 
 import os
 import re
@@ -24,7 +24,7 @@ def expand(patterns: Iterable[Path]) -> list[Path]:
     for pattern in patterns:
         if pattern.is_dir() and pattern.suffix.lower() != ".zarr":
             raise InputError(f"{pattern}: expected files, such as {pattern / '*.hdf5'}")
-        # What exists is taken literally, since brackets are common in the names of folders.
+        # The part of a path that exists is not a pattern, since folder names often have brackets.
         root = next(folder for folder in (pattern, *pattern.parents) if folder.exists())
         try:
             found = [root] if root == pattern else sorted(root.glob(str(pattern.relative_to(root))))
@@ -46,7 +46,7 @@ def _is_hidden(path: Path, root: Path) -> bool:
 
 
 class Gatherer:
-    """For the files of one of `ROLES`."""
+    """Opens the files of `path`, `test_path` or `ood_path`, with the arrays that belong to each."""
 
     def __init__(self, role: str, paths: Sequence[Path], dialect: Dialect) -> None:
         self.role, self.paths = role, paths
@@ -56,7 +56,10 @@ class Gatherer:
     def gather(
         self, index: int, groups: Sequence[Sequence[Field]]
     ) -> tuple[Container, list[tuple[Field, ...]]]:
-        """One file of `paths` with all the arrays of some fields, which get their keys in it."""
+        """One file of `paths`, joined by the arrays that the fields keep in files of their own.
+
+        Also returns the fields, with the keys that their arrays have in the joined container.
+        """
         main, arrays = self.open(self.paths[index]), dict[str, Array]()
 
         def fetch(patterns: tuple[Path, ...], key: str) -> str:

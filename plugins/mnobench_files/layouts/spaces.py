@@ -1,4 +1,4 @@
-"""Where the values of a file lie: its axes and nodes."""
+"""Builds the `Space` of alpha, u and y from a file's axes and coordinates."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -19,9 +19,10 @@ UNKNOWN_SENSORS = Axis(name="sensor")
 
 
 def domain(views: Sequence[View], *, resample: bool = False) -> dict[str, View]:
-    """The axes of stacked fields, each with a longest field. Others are constant along it.
+    """For each axis of some stacked fields, the field that is longest along it.
 
-    With `resample` they may also be shorter, unless they have `points`.
+    The other fields must be as long, or constant along that axis. With `resample` they may also be
+    shorter, unless they have `points`.
     """
     found: dict[str, View] = {}
     for name in DOMAIN:
@@ -56,7 +57,7 @@ class Locator:
     lengths: Mapping[str, NDArray[np.int64]]
 
     def mesh(self, views: Sequence[View], otherwise: Points | None = None) -> Mesh | None:
-        """Of fields along "point" that say where those are, or that `otherwise` locates."""
+        """The mesh of fields along "point", from their own `points` or else from `otherwise`."""
         if (view := domain(views, resample=True).get("point")) is None:
             return None
         view = next((v for v in views if v.field.points), view)
@@ -71,15 +72,14 @@ class Locator:
         if mesh and mesh.has_areas and len(axes) > 1:
             raise axes["point"].error('no other coordinate beside "point", since it has areas')
         if mesh and space.points is None and not (mesh.is_padded or mesh.has_areas):
-            space = replace(
-                space, most=0
-            )  # every function has as many points, and no more is known
+            # Every function has equally many points and no areas, so no weights are needed.
+            space = replace(space, most=0)
         return replace(space, areas=bool(mesh and mesh.has_areas))
 
     def _own(
         self, views: Sequence[View], axes: Mapping[str, View], mesh: Mesh | None
     ) -> Space | None:
-        """The space of functions whose nodes differ."""
+        """The space of functions that each have their own nodes, or None if they share them."""
         if mesh is None or (box := mesh.own_box()) is None:
             return None
         if len(axes) > 1:
@@ -114,12 +114,16 @@ class Locator:
             earlier = points.repeat_interleave(len(nodes), 0)
             points = torch.cat([earlier, nodes.tile(len(points), 1)], 1)
         space = Space(channels=_channels(views), axes=tuple(axes))
-        if axes and rising:  # a grid for certain, which saves the sorts of `at`
+        if axes and rising:  # this is a grid, so `at` need not sort to find that out
             return replace(space, points=points, grid=tuple(v.count(n) for n, v in found.items()))
         return space.at(points)
 
     def _nodes(self, view: View, name: str, strict: bool) -> tuple[Axis, Tensor]:
-        """Unless `strict`, an axis of another length than its coordinates spans their extent."""
+        """An axis and its selected nodes.
+
+        Unless `strict`, an array with more or fewer entries than the stored coordinates is spread
+        evenly over their extent.
+        """
         ticks = self.grid.get(name, Ticks())
         size, periodic, pick = view.full(name), bool(ticks.periodic), view.pick(name)
         chosen = slice(pick.start, pick.stop, pick.step)

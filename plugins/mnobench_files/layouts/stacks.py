@@ -13,8 +13,8 @@ from mnobench.api import Space
 from mnobench_files.layouts.mapping import DOMAIN
 from mnobench_files.layouts.views import Indices, Real, View
 
-_PROBED = 2  # samples. The others are checked against them as they are read
-_LEAST = 1e-34  # float32 holds values that are smaller by a few digits only, or not at all
+_PROBED = 2  # samples in which NaN nodes are looked for; the rest are checked when read
+_LEAST = 1e-34  # below this, float32 soon loses its digits or gives 0
 
 
 class Stack:
@@ -31,7 +31,7 @@ class Stack:
         self.counts = [max((view.count(axis) for view in views), default=1) for axis in DOMAIN]
         self._gaps = [_gaps(view) if masks and self._is_field(view) else None for view in views]
         self.kept: Tensor | None = None
-        """[S]: which nodes are, unless all are."""
+        """[S]: which nodes are kept, or None if all are."""
         self.filled = False
         """Whether a kept node lacks some of its channels, which are then 0."""
         if any(gaps is not None for gaps in self._gaps):
@@ -56,7 +56,7 @@ class Stack:
 
     @property
     def frame_size(self) -> int:
-        """The nodes of each frame, or 0 if the frames differ in them."""
+        """The number of kept nodes in each frame, or 0 if the frames keep different nodes."""
         if self.kept is None:
             return math.prod(self.counts[1:])
         frames = self.kept.view(self.counts[0], -1)
@@ -67,7 +67,7 @@ class Stack:
         if self.kept is None or whole.points is None:
             return whole
         space = whole.at(whole.points[self.kept])
-        if space.grid and whole.grid:  # what lacks nodes at its ends does not wrap
+        if space.grid and whole.grid:  # an axis that has lost nodes is no longer periodic
             triples = zip(space.axes, space.grid, whole.grid, strict=True)
             axes = (replace(axis, periodic=axis.periodic and n == m) for axis, n, m in triples)
             return replace(space, axes=tuple(axes))
@@ -90,7 +90,7 @@ class Stack:
         return found + [f"where only some channels of {name} are NaN, those are 0"] * self.filled
 
     def read(self, operators: Indices, samples: Indices, real: Real | None = None) -> Tensor:
-        """[n, S, C]"""
+        """The values [n, S, C] of some samples at the kept nodes."""
         if not self.views:
             return torch.zeros(len(samples), 1, 0)
         fields = []
@@ -124,6 +124,7 @@ class Stack:
 
 
 def check_magnitude(view: View) -> None:
+    """Refuses float64 values that are too small for float32."""
     if view.array.dtype.itemsize > 4 and view.array.dtype.kind == "f":
         largest = np.abs(np.nan_to_num(view.first(_PROBED, np.float64))).max(initial=0)
         if 0 < largest < _LEAST:
@@ -131,7 +132,7 @@ def check_magnitude(view: View) -> None:
 
 
 def _gaps(view: View) -> NDArray[np.bool_] | None:
-    """[1, t, x, y, z, point, C]"""
+    """Where the first samples are all NaN, as [1, t, x, y, z, point, C]. None if nowhere."""
     if view.array.dtype.kind != "f":
         return None
     gaps = np.asarray(np.isnan(view.first(_PROBED)).all(0, keepdims=True))

@@ -12,7 +12,7 @@ from mnobench_files.layouts.views import View
 
 
 def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout]:
-    """One sample for each function, so that no function's points are spread over the splits."""
+    """Groups the rows into one sample for each function, so that no function spans two splits."""
     target = layout.y[0]
     inputs = [f for f in (*(layout.alpha or ()), *layout.u) if "row" in f.axes.split()]
     if not target.point_keys or not inputs:

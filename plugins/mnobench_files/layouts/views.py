@@ -19,7 +19,7 @@ from mnobench_files.layouts.shaping import shaped
 Indices = NDArray[np.int64]
 Values = NDArray[np.floating]
 Real = Callable[[Indices, Indices], NDArray[np.bool_]]
-"""Says which points [n, Q] of some samples are no padding."""
+"""A function that says which points [n, Q] of some samples are real, and not padding."""
 
 ROWS = ("operator", "sample")
 _HELD_VALUES = 2**28
@@ -30,13 +30,13 @@ class View:
     container: Container
     field: Field
     array: Array
-    """As `axes` describe it, which may not be how it is stored."""
+    """The array in the shape that `axes` describe, which may differ from its stored shape."""
     axes: tuple[str, ...]
     picks: tuple[range, ...]
 
     @classmethod
     def of(cls, container: Container, field: Field, selection: Selection) -> Self:
-        """A field's own stride or slice of an axis replaces that of the selection."""
+        """The view of a field. Its own stride or slice of an axis overrides the selection's."""
         array, axes = shaped(container, field)
         sizes = list(array.shape)
         if selection.frames and "t" in axes:
@@ -66,7 +66,7 @@ class View:
         return self.array.shape[self.axes.index(axis)]
 
     def count(self, axis: str) -> int:
-        """The selected entries along all axes of a name; 1 if there is none."""
+        """The number of selected entries along all axes of a name; 1 if there is no such axis."""
         return math.prod(len(p) for a, p in zip(self.axes, self.picks, strict=True) if a == axis)
 
     def along(self, axis: str, pick: range) -> Self:
@@ -78,7 +78,7 @@ class View:
         return any(self.count(axis) < self.full(axis) for axis in ROWS if axis in self.axes)
 
     def whole(self) -> Self:
-        """The array as it is stored."""
+        """The same view without strides or slices."""
         triples = zip(self.axes, self.picks, self.array.shape, strict=True)
         return replace(self, picks=tuple(p if axis == "_" else range(n) for axis, p, n in triples))
 
@@ -95,7 +95,7 @@ class View:
         dtype: Any = np.float32,
         real: Real | None = None,
     ) -> Values:
-        """[n, t, x, y, z, point, C] for n pairs of indices. A missing axis has length 1.
+        """Reads n samples as [n, t, x, y, z, point, C]. An axis that the array lacks has length 1.
 
         Points that are not `real` get the values of the first that is, whatever the file holds.
         """
@@ -108,7 +108,7 @@ class View:
         return values
 
     def require(self, good: NDArray[np.bool_], operators: Indices, samples: Indices) -> None:
-        """Names the first sample that has a bad value."""
+        """Raises an error that names the first sample with a value that is not `good`."""
         if not good.all():
             row = good.reshape(len(good), -1).all(1).argmin()
             indices = zip(ROWS, (operators[row], samples[row]), strict=True)
@@ -119,7 +119,7 @@ class View:
             )
 
     def raw(self, operators: Indices, samples: Indices, dtype: Any = np.float32) -> Values:
-        """The same, finite or not."""
+        """As `read`, but it keeps padding and does not refuse NaN or infinity."""
         operators, samples = (
             index if name in self.axes else np.zeros_like(index)
             for name, index in zip(ROWS, (operators, samples), strict=True)
@@ -132,7 +132,7 @@ class View:
         return values.reshape(len(samples), *map(self.count, (*DOMAIN, "channel")))
 
     def first(self, count: int = 1, dtype: Any = np.float32) -> Values:
-        """At most so many samples, finite or not."""
+        """The first `count` samples, as `raw` reads them."""
         rows = np.arange(min(count, self.count("operator") * self.count("sample")))
         return self.raw(*np.divmod(rows, self.count("sample")), dtype)
 
@@ -165,7 +165,7 @@ class View:
         return values[back]
 
     def _take(self, source: Any, *rows: slice) -> NDArray[Any]:
-        """[operators, samples, the domain's axes, the others], without a copy where possible."""
+        """A slice with its axes ordered as operators, samples, domain, others. It avoids a copy."""
         within = dict(zip(ROWS, rows, strict=False))
         picks = (p[within.get(a, slice(None))] for a, p in zip(self.axes, self.picks, strict=True))
         values = np.asarray(source[tuple(slice(p.start, p.stop, p.step) for p in picks)])

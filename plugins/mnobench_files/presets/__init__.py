@@ -13,19 +13,19 @@ _PRESETS = (native, well, pdebench, pdebench_groups, deepxde, neuralop, fno, ape
 
 
 def recognise(file: Container) -> Layout | None:
-    """None where the axes cannot be told from the file. A doubtful guess is a `QuestionError`."""
+    """The layout of the first preset that fits, or None. Doubt raises a `QuestionError`."""
     return next(filter(None, (preset(file) for preset in _PRESETS)), None)
 
 
 def unused(file: Container, layout: Layout) -> list[str]:
-    """A note on the arrays that a preset leaves aside."""
+    """A warning that lists the arrays that a preset does not read."""
     layouts = (layout, *layout.splits.values())
     fields = [
         f for each in layouts for f in (*(each.alpha or ()), *each.by_sample, *each.u, *each.y)
     ]
     used = {key for field in fields for key in (field.key, *field.point_keys)}
     used |= {*layout.parameters, layout.group or "", *(t.key or "" for t in layout.grid.values())}
-    # Groups hold a layout's own bookkeeping, and it reads the fields that they list.
+    # Keys inside groups are skipped: they are a layout's metadata, or fields that it reads.
     keys = [key for key in file.data_keys if key not in used and "/" not in key]
     if not keys or layout.export:
         return []

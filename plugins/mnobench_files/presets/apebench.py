@@ -1,10 +1,10 @@
-"""APEBench."""
+"""APEBench's exports: an .npy array of trajectories, with its scenario in a JSON file."""
 
 from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Layout, Ticks, one
 from mnobench_files.presets.words import numbers, space_axes
 
-# What APEBench records about an export, as against its equation.
+# Settings that describe the export or the training, and not the equation.
 _BOOKKEEPING = ("num_", "train_", "test_", "batch_size", "record_loss", "vlim", "circle_radius")
 _OTHER_WORDS = ("optim_config", "report_metrics", "callbacks", "ic_config")
 _COARSE = "attrs/coarse_proportion"  # it belongs to a solver that is not exported

@@ -1,4 +1,4 @@
-"""DeepXDE and MIONet."""
+"""The .npz files of DeepXDE and MIONet, with aligned or unaligned points."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ def deepxde(file: Container) -> Layout | None:
 
 
 def _branches(file: Container, suffix: str) -> Layout | None:
-    """Branch inputs, then the trunk's points. Of MIONet's two branches, the first is alpha."""
+    """X lists the branch inputs, then the trunk's points. MIONet's first branch is alpha."""
     keys = [k for joint in ("/", "") for i in range(3) if (k := f"X{suffix}{joint}{i}") in file]
     y = f"y{suffix}"
     if y not in file or len(keys) not in (2, 3):

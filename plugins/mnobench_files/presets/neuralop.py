@@ -44,7 +44,7 @@ def neuralop(file: Container) -> Layout | None:
     )
     if steady := axes(y, space):
         return replace(layout, u=one("x", axes(x, space) or ""), y=one("y", steady))
-    if y[:1] + y[2:] == x:  # frames or channels: only a copy of x tells
+    if y[:1] + y[2:] == x:  # the extra axis is time only if y starts with a copy of x
         with file.reading("x") as inputs, file.reading("y") as targets:
             if np.array_equal(inputs, targets[:, 0]):
                 return replace(
@@ -54,6 +54,7 @@ def neuralop(file: Container) -> Layout | None:
 
 
 def _ask_if_doubtful(file: Container) -> None:
+    """Raises a `QuestionError` if x and y could be coordinates, or an axis could be channels."""
     x, y = (file[key].shape for key in "xy")
     rivals = [k for k in file.data_keys if k not in ("x", "y") and file[k].shape == x == y]
     if rivals:

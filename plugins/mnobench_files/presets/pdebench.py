@@ -1,4 +1,4 @@
-"""PDEBench."""
+"""PDEBench's HDF5 files."""
 
 import re
 from dataclasses import replace
@@ -49,7 +49,7 @@ def pdebench(file: Container) -> Layout | None:
 
 
 def _incompressible(file: Container) -> Layout:
-    """One equation in many files, whose frames are all allocated before any is written."""
+    """The incompressible flow: one equation in many files, whose last frames may be unwritten."""
     rows = "sample" * (len(file["velocity"].shape) != 4)
     y = one("velocity", f"{rows} t x y channel") + one("particles", f"{rows} t x y channel")
     if len(shape := file["velocity"].shape[-4:]) < 4:

@@ -1,4 +1,4 @@
-"""The Well."""
+"""The Well's HDF5 files, whose attributes describe each field's axes."""
 
 from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Field, Layout, Ticks

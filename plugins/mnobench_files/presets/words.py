@@ -1,4 +1,4 @@
-"""What several presets say alike."""
+"""Helpers that several presets share."""
 
 from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Ticks
@@ -11,4 +11,5 @@ def space_axes(dimensions: int) -> str:
 
 
 def numbers(file: Container, *keys: str) -> tuple[str, ...]:
+    """Those of the keys that the file has and that hold numbers."""
     return tuple(key for key in keys if key in file and file[key].numeric)

@@ -1,1 +1,1 @@
-"""From numbered samples to splits, with what a certificate on them covers."""
+"""Divides numbered samples into splits, and works out what a certificate on them covers."""

@@ -19,17 +19,17 @@ LEAST_FRAME = 8  # smaller frames agree by chance
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
-    """Each array of indices is [2, n]: samples above the digests of what they hold."""
+    """Hashes of a pool's samples. Each [2, n] array has sample numbers, then their hashes."""
 
     inputs: Indices
     given: Indices
-    """The frames and channels of u."""
+    """One entry for each frame and channel of u."""
     predicted: Indices
-    """Those of y that the sample's own u does not hold."""
+    """One entry for each frame and channel of y that is not also in that sample's u."""
     norms: NDArray[np.float64]
-    """That of each of the `inputs`."""
+    """The norm of each input."""
     checked: int
-    """The samples that every check has seen."""
+    """How many samples every check has seen."""
 
 
 def audit(pool: Pool) -> Audit:
@@ -72,12 +72,12 @@ def frame_size(pool: Pool, name: str) -> int:
 
 def _frames(pool: Pool, name: str, samples: Indices, size: int) -> Indices:
     frames = pool.read(name, samples).mT.reshape(len(samples), -1, size).numpy()
-    rows, columns = np.nonzero(frames.max(2) > frames.min(2))  # constant ones say nothing
+    rows, columns = np.nonzero(frames.max(2) > frames.min(2))  # constant frames agree by chance
     return np.stack([samples[rows], digests(frames[rows, columns])]) if len(rows) else _NONE
 
 
 def matches(first: Indices, second: Indices) -> Indices:
-    """Pairs [2, n] of each entry's sample in `second` with one of equal digest in `first`."""
+    """Pairs [2, n] of a sample in `first` and a sample in `second` whose hashes are equal."""
     known, where = np.unique(first[1], return_index=True)
     found = second[:, np.isin(second[1], known)]
     return np.stack([first[0, where[np.searchsorted(known, found[1])]], found[0]])

@@ -1,4 +1,7 @@
-"""Where a card gets other samples than the first release gave it. The keys are part of its id."""
+"""The ways in which a card may get other samples than in the first release.
+
+Each key that applies to a card becomes part of its `dataset_id`, and `compare` prints its sentence.
+"""
 
 CORRECTIONS = {
     "functions": "`n_u` and `n_u_test` take functions at random, and not the first ones",

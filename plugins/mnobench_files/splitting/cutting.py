@@ -1,4 +1,4 @@
-"""Deals the rows of a pool out to the splits."""
+"""Assigns the rows of a pool to the splits."""
 
 import numpy as np
 
@@ -8,9 +8,7 @@ from mnobench_files.layouts.labels import one_of_each, shuffled
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.splitting.division import Division, Wishes
-from mnobench_files.splitting.units import (
-    Units,
-)
+from mnobench_files.splitting.units import Units
 
 _LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
 
@@ -26,7 +24,7 @@ def cut(
     has_test: bool,
     ordered: bool,
 ) -> None:
-    """Fills in the rows of `result`. Those with equal `bundles` stay in one split.
+    """Fills in `result.rows`. Rows with equal `bundles` labels stay in one split.
 
     `ordered` says that neighbouring functions of an operator belong together.
     """
@@ -77,6 +75,7 @@ def cut(
 
 
 def _validate_within(result: Division, pool: Pool, share: float, *, ordered: bool) -> None:
+    """Takes the validation samples from the functions of the training operators."""
     train = result.rows["train"][1]
     if not ordered:
         train = shuffled(train, "validation")

@@ -1,19 +1,16 @@
-"""What a card asks of the splits, and what it gets."""
+"""The split settings of a card, and the splits that result."""
 
 from dataclasses import dataclass, field
 
 from mnobench.api import Split
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
-from mnobench_files.splitting.units import (
-    Kind,
-    Unit,
-)
+from mnobench_files.splitting.units import Kind, Unit
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wishes:
-    """What a card asks for. None leaves the choice to the data."""
+    """The split settings of a card. None leaves the choice to the data."""
 
     unit: Unit | None = None
     validation: float | None = None
@@ -25,18 +22,23 @@ class Wishes:
 
 @dataclass(kw_only=True)
 class Division:
+    """The samples of each split, and what a certificate on them would cover."""
+
     unit: Kind
     rows: dict[Split, tuple[Pool, Indices]] = field(default_factory=dict)
     """The numbers [A, U] of the samples of each split."""
     dependence: str | None = None
-    """Why rows are not independent draws."""
+    """Why the rows are not independent draws, or None if they are taken to be."""
     iid_training: bool = True
     scope: str = ""
+    """What a certificate covers."""
     shift: str | None = None
+    """Why a certificate would not cover the test files, or None if it would."""
     caveats: list[str] = field(default_factory=list)
     corrections: set[str] = field(default_factory=set)
     ordered_functions: bool = True
+    """Whether an operator's functions are in file order, so that a subset must be random."""
     ordered_test: bool = False
-    """Whether these are in the order of someone's files, so that the first are no fair choice."""
+    """Whether the test rows are in file order, so that a subset must be random."""
     ood_tested: int = 0
-    """How many rows of `ood` are tested, where the others are held out."""
+    """How many rows of `ood` are tested. The rest are held out."""

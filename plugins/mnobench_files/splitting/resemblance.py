@@ -89,7 +89,10 @@ def _clustered(rows: Rows) -> float:
 
 
 def _in_sequence(rows: Rows) -> bool:
-    """Whether rows correlate with their predecessors in two directions. Sorting explains one."""
+    """Whether rows correlate with their predecessors in two or more directions.
+
+    One direction is not enough, since sorting independent rows gives that.
+    """
     n = len(rows)
     scores, sizes, _ = np.linalg.svd(rows - rows.mean(0), full_matrices=False)
     rank = min(8, n // 20, int((sizes > 1e-4 * sizes[0]).sum()))

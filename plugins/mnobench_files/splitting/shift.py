@@ -41,16 +41,17 @@ def point_differences(pool: Pool, test: Pool) -> list[str]:
 def value_difference(
     train: tuple[Pool, Indices], test: tuple[Pool, Indices], names: list[str], level: float
 ) -> str | None:
-    """The first of alpha, u and y that is distributed otherwise, given one sample of each draw.
+    """Says which of alpha, u and y is distributed differently in the test, or returns None.
 
-    Where nothing differs, it errs with probability `level` at most.
+    Each side gives one sample of each draw. If nothing differs, the chance of a false alarm is at
+    most `level`.
     """
     traits = {name: [_traits(*side, name) for side in (train, test)] for name in names}
     tests = 3 * sum(len(first) for first, _ in traits.values())
     for name, (first, second) in traits.items():
         sizes = first[:1] if _is_field(train[0], name) else np.abs(first)
         scale = np.median(sizes, axis=1, keepdims=True).clip(min=1e-30)
-        # Without rounding, inputs that were scaled to norm 1 would differ by their own.
+        # Rounding keeps inputs of norm 1 from differing by their floating-point errors alone.
         for pair in zip((first / scale).round(4), (second / scale).round(4), strict=True):
             if min(_p_values(*pair)) < level / tests:
                 return _DIFFERENT[name]
@@ -76,7 +77,7 @@ def _traits(pool: Pool, samples: Indices, name: str) -> NDArray[np.float64]:
 
 
 def _p_values(train: NDArray[np.float64], test: NDArray[np.float64]) -> Iterator[float]:
-    """Kolmogorov-Smirnov's, and the chance that so many test values lie beyond either end."""
+    """The p-values of the Kolmogorov-Smirnov test, and of the counts beyond each end of `train`."""
     from scipy.stats import ks_2samp  # slow to import, and needed only with test files
 
     yield ks_2samp(train, test).pvalue

@@ -1,4 +1,4 @@
-"""Judges what a certificate on the splits of a pool would cover."""
+"""Splits a pool, and judges what a certificate on those splits would cover."""
 
 from dataclasses import replace
 
@@ -37,6 +37,8 @@ _GROUP = "Give `group` the key that says which samples belong together"
 
 
 class Divider:
+    """Chooses the unit of the split, looks for dependence between samples, and cuts the splits."""
+
     def __init__(self, pool: Pool, test: Pool | None, wishes: Wishes) -> None:
         self._pool, self._test, self._wishes = pool, test, wishes
         self._operators = numbered(pool.operators)
@@ -87,7 +89,7 @@ class Divider:
         return result
 
     def _add_ood(self, ood: Pool) -> None:
-        """It is judged and halved as a data set of its own."""
+        """Audits the `ood` files on their own, and halves them for the test and the hold-out."""
         own = replace(self._wishes, unit=None, validation=0, holdout=0, test=0.5)
         division, result = Divider(ood, None, own).divide(), self._result
         halves = [division.rows[split][1] for split in ("test", "train")]
@@ -178,13 +180,13 @@ class Divider:
         return np.hstack([equal, shared])
 
     def _mention_levels(self) -> None:
-        """Draws may all take their alpha from a few values, which are then all that is covered."""
+        """Narrows the certificate's scope where all draws take alpha from a few values."""
         pairs = np.unique(np.stack([self._operators, self._units.draws]), axis=1)
         if self._count > 1 and np.bincount(pairs[0]).min() > 1:
             self._result.scope += f", for these {self._count:,} values of alpha only"
 
     def _swept(self) -> bool:
-        """Whether the inputs are one shape at a series of amplitudes."""
+        """Whether the inputs' norms are evenly spaced, as in a sweep over amplitudes."""
         norms = self._audit.norms
         return len(np.unique(norms)) >= FEW and on_a_lattice(norms[:, None])
 
@@ -277,7 +279,8 @@ class Divider:
         result.scope += f"; {test.name} is taken to be drawn alike"
 
     def _overlap(self, test: Pool, rows: Indices) -> list[str]:
-        """What the test shares with the training files and should not, or the reverse."""
+        """The ways in which the test's operators, inputs or frames are not fresh draws like
+        training's."""
         pool, by_operator, differences = self._pool, self._unit == "operator", []
         firsts = np.unique(self._units.draws, return_index=True)[1]
         values, repeats = np.unique(pool.operators[firsts], return_counts=True)

@@ -16,7 +16,7 @@ from mnobench_files.layouts.views import ROWS, Indices, View
 from mnobench_files.splitting import audit
 
 _SPACE = DOMAIN[1:]
-_WANTED = 1024  # samples to see of a large file, if need be by a strip of each frame
+_WANTED = 1024  # samples to check in a large file, if need be on a strip of each frame
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,16 @@ def stored_frames(pool: Pool) -> Frames:
         own = _selected(member, views[-1])
         numbers = np.where(own >= 0, start + own, total + np.arange(len(own)))
         total += len(own)
-        with suppress(InputError):  # a fault in what the card leaves out is none of its business
+        with suppress(InputError):  # a fault in data that the card leaves out is no error
             found += [np.stack([numbers[rows], *rest]) for rows, *rest in _read(views, len(own))]
             checked += int((own >= 0).sum())
     return Frames(np.hstack(found), len(pool), total, checked)
 
 
 def trajectories(*pools: Frames) -> list[Indices]:
-    """For the samples of each pool, labels that are equal where shared frames connect them.
+    """Labels the samples of each pool, equally where shared frames connect them.
 
-    A frame at the same place in two samples does not count: operators may share their inputs.
+    A frame at the same place in two samples does not count, since operators may share inputs.
     """
     starts = np.cumsum([0, *(frames.total for frames in pools)])
     samples = np.concatenate([f.found[0] + start for f, start in zip(pools, starts, strict=False)])
@@ -62,7 +62,7 @@ def trajectories(*pools: Frames) -> list[Indices]:
 
 
 def _as_stored(member: Member, files: int) -> list[View]:
-    """Each array of u and y without stride or slice, cut down only to what there is time for."""
+    """The arrays of u and y without strides or slices, cut down to `audit.MAX_VALUES` numbers."""
     rows = {*member.views["y"][0].axes} & {*ROWS}
     arrays = {view.field.key: view for name in ("u", "y") for view in member.views[name]}
     views = [view.whole() for view in arrays.values() if rows <= {*view.axes}]
@@ -98,7 +98,7 @@ def _strip(view: View, share: float) -> View:
 
 
 def _selected(member: Member, stored: View) -> Indices:
-    """For each sample of `stored`, its number in `part`, or -1 if the card leaves it out."""
+    """For each sample of `stored`, its number in `member`, or -1 if the card leaves it out."""
     y, places = member.views["y"][0], []
     for axis in ROWS:
         chosen, read = (view.pick(axis) if axis in y.axes else range(1) for view in (y, stored))
@@ -109,7 +109,7 @@ def _selected(member: Member, stored: View) -> Indices:
 
 
 def _read(views: Sequence[View], count: int) -> Iterator[Indices]:
-    """Blocks of `Frames.found`, without the frames that stand still within their sample."""
+    """Yields blocks of `Frames.found`, without frames that repeat within their own sample."""
     step = max(1, BLOCK_VALUES // _values(views))
     for start in range(0, count, step):
         rows = np.arange(start, min(count, start + step))

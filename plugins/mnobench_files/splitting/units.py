@@ -31,9 +31,9 @@ class Units:
     draws: Indices
     """For each sample, the number of the draw that it belongs to."""
     mixed: bool = False
-    """Whether a draw holds several operators. A row cannot, so each sample is then a row."""
+    """Whether a draw holds several operators. Each sample is then a row of its own."""
     doubt: str | None = None
-    """Why the file leaves open what a draw is."""
+    """Why the draws cannot be told apart, or None if they can."""
 
     @property
     def count(self) -> int:
@@ -41,7 +41,11 @@ class Units:
 
 
 def find_units(pool: Pool, unit: Unit, *, independent: bool) -> Units:
-    """`unit` is what the test can be new in. `independent` vouches for the draws as stated."""
+    """Groups samples into draws, for a split by `unit`.
+
+    With `independent`, draws that the file lists separately stay separate even if their alpha is
+    equal.
+    """
     operators, groups = numbered(pool.operators), pool.groups
     if groups is not None:
         if _count(numbered(digests(groups, operators))) > _count(groups):
@@ -66,7 +70,10 @@ def lists_operators(pool: Pool) -> bool:
 
 
 def _as_stated(pool: Pool, operators: Indices) -> Units:
-    """Equal values of alpha may be one operator with many samples, or many draws that agree."""
+    """The draws as the files list them.
+
+    Equal values of alpha may be one operator with many samples, or separate draws that agree.
+    """
     steps = [
         np.arange(len(member)) % (1 if member.alpha_varies else member.width) == 0
         for member in pool.members
@@ -80,7 +87,7 @@ def _as_stated(pool: Pool, operators: Indices) -> Units:
     if any(member.alpha_varies for member in pool.members):
         draws = np.arange(len(pool)) // np.gcd.reduce([*starts, len(pool)])
     repeats = np.bincount(operators[np.unique(draws, return_index=True)[1]])
-    levels = len(repeats) < FEW and len(starts) > 2 * len(repeats)  # a few, in no order
+    levels = len(repeats) < FEW and len(starts) > 2 * len(repeats)  # a few values, in no order
     if levels or (repeats > 1).mean() <= _ATOMS:
         return Units(kind="operator", draws=draws)
     return Units(kind="operator", draws=operators, doubt=_DOUBT)
