@@ -1,1 +1,1 @@
-"""Metrics and bounds of whatever predicts, however it was made."""
+"""Metrics and bounds for any model, whether mnobench trained it or a user brought it."""

@@ -1,4 +1,4 @@
-"""A model's predictions on whole splits, which its bounds share."""
+"""Caches a model's predictions on whole splits, so that several bounds can share them."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ _KEPT_VALUES = 2**25
 
 
 class Answers:
-    """It keeps the first predictions, up to a fixed number of values."""
+    """Keeps the predictions that are made first, up to a fixed number of values."""
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
@@ -20,7 +20,7 @@ class Answers:
         self._room = _KEPT_VALUES
 
     def on(self, split: Split) -> Iterator[tuple[Tensor, Samples]]:
-        """As `Fitted.predictions`, for all of a split."""
+        """Like `Fitted.predictions`, for all blocks of a split."""
         pieces = (piece for block in split.blocks() for piece in self.fitted.pieces(block))
         for index, piece in enumerate(pieces):
             if (prediction := self._kept.get((split.request, index))) is None:

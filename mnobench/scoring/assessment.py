@@ -1,4 +1,4 @@
-"""All that a record says of how good a model is. Every kind of model is scored here."""
+"""Computes a record's metrics, example pictures and bounds, in one way for every kind of model."""
 
 import json
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from mnobench.scoring.resolutions import score_resolutions
 from mnobench.suite.exam import Exam
 
 Fetch = Callable[[str, Part[Any] | None, Callable[[], bytes]], bytes]
-"""The result of a stage, for one bound if it is "bounds": from a cache, or from the function."""
+"""Gets a stage's result from a cache or computes it. Takes (stage, bound or None, compute)."""
 
 
 def assess(
@@ -31,7 +31,10 @@ def assess(
     debug: bool = False,
     fetch: Fetch = lambda _stage, _bound, compute: compute(),
 ) -> dict[str, Any]:
-    """Fields of a record."""
+    """The fields of a record that say how good the model is.
+
+    A bound that raises an error is recorded as failed, unless `debug` is set.
+    """
 
     def staged(stage: str, bound: Part[Any] | None, compute: Callable[[], Any]) -> Any:
         def encoded() -> bytes:

@@ -1,4 +1,4 @@
-"""What a trajectory that has blown up is scored as."""
+"""Detects rollouts that have blown up, and gives them values that can be scored."""
 
 import torch
 from torch import Tensor
@@ -6,26 +6,27 @@ from torch import Tensor
 from mnobench.api import Samples
 
 LIMIT = 1000.0
-"""A prediction has blown up at this multiple of the largest true value of its trajectory."""
+"""A prediction has blown up once it reaches this multiple of its trajectory's largest value."""
 
 
 def _limits(samples: Samples) -> Tensor:
-    """[A, U, 1, 1, 1]"""
+    """[A, U, 1, 1, 1]: the size at which each trajectory counts as blown up."""
     given = samples.inputs.u[..., : samples.y.shape[3]]
     largest = samples.y.float().abs().amax((2, 3)).maximum(given.abs().amax((2, 3)))
     return (LIMIT * largest.where(largest > 0, 1.0)).clamp(max=1e38)[..., None, None, None]
 
 
 def blown_up(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
-    """[A, U, steps]: whether a trajectory has blown up by then. A frame has so many `nodes`."""
+    """[A, U, steps]: whether each trajectory has blown up by a step. A frame has `nodes` points."""
     within = prediction.unflatten(2, (-1, nodes)).abs() < _limits(samples)
     return (~within).flatten(3).any(3).cumsum(2) > 0
 
 
 def contained(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
-    """From its blow-up on, a trajectory is at the limit, with the sign opposite to the truth's.
+    """Sets the frames from a blow-up onward to the limit, with the sign opposite to the target's.
 
-    So its errors are finite, and at every point larger than those of any that has not blown up.
+    The errors are then finite, and at every point larger than those of a trajectory that has not
+    blown up.
     """
     frames, y = (values.unflatten(2, (-1, nodes)) for values in (prediction, samples.y))
     worst = _limits(samples).to(frames) * torch.where(y > 0, -1, 1)

@@ -1,4 +1,4 @@
-"""The bound stage: run an estimator, and set each of its bounds against a measurement."""
+"""The bound stage: runs each estimator, and compares its bounds with measurements on the test."""
 
 import math
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ class Bounder:
         self._train_losses: dict[tuple[Model, Loss], float] = {}
 
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
+        """The records of an estimator's bound and its companions, or one skip with the reason."""
         trial = BoundView(self._fitted, self._dataset, self._delta, self._answers)
         base = BoundRecord(name=part.label, source=part.component.source)
         try:
@@ -37,7 +38,7 @@ class Bounder:
 
     @contextmanager
     def left_alone(self) -> Iterator[None]:
-        """Refuse a bound that writes to the model or the samples: it would be on other ones."""
+        """Refuses a bound that modifies the model or the samples, as it would not cover them."""
         before = stamp(*self._model.state_dict().values())
         try:
             yield

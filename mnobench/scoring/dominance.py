@@ -24,7 +24,8 @@ def _tiny_targets(norms: Tensor) -> Iterator[str]:
     if not tiny.all() and ratios.mean() > _RULING * ratios[~tiny].mean():
         yield (
             f"rel_l2 is ruled by {int(tiny.sum()):,} of the {len(sizes):,} test functions, whose "
-            f"targets are near zero (below {_TINY:.0%} of the median). `rank_by: mse` is not"
+            f"targets are near zero (below {_TINY:.0%} of the median). Use `rank_by: mse` to "
+            "keep them from deciding the ranks"
         )
 
 
@@ -38,5 +39,5 @@ def _ruling_channel(squares: Tensor, space: Space) -> Iterator[str]:
         yield (
             f"rel_l2 is ruled by channel {names[ruler]}, which is far larger than the rest; on "
             f"channel {names[worst]} the error is {(errors[worst] / sizes[worst]).sqrt():.2g}. "
-            "`training.loss: channel_rel_l2` and `rank_by: nrmse` weigh channels alike"
+            "`training.loss: channel_rel_l2` and `rank_by: nrmse` weight all channels equally"
         )

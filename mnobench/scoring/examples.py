@@ -1,4 +1,4 @@
-"""The examples stage: a typical and the worst test operator, small enough to keep in a record."""
+"""The examples stage: pictures of a typical and of the worst test operator, to keep in a record."""
 
 from typing import Any, Literal
 
@@ -19,9 +19,9 @@ _NAMED_PARAMETERS = 4
 
 
 def find_examples(fitted: Fitted, dataset: Dataset) -> list[Example]:
-    """The rows with the median and the largest relative L2 error, or none if none can be drawn.
+    """The test operators with the median and the largest relative L2 error, if they can be drawn.
 
-    The test split is read twice, so that only one block of it is ever held.
+    The test split is read twice, so that only one block of it is in memory at a time.
     """
     test, problem = dataset.split("test"), dataset.problem
     if not problem.v.axes and problem.v.channels == 1:
@@ -63,7 +63,7 @@ def _parameters(alpha: Tensor, space: Space) -> dict[str, float]:
 
 
 def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict[str, Any] | None:
-    """The row's function of median error, in the channel that holds most of that error."""
+    """The operator's function with the median error, in the channel where its error is largest."""
     prediction, row = next(fitted.predictions(row))
     errors = _errors(prediction, row)[0]
     function = int(errors.argsort(stable=True)[(len(errors) - 1) // 2])
@@ -81,7 +81,7 @@ def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict
 
 
 def _on_mesh(space: Space, points: Tensor, values: Tensor, family: Family) -> dict[str, Any] | None:
-    """A small flat mesh, whole."""
+    """A picture of a whole mesh, if it is small and two-dimensional."""
     varying = [i for i, column in enumerate(points.T) if column.min() < column.max()]
     if space.grid or len(varying) != 2 or len(points) > MESH_NODES:
         return None
@@ -98,7 +98,7 @@ def _on_mesh(space: Space, points: Tensor, values: Tensor, family: Family) -> di
 
 
 def _sliced(space: Space, values: Tensor) -> dict[str, Any] | None:
-    """Holds coordinates fixed until at most two vary: time at its end, others in the middle."""
+    """Fixes coordinates until at most two vary: time at its end, and other axes at their middle."""
     assert space.points is not None
     points, names = space.points, [axis.name for axis in space.axes]
     varying = [i for i, column in enumerate(points.T) if len(column.unique()) > 1]
@@ -116,7 +116,10 @@ def _sliced(space: Space, values: Tensor) -> dict[str, Any] | None:
 
 
 def _thinned(names: list[str], points: Tensor, values: Tensor) -> dict[str, Any]:
-    """From points [Q, 1 or 2], and the truth and error [Q, 2] at them."""
+    """A picture with a limited number of points, from points [Q, 1 or 2] and values [Q, 2].
+
+    The two columns of `values` are the target and the error.
+    """
     for axis in reversed(range(len(names))):
         order = points[:, axis].argsort(stable=True)
         points, values = points[order], values[order]
@@ -130,7 +133,7 @@ def _thinned(names: list[str], points: Tensor, values: Tensor) -> dict[str, Any]
     else:
         kept = _evenly(len(points), LINE_POINTS if len(names) == 1 else SCATTERED_POINTS)
         coordinates, values = list(points[kept].T), values[kept]
-    bits: Literal[8, 16] = 16 if len(names) == 1 else 8  # steps show in a line, not in a colour
+    bits: Literal[8, 16] = 16 if len(names) == 1 else 8  # 8 bits suffice only for colours
     return {
         "axes": names,
         "grid": grid,
@@ -141,5 +144,5 @@ def _thinned(names: list[str], points: Tensor, values: Tensor) -> dict[str, Any]
 
 
 def _evenly(count: int, most: int) -> Tensor:
-    """At most so many indices below `count`, with both ends."""
+    """At most `most` evenly spaced indices below `count`, including the first and the last."""
     return torch.linspace(0, count - 1, min(count, most), dtype=torch.float64).round().long()

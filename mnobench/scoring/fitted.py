@@ -1,4 +1,4 @@
-"""Whatever predicts, however it was made."""
+"""The interface through which any model is scored, whether it was trained here or elsewhere."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -24,7 +24,10 @@ UNKNOWN_TRAINING = (
 
 
 def unpadded(prediction: Tensor, piece: Samples) -> Iterator[tuple[Tensor, Samples]]:
-    """Runs of rows whose meshes have one size, in float64. No loss or metric may see padding."""
+    """Splits a piece into runs of operators with equal mesh sizes, in float64 and without padding.
+
+    Padding must not reach any loss or metric.
+    """
     prediction, piece = prediction.double(), replace(piece, y=piece.y.double())
     sensors, weights = piece.inputs.sensor_mask, piece.weights
     if sensors is None and weights is None:
@@ -41,29 +44,35 @@ def unpadded(prediction: Tensor, piece: Samples) -> Iterator[tuple[Tensor, Sampl
 
 
 class Fitted:
-    """A model of which nothing else is known. Subclasses say where theirs came from."""
+    """A model to score, with what is known about how it was made.
+
+    This base class knows nothing about the training, so only bounds on held-out samples apply.
+    `Trained` adds what mnobench's trainer knows. `Function` and `Predictions` wrap models that
+    users bring. A subclass overrides `_answer` to change how predictions are obtained, and the
+    other methods to tell bounds what they may assume.
+    """
 
     search_cost = 0.0
-    """The logarithm of the number of settings that it was chosen among."""
+    """The logarithm of the number of candidate settings that the model was chosen from."""
     iid_training = False
-    """Whether it was fitted to independent draws. The held-out ones may be so regardless."""
+    """Whether the training samples are independent draws. Held-out ones may be so in any case."""
     answers_anything = True
-    """False for a file, which has predictions for the exported samples and no others."""
+    """False for a file of predictions, which covers only the exported samples."""
     interpolates = False
-    """Whether it brings inputs from their own meshes to shared sensors."""
+    """Whether the model interpolates inputs from their own meshes to shared sensors."""
 
     def __init__(self, model: Any, problem: Problem | None = None) -> None:
-        """With the `problem` of a rollout, a blow-up is a result and no fault."""
+        """If `problem` is a rollout, a prediction that blows up is scored and is not an error."""
         self.model: Model = model
         self.frame_nodes = Timeline.of(problem.v).frame.size if problem and problem.rollout else 0
 
     def predict(self, samples: Samples) -> Tensor:
-        """[A, U, Q, C], as it is scored."""
+        """The prediction [A, U, Q, C] that is scored. Rollouts that blow up get finite values."""
         prediction = self._answer(samples)
         return contained(prediction, samples, self.frame_nodes) if self.frame_nodes else prediction
 
     def _answer(self, samples: Samples) -> Tensor:
-        """The model gets the inputs alone."""
+        """The model's own prediction. The model is never shown the targets."""
         return check_shape(predict(self.model, samples.inputs), samples.y)
 
     def predictions(self, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:
@@ -76,7 +85,7 @@ class Fitted:
         return unbounded(prediction, piece, self.frame_nodes) if self.frame_nodes else prediction
 
     def pieces(self, samples: Samples) -> Iterator[Samples]:
-        """As many operators at a time as one call of the model should take."""
+        """Splits `samples` into as many operators at a time as one call of the model takes."""
         functions = functions_per_call(self.model, samples.inputs)
         return samples.chunks(max(1, functions // samples.y.shape[1]))
 
@@ -85,12 +94,12 @@ class Fitted:
         return torch.cat([loss(p, piece.y).mean(1) for p, piece in self.predictions(samples)])
 
     def lacks(self, split: SplitName) -> str | None:
-        """Why it cannot predict a split."""
+        """The reason that there are no predictions for a split, or None if there are."""
         return None
 
     @property
     def seen(self) -> Tensor | None:
-        """The ids of all samples that it has met, or None if that is not known."""
+        """The ids of all samples that the model was trained or validated on; None if unknown."""
         return None
 
     def presumed_seen(self, dataset: Dataset) -> Tensor:
@@ -108,24 +117,26 @@ class Fitted:
 
     @property
     def head_start(self) -> str | None:
-        """What a certificate on held-out samples must assume, unless it began from scratch."""
+        """What a held-out certificate must assume about the model; None if it began untrained."""
         return "the model was made and chosen without the held-out samples"
 
     @property
     def beyond_training(self) -> str | None:
-        """Why its error on its training samples says nothing of the error that is scored."""
+        """The reason, if any, that the training error says nothing about the scored error."""
         return None
 
     def warnings(self) -> list[str]:
+        """Warnings about the model, for its record."""
         return []
 
     def refit(self, samples: Samples) -> Model:
-        """The same kind of model from scratch, independent of the training samples left out."""
+        """The same architecture trained from scratch on `samples`, and on no others."""
         raise NotApplicable(UNKNOWN_TRAINING)
 
     def quantised(self) -> Quantised:
+        """The model as integers on grids, for the bound `compression`."""
         raise NotApplicable(UNKNOWN_TRAINING)
 
     def for_bound(self, *, own: bool) -> "Fitted":
-        """As a bound gets it. With `own`, what that does to it reaches no other bound."""
+        """The model to give a bound. With `own`, changes to it do not reach other bounds."""
         return self

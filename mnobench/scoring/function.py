@@ -1,4 +1,4 @@
-"""A model that was brought from outside as a Python function."""
+"""Scores a model that a user brings as a Python function."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,14 +16,14 @@ from mnobench.scoring.witness import depends_on_batch, is_random
 
 
 class _Adapter(Model):
-    takes_any_points = False  # it was never asked to
+    takes_any_points = False  # a user's function may work only on the card's own points
 
     def __init__(self, function: Callable[[Inputs], Any], space: Space) -> None:
         super().__init__()
         self.function, self._space = function, space
 
     def train(self, mode: bool = True) -> Self:
-        return self  # a module's mode is its owner's, and `evaluating` gives it back
+        return self  # `evaluating` sets and restores the mode of the user's module
 
     def forward(self, inputs: Inputs) -> Tensor:
         shape = (*inputs.u.shape[:2], inputs.x.shape[2], self._space.channels)
@@ -34,7 +34,7 @@ class _Adapter(Model):
 
 @contextmanager
 def evaluating(function: object) -> Iterator[None]:
-    """Puts a module, or the one that a method belongs to, in evaluation mode for a while."""
+    """Temporarily puts a module, or the module that a method belongs to, in evaluation mode."""
     owner = getattr(function, "__self__", function)
     if not isinstance(owner, nn.Module):
         yield
@@ -60,6 +60,7 @@ class Function(Fitted):
         return prediction
 
     def _place(self, sample: Tensor) -> str:
+        """Where the sample with this id is, for an error message."""
         for name in UNSEEN:
             start = 0
             for block in self._dataset.split(name).blocks():

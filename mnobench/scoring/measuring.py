@@ -1,4 +1,4 @@
-"""Measures on the test operators what a bound bounds. Estimators never see these."""
+"""Measures each bounded quantity on the test operators, which estimators never see."""
 
 import math
 from collections import defaultdict
@@ -24,7 +24,7 @@ class Measured:
     value: float
     stderr: float
     least: float | None = None
-    """What the test still allows it to be."""
+    """A lower confidence limit for the true value. A bound below it is contradicted."""
     terms: dict[str, float] = field(default_factory=dict)
 
 
@@ -34,7 +34,7 @@ class Measurer:
         self._losses = cache(self._find_losses)
 
     def measure(self, bound: Bound, model: Model, points: str) -> Measured | None:
-        """None for the quantities that an estimator measures itself."""
+        """The quantity that `bound` limits; None if the estimator must measure it itself."""
         if bound.quantity == "miss":
             if bound.band is None:
                 raise MnobenchError("a bound on a miss needs its `band`")
@@ -61,7 +61,7 @@ class Measurer:
     def _find_losses(
         self, model: Model, loss: Loss, points: str, ood: bool
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """[A, U], and the members of each group."""
+        """The losses [A, U] on the test or ood split, and a mask [A] for each group."""
         losses, members = [], defaultdict(list)
         for prediction, piece in self._pieces(model, points, ood):
             losses.append(loss(prediction, piece.y))
@@ -70,6 +70,7 @@ class Measurer:
         return torch.cat(losses), {group: torch.cat(parts) for group, parts in members.items()}
 
     def _miss(self, band: Band, model: Model) -> Measured:
+        """The share of the test that lies outside a band, with the band's width in the terms."""
         rows, members = [], defaultdict(list)
         for prediction, piece in self._pieces(model, "test", False):
             prediction = self._answers.fitted.uncontained(prediction, piece)
@@ -119,7 +120,11 @@ def _worst_group(losses: Tensor, members: dict[str, Tensor]) -> Measured:
 
 
 def _quantile(losses: Tensor, share: float) -> Measured:
-    """Of all functions [A, U]. Its uncertainty follows from that of the share, over operators."""
+    """The `share` quantile of the losses [A, U] of all functions.
+
+    Its standard error is derived from that of the share above it, with operators as the independent
+    units.
+    """
     ordered = losses.flatten().sort().values
 
     def at(level: float) -> float:
@@ -131,7 +136,7 @@ def _quantile(losses: Tensor, share: float) -> Measured:
     value = at(share)
     step = standard_error(shares_from(value))
     stderr = (at(share + step) - at(share - step)) / 2 if math.isfinite(step) else step
-    low, high = 0.0, share  # the greatest level whose loss is surely reached too often
+    low, high = 0.0, share  # bisect for the highest quantile that is certainly too low
     for _ in range(12):
         middle = (low + high) / 2
         too_often = _is_above(shares_from(at(middle)), 1 - share, CHANCE)
@@ -147,9 +152,10 @@ def _is_above(values: Tensor, mean: float, chance: float) -> bool:
 
 
 def least_mean(values: Tensor, chance: float = CHANCE) -> float:
-    """A limit that the mean of independent values >= 0 is below with that chance at most.
+    """A lower confidence limit for the mean of independent non-negative values.
 
-    It holds for any number of values, however skewed they are.
+    The true mean is below it with probability at most `chance`, for any number of values and
+    however skewed they are.
     """
     low, high = 0.0, values.mean().item()
     for _ in range(20 if high else 0):

@@ -1,4 +1,4 @@
-"""Calling a model on any number of samples in bounded memory."""
+"""Calls a model on any number of samples with bounded memory."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -10,14 +10,14 @@ from mnobench.api import Inputs
 from mnobench.api.data import copied
 from mnobench.errors import MnobenchError
 
-# Models hold a vector of some hundred features for each point and sensor of a call.
+# A model typically holds a few hundred features for each point and sensor of a call.
 _POINTS_PER_CALL = 2**17
-# A call reads every weight, so a very large model would spend most of a small call waiting on them.
+# Each call reads every weight from memory, so a very large model gets larger calls.
 _WEIGHTS_PER_POINT, _MOST_POINTS = 64, 2**20
 
 
 def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
-    """Refuse to broadcast a prediction against its target."""
+    """Refuses a prediction whose shape is not the target's, so that nothing is broadcast."""
     if prediction.shape != y.shape:
         raise MnobenchError(
             f"the model returned shape {list(prediction.shape)}; expected {list(y.shape)}"
@@ -43,9 +43,9 @@ def predict(model: nn.Module, inputs: Inputs) -> Tensor:
 
 
 def _call(model: nn.Module, inputs: Inputs, device: torch.device) -> Tensor:
-    """In runs of points, if a single function has more than a call should take."""
+    """Calls the model, splitting the query points if one function has too many for one call."""
     if inputs.x.shape[2] > _POINTS_PER_CALL and getattr(model, "takes_any_points", True):
-        # A model that knows only its whole grid fails here, each in its own way.
+        # A model that works only on its whole grid may raise any error here. It gets one call.
         with suppress(Exception):
             runs = [replace(inputs, x=x) for x in inputs.x.split(_points_per_call(model), dim=2)]
             parts = [model(copied(run).to(device)) for run in runs]

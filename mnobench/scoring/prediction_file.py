@@ -19,14 +19,8 @@ from mnobench.registry import Registry
 from mnobench.scoring.shapes import as_prediction
 from mnobench.suite.validation import Place, brief
 
-_LABELS = (
-    "name",
-    "card",
-    "summary",
-    "published",
-    "training",
-    "test_grids",
-)  # they change no sample
+# The keys of a card that do not affect its samples.
+_LABELS = ("name", "card", "summary", "published", "training", "test_grids")
 
 
 class PredictionFile:
@@ -36,7 +30,7 @@ class PredictionFile:
         self._arrays: Mapping[str, Callable[[], NDArray[Any]]] = registry.hook.mnobench_arrays(
             path=path
         )
-        # MATLAB's names hold no slash, so `test_y` does too. A lone array has no name at all.
+        # MATLAB forbids a slash in a name, so accept `test_y` too. A lone array is test/y.
         self._spellings: dict[str, list[str]] = {}
         for key in self._arrays:
             folded = (
@@ -45,7 +39,7 @@ class PredictionFile:
             self._spellings.setdefault("/".join(sorted(folded.split("/"))), []).append(key)
 
     def _find(self, key: str) -> str | None:
-        """The file's own name for a key."""
+        """The name that the file uses for a key such as `test/y`, or None if it has none."""
         first, *others = self._spellings.get("/".join(sorted(key.split("/"))), [None])
         if others:
             raise self.error(f"both {brief(first)} and {brief(others[0])} could be {key}. Keep one")
@@ -63,20 +57,23 @@ class PredictionFile:
             return as_prediction(key, values, shape, space)
 
     def inputs(self, split: SplitName) -> dict[str, NDArray[Any]]:
-        """Those that the predictions were made from, if they are still in the file."""
+        """The arrays alpha and u that the predictions were made from, if the file has them."""
         keys = {name: self._find(f"{split}/{name}") for name in ("alpha", "u")}
         return {name: self._arrays[key]() for name, key in keys.items() if key}
 
     def check_inputs(
         self, split: str, stored: Mapping[str, NDArray[Any]], ours: Inputs, start: int, rows: int
     ) -> None:
-        """`ours` begin at the row `start` of a split with so many `rows`."""
+        """Refuses a file whose `stored` inputs differ from the card's.
+
+        `ours` are the card's inputs from row `start` on, in a split of `rows` rows.
+        """
         for name, values in stored.items():
             expected = getattr(ours, name).numpy()
             shape = (rows, *expected.shape[1:])
             laid_out = [n for n in shape if n != 1] == [n for n in values.shape if n != 1]
             if not laid_out or values.dtype.kind != "f" or not expected.size:
-                continue  # rearranged for the model's sake, so it tells nothing
+                continue  # the user has rearranged this array, so it cannot be compared
             gaps = np.abs(values.reshape(shape)[start : start + len(expected)] - expected)
             wrong = gaps.reshape(len(gaps), -1).max(1) > 1e-2 * np.abs(expected).max()
             if wrong.any():
@@ -87,7 +84,7 @@ class PredictionFile:
                 )
 
     def check_header(self, dataset: Dataset) -> None:
-        """That of the export, if it was kept."""
+        """Refuses a file whose export header, if it has one, names other data or another seed."""
         if (key := self._find("mnobench")) is None:
             return
         words = self._arrays[key]().ravel().tolist()

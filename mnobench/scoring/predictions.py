@@ -1,4 +1,4 @@
-"""A model that was brought from outside as a file of its predictions."""
+"""Scores a model that a user brings as a file of its predictions."""
 
 import hashlib
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class _Absent(Model):
 
 
 class Predictions(Fitted):
-    """It answers for the very samples that were exported, and for no others."""
+    """Looks up the predictions for the exported samples. Other samples are `NotApplicable`."""
 
     answers_anything = False
 
@@ -43,7 +43,7 @@ class Predictions(Fitted):
             )
 
     def _read(self, name: SplitName) -> bool:
-        """Takes in one split, and says whether its predictions are the targets themselves."""
+        """Stores one split's predictions. Returns whether they equal the targets exactly."""
         file, split, space = self._file, self._dataset.split(name), self._dataset.spec.problem.v
         if not len(split):
             raise file.error(f'it has {name}/y, but "{self._dataset.spec.label}" has no such split')
@@ -94,7 +94,7 @@ class Predictions(Fitted):
 
 
 def _keys(samples: Samples) -> Iterator[bytes]:
-    """Of each function. A bound may change the inputs of a sample, and keep its id."""
+    """A hash of each function's id and inputs. A bound may change the inputs and keep the id."""
     inputs = samples.inputs
     ids, alpha, u, x = (t.numpy() for t in (samples.ids, inputs.alpha, inputs.u, inputs.x))
     points = hashlib.sha256(x[0, 0].tobytes()).digest()

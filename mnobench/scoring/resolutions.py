@@ -1,4 +1,4 @@
-"""Scores one fit on further grids."""
+"""Scores one fitted model on the further grids of a card's `test_grids`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from mnobench.scoring.scorer import Scorer
 
 
 class _AtItsSensors(Model):
-    """Brings alpha and u from other grids to those that the model was trained on."""
+    """Interpolates alpha and u from other grids to the grids that the model was trained on."""
 
     def __init__(self, model: Model, trained: Problem, other: Problem) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ def _differ(first: Space, second: Space) -> bool:
 def score_resolutions(
     fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
 ) -> dict[str, Any]:
-    """The field of a record, and the warnings that go with it."""
+    """The record's `resolutions`, and a warning for each grid that the model cannot answer on."""
     found, warnings = [], []
     for nodes, spec in dataset.spec.resolutions.items():
         model = fitted.model.at_resolution(spec.problem)

@@ -1,4 +1,4 @@
-"""Follows rollouts step by step: their error, their correlation and their blow-ups."""
+"""Measures the error, the correlation and the blow-ups of rollouts at each time step."""
 
 from collections import Counter
 
@@ -24,14 +24,14 @@ def _errors(frames: Tensor, y: Tensor) -> Tensor:
 
 
 def _correlations(frames: Tensor, y: Tensor) -> Tensor:
-    """The cosine between the two, averaged over channels; 1 where both are zero."""
+    """The cosine between predicted and true frames, averaged over channels; 1 if both are zero."""
     sizes = vector_norm(frames, dim=3) * vector_norm(y, dim=3)
     equal = (frames == y).all(3).to(y.dtype)
     return torch.where(sizes > 0, (frames * y).sum(3) / sizes, equal).mean(3)
 
 
 def validation_error(fitted: Fitted, validation: Samples) -> float:
-    """The geometric mean over the steps of the mean relative error, each capped at 1."""
+    """The geometric mean over time steps of the mean relative error, capped at 1 for each frame."""
     assert fitted.frame_nodes
     few = select(validation, slice(_CHECKED), slice(max(1, _CHECKED // len(validation))))
     errors = [
@@ -44,7 +44,7 @@ def validation_error(fitted: Fitted, validation: Samples) -> float:
 
 
 class Follower:
-    """Is shown the test predictions piece by piece."""
+    """Accumulates figures by time step. Call it with each piece of predictions, then `course`."""
 
     def __init__(self, problem: Problem) -> None:
         self._timeline = Timeline.of(problem.v)

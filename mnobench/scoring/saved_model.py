@@ -1,4 +1,4 @@
-"""A trained model as its user calls it, with what is guaranteed about it."""
+"""A loaded model as users call it: predictions, rollouts and bands from plain arrays."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -16,17 +16,17 @@ from mnobench.errors import InputError
 from mnobench.scoring.predict import predict
 from mnobench.scoring.shapes import reshaped
 
-_BEYOND_SEEN = 0.1  # of their span: new draws often fall a little outside the earlier ones
+_BEYOND_SEEN = 0.1  # widens the range of the training alphas, which new draws often just exceed
 
 
 @dataclass(frozen=True, kw_only=True)
 class SavedModel:
-    """A trained model, with the problem that says where its sensors are."""
+    """A trained model, with the `problem` that gives its sensors and output nodes."""
 
     model: Model
     problem: Problem
     bands: Mapping[str, Band] = field(default_factory=dict, repr=False)
-    """By the name of the bound that calibrated each."""
+    """The calibrated bands, each under the name of the bound that produced it."""
     _band_nodes: Tensor | None = field(default=None, repr=False)
     _alpha_seen: Sequence[tuple[float, float]] = field(default=(), repr=False)
 
@@ -46,15 +46,17 @@ class SavedModel:
     ) -> Tensor:
         """Predictions [A, U, Q, C] from arrays, in physical units.
 
-        `u` is [A, U, ...] and `alpha` [A, ...], with the values at the problem's sensors, in a
-        list or on their grid, and channels last. `x` is [Q, D] or [A, U, Q, D]; by default, the
-        nodes that the model was trained on. An alpha that no guarantee covers gives a warning.
+        `u` is [A, U, ...] and `alpha` is [A, ...]. They hold the values at the problem's sensors,
+        either flat or in the shape of their grid, with channels last. `x` is [Q, D] or [A, U, Q,
+        D], and defaults to the nodes that the model was trained on. An alpha outside the training
+        range gives a warning.
 
-        Where every function has its own mesh, `sensors` says where u is, in the shape that `x`
-        has. Each of the two is by default the other. Call it once for each size of mesh.
+        Where every function has its own mesh, `sensors` gives the points at which u is known, in
+        the same form as `x`. If you pass only one of `sensors` and `x`, it serves as both. All
+        meshes in one call must have the same size.
 
-        For a card with `context`, leave alpha out. `examples` are a pair: inputs [A, K, ...] like
-        `u`, and their targets [A, K, ...] on the nodes of training.
+        For a card with `context`, leave `alpha` out and pass `examples` as a pair: inputs [A, K,
+        ...] shaped like `u`, and their targets [A, K, ...] at the training nodes.
         """
         inputs = self._inputs(u, alpha, x, text, sensors, examples)
         self._check_alpha(inputs.alpha)
@@ -71,8 +73,9 @@ class SavedModel:
     ) -> Tensor:
         """The frames [A, U, steps, Q, C] that follow `u`, for a model of a card with `rollout`.
 
-        `u` and `alpha` are as for `predict`; with a `history`, u has its frames, oldest first.
-        `steps` is by default the card's horizon. A trajectory is NaN once it has overflowed.
+        `u` and `alpha` are as for `predict`. With a `history`, `u` holds that many frames, oldest
+        first. `steps` defaults to the card's horizon. A trajectory is NaN from the step at which it
+        overflows.
         """
         if (rollout := self.problem.rollout) is None:
             raise InputError("this model does not step in time. Its card needs the key `rollout`")
@@ -104,10 +107,11 @@ class SavedModel:
         coverage: float | None = None,
         name: str | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """A low and a high end, each like the result of `predict` for the same arrays.
+        """The lower and upper ends of a band, each shaped like the result of `predict`.
 
-        They hold the whole true function for a share `coverage` of new cases, by default that of
-        the run. `name` picks another of `bands` than the first, such as "band:own".
+        The band contains the whole true function for a share `coverage` of new cases. That share
+        defaults to the coverage that the run asked for. `name` selects one of `bands`, such as
+        "band:own"; the default is the first.
         """
         if not self.bands:
             raise InputError("this model has no band. Run its suite with the bound `band`")
@@ -219,7 +223,7 @@ class SavedModel:
 
 
 def _points(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
-    """[A, U, Q, D] or [1, 1, Q, D]"""
+    """Points as [A, U, Q, D], or as [1, 1, Q, D] if all functions share them."""
     points = torch.atleast_1d(_tensor(values))
     own = points.ndim == 4 and points.shape[:2] != (1, 1)
     leading = (*batch, points.shape[2]) if own else (1, 1, points.shape[2 * (points.ndim == 4)])
@@ -241,7 +245,7 @@ def _same(nodes: Tensor, x: Tensor) -> bool:
 
 
 def _nearest(nodes: Tensor, x: Tensor) -> Tensor:
-    """The node [Q', D] that is nearest to each point of x, with a warning if some are not nodes."""
+    """The index of the node [Q', D] nearest to each point of x. Warns if a point is not a node."""
     from scipy.spatial import KDTree
 
     span = (nodes.amax(0) - nodes.amin(0)).clamp(min=1e-30)

@@ -112,7 +112,7 @@ class Scorer:
 
 
 def _seen_at(space: Space, inputs: Inputs) -> Space:
-    """The space at a block's points. Recognising a grid takes a sort, so it is not repeated."""
+    """The space at a block's points. It is reused if possible, as finding a grid takes a sort."""
     points = inputs.x[0, 0].double() if inputs.shared else None
     if points is not None and space.points is not None and torch.equal(points, space.points):
         return space

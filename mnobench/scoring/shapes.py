@@ -1,4 +1,4 @@
-"""Gives users' arrays the shape that the harness works in, where that is safe."""
+"""Reshapes users' arrays to the layout of mnobench, where that cannot reorder their values."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,11 @@ from mnobench.errors import InputError
 
 
 def reshaped(name: str, values: Tensor, shape: Sequence[int], *others: Sequence[int]) -> Tensor:
-    """Axes of length 1 may be left out. Any other reshaping would scramble a transposed array."""
+    """Reshapes `values` to `shape`, if they have that shape or one of the `others`.
+
+    Axes of length 1 may be missing. Any other shape is refused, because it could be a transposed
+    array.
+    """
     got, *allowed = ([n for n in s if n != 1] for s in (values.shape, shape, *others))
     if got not in allowed and (values.numel() or 0 not in shape):
         hint = ". Its axes seem to be in reverse order" * (got[::-1] in allowed)
@@ -35,7 +39,7 @@ def _tensor(name: str, values: Any) -> Tensor:
     if not hasattr(values, "__array__"):
         raise InputError(f"{name}: expected a tensor or an array, got {type(values).__name__}")
     array = np.asarray(values)
-    # JAX's short floats are of no kind that NumPy knows, but convert like any others.
+    # JAX's bfloat16 has no NumPy dtype kind, so test whether the values can be converted.
     if not np.can_cast(array.dtype, np.longdouble):
         raise InputError(f"{name}: expected real numbers, got {array.dtype}")
     return torch.from_numpy(array.astype("f4" if array.dtype == "f4" else "f8", order="C"))

@@ -1,4 +1,4 @@
-"""What bound estimators get, and the checks that keep their claims honest."""
+"""The `Trial` that bound estimators are given, with the checks of their assumptions."""
 
 import math
 from collections.abc import Iterator
@@ -43,26 +43,29 @@ S = TypeVar("S", bound=Structure)
 _PARTS = (Activation, Factor, Kernel, KernelLayer, Layers, Window)
 
 ONE_STEP = (
-    "the model is fitted to single steps, and a bound on one step says nothing of a rollout. "
+    "the model is fitted to single steps, and a bound on one step does not cover a rollout. "
     "`holdout` certifies whole rollouts"
 )
 
-_MIN_CALIBRATION = 16  # operators; fewer give poor scales
+_MIN_CALIBRATION = 16  # validation operators; fewer give poor scales
 
 
 def scales_are_independent(problem: Problem, train: Samples, validation: Samples) -> bool:
-    """Whether features are calibrated on the validation operators, apart from the training ones."""
+    """Whether there are enough separate validation operators to calibrate `Features` on."""
     enough = len(validation) >= _MIN_CALIBRATION
     return problem.iid_operators and enough and not count_shared(validation, train)
 
 
 def within_range(losses: Tensor, loss: Loss) -> Tensor:
+    """Refuses losses outside [0, ceiling], because every bound relies on that range."""
     if not ((losses >= 0) & (losses <= loss.ceiling * (1 + 1e-5))).all():
         raise NumericalError(f"the loss {loss.name} left its range [0, {loss.ceiling:g}]")
     return losses.clamp(max=loss.ceiling)
 
 
 class BoundView(Trial):
+    """The `Trial` for one estimator. It records how many held-out operators the estimator used."""
+
     _first_ids: list[int]
     _losses: list[Tensor]
 
@@ -104,6 +107,7 @@ class BoundView(Trial):
         return problem.scope or f"{problem.unit}s are independent draws from one distribution"
 
     def require_independent_training(self) -> None:
+        """Declines unless the training samples are known, and are independent draws."""
         self._require_known_training()
         if not self._fitted.iid_training:
             raise NotApplicable(
@@ -123,16 +127,17 @@ class BoundView(Trial):
         if type(structure) is not kind and not isabstract(kind):
             # An estimator reads the fields of its own kind, so those alone must describe the model.
             seen = kind(**{f.name: getattr(structure, f.name) for f in fields(kind)})
-        # A model may depart from its structure just where the training loss is taken.
+        # A model could differ from its structure on the training samples alone, so check those too.
         for samples in (self._dataset.validation, self.train):
             check_structure(seen, model, samples)
         for module in model.modules():
-            if isinstance(module, Features) and not ours:  # it lists any scales that are not free
+            # `Quantised` codes any scales that depend on the training data, so it needs no check.
+            if isinstance(module, Features) and not ours:
                 self._check_scales(module)
         return replace(structure, cost=structure.cost + self._fitted.search_cost)
 
     def _check_scales(self, features: Features) -> None:
-        """Scales are part of the hypothesis, so the training data must have no say in them."""
+        """Declines if the scales depend on the training data, since they are part of the model."""
         need = "needs scales that do not depend on the training data"
         validation = self._dataset.validation
         if not scales_are_independent(self.problem, self.train, validation):
@@ -167,7 +172,7 @@ class BoundView(Trial):
             for prediction, piece in self._predicted(split):
                 self._require_unseen(piece, seen)
                 if torch.isin(piece.ids, tested).any():
-                    raise NotApplicable("needs operators of ood that are not in its test")
+                    raise NotApplicable("needs ood operators that are not in the ood test")
                 if not ood and start == self._listed < MOST_LOSSES:
                     self._first_ids += piece.ids[: 16 - len(self._first_ids), 0].tolist()
                     self._losses.append(CLIPPED_REL_L2(prediction, piece.y).mean(1))
@@ -178,7 +183,7 @@ class BoundView(Trial):
         except NumericalError as error:
             if not (ood or split.request.start):
                 raise
-            # The card never promised these operators, so they must not fail a run that it passes.
+            # The card did not ask for these operators, so a solver error must not fail the run.
             raise NotApplicable(f"a further operator cannot be solved: {error}") from None
 
     def _held_out(self, n_alpha: int | None, *, start: int, ood: bool) -> Split:
@@ -190,7 +195,7 @@ class BoundView(Trial):
         if not len(split := dataset.held_out(n_alpha, start=start, ood=ood)):
             if start:
                 raise NotApplicable(f"the family has no more {unit}s to hold out")
-            some = f"independent {unit}s of ood beside its test" if ood else f"held-out {unit}s"
+            some = f"independent ood {unit}s outside the ood test" if ood else f"held-out {unit}s"
             raise NotApplicable(f"needs {some}, and none are set aside")
         if reason := self._fitted.lacks("holdout") or dataset.spec.cut_short(split.request.split):
             raise NotApplicable(reason)
@@ -201,7 +206,7 @@ class BoundView(Trial):
             raise NotApplicable(f"{shared:,} held-out samples are also in the training data")
 
     def listed_losses(self) -> Losses | None:
-        """The capped error on each operator that `held_out` has given, from the first on."""
+        """The capped error on each operator that `held_out` has yielded, for the proven ranks."""
         if not self._losses:
             return None
         return Losses.of(torch.cat(self._losses)[:MOST_LOSSES].numpy(), digest(self._first_ids))
@@ -228,7 +233,7 @@ class BoundView(Trial):
 
 
 def _as_read(part: Any) -> Any:
-    """A part of a structure as estimators understand it, without what a subclass overrides."""
+    """A copy of a part of a structure as its base class, so that overridden methods are ignored."""
     if type(part) in (tuple, list):
         return type(part)(map(_as_read, part))
     if isinstance(part, Features):
@@ -243,7 +248,7 @@ def _fields_as_read(part: Any, kind: Any) -> dict[str, Any]:
 
 
 def check_structure(structure: Structure, model: Model, samples: Samples) -> None:
-    """Refuse a structure that describes another function than the one that is scored."""
+    """Refuses a structure whose output differs from that of the model's `forward`."""
     structure = replace(structure, **_fields_as_read(structure, type(structure)))
     inputs = samples.inputs[:16].functions(slice(2))
     inputs = replace(inputs, x=inputs.x[:, :, :: math.ceil(inputs.x.shape[2] / 128)])
@@ -255,6 +260,6 @@ def check_structure(structure: Structure, model: Model, samples: Samples) -> Non
         if got.shape != expected.shape or not (got - expected).abs().max() <= tolerance:
             raise MnobenchError(
                 f"the model's {type(structure).__name__} structure disagrees with its forward "
-                "pass. It must describe all of it, features, scaling and clipping included, by "
-                "its fields alone: methods that a subclass of its parts overrides do not count."
+                "pass. The structure's fields must describe the whole model, including features, "
+                "scaling and clipping. Methods that a subclass overrides are ignored."
             )

@@ -1,4 +1,4 @@
-"""Checks that a restored model is the one that was trained, and that it treats samples singly."""
+"""Checks that a restored model equals the trained one, and that it treats samples independently."""
 
 from contextlib import suppress
 
@@ -14,8 +14,8 @@ from mnobench.scoring.fitted import Fitted
 _OPERATORS, _FUNCTIONS, _KEPT = 4, 2, 128
 
 BATCH_DEPENDENT = (
-    "the model's predictions depend on the other samples of their batch. Take no statistics over "
-    "a batch in evaluation mode"
+    "the model's predictions depend on the other samples of their batch. Do not compute "
+    "statistics over a batch in evaluation mode"
 )
 
 
@@ -33,12 +33,12 @@ def _thinned(values: Tensor) -> Tensor:
 
 
 def _agree(first: Tensor, second: Tensor, y: Tensor, rounding: float) -> bool:
-    """Up to rounding, or to what would move the error by a hundredth."""
+    """Whether two predictions differ only by rounding, or by less than 1 % of their error."""
     return bool((first - second).norm() <= rounding * first.norm() + 0.01 * (first - y).norm())
 
 
 def testify(model: Model, validation: Samples) -> list[float]:
-    """Some of a model's predictions, by which it can be recognised."""
+    """A sample of a model's predictions, which `check_restored` later compares with."""
     with isolated(), suppress(NotApplicable):
         return _thinned(_predicted(model, _few(validation))).tolist()
     return []
@@ -52,8 +52,8 @@ def check_restored(model: Model, validation: Samples, testimony: list[float]) ->
     if restored.shape != trained.shape or not _agree(trained, restored, y, 1e-5):
         raise MnobenchError(
             "the model predicts otherwise once it is restored from its `state_dict`, so some of "
-            "its state is not in there. Keep all that is random or fitted in parameters or with "
-            "`register_buffer`, or override `Architecture.restore`"
+            "its state is missing there. Keep every random or fitted tensor in a parameter or a "
+            "buffer (`register_buffer`), or override `Architecture.restore`"
         )
 
 
@@ -65,9 +65,10 @@ def is_random(model: Model, samples: Samples) -> bool:
 
 
 def depends_on_batch(model: Model, samples: Samples) -> bool:
+    """Whether the prediction for a sample changes with the other samples of its batch."""
     few = _few(samples)
     other = alone = select(few, slice(1), slice(1))
-    if is_random(model, few):  # only in a batch of the same shape does it draw the same numbers
+    if is_random(model, few):  # it draws the same random numbers only for an equal batch shape
         firsts = torch.zeros_like(few.ids)
         other = select(few, firsts[:, 0], firsts)
 
@@ -77,7 +78,7 @@ def depends_on_batch(model: Model, samples: Samples) -> bool:
 
     with suppress(NotApplicable):
         together = first(few)
-        # A predictor that is random beyond our seeds is a fair one, as far as can be told.
+        # A model with a random generator of its own cannot be checked, so it passes.
         repeats = _agree(together, first(few), alone.y, 1e-5)
         return repeats and not _agree(together, first(other), alone.y, 1e-3)
     return False

@@ -5,10 +5,10 @@ from mnobench_bounds import kernels
 
 _BOUNDS = {
     "holdout": ("holdout:Holdout", "A certificate for any model, from held-out operators."),
-    "holdout-ood": ("holdout:HoldoutOOD", "The same for the shifted distribution."),
-    "worst-group": ("holdout:WorstGroup", "The same for the worst declared group of operators."),
+    "holdout-ood": ("holdout:HoldoutOOD", "A held-out certificate for the shifted distribution."),
+    "worst-group": ("holdout:WorstGroup", "A held-out certificate for the worst declared group."),
     "tolerance": ("tolerance:Tolerance", "An error that most new cases stay within."),
-    "band": ("band:Bands", "A band around each prediction that holds most true functions."),
+    "band": ("band:Bands", "A band around each prediction that contains most true functions."),
     "compression": ("compression:Compression", "A certificate by the length of a model's code."),
     "pac-bayes": ("pac_bayes:PacBayes", "A certificate that needs no held-out operators."),
     "covering": ("covering:Covering", "[WS] Lemma 4.3 with a cover of the parameters."),

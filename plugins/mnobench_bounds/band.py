@@ -21,8 +21,8 @@ Piece = tuple[Tensor, Samples]
 Box = Mapping[int, tuple[float, float]]
 Boxes = Mapping[str, Box]
 
-_LEARNT_FUNCTIONS, _LEARNT_VALUES = 2048, 2**19  # the most that a width is learnt from
-_KEPT_VALUES = 64  # of each operator, chosen at random, for a band that holds single values
+_LEARNT_FUNCTIONS, _LEARNT_VALUES = 2048, 2**19  # the most data that a width is fitted to
+_KEPT_VALUES = 64  # `band:own` is calibrated on this many random target values of each operator
 _COVERAGES = (
     *(percent / 100 for percent in (*range(5, 80, 5), *range(80, 100))),
     *(0.975, 0.995, 0.998, 0.999, 0.9995, 0.9999),
@@ -31,20 +31,21 @@ _COVERAGES = (
 
 @dataclass(frozen=True, kw_only=True)
 class Bands(BoundEstimator):
-    """A band that holds the whole true function, at every node, for a share of new cases.
+    """A band around each prediction that contains the true function for a share of new cases.
 
-    Its width follows the input and the prediction, and is learnt on the validation operators. The
-    hold-out then sets one factor, as a tolerance limit on the largest error over the width. So
-    the coverage holds with confidence 1 - delta, and not only on average over hold-outs. It also
-    holds within each declared group. The bound's value is 1 - coverage.
+    A case is covered if the band contains its target at every node. The width depends on the input
+    and the prediction, and is fitted on the validation operators. The held-out operators then set
+    one scale factor, as a tolerance limit on the largest ratio of error to width. So the coverage
+    holds with confidence 1 - delta, and not only on average over hold-outs. It also holds within
+    each declared group. The bound's value is 1 - coverage.
 
-    A model with an interval of its own also gets that calibrated, as `band:own`.
+    If the model predicts an interval of its own, that is calibrated too, as `band:own`.
     """
 
     coverage: Share = 0.9
-    """That of the record. The saved model has every coverage that the hold-out supports."""
+    """The share of cases to cover. A saved model offers every coverage the hold-out supports."""
     n_alpha: Count | None = None
-    """Held-out operators. By default the card's `n_holdout`."""
+    """The number of held-out operators. By default the card's `n_holdout`."""
 
     def estimate(self, trial: Trial) -> Bound:
         held_out = sum(len(piece) for _, piece in trial.held_out(self.n_alpha))
@@ -58,10 +59,11 @@ class Bands(BoundEstimator):
         def whole(prediction: Tensor, piece: Samples) -> Tensor:
             return band.scores(piece, prediction).amax((2, 3))
 
-        claim = "holds whole noiseless functions, at the nodes of the test only"
+        claim = "the band contains whole noiseless functions, at the nodes of the test only"
         return self._calibrated(trial, band, whole, spent, claim, dict(self._own(trial, learnt[1])))
 
     def _own(self, trial: Trial, probe: Samples) -> Iterator[tuple[str, Bound]]:
+        """The companion `band:own`, if the model predicts an interval of its own."""
         interval = torch.no_grad()(trial.model.own_interval)
         if (found := interval(probe.inputs[:1])) is None:
             return
@@ -73,8 +75,8 @@ class Bands(BoundEstimator):
                 return scores
             return scores.gather(1, torch.randint(scores.shape[1], (len(scores), _KEPT_VALUES)))
 
-        claim = "the model's own interval holds single target values, with the card's noise"
-        with suppress(NotApplicable):  # too few operators for its share
+        claim = "the model's own interval contains single target values, with the card's noise"
+        with suppress(NotApplicable):  # the hold-out is too small for the interval's coverage
             yield "own", self._calibrated(trial, band, single, 0, claim, {})
 
     def _calibrated(
@@ -86,7 +88,10 @@ class Bands(BoundEstimator):
         claim: str,
         companions: dict[str, Bound],
     ) -> Bound:
-        """`spent` held-out operators have shaped the band, and take no part."""
+        """Sets the band's factors from the `score` of each held-out function.
+
+        The first `spent` held-out operators were used to fit the width, so they are left out.
+        """
         parts, members, boxes = [], defaultdict(list), trial.problem.boxes()
         for prediction, piece in trial.held_out(self.n_alpha):
             parts.append(score(prediction, piece))
@@ -100,7 +105,8 @@ class Bands(BoundEstimator):
             beside = f" beside the {spent:,} that shape the band" if spent else ""
             raise NotApplicable(f"{reason}{beside}") from None
         rows = {group: torch.cat(found)[spent:].numpy() for group, found in members.items()}
-        # Groups that share no operator and hold all of these leave little of the whole uncovered.
+        # If disjoint groups contain every held-out operator, few new ones lie outside them.
+        # The groups' factors then give the overall coverage too.
         whole = _are_disjoint(boxes) and sum(map(np.sum, rows.values())) == len(scores)
         held = greatest_share(len(scores), 1, delta) if whole else 1.0
         tables = {g: _levels(scores[r], band.coverage, delta, held) for g, r in rows.items()}
@@ -126,7 +132,10 @@ class Bands(BoundEstimator):
 
 
 def _joined(pieces: Iterable[Piece], most: float) -> Piece:
-    """The first operators: at least one, and at most `most` or what a width needs."""
+    """Joins the first operators of `pieces`: at least one, and at most `most`.
+
+    It stops earlier once it has enough to fit a width.
+    """
     predictions: list[Samples] = []
     samples: list[Samples] = []
     for prediction, piece in pieces:
@@ -140,7 +149,11 @@ def _joined(pieces: Iterable[Piece], most: float) -> Piece:
 
 
 def _claims(boxes: Boxes) -> int:
-    """One for all operators, one for each group, and one on the share outside the groups."""
+    """The number of claims that share delta.
+
+    There is one for all operators. With groups there is also one for each group, and one for the
+    share of operators outside all groups.
+    """
     return len(boxes) + 2 if boxes else 1
 
 
@@ -155,9 +168,10 @@ def _are_disjoint(boxes: Boxes) -> bool:
 def _levels(
     scores: NDArray[np.float64], own: float, delta: float, inside: float = 1.0
 ) -> list[tuple[float, float]]:
-    """The factor for each round coverage that the scores support, and for the greatest.
+    """Pairs of a coverage and its factor, for the coverages that the scores support.
 
-    The coverage is reached even if the factor serves only the share `inside` of all operators.
+    These are `own`, the round values and the greatest possible one. Each coverage is raised so that
+    it is reached even if the factor applies only to the share `inside` of all operators.
     """
     if not len(scores):
         return []

@@ -1,4 +1,4 @@
-"""Occam's bound: the union bound of [WS] Lemma 4.3, over a cover that holds the scored model."""
+"""Occam's bound: the union bound of [WS] Lemma 4.3, over a cover that contains the scored model."""
 
 import math
 from dataclasses import dataclass
@@ -17,23 +17,24 @@ from mnobench.api import (
 from mnobench_bounds.coding.weights import decode, encode
 from mnobench_bounds.formulas.means import kl_inverse
 
-_HOPELESS = 40  # nats for each operator, at which the limit is 1 to the last digit
+_HOPELESS = 40  # with this many nats for each operator, the limit is 1 in float64
 
 
 @dataclass(frozen=True, kw_only=True)
 class Compression(BoundEstimator):
     """A certificate for the scored model from its training data alone, by the length of its code.
 
-    With a prefix code of that many nats, and n operators, with probability 1 - delta
+    If the model has a prefix code of `nats` nats and was trained on n operators, then with
+    probability 1 - delta
 
         kl(mean training loss || risk) <= (nats + cost + ln(1 / delta)) / n.
 
-    The loss is min(1, relative L2 error). It needs `training: {quantise: true}`, and says little
-    unless n is some hundred times the nats.
+    The loss is min(1, relative L2 error). The bound needs `training: {quantise: true}`, and is
+    tight only if n is several hundred times the code length.
     """
 
     floor: NonNegative = 0.0
-    """Targets with a smaller root mean square have their error divided by this instead."""
+    """The least denominator of the relative error, as a root mean square of the target."""
 
     def estimate(self, trial: Trial) -> Bound:
         trial.independent_units()
@@ -42,7 +43,7 @@ class Compression(BoundEstimator):
         train, n = losses.mean().item(), len(losses)
         weights = sum(integers.numel() for integers in model.integers.values())
         non_zero = sum(int(integers.count_nonzero()) for integers in model.integers.values())
-        # A sign takes a bit, so a code that must be too long need not be written.
+        # Each non-zero weight takes at least one bit. If that alone is hopeless, skip the coding.
         least = (non_zero + 8 * sum(t.nbytes for t in model.exact.values())) * math.log(2)
         name = "nats_at_least" if least > _HOPELESS * n else "nats"
         nats = _length(model) if name == "nats" else least
@@ -63,7 +64,7 @@ class Compression(BoundEstimator):
 
 
 def _length(model: Quantised) -> float:
-    """In nats, of a code that has been read back."""
+    """The length of the model's code in nats, after checking that it decodes to the model."""
     read = decode(bits := encode(model), model)
     written, found = ({**each.integers, **each.exact} for each in (model, read))
     same = written.keys() == found.keys() and read.levels == model.levels

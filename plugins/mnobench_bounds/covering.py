@@ -1,4 +1,4 @@
-"""[WS] Lemma 4.3 for trained sums of products of networks, with two ways to cover their class."""
+"""[WS] Lemma 4.3 for trained sums of products of networks, with two covers of their class."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -33,10 +33,10 @@ class Covering(BoundEstimator):
 
         risk <= 2 train + 3 eta + 5.03 beta^2 (ln N(eta / (4 beta)) + cost + ln(1 / delta)) / n.
 
-    If k of the D parameters are non-zero, N counts their places and a grid on their values. The
-    bound needs no held-out data, and is vacuous unless k is below about n / 25.
-    `covering:expectation` is the lemma as the paper states it, and `covering:floor` is Theorem 3.5
-    with no approximation error, which is not a bound.
+    N is the covering number. If k of the D parameters are non-zero, it counts their possible
+    positions and a grid on their values. The bound needs no held-out data, and is vacuous unless k
+    is below about n / 25. `covering:expectation` is the lemma as the paper states it.
+    `covering:floor` is Theorem 3.5 with no approximation error, which is not a bound.
     """
 
     source: ClassVar = "[WS] Lemma 4.3"
@@ -76,10 +76,11 @@ class Covering(BoundEstimator):
 class PrintedCovering(BoundEstimator):
     """The certificate of `covering`, with the covering number of Propositions 2.13 and 3.1.
 
-    Each output of a network counts as a network of its own, and again for every product that it
-    could stand in. `covering-printed:recount` counts it once. K counts a network's non-zero hidden
-    parameters and those of its fullest output. The terms set the bounds of Proposition 2.13 on
-    each network's output and slope against what the trained one reaches.
+    As in the paper, each output of a network is covered as a separate network, once for every
+    product that it could appear in. `covering-printed:recount` covers each output only once. K is
+    the number of non-zero parameters in a network's hidden layers and in its densest output row.
+    The terms also list the bounds of Proposition 2.13 on each network's output and slope, beside
+    the values that the trained network reaches.
     """
 
     source: ClassVar = "[WS] Proposition 3.1"
@@ -124,7 +125,7 @@ class PrintedCovering(BoundEstimator):
 
 @dataclass(frozen=True, kw_only=True)
 class _Cover:
-    """A class that holds the model, with the D parameters that its cover puts on a grid."""
+    """A cover of a class that contains the model. It puts D parameters on a grid."""
 
     ln_size: LnCover
     D: int
@@ -133,7 +134,7 @@ class _Cover:
 
 
 class _Lemma:
-    """The bounds that follow from a cover and the training error."""
+    """Computes each form of the bound from a cover and the training error."""
 
     def __init__(self, trial: Trial) -> None:
         self.trial, self.loss = trial, squared_error(trial)
@@ -156,7 +157,7 @@ class _Lemma:
             cost=cover.cost,
             delta=delta,
         )
-        slack = gap.terms | {"train": self.train_mse}  # only the second half of it is slack
+        slack = gap.terms | {"train": self.train_mse}  # of the term 2 train, half is slack
         facts = {"n": n, "cost": cover.cost, "zero_predictor": self.zero_mse}
         return replace(
             self._stated(gap, f"targets lie within +-{beta:.4g}, and inputs within their ranges"),
@@ -200,7 +201,7 @@ def _non_zeros(tensors: list[Tensor]) -> int:
 
 
 def _fullest_output(layers: Layers) -> int:
-    """K: the most non-zero parameters that any one output has, the hidden layers included."""
+    """K: the non-zero parameters of the hidden layers, plus those of the densest output row."""
     skip = [] if layers.skip is None else [layers.skip]
     rows = torch.column_stack([layers.weights[-1], layers.biases[-1], *skip])
     hidden = _non_zeros([*layers.weights[:-1], *layers.biases[:-1]])
@@ -208,7 +209,10 @@ def _fullest_output(layers: Layers) -> int:
 
 
 def _scalar_class(trial: Trial, model: Separable, factor: Factor, ledger: Ledger) -> ScalarClass:
-    """A class that holds each output of a factor: all of its hidden layers, and one last row."""
+    """A class of scalar networks that contains each output of a factor.
+
+    Each such network has all the factor's hidden layers and one row of its last layer.
+    """
     layers = factor.layers
     networks = ScalarClass(
         L=len(layers.weights),
@@ -240,7 +244,7 @@ def _sharing(model: Separable, channels: int) -> tuple[list[int], int]:
 
 
 def _reached(factor: Factor, features: Tensor) -> tuple[float, float]:
-    """The largest |output| on these features, and its slope as all parameters change at once."""
+    """The largest |output| on these features, and the l1 norm of its gradient in the parameters."""
 
     def leaf(tensor: Tensor) -> Tensor:
         return tensor.detach().requires_grad_()

@@ -31,23 +31,24 @@ _ALL = ""
 class Holdout(BoundEstimator):
     """An upper confidence limit for the mean of min(1, relative L2 error) on new operators.
 
-    It uses operators that played no part in training, scaling or selection. Each counts once,
-    because the errors on one operator's inputs are dependent.
+    It uses held-out operators, which played no part in training, scaling or model selection. Each
+    operator counts as one observation, because the errors on its input functions are dependent.
     """
 
     over: ClassVar[Literal["all", "ood", "worst-group"]] = "all"
 
     method: Literal["betting", "kl", "bernstein"] = "betting"
-    """Choose it in advance: the least of several limits does not hold at the same confidence."""
+    """The confidence limit. Choose it in advance: the least of several has a lower confidence."""
     n_alpha: Count | None = None
-    """Held-out operators. By default the card's `n_holdout`, or for `ood` at most 1,024."""
+    """The number of held-out operators. By default the card's `n_holdout`. For `ood` it is at most
+    1,024 of a generated family, or all of a file's that are not in the ood test."""
     floor: NonNegative = 0.0
-    """Targets with a smaller root mean square have their error divided by this instead."""
+    """The least denominator of the relative error, as a root mean square of the target."""
     tightness: Annotated[Positive, Field(gt=1)] | None = added(None)
-    """Double the operators of a generated family until the limit is within this ratio of their
-    mean error. Only `betting` holds however one stops."""
+    """Keep doubling the number of operators until the limit is at most this multiple of their mean
+    error. It needs a generated family, and `betting`, which is valid for any stopping rule."""
     max_operators: Annotated[Count, Field(le=10**8)] = added(2**17)
-    """Where `tightness` gives up."""
+    """The most operators that `tightness` may draw."""
 
     def __post_init__(self) -> None:
         if self.tightness and self.method != "betting":
@@ -102,7 +103,10 @@ class Holdout(BoundEstimator):
         count: int | None,
         start: int,
     ) -> int:
-        """Adds the losses of further operators by group, all or none, and says how many."""
+        """Appends the losses of further operators to each group, and returns their number.
+
+        If drawing fails part of the way, nothing is appended.
+        """
         pieces = [
             (loss(prediction, piece.y).mean(1), self._members(trial, piece))
             for prediction, piece in trial.held_out(count, start=start, ood=self.over == "ood")
@@ -118,9 +122,10 @@ class Holdout(BoundEstimator):
 
 @dataclass(frozen=True, kw_only=True)
 class HoldoutOOD(Holdout):
-    """The same limit for the shifted distribution `ood`, from operators that its test lacks.
+    """An upper confidence limit for the mean of min(1, relative L2 error) on the shifted `ood`.
 
-    A generated family draws them from a stream of their own. A file needs `ood_path`.
+    It works like `holdout`, on operators of the shifted distribution that are not in the ood test.
+    A generated family draws them from a separate random stream. A file needs `ood_path`.
     """
 
     over = "ood"
@@ -128,10 +133,11 @@ class HoldoutOOD(Holdout):
 
 @dataclass(frozen=True, kw_only=True)
 class WorstGroup(Holdout):
-    """The same limit for the worst of the groups that the family or the card declares.
+    """An upper confidence limit for the mean of min(1, relative L2 error) in the worst group.
 
-    Each of G groups gets delta / G. So the limits in the terms hold all at once, and their mean
-    with any weights holds for the mixture of the groups with those weights.
+    It works like `holdout`, within each group of operators that the family or the card declares.
+    Each of G groups gets delta / G, so the groups' limits in the terms hold simultaneously. Any
+    weighted mean of those limits then holds for the mixture of the groups with the same weights.
     """
 
     over = "worst-group"

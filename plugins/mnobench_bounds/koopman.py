@@ -61,9 +61,9 @@ class Koopman(StackBound):
 class KoopmanSplit(StackBound):
     """A certificate from Koopman's bound on the first k layers, and row sums on the others.
 
-    Equation 7 of the paper cannot be computed; this follows step 8 of its proof, and peels the
-    upper layers as Remark 1 proposes. It takes the best k and pays for the choice. k = 0 has no
-    Koopman layer, and k > 1 needs the activation sine or leaky_softplus.
+    Equation 7 of the paper cannot be computed. This bound follows step 8 of its proof, and peels
+    the upper layers as Remark 1 proposes. It takes the best k, and adds the cost of that choice. k
+    = 0 has no Koopman layer, and k > 1 needs the activation sine or leaky_softplus.
     """
 
     source: ClassVar = "[MDNP] Theorem 1"
@@ -81,7 +81,7 @@ class KoopmanSplit(StackBound):
             activation=activation,
             n=network.n,
         )
-        # Rank depends on the data, so the choice is paid for among all that the shapes allow.
+        # Injectivity depends on the data, so the cost counts every split that the shapes allow.
         splits = possible_splits(widths(layers), smooth=activation is not None)
         ledgers = {k: Ledger() for k in splits if all(is_injective(A.W) for A in layers[:k])}
         factors = {k: at(k, round_up=ledger) for k, ledger in ledgers.items()}
@@ -103,7 +103,10 @@ def _smooth(activation: Activation) -> Smooth | None:
 
 
 def _keep_spectra(depth: int, layer: int, A: Tensor, trained: Tensor) -> Tensor:
-    """Weights keep their singular values, and the head its norm. Biases are free."""
+    """Projects a layer onto the trained singular values, or the head onto the trained norm.
+
+    Biases are not constrained.
+    """
     if layer == depth:
         return within(A, A.norm(), trained.norm())
     left, _, right = torch.linalg.svd(A[:, :-1], full_matrices=False)

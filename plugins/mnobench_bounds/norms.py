@@ -53,7 +53,8 @@ class Spectral(StackBound):
             round_up=ledger,
         )
         ln_Z = sum(factors.values())
-        factors["ln_inputs"] -= math.log(network.n) / 2  # a sum over n would pass for the loosest
+        # Show the mean over the inputs, or their sum would always be named as the loosest term.
+        factors["ln_inputs"] -= math.log(network.n) / 2
         ln_rademacher = math.log(network.B) + ln_dudley(ln_Z, network.n)
         factors["ln_chaining"] = ln_rademacher - sum(factors.values())
         project = partial(_keep_spectral, len(network.layers) - 1)
@@ -61,7 +62,10 @@ class Spectral(StackBound):
 
 
 def _squares(network: Network) -> float:
-    """S, for one function of each operator. Both bounds are concave in it, so its mean will do."""
+    """S, averaged over the choice of one function for each operator.
+
+    The average suffices because both bounds are concave in S.
+    """
     samples, features = network.trial.train, network.stack.features
     chunks = samples.chunks(max(1, 2**20 // (samples.inputs.u[0].numel() + 1)))
     total = sum(features.alpha_u(chunk.inputs).double().square().sum().item() for chunk in chunks)

@@ -1,4 +1,4 @@
-"""A certificate from the training operators alone."""
+"""A PAC-Bayes certificate from the training operators alone."""
 
 import math
 from dataclasses import dataclass
@@ -28,14 +28,15 @@ from mnobench_bounds.subspace import Subspace
 
 @dataclass(frozen=True, kw_only=True)
 class PacBayes(BoundEstimator):
-    """A limit for the mean of min(1, relative L2 error), with no held-out operators.
+    """A PAC-Bayes limit for the mean of min(1, relative L2 error), with no held-out operators.
 
-    The model is fitted anew to some of the training operators, which makes it the centre of a
-    Gaussian prior on a few directions of its parameters. A posterior is fitted to the other n,
-    and one model is drawn from it. With probability 1 - delta, for that model and not for the one
-    on the leaderboard,
+    The architecture is fitted again to some of the training operators. That fit is the centre of a
+    Gaussian prior on a few directions in parameter space. A posterior is fitted to the other n
+    operators, and one model w is drawn from it. With probability 1 - delta,
 
         n kl(train || risk) <= ln posterior(w) - ln prior(w) + cost + ln(2 sqrt(n) / delta).
+
+    The certificate covers the drawn model, and not the model on the leaderboard.
     """
 
     retrains: ClassVar = True
@@ -43,12 +44,12 @@ class PacBayes(BoundEstimator):
     prior_share: Fraction = 0.5
     """The share of the training operators to which the prior is fitted."""
     directions: Count = 8
-    """The dimension of the subspace."""
+    """The number of directions in parameter space along which the posterior may move."""
     sigma0: tuple[Positive, ...] = (0.01, 0.1)
-    """Widths of the prior, in units that move predictions by the prior's own error. The best is
-    taken, at a cost of ln(their number)."""
+    """Standard deviations of the prior to try. One unit changes the predictions by about the prior
+    model's error. The best is taken, at a cost of ln(their number)."""
     floor: NonNegative = 0.0
-    """Targets with a smaller root mean square have their error divided by this instead."""
+    """The least denominator of the relative error, as a root mean square of the target."""
 
     def __post_init__(self) -> None:
         if not self.sigma0 or not self.prior_share:
@@ -107,13 +108,13 @@ class _Posterior:
     mean: Tensor
     sigma: Tensor
     estimate: float
-    """About what the certificate will be."""
+    """An approximation of the certificate that this posterior will give."""
 
 
 def _fit_posterior(grams: Tensor, sigma0: float, nats: float, n: int) -> _Posterior:
-    """The diagonal Gaussian that minimises a smooth stand-in for the certificate.
+    """The diagonal Gaussian that minimises a smooth approximation of the certificate.
 
-    Any posterior is valid, so it may rest on the linearised errors in `grams`.
+    The certificate holds for any posterior, so the linearised errors in `grams` are good enough.
     """
 
     def certificate(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:

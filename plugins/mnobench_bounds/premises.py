@@ -1,4 +1,4 @@
-"""What bounds assume of a model and its data, checked as far as code can."""
+"""Checks of the assumptions that several bounds share, and other helpers that they share."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ _ROUNDING = 1 + 1e-5  # features are computed in float32
 
 
 def squared_error(trial: Trial) -> ClippedMSE:
+    """The clipped squared error. Declines unless the family declares a bound on its outputs."""
     if not trial.problem.v.sup:
         raise NotApplicable("needs a bound on the outputs that is known in advance")
     return ClippedMSE(beta=trial.problem.v.sup)
@@ -29,7 +30,7 @@ def feature_bound(trial: Trial, features: Features, reads: str) -> float:
 
 
 def slope(activation: Activation) -> float:
-    """The Lipschitz constant, which is at least 1."""
+    """The activation's Lipschitz constant, which is at least 1."""
     if activation.name in ("sine", "leaky_softplus") and not 0 < activation.a < 1:
         raise NotApplicable(f"needs 0 < a < 1 in {activation.name}, but a is {activation.a:g}")
     return activation.lipschitz
@@ -41,10 +42,10 @@ def target_blocks(samples: Samples) -> tuple[Tensor, ...]:
 
 
 def zero_loss(samples: Samples, loss: Loss) -> float:
-    """That of predicting zero everywhere."""
+    """The mean loss of predicting zero everywhere."""
     return torch.cat([loss(torch.zeros(()), y) for y in target_blocks(samples)]).mean().item()
 
 
 def no_choice(trial: Trial, count: int) -> str:
-    """What every certificate from held-out operators assumes."""
+    """The assumption that every certificate from held-out operators states."""
     return f"the {count:,} held-out {trial.problem.unit}s influenced no choice of model"

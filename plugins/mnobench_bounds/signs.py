@@ -1,6 +1,7 @@
-"""Measuring a Rademacher complexity, by fitting random signs with networks of the same class.
+"""Estimates a Rademacher complexity by fitting random signs with networks of the same class.
 
-The ascent finds no supremum, so the result is a lower estimate and overstates looseness.
+Gradient ascent does not reach the supremum. The result is therefore a lower estimate, which makes a
+bound look looser than it is.
 """
 
 import math
@@ -14,7 +15,7 @@ from torch import Tensor
 from mnobench.api import Inputs, LayerStack, Loss, Measurement, Samples, Streams
 
 Projection = Callable[[int, Tensor, Tensor], Tensor]
-"""(layer, a matrix [W b], the trained one) to a nearby matrix whose norms are no worse."""
+"""Maps (layer index, matrix [W b], trained matrix) to a matrix within the trained norms."""
 
 
 def matrices(stack: LayerStack) -> list[Tensor]:
@@ -34,7 +35,7 @@ def _with_matrices(stack: LayerStack, joined: list[Tensor]) -> LayerStack:
 
 
 def within(A: Tensor, size: Tensor, limit: Tensor) -> Tensor:
-    """A scaled down where a norm `size` of it exceeds `limit`."""
+    """Scales A down where its norm `size` exceeds `limit`."""
     return A * torch.where(size > limit, limit / size, 1.0)
 
 
@@ -48,7 +49,7 @@ def measure_complexity(
     steps: int,
     seed: int,
 ) -> Measurement:
-    """The complexity of the outputs on the nodes or, if one is given, of a loss.
+    """Estimates the complexity of the outputs at the nodes or, if `loss` is given, of that loss.
 
     Each draw takes one function of every operator, because only operators are independent.
     """
@@ -80,9 +81,10 @@ def _fit_signs(
     rng: Streams,
     steps: int,
 ) -> float:
-    """The best correlation with one draw of signs that projected ascent reaches.
+    """The best correlation with one draw of signs that projected gradient ascent reaches.
 
-    That of the trained network is taken off: its mean is zero, so this only lowers the variance.
+    The trained network's correlation is subtracted. It has mean zero, so this only lowers the
+    variance.
     """
     signs = (rng.uniform(*outputs(trained).shape) - 0.5).sign().float()
     current, correlations = trained, []

@@ -1,4 +1,4 @@
-"""What the bounds on one plain network share: from a Rademacher complexity to a certificate."""
+"""The base class of bounds on one plain network. It turns a complexity into a certificate."""
 
 import math
 from abc import abstractmethod
@@ -30,32 +30,34 @@ from mnobench_bounds.signs import Projection, matrices, measure_complexity
 
 _DRAWS = 4
 _OVERHEAD = 10_000  # multiply-adds that take as long as handling one operator
-_MAX_WORK = 2e8  # multiply-adds in one step of a measurement that nobody asked for
+_MAX_WORK = 2e8  # by default, no complexity is measured if a step takes more multiply-adds
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Network:
-    """A trained network, with what the bounds need to know of its data and loss."""
+    """A trained network, with the facts about its data and loss that the bounds need."""
 
     trial: Trial
     stack: LayerStack
     layers: list[Affine]
-    """In float64. The matrix of a window comes last, as a layer with no bias."""
+    """The layers in float64. A window's matrix comes last, as a layer with no bias."""
     n: int
     J: float
     """The Lipschitz constant of the loss in the Euclidean norm of the network's outputs."""
     B: float
+    """The largest value of the loss."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Complexity:
-    """A bound on the empirical Rademacher complexity of a class that holds the network."""
+    """A bound on the empirical Rademacher complexity of a class that contains the network."""
 
     factors: dict[str, float]
-    """Logarithms. Their sum is that of the bound."""
+    """The logarithms of the bound's factors, which add up to the logarithm of the bound."""
     cost: float
-    """Nats for having chosen the class by looking at the weights."""
+    """The union-bound cost, in nats, of choosing the class from the trained weights."""
     project: Projection
+    """Maps a layer back into the class, for measuring the complexity."""
     of_loss: bool = False
     """Whether it is the complexity of the loss, and not of the outputs."""
     facts: dict[str, float] = field(default_factory=dict)
@@ -63,17 +65,20 @@ class Complexity:
 
 @dataclass(frozen=True, kw_only=True)
 class StackBound(BoundEstimator):
-    """risk <= train + 2 sqrt(2) J Rad + 3 B sqrt((ln(2 / delta) + cost) / (2 n))"""
+    """A certificate from a bound Rad on the Rademacher complexity, which a subclass computes:
+
+    risk <= train + 2 sqrt(2) J Rad + 3 B sqrt((ln(2 / delta) + cost) / (2 n)).
+    """
 
     loss: Literal["mse", "rel_l2"] = "mse"
     """The loss of the certificate. `mse` needs a bound on the outputs that is known in advance."""
     floor: NonNegative = 0.0
-    """For `rel_l2`: smaller targets have their error divided by this root mean square instead."""
+    """For `rel_l2`: the least denominator of the error, as a root mean square of the target."""
     draws: Whole | None = None
     """Draws of random signs that measure the complexity; 0 for none. By default 4, if that takes
     about a second."""
     steps: Count = 20
-    """Steps of ascent for each draw."""
+    """Steps of gradient ascent for each draw of signs."""
 
     def __post_init__(self) -> None:
         if self.draws == 1:
@@ -168,10 +173,11 @@ class StackBound(BoundEstimator):
 
 
 def _lipschitz(trial: Trial, stack: LayerStack, loss: Loss) -> float:
-    """J on the training sample, which is all that an empirical complexity depends on.
+    """J, the Lipschitz constant of the loss on the training sample.
 
-    Interpolation has rows that sum to 1, so its squared norm is at most the greatest total weight
-    that one node gets from the query points of a function.
+    An empirical complexity depends on no other samples. The rows of the interpolation matrix sum to
+    1, so its squared norm is at most the greatest total weight that one node gets from the query
+    points of a function.
     """
     samples, space = trial.clean_train, stack.features.problem.v
     interpolate, x, weight = Interpolator(space), samples.inputs.x, 0.0

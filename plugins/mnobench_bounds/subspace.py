@@ -1,4 +1,4 @@
-"""A few directions in the parameters of any model, and what they do to its error."""
+"""A low-dimensional subspace of a model's parameters, and the model's error along it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,18 +8,18 @@ from torch import Tensor
 
 from mnobench.api import Model, Samples
 
-_FUNCTIONS = 4  # of each operator; more would only sharpen a choice that no guarantee rests on
-_OPERATORS = 32  # behind each direction
-_VALUES = 2**17  # in one call of the model
-_STEP = 1e-3  # of a finite difference, relative to the parameters
+_FUNCTIONS = 4  # used of each operator; they only choose the posterior, which may be any
+_OPERATORS = 32  # in the gradient that gives one direction
+_VALUES = 2**17  # the most input and target values in one call of the model
+_STEP = 1e-3  # the length of a finite difference, relative to the norm of the parameters
 
 
 class Subspace:
-    """The models whose parameters are origin + sum_j w_j direction_j. It takes over `model`.
+    """The models with the parameters origin + sum_j w_j direction_j. It changes `model` in place.
 
-    The directions are gradients of the error on separate groups of `samples`, recombined so that
-    each unit of w moves the predictions by about the model's own error, and in a way of its own.
-    A model without parameters has no directions.
+    The directions are gradients of the error on separate groups of `samples`. They are recombined
+    so that their effects on the predictions are orthogonal, and so that one unit of w changes the
+    predictions by about the model's own error. A model without parameters has no directions.
     """
 
     def __init__(self, model: Model, samples: Samples, directions: int, floor: float) -> None:
@@ -36,7 +36,7 @@ class Subspace:
         self._basis = torch.eye(len(self._directions), dtype=torch.float64)
         grams = self.grams(samples)
         strengths, axes = torch.linalg.eigh(grams[:, 1:, 1:].mean(0))
-        # Much weaker ones than the strongest are the rounding noise of the finite differences.
+        # Very weak directions are only the rounding noise of the finite differences.
         kept = strengths > 1e-4 * strengths.sum()
         error = grams[:, 0, 0].sqrt().clamp(max=1).mean()
         self._basis = axes[:, kept] * error / strengths[kept].sqrt()
@@ -45,7 +45,7 @@ class Subspace:
         return self._basis.shape[1]
 
     def at(self, w: Tensor) -> Model:
-        """The one model, moved to the coordinates w."""
+        """Moves the model's parameters to the coordinates w, and returns that same model."""
         return self._move(self._basis @ w)
 
     def grams(self, samples: Samples) -> Tensor:
@@ -74,7 +74,7 @@ class Subspace:
         return self._model
 
     def _descent(self, group: Samples) -> list[Tensor] | None:
-        """A short step down the squared relative error, if it depends on the parameters."""
+        """A short gradient step on the squared relative error; None if there is no gradient."""
         self._model.zero_grad()
         for parameter in self._parameters:
             parameter.requires_grad_()

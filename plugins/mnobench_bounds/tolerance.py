@@ -1,4 +1,4 @@
-"""A limit on the error of most single predictions."""
+"""A tolerance limit: an error that most single predictions stay within."""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ Share = Annotated[Positive, Field(lt=1)]
 
 @dataclass(frozen=True, kw_only=True)
 class _RelL2(Loss):
-    """As the metric has it: without a cap, and 0 or 1 for a target of zero."""
+    """The metric `rel_l2` as a loss: it has no cap, and is 0 or 1 for a zero target."""
 
     name: ClassVar[str] = "rel_l2"
 
@@ -35,7 +35,7 @@ class _RelL2(Loss):
 
 
 def limit_of(values: NDArray[np.float64], share: float, delta: float, unit: str) -> float:
-    """`tolerance_limit`, or the reason that there is none."""
+    """Calls `tolerance_limit`, and declines with the reason if there is no finite limit."""
     limit = tolerance_limit(values, share, delta)
     if limit is None:
         raise NotApplicable(
@@ -53,13 +53,13 @@ class Tolerance(BoundEstimator):
 
     The error is the relative L2 error without a cap. The limit is an order statistic of the
     held-out errors, so it is as tight for a good model as for a poor one. An operator with several
-    functions counts once, by the share of them above the limit.
+    functions counts as one observation: the share of its functions above the limit.
     """
 
     share: Share = 0.95
-    """Choose it in advance."""
+    """The share of cases to cover. Choose it before looking at the results."""
     n_alpha: Count | None = None
-    """Held-out operators. By default the card's `n_holdout`."""
+    """The number of held-out operators. By default the card's `n_holdout`."""
 
     def estimate(self, trial: Trial) -> Bound:
         loss = _RelL2()

@@ -1,4 +1,4 @@
-"""Functions as one spatial field for each time and channel, which is what peers score."""
+"""Splits a function into frames, one for each time and channel, as other benchmarks do."""
 
 import math
 

@@ -22,7 +22,10 @@ class RelL2(Metric):
 
 @dataclass(frozen=True, kw_only=True)
 class AreaL2(Metric):
-    """The same with each node weighted by its area, so that a refined corner does not rule it."""
+    """The mean relative L2 error, with each node weighted by its area.
+
+    A finely meshed region then counts by its size, and not by its number of nodes.
+    """
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         if space.weights is None:

@@ -13,8 +13,8 @@ from mnobench_metrics.frames import frames, ratio
 class RMSE(Metric):
     """sqrt(mean over space of e^2), averaged over channels, times and functions (PDEBench).
 
-    Where a function is a single point, as in a table, the mean under the root is over the test
-    set instead, for each target.
+    Where each function is a single point, as in a table, the mean under the root is taken over the
+    test set instead, separately for each target.
     """
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
@@ -32,11 +32,11 @@ class RMSE(Metric):
 class NRMSE(Metric):
     """sqrt(mean e^2 / (mean y^2 + eps)) over space, averaged over channels, times and functions.
 
-    With nothing to divide by, an exact prediction counts 0 and any other 1.
+    Where the denominator is zero, an exact prediction counts 0 and any other counts 1.
     """
 
     eps: NonNegative = 0.0
-    """PDEBench has none; The Well uses 1e-7."""
+    """Added to the denominator. PDEBench uses 0, and The Well uses 1e-7."""
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         error, size = (frames(v, space).square().mean(-1) for v in (prediction - y, y))
@@ -51,7 +51,7 @@ class VRMSE(Metric):
     """
 
     eps: NonNegative = 1e-7
-    """The Well's value. It has the units of y^2, so lower it for small fields."""
+    """Added to the denominator, as in The Well. It has the units of y^2: lower it for small y."""
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         if y.shape[2] < 2:

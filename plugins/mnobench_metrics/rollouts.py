@@ -28,7 +28,7 @@ def _by_time(values: Tensor, space: Space) -> Tensor:
 class RolloutError(Metric):
     """exp(mean over steps of log e_t), where e_t is the mean relative L2 error of the frames at t.
 
-    This is APEBench's score. It is no mean over trajectories, so no certificate is about it.
+    This is APEBench's score. It is not a mean over trajectories, so no certificate covers it.
     """
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
@@ -46,8 +46,9 @@ class RolloutError(Metric):
 class Spectrum(Metric):
     """The relative L2 error of the amplitude at each wavenumber, as a mean over trajectories.
 
-    An amplitude is the root of the energy with that rounded |k|, averaged over time. Phases do
-    not count, so it still tells models apart once a chaotic flow has left the true trajectory.
+    The amplitude is the square root of the time-averaged energy of the modes whose |k| rounds to
+    that wavenumber. Phases are ignored, so the metric still separates models after a chaotic flow
+    has left the true trajectory.
     """
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:

@@ -1,4 +1,4 @@
-"""The error of a field together with that of its gradient."""
+"""The relative error of a field and its gradient together."""
 
 from dataclasses import dataclass
 
@@ -13,13 +13,14 @@ from mnobench_metrics.frames import frames, ratio
 class H1(Metric):
     """sqrt(S(e) / S(y)), averaged over channels, times and functions. It needs a grid.
 
-    S(v) is the sum over the nodes of v^2 and of its squared central differences along each
-    spatial axis, in the coordinates of the problem. The ends of an even axis that is not periodic
-    use four one-sided points, as neuraloperator does. A zero target counts as in `rel_l2`.
+    S(v) is the sum over the nodes of v^2 and of its squared central differences along each spatial
+    axis, in the coordinates of the problem. At the ends of an evenly spaced axis that is not
+    periodic, it uses a one-sided difference of four points, as neuraloperator does. A zero target
+    counts as in `rel_l2`.
     """
 
     periodic: bool | None = None
-    """Whether differences wrap around. By default each axis says; neuraloperator wraps all."""
+    """Whether differences wrap around. By default, on periodic axes; neuraloperator wraps all."""
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         def energy(values: Tensor) -> Tensor:

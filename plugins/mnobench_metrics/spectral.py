@@ -1,4 +1,4 @@
-"""The error at each scale."""
+"""The error in bands of spatial wavenumbers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,15 +27,15 @@ def energies(values: Tensor, space: Space) -> tuple[Tensor, Tensor]:
 class Fourier(Metric):
     """The root mean square of the error's low, middle and high spatial wavenumbers.
 
-    A wavenumber is |k| in cycles across the grid, which must be even. The squares of
-    `fourier_low`, `fourier_mid` and `fourier_high` add up to that of `fourier`, which is `mse`.
-    A band that holds no wavenumber of the grid scores 0.
+    A wavenumber is |k| in cycles across the grid, which must be evenly spaced. The squares of
+    `fourier_low`, `fourier_mid` and `fourier_high` add up to the square of `fourier`, which equals
+    `mse`. A band that contains no wavenumber of the grid scores 0.
     """
 
     mid: Count = 4
-    """Where the middle band starts. The defaults are PDEBench's edges."""
+    """The lowest wavenumber of the middle band. The defaults are PDEBench's."""
     high: Count = 12
-    """Where the high band starts."""
+    """The lowest wavenumber of the high band."""
 
     def __post_init__(self) -> None:
         if self.mid >= self.high:

@@ -1,4 +1,4 @@
-"""How bad the relative L2 error gets."""
+"""The largest values of the relative L2 error: its worst operator and its quantiles."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -25,7 +25,7 @@ class Percentile(RelL2):
     """A quantile of the relative L2 error over test functions, interpolated linearly."""
 
     level: Fraction = 0.95
-    """The share of the functions whose error is smaller."""
+    """The level of the quantile: the share of functions with a smaller error."""
 
     def reduce(self, values: Tensor) -> float:
         return float(np.quantile(values.numpy(), self.level))

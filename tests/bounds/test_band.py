@@ -1,4 +1,4 @@
-"""Bands hold what they say, in records and from saved models."""
+"""Bands reach their stated coverage, in records and in saved models."""
 
 import json
 import warnings

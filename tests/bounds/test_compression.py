@@ -1,9 +1,9 @@
-"""Occam's bound: its code is a prefix code of the very model, and its length is needed."""
+"""Occam's bound uses a prefix code of exactly the scored model, and needs that code's length."""
 
 import itertools
 import math
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -27,6 +27,9 @@ from mnobench.api import (
     Streams,
 )
 from mnobench.api.structures.quantised import find_grid, step_of
+from mnobench.registry import Registry
+from mnobench.scoring.trial import BoundView
+from mnobench.suite.plan import make_plan
 from mnobench_bounds.coding.arithmetic import Reader, Writer
 from mnobench_bounds.coding.integers import IntegerCode
 from mnobench_bounds.coding.weights import decode, encode
@@ -215,7 +218,7 @@ LABELS = Streams.seeded("labels").uniform(KEYS, low=-1).sign()
 
 @dataclass(frozen=True, kw_only=True)
 class Lottery(GeneratedFamily):
-    """Each of some keys has a sign of its own, which says nothing of the others'."""
+    """The target is an independent random sign for each key, so only memorising helps."""
 
     def problem(self):
         key = Space.vector(Range(name="key", low=0, high=KEYS))
@@ -253,31 +256,24 @@ class Memoriser(Architecture):
         model.signs.data[keys] = training.samples.y.flatten().to(model.signs.dtype)
 
 
-@dataclass(frozen=True, kw_only=True)
-class WithoutLength(Compression):
-    def estimate(self, trial):
-        bound = super().estimate(trial)
-        limit = kl_inverse(bound.terms["train"], -math.log(trial.delta) / bound.terms["n"])
-        return replace(bound, log10=math.log10(limit))
-
-
 @pytest.mark.parametrize("seeds", [15, pytest.param(300, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ["parameter", "buffer"])
-def test_a_learner_that_memorises_is_covered_only_by_its_length(tmp_path, kind, seeds):
+def test_a_learner_that_memorises_is_covered_only_by_its_length(trained, kind, seeds):
     suite = small_suite(
-        datasets=[{"family": Lottery, **SMALL, "n_alpha": 100, "n_u": 1, "n_test": 4}],
+        datasets=[{"family": Lottery, **SMALL, "n_alpha": 100, "n_u": 1}],
         models=[Memoriser(kind=kind)],
-        bounds=["compression", WithoutLength],
         training={"quantise": True},
-        seeds=range(seeds),
-        delta=DELTA,
+        bounds=[],
     )
-    failures = {"compression": 0, "without-length": 0}
-    for record in run(suite, tmp_path):
-        signs = safetensors.torch.load_file(record.model_path)["state.signs"]
-        risk = (signs - LABELS).abs().clamp(max=1).mean().item()
-        for bound in record.bounds:
-            assert not bound.vacuous
-            failures[bound.name] += 10**bound.log10_value < risk
-    assert failures["compression"] <= DELTA * seeds
-    assert failures["without-length"] >= 0.9 * seeds
+    (cell,) = make_plan(suite, Registry.installed()).cells
+    failures = failures_without_length = 0
+    for seed in range(seeds):
+        fitted = trained(cell, seed)
+        bound = Compression().estimate(BoundView(fitted, fitted.dataset, DELTA))
+        risk = (fitted.model.signs - LABELS).abs().clamp(max=1).mean().item()
+        assert bound.log10 < -1e-9
+        failures += 10**bound.log10 < risk
+        without_length = kl_inverse(bound.terms["train"], -math.log(DELTA) / bound.terms["n"])
+        failures_without_length += without_length < risk
+    assert failures <= DELTA * seeds
+    assert failures_without_length >= 0.9 * seeds

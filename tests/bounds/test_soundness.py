@@ -12,7 +12,6 @@ from mnobench.api import (
     Architecture,
     Axis,
     Bound,
-    BoundEstimator,
     ClippedRelL2,
     Factor,
     Features,
@@ -27,9 +26,12 @@ from mnobench.api import (
     SketchedExpansion,
     Space,
 )
+from mnobench.isolation import isolated
 from mnobench.registry import Registry
+from mnobench.scoring.trial import BoundView
+from mnobench.suite.plan import make_plan
 from mnobench_bounds.formulas.means import Sample
-from support import run
+from support import plugin
 
 DELTA, RARE, POINTS = 0.1, 0.1, 4
 
@@ -71,7 +73,7 @@ class Coins(GeneratedFamily):
         return (shares @ trial.losses(model, samples, loss)).item()
 
     def least_risk(self, trial, loss, rho):
-        """Among the functions of norm at most rho. The best has equal values at all points."""
+        """The least risk of a function of norm at most rho. The best one is constant in x."""
         (samples, shares), model = self.population(trial), trial.structure(SketchedExpansion)
         z, y = model.embed(samples.inputs)[:, 0], model.features.target(samples.y.double())
         root = torch.linalg.cholesky(model.last.kernel(z, z)) * rho / math.sqrt(POINTS)
@@ -102,7 +104,9 @@ class AffineModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class LeastSquares(Architecture):
-    """It fits few operators exactly, so its training error flatters it."""
+    """It fits a few operators exactly, so its training error is far below its risk."""
+
+    from_scratch = True
 
     def build(self, problem):
         return AffineModel(problem)
@@ -126,7 +130,7 @@ class WideModel(AffineModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Pruned(LeastSquares):
-    """The large coefficients of that fit, as relu(z) - relu(-z). The data decide how many stay."""
+    """The least-squares fit without its small coefficients, written as relu(z) - relu(-z)."""
 
     def build(self, problem):
         return WideModel(problem)
@@ -145,7 +149,7 @@ class Pruned(LeastSquares):
 
 
 class CountsPoints:
-    """A trial that passes off every point of every function as an operator."""
+    """A trial that wrongly presents every point of every function as an independent operator."""
 
     def __init__(self, trial):
         self._trial = trial
@@ -157,38 +161,20 @@ class CountsPoints:
         return found
 
 
-@dataclass(frozen=True, kw_only=True)
-class HoldoutOfPoints(BoundEstimator):
-    def estimate(self, trial):
+def estimate(name, options, trial):
+    """The bound of a shipped estimator, or of a wrong version of it that counts points."""
+    if name == "holdout-of-points":
         loss = ClippedRelL2()
         losses = trial.losses(trial.model, trial.holdout(), loss).repeat(POINTS * 16)
         limit = Sample.of(losses).betting(trial.delta)
         return Bound(log10=math.log10(limit), quantity="risk", loss=loss, kind="certificate")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Judged(BoundEstimator):
-    """Another estimator's certificate, with the true risk of its subject among the terms."""
-
-    of: str
-    options: dict
-    shared: bool
-
-    def estimate(self, trial):
-        if self.of == "holdout-of-points":
-            bound = HoldoutOfPoints().estimate(trial)
-        else:
-            estimator = REGISTRY.find("bound", self.of.removesuffix("-of-points")).load()
-            seen = CountsPoints(trial) if self.of.endswith("-of-points") else trial
-            bound = estimator(**self.options).estimate(seen)
-        family = Coins(shared=self.shared)
-        truth = family.true_risk(trial, bound.subject or trial.model, bound.loss)
-        if bound.quantity == "excess_risk":
-            truth -= family.least_risk(trial, bound.loss, bound.terms["rho"])
-        return replace(bound, terms={"truth": truth}, companions={})
+    estimator = REGISTRY.find("bound", name.removesuffix("-of-points")).load()(**options)
+    with isolated(trial.seed):
+        return estimator.estimate(CountsPoints(trial) if name.endswith("-of-points") else trial)
 
 
 REGISTRY = Registry.installed()
+REGISTRY.add(plugin(coins=Coins, pruned=Pruned, **{"least-squares": LeastSquares}), package="tests")
 UNMEASURED = {"draws": 0}
 CERTIFICATES = {
     "betting": ("holdout", {}),
@@ -204,39 +190,40 @@ CERTIFICATES = {
 WRONG = {name: (name, {}) for name in ("holdout-of-points", "covering-of-points")}
 
 
-def outcomes(out, bounds, *, seeds, shared, model="least-squares", **sizes):
+def outcomes(trained, bounds, *, seeds, shared, model="least-squares", **sizes):
     """For each bound, the shares of the seeds on which it fails, and on which it is vacuous."""
-    card = {"family": "coins", "settings": {"shared": shared}, "n_validation": 16, "n_test": 2}
-    entries = [
-        {"name": name, "bound": "judged", "settings": {"of": of, "options": o, "shared": shared}}
-        for name, (of, o) in bounds.items()
-    ]
-    suite = {"datasets": [card | sizes], "models": [model], "bounds": entries, "delta": DELTA}
-    classes = {"coins": Coins, "least-squares": LeastSquares, "pruned": Pruned, "judged": Judged}
-    records = run(suite | {"seeds": list(range(seeds))}, out, classes=classes, cache=False)
-    failed, vacuous = dict.fromkeys(bounds, 0.0), dict.fromkeys(bounds, 0.0)
-    for record in records:
-        assert [(b.name, b.reason) for b in record.bounds] == [(name, None) for name in bounds]
-        for bound in record.bounds:
-            failed[bound.name] += (10**bound.log10_value < bound.terms["truth"]) / seeds
-            vacuous[bound.name] += bound.vacuous / seeds
-    return failed, vacuous
+    card = {"family": "coins", "settings": {"shared": shared}, "n_validation": 16, **sizes}
+    (cell,) = make_plan({"datasets": [card], "models": [model], "bounds": []}, REGISTRY).cells
+    family = Coins(shared=shared)
+    failed, vacuous = dict.fromkeys(bounds, 0), dict.fromkeys(bounds, 0)
+    for seed in range(seeds):
+        fitted = trained(cell, seed)
+        trial = BoundView(fitted, fitted.dataset, DELTA)
+        for label, (name, options) in bounds.items():
+            bound = estimate(name, options, trial)
+            assert bound.kind == "certificate"
+            truth = family.true_risk(trial, bound.subject or trial.model, bound.loss)
+            if bound.quantity == "excess_risk":
+                truth -= family.least_risk(trial, bound.loss, bound.terms["rho"])
+            failed[label] += 10**bound.log10 < truth
+            vacuous[label] += bound.log10 >= math.log10(bound.loss.ceiling) - 1e-9
+    return [{label: n / seeds for label, n in counts.items()} for counts in (failed, vacuous)]
 
 
 @pytest.mark.parametrize("seeds", [30, pytest.param(300, marks=pytest.mark.slow)])
 def test_when_an_operators_inputs_share_their_error_only_counting_operators_is_sound(
-    tmp_path, seeds
+    trained, seeds
 ):
     sizes = {"n_alpha": 8, "n_u": 64, "n_holdout": 64}
-    failed, _ = outcomes(tmp_path, CERTIFICATES | WRONG, seeds=seeds, shared=True, **sizes)
+    failed, _ = outcomes(trained, CERTIFICATES | WRONG, seeds=seeds, shared=True, **sizes)
     assert {name for name, share in failed.items() if share > DELTA} == set(WRONG), failed
 
 
 @pytest.mark.parametrize("seeds", [5, pytest.param(100, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("shared", [True, False])
-def test_certificates_hold_where_they_are_far_from_vacuous(tmp_path, seeds, shared):
+def test_certificates_hold_where_they_are_far_from_vacuous(trained, seeds, shared):
     sizes = {"n_alpha": 2048, "n_u": 1, "n_holdout": 256}
-    failed, vacuous = outcomes(tmp_path, CERTIFICATES, seeds=seeds, shared=shared, **sizes)
+    failed, vacuous = outcomes(trained, CERTIFICATES, seeds=seeds, shared=shared, **sizes)
     assert max(failed.values()) <= DELTA, failed
     assert {name for name, share in vacuous.items() if share} <= {"spectral"}, vacuous
 
@@ -244,25 +231,23 @@ def test_certificates_hold_where_they_are_far_from_vacuous(tmp_path, seeds, shar
 @pytest.mark.parametrize("seeds", [5, pytest.param(100, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("shared", [True, False])
 def test_the_covers_hold_for_a_pruned_model_that_is_too_large_to_certify_dense(
-    tmp_path, seeds, shared
+    trained, seeds, shared
 ):
     """A grid on all its 257 parameters would be vacuous for 1,024 operators."""
     bounds = {name: CERTIFICATES[name] for name in ("covering", "covering-printed")}
     sizes = {"n_alpha": 1024, "n_u": 1}
-    failed, vacuous = outcomes(
-        tmp_path, bounds, seeds=seeds, shared=shared, model="pruned", **sizes
-    )
+    failed, vacuous = outcomes(trained, bounds, seeds=seeds, shared=shared, model="pruned", **sizes)
     assert max(failed.values()) <= DELTA, failed
     assert not any(vacuous.values()), vacuous
 
 
 @pytest.mark.parametrize("seeds", [2, pytest.param(20, marks=pytest.mark.slow)])
-def test_the_koopman_certificate_holds_for_a_network_trained_against_it(tmp_path, seeds):
+def test_the_koopman_certificate_holds_for_a_network_trained_against_it(trained, seeds):
     settings = {"width": 2, "depth": 0, "radius": 2, "penalty": 0.1}
     model = {"name": "koopman", "settings": settings, "training": {"steps": 60, "loss": "mse"}}
     bounds = {"koopman": ("koopman", UNMEASURED)}
     sizes = {"n_alpha": 4096, "n_u": 1}
-    failed, vacuous = outcomes(tmp_path, bounds, seeds=seeds, shared=True, model=model, **sizes)
+    failed, vacuous = outcomes(trained, bounds, seeds=seeds, shared=True, model=model, **sizes)
     assert (failed["koopman"], vacuous["koopman"]) == (0, 0)
 
 
@@ -280,8 +265,8 @@ FROZEN = {"perron-frobenius": ("perron-frobenius", UNMEASURED | {"max_operators"
 @pytest.mark.parametrize("seeds", [3, pytest.param(100, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("n_alpha", "n_u"), [(8, 64), (4096, 1)])
 @pytest.mark.parametrize(("model", "bounds"), [(SKETCHED, SKETCH | FROZEN), (DEEP, FROZEN)])
-def test_the_kernel_certificates_hold(tmp_path, model, bounds, n_alpha, n_u, seeds):
+def test_the_kernel_certificates_hold(trained, model, bounds, n_alpha, n_u, seeds):
     sizes = {"n_alpha": n_alpha, "n_u": n_u}
-    failed, vacuous = outcomes(tmp_path, bounds, seeds=seeds, shared=True, model=model, **sizes)
+    failed, vacuous = outcomes(trained, bounds, seeds=seeds, shared=True, model=model, **sizes)
     assert max(failed.values()) <= DELTA, failed
     assert n_alpha == 8 or not any(vacuous.values()), vacuous

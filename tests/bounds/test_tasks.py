@@ -101,7 +101,7 @@ MODELS = [
 ]
 # So few held-out operators support only low shares. The measured complexities are not needed.
 SETTINGS = {"tolerance": {"share": 0.5}, "band": {"coverage": 0.5}, "pac-bayes": {"directions": 1}}
-SETTINGS |= dict.fromkeys(["koopman", "koopman-split", "frobenius", "spectral"], {"draws": 0})
+SETTINGS |= {name: {"draws": 0} for name in ("koopman", "koopman-split", "frobenius", "spectral")}
 BOUNDS = [e.name for e in REGISTRY.entries("bound") if e.package == "mnobench"]
 
 

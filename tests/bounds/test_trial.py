@@ -1,4 +1,4 @@
-"""The checks by which the core keeps an estimator's claims honest."""
+"""The core checks the assumptions of every estimator, and refuses claims that break them."""
 
 import math
 from dataclasses import dataclass, replace

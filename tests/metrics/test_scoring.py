@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
+import mnobench
 from mnobench import MnobenchError
 from mnobench.api import Axis, Inputs, Metric, Model, Samples, Space
+from mnobench.data.split import Split
 from mnobench.registry import Registry
 from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.metrics import score_test
 from mnobench.scoring.scorer import Scorer
 from mnobench.suite.configure import configure
 from mnobench.suite.validation import Place
+from scaled import CARD
 from support import run, small_suite
 
 SPACE = Space.on_grid([Axis(name="t"), Axis(periodic=True)], (3, 30), channels=2)
@@ -54,6 +58,22 @@ def test_the_worst_operator_is_found_among_rows_of_single_functions(metrics):
     data = replace(data, inputs=replace(data.inputs, u=data.y * factors))
     scores = Scorer(Fitted(Echo()), SPACE, [metrics["worst_operator"]]).score(data.chunks(2))
     assert scores.values["worst_operator"] == pytest.approx(0.6)
+
+
+def test_one_pass_over_the_test_scores_every_number_of_examples(metrics, monkeypatch):
+    class Counts(Model):
+        """Its relative error is 1 / (the number of examples)."""
+
+        def forward(self, inputs):
+            factors = inputs.example_y[:, :1, :1, :1] / inputs.example_u[:, :1, :1, :1]
+            return factors * inputs.u * (1 + 1 / inputs.example_u.shape[1])
+
+    data, read, blocks = mnobench.dataset(CARD | {"context": 3}), [], Split.blocks
+    monkeypatch.setattr(Split, "blocks", lambda s: read.append(s.request.split) or blocks(s))
+    shots = score_test(Fitted(Counts()), data, [metrics["rel_l2"]])["shots"]
+    errors = {shot["examples"]: shot["metrics"]["rel_l2"] for shot in shots}
+    assert errors == pytest.approx({1: 1, 2: 1 / 2, 3: 1 / 3}, rel=1e-5)
+    assert read.count("test") == 1
 
 
 def test_a_prediction_is_never_broadcast_against_its_target(metrics):

@@ -1,7 +1,8 @@
-"""A binary arithmetic coder. No message that it writes is the beginning of another.
+"""A binary arithmetic coder with the prefix property: no message is the start of another.
 
-Writer and reader have one method, so that a single function can describe a format to both: the
-writer codes the bit that it is given, and the reader ignores that and returns the one it finds.
+`Writer` and `Reader` share the method `bit`, so that one function can define a format for both. The
+writer encodes the bit that it is given. The reader ignores that argument, and returns the bit that
+it decodes.
 """
 
 from abc import ABC, abstractmethod
@@ -12,13 +13,13 @@ _HALF, _QUARTER = 1 << (_BITS - 1), 1 << (_BITS - 2)
 
 
 class Coder(ABC):
-    """The messages that are still possible lie in [low, high)."""
+    """Narrows an interval [low, high) that contains the messages that are still possible."""
 
     def __init__(self) -> None:
         self._low, self._high = 0, 1 << _BITS
 
     def bit(self, value: bool, chance: float = 0.5) -> bool:
-        """`chance` is that of a 1."""
+        """Writes or reads one bit. `chance` is the probability of a 1."""
         width = self._high - self._low
         middle = self._high - min(max(int(width * chance), 1), width - 1)
         if value := self._choose(value, middle):
@@ -38,7 +39,7 @@ class Coder(ABC):
             self._shift(offset)
 
     def number(self, value: int, bits: int) -> int:
-        """One of 2^bits that are equally likely."""
+        """Writes or reads an integer below 2^bits, with all values equally likely."""
         return sum(self.bit(bool(value >> place & 1)) << place for place in range(bits))
 
     @abstractmethod
@@ -64,7 +65,10 @@ class Writer(Coder):
             self._undecided = 0
 
     def finish(self) -> bytes:
-        """One byte for each bit. The last two name a quarter that lies wholly in the interval."""
+        """The message, with one byte for each bit.
+
+        Its last two bits select a quarter that lies wholly inside the interval.
+        """
         self._undecided += 1
         self._shift(0 if self._low < _QUARTER else _HALF)
         return bytes(self._written)

@@ -1,6 +1,6 @@
-"""Codes a matrix of integers, each by what its row and column have held so far.
+"""Codes a matrix of integers, predicting each one's size from earlier ones in its row and column.
 
-So units and inputs that a network does not use cost almost nothing.
+Units and inputs that a network does not use then cost almost nothing.
 """
 
 import math
@@ -8,24 +8,24 @@ from collections import defaultdict
 
 from mnobench_bounds.coding.arithmetic import Coder
 
-_TRUST = 24  # integers' worth of belief in the geometric law, before any is seen
-_LEAST = 1e-3  # of a mean size
-_TAIL = 0.05  # the least chance of one more digit
+_TRUST = 24  # the geometric prior counts as this many observed integers
+_LEAST = 1e-3  # the least mean size that is predicted
+_TAIL = 0.05  # the least probability of one more digit
 
 
 class IntegerCode:
-    """Sizes start out geometric. What they really are is learned across all matrices."""
+    """Starts from a geometric law for the sizes, and adapts it across all matrices."""
 
     def __init__(self, coder: Coder) -> None:
         self._coder = coder
         self._seen: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0])
 
     def matrix(self, rows: list[list[int]]) -> list[list[int]]:
-        """A reader needs only the shape of `rows`."""
+        """Writes or reads a matrix, and returns it. A reader uses only the shape of `rows`."""
         mean = sum(abs(value) for row in rows for value in row) / (len(rows) * len(rows[0]))
         level = round(2 * math.log2(max(mean, 2**-10))) + 20
         mean = 2 ** ((self._coder.number(min(level, 63), 6) - 20) / 2)
-        # Sums of sizes, and of the sizes that were to be expected but for this row or column.
+        # Each row and column has a scale: the sum of its sizes over the sum that was expected.
         belief = 2 * mean + 0.5
         columns = [[belief, belief] for _ in rows[0]]
         found = []
@@ -43,7 +43,7 @@ class IntegerCode:
         return found
 
     def _integer(self, value: int, mean: float) -> int:
-        """Its number of binary digits in unary, then those digits, and its sign."""
+        """Codes the number of binary digits in unary, then the digits, and then the sign."""
         mean = max(mean, _LEAST)
         ratio, context = mean / (1 + math.hypot(1, mean)), round(2 * math.log2(mean))
         size, digits, chance = abs(value), 0, 2 * ratio / (1 + ratio)

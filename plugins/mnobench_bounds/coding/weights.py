@@ -1,4 +1,4 @@
-"""The code of a whole model: for each tensor of its `state_dict`, how it differs from the blank."""
+"""Codes a whole model by how each tensor of its `state_dict` differs from the untrained one."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,14 +12,17 @@ from mnobench_bounds.coding.integers import IntegerCode
 
 
 def encode(model: Quantised) -> bytes:
-    """One byte for each bit."""
+    """The code of a model, with one byte for each bit."""
     writer = Writer()
     _code(writer, model)
     return writer.finish()
 
 
 def decode(bits: Iterable[int], like: Quantised) -> Quantised:
-    """It reads only what is free in `like`, and whatever follows the message has no effect."""
+    """Reads a model back, ignoring any bits after the message.
+
+    From `like` it takes only the parts that do not depend on the training data.
+    """
     return _code(Reader(bits), replace(like, integers={}, levels={}, exact={}))
 
 

@@ -33,7 +33,7 @@ class Smooth:
 
     @property
     def slopes(self) -> tuple[float, float]:
-        """The least and the greatest."""
+        """The least and the greatest slope of the activation."""
         a = self.a
         return {"linear": (a, a), "sine": (1 - a, 1 + a), "leaky_softplus": (a, 1)}[self.name]
 

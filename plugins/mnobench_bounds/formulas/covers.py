@@ -15,7 +15,7 @@ from mnobench_bounds.formulas.inputs import AtLeastOne, Count, NonNegative, Open
 from mnobench_bounds.formulas.logs import ln, ln_count
 
 LnCover = Callable[[float], float]
-"""ln of the number of functions that come within eta of all others, for each eta."""
+"""Maps eta to the logarithm of the size of a cover of radius eta."""
 NonZeros = Annotated[int, Field(ge=0)]
 
 
@@ -34,9 +34,10 @@ class Network:
         return affine + self.skip * self.widths[0] * self.widths[-1]
 
     def ln_reach(self, ln_kappa: float) -> tuple[float, float]:
-        """ln of the largest output, and of its largest change for a unit change of all parameters.
+        """The logarithms of the largest output and of its Lipschitz constant in the parameters.
 
-        Both hold for every choice of parameters within +-kappa.
+        The constant is for the largest change of any parameter. Both values hold for all parameters
+        within +-kappa.
         """
         ln_x0 = ln(self.X)
         ln_x, ln_e, ln_lam = ln_x0, -math.inf, math.log(self.lipschitz)
@@ -53,7 +54,7 @@ class Network:
 def ln_sensitivity(
     networks: Sequence[Network], ln_kappa: float, terms: int, *, theta: bool, bias: bool
 ) -> float:
-    """ln Lambda: how far a sum of products moves for a unit change of all its parameters."""
+    """ln Lambda: the Lipschitz constant of a sum of products, in the max norm of its parameters."""
     reaches = [network.ln_reach(ln_kappa) for network in networks]
     ln_x, ln_e = np.array([*reaches, (ln_kappa, 0.0)] if theta else reaches).T
     ln_lambda = math.log(terms) + ln_x.sum() + logsumexp(ln_e - ln_x)
@@ -68,7 +69,7 @@ def ln_places(slots: int, k: int) -> float:
 def ln_parameter_cover(D: int, k: int, ln_kappa_Lambda: float, eta: float) -> float:
     """ln of the size of an eta-cover of the functions with at most k of D parameters non-zero.
 
-    It has a grid on each set of k parameters.
+    The cover has one grid for each choice of k parameters.
     """
     return ln_places(D, k) + k * ln_count(ln_kappa_Lambda - math.log(eta))
 

@@ -1,4 +1,4 @@
-"""The types by which `mnobench theory` checks the inputs of a formula. None needs torch."""
+"""The types with which `mnobench theory` validates a formula's inputs, without importing torch."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Counting in log space, and paying for norms that were read from trained weights."""
+"""Counting in logarithms, and the union-bound cost of using norms read from trained weights."""
 
 import math
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ def ln(x: float) -> float:
 
 
 def ln_count(ln_x: float) -> float:
-    """ln(floor(x) + 1) from ln x. Beyond 2^53 the rounding is below float64's own."""
+    """ln(floor(x) + 1) from ln x. Above 2^53 this equals ln x to the precision of float64."""
     return ln_x if ln_x > 53 * math.log(2) else math.log(math.floor(math.exp(ln_x)) + 1)
 
 
 @dataclass(frozen=True)
 class Rounded:
-    """A norm moved onto the grid 2^(j/4), which is fixed in advance."""
+    """A norm rounded to the grid 2^(j/4), which is fixed in advance."""
 
     j: int
 
@@ -54,7 +54,7 @@ class Ledger:
 
 
 def as_given(ln_norm: float) -> float:
-    """In place of a `Ledger`, for norms that were fixed in advance."""
+    """Replaces a `Ledger` for norms that were fixed in advance, and so need no rounding."""
     return ln_norm
 
 

@@ -13,7 +13,7 @@ from mnobench_bounds.formulas.inputs import Count, OpenUnit, Unit
 
 
 def _first_rejected(rejected: Callable[[float], bool], low: float) -> float:
-    """Bisect on [low, 1]. It returns the upper end, so that rounding errs on the safe side."""
+    """The least rejected value in [low, 1], by bisection. Rounding errs upward, which is safe."""
     high = 1.0
     while low < (middle := (low + high) / 2) < high and high - low > 1e-13 * high:
         low, high = (low, middle) if rejected(middle) else (middle, high)
@@ -66,7 +66,7 @@ class Sample:
         return _first_rejected(lambda m: self.refutes(m, delta), self.mean)
 
     def refutes(self, m: float, delta: float) -> bool:
-        """Whether `betting` puts the mean below m."""
+        """Whether the bets reject a mean of m or more, so that `betting` is at most m."""
         halvings = 0.5 ** np.arange(8)
         gains = np.log1p(0.99 * halvings[:, None] * (m - self.values) / (1 - m))
         return bool(logsumexp(gains @ self.counts, b=halvings / 2) >= -math.log(delta))
@@ -77,7 +77,7 @@ def holdout(
 ) -> dict[str, float]:
     """Three limits for the mean loss, from held-out `values` that were seen `counts` times each.
 
-    Each holds with probability 1 - delta. The least of them does not.
+    Each limit holds with probability 1 - delta, but the least of the three does not.
     """
     counts = [1] * len(values) if counts is None else counts
     if not values or len(counts) != len(values):

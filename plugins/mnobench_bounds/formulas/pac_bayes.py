@@ -1,4 +1,4 @@
-"""Certificates for a loss in [0, 1] that pay in nats for what was learned from the sample."""
+"""PAC-Bayes and Occam bounds for a loss in [0, 1]."""
 
 import math
 
@@ -65,8 +65,9 @@ def pac_bayes_gibbs(
 def occam(
     *, train_loss: Unit, bits: NonNegative, n: Count, delta: OpenUnit = 0.05
 ) -> dict[str, float]:
-    """The risk of a model with a prefix-free code of that many bits, codebooks and scales included.
+    """A bound on the risk of a model with a prefix-free code of `bits` bits.
 
-    `train_loss` is that of the decoded model.
+    The length must include any codebooks and scales. `train_loss` is the training loss of the
+    decoded model.
     """
     return {"risk": kl_inverse(train_loss, (bits * math.log(2) - math.log(delta)) / n)}

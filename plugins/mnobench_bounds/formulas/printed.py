@@ -25,11 +25,11 @@ class ScalarClass:
     __pydantic_config__: ClassVar = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     L: Count
-    """Affine layers."""
+    """The number of affine layers."""
     p: Count
     """The largest width, the input's included."""
     K: NonZeros
-    """The most parameters that are not zero."""
+    """The largest number of non-zero parameters."""
     kappa: AtLeastOne
     X: NonNegative
     R: Positive | None = None
@@ -54,7 +54,7 @@ class ScalarClass:
 
     @property
     def ln_lip(self) -> float:
-        """Equation 5: a bound on |q - q'| over the largest change of a parameter."""
+        """Equation 5: a bound on |q - q'| divided by the largest change of a parameter."""
         return self.ln_out + math.log(self.L / self.kappa)
 
     @property
@@ -62,7 +62,7 @@ class ScalarClass:
         return self.ln_out if self.R is None else math.log(self.R)
 
     def ln_grid(self, ln_h: float) -> float:
-        """ln F: where the K parameters are, and their values on a grid of spacing h."""
+        """ln F: the choices of K positions, and of their values on a grid of spacing h."""
         return ln_places(self.slots, self.K) + self.K * ln_count(math.log(2 * self.kappa) - ln_h)
 
 
@@ -80,13 +80,13 @@ class ProductClass:
 
     @property
     def ln_T(self) -> float:
-        """How far the sum moves for a unit change of all parameters."""
+        """ln of the Lipschitz constant of the sum, in the max norm of its parameters."""
         shares = [math.log(self.coefficient) + f.ln_lip - f.ln_R for f in self.factors]
         products = math.log(math.prod(self.counts)) + sum(f.ln_R for f in self.factors)
         return float(np.logaddexp(products + logsumexp([0, *shares]), ln(bool(self.offset))))
 
     def _copies(self, printed: bool) -> Sequence[int]:
-        """The paper covers each network anew for every product in which it stands."""
+        """How many networks of each factor are covered. The paper has one for every product."""
         return [math.prod(self.counts)] * len(self.counts) if printed else self.counts
 
     def parameters(self, *, printed: bool) -> int:

@@ -1,4 +1,4 @@
-"""Limits that a stated share of new values stay within, from independent rows of values."""
+"""Tolerance limits: values that a stated share of new observations stay below."""
 
 import math
 from bisect import bisect_left
@@ -11,12 +11,12 @@ from mnobench_bounds.formulas.means import Sample
 
 
 def tolerance_limit(values: NDArray[np.float64], share: float, delta: float) -> float | None:
-    """With probability 1 - delta, at least `share` of the values of new rows are at most this.
+    """A limit that, with probability 1 - delta, at least `share` of new values stay within.
 
-    The rows of `values` [n, U] are independent, and the values of one row need not be. With U = 1
-    it is Wilks's order statistic. Otherwise it is the least value for which the mean share of a
-    row above it is certified; that share falls as the value rises, so the search costs nothing.
-    None if there are too few rows.
+    The rows of `values` [n, U] must be independent, but the values within a row need not be. With U
+    = 1 the limit is Wilks's order statistic. Otherwise it is the least value for which a betting
+    bound certifies that a row's mean share above it is at most 1 - `share`. That share falls as the
+    value rises, so the search needs no union bound. Returns None if there are too few rows.
     """
     (n, width), ordered = values.shape, np.sort(values, axis=None)
 
@@ -31,7 +31,7 @@ def tolerance_limit(values: NDArray[np.float64], share: float, delta: float) -> 
 
 
 def greatest_share(n: int, width: int, delta: float) -> float:
-    """The share for which the largest of all values is the limit."""
+    """The greatest share that n rows of `width` values support. Its limit is the largest value."""
     if width == 1:
         return float(delta ** (1 / n))
     return 1 - _zeros(n).betting(delta)

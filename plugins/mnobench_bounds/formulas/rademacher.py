@@ -7,7 +7,7 @@ from mnobench_bounds.formulas.logs import ln
 
 
 def ln_contraction(J: float) -> float:
-    """Maurer's factor from the complexity of vector outputs to that of a J-Lipschitz loss."""
+    """ln of Maurer's factor from the complexity of vector outputs to that of a J-Lipschitz loss."""
     return math.log(math.sqrt(2) * J)
 
 

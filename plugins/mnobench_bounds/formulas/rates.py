@@ -1,6 +1,7 @@
 """[WS] Theorem 2.8, Remark 3.7 and Corollaries 3.6 and 3.8, with every unknown constant set to 1.
 
-Some of those constants stand in exponents, so these show the shape of a law and not its size.
+Some of those constants appear in exponents, so the results show how a quantity scales, but not its
+size.
 """
 
 import math
@@ -93,8 +94,8 @@ def ws_entropy_rate(
 def ws_rate(*, ln_n_alpha: float, dW: Count, dU: Count, dV: Count) -> dict[str, float]:
     """[WS] Corollary 3.8: the accuracy eps that it picks for n operators, and the rate.
 
-    With y = ln ln n the rate is (y / ln y)^(-2 / dW). It is asymptotic: eps grows with n up to
-    3.8 million, and means nothing while it is above 1.
+    With y = ln ln n the rate is (y / ln y)^(-2 / dW). It is asymptotic: eps grows with n until n is
+    3.8 million, and has no meaning while it is above 1.
     """
     if ln_n_alpha <= math.e:
         raise ValueError("ln_n_alpha: expected more than e, that is 16 or more operators")

@@ -1,4 +1,4 @@
-"""What both bounds start from: a ball of functions that some operators had no say in."""
+"""The RKHS ball that both kernel bounds use, and the measurement of its Rademacher complexity."""
 
 import math
 from collections.abc import Callable
@@ -20,28 +20,31 @@ from mnobench.api import (
 )
 from mnobench_bounds.formulas.logs import Rounded
 
-_LEAST_NORM = 2.0**-10  # so that a model that learned nothing still has a place on the grid
+_LEAST_NORM = 2.0**-10  # smaller norms are rounded up to this, since zero is not on the grid
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Ball:
-    """The last layers of norm at most rho, on frozen inner ones."""
+    """The functions of RKHS norm at most rho that the last layer can be, on frozen inner layers.
+
+    The inner layers do not depend on `samples`, so those can be used to bound the risk.
+    """
 
     samples: Samples
-    """The noiseless training operators that did not shape the inner layers."""
+    """The training operators that the inner layers were not fitted to, without noise."""
     z: Tensor
-    """[n, U, d]: what the last layer receives for them."""
+    """[n, U, d]: the inputs of the last layer for those samples."""
     norm: float
-    """That of the trained last layer."""
+    """The RKHS norm of the trained last layer."""
     rho: float
     cost: float
-    """Nats for rho and for the choice of kernel."""
+    """The union-bound cost, in nats, of choosing rho and the kernel from the data."""
     trace_M: float
     norm_M: float
 
     @classmethod
     def around(cls, model: KernelExpansion, trial: Trial, rho: float | None = None) -> Self:
-        """With the trained norm rounded up and paid for, unless rho was fixed in advance."""
+        """A ball that contains the model. Without `rho`, its radius is the rounded-up norm."""
         samples = trial.clean_train[model.inner_operators :]
         if len(samples) == 0:
             raise NotApplicable(
@@ -95,5 +98,6 @@ def over_signs(
 
 
 def average(values: Tensor) -> Measurement:
+    """The mean of independent values, with its standard error."""
     spread, mean = torch.std_mean(values)
     return Measurement(value=mean.item(), stderr=spread.item() / math.sqrt(len(values)))

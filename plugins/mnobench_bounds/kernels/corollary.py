@@ -1,4 +1,4 @@
-"""[MDNP] Corollary 1 in numbers."""
+"""The formulas of [MDNP] Corollary 1."""
 
 import math
 from collections.abc import Sequence
@@ -11,10 +11,11 @@ from mnobench_bounds.formulas.inputs import Count, NonNegative, OpenUnit, Positi
 
 
 def radius_and_dimension(leading: Sequence[float], trace: float, rows: int) -> tuple[float, int]:
-    """delta_n^2 and d_n from the falling leading eigenvalues of K / rows and the sum of all.
+    """delta_n^2 and d_n, from the leading eigenvalues of K / rows (largest first) and its trace.
 
-    delta_n^2 is the positive root of sum(min(r, mu)) = rows r^2, a quadratic once it is known how
-    many eigenvalues lie above r. Fewer than sqrt(rows trace) do, so no more are needed.
+    delta_n^2 is the positive root of sum(min(r, mu)) = rows r^2. That is a quadratic once the
+    number of eigenvalues above r is known. Fewer than sqrt(rows trace) lie above r, so no more
+    eigenvalues are needed.
     """
     tails = np.maximum(trace - np.cumsum([0, *leading]), 0)
     above = np.arange(len(tails))

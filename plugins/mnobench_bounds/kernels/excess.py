@@ -25,7 +25,7 @@ class StandardisedLoss(Loss):
     convex: ConvexLoss
     features: Features
     widest: float
-    """The greatest mean absolute residual that is possible."""
+    """The largest possible mean absolute residual."""
 
     @property
     def label(self) -> str:
@@ -43,13 +43,13 @@ class StandardisedLoss(Loss):
 @dataclass(frozen=True, kw_only=True)
 class Excess:
     terms: dict[str, float]
-    """Their sum is the bound."""
+    """The terms that add up to the bound."""
     inputs: dict[str, Any]
-    """What `sketch_excess` takes."""
+    """The arguments for the formula `sketch_excess`."""
 
 
 class Span:
-    """The functions that a model's sketch can make, at the rows of a ball."""
+    """The functions that a model's sketch spans, evaluated at the samples of a `Ball`."""
 
     def __init__(self, model: SketchedExpansion, ball: Ball, max_rows: int) -> None:
         self.model, self.ball = model, ball
@@ -72,7 +72,7 @@ class Span:
         return RidgeSolver(zip(*rows, strict=True), self.model.loss, self.model.last.mixing)
 
     def fit(self, targets: Tensor) -> KernelLayer:
-        """What the model's own loss and ridge make of targets [n, U, m], kept within the ball."""
+        """Fits targets [n, U, m] with the model's loss and ridge, scaled into the ball."""
         solution = self._solver(targets).solve(self.model.ridge, iterations=_ITERATIONS)
         weights = solution.weights[0]  # in an orthonormal basis, so its norm is the function's
         weights = weights * self.ball.rho / max(self.ball.rho, (1 + 1e-4) * weights.norm().item())
@@ -80,13 +80,16 @@ class Span:
 
     def least_loss(self, targets: Tensor) -> float:
         """A lower bound, by duality, on the training loss of every spanned function in the ball."""
-        if self.model.loss.name == "squared":  # it did not minimise the loss of the bound
+        if self.model.loss.name == "squared":  # the fit minimised another loss than the bound's
             return 0.0
         solution = self._solver(targets).solve(self.model.ridge, iterations=_ITERATIONS)
         return max(0.0, solution.offset - solution.tilt * self.ball.rho) / targets.numel()
 
     def excess(self, train: float, least: float, reach: float, delta: float) -> Excess:
-        """For a fit in the ball with that training loss, and mean residuals of at most `reach`."""
+        """The excess risk bound for a fit in the ball whose training loss is `train`.
+
+        `least` is from `least_loss`, and `reach` bounds the mean absolute residual.
+        """
         ball, squared = self.ball, self.model.loss.name == "squared"
         inputs: dict[str, Any] = {
             "J": self.loss.slope / math.sqrt(self.outputs),

@@ -1,4 +1,4 @@
-"""[MDNP] Proposition 1 for trained models, and the certificate that freezing turns it into."""
+"""[MDNP] Proposition 1 for trained models, and a certificate where the inner layers are frozen."""
 
 import math
 from dataclasses import dataclass, replace
@@ -28,20 +28,21 @@ from mnobench_bounds.kernels.ball import Ball, correlation, over_signs
 from mnobench_bounds.kernels.proposition import Complexity, ball_complexity
 from mnobench_bounds.premises import squared_error
 
-_MAX_FUNCTIONS = 16  # of each operator, that the diagnostic averages over
-_MAX_VALUES = 2**27  # of the kernel, in all draws of a measurement that nobody asked for
+_MAX_FUNCTIONS = 16  # the diagnostic averages over at most this many functions of each operator
+_MAX_VALUES = 2**27  # by default, no complexity is measured if that takes more kernel values
 _DRAWS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class PerronFrobenius(BoundEstimator):
-    """The complexity of a deep vvRKHS, from the norm of its inner layers' transfer operators:
+    """The complexity of a deep vvRKHS, from the norm pf of its inner layers' transfer operators:
 
         Rad <= pf |f_L| sqrt(Tr(K_1 + tau I) Tr M) / n.
 
-    pf depends on the sample, so for one trained model this is a diagnostic. Where some operators
-    did not train the inner layers, Rad <= |f_L| sqrt(Tr K_L Tr M) / n on those, and that gives a
-    certificate. It also covers a machine with no inner layers, or on a frozen network.
+    pf depends on the sample, so for one trained model this is only a diagnostic. On training
+    operators that the inner layers were not fitted to, Rad <= |f_L| sqrt(Tr K_L Tr M) / n, which
+    gives a certificate. The certificate also applies to a kernel machine with no inner layers, or
+    with a frozen network as its features.
     """
 
     source: ClassVar = "[MDNP] Proposition 1"
@@ -49,17 +50,17 @@ class PerronFrobenius(BoundEstimator):
     loss: Literal["rel_l2", "mse"] = "rel_l2"
     """The loss of the certificate. `mse` needs a bound on the outputs that is known in advance."""
     floor: NonNegative = 0.0
-    """For `rel_l2`: smaller targets have their error divided by this root mean square instead."""
+    """For `rel_l2`: the least denominator of the error, as a root mean square of the target."""
     tau: Positive = 1e-2
-    """Added to the diagonal of K_1. pf grows without limit as it falls, so fix it in advance."""
+    """Added to the diagonal of K_1. Fix it in advance: pf grows without limit as tau falls."""
     max_operators: Count = 512
-    """The diagnostic is taken on at most this many, because it takes cubic time."""
+    """The most operators that the diagnostic uses. Its time is cubic in their number."""
     draws: Whole | None = None
     """Draws of random signs that measure the complexity; 0 for none. By default 8, if that takes
     about a second."""
     steps: Whole = 0
-    """Steps of ascent on the inner layers for each draw of the diagnostic. With 0 only the last
-    layer fits the signs, which it does exactly."""
+    """Steps of gradient ascent on the inner layers, for each draw of signs in the diagnostic. With
+    0, only the last layer is fitted to the signs, in closed form."""
 
     def __post_init__(self) -> None:
         if self.draws == 1:
@@ -96,7 +97,7 @@ class PerronFrobenius(BoundEstimator):
         outputs = ball.samples.y.shape[2:].numel()
         diagonal = model.last.kernel.diagonal(ball.z)
         complexity = ball_complexity(ball.rho, diagonal.sum().item() / functions, ball.trace_M, n)
-        # Contraction allows each sample its own slope, so a small target counts only once.
+        # Contraction allows each sample its own slope, so one small target does not set all slopes.
         slopes = self._slopes(loss, ball.samples.y) * model.features.output_scale
         J = ((slopes.square() * diagonal).sum() / diagonal.sum() / outputs).sqrt().item()
         if not math.isfinite(J):
@@ -119,7 +120,9 @@ class PerronFrobenius(BoundEstimator):
             loss=None,
             kind="diagnostic",
             terms=facts,
-            assumptions=("of the last layers within rho, on the frozen inner ones",),
+            assumptions=(
+                "the class is all last layers of norm at most rho, on frozen inner layers",
+            ),
             measurement=over_signs(
                 lambda i, signs: ball.rho * correlation(model.last, ball.z[:, i], signs).item(),
                 (n, functions, outputs),
@@ -178,7 +181,7 @@ class PerronFrobenius(BoundEstimator):
             terms=means | {"last_norm": norm, "trace_M": trace_M, "tau": self.tau, "n": n},
             dominant="pf_norm",
             assumptions=(
-                "of the networks whose pf |f_L| on this sample is at most the trained one's",
+                "the class is all networks with at most the trained pf |f_L| on this sample",
                 "the measured complexity is a lower estimate",
             ),
             measurement=over_signs(best, (n, functions, outputs), self._draws(n), trial.seed),

@@ -21,7 +21,7 @@ class Complexity:
     pf_norm: float
     eq14: float
     eq16_printed: float
-    """Too small by sqrt(n), and no bound."""
+    """Equation (16) as printed. It is too small by a factor sqrt(n), so it is not a bound."""
 
     @classmethod
     def of(

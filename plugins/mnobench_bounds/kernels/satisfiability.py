@@ -1,4 +1,4 @@
-"""What a sketch keeps of a Gram matrix: [MDNP] Definition 2, and the error e_S."""
+"""How well a sketch preserves a Gram matrix: [MDNP] Definition 2, and the error e_S."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -28,21 +28,21 @@ class Quality:
 
 
 def span(kernel: Kernel, sketch: Sketch, z: Tensor) -> tuple[Tensor, Tensor]:
-    """An orthonormal basis of the functions k(., z) S^T Gamma: its Gamma, and its values at z."""
+    """An orthonormal basis of the functions k(., z) S^T Gamma, as Gamma and as values at z."""
     values = sketch.against(kernel, z[sketch.columns])(z)
     basis = whitening(sketch @ values[sketch.columns], _CUTOFF)
     return basis, values @ basis
 
 
 def trace_error(diagonal: Tensor, features: Tensor) -> float:
-    """The trace of what the sketch misses of K / N: a bound on e_S in time linear in N."""
+    """The trace of the part of K / N that the sketch misses. It bounds e_S in linear time."""
     return max(0.0, (diagonal.sum() - features.norm() ** 2).item()) / len(features)
 
 
 def _leading(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Lower bounds on the leading eigenvalues of a positive matrix, and their vectors.
+    """Lower bounds on the leading eigenvalues of a positive matrix, and their eigenvectors.
 
-    A small matrix gets all of them, exactly.
+    For a small matrix it returns all of them, exactly.
     """
     if len(matrix) <= _EXACT_ROWS:
         values, vectors = torch.linalg.eigh(matrix)
@@ -59,7 +59,7 @@ def examine(gram: Tensor, sketch: Sketch, features: Tensor) -> Quality:
     r, d_n = radius_and_dimension(mu.tolist(), trace, rows)
     SU = sketch @ U[sketch.columns, :d_n]
     defect = torch.linalg.matrix_norm(SU.T @ SU - torch.eye(SU.shape[1]), 2).item()
-    # S U2 D2 U2^T S^T is what U1 leaves of S K S^T / N.
+    # S U2 D2 U2^T S^T is S K S^T / N minus its part along U1.
     sketched = sketch @ features[sketch.columns]
     minor = sketched @ sketched.T / rows - (SU * mu[:d_n]) @ SU.T
     c = math.sqrt(max(0.0, torch.linalg.eigvalsh(minor)[-1].item()) / r)

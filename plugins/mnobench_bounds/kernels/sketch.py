@@ -30,7 +30,7 @@ _MAX_MEASURED = 1024  # held-out operators on which the planted excess risk is m
 
 @dataclass(frozen=True, kw_only=True)
 class SketchBound(BoundEstimator):
-    """How far a sketched machine's risk can be above that of the best function of norm rho.
+    """A bound on a sketched kernel machine's excess risk over the best function of norm rho.
 
     For a convex J-Lipschitz loss in [0, B], with probability 1 - delta the excess is at most
 
@@ -44,14 +44,14 @@ class SketchBound(BoundEstimator):
     source: ClassVar = "[MDNP] Corollary 1"
 
     radius: Positive | None = None
-    """rho, fixed in advance. By default the trained norm, rounded up and paid for."""
+    """rho, fixed in advance. By default the trained norm is rounded up, which adds to `cost`."""
     max_rows: Whole = 4096
-    """Up to this many training functions the Gram matrix is formed, for the satisfiability check
-    and the printed bound. Beyond it e_S is bounded by a trace."""
+    """The most training functions for which the Gram matrix is formed. The satisfiability check and
+    the printed bound need it. With more functions, e_S is bounded by a trace."""
     draws: Whole = 8
     """Draws of random signs that measure the Rademacher complexity; 0 for none."""
     planted: bool = True
-    """Also fit a target planted in the ball, whose excess risk held-out inputs can measure."""
+    """Also fit a random target from the ball, for which the excess risk can be measured."""
 
     def __post_init__(self) -> None:
         if self.draws == 1:
@@ -65,7 +65,7 @@ class SketchBound(BoundEstimator):
         span = Span(model, Ball.around(model, trial, self.radius), self.max_rows)
         ball, features = span.ball, model.features
         ends = features.target(ball.z.new_tensor([[-beta], [beta]]))  # [2, C]
-        # Functions of the ball are not clipped, so B allows for their reach; the model is.
+        # The model is clipped, but other functions of the ball are not, so B must allow for them.
         reach = span.reach + ends.abs().amax(0).mean().item()
         loss = StandardisedLoss(
             convex=span.loss, features=features, widest=ends.diff(dim=0).mean().item()
@@ -101,7 +101,7 @@ class SketchBound(BoundEstimator):
             loss=None,
             kind="diagnostic",
             terms={"rho": ball.rho, "kappa": span.kappa, "trace_M": ball.trace_M, "n": n},
-            assumptions=("measured on the functions within rho that the sketch spans",),
+            assumptions=("measured on the functions of norm at most rho that the sketch spans",),
             measurement=over_signs(best, (n, functions, span.outputs), self.draws, seed),
         )
 
@@ -120,7 +120,10 @@ def _bound(excess: Excess, loss: StandardisedLoss, over: str, assumptions: list[
 
 
 def _printed(sharp: Bound, excess: Excess, span: Span) -> Bound:
-    """Equation (13). It holds wherever it is at least the sharp bound, as it is if satisfiable."""
+    """Equation (13) as printed.
+
+    It is a certificate only if the sketch is satisfiable and it is at least the sharp bound.
+    """
     assert span.quality is not None
     c, radius = span.quality.c, span.quality.delta_n_sq
     printed = sketch_excess(**excess.inputs, c=c, delta_n_sq=radius)["printed"]
@@ -138,9 +141,10 @@ def _printed(sharp: Bound, excess: Excess, span: Span) -> Bound:
 
 
 def _planted(span: Span, trial: Trial, loss: StandardisedLoss) -> Bound | None:
-    """The same fit to a random function of norm rho, whose own risk is zero.
+    """The bound for the same fit to a random target function of norm rho.
 
-    Its centres are held-out inputs, so that it lies outside the span of the sketch.
+    The target's own risk is zero, so the fit's risk is its excess. The target's centres are
+    held-out inputs, so that it lies outside the span of the sketch.
     """
     try:
         held_out = trial.holdout().inputs[: _PLANTED_CENTRES + _MAX_MEASURED]
@@ -167,7 +171,7 @@ def _planted(span: Span, trial: Trial, loss: StandardisedLoss) -> Bound | None:
 
 
 class _Unclipped(Model):
-    """The fit to a planted target, which knows nothing of the problem's bound on outputs."""
+    """The fit to a planted target. It is not clipped, since that target is not either."""
 
     def __init__(self, expansion: SketchedExpansion) -> None:
         super().__init__()
