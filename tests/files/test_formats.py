@@ -241,6 +241,14 @@ def test_fields_on_cells_lie_at_their_centres(ending, tmp_path, family, holds, p
     assert len(list(read.files())) == (40 if ending == "xdmf" else 20)
 
 
+def test_cells_that_meshio_skips_are_warned_of(tmp_path):
+    mesh = meshio.Mesh(np.eye(4, 3), [("triangle", [[0, 1, 2], [1, 2, 3]])], {"p": np.ones(4)})
+    mesh.write(path := tmp_path / "m.vtu", binary=False)
+    assert open_container(path)["p"].note is None
+    path.write_text(path.read_text().replace("\n5\n5\n", "\n5\n6\n"))  # 6 is a triangle strip
+    assert "left out cells" in open_container(path)["p"].note
+
+
 GMSH = {
     "2.2": "4\n3 0 3 0\n1 1 0 0\n4 3 4 0\n2 2 0 0\n$EndNodes\n$Elements\n1\n1 2 2 0 1 1 2 3",
     "4.1": "2 4 1 4\n0 1 0 1\n3\n0 3 0\n2 1 0 3\n1\n4\n2\n1 0 0\n3 4 0\n2 0 0\n$EndNodes\n"

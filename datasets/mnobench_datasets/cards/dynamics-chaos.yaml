@@ -1,4 +1,4 @@
-summary: Rollouts of the Kuramoto-Sivashinsky equation, whose instability varies.
+summary: Rollouts of the Kuramoto-Sivashinsky equation, with a varying anti-diffusion.
 revision: 1
 family: dynamics
 settings:

@@ -1,4 +1,4 @@
-summary: As pde-mix, but three types appear only in the ood column, which no certificate covers.
+summary: As pde-mix, but three types of equation appear only in the out-of-distribution test.
 revision: 1
 family: pde-mix
 settings:

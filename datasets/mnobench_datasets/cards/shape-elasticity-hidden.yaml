@@ -1,4 +1,4 @@
-summary: A loaded plate with a hole of varying shape, known only by the mesh.
+summary: A loaded plate with a hole of varying shape, which models must infer from the mesh.
 revision: 1
 family: shape-elasticity
 context: 0

@@ -1,4 +1,4 @@
-summary: Poisson's equation on star-shaped domains, known only by the mesh.
+summary: Poisson's equation on star-shaped domains, whose shape models must infer from the mesh.
 revision: 1
 family: shape-poisson
 context: 0
