@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def write_atomically(files: Mapping[Path, bytes]) -> None:
-    """Write all the contents aside, and only then move them into place, in order."""
+    """Write each file under a temporary name, then rename them all, in the order given."""
     drafts = {path: path.with_name(f".{uuid.uuid4().hex}.tmp") for path in files}
     try:
         for path, content in files.items():

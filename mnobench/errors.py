@@ -11,7 +11,7 @@ class MnobenchError(Exception):
 
 
 class InputError(MnobenchError, ValueError):
-    """A suite, setting or data file is wrong. Say where, and what was expected."""
+    """A suite, setting or data file is wrong. The message says where, and what was expected."""
 
 
 class NotApplicable(MnobenchError):
@@ -37,10 +37,10 @@ def left_to_the_cell() -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
-    """An error in one line, with the place where it arose if it is not one of ours."""
+    """An error in one line. For an unexpected error, this includes the line that raised it."""
     if isinstance(error, MnobenchError):
         return str(error)
-    # Code that was sent to a worker has lost its file name, but its module has not.
+    # Code that was pickled for a worker has no file name, but its module still has `__file__`.
     places = [
         (Path(frame.f_globals.get("__file__") or frame.f_code.co_filename), frame.f_code, line)
         for frame, line in traceback.walk_tb(error.__traceback__)

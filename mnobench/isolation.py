@@ -1,4 +1,4 @@
-"""Runs a plugin's code so that the state of the process neither affects it nor keeps its mark."""
+"""Keeps a plugin's code and the global state of the process from affecting each other."""
 
 import os
 import random
@@ -13,10 +13,12 @@ import torch
 
 
 class _Switch(NamedTuple):
+    """One global setting: how to read it, how to write it, and its value inside `isolated`."""
+
     read: Callable[[], Any]
     write: Callable[[Any], object]
     default: Any = None
-    """None: it stays as the caller has it."""
+    """None leaves the caller's value in place."""
 
 
 def _flag(owner: object, name: str, default: bool) -> _Switch:
@@ -62,9 +64,9 @@ _SWITCHES = (
 
 @contextmanager
 def isolated(seed: int = 0) -> Iterator[None]:
-    """Inside, torch and NumPy have their default settings, and every global generator this seed.
+    """Run a block with torch's and NumPy's default settings, and seeded global generators.
 
-    Afterwards all is as it was before.
+    The caller's settings, generators and working folder are restored afterwards.
     """
     before = [switch.read() for switch in _SWITCHES]
     generators = random_states()
@@ -84,7 +86,7 @@ def isolated(seed: int = 0) -> Iterator[None]:
 
 
 def random_states() -> tuple[Any, ...]:
-    """Of every global generator. A GPU that is not in use yet stays asleep."""
+    """The states of all global random generators. This does not initialise an unused GPU."""
     gpu = torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None
     return torch.get_rng_state(), np.random.get_state(), random.getstate(), gpu
 

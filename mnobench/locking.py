@@ -1,4 +1,4 @@
-"""Taking turns at a folder, also on file systems that have no locks."""
+"""File locks between processes, which are skipped on file systems that do not support them."""
 
 import errno
 import sys
@@ -13,9 +13,10 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Without locks, work may be done twice, but every file is still written whole.
+    """Hold the lock at `path`, if the file system has locks.
 
-    filelock would make do with a marker file, which a killed job leaves in the way of the next.
+    Without locks, work may be done twice, but every file is still written whole. filelock's own
+    fallback, a marker file, is avoided because a killed job would leave it behind.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path) if _has_locks(path) else nullcontext():

@@ -1,1 +1,1 @@
-"""Runs: jobs, their cached stages, and the processes that they run in."""
+"""Runs a plan: its jobs, their cached stages, and the processes that they run in."""

@@ -70,7 +70,7 @@ def on_cluster(
 
 
 def _as_done(client: Any, futures: list[Any], address: str) -> Iterator[Any]:
-    """Says so whenever the run begins to wait for workers."""
+    """Yield futures as they finish, and print a line whenever the cluster has no workers."""
     done: queue.SimpleQueue[Any] = queue.SimpleQueue()
     for future in futures:
         future.add_done_callback(done.put)
@@ -119,6 +119,7 @@ def _check_cluster(client: Any, needs: remote.Needs) -> None:
 
 
 def _needs(jobs: Sequence[Job]) -> remote.Needs:
+    """What a worker must have to run these jobs."""
     parts = [part for job in jobs for part in job.parts]
     jobs = [each for job in jobs for each in job.lineage]
     files = {

@@ -25,7 +25,7 @@ def available_cores() -> int:
 
 
 def gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them."""
+    """The visible GPUs, by their names in CUDA_VISIBLE_DEVICES."""
     count, given = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     return (
         [name.strip() for name in given.split(",")[:count]] if given else [*map(str, range(count))]
@@ -39,7 +39,7 @@ def in_process(jobs: Sequence[Job], cache: Cache, tell: Tell) -> Outcomes:
 
 
 def in_worker(worker: Worker, job: Job, cache: Cache, tell: Tell, timeout: float | None) -> Outcome:
-    """The outcome of a cell in another process. If that is lost, only this cell fails."""
+    """Run a cell in a worker process. If the process is lost, only this cell fails."""
     worker.dedicate(job.plugins)
     try:
         return worker.call(run_cell, job, cache, timeout=timeout, listen=partial(tell, job))

@@ -1,4 +1,4 @@
-"""Passes on what running fits tell: to the display, their curves' files and plugins' hooks."""
+"""Sends the progress of running fits to the display, the curve files and plugins' hooks."""
 
 import logging
 import math
@@ -18,11 +18,11 @@ from mnobench.suite.plan import Plan
 
 log = logging.getLogger("mnobench")
 
-_GAP = 0.02  # of a fit's time so far: a curve gets no bare loss sooner after the last point
+_GAP = 0.02  # between checks, a curve gets a point only once the fit's time has grown by this share
 
 
 class Followers:
-    """Any thread may call it."""
+    """Everything that follows the progress of a run. Its methods are thread-safe."""
 
     def __init__(self, plan: Plan, out: Path, reporter: Reporter) -> None:
         self._hooks, self._out, self._reporter = list(plan.followers), out, reporter
@@ -33,7 +33,7 @@ class Followers:
         with self._lock:
             self._reporter.tell(job, event)
             if isinstance(event, Progress):
-                with suppress(OSError):  # a full disk will be told of when a record is due
+                with suppress(OSError):  # a full disk is reported when the record is written
                     self._extend(job, event)
                 self._call_hooks(event)
 
@@ -61,4 +61,8 @@ class Followers:
                     hook(progress)
             except (Exception, SystemExit) as error:
                 self._hooks.remove((package, hook))
-                log.warning("%s no longer follows the fits: %s", package, describe(error))
+                log.warning(
+                    "%s no longer follows the fits: %s",
+                    package,
+                    describe(error),
+                )

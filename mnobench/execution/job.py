@@ -1,4 +1,4 @@
-"""A cell with all that its result depends on, and the cache keys that follow from that."""
+"""A cell with everything that its result depends on, and the cache keys made from that."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,16 +15,16 @@ from mnobench.suite.models import Entrant
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """What a worker is sent."""
+    """A cell as it is sent to a worker."""
 
     cell: Cell
     needs: Dependencies = field(default_factory=Dependencies)
     device: str = "cpu"
     threads: int = 1
     first_seed: int = 0
-    """Only cells with the suite's first seed keep examples, so that records stay small."""
+    """The suite's first seed. Only its cells store example plots, to keep records small."""
     parent: "Job | None" = None
-    """That of the cell which its model starts from."""
+    """With `start_from`, the job of the parent cell."""
     debug: bool = False
 
     @property

@@ -1,4 +1,4 @@
-"""Marks the records of cells that have left their suite, so that they do not pass for new ones."""
+"""Marks the records of cells that a suite no longer has, so that they are not taken as new."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
 from mnobench.formats.records import Stale
 from mnobench.results.store import listing, mark, read_record, record_path, stem, writing
-from mnobench.results.tables import counted
+from mnobench.results.text import counted
 from mnobench.results.unfinished import curve_path, end_curve, unfinished
 from mnobench.suite.plan import Plan
 
@@ -19,7 +19,10 @@ _BY_OPTION = "option"
 
 
 def mark_leftovers(folder: Path, plan: Plan) -> None:
-    """The folder's `.suites` says which suite's file each record came from."""
+    """Mark the records in `folder` that came from this suite but are not in `plan`.
+
+    The file `.suites` in the folder remembers which suite file each record came from.
+    """
     planned = {
         record_path(folder, cell.dataset.label, cell.model.label, cell.seed): cell
         for cell in plan.cells
@@ -29,7 +32,7 @@ def mark_leftovers(folder: Path, plan: Plan) -> None:
         with suppress(OSError, ValueError, TypeError):
             owners |= json.loads((folder / ".suites").read_bytes())
         files, left = listing(folder), []
-        # Without a file to go by, it is the same suite if it has the name and some of the cells.
+        # A record also counts as this suite's if it has the suite's name, and some cells overlap.
         overlaps = any(file in planned for file in files)
         for file in (file for file in files if plan.whole and file not in planned):
             owner = owners.get(file.stem)

@@ -26,7 +26,7 @@ _PROCESS = 400 * 10**6  # Python, torch and one block of data
 _PER_HELD = 2  # a split is there twice while its blocks are joined
 _PER_BLOCK = 12  # a block is drawn and scored in float64, with some copies
 _PER_FUNCTION = {"train": 48, "validation": 16, "holdout": 48, "test": 128, "ood": 64}
-"""Bytes that stay in memory even if the samples do not: ids, orders and errors."""
+"""Bytes for each function that stay in memory even for mapped data: ids, order, errors."""
 _PER_PARAMETER = 36  # weights, gradients, four optimizer buffers, and the best and saved copies
 _HELD: tuple[SplitName, ...] = ("train", "validation", "holdout")
 
@@ -36,10 +36,11 @@ class Footprint:
     essential: int
     """Bytes for the data and the parameters."""
     working: int
-    """Bytes that the architecture asks for besides. It is skipped if they are short."""
+    """Further bytes that the architecture asks for. Without them, the cell is skipped."""
     disk: int
-    """Bytes of the cache for large splits."""
+    """Bytes that large splits take in the cache."""
     remedy: str
+    """Advice on how to reduce the largest part of `essential`."""
 
     @property
     def total(self) -> int:
@@ -129,7 +130,7 @@ def refuse_too_large(jobs: Sequence[Job], needs: Sequence[Footprint], cache: Cac
 
 
 def _room(cache: Cache) -> int:
-    """Samples that the cache holds count as room, since they may be the very ones."""
+    """The free disk space, plus that of cached samples, since the run may reuse those."""
     folder = next(path for path in (cache.root, *cache.root.parents) if path.exists())
     held = (stat.st_size for stage in ("draws", "splits") for _, stat in cache.files(stage))
     return shutil.disk_usage(folder).free + sum(held)

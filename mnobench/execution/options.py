@@ -1,4 +1,4 @@
-"""How a suite is run, as against what it holds, and the jobs that follow from both."""
+"""The options of a run, and the jobs that they make of a plan."""
 
 import re
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from mnobench.suite.plan import Plan
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Apart from the overrides, only the device and the threads can change a cell's result."""
+    """Only `overrides`, `device` and `threads` can change a cell's result."""
 
     out: Path | None = None
     overrides: Overrides = field(default_factory=Overrides)
@@ -57,10 +57,10 @@ class Options:
 
 
 def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
-    """This shard's jobs, model by model.
+    """This shard's jobs, ordered by model.
 
-    Neighbours then need different data, so that no worker waits while another draws, and dealing
-    them out in turn gives every shard its share of the slow models.
+    In that order, consecutive jobs need different data, so no worker waits while another draws.
+    Dealing the jobs out in turn also gives every shard its share of the slow models.
     """
     models = {label: i for i, label in enumerate(dict.fromkeys(c.model.label for c in plan.cells))}
     cells = sorted(plan.cells, key=lambda c: (models[c.model.label], c.seed))[options.share()]

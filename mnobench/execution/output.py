@@ -1,4 +1,4 @@
-"""The folder that records go to, and the page that is left in it."""
+"""Prepares the output folder, and writes its report.html."""
 
 import logging
 import sys
@@ -19,7 +19,7 @@ def prepare_folder(out: Path) -> None:
 
 
 def leave_page(out: Path) -> None:
-    """A damaged record of an earlier run must not cost this one its leaderboard."""
+    """Write report.html. A failure, such as a damaged earlier record, is only a warning."""
     try:
         print(printable(f"report: {write_page(out)}"), file=sys.stderr)
     except (InputError, OSError) as error:

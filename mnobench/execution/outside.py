@@ -1,4 +1,4 @@
-"""Puts a model that was made outside the harness on a leaderboard."""
+"""Scores a model that was trained outside mnobench, and stores its record."""
 
 import logging
 from collections.abc import Callable
@@ -34,14 +34,14 @@ log = logging.getLogger("mnobench")
 
 DEFAULT_BOUNDS = ("holdout",)
 _SHOWN = (
-    "this program has read the hold-out. The certificate holds only if the model has not, and was "
-    "not chosen by it"
+    "this program has read the hold-out. The certificate holds only if the model was neither "
+    "trained nor selected on those samples"
 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry(Settings):
-    """What its owner says of a model, and where its record goes."""
+    """The facts that the user states about the model, and the folder for its record."""
 
     name: Label
     out: Path | None = None
@@ -52,7 +52,10 @@ class Entry(Settings):
 def evaluate_function(
     function: Callable[[Inputs], Any], card: Any, seed: int | None, entry: Any, **keys: Any
 ) -> Record:
-    """`card` may be a `Dataset`. `entry` has the keys of an `Entry`, and `keys` are a suite's."""
+    """Score a prediction function on a card, which may also be given as a `Dataset`.
+
+    `entry` has the keys of an `Entry`, and `keys` are keys of a suite.
+    """
     if not callable(function) or isinstance(function, type):
         raise InputError(f"predict: expected a function of `Inputs`, got {brief(function)}")
     entry = validate(Entry, entry, Place(""))

@@ -1,4 +1,4 @@
-"""What a run would do: `--dry-run`."""
+"""`mnobench run --dry-run`: lists what a run would do."""
 
 from tabulate import tabulate
 
@@ -10,13 +10,12 @@ from mnobench.execution.parents import check_parents
 from mnobench.execution.run import open_cache, output_folder
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
-from mnobench.results.tables import counted
-from mnobench.results.text import byte_size, printable
+from mnobench.results.text import byte_size, counted, printable
 from mnobench.suite.plan import SuiteInput, make_plan
 
 
 def preview(source: SuiteInput, options: Options) -> None:
-    """Print the cells, then refuse the suite just as a run would if one cannot fit."""
+    """Print the cells, then refuse a model that is too large or has an unsuitable parent."""
     plan = make_plan(source, Registry.installed(), options.overrides)
     with open_cache(options) as cache:
         jobs = sorted(make_jobs(plan, options, cache), key=lambda job: job.cell.position)

@@ -49,7 +49,7 @@ class Reporter:
             self._bars.stop()
 
     def tell(self, job: Job, event: Event) -> None:
-        """None says that the cell has started."""
+        """Show an event of a running cell. The event None means that the cell has started."""
         if (cell := self._running.get(job.cell.position)) is None:
             bar = self._bars.add_task(printable(str(job.cell)), total=None)
             cell = self._running[job.cell.position] = _Running(bar)

@@ -14,7 +14,7 @@ from mnobench.suite.exam import Exam
 
 
 def card_keys(exam: Exam) -> dict[str, Any]:
-    """The card as a record holds it. Some keys, such as `published`, are in no cache key."""
+    """The card's keys, as a record holds them. Some, such as `published`, are in no cache key."""
     keys = plain(exam.dataset.card)
     return {key: value for key, value in keys.items() if key not in ("name", "card", "summary")}
 
@@ -27,7 +27,7 @@ def new_record(
     changed: Collection[Path] = (),
     **fields: Any,
 ) -> Record:
-    """`changed` are the files that are no longer as in `needs`."""
+    """A record with its provenance. `changed` are files that changed after `needs` was made."""
     dataset = exam.dataset
     settings = {
         "dataset": card_keys(exam),
@@ -56,7 +56,7 @@ def new_record(
 
 
 def _digests(exam: Exam, needs: Dependencies, changed: Collection[Path]) -> dict[str, str]:
-    """Of code and, for others' components, of the libraries and files that they use."""
+    """The digests of the components' code, and of the libraries and files that plugins use."""
     found = {p.kind: p.code for p in exam.parts if p.kind in ("family", "architecture")}
     for part in (part for part in exam.parts if part.foreign):
         name = part.kind if part.kind in found else f"{part.kind} {part.label}"

@@ -1,4 +1,4 @@
-"""What runs on a Dask worker. It is light, because the scheduler imports it too.
+"""The code that runs on a Dask worker. It has few imports, since the scheduler loads it too.
 
 A Dask worker hands each cell to a child process of its own, as the local pool does, so that
 threads, time limits and crashes behave the same in both.
@@ -24,14 +24,14 @@ from mnobench.execution.worker import Worker, WorkerLost, close_all
 
 _idle: dict[tuple[int, str | None], list[Worker]] = defaultdict(list)
 _busy: dict[Worker, tuple[str, str | None]] = {}
-"""The run and the GPU of each child that is at work."""
+"""The run and the GPU of each child process that is at work."""
 _released: set[str] = set()
 _lock = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
-    """What a worker must have for its results to be those of the machine that planned them."""
+    """What a worker must have to give the same results as the machine that planned the run."""
 
     versions: Mapping[str, str]
     modules: Mapping[str, str]
@@ -40,7 +40,7 @@ class Needs:
     device: str
     threads: int
     run: str = ""
-    """Names the run, and the topic of its events."""
+    """A unique name for the run, which is also the Dask topic of its progress events."""
 
 
 @contextmanager
@@ -68,7 +68,8 @@ def _child(needs: Needs, plugins: frozenset[str] = frozenset()) -> Iterator[Work
 async def check(needs: Needs) -> None:
     """Raise `InputError` unless this machine has all that is needed.
 
-    Hashing large files takes minutes, in which the Dask worker must go on answering.
+    The check runs in a thread, because hashing large files can take minutes, and the Dask worker
+    must keep answering its scheduler.
     """
 
     def ask() -> None:
@@ -99,7 +100,7 @@ def run(
 
 
 async def release(run: str) -> None:
-    """Stop the children of a run, which first write a checkpoint, and those with nothing to do."""
+    """Stop a run's child processes, which first write a checkpoint, and all idle ones."""
     with _lock:
         _released.add(run)
         ending = [worker for worker, (owner, _) in _busy.items() if owner == run]

@@ -39,7 +39,7 @@ def output_folder(plan: Plan, options: Options) -> Path:
 
 @contextmanager
 def open_cache(options: Options) -> Iterator[Cache]:
-    """Without the cache, a run still shares its draws, in a folder that it then removes."""
+    """The user's cache or, with `--no-cache`, a temporary one in which cells share their data."""
     if options.cache:
         yield Cache(default_root())
     else:
@@ -49,7 +49,7 @@ def open_cache(options: Options) -> Iterator[Cache]:
 
 @contextmanager
 def _ending_cleanly() -> Iterator[None]:
-    """SIGTERM still ends the program, but only after its workers have had their say."""
+    """Treat SIGTERM as Ctrl-C, so that fits write checkpoints, and then exit by that signal."""
 
     def stop(_number: int, _frame: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -75,7 +75,7 @@ def run_suite(
     plan = make_plan(source, registry or Registry.installed(), options.overrides)
     out = output_folder(plan, options)
     records = []
-    interval()  # a fault in it is the run's, and no cell's
+    interval()  # a bad MNOBENCH_CHECKPOINT_SECONDS stops the run now, before any cell fails
     with _ending_cleanly(), open_cache(options) as cache:
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
@@ -105,14 +105,17 @@ def run_suite(
 
 
 def _model_file(job: Job, outcome: Outcome) -> bytes | None:
-    """The cache has the weights alone, since they do not depend on a suite's bounds."""
+    """The model file with its bands added. The cached weights have none."""
     if outcome.weights is None or not outcome.record.bands:
         return outcome.weights
     return with_bands(outcome.weights, outcome.record.bands, job.cell.dataset.problem.v.points)
 
 
 def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cache: Cache) -> int:
-    """As asked, or as many as the cores and the memory carry. Refuses a cell that cannot fit."""
+    """The number of workers asked for, or as many as the cores and the memory allow.
+
+    Raises `InputError` for a cell that is too large for this machine.
+    """
     needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=timeout)
     memory.refuse_too_large(jobs, needs, cache)
     if options.workers is not None:
@@ -126,7 +129,7 @@ def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cac
 
 
 def _read_all_files(jobs: list[Job], cache: Cache) -> None:
-    """Find faults in users' data now, and not after other cells have replaced their results."""
+    """Find faults in users' data files before any cell replaces an earlier result."""
     for job in {j.dataset_id: j for j in jobs if not j.cell.dataset.generated}.values():
         watch = Watch(job.needs, job.cell.parts, cache)
         dataset = Dataset(job.cell.dataset, job.cell.seed, cache, watch, job.device)

@@ -42,7 +42,7 @@ _FIGURES = ("step", "train", "validation", "seconds")
 _LONGEST_TRACEBACK = 20_000  # characters
 
 Event = Progress | str | None
-"""What a running cell tells: its figures, a line for the log, or just that it has started."""
+"""A report from a running cell: its progress, a line for the log, or None when it starts."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ def _swept(point: Point | None) -> Swept | None:
 
 
 def bare_record(job: Job, **fields: Any) -> Record:
+    """A record with the cell's names, settings and provenance, and the given `fields`."""
     entrant = job.cell.model
     settings = {
         "architecture": plain(entrant.candidates[0].architecture),
@@ -94,7 +95,7 @@ def bare_record(job: Job, **fields: Any) -> Record:
 
 
 def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None] = lambda _: None) -> Outcome:
-    """Only bad input raises. Any other trouble becomes the cell's status."""
+    """Fit and score a cell. Bad input raises; any other error gives a failed or skipped record."""
     curve: deque[Progress] = deque(maxlen=MAX_POINTS)
 
     def follow(event: Event) -> None:
@@ -146,7 +147,7 @@ def _search(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Search:
         entrant=entrant,
         dataset=Dataset(cell.dataset, cell.seed, cache, watch, job.device).vetted(),
         cache=cache,
-        # The job knows its fit by the settings that the suite gives, without the parent's.
+        # `job.fit_key` is made from the suite's settings, before the parent's are filled in.
         key=lambda own: job.fit_key if own.id == entrant.id else job.key_of_fit(own),
         label=printable(str(cell)),
         tell=progress,
@@ -156,7 +157,7 @@ def _search(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Search:
 
 
 def _parent(job: Job, shared: Cache) -> Inheritance | None:
-    """A parent in the suite is fitted here, unless its own cell has got there first."""
+    """The weights to start from. A parent cell is fitted here if it is not in the cache yet."""
     if isinstance(saved := job.cell.parent, SavedParent):
         return Inheritance(saved.name, saved.weights)
     if job.parent is None:

@@ -1,8 +1,8 @@
-"""A process that runs calls for its parent, and can be lost or killed without harm to others.
+"""A child process that runs calls for its parent, and can crash or be killed without harm.
 
-The pools of the standard library fail every task when one process dies, cannot stop a task that
-hangs, outlive a killed parent and import the caller's script again. A worker here is a plain
-child process that exchanges pickles with its parent and exits when its input closes.
+The standard library's pools do not serve: they fail every task when one process dies, cannot stop a
+task that hangs, outlive a killed parent, and import the caller's script again. A worker here is a
+plain child process that exchanges pickles with its parent and exits when its input closes.
 """
 
 import logging
@@ -45,10 +45,10 @@ class WorkerLost(MnobenchError):
 
 
 class Worker:
-    """Starts its process on the first call, and again after losing it."""
+    """Starts its process on the first call, and again if that process has been lost."""
 
     def __init__(self, threads: int = 1, gpu: str | None = None) -> None:
-        """`gpu` is the only one that it sees."""
+        """With `gpu`, the process sees only that GPU."""
         limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         self._environment = _KEEP_MEMORY | os.environ | dict.fromkeys(limits, str(threads))
         self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
@@ -66,7 +66,11 @@ class Worker:
         timeout: float | None = None,
         listen: Callable[[Any], None] | None = None,
     ) -> T:
-        """With `listen`, the function gets one more argument: a function that calls it here."""
+        """Return `function(*args)`, computed in the worker.
+
+        With `listen`, the function gets a callback as its last argument. Whatever it passes to the
+        callback is passed to `listen` in this process.
+        """
         message = cloudpickle.dumps((function, args, listen is not None))
         process = self._running()
         assert process.stdin and process.stdout
@@ -93,7 +97,7 @@ class Worker:
             if expired.is_set():
                 raise WorkerLost(f"stopped at the time limit of {timeout:g} s") from None
             raise WorkerLost(f"its process {_ending(status)}") from None
-        except Exception:  # in `listen`, say. The next call would read this call's replies
+        except Exception:  # from `listen`; the next call must not read this call's replies
             _reap(process)
             raise
         finally:
@@ -132,7 +136,7 @@ class Worker:
 
 
 def close_all(workers: Sequence[Worker]) -> None:
-    """SIGTERM ends a worker at once or, if it is training, after a checkpoint."""
+    """Stop workers with SIGTERM. One that is training first writes a checkpoint."""
     processes = []
     for worker in workers:
         with worker._lock:
@@ -159,7 +163,7 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _outlive(process: "subprocess.Popen[bytes]") -> None:
-    """End a worker's children with it. They would hold its pipes open, and the parent waiting."""
+    """When a worker ends, kill its children, which would otherwise keep its pipes open."""
     process.wait()
     if hasattr(os, "killpg"):
         with suppress(OSError):

@@ -1,1 +1,1 @@
-"""What is stored: records, saved models, exported data and files of predictions."""
+"""The formats of stored records, saved models, checkpoints, samples and exported data."""

@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 class Writer(Protocol):
     def write(self, key: str, values: NDArray[Any], start: int = 0, total: int = 0) -> None:
-        """A whole array, or its rows from `start` if it has `total` in all. Rows come in order."""
+        """Write a whole array or, with `total`, its rows from `start`. Rows must come in order."""
 
     def close(self) -> None: ...
 
@@ -37,7 +37,7 @@ class _HDF5:
 
 
 class _NPZ:
-    """An archive takes one array at a time, so each grows in a file of its own first."""
+    """Collects each array in a file of its own, since a zip is written one member at a time."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -13,7 +13,7 @@ class Stored(BaseModel):
 
 
 class Course(Stored):
-    """How the test rollouts went. Each list has an entry for every step, from the first."""
+    """The errors of the test rollouts over time. Each list has one entry for each step."""
 
     dt: float
     """The time of one step."""
@@ -21,10 +21,10 @@ class Course(Stored):
     errors: list[float]
     """The mean over trajectories of the relative L2 error."""
     persistence: list[float]
-    """The same for a state that never changes."""
+    """The same error for a prediction that never changes the state."""
     correlations: list[float]
     correlation_time: float | None = None
-    """When the mean correlation with the truth first is below 0.8; None if it never is."""
+    """The first time at which the mean correlation with the truth is below 0.8, if ever."""
     blow_ups: dict[int, Size] = {}
     """How many trajectories blew up at a step, counted from 1."""
 
@@ -36,11 +36,11 @@ class Resolution(Stored):
     """Nodes along each axis of space."""
     metrics: dict[str, float]
     interpolated: bool
-    """Whether the input had to be brought back to the sensors of training."""
+    """Whether the input was interpolated to the sensors used in training."""
 
 
 class Shot(Stored):
-    """The scores of the same fit with so many example pairs of each operator."""
+    """The scores of the same fit when it is given this number of example pairs."""
 
     examples: Size
     metrics: dict[str, float]
@@ -51,7 +51,7 @@ class Parent(Stored):
 
     name: str
     functions: Size | None = None
-    """How many it was trained on."""
+    """The number of functions that it was trained on."""
     steps: Size | None = None
     fit_seconds: Seconds | None = None
     fit_cpu_seconds: Seconds | None = None
@@ -70,22 +70,22 @@ class Tried(Stored):
 
 
 class Swept(Stored):
-    """Where a model or a data set stands in a `sweep`."""
+    """The point of a `sweep` that a model or a data set belongs to."""
 
     name: str
     """The label that all points of the sweep share."""
     values: dict[str, Any]
-    """By key, such as `parameters`, `settings.width` or `training.lr`."""
+    """The swept values by key, such as `parameters`, `settings.width` or `training.lr`."""
     control: bool = False
-    """Whether it has the first value of every key."""
+    """Whether this is the sweep's first point, with which the others are compared."""
 
 
 class Costs(Stored):
     """CPU seconds, as measured in the cell's own process."""
 
     solver: Seconds | None = None
-    """To solve for one test function. Only generated families have it."""
+    """The solver's time for one test function. Only generated families have it."""
     query: Seconds | None = None
-    """For the model to predict one."""
+    """The model's time to predict one test function."""
     choosing: Seconds | None = None
-    """To pick the training operators from their pool."""
+    """The time to pick the training operators from their pool."""

@@ -1,6 +1,7 @@
-"""A whole split in one file, whose arrays are used where they lie. It is private to the cache.
+"""The cache's private format for a split that is memory-mapped.
 
-The file has room for a checksum, then each array, then a table of them in JSON and its length.
+A file holds room for a checksum, then each array, then a JSON table of the arrays, and last the
+length of that table.
 """
 
 import json
@@ -18,7 +19,7 @@ from mnobench.formats.samples import arrays, assembled
 
 
 class PointsDiffer(Exception):
-    """Blocks that each share their points do not all share the same."""
+    """The split was to be written with shared query points, but its blocks have different ones."""
 
 
 def write_split(file: BinaryIO, blocks: Iterable[Samples], rows: int, *, shared: bool) -> None:

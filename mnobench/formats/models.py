@@ -27,7 +27,11 @@ def encode_model(
     code: str | None = None,
     seen: Tensor | None = None,
 ) -> bytes:
-    """`code` is the digest of the architecture's code, and `seen` the ids of the samples met."""
+    """The bytes of a model file.
+
+    `code` is the digest of the architecture's code. `seen` holds the ids of the samples that the
+    model and its parents were trained or validated on.
+    """
     tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
     keys, points = problem.encode()
     tensors |= {f"points.{name}": values for name, values in points.items()}
@@ -47,7 +51,7 @@ def encode_model(
 
 
 def with_bands(content: bytes, bands: Mapping[str, Any], nodes: Tensor | None) -> bytes:
-    """A model file that also holds bands by name, and the nodes that they were calibrated on."""
+    """Add error bands, by name, to a model file, with the nodes they were calibrated on."""
     tensors, header = safetensors.torch.load(content), read_header(content)
     if nodes is not None:
         tensors["points.band"] = nodes.contiguous()
@@ -68,7 +72,7 @@ def read_header(content: bytes) -> dict[str, Any]:
 
 @contextmanager
 def reading_model(prefix: str, expected: str) -> Iterator[None]:
-    """Turns what a missing or damaged file raises into an `InputError`."""
+    """Turn the errors of reading a missing or damaged model file into an `InputError`."""
     try:
         yield
     except InputError as error:

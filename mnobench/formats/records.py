@@ -33,9 +33,9 @@ class Losses(Stored):
     """A model's capped relative error on each held-out operator, in their order."""
 
     operators: str
-    """A digest that is equal where the operators are."""
+    """A digest of the held-out operators. Losses with the same digest can be paired."""
     rounded_up: Annotated[str, Field(min_length=1)]
-    """Little-endian float16, in Base64."""
+    """The losses, rounded up to little-endian float16 and encoded in Base64."""
 
     @classmethod
     def of(cls, values: "NDArray[Any]", operators: str) -> Self:
@@ -44,7 +44,7 @@ class Losses(Stored):
         return cls(operators=operators, rounded_up=base64.b64encode(content).decode())
 
     def limits(self) -> "tuple[NDArray[Any], NDArray[Any]]":
-        """What each loss lies between."""
+        """A lower and an upper limit for each loss, given the rounding."""
         import numpy as np
 
         bits = np.frombuffer(base64.b64decode(self.rounded_up, validate=True), "<u2")
@@ -72,27 +72,27 @@ class BoundRecord(Stored):
     measured: float | None = None
     measured_stderr: float | None = None
     measured_least: float | None = None
-    """Beside a measured risk: the least that the test leaves possible, at 99.9% confidence."""
+    """For a bound on the risk: a lower limit on the true risk, at 99.9% confidence."""
     measured_train: float | None = None
-    """Beside a measured risk: the same loss on the training samples, without their noise."""
+    """For a bound on the risk: the same loss on the training samples, without their noise."""
     log10_tightness: float | None = None
     ceiling: float | None = None
-    """What holds without any proof. A bound at or above it is vacuous."""
+    """The trivial bound. A bound at or above it is vacuous."""
     vacuous: bool | None = None
     own_model: bool = True
-    """False if it covers another predictor than the one that was scored."""
+    """False if the bound is about another predictor than the model that was scored."""
     holdout_operators: int = 0
     terms: dict[str, float] = {}
     dominant: str | None = None
     assumptions: list[str] = []
     share: float | None = None
-    """Of a quantile."""
+    """For a bound on a quantile: the share of cases that it covers."""
     band: dict[str, Any] | None = None
     losses: Losses | None = None
 
 
 class Packed(Stored):
-    """Numbers rounded to evenly spaced levels from `low` to `high`: enough for a picture."""
+    """Numbers rounded to evenly spaced levels from `low` to `high`, which is enough for a plot."""
 
     low: float
     high: float
@@ -117,26 +117,29 @@ class Packed(Stored):
 
 
 class Example(Stored):
-    """One channel of one test function, thinned for a picture."""
+    """One channel of one test function, subsampled for a plot."""
 
     kind: Literal["typical", "worst"]
     row: int
-    """Which operator of the test split, or which function where the split is by function."""
+    """The index of the test operator, or of the function if the split is by function."""
     rel_l2: float
-    """The mean over the row's functions. The one shown has their median error."""
+    """The mean over the row's functions. The function shown has the median error among them."""
     alpha: dict[str, float] = {}
     channel: str | None = None
     at: dict[str, float] = {}
     """Coordinates that are held fixed."""
     axes: list[str] = Field(min_length=1, max_length=2)
     grid: bool
-    """Whether `points` has the nodes of each axis, the last changing fastest, or of each value."""
+    """If true, `points` lists each axis's nodes, the last changing fastest.
+
+    Otherwise it lists each coordinate of every value.
+    """
     points: list[Packed]
     truth: Packed
     error: Packed
     """Prediction minus truth."""
     triangles: list[tuple[Size, Size, Size]] = []
-    """Of a mesh, each by the places of its corners in `points`."""
+    """For a mesh: each triangle, as the indices of its corners in `points`."""
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -151,10 +154,10 @@ class Example(Stored):
 
 
 class Stale(Stored):
-    """Why a record is not what the last run of its suite gave."""
+    """Why a record is not the result of the latest run of its suite."""
 
     status: Literal[Status, "left"]
-    """That of the cell in a later run, or that it has left the suite."""
+    """The cell's status in the latest run, or "left" if the suite no longer has the cell."""
     reason: str = ""
 
     def __str__(self) -> str:
@@ -172,7 +175,7 @@ class Record(Stored):
     model: str
     seed: int
     status: Literal[Status, "unfinished"] = "ok"
-    """Only a report has unfinished cells, which it makes from their curves."""
+    """"unfinished" is never stored. A report makes such records from the curves of fits."""
     reason: str | None = None
     suite: str = ""
     position: int = 0
@@ -181,7 +184,7 @@ class Record(Stored):
     dataset_id: str = ""
     model_id: str = ""
     brought: bool = False
-    """Whether the model was made outside the harness, which then knows nothing of its training."""
+    """Whether the model was trained outside mnobench, so that its training is unknown."""
     data_corrections: list[str] = []
     unit: str = "operator"
     n_alpha: Size | None = None
@@ -208,21 +211,21 @@ class Record(Stored):
     parent: Parent | None = None
     costs: Costs = Costs()
     validation: float | None = None
-    """The error on the validation data that the checkpoint and the candidate were chosen by."""
+    """The validation error by which the best weights and the best trial were chosen."""
     trials: list[Tried] = []
     """Empty without a search."""
     parameter_budget: Size | None = None
     model_sweep: Swept | None = None
     dataset_sweep: Swept | None = None
     traceback: str | None = None
-    """Of a failed cell."""
+    """Only a failed cell has one."""
     warnings: list[str] = []
     settings: dict[str, Any] = {}
     provenance: dict[str, Any] = {}
     model_path: Path | None = Field(default=None, exclude=True)
-    """Where the weights are. It follows from the folder, so it is not stored."""
+    """The path of the saved model. It follows from the folder, so it is not stored."""
     stale: Stale | None = Field(default=None, exclude=True)
-    """From a file beside the record, which itself never changes."""
+    """Read from a file beside the record, because a stored record is never edited."""
 
     @field_validator("settings")
     @classmethod
@@ -250,12 +253,12 @@ class Record(Stored):
 
     @property
     def bands(self) -> dict[str, dict[str, Any]]:
-        """Those of the scored model, by the name of their bound."""
+        """The error bands of the scored model, by the name of their bound."""
         return {b.name: b.band for b in self.bounds if b.band and b.own_model}
 
     @property
     def from_training(self) -> list[BoundRecord]:
-        """The certificates of the same error that hold nothing out, other than the papers'."""
+        """The certificates of the same error from training data alone, except the papers'."""
         trained = [b for b in self._certificates if b.measured_train is not None]
         return [b for b in trained if not (b.holdout_operators or b.source)]
 
@@ -266,9 +269,9 @@ class Record(Stored):
 
     @property
     def paper_bound(self) -> BoundRecord | None:
-        """The tightest of the papers' certificates for this model, a vacuous one only if all are.
+        """The tightest of the papers' certificates for this model, preferring nonvacuous ones.
 
-        It describes the bounds and certifies nothing: the least of k fails k times as often.
+        It is for display and certifies nothing: the least of k bounds can fail k times as often.
         """
         rivals = [
             bound

@@ -36,7 +36,7 @@ def decode(content: bytes) -> Samples:
 
 
 def assembled(named: dict[str, Any]) -> Samples:
-    """From what `arrays` gives, by name."""
+    """Rebuild samples from the values that `arrays` yields, by name."""
     inputs = Inputs(**{f.name: named.pop(f.name) for f in fields(Inputs) if f.name in named})
     return Samples(inputs=inputs, **named)
 

@@ -1,4 +1,4 @@
-"""Plain data with tensors and arrays in it, as bytes that hold no code."""
+"""Stores nested plain data, tensors and arrays as bytes, without pickle. Checkpoints use it."""
 
 import json
 from collections import OrderedDict, deque
@@ -14,7 +14,7 @@ _COLLECTIONS: dict[str, Any] = {k.__name__: k for k in (list, tuple, deque, set,
 
 
 def is_plain(value: Any, depth: int = 16) -> bool:
-    """Whether `decode_state` gives it back as it is."""
+    """Whether a value survives `encode_state` and `decode_state` unchanged."""
     if type(value) in (dict, OrderedDict):
         value = list(value.items())
     if type(value) in _COLLECTIONS.values():

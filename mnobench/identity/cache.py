@@ -39,7 +39,7 @@ def default_root() -> Path:
 
 @dataclass(frozen=True)
 class Cache:
-    """Entries are checksummed and written whole, so a damaged one is only a miss."""
+    """Files by stage and key. Each has a checksum, so a damaged entry counts as missing."""
 
     root: Path
 
@@ -67,7 +67,7 @@ class Cache:
             _warn_once(f"cannot write to the cache in {self.root}: {error.strerror}")
 
     def fetch(self, stage: str, key: str, compute: Callable[[], bytes]) -> bytes:
-        """The entry, computed if need be. Other processes wait for it instead of repeating it."""
+        """Read an entry, or compute and store it. Other processes wait for it meanwhile."""
         if (content := self.get(stage, key)) is not None:
             return content
         with self._turn(stage, key):
@@ -81,9 +81,10 @@ class Cache:
             self.path(stage, key).unlink()
 
     def fetch_file(self, stage: str, key: str, write: Callable[[BinaryIO], None]) -> BinaryIO:
-        """An entry that is too large to hold, as an open file. Its first 4 bytes are ours.
+        """Like `fetch`, for an entry that is too large for memory. Returns an open file.
 
-        Unlike `fetch`, this raises `OSError` if it cannot be written.
+        `write` must leave the first 4 bytes free for the checksum. Unlike `fetch`, this raises
+        `OSError` if the entry cannot be written.
         """
         path = self.path(stage, key)
         if file := _intact(path):
@@ -104,14 +105,14 @@ class Cache:
                     file.flush()
                     opened = os.fdopen(os.dup(file.fileno()), "rb")
                 if self.keeps():
-                    with suppress(FileNotFoundError):  # without locks, another run may have been by
+                    with suppress(FileNotFoundError):  # another run may have removed the draft
                         draft.replace(path)
                 return opened
             finally:
                 draft.unlink(missing_ok=True)
 
     def keeps(self) -> bool:
-        """Whether new entries are fit for others to find."""
+        """Whether new entries may be stored for other cells and runs to use."""
         return True
 
     @contextmanager
@@ -123,7 +124,7 @@ class Cache:
             yield
 
     def files(self, stage: str) -> Iterator[tuple[Path, os.stat_result]]:
-        """Our own files of a stage, drafts that a killed run left behind included."""
+        """The cache's own files of a stage, including temporary ones that a killed run left."""
         for path in (self.root / stage).glob("*"):
             if _OWN_FILE.fullmatch(path.name):
                 with suppress(FileNotFoundError):

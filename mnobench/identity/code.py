@@ -1,4 +1,4 @@
-"""Digests of the modules that installed code is made of."""
+"""Digests of the source files of installed code."""
 
 import ast
 import hashlib
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from mnobench.identity.digests import digest
 
 LIBRARIES = ("mnobench", "torch", "numpy", "scipy")
-"""Their versions are in every key."""
+"""The packages whose versions are part of every cache key."""
 
 
 @cache
@@ -23,7 +23,7 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def harness_digest(module: str) -> str:
-    """Of one of our own modules, with all that it uses."""
+    """The digest of a module of mnobench, the modules it imports, and library versions."""
     return digest(library_versions(), modules_digest(module))
 
 
@@ -34,7 +34,7 @@ class ModuleFile(NamedTuple):
 
 
 def module_files(*modules: str) -> dict[str, ModuleFile]:
-    """Some imported modules, and all that they import from their own packages."""
+    """The given modules, and every module of the same package that they import, recursively."""
     found: dict[str, ModuleFile] = {}
     waiting = list(modules)
     while waiting:
@@ -52,7 +52,7 @@ def modules_digest(*modules: str) -> str:
 
 
 def _submodule_file(name: str) -> Path | None:
-    """Where a module is that may not have been imported yet."""
+    """The file of a submodule, found without importing it."""
     top, *rest = name.split(".")
     for folder in getattr(sys.modules.get(top), "__path__", ()):
         stem = Path(folder, *rest)

@@ -23,7 +23,7 @@ T = TypeVar("T", bound=Settings)
 
 @dataclass(frozen=True, kw_only=True)
 class Part(Generic[T]):
-    """A component as a suite uses it."""
+    """A configured component, with its label in the suite and the package that it comes from."""
 
     label: str
     kind: str
@@ -38,7 +38,7 @@ class Part(Generic[T]):
 
     @property
     def foreign(self) -> bool:
-        """Whether it is someone else's. Runs check of these what our tests check of ours."""
+        """Whether it comes from outside mnobench. Runs check such components more closely."""
         return self.package != "mnobench"
 
     def noting_reads(self) -> AbstractContextManager[None]:
@@ -58,7 +58,7 @@ class Part(Generic[T]):
 
 
 def members_of(component: object) -> list[Part[Any]]:
-    """The families that a mixture joins. Its keys and ids must change with theirs."""
+    """The families inside a mixture, which its keys and ids must cover. Otherwise empty."""
     return list(getattr(component, "joined_parts", ()))
 
 
@@ -69,7 +69,7 @@ def kind_of(component: object) -> str | None:
 
 
 def code_digest(cls: type, *, local: bool) -> str:
-    """What changes whenever the code of a component does."""
+    """A digest that changes whenever the code of a component does."""
     if local:
         own, modules, _ = fingerprint(cls)
         return digest(own, modules_digest(*sorted(modules)))
@@ -77,6 +77,6 @@ def code_digest(cls: type, *, local: bool) -> str:
 
 
 def own_modules(cls: type) -> list[str]:
-    """Those that define a component and its bases, apart from the harness."""
+    """The modules that define a component's class and its bases, except those of the core."""
     modules = {c.__module__ for c in cls.__mro__ if kind_of(c)}
     return sorted(module for module in modules if not module.startswith("mnobench."))

@@ -1,4 +1,4 @@
-"""Digests of what files and folders hold."""
+"""Digests of the contents of files and folders."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ Stamp = tuple[int, int, int, int]
 
 
 def stamp_of(path: Path) -> Stamp | None:
-    """What changes whenever a file is touched. None if it is not there."""
+    """A file's size, inode and times, which change when it is written. None if it is missing."""
     try:
         stat = path.stat()
     except OSError:
@@ -28,7 +28,7 @@ def stamp_of(path: Path) -> Stamp | None:
 
 
 def file_digest(path: Path, store: Cache) -> str:
-    """The SHA-256 of a file. That of a large one is remembered while the file is untouched."""
+    """The SHA-256 of a file. For a large file, it is cached until the file changes."""
     try:
         if path.stat().st_size < _SMALL:
             return _sha256(path)
@@ -49,7 +49,10 @@ def _sha256(path: Path) -> str:
 
 
 def files_under(root: Path, skip: Collection[str] = ()) -> list[Path]:
-    """A file itself, or those in a folder: one more than the limit at most, and no hidden ones."""
+    """The files in a folder, except hidden ones, or `root` itself if it is a file.
+
+    The search stops at one file more than `MAX_FOLDER_FILES`.
+    """
 
     def walk() -> Iterable[Path]:
         for folder, folders, names in os.walk(root, followlinks=True):
@@ -62,7 +65,10 @@ def files_under(root: Path, skip: Collection[str] = ()) -> list[Path]:
 
 
 def contents_digest(root: Path, files: Collection[Path], store: Cache) -> str:
-    """Of some files at or below `root`. What cannot be read gets a digest that matches no other."""
+    """A digest of `files`, which lie at or below `root`.
+
+    If they are too many or cannot be read, it is random, so that no cache entry matches.
+    """
     try:
         if len(files) <= MAX_FOLDER_FILES:
             return digest({str(f.relative_to(root)): file_digest(f, store) for f in files})

@@ -1,4 +1,4 @@
-"""All that some components read, as it was when a run began."""
+"""The data files, libraries and other files that components use, as they were when a run began."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,9 +18,9 @@ class Dependencies:
     files: tuple[tuple[str, str], ...] = ()
     """The name and digest of each data file."""
     paths: tuple[Path, ...] = ()
-    """Where those are."""
+    """The path of each data file, in the same order."""
     reaches: Mapping[tuple[str, str], Reach] = field(default_factory=dict)
-    """By the kind and label of each component."""
+    """What each component uses, by its kind and label."""
 
     def reach(self, part: Part[Any]) -> Reach:
         return self.reaches.get((part.kind, part.label), Reach())
@@ -31,10 +31,10 @@ class Dependencies:
 
 
 class Survey:
-    """Finds dependencies, and looks at each component only once."""
+    """Finds the dependencies of cells, and examines each class and each file only once."""
 
     def __init__(self, cache: Cache, *, elsewhere: bool = False) -> None:
-        """`elsewhere`: they are for another machine, where our files' times mean nothing."""
+        """With `elsewhere`, cells run on another machine, so file times are not recorded."""
         self._cache, self._elsewhere = cache, elsewhere
         self._data: dict[int, Dependencies] = {}
         self._code: dict[tuple[type, bool, bool], Reach] = {}
@@ -43,7 +43,7 @@ class Survey:
     def find(
         self, family: Part[Family], parts: Iterable[Part[Any]], tried: Sequence[Settings] = ()
     ) -> Dependencies:
-        """`tried` is the architecture among the `parts` with each of its settings."""
+        """`tried` holds the architecture in `parts` once for each trial, with its settings."""
         if id(family) not in self._data:
             paths = tuple(path.absolute() for path in family.component.files())
             files = tuple((path.name, file_digest(path, self._cache)) for path in paths)

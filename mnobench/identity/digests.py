@@ -15,7 +15,7 @@ _ENCODER = json.JSONEncoder(sort_keys=True)
 
 
 def plain(value: Any) -> Any:
-    """Settings as JSON data. A path is its name: contents identify files, not their folder."""
+    """Settings as JSON data. A path becomes its file name, since contents identify a file."""
     if type(value) in _SCALARS:  # by far the most common case
         return value
     if type(value) in (list, tuple):
@@ -37,4 +37,5 @@ def plain(value: Any) -> Any:
 
 
 def digest(*values: Any) -> str:
+    """A 32-digit hash of settings. Stored ids depend on it, so it must never change."""
     return hashlib.sha256(_ENCODER.encode(plain(values)).encode()).hexdigest()[:32]

@@ -1,8 +1,9 @@
 """A digest of code as it is in memory, for components that have no package.
 
-A notebook's classes have no source file, and a script's file also holds its suite and its plots.
-So this follows what a component can reach: its methods, the local functions and classes that they
-name, and the values of their globals and closures. File names and line numbers play no part.
+Hashing a source file would not do: a notebook's classes have none, and a script also holds its
+suite and its plots. So this follows what a component can reach: its methods, the local functions
+and classes that they name, and the values of their globals and closures. File names and line
+numbers are ignored.
 """
 
 import copyreg
@@ -28,7 +29,7 @@ _BOOKKEEPING = frozenset(
 
 
 def fingerprint(value: object) -> tuple[str, set[str], set[str]]:
-    """The digest, the modules of installed plugins that `value` builds on, and other packages."""
+    """The digest of `value`, the plugin modules that it uses, and the other packages it uses."""
     walk = _Walk()
     return walk.digest(value), walk.plugins, walk.libraries
 

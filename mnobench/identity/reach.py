@@ -29,11 +29,11 @@ class Reach:
     code: str = ""
     """The digest of the libraries that it uses, and of the data files beside its code."""
     named: Mapping[Path, str] = field(default_factory=dict)
-    """The digest of each file or folder that its settings or its `files` name."""
+    """The digest of each file or folder that its settings or its method `files` name."""
     roots: tuple[Path, ...] = ()
-    """Where all these are."""
+    """The paths of all the libraries, files and folders above."""
     stamps: Mapping[Path, Stamp | None] = field(default_factory=dict)
-    """Of the files of a plugin and its libraries, on the machine that planned the run."""
+    """The stamp of each file of a plugin and its libraries, to notice edits during a run."""
 
     @cached_property
     def key(self) -> str:
@@ -75,6 +75,7 @@ def with_named_files(reach: Reach, variants: Sequence[Settings], store: Cache) -
 
 
 def _named(component: Settings) -> Iterator[Path]:
+    """The existing files and folders that a component's settings or its method `files` name."""
     listed = getattr(component, "files", None)
     for value in _leaves([component, list(listed()) if callable(listed) else []]):
         # As text, "", "." and "/" are more likely a default or a separator than a folder.
@@ -97,7 +98,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _mentioned(source: Path) -> Iterator[Path]:
-    """The data files beside a module, or anywhere by their full path, that its text names."""
+    """The data files that a module's strings name, by full path or relative to the module."""
     for node in ast.walk(ast.parse(source.read_bytes())):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             path = source.parent / node.value
@@ -106,7 +107,7 @@ def _mentioned(source: Path) -> Iterator[Path]:
 
 
 def _libraries(names: set[str]) -> list[Path]:
-    """Where these packages are, and those that they use in turn and a user may be editing."""
+    """The paths of these packages, and of any editable packages that they use in turn."""
     roots, seen, waiting = [], {*LIBRARIES, *sys.stdlib_module_names, "__main__"}, sorted(names)
     for name in waiting:
         if name not in seen:
@@ -130,7 +131,7 @@ def _roots(package: str) -> list[Path]:
 
 
 def _used_by(package: str) -> set[str]:
-    """The packages whose modules, classes or functions its loaded modules hold."""
+    """The packages whose modules, classes or functions appear in a package's loaded modules."""
     loaded = [m for name, m in list(sys.modules.items()) if name.partition(".")[0] == package]
     values: Iterable[Any] = (v for m in loaded for v in list(getattr(m, "__dict__", {}).values()))
     names = {

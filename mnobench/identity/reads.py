@@ -1,4 +1,4 @@
-"""Notes which files a plugin opens, as far as Python sees it."""
+"""Records which files a plugin opens. Files opened by compiled code are not seen."""
 
 import os
 import sys
@@ -15,12 +15,12 @@ read_by: dict[str, set[Path]] = defaultdict(set)
 written: set[Path] = set()
 
 _running: list[tuple[str | None, float]] = [(None, 0)]
-"""Whose code is under way, innermost last, and when each began."""
+"""The owner and the start time of each `noting_reads` block in progress, innermost last."""
 
 
 @contextmanager
 def noting_reads(owner: str | None) -> Iterator[None]:
-    """Lay the files that are opened meanwhile to `owner`, or to nobody."""
+    """Attribute the files that this block opens to `owner`. With None, record nothing."""
     if owner:
         _listen()
     _running.append((owner, time.time()))

@@ -1,4 +1,4 @@
-"""Makes sure that what a cell reads is what its cache keys stand for."""
+"""Checks that the files and code that a cell uses are those that its cache keys describe."""
 
 import site
 import sys
@@ -19,9 +19,9 @@ from mnobench.identity.reads import noting_reads, read_by, written
 
 _CODE = (".py", ".pyc", ".pyi", ".so", ".pyd", ".dll", ".dylib")
 
-# Like the notes of what was read, these last as long as the process.
+# Like the records in `reads`, these last as long as the process.
 _covered: dict[str, set[Path]] = defaultdict(set)
-"""By a component's code: where the files are that some key of it has covered."""
+"""For each component's code digest, the paths that some cache key has covered."""
 _loaded: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
@@ -42,7 +42,7 @@ class Watch:
         self._data = {path: stamp_of(path) for path in needs.paths}
         self._data_seen = False
         self.changed: set[Path] = set()
-        """What settings name, and is no longer as it was when the run began."""
+        """The files and folders named in settings that have changed since the run began."""
         self._doubts: dict[str, None] = {}
         for part in self._foreign:
             _covered[part.code] |= {p.resolve() for p in (*needs.paths, *needs.reach(part).roots)}
@@ -67,7 +67,7 @@ class Watch:
 
     @noting_reads(None)
     def doubts(self) -> list[str]:
-        """Why the cell's results must not be cached. Raises if they must not even be shown."""
+        """The reasons not to cache this cell. Raises if its results cannot be trusted at all."""
         self.check_data()
         for part in self._foreign:
             self._doubts |= dict.fromkeys([*self._check_code(part), *self._check_named(part)])
@@ -80,7 +80,7 @@ class Watch:
 
     def unnamed(self, part: Part[Any]) -> list[Path]:
         """The files that a component has read and that no key covers."""
-        read = [p for p in sorted(read_by[part.code] - written) if not _belongs_to_software(p)]
+        read = sorted(p for p in read_by[part.code] - written if not _belongs_to_software(p))
         roots = _covered[part.code]
         return [path for path in read if roots.isdisjoint([path, *path.parents])]
 
@@ -104,7 +104,7 @@ class Watch:
                 continue
             self.changed.add(root)
             if any(path.is_relative_to(root.resolve()) for path in written):
-                continue  # such as its log
+                continue  # the component wrote it, as it might a log
             if root.resolve() in read_by[part.code]:
                 raise _changed(root)
             yield f"it is not cached, because {root.name} changed during the run"
@@ -119,7 +119,7 @@ def _changed(path: Path) -> InputError:
 
 @dataclass(frozen=True)
 class _GuardedCache(Cache):
-    """Keeps a cell's results to itself once there is a doubt about them."""
+    """A cache that keeps new entries in memory, unshared, once the `Watch` has any doubts."""
 
     doubts: Callable[[], list[str]]
     aside: dict[tuple[str, str], bytes] = field(default_factory=dict)

@@ -1,1 +1,1 @@
-"""From a YAML suite to a validated plan of cells."""
+"""Turns a YAML suite into a validated plan of cells."""

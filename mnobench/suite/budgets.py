@@ -1,4 +1,4 @@
-"""A recipe has one budget, so that one which is set later replaces any that was set before."""
+"""Merges training recipes. A later budget (steps, epochs or seconds) replaces an earlier one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ def _named(keys: Mapping[str, Any]) -> list[str]:
 
 
 def overruled(base: Any, changes: Mapping[str, Any], place: Place) -> dict[str, Any]:
-    """The keys of a recipe that still count once `changes` are made, without those changes."""
+    """The recipe keys in `base`, without its budget if `changes` sets another budget."""
     if len(named := _named(changes)) > 1:
         raise place.error(f"{' and '.join(named)} exclude each other: a fit has one budget")
     keys = base.items() if isinstance(base, Mapping) else ()
@@ -21,4 +21,5 @@ def overruled(base: Any, changes: Mapping[str, Any], place: Place) -> dict[str, 
 
 
 def layered(base: Any, changes: Mapping[str, Any], place: Place) -> dict[str, Any]:
+    """The recipe keys in `base`, updated with `changes`."""
     return overruled(base, changes, place) | dict(changes)

@@ -18,11 +18,11 @@ class Cell(Exam):
 
     suite: str
     by_option: bool
-    """Whether the command line added this cell to the suite."""
+    """Whether a command-line option added this cell, which the suite itself does not have."""
     position: int
     model: Entrant
     point: Point | None = None
-    """Where its model stands in a sweep."""
+    """The model's point in a sweep, if it is part of one."""
     parent: "Cell | SavedParent | None" = None
 
     @property

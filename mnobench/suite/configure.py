@@ -25,7 +25,7 @@ def load(entry: Entry) -> Any:
 def configure(
     registry: Registry, kind: str, name: Any, settings: Any, place: Place, label: str | None = None
 ) -> Part[Any]:
-    """A component with validated settings. `place` is the entry that names it.
+    """Find a component and validate its settings. `place` is the entry that names it.
 
     `name` may also be a class, or an instance whose settings then serve as the defaults.
     """

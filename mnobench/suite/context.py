@@ -1,4 +1,4 @@
-"""A card's `context` key: alpha is hidden, and example pairs tell a model the operator."""
+"""A card's `context` key: alpha is hidden, and a model infers the operator from example pairs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,16 +15,18 @@ from mnobench.errors import InputError
 class Context:
     examples: int
     nodes: int | None
-    """The card's `n_x`, where training has only some of the nodes. So do all examples then."""
+    """The card's `n_x`. If training sees only some nodes, so do the examples of every split."""
     shuffled: bool
-    """Whether an operator's functions come in an order that may mean something."""
+    """Whether to pick examples at random, because a file's order may be systematic."""
     values: int | None = None
-    """For rollouts: the points that the trajectories of every split have."""
+    """For rollouts, how many target points an example has: those of the shortest trajectory."""
 
     def hide(self, problem: Problem) -> Problem:
-        """Refuses a problem whose operators cannot be hidden, or shown by examples."""
+        """The problem without alpha. Raises `InputError` if this task cannot apply to it."""
         if problem.parametric:
-            raise InputError("there is no input function, so alpha is all that a model is given")
+            raise InputError(
+                "alpha cannot be hidden: there is no input function, so alpha is the only input"
+            )
         if self.examples and problem.unit != "operator":
             raise InputError(
                 f"examples need a split by operator, and this one is by {problem.unit}. Name "
@@ -32,13 +34,14 @@ class Context:
             )
         if self.examples and (problem.u.most or (problem.v.axes and problem.v.points is None)):
             raise InputError(
-                "examples need the same nodes for all functions. `context: 0` does not"
+                "examples need the same nodes for all functions, and here each has its own. "
+                "Only `context: 0` works on such data"
             )
         blank = Space(channels=0, sup=0.0)
         return replace(problem, alpha=blank, vocabulary=None, groups=None, context=self.examples)
 
     def draw(self, request: Draw, source: Callable[[Draw], Samples]) -> Samples:
-        """The first functions of each operator are its examples, and only the rest are scored."""
+        """Draw extra functions for each operator as its examples, which are not scored."""
         count = self.examples
         whole = replace(request, n_u=request.n_u and request.n_u + count)
         samples = shown = self._ordered(source(whole))

@@ -1,4 +1,4 @@
-"""A data set as a suite has resolved it: its family, its task and the size of each split."""
+"""A data set after its card has been resolved: its family, its task and its split sizes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,8 +15,8 @@ from mnobench.suite.schema import Card
 from mnobench.suite.sweeps import Point
 from mnobench.suite.validation import Place
 
-# Operators and functions for each, where a family has no limit and the card is silent. Only
-# operators count towards a certificate, so the hold-out spends its samples on them.
+# The default (operators, functions for each) of generated data. A certificate tightens only with
+# the number of operators, so the hold-out has one function for each.
 _DEFAULT_SIZES: dict[SplitName, tuple[int, int]] = {
     "train": (256, 16),
     "validation": (128, 4),
@@ -35,16 +35,16 @@ class DatasetSpec:
     card: Card
     family: Part[Family]
     source: Problem
-    """The problem that the family's own samples belong to."""
+    """The problem as the family states it."""
     problem: Problem
-    """As it is scored, which differs on a card with `rollout` or `context`."""
+    """The problem that is scored. `rollout`, `context` and `choose` change it from `source`."""
     place: Place
     point: Point | None = None
-    """Where it stands in a `sweep` over more than sizes and noise."""
+    """Its point in a sweep, if the sweep varies anything other than sizes and noise."""
     cutter: Cutter | None = None
     context: Context | None = None
     finer: Mapping[int, tuple[Part[Family], Problem]] = field(default_factory=dict)
-    """The family and its problem at each further resolution of the test."""
+    """The family and its problem at each further test resolution, by number of nodes."""
 
     @property
     def resolutions(self) -> dict[int, "DatasetSpec"]:
@@ -56,7 +56,7 @@ class DatasetSpec:
 
     @property
     def task(self) -> list[object]:
-        """What changes its samples beyond the family and a request. Empty for a plain card."""
+        """The card's keys that transform the family's samples, for ids and cache keys."""
         card, found = self.card, list[object]()
         if card.rollout:
             found.append(card.rollout)
@@ -66,7 +66,7 @@ class DatasetSpec:
 
     @property
     def pool(self) -> int:
-        """The operators that `choose` picks from."""
+        """The number of operators that `choose` picks from."""
         available = self.family.component.size("train")
         usual = max(1024, 4 * self.request("train", 0).n_alpha)
         return min(self.card.n_pool or available or usual, available or 10**9)
@@ -75,7 +75,7 @@ class DatasetSpec:
         return [*self.family.component.caveats(), *(self.cutter.caveats() if self.cutter else ())]
 
     def cut_short(self, split: SplitName) -> str | None:
-        """Why the trajectories of a split say nothing of a whole rollout."""
+        """The reason to skip a bound if this split's trajectories are shorter than the test's."""
         if self.cutter is None or (steps := self.cutter.steps)[split] == steps["test"]:
             return None
         return (
@@ -85,7 +85,7 @@ class DatasetSpec:
 
     @property
     def names(self) -> tuple[str, str]:
-        """Its label, and the name that it shares with the other points of its sweep."""
+        """The names that select it in a model's `datasets`: its label, and its sweep's name."""
         return self.label, str(self.card.name)
 
     @property
@@ -100,7 +100,7 @@ class DatasetSpec:
 
     @cached_property
     def corrections(self) -> dict[str, str]:
-        """Where its samples are not those that an earlier release gave the same card."""
+        """The ways in which this card's samples differ from those of an earlier release."""
         family = self.family.component
         requests = self.requests.values()
         found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
@@ -129,7 +129,7 @@ class DatasetSpec:
         return digest(*described, *sorted(self.corrections), *self.task, *chosen, *members)
 
     def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
-        """All of one split. Test operators are the same for every seed."""
+        """The request for a whole split. Test operators are the same for every seed."""
         card, available = self.card, self.family.component.size(split)
         operators, functions = {
             "train": (card.n_alpha, card.n_u),
@@ -156,7 +156,7 @@ class DatasetSpec:
         )
 
     def ood_holdout(self, seed: int, n_alpha: int | None = None) -> Draw:
-        """Operators of the shifted distribution that are not in its test."""
+        """The request for out-of-distribution operators that are not in the `ood` test."""
         tested, available = self.request("ood", seed), self.family.component.size("ood")
         if available is not None:
             rest = available - tested.n_alpha

@@ -22,12 +22,12 @@ from mnobench.suite.reuse import once_per_plan
 from mnobench.suite.rollouts import Cutter
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.sweeps import Sweep
-from mnobench.suite.validation import Place, brief, merge, tidy, validate
+from mnobench.suite.validation import Place, brief, merge, spelling, tidy, validate
 
 
 @dataclass(frozen=True, kw_only=True)
 class CardSweep:
-    """An entry of `datasets` with the keys of its card filled in."""
+    """An entry of `datasets`, merged with the card that it starts from."""
 
     sweep: Sweep
     place: Place
@@ -35,7 +35,7 @@ class CardSweep:
 
 
 def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, Any], Place]:
-    """The keys of a shipped card or of a card file. A family without a card gets a bare one."""
+    """The keys of a shipped card or of a card file. A family's name gives a card of defaults."""
     if name.lower().endswith((".yaml", ".yml")):
         file: Any = place.path(name)
         with place.blamed():
@@ -57,11 +57,17 @@ _read_once = once_per_plan(read_yaml)
 @once_per_plan
 def _checked_card(registry: Registry, file: Any) -> tuple[dict[str, Any], Place]:
     home = Place(str(file), Path(str(file)).parent)
-    keys = tidy(Card, _read_once(file), home)
+    data = _read_once(file)
+    if isinstance(data, dict) and "datasets" in map(spelling, data):
+        raise home.error(
+            "this file is a suite, but a single data set is expected here. Put one entry of its "
+            "`datasets` in a file of its own, and name that file both here and in the suite."
+        )
+    keys = tidy(Card, data, home)
     keys["name"] = keys.get("name") or Path(str(file)).stem
     if keys.get("card") or not isinstance(keys.get("family"), str):
         raise home.error("a card needs a `family`, and cannot build on another `card`")
-    # A fault in these must be laid to the card, and not to the suite that uses it.
+    # Validate now, so that an error names the card's file and not the suite that uses it.
     keys = _tidy_groups(registry, keys, keys["family"], home)
     card = validate(Card, next(_swept(registry, keys, home).points()).keys, home)
     validate(Recipe, card.training, home / "training")
@@ -71,7 +77,7 @@ def _checked_card(registry: Registry, file: Any) -> tuple[dict[str, Any], Place]
 def _tidy_groups(
     registry: Registry, keys: dict[str, Any], family: Any, place: Place
 ) -> dict[str, Any]:
-    """Keys in one spelling, so that they merge, and paths that start from this file's folder."""
+    """Normalise the keys of `settings` and `training` for merging, and make paths absolute."""
     groups = {"training": tidy(Recipe, keys.get("training"), place / "training")}
     if family := _family_class(registry, family, place):
         groups["settings"] = tidy(family, keys.get("settings"), place / "settings")
@@ -114,7 +120,7 @@ def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSw
 def resolve_datasets(registry: Registry, entry: CardSweep) -> Iterator[DatasetSpec]:
     """The data sets of one entry of a suite: one for each point of its sweep."""
     points = [(point, validate(Card, point.keys, entry.place)) for point in entry.sweep.points()]
-    known: dict[str, DatasetSpec] = {}  # by all but its sizes, since files are slow to open
+    known: dict[str, DatasetSpec] = {}  # points that differ only in sizes share a family
     for point, card in points:
         others = {key: value for key, value in point.values.items() if key not in SWEEPS}
         if (key := digest(others)) not in known:
@@ -157,14 +163,14 @@ def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
 
 
 def _with_task(dataset: DatasetSpec) -> DatasetSpec:
-    """Hides alpha, and marks chosen operators, where the card asks for that."""
+    """Apply the card's `choose` and `context` keys to the problem."""
     card, problem, context = dataset.card, dataset.problem, None
     if card.choose != "random":
         _check_choice(dataset)
         problem = replace(problem, iid_training=False)
     if card.context is not None:
         if card.groups:
-            raise InputError("groups: they go by alpha, which `context` hides")
+            raise InputError("groups: groups are defined by alpha, which `context` hides")
         cutter = dataset.cutter
         context = Context(
             examples=card.context,
@@ -179,6 +185,7 @@ def _with_task(dataset: DatasetSpec) -> DatasetSpec:
 
 @contextmanager
 def _setting_up(family: Part[Family]) -> Iterator[None]:
+    """Run a family's code, and turn any error in it into an `InputError`."""
     # Planning as a whole is isolated. Only a plugin's code needs its own, slow, isolation.
     runs_plugins = family.foreign or members_of(family.component)
     try:
@@ -194,12 +201,13 @@ def _setting_up(family: Part[Family]) -> Iterator[None]:
 def _problem(family: Part[Family]) -> Problem:
     if not isinstance(problem := family.component.problem(), Problem):
         raise InputError(f'`problem` of the family "{family.name}" must return a Problem')
-    return replace(problem, rollout=None)  # an export has it, but only a card can ask for it
+    return replace(problem, rollout=None)  # an export may set it, but only a card should
 
 
 def _finer(
     family: Part[Family], problem: Problem, grids: Iterable[int]
 ) -> dict[int, tuple[Part[Family], Problem]]:
+    """The family and its problem at each further test resolution."""
     found = {}
     for nodes in sorted({*grids, *family.component.own_resolutions()}):
         try:
@@ -213,7 +221,7 @@ def _finer(
 
 
 def _with_groups(problem: Problem, card: Card) -> Problem:
-    """The card's groups replace the family's."""
+    """The problem with the card's `groups`, which replace those of the family."""
     if card.groups is not None:
         problem = replace(problem, groups=card.groups or None)
     names = problem.alpha.names
@@ -250,9 +258,11 @@ def _check_choice(dataset: DatasetSpec) -> None:
     if not alpha.channels or dataset.source.unit != "operator":
         raise InputError("choose: needs an alpha that varies, and a split by operator")
     if family.size("train") is None and not isinstance(family, GeneratedFamily):
-        raise InputError("choose: this family cannot tell its operators without solving them")
+        raise InputError("choose: this family cannot list its operators without solving them")
     if dataset.card.choose == "disagreement" and v.axes and v.points is None:
-        raise InputError("choose: disagreement needs the same nodes for all; `spread` does not")
+        raise InputError(
+            "choose: `disagreement` needs the same nodes for all functions. Use `spread`"
+        )
     if dataset.pool <= count:
         raise InputError(
             f"choose: a pool of {dataset.pool:,} operators leaves no choice of {count:,}. Lower "

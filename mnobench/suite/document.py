@@ -1,4 +1,4 @@
-"""Reads YAML safely, within limits, and without the silent loss of repeated keys."""
+"""Reads YAML safely and within size limits, and refuses repeated keys."""
 
 import re
 from importlib.resources.abc import Traversable
@@ -22,7 +22,7 @@ _DATA_ENDINGS = (".npz", ".npy", ".h5", ".hdf5", ".mat", ".pt", ".csv", ".tsv", 
 
 
 class Word(str):
-    """yes, no, on or off as it was typed. It stays text where a setting is text."""
+    """An unquoted yes, no, on or off. It stays text for a text setting, and is a bool otherwise."""
 
     @property
     def truth(self) -> bool:
@@ -127,7 +127,7 @@ def parse_yaml(text: bytes | str, origin: str) -> Any:
 
 
 def refuse_data_file(name: str) -> None:
-    """For a name that should be a suite's or a card's."""
+    """Raise a helpful error if a data file is given in place of a suite or a card."""
     if name.lower().endswith(_DATA_ENDINGS):
         raise InputError(
             f"{name!r} is a data file. `mnobench data inspect` prints a suite that reads it."

@@ -1,4 +1,4 @@
-"""What a model is scored on and by, whichever model that is."""
+"""The data set, metrics and bounds with which any model is assessed."""
 
 import logging
 from collections import Counter
@@ -42,9 +42,10 @@ class Exam:
 
 @isolated()
 def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: Any) -> Exam:
-    """One data set, with some `keys` of a suite. `overrides` may change those and the card.
+    """Plan the assessment on one data set, outside any suite.
 
-    `card` is an entry of a suite's `datasets`, or a `DatasetSpec`.
+    `card` is an entry of a suite's `datasets`, or a `DatasetSpec`. `keys` are keys of a suite, such
+    as `bounds`. `overrides` may change those keys and the card's.
     """
     place, ready = Place(""), isinstance(card, DatasetSpec)
     if not (ready or isinstance(card, str | PathLike | Mapping) or kind_of(card) == "family"):
@@ -101,6 +102,7 @@ def _parts(registry: Registry, key: str, entries: list[Any], owner: Place) -> li
 def read_bounds(
     registry: Registry, entries: list[Any] | None, place: Place
 ) -> tuple[Part[BoundEstimator], ...]:
+    """The listed bounds or, by default, every installed bound that needs no retraining."""
     if entries is not None:
         return tuple(_parts(registry, "bounds", entries, place))
     parts = []
@@ -121,7 +123,7 @@ def ranking_metric(suite: Suite, dataset: DatasetSpec) -> str:
 
 
 def usual_metrics(dataset: DatasetSpec) -> tuple[str, ...]:
-    """Those that every record of it has."""
+    """The metrics that are always recorded for a data set. The first ranks by default."""
     if dataset.cutter:
         return ("rollout", *STANDARD_METRICS, "spectrum")
     return STANDARD_METRICS + ("area_l2",) * dataset.problem.v.areas

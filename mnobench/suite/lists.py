@@ -1,4 +1,4 @@
-"""The four lists of a suite, with each item brought into one form: a mapping."""
+"""Turns each item of a suite's `datasets`, `models`, `bounds` and `metrics` into a mapping."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +19,7 @@ LISTS: dict[str, tuple[type, str]] = {
 
 
 def expand_entries(owner: dict[str, Any], place: Place) -> None:
-    """In place. A bare name stands for `{name: ...}`, and a class or instance for its key."""
+    """In place, turn a name into `{name: ...}` and a class into, say, `{architecture: ...}`."""
     for key in LISTS:
         if owner.get(key) is not None:
             owner[key] = _expand(key, owner[key], place / key)
@@ -50,7 +50,7 @@ def _expand(key: str, items: Any, place: Place) -> list[dict[str, Any]]:
 
 
 def entry_name(entry: Mapping[str, Any]) -> str:
-    """What the command line and a model's `datasets` call an entry."""
+    """The name by which the command line and a model's `datasets` refer to an entry."""
     for key in ("name", "card", *(kind for _, kind in LISTS.values())):
         value = entry.get(key)
         if isinstance(value, str):

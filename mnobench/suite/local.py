@@ -19,7 +19,8 @@ from mnobench.isolation import isolated
 from mnobench.registry import KINDS, Entry, Registry
 from mnobench.suite.validation import Place
 
-# What the last files brought in. It is undone before the next ones, so that edits take effect.
+# The modules and search paths that the last plugin files added. They are removed before the next
+# files are run, so that edits take effect.
 _modules: set[str] = set()
 _folders: set[str] = set()
 
@@ -31,7 +32,7 @@ def default_name(cls: type) -> str:
 
 
 def entry_for(registry: Registry, kind: str, cls: type) -> Entry:
-    """The entry that offers a class or, if none does, one named after it."""
+    """The registry's entry for a class, or a new local entry that is named after the class."""
     targets = (cls, f"{cls.__module__}:{cls.__qualname__}")
     known = (entry for entry in registry.entries(kind) if entry.target in targets)
     entry = Entry(kind=kind, name=default_name(cls), package="local", local=True)
@@ -39,7 +40,7 @@ def entry_for(registry: Registry, kind: str, cls: type) -> Entry:
 
 
 def with_files(registry: Registry, files: Sequence[Path], place: Place) -> Registry:
-    """`registry` and what some Python files offer. This runs the files."""
+    """Run some Python files, and return `registry` extended with their components."""
     if not files:
         return registry
     _forget()
@@ -60,7 +61,7 @@ def with_files(registry: Registry, files: Sequence[Path], place: Place) -> Regis
 
 
 def _is_installed(file: Path, registry: Registry) -> bool:
-    """Whether the file is, or is a copy of, the module of an installed plugin's hooks."""
+    """Whether the file is the hook module of an installed plugin, or a copy of that module."""
     names = {entry.module for kind in KINDS for entry in registry.entries(kind) if entry.version}
     modules = [module for name, module in sys.modules.items() if name.partition(".")[0] in names]
     hooked = [m.__file__ for m in modules if m.__file__ and hasattr(m, "mnobench_components")]
@@ -110,8 +111,8 @@ def _run(file: Path, imported_before: set[str]) -> ModuleType:
 
 
 def _offers(module: ModuleType, file: Path, hooked: Registry) -> list[Entry]:
-    """What the file's hooks announce or, if they announce no component, the classes it defines."""
-    before = hooked.offered_by(file.name)  # from a namesake in another folder
+    """The components that a file's hooks announce or, failing that, the classes it defines."""
+    before = hooked.offered_by(file.name)  # by a file of the same name in another folder
     try:
         hooked.add(module, package=file.name)
     except Exception as error:
@@ -124,7 +125,7 @@ def _offers(module: ModuleType, file: Path, hooked: Registry) -> list[Entry]:
     if not any(entry.target for entry in entries):
         classes = [c for c in vars(module).values() if isinstance(c, type) and kind_of(c)]
         own = [c for c in classes if c.__module__ == module.__name__ and c.__name__[0] != "_"]
-        # An unfinished class stays, to be told what it lacks, unless it is the base of another.
+        # Keep an abstract class, so that an error can say what it lacks, unless it is a base class.
         entries += [
             Entry(
                 kind=kind,
@@ -144,6 +145,6 @@ def _offers(module: ModuleType, file: Path, hooked: Registry) -> list[Entry]:
 
 
 def _summary(cls: type) -> str:
-    """The first line of its docstring. A dataclass without one gets its signature there."""
+    """The first line of a class's docstring, unless that is a dataclass's generated signature."""
     line = (cls.__doc__ or "").strip().partition("\n")[0]
     return "" if line.startswith(f"{cls.__name__}(") else line

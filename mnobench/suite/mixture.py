@@ -1,4 +1,4 @@
-"""The family `mixture`. It is part of the core, because it reads cards."""
+"""The family `mixture`. It is in the core, and not in a plugin, because it reads cards."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -36,16 +36,17 @@ _installed = once_per_plan(Registry.installed)
 class Mixture(Family):
     """Several generated families on one grid. Each operator is from one of them, at random.
 
-    alpha has a 0 or 1 for each card, and then the parameters of all. Cards share those of one name,
-    and one that a card lacks is 0, or the least value if its scale is logarithmic.
+    alpha starts with a 0 or 1 for each card, followed by the parameters of all cards. Parameters
+    with the same name share a channel. A parameter that the operator's card lacks is 0, or its
+    least value if its scale is logarithmic.
     """
 
     cards: tuple[Any, ...] = field(default=(), metadata={"usually_required": True})
-    """As in a suite's `datasets`. Only their names, families and settings count."""
+    """Entries as in a suite's `datasets`. Only their names, families and settings are used."""
     unseen: tuple[str, ...] = ()
-    """Cards that are held out: they make up `ood`, and nothing else."""
+    """Cards to hold out. They are used for the `ood` split and for no other."""
     only: tuple[str, ...] = ()
-    """Draw from these alone. alpha keeps its form, so a model of the whole can start here."""
+    """Draw only from these cards. alpha keeps its form, so `start_from` works across them."""
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.cards) <= 100:
@@ -154,6 +155,7 @@ class Mixture(Family):
         return Samples.join(parts)[torch.cat(places).argsort()]
 
     def _in_common(self, name: str, samples: Samples) -> Samples:
+        """One card's samples, with alpha rewritten in the mixture's channels."""
         inputs, blank = samples.inputs, torch.zeros(len(samples), 1)
         own = dict(zip(self._problems[name].alpha.names, inputs.alpha.unbind(2), strict=True))
         columns = [blank + (other == name) for other in self._problems]

@@ -23,22 +23,24 @@ _RECIPE = "training."
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
+    """The settings and the training recipe of one trial."""
+
     architecture: Architecture
     recipe: Recipe
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entrant:
-    """A labelled architecture. Validation data choose among its candidates."""
+    """A model as a suite enters it. The candidate with the least validation error is kept."""
 
     part: Part[Architecture]
     candidates: tuple[Candidate, ...]
     parameters: int | None
-    """The budget to which it is resized."""
+    """The parameter budget to which the architecture is resized."""
     chosen: frozenset[str] = frozenset()
-    """The settings that the suite fixes. A parent gives the others."""
+    """The settings that the suite gives. With `start_from`, the others come from the parent."""
     origin: str | None = None
-    """What identifies the model that it starts from."""
+    """With `start_from`, the id of the parent."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -76,7 +78,7 @@ def resolve_model(
     suite: Suite,
     place: Place,
 ) -> Entrant:
-    """One entry of `models`, on a data set where `training` holds the recipe's keys so far."""
+    """Resolve one entry of `models`. `training` holds the suite's and the card's recipe keys."""
     own = tidy(Recipe, entry.training, place / "training")
     first = Candidate(
         architecture=part.component,
@@ -117,7 +119,7 @@ def resolve_model(
 
 
 def _chosen(part: Part[Architecture], entry: ModelEntry, place: Place) -> set[str]:
-    """The settings that the entry fixes; of an instance, those that differ from the defaults."""
+    """The settings that an entry gives. An instance gives those that differ from the defaults."""
     cls = type(part.component)
     chosen = set(tidy(cls, entry.settings, place / "settings"))
     if isinstance(entry.architecture, cls):

@@ -24,14 +24,14 @@ _CARD_KEYS = [f.name for f in fields(Card) if f.name not in _SUITE_KEYS]
 class Overrides:
     datasets: Sequence[Any] = ()
     models: Sequence[Any] = ()
-    """A name picks the suite's entry if it has one. Anything else is an entry of its own."""
+    """A name selects the suite's entry of that name, if any. Other items become new entries."""
     bounds: Sequence[str] = ()
     seeds: int | Sequence[int] | None = None
-    """How many, or which."""
+    """The number of seeds, or a list of them."""
     plugins: Sequence[Path] = ()
     assignments: Sequence[str] = ()
     names: Sequence[str] = ("--dataset", "--model", "--bound", "--set")
-    """What the user calls those that can be the cause of an error."""
+    """How error messages name `datasets`, `models`, `bounds` and `assignments`."""
 
     @classmethod
     def of_arguments(cls, datasets: Any, models: Any, seeds: Any) -> Self:
@@ -55,7 +55,7 @@ class Overrides:
         return [name for name, values in zip(self.names, given, strict=True) if values]
 
     def apply(self, suite: dict[str, Any]) -> None:
-        """Change a suite whose lists of entries all hold mappings."""
+        """Change a suite's keys in place. `expand_entries` must have been applied to them."""
         for key in ("datasets", "models"):
             if items := getattr(self, key):
                 chosen = {key: _select(items, suite.get(key) or [])}
@@ -63,7 +63,7 @@ class Overrides:
                 suite |= chosen
         if self.plugins:
             suite["plugins"] = [*suite.get("plugins", ()), *map(Place("").path, self.plugins)]
-        if self.bounds:  # every model gets them, each with the settings that are nearest to it
+        if self.bounds:  # for every model; settings come from its own list first, then the others
             lists = [owner.get("bounds") or [] for owner in _bound_owners(suite)]
             for owner in _bound_owners(suite):
                 owner["bounds"] = _select(self.bounds, owner.get("bounds") or [], *lists)
@@ -98,7 +98,7 @@ def _named(name: str, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def parse_assignment(assignment: str, example: str) -> tuple[list[str], Any]:
-    """The steps of the key, and the value, of a `--set a.b=value`."""
+    """Split `a.b=value` into the path `["a", "b"]` and the parsed value."""
     origin = f"--set {assignment}"
     key, equals, text = assignment.partition("=")
     path = [step.strip() for step in key.split(".")]
@@ -150,13 +150,13 @@ def _assign(suite: dict[str, Any], assignment: str) -> None:
 
 
 def put(target: dict[Any, Any], path: Sequence[str], value: Any) -> None:
-    """Set a nested key, however it was spelled before. A mapping is merged into what is there."""
+    """Set a nested key, matching any spelling of it. A mapping is merged into the old value."""
     step, *rest = path
     key = next((k for k in target if spelling(k) == spelling(step)), step)
     if not rest and not isinstance(value, dict):
         target[key] = value
         return
     inner = target.get(key)
-    target[key] = dict(inner) if isinstance(inner, dict) else {}  # aliases stay apart
+    target[key] = dict(inner) if isinstance(inner, dict) else {}  # a YAML alias may share it
     for steps, item in [(rest, value)] if rest else [([str(k)], v) for k, v in value.items()]:
         put(target[key], steps, item)

@@ -1,4 +1,4 @@
-"""A model's `start_from` key: which model that is, and whether it fits the problem."""
+"""Reads the saved model that `start_from` names, and checks that a parent suits a problem."""
 
 import hashlib
 from collections.abc import Callable
@@ -36,17 +36,21 @@ class SavedParent:
 
 
 def require_fit(parent: Problem, child: Problem) -> None:
-    """The same weights must mean the same on both."""
-    # A stepper serves any horizon, and the frames of its v are those of its u.
+    """Raise `InputError` unless a model's weights mean the same on both problems."""
+    # For rollouts, v is not compared: horizons may differ, and u already has the shape of a frame.
     for name in ("alpha", "u") if parent.rollout and child.rollout else ("alpha", "u", "v"):
         theirs, ours = getattr(parent, name), getattr(child, name)
         if _shape(theirs) != _shape(ours):
             raise InputError(
-                f"its {name} is {theirs.describe()}, but that of this data set is {ours.describe()}"
+                f"the parent does not fit: its {name} is {theirs.describe()}, but this data "
+                f"set's is {ours.describe()}"
             )
     for what, read in _TRAITS.items():
         if read(parent) != read(child):
-            raise InputError(f"its {what}: {read(parent)}, but this data set's: {read(child)}")
+            raise InputError(
+                f"the parent differs in its {what}: {read(parent)} for the parent, and "
+                f"{read(child)} for this data set"
+            )
 
 
 def _shape(space: Space) -> tuple[object, ...]:

@@ -18,7 +18,7 @@ _registering = threading.RLock()  # cloudpickle's list of modules to send by val
 
 
 def pack(value: object) -> bytes:
-    """What `pickle.loads` turns into `value` wherever mnobench and its plugins are installed."""
+    """Pickle `value`, with any local code in it, for a process that has the same packages."""
     buffer = io.BytesIO()
     pickler = _Pickler(buffer)
     with _registering:
@@ -41,7 +41,7 @@ class _Pickler(cloudpickle.Pickler):
         self.registered: list[ModuleType] = []
 
     def reducer_override(self, value: Any) -> Any:
-        # cloudpickle fails on these two: the first holds a lock, the second goes by name.
+        # cloudpickle fails on these two: the first holds a lock, the second is sent by name.
         if isinstance(value, cached_property):
             return cached_property, (value.func,), {"attrname": value.attrname}
         if isinstance(value, _CACHED_FUNCTION) and is_local(value.__module__):

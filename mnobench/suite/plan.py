@@ -1,4 +1,4 @@
-"""The cells of a suite. Every name and setting is checked here, before any work starts."""
+"""Lists the cells of a suite. Every name and setting is checked here, before any work starts."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -49,15 +49,16 @@ class Plan:
     cells: tuple[Cell, ...]
     timeout: float | None
     file: str
-    """A digest of the path of the suite's file, if it has one."""
+    """A digest of the path of the suite's file. Empty for a suite given as a dict."""
     whole: bool
-    """Whether it has every cell of the suite, and not a choice of them."""
+    """False if options such as `--model` or `--seeds` changed which cells the suite has."""
     followers: Sequence[tuple[str, Callable[[Progress], object]]]
+    """Each plugin's `mnobench_progress` hook, with the name of its package."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Model:
-    """An entry of `models`, as far as it does not depend on the data set."""
+    """The part of an entry of `models` that does not depend on the data set."""
 
     entry: ModelEntry
     part: Part[Architecture]
@@ -94,7 +95,7 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
     registry = with_files(registry, suite.plugins, place / "plugins")
 
     datasets = _datasets(registry, suite, place)
-    # With --dataset, a model may name entries that were not read: files, and points of sweeps.
+    # A model may name data sets that --dataset has left out, so those names count as known too.
     known = [*written, *(Path(name).stem for name in written)]
     known += [name for dataset in datasets for name in dataset.names]
     models = list(_models(registry, suite, known, place))
@@ -122,7 +123,9 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
             if model.entry.start_from is not None:
                 starts[cell.position] = model.entry.start_from, model.place / "start_from"
     if not cells:
-        raise (place / "models").error("their `datasets` leave nothing to run on those chosen")
+        raise (place / "models").error(
+            "their `datasets` leave nothing to run on the chosen data sets"
+        )
     return Plan(
         name=suite.name or default_name,
         cells=tuple(with_parents(cells, starts)),
@@ -142,7 +145,7 @@ def _check_count(pairs: int, suite: Suite, place: Place) -> None:
 
 
 def _roster(keys: Mapping[str, Any]) -> dict[str, set[str]]:
-    """What decides which cells a suite has."""
+    """The names, seeds and sweeps that determine which cells a suite has."""
     datasets, models = (keys.get(key) or () for key in ("datasets", "models"))
     return {
         "datasets": {fold(Path(entry_name(entry)).stem) for entry in datasets},
@@ -183,7 +186,9 @@ def _read_suite(source: SuiteInput, registry: Registry) -> tuple[dict[str, Any],
 def _shipped_suite(registry: Registry, name: str) -> Entry:
     for kind, option in (("dataset", "--dataset"), ("architecture", "--model")):
         if registry.has(kind, name) and not registry.has("suite", name):
-            raise InputError(f'"{name}" is no suite. Did you mean `mnobench run {option} {name}`?')
+            raise InputError(
+                f'"{name}" is not a suite. Did you mean `mnobench run {option} {name}`?'
+            )
     return registry.find("suite", name)
 
 

@@ -5,7 +5,10 @@ from mnobench.errors import InputError
 
 
 def require_same_functions(first: Family, own: Problem, second: Family, other: Problem) -> None:
-    """A sampler that draws one number for each sensor, for instance, does not."""
+    """Raise `InputError` if the inputs u differ between two resolutions of a family.
+
+    That happens, for instance, if its sampler draws one random number for each sensor.
+    """
     if own.u.points is None or other.u.points is None:
         return
     request = Draw(split="test", n_alpha=min(4, first.size("test") or 4), n_u=1)

@@ -13,33 +13,40 @@ from mnobench.api.rollout import Rollout
 from mnobench.api.timeline import Timeline, split_frames, time_axis
 from mnobench.errors import InputError
 
-_PROBED = 3  # samples that tell what u is
-_UNEVEN = 0.02  # of a step: a larger difference between steps is no rounding of stored times
+_PROBED = 3  # samples that are inspected to infer the role of u
+_UNEVEN = 0.02  # steps may differ by this share, which allows for rounded times
 _MOST_CONSTANTS = 64
 _LEARNT: tuple[SplitName, ...] = ("train", "validation")
 _SCORED: tuple[SplitName, ...] = ("test", "ood")
 
 Role = Literal["repeated", "earlier", "steady", "none"]
-"""What the first channels of u are: frames that y has too, the frames just before y, or fields
-that do not change. With "none", u only repeats alpha."""
+"""How the first channels of u relate to the trajectory y.
+
+"repeated": they are frames that y has too. "earlier": they are the frames just before y. "steady":
+they are fields that do not change. "none": u only repeats alpha.
+"""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cutter:
+    """Turns a family's samples into those of a rollout: u is the first frames, and y the rest."""
+
     source: Problem
     """The family's own problem."""
     rollout: Rollout
     timeline: Timeline
-    """It starts at the last frame that a model is given."""
+    """The times of a rollout, starting at the last frame that a model is given."""
     role: Role
     steps: Mapping[SplitName, int]
-    """How many are used of each split's trajectories."""
+    """The number of steps that are used of each split's trajectories."""
 
     @classmethod
     def plan(cls, family: Family, source: Problem, rollout: Rollout) -> Self:
-        """Looks at a few samples, and refuses those that cannot be stepped through."""
+        """Inspect a few samples, and raise `InputError` if they cannot be used for rollouts."""
         if source.u.most:
-            raise InputError("every frame of every trajectory needs the same nodes")
+            raise InputError(
+                "every trajectory needs the same nodes, and here each has its own mesh"
+            )
         times, frame = _frames_of(replace(source.v, areas=False))
         probe = _few(family, "train")
         role = _role(source, frame, probe)
@@ -82,12 +89,12 @@ class Cutter:
 
     @property
     def shortest(self) -> int:
-        """The steps that the trajectories of every split have."""
+        """The number of steps in the split with the shortest trajectories."""
         return min(steps for steps in self.steps.values() if steps > 0)
 
     @property
     def _steady(self) -> int:
-        """The channels of u that do not change."""
+        """The number of channels of u that do not change in time."""
         u, frame = self.source.u, self.timeline.frame
         if self.role == "none":
             return 0
@@ -98,7 +105,7 @@ class Cutter:
     def caveats(self) -> list[str]:
         notes = {
             "earlier": "u is taken as the frames just before those of y",
-            "steady": "u is no frame of y, so models get it at every step as a steady field",
+            "steady": "u is not a frame of y, so models get it at every step as a steady field",
         }
         return [notes[self.role]] if self.role in notes else []
 
@@ -142,7 +149,7 @@ def _check_even(gaps: Tensor, times: Tensor, name: str) -> None:
 
 
 def _times_like(v: Space, usual: Tensor, frame: Space, probe: Samples, split: SplitName) -> Tensor:
-    """The times of a finite split, whose files may hold more or fewer than the others."""
+    """The times of a split of a file, which may have more or fewer frames than other splits."""
     found = split_frames(v, probe.inputs.x[0, 0])
     if found is None or not _same_nodes(found[2], frame):
         raise InputError(f"the {split} trajectories need the nodes of the training ones")
@@ -163,7 +170,7 @@ def _same_domain(u: Space, frame: Space) -> bool:
 
 
 def _targets(v: Space, samples: Samples) -> Tensor:
-    """[A, U, T, S, C]"""
+    """y as frames, [A, U, T, S, C]."""
     found = split_frames(v, samples.inputs.x[0, 0])
     if found is None or not samples.inputs.shared:
         raise InputError("rollout: every frame of every trajectory needs the same nodes")
@@ -171,7 +178,7 @@ def _targets(v: Space, samples: Samples) -> Tensor:
 
 
 def _sensors(u: Space) -> tuple[Tensor, Space]:
-    """The sensors of each frame of u [T, S], and their space."""
+    """The indices of the sensors in each frame of u, [T, S], and the space of one frame."""
     found = split_frames(u, torch.zeros(1, 0) if u.points is None else u.points)
     if found is None:
         raise InputError("every frame of u needs the same sensors")
@@ -179,7 +186,7 @@ def _sensors(u: Space) -> tuple[Tensor, Space]:
 
 
 def _inputs(source: Problem, frame: Space, samples: Samples) -> Tensor:
-    """u as frames on the nodes of the targets, [A, U, T, S, C]. Plain numbers are constant."""
+    """u as frames on the targets' nodes, [A, U, T, S, C]. Plain numbers become constant fields."""
     u = samples.inputs.u
     if not _same_domain(source.u, frame):
         return u.flatten(2)[:, :, None, None].expand(-1, -1, 1, frame.size, -1)
@@ -221,6 +228,10 @@ def _role(source: Problem, frame: Space, probe: Samples) -> Role:
 
 
 def _leads_to(state: Tensor, y: Tensor) -> bool:
-    """Whether y goes on from it: as closely as its frames follow each other, or as no other y."""
+    """Whether the trajectories y continue from `state`.
+
+    They do if the gap is at most twice y's own first step, or at most half the gap to another
+    sample's trajectory.
+    """
     gap, step = (y[:, :, 0] - state).norm(), (y[:, :, 1] - y[:, :, 0]).norm()
     return bool(gap <= 2 * step or gap <= (y[:, :, 0].roll(1, 0) - state).norm() / 2)

@@ -21,7 +21,7 @@ def _printable(label: str) -> str:
 
 
 def _interval(value: Any) -> Any:
-    """A single number is an interval too."""
+    """Read [low, high]. A single number stands for an interval of no length."""
     ends = value if isinstance(value, list | tuple) else [value, value]
     try:
         low, high = map(float, ends)
@@ -43,12 +43,12 @@ SWEEPS = ("n_alpha", "n_u", "n_x", "noise", "outliers")
 
 class _Entry(Settings):
     holds_settings: ClassVar[bool] = True
-    """Some of its values are checked later, by the component that they are for."""
+    """Marks a class whose nested values are validated later, by the component they are for."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Published(Settings):
-    """Others' results on a data set, by metric and then by model. They are only ever shown."""
+    """Published results on a data set, by metric and then by model. They are for display only."""
 
     source: Label
     metrics: dict[Label, dict[Label, NonNegative]]
@@ -57,7 +57,7 @@ class Published(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Card(_Entry):
-    """A data set. Sizes left out are all that a file holds, or the defaults for generated data."""
+    """A data set. A size left out is all that a file holds, or the default for generated data."""
 
     name: Label | None = None
     card: str | None = None
@@ -94,8 +94,8 @@ class Card(_Entry):
             raise ValueError("rollout: a step needs whole frames, so leave out `n_x` and `points`")
         if self.test_grids and (self.rollout or self.context):
             raise ValueError(
-                "test_grids: a model that steps in time or reads examples is scored on its own "
-                "grid only"
+                "test_grids: a model that steps in time (`rollout`) or reads examples (`context` "
+                "of 1 or more) is scored on its own grid only"
             )
         if self.n_pool and self.choose == "random":
             raise ValueError("n_pool: needs `choose: spread` or `choose: disagreement`")
@@ -163,7 +163,7 @@ class Suite(_Entry):
 
 
 def check_seeds(seeds: object) -> None:
-    """`seeds: 3` could be one seed or three."""
+    """Refuse a single number, because `seeds: 3` could mean one seed or three."""
     if isinstance(seeds, int | float | str) and seeds != 0:
         raise InputError(
             f"expected a list of the seeds themselves, such as [0, 1, 2], got {seeds!r}"

@@ -19,24 +19,26 @@ _NAMES = ("name", "card", "family", "architecture", "sweep", "summary", "dataset
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
+    """One combination of the values of a sweep."""
+
     keys: dict[str, Any]
-    """The entry with single values."""
+    """The entry's keys, with this point's value in place of each list."""
     values: dict[str, Any]
-    """Those that differ between the points, by their full key."""
+    """This point's value of each key that varies, by dotted key."""
     first: bool
     name: str = ""
     """The label that all points share."""
 
     @property
     def label(self) -> str:
-        """As in mno[width=8]. A key is given in full only where its last part is not enough."""
+        """A label such as mno[width=8]. A key is shortened to its last part if that is unique."""
         ends = [key.rpartition(".")[2] for key in self.values]
         pairs = zip(ends, self.values.items(), strict=True)
         parts = [f"{end if ends.count(end) == 1 else key}={_shown(v)}" for end, (key, v) in pairs]
         return f"{self.name}[{','.join(parts)}]" if parts else self.name
 
     def as_read(self, read: Mapping[str, Any]) -> dict[str, Any]:
-        """Its values as the validated entry `read` has them, so that 1e3 is 1000."""
+        """`values` as they are in the validated entry `read`, so that "1e3" becomes 1000."""
         found = {}
         for key, value in self.values.items():
             node: Any = read
@@ -56,16 +58,17 @@ def _shown(value: Any) -> str:
 class Sweep:
     keys: dict[str, Any]
     values: dict[str, list[Any]]
-    """By dotted key."""
+    """The list of values for each dotted key."""
     place: Place
 
     @classmethod
     def read(
         cls, keys: dict[str, Any], schema: type, own: Any, listed: tuple[str, ...], place: Place
     ) -> "Sweep":
-        """`own` is the class of the entry's `settings`, and `listed` are keys of `schema`.
+        """Find the swept keys of an entry. `own` is the class of its `settings`.
 
-        A list stands for a sweep in those keys, and in settings that take a single value.
+        Besides the key `sweep`, a list is a sweep in the `listed` keys of `schema`, and in any
+        setting or `training` key that takes a single value.
         """
         values = {key: keys[key] for key in listed if _is_list(keys.get(key))}
         for group, kind in (("settings", own), ("training", Recipe)):
@@ -119,11 +122,14 @@ def _flattened(sweep: Any, place: Place, prefix: str = "") -> Iterator[tuple[str
 
 
 def _full_key(key: str, schema: type, own: Any, place: Place) -> str:
-    """A bare setting, or key of the recipe, is given its group."""
+    """Add `settings.` or `training.` to a key that was written without it."""
     first, *rest = map(spelling, key.split("."))
     settings = {spelling(name): name for name in getattr(own, "__dataclass_fields__", ())}
     if first in _NAMES:
-        raise place.error("expected a setting, a key of `training` or a size. Add entries instead")
+        raise place.error(
+            "this key cannot be swept, unlike settings, `training` keys and sizes. Add entries "
+            "instead"
+        )
     if first == "settings" and rest:
         return ".".join([first, settings.get(rest[0], rest[0]), *rest[1:]])
     if first in (field.name for field in fields(schema)):

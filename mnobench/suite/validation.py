@@ -27,16 +27,16 @@ _WORDING = {
 
 
 class Typed(str):
-    """Text from the command line. As a path it starts from the working folder, not the suite's."""
+    """Text from the command line. As a path, it is relative to the working folder."""
 
 
 @dataclass(frozen=True)
 class Place:
-    """Where a value was written."""
+    """Where a value was written: a file or an option, and a key in it. Errors start with this."""
 
     origin: str
     folder: Path = Path()
-    """What relative paths start from."""
+    """The folder that relative paths start from."""
     key: str = ""
 
     def __truediv__(self, key: str | int) -> Self:
@@ -49,7 +49,7 @@ class Place:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Add this place to an `InputError` from within."""
+        """Prefix this place to any `InputError` that the block raises."""
         try:
             yield
         except InputError as error:
@@ -75,7 +75,7 @@ def brief(value: object) -> str:
 
 
 def validate(cls: type[T], data: Any, place: Place) -> T:
-    """An instance of the settings class `cls`."""
+    """Build the settings class `cls` from plain data, or raise `InputError` at `place`."""
     data = _with_defaults(cls, tidy(cls, data, place))
     if not getattr(cls, "holds_settings", False):
         data = _truths(data)
@@ -104,7 +104,7 @@ def validate(cls: type[T], data: Any, place: Place) -> T:
 
 
 def _truths(value: Any) -> Any:
-    """Words that `tidy` has not kept as text are what YAML takes them for."""
+    """Turn each remaining yes, no, on or off into a bool. `tidy` has kept those that are text."""
     if type(value) is dict:
         return {str(k) if isinstance(k, Word) else k: _truths(item) for k, item in value.items()}
     if type(value) is list:
@@ -131,7 +131,7 @@ def merge(base: Any, changes: Any) -> Any:
 
 
 def _with_defaults(cls: type, data: Any) -> Any:
-    """Where some keys of a nested group are set, the others keep the values of its default."""
+    """Where only some keys of a nested group are set, fill in the rest from its default."""
     if not isinstance(data, dict):
         return data
     defaults = {key: getattr(cls, key, None) for key in data}
@@ -139,10 +139,10 @@ def _with_defaults(cls: type, data: Any) -> Any:
 
 
 def tidy(hint: Any, value: Any, place: Place) -> Any:
-    """Undo harmless variety in how a value of type `hint` was typed, and refuse unknown keys.
+    """Normalise how a value of type `hint` was written, and refuse unknown keys.
 
-    Keys and choices may have any letter case, and `-` for `_`; one item may stand for a list;
-    an empty key stands for an empty mapping; paths become absolute.
+    Keys and choices may have any letter case, and `-` for `_`. One item may stand for a list, and
+    an empty key for an empty mapping. Paths become absolute.
     """
     options = _options(hint)
     if value is None and type(None) in options:
@@ -187,7 +187,7 @@ def _options(hint: Any) -> list[Any]:
 
 
 def spelling(word: object) -> str:
-    """The one form of a key or a choice."""
+    """The normal form of a key or a choice: lower case, with `_` between words."""
     return str(word).strip().lower().replace("-", "_").replace(" ", "_")
 
 
@@ -209,7 +209,7 @@ def takes_one_value(cls: Any, key: object) -> bool:
 
 
 def unknown_key(key: str, known: Collection[str]) -> str:
-    """What to say of a key that is not among `known`."""
+    """The error message for a key that is not among `known`."""
     if "training" in known and spelling(key) in _hints(Recipe):
         return f'unknown key. Did you mean "training.{spelling(key)}"?'
     listed = f" Expected one of: {', '.join(known)}." if known else " There are none here."

@@ -1,4 +1,4 @@
-"""What every architecture must do."""
+"""Conformance checks for architectures. Each check's docstring is shown when it fails."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -105,7 +105,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         self._each(check)
 
     def parameters(self) -> None:
-        """Parameter counts are compared, so remove what is unused, and count all the rest in
+        """Models are compared by size, so remove unused parameters, and count all the others in
         `count_parameters`."""
         used, unused = set[str](), set[str]()
 
@@ -166,7 +166,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
 
         self._each(check)
         if not offered:
-            raise NotApplicable("offers none, so it gets only bounds that suit any model")
+            raise NotApplicable("offers no structure, so it gets only bounds that suit any model")
 
     def search(self) -> None:
         """The keys of `search` must be settings or `training.` keys, each with a list of valid
@@ -189,7 +189,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
             require(grows, f"widths {', '.join(map(str, widths))} give {counts} parameters")
 
     def device(self) -> None:
-        """It must fit and predict on a GPU, for which a pretend one stands in. Keep constants with
+        """It must fit and predict on a GPU, which this check simulates. Keep constants with
         `register_buffer`, and make new tensors with the `device` of an input."""
 
         def check(fit: BriefFit) -> None:
@@ -201,7 +201,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
 
 
 def _inputs(fit: BriefFit) -> Inputs:
-    """Test inputs in numbers that match no other size, so that a wrong axis cannot pass."""
+    """The inputs of 7 test operators. No other axis has that size, so a wrong axis shows."""
     return fit.dataset.split("test").first(7).inputs
 
 
@@ -215,7 +215,7 @@ def _own_points(inputs: Inputs) -> Inputs:
 
 
 def _rearranged(inputs: Inputs, whole: Tensor) -> Iterator[tuple[str, Inputs, Tensor]]:
-    """Parts of a batch, each with the part of its predictions that must stay the same."""
+    """Subsets and reorderings of a batch, each with the predictions that it must give."""
     for row in range(min(3, len(inputs))):
         yield "without the other operators", inputs[row : row + 1], whole[row : row + 1]
     order = torch.arange(len(inputs)).flip(0)
@@ -234,7 +234,7 @@ def _rearranged(inputs: Inputs, whole: Tensor) -> Iterator[tuple[str, Inputs, Te
 
 
 def _reaching_the_output(fit: BriefFit) -> set[str]:
-    """The parameters with a gradient or, failing that, whose disturbance changes a prediction."""
+    """The parameters that have a gradient, or whose perturbation changes a prediction."""
     model, inputs = fit.model, fit.dataset.train.inputs[:16]
     named = dict(model.named_parameters())
     reaching = set()

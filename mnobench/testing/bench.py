@@ -34,7 +34,7 @@ _EXAMPLES = "a problem with examples in place of alpha"
 
 @dataclass(frozen=True)
 class _Memory(Cache):
-    """Keeps draws between checks, and leaves the user's cache alone."""
+    """An in-memory cache, which keeps samples between checks and leaves the user's cache alone."""
 
     contents: dict[str, bytes] = field(default_factory=dict)
 
@@ -83,14 +83,14 @@ class Bench:
             self._tasks = {}
 
     def _small(self, card: dict[str, Any]) -> dict[str, Any]:
-        """With the sizes of the probes, unless its files hold fewer training samples."""
-        with suppress(InputError):  # any other fault comes again
+        """The card with small sizes. `n_alpha` is left alone if its file has too few operators."""
+        with suppress(InputError):  # any other error is raised again by the next plan
             self.plan(_SIZES | card, Opaque())
             return _SIZES | card
         return {key: size for key, size in _SIZES.items() if key != "n_alpha"} | card
 
     def problems_for(self, architecture: Architecture) -> list[str]:
-        """The usual ones, and the tasks that it says it is written for."""
+        """The usual test problems, plus meshes or examples if the architecture reads those."""
         wanted = {
             _MESHES: architecture.own_sensors,
             _EXAMPLES: architecture.operator_from == "examples",
@@ -98,7 +98,7 @@ class Bench:
         return [*self.datasets, *(about for about in self._tasks if wanted[about])]
 
     def configure(self, entry: Entry) -> Part[Any]:
-        """A component with the caller's settings. `NotApplicable` if it needs more of them."""
+        """A component with the caller's settings. Raises `NotApplicable` if one is missing."""
         given = self._settings.get(fold(entry.name), {})
         chosen = self.instances.get((entry.kind, entry.name))
         cls = entry.load()
@@ -124,7 +124,7 @@ class Bench:
         return cell.model, Dataset(cell.dataset, cell.seed, self._cache)
 
     def on_device(self, find_fault: Callable[[bytes], str | None], *values: Any) -> str | None:
-        """All checks of a bench share one process, which ends with this one at the latest."""
+        """Call `find_fault` on the pickled `values`, in the process that has the pretend GPU."""
         try:
             packed = pack(values)
         except InputError as error:
@@ -144,7 +144,7 @@ class Bench:
         )
 
     def fitted(self, entry: Entry, about: str, **recipe: Any) -> BriefFit:
-        """The same fit for every check that asks. `NotApplicable` if the architecture declines."""
+        """A brief fit that all checks share. Raises `NotApplicable` if the model declines."""
         if (entry, about) not in self._fits:
             try:
                 self._fits[entry, about] = self.fit(
@@ -159,7 +159,7 @@ class Bench:
 
 @contextmanager
 def context(where: str) -> Iterator[None]:
-    """Say where any error from within arose."""
+    """Add the note `where` to any error that the block raises."""
     try:
         yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""What every bound estimator must do."""
+"""Conformance checks for bounds. Each check's docstring is shown when it fails."""
 
 import copy
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class BoundChecks(ComponentGroup[BoundEstimator]):
         return _Case(about, fit, records, left_alone)
 
     def _search(self) -> list[_Case]:
-        """A model with no structure, then the first one that it applies to, on every problem."""
+        """Try architectures until the bound applies to one, then try that one on every problem."""
         first, *others = self.bench.datasets
         installed = self.bench.registry.entries("architecture")
         own_first = sorted(installed, key=lambda entry: entry.package != self.entry.package)
@@ -102,7 +102,7 @@ class BoundChecks(ComponentGroup[BoundEstimator]):
         require(values[0] == values[1], f"{case.about}, log10 was {values[0]} and then {values[1]}")
 
     def holds(self) -> None:
-        """A certificate must exceed the risk with probability 1 - delta. Mend the formula, or
+        """A certificate must exceed the risk with probability 1 - delta. Correct the formula, or
         give it `kind="diagnostic"`."""
         for case in self._cases:
             for record in case.records:

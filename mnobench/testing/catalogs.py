@@ -1,4 +1,4 @@
-"""What cards, suites and formulas must do."""
+"""Conformance checks for cards, suites and formulas, and for a package that fails to load."""
 
 from mnobench.suite.plan import make_plan
 from mnobench.testing.group import Group, require

@@ -15,7 +15,7 @@ from mnobench.testing.pretend import DEVICE, pretending
 
 
 def fault_of_architecture(packed: bytes) -> str | None:
-    """Of a pickled candidate with a problem and its training and validation samples."""
+    """Why a pickled (candidate, problem, train, validation) fails on a GPU, or None."""
     candidate, problem, train, validation = pickle.loads(packed)
     with pretending():
         try:
@@ -31,11 +31,11 @@ def fault_of_architecture(packed: bytes) -> str | None:
         except Exception as error:
             return describe(error)
     same = (there - back).norm() <= 1e-3 * back.norm()
-    return None if same else "it predicts otherwise once it is back on the CPU"
+    return None if same else "its predictions change when it is moved back to the CPU"
 
 
 def fault_of_family(packed: bytes) -> str | None:
-    """Of a pickled family with a request."""
+    """Why a pickled (family, request) fails on a GPU, or None."""
     family, request = pickle.loads(packed)
     with isolated():
         here = family.draw(request)

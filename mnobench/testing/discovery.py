@@ -1,4 +1,4 @@
-"""Which checks a package, a file or a single component gets."""
+"""Finds the checks that apply to a package, a file or a single component."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
@@ -43,10 +43,11 @@ def checks(
 ) -> list[Check]:
     """The checks of an installed package, a `.py` file, or a component's class or instance.
 
-    Nothing is drawn or fitted until one is called. `only` keeps some components, and `settings`
-    holds theirs by name. `dataset`, a card's name or keys, replaces the built-in problems on which
-    models are tried. `operators` is how many a family draws to test its declared bounds.
-    `plugins` are further Python files that it needs, such as the one with the family of `dataset`.
+    Nothing is drawn or fitted until a check is called. `only` names the components to check, and
+    `settings` gives their settings by name. `dataset`, a card's name or keys, replaces the built-in
+    problems on which models are tried. `operators` is how many operators a family draws to test its
+    declared bounds. `plugins` are further Python files to load, such as the one that defines the
+    family of `dataset`.
     """
     files = tidy(list[Path], plugins, Place(""))
     registry, entries = find_entries(target, Registry.installed(), files)
@@ -77,7 +78,7 @@ def assert_conforms(target: Any, **options: Any) -> None:
 def find_entries(
     target: Any, registry: Registry, plugins: Sequence[Path] = ()
 ) -> tuple[Registry, list[Entry]]:
-    """What `target` offers, and a registry that knows it."""
+    """A registry that includes `target`, and the entries that `target` offers."""
     if not (kind_of(target) or isinstance(target, str | PathLike)):
         raise InputError(
             f"expected a package's name, a .py file or a component, got {brief(target)}"

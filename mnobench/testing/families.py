@@ -1,4 +1,4 @@
-"""What every family must do."""
+"""Conformance checks for families. Each check's docstring is shown when it fails."""
 
 import math
 from contextlib import suppress
@@ -55,10 +55,10 @@ class FamilyChecks(ComponentGroup[Family]):
         return {request.split: self._draw(request) for request in requests if request.n_alpha}
 
     def device(self) -> None:
-        """Its solver must run on a GPU, for which a pretend one stands in. Make new tensors with
+        """Its solver must run on a GPU, which this check simulates. Make new tensors with
         the `device` of an argument."""
         if not isinstance(self.part.component, GeneratedFamily):
-            return  # nothing of it runs there
+            return  # it has no solver that would run on a GPU
         request = self._request(n_alpha=1, n_u=1)
         fault = self.bench.on_device(fault_of_family, self.part.component, request)
         require(not fault, str(fault))
@@ -116,7 +116,7 @@ class FamilyChecks(ComponentGroup[Family]):
         or leave `sup` as None. Gaussian samples have no bound."""
         problem, family = self._problem, self.part.component
         if all(getattr(problem, n).sup is None and not getattr(problem, n).ranges for n in _SPACES):
-            raise NotApplicable("declares no bounds, so `covering` and its like do not apply")
+            raise NotApplicable("declares no bounds, so bounds such as `covering` do not apply")
         request = self._request(n_alpha=self.bench.operators, seed=2)
         fault = find_fault(self._draw(request), problem, request)
         require(fault is None, f"it gave {fault}")

@@ -55,11 +55,11 @@ class Check:
 
 
 class Group:
-    """The checks of one entry: the methods in `names`, whose docstrings say what to change."""
+    """The checks of one entry: the methods in `names`. A failure prints the method's docstring."""
 
     names: ClassVar[tuple[str, ...]]
     foundations: ClassVar[tuple[str, ...]] = ("declaration", "shapes")
-    """Where one of these does not pass, the later checks would only repeat its message."""
+    """If one of these checks does not pass, later ones are skipped, since they would fail too."""
 
     def __init__(self, entry: Entry, bench: Bench) -> None:
         self.entry, self.bench = entry, bench
@@ -120,7 +120,10 @@ def require(condition: object, fault: str) -> None:
 
 
 def require_close(got: Tensor, expected: Tensor, what: str, tolerance: float = 0.0) -> None:
-    """Equal to within `tolerance` of the largest expected value. `what` is what changed."""
+    """Require equality within `tolerance` times the largest expected value.
+
+    `what` starts the error message, and says what changed.
+    """
     require(
         got.shape == expected.shape,
         f"{what}: shape {list(expected.shape)} became {list(got.shape)}",

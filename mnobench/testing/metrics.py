@@ -1,4 +1,4 @@
-"""What every metric must do."""
+"""Conformance checks for metrics. Each check's docstring is shown when it fails."""
 
 import math
 from collections.abc import Mapping
@@ -57,7 +57,7 @@ class MetricChecks(ComponentGroup[Metric]):
                 require(all(map(math.isfinite, scores.values())), f"{about}, it gave {scores}")
 
     def batching(self) -> None:
-        """`per_function` sees a few functions at a time. Take anything over all of them in
+        """`per_function` sees a few functions at a time. Compute statistics over all functions in
         `reduce`."""
         per_function = self.part.component.per_function
         for about, (prediction, y, space) in self._cases.items():
@@ -66,7 +66,7 @@ class MetricChecks(ComponentGroup[Metric]):
             require_close(alone, whole[-1:], f"{about}, values change with the batch", 1e-9)
 
     def ordering(self) -> None:
-        """Leaderboards and `compare` take lower for better, so make it an error."""
+        """Leaderboards and `compare` treat lower as better, so the metric must measure an error."""
         for about, (prediction, y, space) in self._cases.items():
             perfect, noisy = self._scores(y, y, space), self._scores(prediction, y, space)
             for name, value in perfect.items():

@@ -29,7 +29,7 @@ _counts: Counter[str] = Counter()
 
 @contextmanager
 def pretending() -> Iterator[Counter[str]]:
-    """Counts the "operations" on the device, and the "reads" from it, at which a GPU stalls."""
+    """Enable the device. Yields counts of its "operations", and of "reads" that stall a GPU."""
     _install()
     _counts.clear()
     with _Mode():
@@ -146,7 +146,7 @@ def _on_host(func: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _wrapped(given: Mapping[int, Tensor], value: Any) -> Any:
-    """An operation in place returns the very tensor that it was given."""
+    """Put a result on the device. An in-place operation returns the tensor that it was given."""
     if not isinstance(value, Tensor):
         return value
     if (owner := given.get(id(value))) is None:
@@ -160,7 +160,7 @@ def _wrapped(given: Mapping[int, Tensor], value: Any) -> Any:
 
 @cache
 def _install() -> object:
-    """Returns what must stay alive."""
+    """Register the device with torch. The cache keeps the returned library alive, as it must be."""
     set_up = getattr(backend_registration, "_setup_privateuseone_for_python_backend", None)
     if set_up is None:
         raise NotApplicable(f"torch {torch.__version__} cannot pretend to have a GPU")

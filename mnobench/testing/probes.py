@@ -39,7 +39,7 @@ class Probe(GeneratedFamily):
 
     shape: Shape = "line"
     nodes: Count = 16
-    """Along the longest axis."""
+    """The number of nodes along the longest axis."""
 
     def problem(self) -> Problem:
         line, n = [Axis(periodic=True)], self.nodes
@@ -86,7 +86,7 @@ class Probe(GeneratedFamily):
 
 @dataclass(frozen=True, kw_only=True)
 class MeshProbe(GeneratedFamily):
-    """v(x) = a u(x) on 9 to 13 points of a spiral, whose number and places follow a."""
+    """v(x) = a u(x) on 9 to 13 points of a spiral, whose number and positions depend on a."""
 
     def problem(self) -> Problem:
         space = Space(axes=(Axis(extent=(-1, 1)), Axis(name="y", extent=(-1, 1))), most=13)
@@ -117,7 +117,7 @@ class _OpaqueModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Opaque(Architecture):
-    """Offers no structure, as a stranger's model may not."""
+    """A minimal architecture whose model offers no structure to bounds."""
 
     def build(self, problem: Problem) -> Model:
         return _OpaqueModel(problem)

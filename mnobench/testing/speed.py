@@ -31,9 +31,9 @@ def speed_tests(
 ) -> Callable[..., None]:
     """A pytest test that times a training step and inference: `test_speed = speed_tests("mno")`.
 
-    Architectures are names, classes or instances. Both timings take 256 functions and one thread,
-    by default on a 1D problem with 64 nodes; `dataset` is a card's name or keys. A step is one of
-    the shared trainer or, for an architecture that takes none, the whole fit.
+    Architectures are names, classes or instances. Both timings use 256 functions and one thread, by
+    default on a 1D problem with 64 nodes; `dataset` is a card's name or keys. For an architecture
+    that takes no gradient steps, the whole fit is timed in place of a step.
     """
     import pytest
 

@@ -15,7 +15,7 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.trainer import Trainer
 from mnobench.suite.validation import field_values
 
-# No benchmark gets to a validation check or far into the warm-up, so the weights stay sane.
+# With so many steps, no benchmark reaches a validation check or a high learning rate.
 _ENDLESS = 10**9
 
 

@@ -1,3 +1,5 @@
+"""What the cache reuses, and what makes it compute again."""
+
 import os
 from dataclasses import dataclass
 

@@ -259,3 +259,9 @@ TOKENS += "% --- name 0x 0b_ 1e 1:2 . = _ 2026-13-01 \\U99999999 \\"
 def test_no_text_ends_in_a_traceback(tokens):
     with suppress(InputError):
         parse_yaml("".join(tokens).encode(), "s.yaml")
+
+
+def test_a_suite_in_place_of_a_card_is_called_that(tmp_path):
+    (tmp_path / "study.yaml").write_text("plugins: []\nDatasets: [green]\nmodels: [mean]")
+    with pytest.raises(InputError, match=r"study\.yaml: this file is a suite"):
+        make_plan({"datasets": [tmp_path / "study.yaml"], "models": "mean"}, Registry.installed())
