@@ -46,7 +46,11 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """A benchmark for multiple operator learning: error, size and what is guaranteed."""
+    """Benchmark models for multiple operator learning by error, size and guaranteed error.
+
+    A suite is a YAML file that names data sets and models. A card describes one data set. A cell is
+    one model trained on one data set with one seed.
+    """
 
 
 _COMMANDS = (
@@ -68,9 +72,13 @@ for _each in _COMMANDS:
 
 
 def main(args: list[str] | None = None) -> None:
-    """Exit 0 when done, 1 for a failed cell or a tripped gate, 2 for bad input, 130 on Ctrl-C."""
+    """Run a command.
+
+    The exit status is 0 on success, 1 if a cell failed or `compare` found a regression, 2 for bad
+    input, and 130 after Ctrl-C.
+    """
     logging.basicConfig(format="warning: %(message)s")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may have letters that the locale lacks
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be unable to encode a label
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args, prog_name="mnobench")

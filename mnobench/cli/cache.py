@@ -1,3 +1,5 @@
+"""`mnobench cache`: show or shrink the cache."""
+
 from typing import Annotated
 
 import typer
@@ -14,11 +16,17 @@ def register(app: typer.Typer) -> None:
 def cache(
     limit: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help="Drop the least recently used entries beyond this size."),
+        typer.Option(
+            metavar="SIZE", help="Delete the least recently used entries to fit this size."
+        ),
     ] = None,
-    clear: Annotated[bool, typer.Option("--clear", help="Drop every entry.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Delete every entry.")] = False,
 ) -> None:
-    """Show the size of the cache, or shrink it. MNOBENCH_CACHE moves it."""
+    """Show the size of the cache, or shrink it.
+
+    The cache holds generated data, trained models and scores. The environment variable
+    MNOBENCH_CACHE sets its folder.
+    """
     from mnobench.identity.cache import STAGES, Cache, default_root
 
     store = Cache(default_root())

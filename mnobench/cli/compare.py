@@ -1,3 +1,5 @@
+"""`mnobench compare`: the regression gate for CI."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -18,34 +20,52 @@ def register(app: typer.Typer) -> None:
 
 
 def compare(
-    base: Annotated[Path, Argument(help="The result folder to compare with.")],
-    new: Annotated[Path | None, Argument(help="The result folder to judge.")] = None,
+    base: Annotated[Path, Argument(help="The result folder from before the change.")],
+    new: Annotated[Path | None, Argument(help="The result folder from after the change.")] = None,
     baseline: Annotated[
-        str | None, Option(metavar="MODEL", help="With one folder: the model to compare with.")
+        str | None, Option(metavar="MODEL", help="With one folder: the reference model.")
     ] = None,
     candidate: Annotated[
-        str | None, Option(metavar="MODEL", help="With one folder: the model to judge.")
+        str | None, Option(metavar="MODEL", help="With one folder: the model to test against it.")
     ] = None,
     tolerance: Annotated[
         list[str] | None,
         Option(
             metavar="[QUANTITY=]SHARE",
-            help="The rise allowed in error, parameters or certified, or in all three: 0.1, 10% "
-            "or off; repeatable. [default: 5%]",
+            help="The relative increase that is allowed: 0.1, 10% or off. It applies to "
+            "error, parameters and certified, or only to the one named; repeatable. "
+            "[default: 5%]",
         ),
     ] = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="The error to judge. [default: the base's rank_by]")
+        str | None,
+        Option(
+            metavar="NAME", help="The metric to compare. [default: the one that ranks the base]"
+        ),
     ] = None,
     false_alarms: Annotated[
-        float, Option(metavar="RATE", help="How often chance may trip the gate, over all cells.")
+        float,
+        Option(
+            metavar="RATE",
+            help="The allowed probability that chance alone trips the gate, over all cells.",
+        ),
     ] = 0.05,
     strict: Annotated[
-        bool, Option("--strict", help="Also trip on a rise that the seeds cannot confirm.")
+        bool,
+        Option(
+            "--strict", help="Also trip on an increase that there are too few seeds to confirm."
+        ),
     ] = False,
-    form: Annotated[Format, Option("--format", case_sensitive=False)] = Format.table,
+    form: Annotated[
+        Format, Option("--format", case_sensitive=False, help="The output format.")
+    ] = Format.table,
 ) -> None:
-    """Judge a run against another, or a model against another. Exit 1 if it is worse."""
+    """Check a run or a model for regressions against another.
+
+    Give two result folders, or one folder with --baseline and --candidate. The gate trips, with
+    exit status 1, if the error, the parameter count or the certified error rose by more than the
+    tolerance and by more than the seeds explain. It also trips on a failed or missing result.
+    """
     tolerances = parse_tolerances(tolerance or ())
     gate = Gate(tolerances=tolerances, false_alarms=false_alarms, metric=metric, strict=strict)
     if new is not None and baseline is None and candidate is None:

@@ -1,5 +1,8 @@
+"""`mnobench data`: inspect a file, export a data set, or estimate a family's smoothness."""
+
 import json
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +17,7 @@ from mnobench.registry import Registry
 
 def register(app: typer.Typer) -> None:
     data = typer.Typer(
-        help="Inspect a data file, export a data set, or measure a family's smoothness.",
+        help="Inspect a data file, or export or measure a data set.",
         epilog="Example: mnobench data inspect burgers.hdf5",
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -26,24 +29,32 @@ def register(app: typer.Typer) -> None:
 
 
 def inspect(
-    file: Annotated[Path, Argument(help="A data file or, with --plot, also a card or suite.")],
+    file: Annotated[Path, Argument(help="A data file. With --plot, a card or suite also works.")],
     picture: Annotated[
-        Path | None, Argument(help="Where --plot draws to.  [default: FILE's name with .png]")
+        Path | None,
+        Argument(help="The image file for --plot.  [default: the file's name with .png]"),
     ] = None,
     plot: Annotated[
-        bool, Option("--plot", help="Draw a few inputs and targets. It needs the plot extra.")
+        bool, Option("--plot", help="Draw a few inputs and targets. Needs the extra `plot`.")
     ] = False,
 ) -> None:
-    """Print a file's keys and shapes, and how it would be read.
+    """Print a file's arrays, and how mnobench would read them.
 
-    It ends with a suite that reads the file, or with the question that the file leaves open.
+    The output ends with a suite that reads the file. If the layout is not recognised, that suite
+    has blanks for you to fill in.
     """
     if picture and not plot:
         raise InputError(f"{picture}: expected one data file, or --plot with a picture's name")
     if not (file.is_file() or (file.is_dir() and file.suffix.lower() == ".zarr")):
         raise InputError(f"{file}: {'expected a file' if file.is_dir() else 'no such file'}")
     source: Any = file
-    if not (plot and file.suffix.lower() in (".yaml", ".yml")):
+    is_card = file.suffix.lower() in (".yaml", ".yml")
+    if is_card and not plot:
+        raise InputError(
+            f"{file}: expected a data file. For a card or suite, add --plot to draw its samples, "
+            "or check it with `mnobench run --dry-run`."
+        )
+    if not is_card:
         report = Registry.installed().hook.mnobench_inspect(path=file)
         if report is None:
             raise InputError(f'{file}: no installed plugin reads files that end in "{file.suffix}"')
@@ -51,7 +62,10 @@ def inspect(
         if not plot:
             return
         if "\ndatasets:" not in report or report.endswith("?"):
-            raise InputError("--plot: answer the question in a suite first, and give that instead")
+            raise InputError(
+                "--plot: answer the question in a suite first, and give that suite instead of "
+                "the file"
+            )
         from mnobench.suite.document import parse_yaml
 
         source = parse_yaml(report[report.rindex("\ndatasets:") :], str(file))
@@ -65,19 +79,25 @@ def inspect(
 
 def export(
     name: CardName,
-    file: Annotated[Path, Argument(help="Where it goes: .npz, .h5 or .hdf5.")],
+    file: Annotated[Path, Argument(help="The file to write: .npz, .h5 or .hdf5.")],
     assignments: CardChanges = None,
     seed: Seed = 0,
     inputs_only: Annotated[
-        bool, Option("--inputs-only", help="Leave out the targets that `score` judges by.")
+        bool,
+        Option(
+            "--inputs-only",
+            help="Leave out the targets of the test, hold-out and ood splits, to predict them "
+            "for `score`.",
+        ),
     ] = False,
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
     plugins: Plugins = None,
 ) -> None:
-    """Write every split of a data set in the native layout, and print a card that reads it.
+    """Write every split of a data set to one file.
 
-    Targets are noiseless and at all nodes. The printed card has the noise and the choice of points.
-    With --inputs-only, the command that scores predictions is printed instead.
+    The file has mnobench's native layout, with noiseless targets at all nodes. The command prints a
+    card that reads the file back and applies the original noise and choice of points. With
+    --inputs-only it prints the `mnobench score` command for your predictions instead.
     """
     from mnobench.data.dataset import Dataset
     from mnobench.data.export import export as write
@@ -103,18 +123,21 @@ def export(
         return
     card, blank = spec.card, type(spec.card)()
     keys = {"name": card.name, "family": "file", "settings": {"path": str(file)}}
-    for key in ("n_x", "points", "noise", "outliers", "outlier_size", "training"):
+    for key in ("n_x", "points", "noise", "outliers", "outlier_size", "groups", "training"):
         if getattr(card, key) != getattr(blank, key):
             keys[key] = getattr(card, key)
+    if card.rollout:  # without it, the file would be read as another task
+        keys["rollout"] = {k: v for k, v in asdict(card.rollout).items() if v is not None}
     print(yaml.safe_dump(json.loads(json.dumps(keys)), sort_keys=False), end="")
 
 
 def smoothness(
     name: CardName, assignments: CardChanges = None, seed: Seed = 0, plugins: Plugins = None
 ) -> None:
-    """Print lower estimates of a generated family's bounds and Lipschitz constants.
+    """Estimate a generated family's bounds and Lipschitz constants.
 
-    They are those of Assumption S and Theorem 2.8 in [WS]. No certificate needs the Lipschitz
+    These are the constants of Assumption S and Theorem 2.8 of Weihs and Schaeffer. They are
+    measured on samples, so the true values may be larger. No certificate needs the Lipschitz
     constants.
     """
     from mnobench.data.smoothness import report

@@ -1,3 +1,5 @@
+"""`mnobench list`: the installed components, data sets and suites."""
+
 import json
 import textwrap
 from typing import Annotated
@@ -22,7 +24,7 @@ def list_entries(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     plugins: Plugins = None,
 ) -> None:
-    """List what is installed, each with its package."""
+    """List the installed data sets, models, bounds and more."""
     registry = registry_with(plugins)
     groups = {
         of: [

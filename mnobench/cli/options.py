@@ -10,19 +10,29 @@ from mnobench.registry import Registry
 Names = list[str] | None
 Plugins = Annotated[
     list[Path] | None,
-    Option("--plugin", metavar="FILE", help="A Python file that defines components; repeatable."),
+    Option(
+        "--plugin",
+        metavar="FILE",
+        help="Load the architectures, families, bounds or metrics of this Python file; repeatable.",
+    ),
 ]
-CardName = Annotated[str, Argument(metavar="CARD", help="A data set from `list`, or a card file.")]
+CardName = Annotated[
+    str,
+    Argument(metavar="CARD", help="The name of a data set from `mnobench list`, or a card file."),
+]
 CardChanges = Annotated[
     Names, Option("--set", metavar="KEY=VALUE", help="Change a key of the card; repeatable.")
 ]
 Seed = Annotated[
-    int, Option(min=0, max=2**32 - 1, metavar="N", help="The samples of this seed of a suite.")
+    int,
+    Option(
+        min=0, max=2**32 - 1, metavar="N", help="Use the samples that a run with this seed gets."
+    ),
 ]
 
 
 def registry_with(plugins: list[Path] | None) -> Registry:
-    """Without files, this imports no torch."""
+    """The installed components, plus those of the plugin files. Only the files need torch."""
     if not plugins:
         return Registry.installed()
     from mnobench.suite.local import with_files

@@ -1,3 +1,5 @@
+"""`mnobench plugin`: create a plugin package, or run the conformance checks."""
+
 import itertools
 import textwrap
 from collections import Counter
@@ -18,7 +20,7 @@ def register(app: typer.Typer) -> None:
     group.command(epilog="Example: mnobench plugin check my-plugin")(check)
     example = "Example: mnobench plugin new my-plugin"
     app.add_typer(
-        group, name="plugin", help="Write a plugin package, or check one.", epilog=example
+        group, name="plugin", help="Create a plugin package, or check one.", epilog=example
     )
 
 
@@ -29,15 +31,15 @@ def new(
         Option(
             "--kind",
             metavar="KIND",
-            help="Only this: family, architecture, bound, card or metric; repeatable. "
-            "[default: all but metric]",
+            help="Include only this kind: family, architecture, bound, card or metric; "
+            "repeatable. [default: all but metric]",
         ),
     ] = None,
     parent: Annotated[
         Path, Option("--dir", metavar="DIR", help="Where to create the folder.")
     ] = Path(),
 ) -> None:
-    """Write an installable package that works, with its tests and a CI workflow."""
+    """Create a working plugin package, with tests and a CI workflow."""
     from mnobench.scaffold import write_plugin
 
     print(write_plugin(name, parent, kinds or ()), end="")
@@ -46,22 +48,31 @@ def new(
 def check(
     package: Annotated[str, Argument(help="An installed package, or a .py file.")],
     only: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this component; repeatable.")
+        list[str] | None, Option(metavar="NAME", help="Check only this component; repeatable.")
     ] = None,
     assignments: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME.KEY=VALUE", help="A setting of a component; repeatable."),
+        Option("--set", metavar="NAME.KEY=VALUE", help="Give a component a setting; repeatable."),
     ] = None,
     dataset: Annotated[
         str | None,
-        Option(metavar="NAME", help="Try models on this card, not on the built-in problems."),
+        Option(metavar="NAME", help="Test models on this card instead of the built-in problems."),
     ] = None,
     operators: Annotated[
-        int, Option(min=1, max=100_000, metavar="N", help="Draws that test a family's bounds.")
+        int,
+        Option(
+            min=1,
+            max=100_000,
+            metavar="N",
+            help="The number of operators drawn to test a family's `sup`.",
+        ),
     ] = 32,
     plugins: Plugins = None,
 ) -> None:
-    """Run the conformance checks. Exit 1 if any fails."""
+    """Check that a plugin's components keep their contracts.
+
+    Each failure says what to change. The exit status is 1 if any check fails.
+    """
     from mnobench.suite.overrides import parse_assignment, put
     from mnobench.testing import checks
 

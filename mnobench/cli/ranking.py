@@ -1,3 +1,5 @@
+"""`mnobench ranking`: whether each bound orders models as their generalisation gap does."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -13,17 +15,21 @@ def register(app: typer.Typer) -> None:
 
 
 def ranking(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Result folders to merge.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Test whether each bound orders models as their generalisation gap does."""
-    from mnobench.results import ranking as ranks
+    """Test whether each bound predicts which models overfit.
 
-    rankings = ranks.rank_bounds(read_folders(folders))
+    For each bound, this prints the rank correlation between its value and the generalisation gap
+    (test loss minus training loss) over the models of a run.
+    """
+    from mnobench.results import bound_ranking
+
+    rankings = bound_ranking.rank_bounds(read_folders(folders))
     if not rankings:
         raise InputError(
-            f"{', '.join(map(str, folders))}: expected {ranks.MIN_MODELS} or more models on one "
-            "data set, each with a bound on its risk such as `holdout`; try `mnobench run "
+            f"{', '.join(map(str, folders))}: expected {bound_ranking.MIN_MODELS} or more models "
+            "on one data set, each with a bound on its risk such as `holdout`; try `mnobench run "
             "bound-ranking`."
         )
-    print((ranks.as_json if as_json else ranks.as_table)(rankings), end="")
+    print((bound_ranking.as_json if as_json else bound_ranking.as_table)(rankings), end="")

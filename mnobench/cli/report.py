@@ -1,3 +1,5 @@
+"""`mnobench report`: tables, figures and the web page from stored results."""
+
 import io
 import sys
 from collections.abc import Iterator
@@ -16,9 +18,9 @@ from mnobench.results.leaderboard import make_boards
 from mnobench.results.methods import Methods
 from mnobench.results.methods import methods as methods_of
 from mnobench.results.pivot import make_pivot
+from mnobench.results.rank_tables import ranks_as_markdown, ranks_as_table
 from mnobench.results.report import Format, render, render_pivot, render_trials
 from mnobench.results.store import read_folders
-from mnobench.results.tables import ranks_as_markdown, ranks_as_table
 from mnobench.results.text import counted, listed
 from mnobench.results.unfinished import with_unfinished
 
@@ -39,59 +41,84 @@ class FigureFormat(StrEnum):
 
 
 def register(app: typer.Typer) -> None:
-    example = (
-        "Example: mnobench report results/quick --pivot --format latex --figures paper/figures"
-    )
+    example = "Example: mnobench report results/quick --pivot --output table.tex"
     app.command(epilog=example)(report)
 
 
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Result folders to merge.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")],
     form: Annotated[
         Format | None,
-        Option("--format", case_sensitive=False, help="[default: as --output ends, or table]"),
+        Option(
+            "--format",
+            case_sensitive=False,
+            help="The output format. [default: from the ending of --output, or table]",
+        ),
     ] = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Write to this file.")] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Write to this file, not to stdout.")
+    ] = None,
     rank_by: Annotated[
         str | None, Option(metavar="METRIC", help="Rank by another recorded metric.")
     ] = None,
     bounds: Annotated[
-        bool, Option("--bounds", help="Show every bound with its terms, as a table or Markdown.")
+        bool, Option("--bounds", help="Show every bound and its terms, as a table or Markdown.")
     ] = False,
     ranks: Annotated[
-        bool, Option("--ranks", help="Show which models are proven better than which.")
+        bool, Option("--ranks", help="Show which fitted models are proven better than which.")
     ] = False,
     pivot: Annotated[
         bool, Option("--pivot", help="Show one table of models by data sets, for a paper.")
     ] = False,
     metrics: Annotated[
-        str | None, Option(metavar="A,B", help="The metrics of --pivot. [default: the ranking one]")
+        str | None,
+        Option(metavar="A,B", help="The metrics that --pivot shows. [default: the one that ranks]"),
     ] = None,
     against: Annotated[
         str | None,
-        Option(metavar="MODEL", help="In --pivot, mark what differs from it beyond noise."),
+        Option(
+            metavar="MODEL",
+            help="With --pivot, mark errors that differ from this model's beyond noise.",
+        ),
     ] = None,
-    trials: Annotated[bool, Option("--trials", help="Show each candidate of each search.")] = False,
+    trials: Annotated[
+        bool, Option("--trials", help="Show each candidate of each hyperparameter search.")
+    ] = False,
     methods: Annotated[
-        bool, Option("--methods", help="Write a paragraph of methods, with its references.")
+        bool,
+        Option(
+            "--methods",
+            help="Write a methods paragraph with references. With --output FILE.bib, write "
+            "the references as BibTeX.",
+        ),
     ] = False,
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Also save every figure in this folder.")
     ] = None,
     figure_format: Annotated[
         FigureFormat | None,
-        Option(case_sensitive=False, help="[default: svg]"),
+        Option(case_sensitive=False, help="The file type for --figures. [default: svg]"),
     ] = None,
 ) -> None:
-    """Print the leaderboard, the cells or the web page of finished runs."""
-    form = form or _ENDINGS.get(output.suffix.lower() if output else "", Format.table)
+    """Make tables, figures or a web page from stored results.
+
+    By default this prints the leaderboard of each data set. --bounds, --ranks, --pivot, --trials
+    and --methods each show something else instead. Several folders are merged, and a run that is
+    still going or was stopped can be reported too.
+    """
+    ending = output.suffix.lower() if output and not form else ""
+    form = form or _ENDINGS.get(ending, Format.table)
     if bounds and form not in _BOUND_FORMATS:
-        raise InputError("--bounds: expected --format table or markdown. json always has them.")
+        raise InputError(
+            "--bounds: expected --format table or markdown. --format json always includes the "
+            "bounds."
+        )
     if ranks and (bounds or form not in _RANK_FORMATS):
         raise InputError("--ranks: expected --format table or markdown, and no --bounds")
     if methods and form not in _METHOD_FORMATS:
         raise InputError(
-            "--methods: expected --format table, markdown or latex. The page has them."
+            "--methods: expected --format table, markdown or latex. The HTML page always "
+            "includes the methods."
         )
     views = {"bounds": bounds, "ranks": ranks, "pivot": pivot, "trials": trials, "methods": methods}
     if len(chosen := [f"--{name}" for name, wanted in views.items() if wanted]) > 1:
@@ -102,10 +129,10 @@ def report(
         )
     names = [name.strip() for name in (rank_by or "" if metrics is None else metrics).split(",")]
     if metrics is not None and not all(names):
-        raise InputError("--metrics: expected names parted by commas, such as rel_l2,mse")
+        raise InputError("--metrics: expected names separated by commas, such as rel_l2,mse")
     if figure_format and figures is None:
         raise InputError("--figure-format: expected --figures DIR as well")
-    # Programs read these two, and expect only cells that have ended.
+    # Programs read CSV and JSON, and do not expect rows for unfinished cells.
     ended = form in (Format.csv, Format.json) and not pivot
     records = (read_folders if ended else with_unfinished)(folders)
     boards = make_boards(records, rank_by)
@@ -114,7 +141,8 @@ def report(
     elif trials:
         text = render_trials(records, form)
     elif methods:
-        text = _METHOD_FORMATS[form](methods_of(boards))
+        write = Methods.as_bibtex if ending == ".bib" else _METHOD_FORMATS[form]
+        text = write(methods_of(boards))
     elif bounds or ranks:
         text = (_BOUND_FORMATS if bounds else _RANK_FORMATS)[form](boards)
     else:

@@ -1,3 +1,5 @@
+"""`mnobench run`: train and score every cell of a suite."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -12,15 +14,19 @@ def register(app: typer.Typer) -> None:
 
 
 def run(
-    suite: Annotated[str, Argument(help="A shipped suite or a YAML file.")] = "quick",
+    suite: Annotated[
+        str, Argument(help="The name of an installed suite, or a YAML file.")
+    ] = "quick",
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where results go. [default: results/<suite>]")
+        Path | None, Option(metavar="DIR", help="The result folder. [default: results/<suite>]")
     ] = None,
     dataset: Annotated[
-        Names, Option(metavar="NAME", help="Only this data set or card file; repeatable.")
+        Names, Option(metavar="NAME", help="Run only this data set or card file; repeatable.")
     ] = None,
-    model: Annotated[Names, Option(metavar="NAME", help="Only this model; repeatable.")] = None,
-    bound: Annotated[Names, Option(metavar="NAME", help="Only this bound; repeatable.")] = None,
+    model: Annotated[Names, Option(metavar="NAME", help="Run only this model; repeatable.")] = None,
+    bound: Annotated[
+        Names, Option(metavar="NAME", help="Compute only this bound; repeatable.")
+    ] = None,
     seeds: Annotated[
         int | None, Option(min=1, max=10_000, metavar="N", help="Use the seeds 0 to N - 1.")
     ] = None,
@@ -30,25 +36,42 @@ def run(
     plugins: Plugins = None,
     workers: Annotated[
         int | None,
-        Option(min=0, metavar="N", help="Processes; 0 runs in this one. [default: one per core]"),
+        Option(
+            min=0,
+            metavar="N",
+            help="Worker processes; 0 runs everything in this process. [default: one per core]",
+        ),
     ] = None,
     threads: Annotated[int, Option(min=1, metavar="N", help="Threads for each cell.")] = 1,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")] = "auto",
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
-    shard: Annotated[str, Option(metavar="I/N", help="Run only part I of N.")] = "1/1",
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Split the cells into N parts, and run only part I.")
+    ] = "1/1",
     dry_run: Annotated[
-        bool, Option("--dry-run", help="List the cells, what is cached and the memory needed.")
+        bool,
+        Option(
+            "--dry-run",
+            help="List the cells, which are cached and the memory needed, without running them.",
+        ),
     ] = False,
     no_cache: Annotated[
         bool, Option("--no-cache", help="Neither read nor fill the cache.")
     ] = False,
     debug: Annotated[
-        bool, Option("--debug", help="Run in this process, and raise the first failure.")
+        bool,
+        Option(
+            "--debug", help="Run in this process, and stop at the first failure with its traceback."
+        ),
     ] = False,
 ) -> None:
-    """Run a suite and print its leaderboard."""
+    """Train and score a suite's models, and print the leaderboard.
+
+    Finished cells are cached and long fits save checkpoints, so the same command resumes a run that
+    was stopped. The exit status is 1 if a cell fails.
+    """
     from mnobench.execution.options import Options
     from mnobench.execution.preview import preview
     from mnobench.execution.run import run_suite
@@ -77,7 +100,12 @@ def run(
     if dry_run:
         preview(suite, options)
         return
-    records = run_suite(suite, options)
+    try:
+        records = run_suite(suite, options)
+    except KeyboardInterrupt:
+        if not no_cache:
+            typer.echo("Stopped. Run the same command again to resume.", err=True)
+        raise
     print(render(records, Format.table), end="")
     if any(record.failed for record in records):
         raise typer.Exit(1)

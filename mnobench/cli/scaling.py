@@ -1,3 +1,5 @@
+"""`mnobench scaling`: fit the error to the sample sizes, and divide a budget between them."""
+
 import re
 from enum import StrEnum
 from pathlib import Path
@@ -23,33 +25,45 @@ def register(app: typer.Typer) -> None:
 
 
 def scaling(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Result folders to merge.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")],
     metric: Annotated[Metric, Option(case_sensitive=False, help="The error to fit.")] = Metric.mse,
     cost_operator: Annotated[
-        float | None, Option(metavar="COST", help="Of one more operator, in any unit.")
+        float | None, Option(metavar="COST", help="The cost of one more operator, in any unit.")
     ] = None,
     cost_input: Annotated[
-        float | None, Option(metavar="COST", help="Of one more input function for an operator.")
+        float | None,
+        Option(metavar="COST", help="The cost of one more input function for an operator."),
     ] = None,
     cost_point: Annotated[
-        float | None, Option(metavar="COST", help="Of one more query point for a function.")
+        float | None,
+        Option(metavar="COST", help="The cost of one more query point for a function."),
     ] = None,
     budget: Annotated[
         float | None,
         Option(
             metavar="COST",
-            help="Of the whole data set. [default: twice that of --have, or of the dearest design]",
+            help="What the whole data set may cost. [default: twice the cost of --have, "
+            "or of the most expensive design]",
         ),
     ] = None,
     have: Annotated[
-        str | None, Option(metavar="N_ALPHA,N_U,N_X", help="The data that you already have.")
+        str | None,
+        Option(metavar="N_ALPHA,N_U,N_X", help="The sizes of the data that you already have."),
     ] = None,
     noise: Annotated[
-        float | None, Option(metavar="SIGMA", help="Of your data. [default: the sweep's usual one]")
+        float | None,
+        Option(
+            metavar="SIGMA",
+            help="The noise level of your data. [default: the most common one in the sweep]",
+        ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Fit the error to the sample sizes, and advise where the next samples should go."""
+    """Fit a scaling law, and advise which samples to add.
+
+    The results must sweep n_alpha, n_u or n_x. Given the three costs, the command finds the sizes
+    with the least predicted error within the budget.
+    """
     from mnobench.results.scaling import report
     from mnobench.results.scaling.advice import Costs
     from mnobench.results.scaling.sweeps import find_sweeps

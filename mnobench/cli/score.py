@@ -1,3 +1,5 @@
+"""`mnobench score`: score a file of predictions from a model that was trained elsewhere."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -18,29 +20,38 @@ def score(
         Path, Argument(help="A file with test/y and, if you have them, holdout/y and ood/y.")
     ],
     name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="The model's. [default: the file's]")
+        str | None,
+        Option(
+            "--name",
+            metavar="NAME",
+            help="The model's label in results. [default: the file's name]",
+        ),
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where the record goes. [default: results/<name>]")
+        Path | None, Option(metavar="DIR", help="The result folder. [default: results/<name>]")
     ] = None,
     seed: Seed = 0,
     assignments: CardChanges = None,
-    metric: Annotated[Names, Option(metavar="NAME", help="Also this metric; repeatable.")] = None,
+    metric: Annotated[
+        Names, Option(metavar="NAME", help="Also compute this metric; repeatable.")
+    ] = None,
     bound: Annotated[
-        Names, Option(metavar="NAME", help="Only this bound; repeatable. [default: holdout]")
+        Names,
+        Option(metavar="NAME", help="Compute only this bound; repeatable. [default: holdout]"),
     ] = None,
     parameters: Annotated[
-        int | None, Option(metavar="N", help="The model's size. [default: unknown]")
+        int | None, Option(metavar="N", help="The model's number of parameters. [default: unknown]")
     ] = None,
     fit_seconds: Annotated[
-        float | None, Option(metavar="S", help="How long it trained. [default: unknown]")
+        float | None, Option(metavar="S", help="The model's training time. [default: unknown]")
     ] = None,
     plugins: Plugins = None,
 ) -> None:
-    """Score and certify a model from its predictions for `data export --inputs-only`.
+    """Score and certify a file of your own model's predictions.
 
-    Give the card, --set and --seed of that export. --set also takes a suite's keys for scoring, as
-    in delta=0.01, rank_by=mse or bounds.holdout.settings.method=kl.
+    First write the inputs with `mnobench data export --inputs-only`, and predict the targets that
+    it leaves out. Then give this command the same card, --set and --seed. Here --set also takes a
+    suite's keys for scoring, as in delta=0.01, rank_by=mse or bounds.holdout.settings.method=kl.
     """
     from mnobench.execution.outside import DEFAULT_BOUNDS, score_file
     from mnobench.results.report import Format, render

@@ -1,3 +1,5 @@
+"""`mnobench show`: the description and settings of a component, card or suite."""
+
 import ast
 import inspect
 import itertools
@@ -19,10 +21,10 @@ def register(app: typer.Typer) -> None:
 
 
 def show(
-    name: Annotated[str, typer.Argument(help="A name from `list`, or `training`.")],
+    name: Annotated[str, typer.Argument(help="A name from `mnobench list`, or `training`.")],
     plugins: Plugins = None,
 ) -> None:
-    """Say what something is, with its settings and their defaults."""
+    """Describe a component, card or suite, with its settings."""
     registry = registry_with(plugins)
     entries = [registry.find(kind, name) for kind in KINDS if registry.has(kind, name)]
     if name == "training":
@@ -65,7 +67,7 @@ def _describe(entry: Entry) -> Iterator[str]:
 
 
 def _as_typed(value: Any) -> str:
-    """A default as a suite would give it. A group leaves out the keys that are unset."""
+    """Format a default as one would type it in a suite, without the keys that are unset."""
     if not isinstance(value, dict):
         return json.dumps(value).replace('"', "")
     keys = (f"{key}: {_as_typed(item)}" for key, item in value.items() if item is not None)
@@ -73,7 +75,7 @@ def _as_typed(value: Any) -> str:
 
 
 def _field_docs(cls: type) -> dict[str, str]:
-    """The strings that follow the fields of a class in its source."""
+    """Read the docstring under each field of a class from its source."""
     notes = {}
     for base in filter(is_dataclass, reversed(cls.__mro__)):
         try:

@@ -1,3 +1,5 @@
+"""`mnobench theory`: evaluate one formula of the papers."""
+
 import inspect
 import json
 import math
@@ -23,11 +25,14 @@ def register(app: typer.Typer) -> None:
 def theory(
     formula: Annotated[str, Argument(help="A name from `mnobench list formulas`.")],
     inputs: Annotated[
-        str, Option(metavar="JSON", help="Its inputs by name; `mnobench show` lists them.")
+        str, Option(metavar="JSON", help="The formula's inputs, which `mnobench show` lists.")
     ] = "{}",
     plugins: Plugins = None,
 ) -> None:
-    """Evaluate one formula without training, and print its results as JSON."""
+    """Evaluate a formula of the papers, without training.
+
+    The results are printed as JSON.
+    """
     entry = registry_with(plugins).find("formula", formula.replace("-", "_"))
     try:
         given = json.loads(inputs, object_pairs_hook=_unique_keys)

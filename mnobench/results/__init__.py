@@ -1,1 +1,1 @@
-"""Records, and everything that is read from them. Nothing here imports torch."""
+"""Stores records, and makes tables, figures and comparisons from them. It never imports torch."""

@@ -1,4 +1,4 @@
-"""The variants of a `sweep`, and each one's change from its control."""
+"""Ablation tables: how the error of each variant in a `sweep` differs from the control's."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,33 +13,35 @@ from mnobench.results.tasks import over_budget_notes
 from mnobench.results.text import number, setting
 
 SIZES = {"n_alpha", "n_u", "n_x", "noise"}
-"""A card's keys that `mnobench scaling` studies."""
+"""The keys of a card that `mnobench scaling` studies. Sweeps of only these get no ablation."""
 
 
 @dataclass(frozen=True)
-class Variant:
+class SweepPoint:
+    """One combination of a sweep's values, with its results."""
+
     swept: Swept
     row: Row
 
 
-def model_sweeps(board: Board) -> dict[str, list[Variant]]:
-    """By the name of the sweep, in the order of the suite."""
-    found: dict[str, list[Variant]] = {}
+def model_sweeps(board: Board) -> dict[str, list[SweepPoint]]:
+    """The points of each model's sweep, by the sweep's name and in the order of the suite."""
+    found: dict[str, list[SweepPoint]] = {}
     for row in sorted(board.rows, key=lambda row: row.cells[0].position):
         if swept := next((cell.model_sweep for cell in row.cells if cell.model_sweep), None):
-            found.setdefault(swept.name, []).append(Variant(swept, row))
+            found.setdefault(swept.name, []).append(SweepPoint(swept, row))
     return found
 
 
-def dataset_sweeps(boards: Sequence[Board]) -> dict[tuple[str, str], dict[str, list[Variant]]]:
-    """By the name of the sweep and its metric, and then by model. Not those of sizes alone."""
-    found: dict[tuple[str, str], dict[str, list[Variant]]] = {}
+def dataset_sweeps(boards: Sequence[Board]) -> dict[tuple[str, str], dict[str, list[SweepPoint]]]:
+    """The points of each card's sweep, by (sweep, metric) and then by model."""
+    found: dict[tuple[str, str], dict[str, list[SweepPoint]]] = {}
     for board in boards:
         swept = next((cell.dataset_sweep for cell in board.cells if cell.dataset_sweep), None)
         if swept and swept.values.keys() - SIZES:
             models = found.setdefault((swept.name, board.metric), {})
             for row in sorted(board.rows, key=lambda row: row.cells[0].position):
-                models.setdefault(row.model, []).append(Variant(swept, row))
+                models.setdefault(row.model, []).append(SweepPoint(swept, row))
     return found
 
 
@@ -56,13 +58,16 @@ def dataset_ablations(boards: Sequence[Board]) -> Iterator[Table]:
 
 
 def _percent(ratio: float) -> str:
-    if not 0.005 < ratio < 100:  # as a percentage, it would say nothing or be too long
+    if not 0.005 < ratio < 100:  # a percentage would round to -100% or be too long
         return f"x {number(ratio)}"
     return f"{100 * (ratio - 1):+.{int(0.9 < ratio < 1.1 or ratio < 0.1)}f}%"
 
 
-def _change(variant: Variant, controls: Sequence[Variant]) -> list[Entry | str]:
-    """Results of two runs may each have a control, and then none is the right one."""
+def _change(variant: SweepPoint, controls: Sequence[SweepPoint]) -> list[Entry | str]:
+    """The columns that compare a variant with its control.
+
+    Merged runs may have several controls, and then the columns stay empty.
+    """
     found = difference(variant.row, controls[0].row) if len(controls) == 1 else None
     if variant.swept.control or found is None:
         return [Entry("-"), Entry("-"), "control" if variant.swept.control else "-"]
@@ -70,7 +75,7 @@ def _change(variant: Variant, controls: Sequence[Variant]) -> list[Entry | str]:
     return [Entry(_percent(found.ratio)), Entry(interval), found.verdict]
 
 
-def _table(name: str, title: str, groups: dict[str, list[Variant]]) -> Table:
+def _table(name: str, title: str, groups: dict[str, list[SweepPoint]]) -> Table:
     everyone = [variant for variants in groups.values() for variant in variants]
     keys = list(dict.fromkeys(key for variant in everyone for key in variant.swept.values))
     lines: list[list[Entry | str]] = []
@@ -90,8 +95,9 @@ def _table(name: str, title: str, groups: dict[str, list[Variant]]) -> Table:
             )
     rows = [variant.row for variant in everyone]
     notes = [
-        "change: of the mean error over seeds, from that of the control, which has the first value "
-        "of each key. +/-: standard deviation over seeds. -: a side has no error to compare.",
+        "change: the change in the mean error from the control, which has the first value of "
+        "each swept key. +/-: standard deviation over seeds. -: the variant or the control has "
+        "no result.",
         described_test(rows),
     ]
     return Table(

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from mnobench.formats.records import BoundRecord
+from mnobench.results.budgets import heading
 from mnobench.results.layout import bullets
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.tables import heading
 from mnobench.results.text import WIDTH, magnitude, markdown, number, printable, upper_limit, wrap
 from mnobench.results.verdict import is_contradicted, verdict
 
@@ -23,13 +23,13 @@ _COLUMNS = {
     "verdict": "<8",
 }
 BOUND_LEGEND = (
-    "kind: a certificate holds with the suite's confidence, an expectation on average over "
-    "training sets. A diagnostic or a calculator guarantees nothing about the risk.",
-    "of: a risk is named by its loss, and a miss is the share of cases outside a band. "
-    "tight: value / measured. +/-: the standard error of the measurement. "
-    "Of several seeds, the worst is shown.",
-    "verdict: vacuous guarantees nothing. A value below its measurement is noise where chance "
-    "explains that, and contradicted where it does not.",
+    "kind: a certificate holds with the suite's confidence, and an expectation holds on average "
+    "over training sets. A diagnostic or a calculator guarantees nothing about the risk.",
+    "of: what is bounded. The name of a loss stands for its mean on new samples, and miss for "
+    "the share of cases outside a band. tight: value / measured. +/-: the standard error of the "
+    "measurement. With several seeds, the worst is shown.",
+    "verdict: a vacuous bound guarantees nothing. A value below its measurement is marked noise "
+    "if chance explains that, and contradicted otherwise.",
 )
 
 
@@ -56,7 +56,7 @@ def by_bound(board: Board) -> dict[str, dict[str, BoundRecord]]:
 
 
 def bounded(bound: BoundRecord) -> str:
-    """What it bounds. A risk is named by its loss."""
+    """A short name for what the bound bounds. A risk is named by its loss."""
     if bound.quantity == "rademacher" and bound.loss:
         return "loss rademacher"
     if bound.quantity == "quantile" and bound.share:
@@ -86,7 +86,7 @@ def terms(bound: BoundRecord) -> str:
 
 
 def bound_notes(row: Row) -> Iterator[str]:
-    """What is missing and why, and what the rest assumes."""
+    """Notes on a model's bounds: which are missing and why, and which cover another predictor."""
     names: dict[str, list[str]] = {}
     for cell in row.cells:
         if cell.status != "ok":
@@ -108,7 +108,7 @@ def assumptions(board: Board) -> Iterator[str]:
         for assumption in bound.assumptions:
             names.setdefault(assumption, []).append(bound.name)
     for note, bounds in names.items():
-        # A companion goes unnamed beside its own bound.
+        # Leave out `covering:floor` and the like where `covering` itself is named.
         named = [name for name in bounds if name.rpartition(":")[0] not in bounds]
         yield f"{note} ({', '.join(dict.fromkeys(named))})"
 

@@ -1,4 +1,4 @@
-"""A bound in words: what it claims, what its terms are, and which of them make it loose."""
+"""Explains a bound in words: its claim, its terms, and the term that loosens it most."""
 
 import math
 import re
@@ -27,25 +27,25 @@ _VERDICTS = {
 }
 _ADDENDS = {
     "mean": "the mean loss on the held-out samples",
-    "train": "the loss on the training samples, as often as the theorem counts it",
-    "slack": "the allowance for having seen only a sample",
-    "complexity": "the price of all the other models that training could have given",
-    "log10_complexity": "the price of all the other models that training could have given",
-    "confidence": "the price of the confidence level",
+    "train": "the loss on the training samples, times the theorem's factor",
+    "slack": "the margin for sampling error",
+    "complexity": "the penalty for the size of the model class",
+    "log10_complexity": "the penalty for the size of the model class",
+    "confidence": "the penalty for the confidence level",
     "resolution": "the error of rounding the model to a finite cover",
     "approximation": "the error of the best model in the class",
-    "noise": "the price of noise on the targets",
-    "cross": "the interplay of noise and rounding",
-    "sketch": "what the sketch loses against the whole kernel",
+    "noise": "the penalty for noise on the targets",
+    "cross": "the cross term of noise and rounding",
+    "sketch": "the error of the sketch relative to the full kernel",
     "ridge": "the bias of the ridge penalty",
     "gap": "how far the fit is from the exact minimiser",
 }
 _FACTS = {
     "n": "the number of independent samples that it rests on",
-    "cost": "the nats paid for choices that looked at the data",
+    "cost": "the penalty, in nats, for choices that depend on the data",
     "zero_predictor": "the loss of predicting zero, which a useful bound is below",
     "share": "the share of cases that it covers",
-    "coverage": "the share of cases that the band holds",
+    "coverage": "the share of cases that lie within the band",
     "nats": "the length of the model's code",
     "nats_at_least": "a lower limit on the length of the model's code",
     "weights": "the number of weights",
@@ -58,7 +58,7 @@ _FACTS = {
     r"limit\[.*\]": "the limit for that group",
     r"n\[.*\]": "the held-out samples in that group",
 }
-# A plugin's bound may mean something else by these, so they serve the papers' bounds only.
+# A plugin may use these symbols differently, so they explain only the shipped bounds.
 _SYMBOLS = {
     "D": "the number of parameters",
     "k": "the number of parameters that are not zero",
@@ -79,7 +79,7 @@ _SYMBOLS = {
     "ln_window": "the Sobolev norm of the window",
     "ln_head": "the norm of the last layer",
     "ln_ball": "the complexity of the Sobolev unit ball",
-    "ln_rounding": "the price of rounding the trained norm up",
+    "ln_rounding": "the penalty for rounding the trained norm up",
     "ln_sobolev_norm": "the limit on the network's Sobolev norm",
     "ln_lower_layers": "the complexity of the layers below the split",
     "ln_upper_layers": "the growth through the layers above the split",
@@ -91,14 +91,14 @@ _SYMBOLS = {
     "kappa": "the largest value of the kernel",
     "trace_M": "the trace of the matrix that mixes the outputs",
     "norm_M": "the norm of the matrix that mixes the outputs",
-    "lam": "the ridge",
+    "lam": "the ridge penalty",
     "c": "the constant of the sketch",
     "d_n": "the kernel's statistical dimension",
     "delta_n_sq": "the kernel's squared critical radius",
     "e_S": "the part of the kernel that the sketch misses",
     "isometry_defect": "how far the sketch is from keeping lengths",
     "pf_norm": "the norm of the Perron-Frobenius operator",
-    "tau": "the ridge under that norm",
+    "tau": "the ridge penalty used in that norm",
     "eq16_printed": "equation 16 as the paper prints it",
 }
 _NORMS = {
@@ -122,7 +122,7 @@ def _about(bound: BoundRecord, term: str) -> str | None:
 
 
 def meaning(bound: BoundRecord, term: str) -> str:
-    """Of a term as it is recorded."""
+    """Explain a term by its recorded name, which may start with `ln_` or `log10_`."""
     if (words := _about(bound, term)) is None:
         return "the bound's own documentation defines it"
     scales = {"ln": "the natural logarithm of ", "log10": "the decimal logarithm of "}
@@ -158,7 +158,7 @@ def claim(bound: BoundRecord) -> str:
 
 
 def shares(bound: BoundRecord) -> dict[str, float]:
-    """Of the terms in the value. Empty unless they really add up to it."""
+    """Each additive term's share of the bound. Empty unless the terms add up to its value."""
     total = bound.log10_value or 0
     logs = {
         name: value if name.startswith("log10_") else math.log10(value)

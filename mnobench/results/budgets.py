@@ -1,4 +1,4 @@
-"""What the models were given, in sentences for a caption and for the methods."""
+"""Describes the data and the training that the models were given, for titles and captions."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from mnobench.results.variants import section
 
 
 def extent(values: Iterable[Any], noun: str) -> str:
-    """Such as "8 to 256 operators", or nothing without numbers."""
+    """The range of the numbers among `values`, as in "8 to 256 operators", or "" if none."""
     numbers = [value for value in values if isinstance(value, int | float)]
     if not numbers:
         return ""
@@ -23,6 +23,7 @@ def seed_count(rows: Iterable[Row]) -> str:
 
 
 def data_budget(boards: Sequence[Board]) -> str:
+    """A sentence on the training data, with the range of each size over the data sets."""
     cells = [cell for board in boards for cell in board.cells if cell.n_alpha is not None]
     if not cells:
         return ""
@@ -40,11 +41,12 @@ def recipe(cell: Record) -> dict[str, Any]:
 
 
 def took_steps(cell: Record) -> bool:
-    """Every record has a recipe, but a model such as a kernel machine never uses it."""
+    """Whether gradient descent ran. Every record has a recipe, even a kernel's that ignores it."""
     return bool(cell.steps or cell.history) and not cell.brought
 
 
 def training_budget(rows: Sequence[Row]) -> str:
+    """A sentence on the limits on steps or time, on parameters and on trials."""
     cells = [cell for row in rows for cell in row.finished if not cell.brought]
     limits: dict[str, list[Any]] = {}
     for keys in map(recipe, filter(took_steps, cells)):
@@ -59,7 +61,7 @@ def training_budget(rows: Sequence[Row]) -> str:
             f"at most {sizes}{_share_with_budget(cells)}" + f", exceeded by {over}" * bool(over)
         )
     elif cells:
-        parts.append("sizes not matched")
+        parts.append("parameter counts not matched")
     trials = [cell.settings.get("trials") for cell in cells]
     if any(isinstance(count, int) and count > 1 for count in trials):
         parts.append(f"the best of {extent(trials, 'candidate')} on validation data")
@@ -70,3 +72,19 @@ def _share_with_budget(cells: Sequence[Record]) -> str:
     models = {cell.model for cell in cells}
     others = {cell.model for cell in cells if cell.parameter_budget is None}
     return f" for {len(models - others)} of {counted(len(models), 'model')}" if others else ""
+
+
+def heading(board: Board) -> str:
+    return f"{board.dataset}: {budget(board)}"
+
+
+def budget(board: Board) -> str:
+    """The sizes, noise and split of one data set, and the number of seeds."""
+    seeds = len({cell.seed for cell in board.cells})
+    facts = []
+    if cell := next((cell for cell in board.cells if cell.n_alpha is not None), None):
+        sizes = ((cell.n_alpha, "operator"), (cell.n_u, "function"), (cell.n_x, "point"))
+        facts.append(" x ".join(counted(*size) for size in sizes))
+        facts += [f"noise {cell.noise:g}"] if cell.noise else []
+        facts.append(f"split by {cell.unit}")
+    return ", ".join([*facts, counted(seeds, "seed")])

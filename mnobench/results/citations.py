@@ -1,27 +1,33 @@
-"""The works behind what mnobench ships."""
+"""The references that `report --methods` cites for the shipped components."""
 
+import re
 from dataclasses import dataclass
+
+from mnobench.results.text import latex
 
 
 @dataclass(frozen=True)
 class Work:
     key: str
     authors: str
-    """Parted by commas."""
+    """Separated by commas. A surname of several words stands in braces, as in BibTeX."""
     title: str
     venue: str = ""
     year: int | None = None
 
     def __str__(self) -> str:
         where = ", ".join(filter(None, [self.venue, str(self.year or "")]))
-        return ". ".join(filter(None, [self.authors, self.title, where])) + "."
+        authors = re.sub("[{}]", "", self.authors)
+        return ". ".join(filter(None, [authors, self.title, where])) + "."
 
     @property
     def bibtex(self) -> str:
+        # BibTeX counts bytes, and takes a command as one letter only if braces surround it.
+        authors = re.sub(r"[^ -~]", lambda letter: f"{{{latex(letter[0])}}}", self.authors)
         fields = {
-            "author": self.authors.replace(", ", " and "),
-            "title": f"{{{self.title}}}",
-            "howpublished": self.venue,
+            "author": authors.replace(", ", " and "),
+            "title": f"{{{latex(self.title)}}}",
+            "howpublished": latex(self.venue),
             "year": self.year,
         }
         lines = (f"  {name} = {{{value}}}," for name, value in fields.items() if value)
@@ -36,7 +42,7 @@ _WS = Work(
 )
 _MDNP = Work(
     "mohammadigohari-operator",
-    "Mahdi Mohammadigohari, Giuseppe Di Fatta, Giuseppe Nicosia, Panos M. Pardalos",
+    "Mahdi Mohammadigohari, Giuseppe {Di Fatta}, Giuseppe Nicosia, Panos M. Pardalos",
     "Operator-Based Generalization Bound for Deep Learning: Insights on Multi-Task Learning",
 )
 _DEEPONET = Work(
@@ -82,6 +88,14 @@ ARCHITECTURES = {
         "Fourier neural operator for parametric partial differential equations",
         "International Conference on Learning Representations",
         2021,
+    ),
+    "gino": Work(
+        "li2023geometry",
+        "Z. Li, N. Kovachki, C. Choy, B. Li, J. Kossaifi, S. Otta, M. Nabian, M. Stadler, "
+        "C. Hundt, K. Azizzadenesheli, A. Anandkumar",
+        "Geometry-Informed Neural Operator for Large-Scale 3D PDEs",
+        "Advances in Neural Information Processing Systems",
+        2023,
     ),
     **dict.fromkeys(("koopman", "sketched-kernel", "deep-vvrkhs"), _MDNP),
     "resnet": Work(

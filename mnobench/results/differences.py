@@ -1,4 +1,4 @@
-"""Whether two rows differ by more than the luck of the seeds and of the test set."""
+"""Tests whether two errors differ by more than the noise from the seeds and the test set."""
 
 import math
 from collections.abc import Iterable
@@ -14,8 +14,10 @@ TIE = "within noise"
 
 @dataclass(frozen=True)
 class Difference:
+    """The ratio of two errors, with its 95% interval."""
+
     ratio: float
-    """Of the means over seeds, as the tables show them."""
+    """The ratio of the means over seeds, which are what the tables show."""
     low: float
     high: float
 
@@ -29,10 +31,10 @@ class Difference:
 
 
 def difference(row: Row, base: Row) -> Difference | None:
-    """The error of `row` over that of `base`. None unless both have positive ones on all seeds.
+    """The error of `row` divided by that of `base`, or None unless all seeds have positive errors.
 
-    The seeds are tested as by `mnobench compare`. The standard errors over the test set count
-    as independent, which is cautious for models that find the same samples hard.
+    The seeds are tested as in `mnobench compare`. The two standard errors over the test set are
+    treated as independent, which is cautious if the models find the same samples hard.
     """
     new, old = row.errors, base.errors
     if not (row.ranked and base.ranked and row.error and base.error):
@@ -42,7 +44,7 @@ def difference(row: Row, base: Row) -> Difference | None:
     up, down = rise(old, new, _ALPHA), rise(new, old, _ALPHA)
     margin = math.hypot(max(up.margin, down.margin), _Z * _test_noise(row), _Z * _test_noise(base))
     shown = math.log(row.error) - math.log(base.error)
-    # The test is of geometric means. A verdict must hold for the means that are shown too.
+    # The test compares geometric means. Widen the interval to cover the arithmetic means too.
     logs = (shown, min(shown, up.estimate) - margin, max(shown, up.estimate) + margin)
     return Difference(*(math.exp(max(-700, min(log, 700))) for log in logs))
 
@@ -52,7 +54,7 @@ def _test_noise(row: Row) -> float:
 
 
 def leaders(board: Board) -> list[Row]:
-    """The row with the least error, and then those that cannot be told from it."""
+    """The row with the least error, followed by the rows that are within noise of it."""
     if not (rows := board.ranked):
         return []
     best = rows[0]
@@ -66,7 +68,7 @@ def leaders(board: Board) -> list[Row]:
 
 
 def described_test(rows: Iterable[Row]) -> str:
-    """The test in words, as it applies to these rows."""
+    """Describe the test of `difference` for a caption, as it applies to these rows."""
     rows = [row for row in rows if row.ranked]
     few = [len(row.cells) < MIN_SEEDS for row in rows]
     tested = "Welch's or the paired t-test on the logarithm of the error over seeds"
@@ -78,6 +80,6 @@ def described_test(rows: Iterable[Row]) -> str:
     unsigned = any(error <= 0 for row in rows for error in row.errors.values())
     return (
         "A difference is beyond noise if the 95% interval of the ratio of errors excludes 1. The "
-        f"interval joins the luck of the seeds ({seeds}) and the test set's standard error, where "
-        "the metric has one. It is not corrected for the number of comparisons."
-    ) + " Figures that are not positive tie where their seeds' ranges overlap." * unsigned
+        f"interval combines the variation between seeds ({seeds}) with the standard error over "
+        "the test set, if the metric has one. It is not corrected for multiple comparisons."
+    ) + " Values that are not positive are tied if their ranges over seeds overlap." * unsigned

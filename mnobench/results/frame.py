@@ -1,4 +1,4 @@
-"""Records as flat rows: one for each cell, check of training, trial or bound."""
+"""Flattens records into rows for CSV and DataFrames: one per cell, check, trial or bound."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def _results(record: Record) -> Flat:
         "contradicted": contradicted,
         "dataset_id": record.dataset_id,
         "model_id": record.model_id,
-        # A metric with one of these names has always had the column, and keeps it.
+        # In the first release a metric with one of these names had the column, so it keeps it.
         **{f"record_{n}" if n in metrics else n: getattr(record, n) for n in ("steps", "brought")},
         "stale": record.stale and str(record.stale),
     }
@@ -58,10 +58,14 @@ def _on_grids(record: Record) -> dict[str, float]:
     return {f"{name}@{r.grid}": v for r in record.resolutions for name, v in r.metrics.items()}
 
 
+def _with_examples(record: Record) -> dict[str, float]:
+    return {f"{n}@{s.examples}-shot": v for s in record.shots for n, v in s.metrics.items()}
+
+
 def scores(record: Record) -> dict[str, float]:
-    """Every test figure, under the name of its column."""
+    """Every test score of a record, under the name of its column in a frame."""
     ood = {f"ood_{name}": value for name, value in record.ood_metrics.items()}
-    return ood | _on_grids(record) | record.metrics
+    return ood | _on_grids(record) | _with_examples(record) | record.metrics
 
 
 def _details(record: Record) -> Flat:
@@ -72,7 +76,7 @@ def _details(record: Record) -> Flat:
         "over_budget": is_over_budget(record),
         **_on_grids(record),
         **{f"interpolated@{each.grid}": each.interpolated for each in record.resolutions},
-        **{f"{n}@{s.examples}-shot": v for s in record.shots for n, v in s.metrics.items()},
+        **_with_examples(record),
     }
     if course := record.rollout:
         row["correlation_time"] = course.correlation_time
@@ -96,7 +100,7 @@ def _settings(settings: Mapping[str, Any], training: Mapping[str, Any]) -> Flat:
 
 
 def dotted(prefix: str, keys: Mapping[str, Any]) -> Flat:
-    """Nested keys, as `--set` names them."""
+    """Flatten nested keys to dotted names, as `--set` takes them."""
     flat: Flat = {}
     for key, value in keys.items():
         name = f"{prefix}.{key}"
@@ -107,7 +111,7 @@ def dotted(prefix: str, keys: Mapping[str, Any]) -> Flat:
 def cell_rows(
     records: Sequence[Record], extra: Callable[[Record], Flat] = lambda _: {}
 ) -> tuple[list[str], list[Flat]]:
-    """The columns and the rows. The results and `extra` come first, and then the details."""
+    """The column names, and a row for each cell. Results and `extra` come before the details."""
     records = labelled(records)
     results = [_results(record) | extra(record) for record in records]
     taken = dict.fromkeys(name for row in results for name in row)
@@ -154,6 +158,7 @@ _TABLES = {
 
 
 def tidy_rows(records: Sequence[Record], table: str) -> list[Flat]:
+    """The rows of the table "curves", "trials" or "bounds", each with its cell's labels."""
     return [
         {name: getattr(record, name) for name in _CELL} | row
         for record in labelled(records)

@@ -1,4 +1,4 @@
-"""A cell's curve of training, and which quantity each of its lines is."""
+"""Reads a cell's training curve, and says which loss its values are."""
 
 from collections.abc import Iterator
 
@@ -6,11 +6,14 @@ from mnobench.formats.records import Record
 from mnobench.results.variants import section
 
 OWN = "the model's own objective"
-_UNMARKED = {"deep-vvrkhs": "train"}  # its records are older than the marks
+_UNMARKED = {"deep-vvrkhs": "train"}  # its first records lack the mark `own_train`
 
 
 def checks(cell: Record) -> Iterator[dict[str, float]]:
-    """In records of the first release each stage starts at step 0; they are put end to end."""
+    """The points of the training curve, with steps counted from the start of the fit.
+
+    The first release counted each call of `minimize` from 0, so those stages are put end to end.
+    """
     start = last = 0.0
     for check in (check for check in cell.history if "step" in check):
         start += last if check["step"] <= last else 0
@@ -19,7 +22,7 @@ def checks(cell: Record) -> Iterator[dict[str, float]]:
 
 
 def quantity(cell: Record, key: str) -> str:
-    """What the `train` or the `validation` figures of its history are."""
+    """Name the loss that the history's `train` or `validation` values measure."""
     marked = any(check.get(f"own_{key}") for check in cell.history)
     if marked or _UNMARKED.get(cell.architecture) == key:
         return OWN

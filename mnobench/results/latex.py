@@ -1,18 +1,18 @@
-"""Tables in booktabs' style, to `\\input` into a paper."""
+"""Writes tables as LaTeX with booktabs, for a paper to include."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from mnobench.results.layout import Entry, Table
-from mnobench.results.text import latex
+from mnobench.results.text import latex, latex_prose
 
-# What an `article` of 10 pt holds in \footnotesize: points across, and rows down.
+# A page of a 10 pt `article`: its width in points, and its rows in \footnotesize.
 _TEXT_WIDTH, _MOST_ROWS = 345, 50
 _PADDING = 5
-_SIZES = {"footnotesize": 1.0, "scriptsize": 0.9}  # with the width of their letters
+_SIZES = {"footnotesize": 1.0, "scriptsize": 0.9}  # the relative width of their letters
 _LONGEST_LABEL = 130
-_NOTE_LINE = 90  # letters
+_NOTE_LINE = 90  # characters in a line of notes
 
 
 def as_latex(tables: Iterable[Table]) -> str:
@@ -33,7 +33,7 @@ def _entry(entry: Entry | str) -> str:
 
 
 def _width(entry: Entry | str) -> float:
-    """In points, and rather too much than too little."""
+    """Estimate the typeset width in points, erring on the wide side."""
     text = str(entry)
     if isinstance(entry, Entry):
         text = re.sub(r"e([+-])0?(?=\d)", r"000\1", text.replace(" +/- ", "00."))
@@ -60,7 +60,7 @@ def _tabular(
 
 
 def _floats(table: Table) -> Iterator[str]:
-    """A wide table is set smaller or cut into parts, and parts beyond a page go to the next."""
+    """Yield a float for each page. A wide table is set smaller, or cut into stacked parts."""
     widths = [max(map(_width, column)) for column in zip(table.header, *table.rows, strict=True)]
     cuts = {
         size: table.parts(
@@ -83,7 +83,7 @@ def _floats(table: Table) -> Iterator[str]:
             pages[-1].append(_tabular(table, rows, part, widths))
     label = f"tab:{table.name.replace('~', ':')}"
     for index, tabulars in enumerate(pages):
-        caption = "Continued" if index else latex(table.title.rstrip("."))
+        caption = "Continued" if index else latex_prose(table.title.rstrip("."))
         notes = table.notes if index == len(pages) - 1 else ()
         yield "\n".join(
             [
@@ -93,7 +93,7 @@ def _floats(table: Table) -> Iterator[str]:
                 rf"\caption{{{caption}.}}\smallskip",
                 *([] if index else [rf"\label{{{label}}}"]),
                 "\n\\par\\medskip\n".join(tabulars),
-                r"\par\smallskip\raggedright\scriptsize",
+                *([r"\par\smallskip\raggedright\scriptsize"] if notes else []),
                 *(rf"{latex(line)}\par" for line in notes),
                 r"\end{table}",
             ]

@@ -17,7 +17,10 @@ _NARROWEST_LABEL, _WIDEST_COLUMN = 12, 40
 
 @dataclass(frozen=True)
 class Entry:
-    """A figure that we wrote. A plain string in a table is a label, and is never typeset."""
+    """A formatted value in a table.
+
+    LaTeX typesets its numbers, whereas a plain string is a label and is only escaped.
+    """
 
     text: str
     mark: str = ""
@@ -30,7 +33,7 @@ class Entry:
 @dataclass(frozen=True, kw_only=True)
 class Table:
     name: str
-    """Part of a file name."""
+    """Used in the table's file name and LaTeX label."""
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Entry | str]]
@@ -45,7 +48,7 @@ class Table:
         return "left" if labels or column in self.left else "right"
 
     def parts(self, widths: Sequence[float], room: float) -> list[list[int]]:
-        """The columns of each part, which are as few as fit and about equally long."""
+        """Split the columns into the fewest parts that fit in `room`, of about equal length."""
         keys, others = list(range(self.keys)), range(self.keys, len(self.header))
 
         def cut(most: int) -> list[list[int]]:
@@ -74,10 +77,10 @@ def _lines(cells: Sequence[tuple[str, int]]) -> list[tuple[str, ...]]:
 
 
 def as_text(table: Table) -> str:
-    """Within `WIDTH` columns. What is bold elsewhere stands in brackets."""
-    # The header goes in as a row, since tabulate pads a real one beyond the width we have.
+    """Format a table for a terminal of `WIDTH` columns. Bold entries are put in brackets."""
+    # Pass the header as a row, because tabulate would pad a real header beyond WIDTH.
     rows = [[*map(_plain, row)] for row in (table.header, *table.rows)]
-    label = table.keys - 1  # it gets the room that the other columns leave
+    label = table.keys - 1  # this column takes the width that the others leave
     widths = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
     widths = [w if i == label else min(w, _WIDEST_COLUMN) for i, w in enumerate(widths)]
     least = min(widths[label], _NARROWEST_LABEL)
@@ -126,7 +129,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """The entries as they are shown."""
+    """Write a table as CSV, with its values rounded as they are displayed."""
 
     def value(entry: Entry | str) -> Entry | str:
         return "" if entry == Entry("-") else entry

@@ -17,13 +17,13 @@ from mnobench.results.verdict import is_contradicted
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Row:
-    """One model over its seeds. Figures are None where no seed finished."""
+    """One model's results on one data set, over all seeds. Values are None if no seed finished."""
 
     model: str
     cells: Sequence[Record]
     metric: str
     differs_in: str | None = None
-    """What sets it apart from another row with the same label and settings."""
+    """How it differs from another row with the same label and settings, if there is one."""
 
     @cached_property
     def finished(self) -> list[Record]:
@@ -31,7 +31,7 @@ class Row:
 
     @property
     def ranked(self) -> bool:
-        """A model that lost seeds is not: its surviving ones would flatter it."""
+        """Whether every seed finished. The surviving seeds alone would flatter a model."""
         return len(self.finished) == len(self.cells)
 
     @property
@@ -40,7 +40,7 @@ class Row:
 
     @property
     def state(self) -> str:
-        """Why seeds are missing, where some are."""
+        """Why some seeds have no result: "failed", "unfinished" or "skipped"."""
         states = {cell.status for cell in self.cells}
         return next((name for name in ("failed", "unfinished") if name in states), "skipped")
 
@@ -50,7 +50,7 @@ class Row:
 
     @property
     def errors(self) -> dict[int, float]:
-        """By seed."""
+        """The error of each finished seed."""
         return {cell.seed: cell.metrics[self.metric] for cell in self.finished}
 
     def mean(self, value: Callable[[Record], float | None]) -> float | None:
@@ -70,10 +70,11 @@ class Row:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """95% for the mean over seeds and test operators; with one seed, over the latter only.
+        """The 95% interval of the mean error over seeds and test operators.
 
-        All seeds share the test set, so its standard error does not shrink with their number.
-        A positive error gets an interval that is symmetric in its logarithm.
+        With one seed it covers the test operators only. All seeds share the test set, so its
+        standard error does not shrink with more seeds. The interval of a positive error is
+        symmetric on a log scale.
         """
         error, spread, seeds = self.error, self.spread, len(self.finished)
         if error is None or spread is None:
@@ -82,7 +83,7 @@ class Row:
         if seeds > 1:
             from scipy.special import stdtrit
 
-            half = math.hypot(half, stdtrit(seeds - 1, 0.975) * spread / math.sqrt(seeds))
+            half = math.hypot(half, float(stdtrit(seeds - 1, 0.975)) * spread / math.sqrt(seeds))
         if error <= 0:
             return error - half, error + half
         factor = math.exp(min(abs(half) / error, 100))
@@ -102,12 +103,15 @@ class Row:
 
     @property
     def certificate(self) -> BoundRecord | None:
-        """That of the worst seed, so that the figure covers each of the models."""
+        """The certificate of the worst seed, so that it covers the model of every seed."""
         return _worst([cell.certificate for cell in self.finished], lambda b: b.log10_value or 0)
 
     @property
     def losses(self) -> dict[int, Losses]:
-        """By seed, if every seed has them under a certificate that stands."""
+        """The held-out losses by seed.
+
+        Empty unless every seed has an uncontradicted certificate.
+        """
         bounds = {cell.seed: cell.certificate for cell in self.cells}
         found = {
             s: b.losses for s, b in bounds.items() if b and b.losses and not is_contradicted(b)
@@ -145,7 +149,7 @@ class Board:
     metric: str
     rows: Sequence[Row]
     differs_in: str | None = None
-    """What sets it apart from another board with the same card."""
+    """How it differs from another board with the same card, if there is one."""
 
     @property
     def cells(self) -> list[Record]:
@@ -157,12 +161,12 @@ class Board:
 
     @property
     def from_training(self) -> list[str]:
-        """The names of the certificates that have a column of their own."""
+        """The names of the certificates from training data alone. Each gets its own column."""
         return list(dict.fromkeys(b.name for cell in self.cells for b in cell.from_training))
 
     @cached_property
     def separation(self) -> Separation | None:
-        """It is about the capped relative error, so it says nothing of another metric's order."""
+        """The proven ranks. They use the capped rel_l2, so other metrics have none."""
         losses = {row.model: found for row in self.rows if (found := row.losses)}
         if self.metric != "rel_l2" or not losses:
             return None
@@ -171,6 +175,7 @@ class Board:
 
 
 def make_boards(records: Sequence[Record], rank_by: str | None = None) -> list[Board]:
+    """Group records into a leaderboard for each data set, ranked by `rank_by` or its own metric."""
     known = {name for record in records for name in record.metrics}
     if rank_by and rank_by not in known:
         raise InputError(f'no record has the metric "{rank_by}".{suggest(rank_by, known)}')
@@ -190,5 +195,5 @@ def make_boards(records: Sequence[Record], rank_by: str | None = None) -> list[B
 
 def in_suite_order(boards: Sequence[Board]) -> list[str]:
     """The labels of all models, in an order that does not change with the ranking."""
-    rows = sorted((row for b in boards for row in b.rows), key=lambda row: row.cells[0].position)
+    rows = (r for b in boards for r in sorted(b.rows, key=lambda row: row.cells[0].position))
     return list(dict.fromkeys(row.model for row in rows))

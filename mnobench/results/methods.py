@@ -1,4 +1,4 @@
-"""A paragraph of methods for a run, with the works that it cites."""
+"""Writes the methods paragraph of a run, with its references."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +11,13 @@ from mnobench.results.differences import described_test
 from mnobench.results.history import OWN, quantity
 from mnobench.results.leaderboard import Board
 from mnobench.results.published import published
-from mnobench.results.text import counted, latex, listed, markdown, setting, wrap
+from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
 from mnobench.results.variants import section
 
 Piece = str | Work
+_WITH_BIBTEX = (
+    "% If your paper uses BibTeX, delete this list: --output FILE.bib writes its entries."
+)
 _METRICS = {
     "rel_l2": "the relative L2 error, averaged over the test functions",
     "mse": "the mean squared error",
@@ -25,15 +28,11 @@ _METRICS = {
 @dataclass(frozen=True)
 class Methods:
     pieces: Sequence[Piece]
-    """Text, and the work to cite at that place."""
+    """The paragraph, as text interleaved with the works to cite."""
 
     @property
     def works(self) -> list[Work]:
         return list(dict.fromkeys(piece for piece in self.pieces if isinstance(piece, Work)))
-
-    @property
-    def bibtex(self) -> str:
-        return "".join(f"{work.bibtex}\n\n" for work in self.works).removesuffix("\n")
 
     @property
     def references(self) -> list[str]:
@@ -50,14 +49,23 @@ class Methods:
         references = "\n".join(map(wrap, self.references))
         return f"{wrap(self.paragraph)}\n\n{references}".rstrip() + "\n"
 
+    def as_bibtex(self) -> str:
+        return "".join(f"{work.bibtex}\n\n" for work in self.works).removesuffix("\n")
+
     def as_markdown(self) -> str:
-        listing = [f"```bibtex\n{self.bibtex}```"] if self.works else []
+        listing = [f"```bibtex\n{self.as_bibtex()}```"] if self.works else []
         return "\n\n".join([*map(markdown, [self.paragraph, *self.references]), *listing]) + "\n"
 
     def as_latex(self) -> str:
-        lines = [self._joined(latex, lambda work: rf"~\cite{{{work.key}}}")]
+        lines = [self._joined(latex_prose, lambda work: rf"~\cite{{{work.key}}}")]
         if items := [rf"\bibitem{{{work.key}}} {latex(str(work))}" for work in self.works]:
-            lines += ["", r"\begin{thebibliography}{99}", *items, r"\end{thebibliography}"]
+            lines += [
+                "",
+                _WITH_BIBTEX,
+                r"\begin{thebibliography}{99}",
+                *items,
+                r"\end{thebibliography}",
+            ]
         return "\n".join(lines) + "\n"
 
 
@@ -96,13 +104,13 @@ def _models(cells: Sequence[Record]) -> Iterator[Piece]:
             yield citations.ARCHITECTURES[name]
     yield ". " * bool(names)
     if brought := listed(cell.model for cell in cells if cell.brought):
-        yield f"Trained outside the benchmark, and only scored by it: {brought}. "
+        yield f"These models were trained outside the benchmark, and only scored by it: {brought}. "
     if tuned := listed(f"{c.model} from {c.parent.name}" for c in cells if c.parent):
-        yield f"Started from another model's weights: {tuned}. "
+        yield f"These models started from another model's weights: {tuned}. "
 
 
 def _training(cells: Sequence[Record]) -> Iterator[Piece]:
-    """Of the fits that used the shared trainer."""
+    """Describe the recipe of the shared trainer, and name the models that departed from it."""
     own_loop = [cell for cell in cells if quantity(cell, "validation") == OWN]
     shared = [cell for cell in cells if quantity(cell, "validation") != OWN and recipe(cell)]
 
@@ -120,7 +128,10 @@ def _training(cells: Sequence[Record]) -> Iterator[Piece]:
     if own := listed(cell.model for cell in shared if quantity(cell, "train") == OWN):
         yield f"In place of that loss, {own} minimised an objective of its own. "
     if own_loop:
-        yield f"Trained by a loop of its own: {listed(cell.model for cell in own_loop)}. "
+        yield (
+            "These models used their own training loop: "
+            f"{listed(cell.model for cell in own_loop)}. "
+        )
 
 
 def _scoring(boards: Sequence[Board], cells: Sequence[Record]) -> Iterator[Piece]:
@@ -138,8 +149,10 @@ def _bounds(cells: Sequence[Record]) -> Iterator[Piece]:
     if certificates:
         delta = max(bound.delta or 0 for _, bound in certificates)
         yield (
-            f"A certified error holds with {100 * (1 - delta):g}% confidence for the mean relative "
-            "L2 error on new samples, each capped at 1. It comes from the bound "
+            (
+                f"A certified error bounds, with {100 * (1 - delta):g}% confidence, the mean "
+                "relative L2 error on new samples, each capped at 1. It comes from the bound "
+            )
             + listed((bound.name for _, bound in certificates), "or")
         )
         used = (section(section(c.settings, "bounds"), bound.name) for c, bound in certificates)

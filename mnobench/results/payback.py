@@ -1,4 +1,4 @@
-"""When a model pays for itself: the queries after which it has saved what it cost."""
+"""Computes after how many queries a model has saved as much CPU time as its training cost."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,13 +17,13 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 
 def solver_seconds(cells: Sequence[Record]) -> float | None:
-    """Every cell timed the same solver, so the median is the best figure for all of them."""
+    """The CPU seconds of one solve: the median over cells, which all timed the same solver."""
     seconds = [cell.costs.solver for cell in cells if cell.costs.solver is not None]
     return median(seconds) if seconds else None
 
 
 def _outlay(cell: Record, solver: float, *, parent: bool = False) -> float | None:
-    """CPU seconds before the first query."""
+    """The CPU seconds spent before the first query: on data, on choosing them and on the fit."""
     if cell.brought or cell.n_alpha is None or cell.n_u is None or cell.fit_cpu_seconds is None:
         return None
     own = cell.n_alpha * cell.n_u * solver + cell.fit_cpu_seconds + (cell.costs.choosing or 0)
@@ -37,7 +37,7 @@ def _outlay(cell: Record, solver: float, *, parent: bool = False) -> float | Non
 def repaid_after(
     cells: Sequence[Record], solver: float | None = None, *, parent: bool = False
 ) -> float | None:
-    """Queries, from the mean costs of these seeds. Infinite if a query is as dear as a solve."""
+    """The number of queries that repay training. It is infinite if the solver is no slower."""
     solver = solver_seconds(cells) if solver is None else solver
     query = _mean([cell.costs.query for cell in cells])
     if solver is None or query is None:
@@ -71,12 +71,12 @@ def payback_table(board: Board) -> Iterator[Table]:
     notes = [
         "solve s, query s: CPU seconds for one function, by the solver and by the model. The "
         "solver is far more accurate than most models, and a coarser one would cost less.",
-        "outlay s: CPU seconds to solve the training functions, to choose them and to fit, with "
-        "all trials. Validation data are not counted.",
+        "outlay s: CPU seconds to generate the training data, to choose them and to fit, "
+        "including all trials. Validation data are not counted.",
         "repaid after: the number of queries at which the model has saved its outlay, which is "
         "outlay / (solve - query). never: a query costs as much as a solve. -: not known.",
-        "with parent: counting the fit of the model that it started from too, and that model's "
-        "training functions at this solver's cost.",
+        "with parent: the same, but also counting the fit of the model that it started from, and "
+        "that model's training functions at this solver's cost.",
     ]
     yield Table(
         name=f"{slug(board.dataset)}.payback",

@@ -1,4 +1,4 @@
-"""The table that a paper needs: models by data sets."""
+"""The table for a paper: a row for each model, and a column for each data set."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _MARKS = {"lower": " <", "higher": " >"}
 @dataclass(frozen=True)
 class Pivot:
     boards: Sequence[Board]
-    """A column each: one data set in one metric."""
+    """One board for each column, which shows one data set in one metric."""
     against: str | None = None
 
     @cached_property
@@ -37,12 +37,15 @@ class Pivot:
 
     @cached_property
     def leaders(self) -> list[list[str]]:
-        """For each board. A model without a rival leads nothing."""
+        """For each board, the best model and its ties. Empty if only one model is ranked."""
         return [[row.model for row in leaders(b)] if b.ranked[1:] else [] for b in self.boards]
 
     @cached_property
     def mean_ranks(self) -> dict[str, dict[str, float]]:
-        """By metric, among the models that are ranked on every data set, of two or more."""
+        """Each model's mean rank, by metric.
+
+        It needs two data sets, and counts only the models that are ranked on all of them.
+        """
         found = {}
         for metric in self.metrics:
             boards = [board for board in self.boards if board.metric == metric and board.ranked]
@@ -56,7 +59,7 @@ class Pivot:
         return found
 
     def figures(self) -> Iterator[dict[str, Any]]:
-        """For programs: one for each model on each board, in full precision."""
+        """Yield a row for each model on each board, in full precision, for CSV and JSON."""
         for board, best in zip(self.boards, self.leaders, strict=True):
             for row in board.rows:
                 versus = self._versus(board, row)
@@ -82,7 +85,7 @@ class Pivot:
         return difference(row, base) if base and base is not row else None
 
     def entries(self, index: int) -> dict[str, Entry]:
-        """One column, by model."""
+        """The entries of one column, by model."""
         board, found = self.boards[index], {}
         for row in board.rows:
             if not row.ranked:
@@ -105,7 +108,7 @@ class Pivot:
         return f"{name} ({metric})" if self.metrics[1:] else name
 
     def table(self, emphasis: str = "Bold") -> Table:
-        """`emphasis` is what the format calls a bold entry."""
+        """Build the table. `emphasis` is how the caption refers to bold entries."""
         header = [self.named(board.dataset, board.metric) for board in self.boards]
         header += [self.named("mean rank", metric) for metric in self.mean_ranks]
         columns = [
@@ -129,14 +132,14 @@ class Pivot:
         rows = self._rows
         several = any(row.cells[1:] for row in rows)
         seeds = seed_count(rows)
-        over = f"the mean +/- standard deviation over {seeds}" if several else f"from {seeds}"
+        over = f"mean and standard deviation over {seeds}" if several else f"from {seeds}"
         sentences = [
             f"Test {listed(self.metrics)}, {over}; lower is better.",
             data_budget(self.boards),
             training_budget(rows),
         ]
         if any(self.leaders):
-            sentences.append(f"{emphasis}: the least error, and those within noise of it.")
+            sentences.append(f"{emphasis}: the lowest error, and errors within noise of it.")
         if self.against:
             sentences.append(f"< and >: lower and higher than {self.against}, beyond noise.")
         if any(self.leaders):
@@ -147,14 +150,17 @@ class Pivot:
         rows = self._rows
         if self.mean_ranks:
             yield (
-                "mean rank: a model's place by mean error, averaged over the data sets, among the "
-                "models that finished on all of them."
+                "mean rank: a model's rank by mean error, averaged over the data sets. Only "
+                "models that finished on all of them are ranked."
             )
         entries = [e.text for i in range(len(self.boards)) for e in self.entries(i).values()]
         if "-" in entries:
-            yield "-: the model was not run on that data set, or has no figure in that metric."
+            yield "-: the model was not run on that data set, or was not scored in that metric."
         if any(cell.status != "ok" for row in rows for cell in row.cells):
-            yield "A model that lost a seed has no figure, since the other seeds would flatter it."
+            yield (
+                "No value is shown unless all seeds finished, since the remaining seeds would "
+                "flatter the model."
+            )
         if any(map(_interpolated, rows)):
             yield f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
         if brought := [row.model for row in rows if row.brought]:
@@ -163,7 +169,7 @@ class Pivot:
         yield from self._remarks()
 
     def _remarks(self) -> Iterator[str]:
-        """What a reader of the leaderboards would have been told."""
+        """The warnings of the leaderboards, each with the models and data sets that it concerns."""
         places: dict[str, dict[str, None]] = {}
         for board in self.boards:
             for row in board.rows:
@@ -176,7 +182,7 @@ class Pivot:
 
 
 def _rank(value: float, values: Sequence[float]) -> float:
-    """Equal values share their places."""
+    """The rank of `value`, from 1. Tied values get the mean of their ranks."""
     return sum(other < value for other in values) + (values.count(value) + 1) / 2
 
 
@@ -189,7 +195,7 @@ def _interpolated(row: Row) -> bool:
 def make_pivot(
     records: Sequence[Record], metrics: Sequence[str] = (), against: str | None = None
 ) -> Pivot:
-    """Without `metrics`, each data set is shown in the metric that ranks it."""
+    """Build the pivot of some records. Without `metrics`, each data set uses its ranking metric."""
     records = [record.model_copy(update={"metrics": scores(record)}) for record in records]
     by_metric = [make_boards(records, metric) for metric in [*dict.fromkeys(metrics)] or [""]]
     boards = [board for same_data in zip(*by_metric, strict=True) for board in same_data]

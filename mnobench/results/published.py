@@ -1,4 +1,4 @@
-"""Other people's figures, which a card quotes so that they are shown beside ours."""
+"""Compares measured errors with the published ones that a card quotes."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ class Published(BaseModel):
 
 
 def published(board: Board) -> Published | None:
-    """What the data set's card quotes, if it has figures in the metric that ranks the board."""
+    """The published results on the board's card, if they include the board's metric."""
     for cell in board.cells:
         try:
             quoted = Published.model_validate(cell.settings["dataset"]["published"])
@@ -55,7 +55,7 @@ class Match:
 
     @property
     def ours(self) -> float | None:
-        """The figure that is like theirs."""
+        """Our error, summarised over seeds as the source does: by the median or the mean."""
         if not (self.row and self.row.ranked):
             return None
         return median(self.row.errors.values()) if self.row.metric in _MEDIANS else self.row.error
@@ -71,7 +71,10 @@ class Match:
 
 
 def matches(board: Board) -> Iterator[Match]:
-    """By a model's label or else its architecture, whatever the case and the hyphens."""
+    """Pair each published result with our models, by label or else by architecture.
+
+    Letter case and hyphens are ignored.
+    """
     quoted = published(board)
     for name, value in quoted.ranking(board.metric) if quoted else ():
         names = {fold(name), fold(_OUR_NAMES.get(fold(name), name))}
@@ -106,11 +109,13 @@ def published_table(board: Board) -> Iterator[Table]:
     notes += over_budget_notes(match.row for match in found if match.row)
     if counts := tally(found):
         notes.append(
-            f"Of {counted(counts.total(), 'pair')}, ours is lower in {counts['lower']}, {TIE} in "
-            f"{counts[TIE]} and higher in {counts['higher']}. ratio: our "
-            f"{'median' if medians else 'mean'} over seeds, divided by their figure. {TIE}: our "
-            "95% interval holds their figure, whose own noise is not known."
-            + " With one seed, that interval leaves out the luck of training."
+            (
+                f"Of {counted(counts.total(), 'pair')}, ours is lower in {counts['lower']}, "
+                f"{TIE} in {counts[TIE]} and higher in {counts['higher']}. ratio: our "
+                f"{'median' if medians else 'mean'} over seeds, divided by their value. {TIE}: our "
+                "95% interval contains their value, whose own noise is not known."
+            )
+            + " With one seed, that interval ignores the variation between training runs."
             * any(m.row and m.row.interval and not m.row.cells[1:] for m in found)
         )
     if counts[UNTESTED]:

@@ -1,8 +1,11 @@
-"""Proven ranks in words, for the leaderboard and for `report --ranks`."""
+"""Describes the proven ranks, for the leaderboard and for `report --ranks`."""
 
 from collections.abc import Iterator, Sequence
 
+from mnobench.results.budgets import heading
+from mnobench.results.layout import bullets
 from mnobench.results.leaderboard import Board, Row
+from mnobench.results.text import markdown, wrap
 
 _NAMED_PAIRS = 6
 
@@ -15,30 +18,36 @@ def proven_ranks(board: Board, row: Row) -> str:
 def rank_legend(boards: Sequence[Board]) -> Iterator[str]:
     if deltas := [board.separation.delta for board in boards if board.separation]:
         yield (
-            f"ranks: with {100 * (1 - max(deltas)):g}% confidence, every model of a table lies in "
-            "its range by capped error. That is about these fitted models, on each seed. Whether "
-            "an architecture is better over new seeds is another claim, which it does not make."
+            f"ranks: with {100 * (1 - max(deltas)):g}% confidence, the true ranks of all models "
+            "in a table, by capped error, lie in these ranges. This holds for the fitted models "
+            "of each seed, and does not say which architecture would be better with new seeds."
         )
 
 
 def separated_pairs(board: Board) -> Iterator[str]:
-    """In one line."""
+    """Summarise in one line which pairs of models have a proven order."""
     if (found := board.separation) is None:
         return
     if not found.open:
-        yield "every pair with ranks is separated"
+        yield "the order of every pair of models with ranks is proven"
     elif not found.proven:
-        yield "no pair is separated: that takes more held-out samples, or larger differences"
+        yield (
+            "no pair of models has a proven order: that needs more held-out samples, or larger "
+            "differences"
+        )
     elif len(found.open) <= _NAMED_PAIRS:
         pairs = "; ".join(" and ".join(pair) for pair in found.open)
-        yield f"every pair with ranks is separated, except {pairs}"
+        yield f"the order of every pair of models with ranks is proven, except {pairs}"
     else:
         total = len(found.open) + len(found.proven)
-        yield f"{len(found.proven)} of {total} pairs are separated; `report --ranks` lists them"
+        yield (
+            f"{len(found.proven)} of {total} pairs of models have a proven order; `report "
+            "--ranks` lists them"
+        )
 
 
 def rank_lines(board: Board) -> Iterator[str]:
-    """One for each model."""
+    """A line for each model, with its range of ranks and the models that it is proven to beat."""
     if (found := board.separation) is None:
         yield "No ranks: they need two models with `holdout` on the same seeds, ranked by rel_l2."
         return
@@ -47,7 +56,21 @@ def rank_lines(board: Board) -> Iterator[str]:
         model = row.model
         sides = {
             "better than": [m for m in found.models if (model, m) in found.proven],
-            "not separated from": [a if b == model else b for a, b in unsettled if model in (a, b)],
+            "no proven order with": [
+                a if b == model else b for a, b in unsettled if model in (a, b)
+            ],
         }
         said = [f"{words} {', '.join(others)}" for words, others in sides.items() if others]
         yield "; ".join([f"{model}: rank {proven_ranks(board, row)}", *said])
+
+
+def ranks_as_table(boards: Sequence[Board]) -> str:
+    blocks = ["\n".join(map(wrap, [heading(board), *rank_lines(board)])) for board in boards]
+    return "\n\n".join([*blocks, *map(wrap, rank_legend(boards))]) + "\n"
+
+
+def ranks_as_markdown(boards: Sequence[Board]) -> str:
+    blocks = []
+    for board in boards:
+        blocks += [f"### {markdown(heading(board))}", bullets(rank_lines(board))]
+    return "\n\n".join([*blocks, *map(markdown, rank_legend(boards))]) + "\n"

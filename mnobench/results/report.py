@@ -1,4 +1,4 @@
-"""Records in each output format."""
+"""Renders records in each output format of `mnobench report`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -46,7 +46,7 @@ def render(records: Sequence[Record], form: Format, rank_by: str | None = None) 
             return rows_as_csv(rows, names)
         case Format.json:
             return _as_json([*map(_whole, records)])
-        case Format.latex:  # each table stands alone in a paper
+        case Format.latex:  # in a paper, each table needs its own legend
             return as_latex(_tables(boards, own_legends=True))
     lines = legend(boards)
     below = "\n".join(map(wrap, lines)) if form is Format.table else bullets(lines)
@@ -71,7 +71,7 @@ def render_trials(records: Sequence[Record], form: Format) -> str:
 
 
 def write_page(folder: Path) -> Path:
-    """The page of all records in a folder, which may hold those of other runs and shards."""
+    """Write `report.html` for all records in a folder, including other runs' and shards'."""
     page = folder / "report.html"
     with locked(folder / ".lock"):
         write_atomically({page: render(with_unfinished([folder]), Format.html).encode()})

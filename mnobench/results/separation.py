@@ -1,4 +1,4 @@
-"""Which fitted models are proven better than which, from their losses on the same operators."""
+"""Proves which fitted models beat which, from their losses on the same held-out operators."""
 
 import itertools
 import math
@@ -16,14 +16,17 @@ Pair = tuple[str, str]
 
 @dataclass(frozen=True)
 class Separation:
-    """With probability 1 - `delta`, all of it is true at once, and on every seed."""
+    """The proven order of some models.
+
+    With probability 1 - `delta`, all pairs in `proven` are in the right order, on every seed.
+    """
 
     models: Sequence[str]
-    """Those that could be compared with another."""
+    """The models that share their held-out operators with another, and so can be compared."""
     proven: frozenset[Pair]
-    """The first has the lower mean capped error."""
+    """The pairs whose first model is proven to have the lower mean capped error."""
     rivals: int
-    """How many models have a rank, with or without losses."""
+    """The number of ranked models on the leaderboard, including those without held-out losses."""
     delta: float
 
     def ranks(self, model: str) -> tuple[int, int] | None:
@@ -41,7 +44,7 @@ class Separation:
 def separate(
     losses: Mapping[str, Mapping[int, Losses]], rivals: int, delta: float
 ) -> Separation | None:
-    """`losses` are by model and seed. Holm's method pays for testing every ordered pair."""
+    """Test every ordered pair of models, with Holm's correction. `losses` are by model and seed."""
     samples = {
         model: {seed: each.operators for seed, each in seeds.items()}
         for model, seeds in losses.items()
@@ -65,10 +68,10 @@ def separate(
 
 
 def log_wealth(first: "NDArray[Any]", second: "NDArray[Any]") -> float:
-    """Of a mixture of bets that the first losses have the lower mean.
+    """The log wealth of a mixture of bets that `first` has a lower mean than `second`.
 
-    Where they have not, the wealth ever reaches w with probability 1 / w at most. So it does not
-    matter how the number of operators was chosen.
+    If it does not, the chance that the wealth ever reaches w is at most 1 / w (Ville's inequality).
+    So the test is valid however the number of operators was chosen.
     """
     import numpy as np
 

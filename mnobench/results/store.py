@@ -1,7 +1,7 @@
-"""Result folders: `records/<cell>.json` beside `models/<cell>.safetensors`.
+"""Reads and writes result folders: `records/<cell>.json` and `models/<cell>.safetensors`.
 
-A cell's files change with each run, so `versions/` gives every model a name that is its own.
-`replaced/` is a result folder for the records that had to make way.
+A later run overwrites a cell's files, so `versions/` also keeps each model under a permanent name.
+Overwritten records move to `replaced/`, which is itself a result folder.
 """
 
 import hashlib
@@ -31,7 +31,7 @@ MAX_RECORD_BYTES = 64 * 2**20
 
 
 def slug(label: str) -> str:
-    """A label as one harmless file name. Labels that differ get different names."""
+    """Turn a label into a safe file name. Different labels get different names."""
     safe = re.sub(r"[^a-z0-9_-]+", "-", label.lower()).strip("-")[:48]
     if safe == label:
         return safe
@@ -51,7 +51,7 @@ def _tag(*values: object) -> str:
 
 
 def _version(folder: Path, record: Record) -> Path:
-    """The lasting name of a record's model. A refit that gives the same model has the same."""
+    """The permanent path of a record's model. A refit with the same result gets the same path."""
     errors = [record.metrics.get(name) for name in ("rel_l2", "mse")]
     facts = (record.dataset_id, record.model_id, model_facts(record), errors)
     tag = _tag(*facts, *record.bands.values())
@@ -60,7 +60,7 @@ def _version(folder: Path, record: Record) -> Path:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Runs that share the folder take turns."""
+    """Lock a result folder for writing, since several runs may share it."""
     try:
         with locked(folder / ".lock"):
             yield
@@ -72,7 +72,7 @@ def writing(folder: Path) -> Iterator[None]:
 
 
 def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
-    """Store a cell, the record last. A result that is already there is never lost."""
+    """Store a cell's model and then its record, without losing an earlier result."""
     file = record_path(folder, record.dataset, record.model, record.seed)
     model_path = folder / "models" / f"{stem(record)}.safetensors"
     files = {} if weights is None else {model_path: weights}
@@ -89,7 +89,10 @@ def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
 
 
 def _make_way(folder: Path, file: Path, new: Record) -> bool:
-    """Set the stored record aside if `new` lacks anything of it. False if it must stay."""
+    """Move the stored record to `replaced/`, unless `new` holds all of its results.
+
+    Returns False if the stored record must stay, because the same cell now failed or was skipped.
+    """
     try:
         old = read_record(file)
     except InputError:  # perhaps from a newer mnobench
@@ -118,7 +121,7 @@ def _make_way(folder: Path, file: Path, new: Record) -> bool:
 
 
 def _change(old: Record, new: Record) -> str | None:
-    """How two records of one cell differ in what was run."""
+    """Say how the data, settings or code of two records of a cell differ, if they do."""
     if old.dataset_id != new.dataset_id or conflict(data_facts(old), data_facts(new)):
         return "on other data"
     if old.model_id != new.model_id:
@@ -127,6 +130,7 @@ def _change(old: Record, new: Record) -> str | None:
 
 
 def _loss(old: Record, new: Record) -> str | None:
+    """Say which results would be lost if `new` overwrote `old`, if any."""
     bounds = [{b.name: b.log10_value for b in r.bounds if b.status == "ok"} for r in (old, new)]
     if not (old.metrics.keys() <= new.metrics.keys() and bounds[0].keys() <= bounds[1].keys()):
         return "with more metrics or bounds"
@@ -135,7 +139,7 @@ def _loss(old: Record, new: Record) -> str | None:
 
 
 def _link(file: Path, name: Path) -> None:
-    """Give a file a second name, which takes no space where the file system allows that."""
+    """Hard-link a file under a second name, or copy it if the file system cannot."""
     name.parent.mkdir(parents=True, exist_ok=True)
     draft = name.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -143,7 +147,7 @@ def _link(file: Path, name: Path) -> None:
     except OSError:
         shutil.copyfile(file, draft)
     draft.replace(name)
-    draft.unlink(missing_ok=True)  # it stays if both were already one file
+    draft.unlink(missing_ok=True)  # replace() does nothing if both names were one file
 
 
 def mark(file: Path, stale: Stale) -> None:
@@ -155,7 +159,7 @@ def listing(folder: Path) -> list[Path]:
 
 
 def read_folders(folders: Iterable[Path]) -> list[Record]:
-    """The records of several folders. Of two with the same cell and settings, the later counts."""
+    """Read the records of several folders. If two have the same cell and ids, the later wins."""
     cells, folders = {}, list(folders)
     listings = [listing(folder) for folder in folders]
     for folder, files in zip(folders, listings, strict=True):

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from mnobench.formats.records import BoundRecord, Record
+from mnobench.results.budgets import heading
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.rank_tables import proven_ranks, rank_legend, rank_lines, separated_pairs
+from mnobench.results.rank_tables import proven_ranks, rank_legend, separated_pairs
 from mnobench.results.store import slug
 from mnobench.results.tasks import grid_entry, grids, over_budget_notes, task_legend, task_notes
-from mnobench.results.text import counted, magnitude, markdown, number, upper_limit, wrap
+from mnobench.results.text import counted, magnitude, number, upper_limit
 from mnobench.results.verdict import is_contradicted, verdict
 
 _BELOW_MEASURED = {
@@ -20,29 +21,14 @@ _BELOW_MEASURED = {
 }
 _FEW_HELD_OUT = 100
 BROUGHT = (
-    "brought from outside. Its training data and budget are not known, its size and time are as "
-    "stated, and a certificate assumes that it was made and chosen without the hold-out"
+    "brought from outside, so the training data and budget are unknown. Size and time are as the "
+    "user stated them, and the certificate assumes that the hold-out was not used to train or "
+    "choose the model"
 )
 
 
-def heading(board: Board) -> str:
-    return f"{board.dataset}: {budget(board)}"
-
-
-def budget(board: Board) -> str:
-    """What the models were trained on."""
-    seeds = len({cell.seed for cell in board.cells})
-    facts = []
-    if cell := next((cell for cell in board.cells if cell.n_alpha is not None), None):
-        sizes = ((cell.n_alpha, "operator"), (cell.n_u, "function"), (cell.n_x, "point"))
-        facts.append(" x ".join(counted(*size) for size in sizes))
-        facts += [f"noise {cell.noise:g}"] if cell.noise else []
-        facts.append(f"split by {cell.unit}")
-    return ", ".join([*facts, counted(seeds, "seed")])
-
-
 def columns(board: Board) -> dict[str, list[Entry | str]]:
-    """The table of one data set."""
+    """The leaderboard's columns, by heading."""
     fields = [row_fields(rank, row) for rank, row in enumerate(board.rows, start=1)]
     table: dict[str, list[Entry | str]] = {}
     for name in fields[0]:
@@ -60,9 +46,12 @@ def columns(board: Board) -> dict[str, list[Entry | str]]:
 
 
 def with_spread(row: Row) -> str:
-    """The mean error, and its standard deviation if there are several seeds."""
-    spread = f" +/- {row.spread:#.2g}".rstrip(".") if row.finished[1:] else ""
-    return number(row.error) + spread
+    """The mean error and, with several seeds, its standard deviation to the same decimal place."""
+    mean = number(row.error)
+    if not row.finished[1:]:
+        return mean
+    form = ".1e" if "e" in mean else f".{len(mean.partition('.')[2])}f"
+    return f"{mean} +/- {row.spread:{form}}"
 
 
 def own_column(row: Row, name: str) -> str:
@@ -103,7 +92,7 @@ def _about_certificate(cell: Record, row: Row) -> Iterator[str]:
     if (bound := cell.certificate) is None:
         return
     if below := _BELOW_MEASURED.get(verdict(bound)):
-        # The row shows a mean and the worst certificate, which need not be this seed's.
+        # Name the seed, since the row shows only the mean error and the worst certificate.
         yield f"on seed {cell.seed}, {below}" if row.cells[1:] else below
     count, slack = bound.holdout_operators, bound.terms.get("slack", 0)
     if 0 < count < _FEW_HELD_OUT or (count and slack > bound.terms.get("mean", slack) / 2 > 0):
@@ -112,11 +101,11 @@ def _about_certificate(cell: Record, row: Row) -> Iterator[str]:
 
 
 def notes(board: Board) -> Iterator[str]:
-    """Why a figure is missing, and anything else that a reader must know."""
+    """The notes under a leaderboard: why values are missing, and any warnings."""
     models: dict[str, list[str]] = {}
     certified = any(cell.certificate for cell in board.cells)
     if board.differs_in:
-        yield f"apart from another table of this name, which differs in {board.differs_in}"
+        yield f"shown apart from another table of this name, which differs in {board.differs_in}"
     yield from separated_pairs(board)
     if brought := [row.model for row in board.rows if row.brought]:
         yield f"* {', '.join(brought)}: {BROUGHT}"
@@ -132,7 +121,7 @@ def notes(board: Board) -> Iterator[str]:
                 said.append(f"no {board.metric}: {cell.skipped_metrics[board.metric]}")
             if row.differs_in:
                 said.append(
-                    f"apart from another row of this name, which differs in {row.differs_in}"
+                    f"shown apart from another row of this name, which differs in {row.differs_in}"
                 )
             if uncertified and cell.bounds and cell.bounds[0].status == "skipped":
                 said.append(f"no certificate. {cell.bounds[0].name}: {cell.bounds[0].reason}")
@@ -149,7 +138,8 @@ def notes(board: Board) -> Iterator[str]:
         yield f"{'all models' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"
 
 
-def legend(boards: Sequence[Board]) -> list[str]:
+def legend(boards: Sequence[Board], ratios: str = "tight, papers' bound") -> list[str]:
+    """Explain the leaderboard's columns. `ratios` names the two columns that show tightness."""
     cells = [cell for board in boards for cell in board.cells]
     deltas = [cell.certificate.delta or 0 for cell in cells if cell.certificate]
     lines = ["+/-: standard deviation over seeds; with one seed, standard error over the test set."]
@@ -160,18 +150,20 @@ def legend(boards: Sequence[Board]) -> list[str]:
         )
     if deltas or any(cell.paper_bound for cell in cells):
         lines.append(
-            "tight, papers' bound: a bound over the measured value of what it bounds, for the "
-            "certificate and for the best of the papers'. A vacuous bound guarantees nothing."
+            f"{ratios}: the certified error and the best bound of the papers ([WS], [MDNP]), each "
+            "divided by the measured value of what it bounds; 1 is perfect. A vacuous bound "
+            "guarantees nothing."
         )
     lines += rank_legend(boards)
     if names := dict.fromkeys(name for board in boards for name in board.from_training):
         lines.append(
-            f"{', '.join(names)}: a limit like the certified one, from the training data alone. "
-            "Over k seeds, it fails up to k times as often."
+            f"{', '.join(names)}: an upper bound like the certified error, but from the training "
+            "data alone. With k seeds, the chance that it fails is up to k times as large."
         )
     if any(cell.ood_metrics for cell in cells):
         lines.append(
-            "ood: error on operators outside the training range. Only `holdout-ood` covers it."
+            "ood: the error on operators outside the training range. The certified error does "
+            "not cover these; the bound `holdout-ood` does."
         )
     return [*lines, *task_legend(boards)]
 
@@ -187,16 +179,3 @@ def leaderboard(board: Board) -> Table:
         left={1, *(i for i, name in enumerate(table) if name == "papers' bound")},
         notes=list(notes(board)),
     )
-
-
-def ranks_as_table(boards: Sequence[Board]) -> str:
-    blocks = ["\n".join(map(wrap, [heading(board), *rank_lines(board)])) for board in boards]
-    return "\n\n".join([*blocks, *map(wrap, rank_legend(boards))]) + "\n"
-
-
-def ranks_as_markdown(boards: Sequence[Board]) -> str:
-    blocks = []
-    for board in boards:
-        lines = (f"- {markdown(line)}" for line in rank_lines(board))
-        blocks += [f"### {markdown(heading(board))}", "\n".join(lines)]
-    return "\n\n".join([*blocks, *map(markdown, rank_legend(boards))]) + "\n"

@@ -1,4 +1,4 @@
-"""What a leaderboard says of rollouts, other resolutions, parents and parameter budgets."""
+"""A leaderboard's columns and notes on rollouts, resolutions, transfer and parameter budgets."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -17,7 +17,10 @@ def grids(board: Board) -> list[int]:
 
 
 def at_grid(row: Row, grid: int) -> list[Resolution]:
-    """One for each finished seed, or none: a mean over fewer seeds would not match the others."""
+    """Each finished seed's scores on a grid.
+
+    Empty if a seed lacks them, to keep means comparable.
+    """
     found = [
         each
         for cell in row.finished
@@ -49,7 +52,7 @@ def over_budget_notes(rows: Iterable[Row]) -> Iterator[str]:
 
 
 def task_notes(row: Row, *, routine: bool = True) -> Iterator[str]:
-    """Without `routine`, rollouts are described only if some blew up."""
+    """Notes on a model's rollouts and parent. Without `routine`, rollouts need a blow-up."""
     courses = [cell.rollout for cell in row.cells if cell.rollout]
     if courses and (routine or any(blown_up(course)[0] for course in courses)):
         yield f"{_correlation(courses)}; {_blow_ups(courses)}"
@@ -69,7 +72,7 @@ def _correlation(courses: Sequence[Course]) -> str:
 
 
 def blown_up(course: Course) -> tuple[int, int | None]:
-    """How many trajectories, and the first step at which one did."""
+    """The number of trajectories that blew up, and the first step at which one did."""
     steps = [step for step, count in course.blow_ups.items() if count]
     return sum(course.blow_ups.values()), min(steps, default=None)
 
@@ -96,7 +99,7 @@ def _start(parents: Sequence[Parent]) -> str:
             costs.append(text.format(sum(value / len(values) for value in values)))
     took = f"which took {listed(costs)}" if costs else "whose cost is not known"
     names = listed(parent.name for parent in parents)
-    return f"started from {names}, {took}. The table counts only what came after"
+    return f"started from {names}, {took}. That cost is not counted in the table"
 
 
 def task_legend(boards: Sequence[Board]) -> Iterator[str]:
@@ -107,6 +110,7 @@ def task_legend(boards: Sequence[Board]) -> Iterator[str]:
             yield f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
     if any(cell.rollout for cell in cells):
         yield (
-            "rollout: the geometric mean over the steps of each step's mean relative L2 error. "
-            "correlation time: when the mean correlation with the truth first is below 0.8."
+            "rollout: the geometric mean over the steps of each step's mean relative L2 error. A "
+            "certified error is for the relative L2 error of a whole trajectory instead. "
+            "correlation time: when the mean correlation with the truth first falls below 0.8."
         )

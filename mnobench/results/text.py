@@ -1,4 +1,4 @@
-"""Numbers and users' labels as text that is safe in each format."""
+"""Formats numbers, and escapes users' labels for each output format."""
 
 import json
 import math
@@ -13,14 +13,14 @@ WIDTH = 100
 
 
 def number(value: float | None) -> str:
-    """Three significant digits."""
+    """Format a number with three significant digits, or "-" for None."""
     if value is None:
         return "-"
     return f"{value:#.3g}".rstrip(".") if 1e-4 <= abs(value) < 1000 else f"{value:.2e}"
 
 
 def magnitude(log10: float | None) -> str:
-    """A number given by its logarithm, however large."""
+    """Format a number from its decimal logarithm, however large it is."""
     if log10 is None:
         return "-"
     return number(10**log10) if -99 < log10 < 3 else f"10^{log10:.1f}"
@@ -28,14 +28,16 @@ def magnitude(log10: float | None) -> str:
 
 def upper_limit(log10: float | None) -> str:
     """Like `magnitude`, but rounded up, so that what is shown still holds."""
-    if log10 is None or not -99 < log10 < 3:
+    if log10 is None or not math.isfinite(10 * log10):
         return magnitude(log10)
+    if not -99 < log10 < 3:
+        return f"10^{math.ceil(10 * log10 - 1e-9) / 10:.1f}"
     step = 10.0 ** (math.floor(log10) - 2)
     return number(math.ceil(10**log10 / step - 1e-9) * step)
 
 
 def setting(value: object) -> str:
-    """A setting's value as a suite would give it."""
+    """Format a setting's value as one would type it in a suite."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -44,7 +46,7 @@ def counted(count: int | None, noun: str) -> str:
 
 
 def listed(items: Iterable[object], last: str = "and") -> str:
-    """Each distinct item once: "a, b and c"."""
+    """Join the distinct items as "a, b and c"."""
     *others, final = [*dict.fromkeys(map(str, items))] or [""]
     return f"{', '.join(others)} {last} {final}" if others else final
 
@@ -58,7 +60,7 @@ def byte_size(count: int) -> str:
 
 
 def printable(text: str) -> str:
-    """One line, with nothing that a terminal would act on."""
+    """Replace line breaks and control characters by spaces."""
     return "".join(c if c.isprintable() else " " for c in text)
 
 
@@ -105,7 +107,7 @@ _IN_EVERY_ENGINE = "ßøØæÆœŒłŁ°±µ\u00d7\u2013\u2014\u2018\u2019\u201c
 
 
 def _latex_letter(match: re.Match[str]) -> str:
-    """pdfLaTeX stops at a letter that it lacks, so it gets the letter's Unicode number."""
+    """Write a non-ASCII letter for LaTeX. One that pdfLaTeX lacks is shown as its code point."""
     letter = match[0]
     base, *marks = list(unicodedata.normalize("NFD", letter))
     if letter in _GREEK:
@@ -122,6 +124,11 @@ def latex(text: str) -> str:
     return re.sub(r"[^ -~]", _latex_letter, re.sub("-(?=-)", "-{}", escaped))
 
 
+def latex_prose(text: str) -> str:
+    """Escape a caption or paragraph, and typeset the "x" in "64 operators x 4 functions"."""
+    return re.sub(r"\b((?:operator|function)s?) x (?=\d)", r"\1 $\\times$ ", latex(text))
+
+
 def spreadsheet(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
+    """Quote text that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,4 +1,4 @@
-"""How many samples a model saves by starting from a parent."""
+"""Estimates how many training samples a model saves by starting from a pretrained parent."""
 
 import itertools
 import json
@@ -11,17 +11,17 @@ from mnobench.results.leaderboard import Board, Row
 from mnobench.results.store import slug
 from mnobench.results.tasks import task_notes
 from mnobench.results.text import number
-from mnobench.results.variants import section
+from mnobench.results.variants import section, without_keys
 
 _MAY_DIFFER = ("n_alpha", "n_holdout", "published", "training", "sweep")
 
 Curve = dict[int, Row]
-"""By the number of training functions, rising."""
+"""A model's results by the number of training functions, in increasing order."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transfer:
-    """A model with a parent and one of its architecture without, over a sweep of `n_alpha`."""
+    """One architecture over a sweep of `n_alpha`, both started from a parent and from scratch."""
 
     dataset: str
     tuned: Curve
@@ -49,18 +49,12 @@ def transfers(boards: Sequence[Board]) -> Iterator[Transfer]:
         curves = _curves(sweep)
         swept = sweep[0].cells[0].dataset_sweep
         alone = swept and list(swept.values) == ["n_alpha"]
-        name = swept.name if swept and alone else _without_size(sweep[0].dataset)
+        name = swept.name if swept and alone else without_keys(sweep[0].dataset, ["n_alpha"])
         for tuned, scratch in itertools.permutations(curves, 2):
             first, second = (next(iter(curve.values())).cells[0] for curve in (tuned, scratch))
             alike = first.architecture == second.architecture and len(scratch) > 1
             if alike and first.parent and not second.parent:
                 yield Transfer(dataset=name, tuned=tuned, scratch=scratch)
-
-
-def _without_size(label: str) -> str:
-    name, bracket, point = label.rpartition("[")
-    rest = [item for item in point.removesuffix("]").split(",") if not item.startswith("n_alpha=")]
-    return label if not bracket else f"{name}[{','.join(rest)}]" if rest else name
 
 
 def _curves(sweep: Sequence[Board]) -> list[Curve]:
@@ -73,9 +67,10 @@ def _curves(sweep: Sequence[Board]) -> list[Curve]:
 
 
 def samples_needed(errors: dict[int, float], target: float) -> float | None:
-    """Where errors by rising size first fall to the target, along straight lines on log axes.
+    """The size at which the error first falls to `target`, interpolated on log-log axes.
 
-    None outside the sizes: if the first error is below the target, or none reaches it.
+    `errors` are by increasing size. Returns None rather than extrapolate: if the first error is
+    already below the target, or if no error reaches it.
     """
     (size, error), *_ = errors.items()
     if error <= target:
@@ -110,9 +105,10 @@ def transfer_tables(boards: Sequence[Board]) -> Iterator[Table]:
             notes=[
                 f"with parent, from scratch: the mean {tuned.metric} over seeds of {tuned.model} "
                 f"and of {scratch.model}.",
-                "scratch needs: the functions with which it first is as good, interpolated on "
-                "log-log axes and never extrapolated. saved: that, less the new functions. It has "
-                "no test against noise, and does not count the parent's own samples.",
+                "scratch needs: the number of training functions with which the model from "
+                "scratch first reaches the same error, interpolated on log-log axes and never "
+                "extrapolated. saved: that number minus the new functions. It is not tested "
+                "against noise, and does not count the parent's training data.",
                 *(f"{tuned.model}: {note}" for note in [*task_notes(tuned)][-1:]),
             ],
         )

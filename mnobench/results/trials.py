@@ -1,4 +1,4 @@
-"""The candidates of each search."""
+"""Tables of the candidates that each hyperparameter search tried."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from mnobench.results.text import number, setting
 
 
 def trial_tables(board: Board) -> Iterator[Table]:
-    """One for each model that searched, with the settings that differ between its candidates."""
+    """A table for each model with a search, showing the settings in which its candidates differ."""
     for row in board.rows:
         trials = [(cell.seed, trial) for cell in row.cells for trial in trial_rows(cell)]
         keys = [
@@ -41,5 +41,9 @@ def trial_tables(board: Board) -> Iterator[Table]:
                 header=["seed", "trial", *keys, "validation", "fit s", "outcome"],
                 rows=lines,
                 keys=2,
-                notes=[*reasons, "validation: the error on validation data, which alone chooses."],
+                notes=[
+                    *reasons,
+                    "validation: the error on validation data. The candidate with the lowest is "
+                    "chosen.",
+                ],
             )

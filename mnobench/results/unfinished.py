@@ -1,6 +1,6 @@
-"""The curves of cells that are running or were stopped: `curves/<cell>.jsonl`.
+"""Stores the training curves of running or stopped cells, as `curves/<cell>.jsonl`.
 
-The first line is a record without results, and each further one a point of its history.
+The first line is the cell's record without results. Each further line is a point of its history.
 """
 
 import json
@@ -37,7 +37,7 @@ def end_curve(path: Path) -> None:
 
 def unfinished(folder: Path) -> Iterator[Record]:
     for path in sorted((folder / "curves").glob("[!.]*.jsonl")):
-        # It may just have ended. One that is damaged costs no result.
+        # The cell may just have finished and removed its curve. A damaged curve is skipped too.
         with (
             suppress(OSError, ValueError, ValidationError, RecursionError),
             path.open("rb") as file,
@@ -51,12 +51,12 @@ def unfinished(folder: Path) -> Iterator[Record]:
 def _state(record: Record) -> str:
     last = record.history[-1] if record.history else {}
     errors = [point["validation"] for point in record.history if "validation" in point]
-    best = f", with a validation error of {number(min(errors))} at best" if errors else ""
+    best = f", with a best validation error of {number(min(errors))}" if errors else ""
     return f"seed {record.seed} is running or was stopped, at step {last.get('step', 0):,.0f}{best}"
 
 
 def with_unfinished(folders: Sequence[Path]) -> list[Record]:
-    """The records of some folders, and a stand-in for each cell that has only a curve so far."""
+    """The records of some folders, plus a placeholder for each cell that has only a curve."""
 
     def cell(record: Record) -> tuple[object, ...]:
         return record.dataset, record.dataset_id, record.model, record.model_id, record.seed

@@ -1,17 +1,17 @@
-"""Tells apart records that share a label but not their data, code or way of scoring."""
+"""Separates records that share a label but differ in data, code or scoring."""
 
 import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from mnobench.formats.records import Record
 
 Facts = dict[str, Any]
-"""By what they are called in a message. A record of an earlier release may lack some."""
+"""Properties that must agree within a group, by their name in messages. Old records lack some."""
 
 TARGETS = "the test targets"
 _SKETCH = "the arrangement of the test targets"
@@ -53,7 +53,7 @@ def model_facts(record: Record) -> Facts:
 
 
 def conflict(first: Facts, second: Facts) -> str | None:
-    """What both know and disagree on."""
+    """The name of the first fact that both sides have and disagree on, if any."""
     for name in (name for name in first if name in second):
         same = first[name] == second[name]
         if name in _TOLERANCES:
@@ -66,14 +66,14 @@ def conflict(first: Facts, second: Facts) -> str | None:
 
 @dataclass
 class Variant:
-    """Records that may be put side by side, under a label that no others have."""
+    """A group of comparable records, with a label that no other group has."""
 
     label: str
     id: str
     facts: Facts
     records: list[Record] = field(default_factory=list)
     differs_in: str | None = None
-    """What sets it apart from others with the same label and id."""
+    """How it differs from another group with the same label and id, if there is one."""
 
 
 def by_dataset(records: Sequence[Record]) -> list[Variant]:
@@ -85,7 +85,7 @@ def by_model(records: Sequence[Record]) -> list[Variant]:
 
 
 def labelled(records: Sequence[Record]) -> list[Record]:
-    """The records, in order, with labels that differ wherever the leaderboard's do."""
+    """Copy the records with the labels that the leaderboard shows, which tell variants apart."""
     labels = {
         id(record): {"dataset": dataset.label, "model": model.label}
         for dataset in by_dataset(records)
@@ -123,3 +123,12 @@ def _named(rivals: list[Variant]) -> Iterator[Variant]:
             text = json.dumps([variant.id, variant.facts], sort_keys=True)
             variant.id = hashlib.sha256(text.encode()).hexdigest()
         yield variant
+
+
+def without_keys(label: str, keys: Collection[str]) -> str:
+    """Drop swept keys from a label: without `n_u`, `d[n_u=4,time=1]` becomes `d[time=1]`."""
+    name, bracket, point = label.rpartition("[")
+    if not bracket or not point.endswith("]"):
+        return label
+    rest = [item for item in point[:-1].split(",") if item.split("=")[0] not in keys]
+    return f"{name}[{','.join(rest)}]" if rest else name

@@ -1,16 +1,19 @@
-"""What a bound's measurement says about the bound."""
+"""Judges a bound against its measured value: vacuous, contradicted, or below it by chance."""
 
 import math
 
 from mnobench.formats.records import BoundRecord
 
-CHANCE = 1e-3  # with which a test contradicts a bound that holds
-_NOISE = 3  # standard errors, for a measurement that has no lower limit of its own
+CHANCE = 1e-3  # the probability that the test set contradicts a true bound
+_NOISE = 3  # standard errors allowed, if the record has no `measured_least`
 
 
 def is_contradicted(bound: BoundRecord) -> bool:
+    """Whether the bound is below the measured value by more than chance explains."""
     least = bound.measured_least
-    single = bound.quantity == "risk" and bound.measured_stderr == 0  # the first release's way
+    single = (
+        bound.quantity == "risk" and bound.measured_stderr == 0
+    )  # as the first release stored it
     if least is None and bound.measured is not None and not single:
         least = bound.measured - _NOISE * (bound.measured_stderr or 0)
     if least is None or least <= 0 or bound.log10_value is None:

@@ -21,7 +21,7 @@ KINDS = (*DEFAULT_KINDS, "metric")
 
 
 def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
-    """Create the folder `parent / name`, and return what to do next."""
+    """Create the package in `parent / name`. Returns a message with the next commands to run."""
     chosen = _kinds(kinds)
     module = _module(name)
     stem = module.replace("_", "-")
@@ -72,7 +72,7 @@ def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
 
 
 def _origin() -> str:
-    """The repository that pip installed mnobench from, if any, without a user or password."""
+    """The URL of the repository that pip installed mnobench from, without credentials, or ""."""
     found = json.loads(distribution("mnobench").read_text("direct_url.json") or "{}")
     url, version = urlsplit(found.get("url", "")), found.get("vcs_info")
     if not version or url.scheme != "https":
@@ -95,10 +95,10 @@ def _module(name: str) -> str:
     if len(name) > 40 or not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
         raise InputError(
             f"{name!r} cannot name a package: expected up to 40 letters and digits, joined by - "
-            "or _ and starting with a letter. --dir says where it goes."
+            "or _ and starting with a letter. Use --dir to choose its parent folder."
         )
     module = name.lower().replace("-", "_")
-    # A plain folder of that name nearby is found too, but has no origin.
+    # find_spec also finds a plain folder of that name, but gives it no origin.
     taken = (spec := find_spec(module)) is not None and spec.origin is not None
     if taken or keyword.iskeyword(module) or module == "tests":
         raise InputError(f'Python already has a use for "{module}". Choose another name.')
@@ -106,7 +106,7 @@ def _module(name: str) -> str:
 
 
 def _create(folder: Path, files: dict[str, str]) -> None:
-    """All the files in a folder that did not exist, or nothing."""
+    """Create `folder` with all its files. On any failure, leave nothing behind."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         folder.mkdir()

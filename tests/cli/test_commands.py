@@ -5,9 +5,11 @@ import pty
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
+import mnobench
 from made_up import bound, cell, folder_of
 from mnobench.registry import KINDS, Registry
 from processes import write_suite
@@ -149,3 +151,32 @@ def test_the_darcy_files_of_neuraloperator_run(cli, tmp_path, shared):
     assert "split by function" in table
     assert mean["metrics"]["rel_l2"] == pytest.approx(0.487, abs=0.003)
     assert mno["metrics"]["rel_l2"] < 0.3
+
+
+def test_the_card_of_an_exported_rollout_is_still_a_rollout(cli, tmp_path):
+    np.save(tmp_path / "sol.npy", np.random.default_rng(0).normal(size=(30, 5, 8)).cumsum(1))
+    settings = {"path": "sol.npy", "y": {"axes": "sample t x"}}
+    card = {"family": "file", "settings": settings, "rollout": {"horizon": 3}}
+    (tmp_path / "card.yaml").write_text(json.dumps(card))
+    (tmp_path / "back.yaml").write_text(cli("data", "export", "card.yaml", "all.npz")[1])
+
+    def still(inputs):
+        return inputs.u.repeat(1, 1, 3, 1)
+
+    first, second = (mnobench.evaluate(still, f"{n}.yaml", name=n) for n in ("card", "back"))
+    assert second.rollout[0] == pytest.approx(first.rollout[0])
+
+
+def test_inspecting_a_suite_says_what_to_do_instead(cli, tmp_path):
+    status, _, errors = cli("data", "inspect", write_suite(tmp_path, small_suite()))
+    assert status == 2 and "add --plot" in errors
+
+
+@pytest.mark.parametrize(("options", "resumes"), [((), True), (("--no-cache",), False)])
+def test_ctrl_c_says_how_to_resume(cli, monkeypatch, options, resumes):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("mnobench.execution.run.run_suite", interrupted)
+    status, _, errors = cli("run", *options)
+    assert (status, "same command again" in errors) == (130, resumes)

@@ -294,7 +294,7 @@ def test_swept_words_are_categories_and_a_variant_that_lost_a_seed_is_left_out()
     records = [variant("relu", 0.1), variant(None, 0.2, position=1), variant("tanh", 0.01)]
     records.append(variant("tanh", 0, seed=1, status="failed", metrics={}))
     figure = figures_of(records)["d.sweep.settings-kind"]
-    assert Picture(figure).names == ["m", "relu", "null"] and "lost a seed" in figure.caption
+    assert Picture(figure).names == ["m", "relu", "null"] and "missing seed" in figure.caption
 
 
 def test_resolutions_shots_and_a_transfer_are_drawn_at_their_values():
@@ -353,3 +353,10 @@ def test_figures_that_cannot_be_saved_give_one_line(cli, tmp_path, options, mess
     status, output, error = cli("report", "out", *options)
     assert (status, output, error.count("\n")) == (2, "", 1)
     assert message in error and not (tmp_path / "f").exists()
+
+
+def test_persistence_is_drawn_once_where_it_is_also_a_model():
+    scores = {"rank_by": "rollout", "metrics": {"rollout": 1.0}, "rollout": course()}
+    assert Picture(figures_of([cell("persistence", **scores)])["d.rollout"]).names == [
+        "persistence"
+    ]

@@ -79,3 +79,14 @@ def test_redirected_latex_is_utf_8_whatever_the_code_page(compiled, tmp_path):
     output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "\u6a21" in output.decode("utf-8") and rb"\u03bd" not in output
     assert re.search("\u03bd ?=1 .*U\\+6A21", compiled(output)[1])
+
+
+def test_bibtex_reads_the_references_with_their_accents_and_surnames(cli, tmp_path):
+    scores = {"rank_by": "rollout", "metrics": {"rollout": 1.0}}
+    folder_of([cell(architecture="koopman", **scores)], tmp_path / "out")
+    assert cli("report", "out", "--methods", "--output", "refs.bib")[0] == 0
+    (tmp_path / "paper.aux").write_text("\\citation{*}\n\\bibstyle{abbrv}\n\\bibdata{refs}\n")
+    subprocess.run([program("bibtex"), "paper"], cwd=tmp_path, check=True, capture_output=True)
+    printed = " ".join((tmp_path / "paper.bbl").read_text("ascii").replace("~", " ").split())
+    assert "G. {Di Fatta}," in printed and "R. Westermann," in printed
+    assert "Giuseppe Di Fatta," in " ".join(cli("report", "out", "--methods")[1].split())

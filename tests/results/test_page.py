@@ -72,7 +72,7 @@ def test_the_page_says_what_is_missing_and_what_is_not_covered():
         ("skipped", "needs a grid"),
     ]
     assert all(s in page for s in ("needs a sketch", "certified error does not cover", "1 of 3"))
-    assert re.search(r"Only \S*holdout-ood\S* covers it", page)
+    assert re.search(r"does not cover these; the bound \S*holdout-ood\S* does", page)
     assert "diverged" in render(records[1:], Format.html)
 
 
@@ -180,7 +180,7 @@ def test_words_are_explained_where_they_stand_and_a_changed_card_loses_its_summa
     text = text_of(
         [cell("mean", settings={"dataset": card}, **darcy), cell(dataset="d[n_alpha=4]")]
     )
-    said = ["n_alpha : the number of", "[WS] : Adrien Weihs", "mean (baseline)", "-: there is no"]
+    said = ["n_alpha : the number of", "[WS] : Adrien Weihs", "mean (baseline)", "-: not available"]
     assert [words for words in said if words not in text] == []
     assert "darcy 2D Darcy flow with a smooth" in text and "The mean training target" in text
     assert not re.search(r"\bcells?\b", text)

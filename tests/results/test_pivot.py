@@ -18,6 +18,7 @@ from mnobench.results.differences import difference
 from mnobench.results.leaderboard import Row
 from mnobench.results.pivot import make_pivot
 from mnobench.results.report import Format, render_pivot
+from mnobench.results.tables import with_spread
 
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"
 BLANK = cell(stderr={})
@@ -145,7 +146,7 @@ def test_labels_stay_text_and_the_terminal_gets_100_columns():
     [
         (["--pivot", "--against", "bets"], 'Did you mean "best"'),
         (["--pivot", "--metrics", "rel_l3"], 'Did you mean "rel_l2"'),
-        (["--pivot", "--metrics", "rel_l2,"], "names parted by commas"),
+        (["--pivot", "--metrics", "rel_l2,"], "names separated by commas"),
         (["--against", "best"], "--against: expected --pivot"),
         (["--metrics", "mse"], "--metrics: expected --pivot"),
         (["--pivot", "--trials"], "--pivot and --trials: expected one"),
@@ -166,7 +167,7 @@ def test_the_methods_cite_what_the_run_used_and_nothing_else(cli):
         return text
 
     published, robust = methods("published"), methods("robust")
-    said = ["7 models on 5 data sets", "1 seed each", "3,000 steps", "200 operators x 50 functions"]
+    said = ["7 models on 5 data sets", "1 seed each", "3,000 steps", r"200 operators $\times$ 50"]
     said += ["MIONet", "DeepONet", "SOAP", "by betting", "arXiv 2608.11831"]
     assert [words for words in said if words not in published] == []
     assert "Fourier" not in published
@@ -177,3 +178,22 @@ def test_a_caption_does_not_claim_a_budget_that_a_model_exceeds():
     records = [cell("large", parameter_budget=999), cell("fits", parameter_budget=1000), cell()]
     said = "at most 999 to 1,000 parameters for 2 of 3 models, exceeded by large."
     assert said in make_pivot(records).caption("Bold")
+
+
+@pytest.mark.parametrize(
+    ("errors", "shown"),
+    [
+        ([0.0111, 0.0118, 0.0125], "0.0118 +/- 0.0007"),
+        ([1.0, 1.0], "1.00 +/- 0.00"),
+        ([100, 250, 400], "250 +/- 150"),
+        ([1e-5, 2e-5, 3e-5], "2.00e-05 +/- 1.0e-05"),
+    ],
+)
+def test_a_spread_ends_at_the_same_decimal_place_as_its_mean(errors, shown):
+    assert with_spread(row(errors)) == shown
+
+
+def test_a_number_of_examples_is_a_metric():
+    figures = make_pivot(study(), ["rel_l2@5-shot"]).figures()
+    mean = next(f["mean"] for f in figures if f["model"] == "net[parameters=2000]")
+    assert mean == pytest.approx(np.mean([1, 1.05, 0.96]) * 10 / 2000**0.5 / 5)

@@ -158,3 +158,8 @@ def test_the_manuals_python_runs(tmp_path, monkeypatch):
 @given(st.floats(-12, 0))
 def test_a_certificate_is_never_rounded_down(log10):
     assert 1 - 1e-9 <= float(upper_limit(log10)) / 10**log10 <= 1.0101
+
+
+@given(st.floats(3, 1e4) | st.floats(-300, -99))
+def test_a_bound_shown_as_a_power_of_ten_is_never_rounded_down(log10):
+    assert -1e-9 <= float(upper_limit(log10).removeprefix("10^")) - log10 <= 0.1

@@ -50,7 +50,7 @@ def test_every_format_says_what_is_new(form):
         "! net[parameters=32000]: 32,490 parameters, over the budget of 32,000",
         "tuned: started from net, which took 4,096 functions, 500 steps and 9.0 s to fit",
         "2000 net 1,990 0.224 +/- 0.010 - - control",
-        "7,990 0.112 +/- 0.0050 -50%",  # the error falls with the root of the size
+        "7,990 0.112 +/- 0.005 -50%",  # the error falls with the root of the size
         "rough 1,000 0.301 +/- 0.014 +200%",
         "16 0.301 0.502 44 28",  # 16 / 0.6^2 = 44.4
         "256 0.0752 0.125 more than 256 -",

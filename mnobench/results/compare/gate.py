@@ -28,7 +28,8 @@ class Gate:
     )
     """The relative rise that is allowed in each quantity; None leaves it out."""
     false_alarms: float = 0.05
-    """The chance of tripping, over all cells, if none has risen by more than its tolerance."""
+    """The allowed probability of tripping, over all cells, when no true rise exceeds a tolerance.
+    """
     metric: str | None = None
     strict: bool = False
     """Whether a rise that the seeds cannot confirm also trips."""
@@ -44,7 +45,7 @@ class Gate:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One quantity of one model on one data set or, with no quantity, the model as a whole."""
+    """The verdict on one quantity of a model on a data set, or on the model as a whole."""
 
     dataset: str
     model: str
@@ -54,7 +55,7 @@ class Finding:
     reason: str | None = None
     base: float | None = None
     new: float | None = None
-    """Geometric means over seeds."""
+    """`base` and `new` are geometric means over seeds."""
     change: float | None = None
     limit: float | None = None
     """The relative change above which this trips: the tolerance, widened for the seeds."""
@@ -83,14 +84,14 @@ class _Figures:
 
     @property
     def weight(self) -> int:
-        """A parameter count is exact, unless a search makes it differ between seeds."""
+        """Its share of the false-alarm rate. A parameter count needs none if all seeds agree."""
         constant = all(len(set(side.values())) == 1 for side in (self.base, self.new))
         quantity = str(self.finding.quantity)
         return 0 if quantity == "parameters" and constant else WEIGHTS[quantity]
 
 
 def parse_tolerances(texts: Sequence[str]) -> dict[str, float | None]:
-    """From `0.1` or `10%` for all quantities, and `parameters=20%` or `certified=off` for one."""
+    """Parse `0.1` or `10%` for all quantities, and `parameters=20%` or `certified=off` for one."""
     tolerances: dict[str, float | None] = dict.fromkeys(WEIGHTS, DEFAULT_TOLERANCE)
     for text in sorted(texts, key=lambda text: "=" in text):
         name, _, amount = (part.strip() for part in text.lower().rpartition("="))
@@ -117,7 +118,7 @@ def compare(pairs: Sequence[Pair], gate: Gate) -> Comparison:
     findings = [_judge(i, gate, total) if isinstance(i, _Figures) else i for i in items]
     comparison = Comparison(gate=gate, findings=findings, notes=remarks(pairs))
     if not comparison.tripping and not any(isinstance(item, _Figures) for item in items):
-        raise InputError("nothing can be compared: no cell has a figure to judge on both sides")
+        raise InputError("nothing can be compared: no cell has a result on both sides")
     return comparison
 
 

@@ -1,4 +1,4 @@
-"""Which records stand against which. Results on different data are refused here."""
+"""Pairs the records to compare, and refuses results on different data."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -137,7 +137,7 @@ def check_scoring(pair: Pair, metric: str) -> None:
 
 
 def remarks(pairs: Sequence[Pair]) -> list[str]:
-    """What differs between the sides, besides the figures."""
+    """Notes on what else differs between the sides, such as library versions or code."""
     return list(dict.fromkeys(note for pair in pairs for note in _remarks(pair)))
 
 

@@ -1,4 +1,4 @@
-"""A comparison for a terminal, for a pull request and for programs."""
+"""Renders a comparison as a terminal table, Markdown or JSON."""
 
 import json
 import textwrap
@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from mnobench.results.compare.gate import Comparison, Finding
 from mnobench.results.compare.statistics import ASSUMED_SPREAD, MIN_SEEDS
-from mnobench.results.text import markdown, number, printable
+from mnobench.results.text import markdown, number, printable, wrap
 
 _HEADER = ("data set", "model", "quantity", "base", "new", "change", "limit", "seeds", "verdict")
 _ALIGN = ("left",) * 3 + ("right",) * 5 + ("left",)
@@ -92,8 +92,9 @@ def _legend(comparison: Comparison) -> Iterator[str]:
         yield f"unclear: above the tolerance, but there are too few seeds to tell. {advice}"
     if any(finding.too_few_seeds for finding in findings):
         yield (
-            f"There are too few seeds to measure their spread, so limits assume at least "
-            f"{ASSUMED_SPREAD:.0%}. It takes {MIN_SEEDS} on each side: `mnobench run --seeds 5`."
+            "There are too few seeds to measure their spread, so the limits assume a spread of "
+            f"at least {ASSUMED_SPREAD:.0%}. Use {MIN_SEEDS} or more on each side, as with "
+            "`mnobench run --seeds 5`."
         )
 
 
@@ -108,13 +109,13 @@ def _as_table(comparison: Comparison) -> str:
         rows, tablefmt="plain", colalign=_ALIGN, disable_numparse=True
     ).splitlines()
     notes = [*_reasons(comparison.findings), *_notes(comparison), *_legend(comparison)]
-    wrapped = (textwrap.fill(printable(note), 100, subsequent_indent="  ") for note in notes)
+    wrapped = map(wrap, notes)
     rule = "-" * max(map(len, [header, *body]))
     return "\n".join([header, rule, *body, "", *wrapped, "", f"{_headline(comparison)}."]) + "\n"
 
 
 def _as_markdown(comparison: Comparison) -> str:
-    """What needs attention comes first, and the rest is folded away."""
+    """Markdown with the notable findings first, and the others in a collapsed section."""
 
     def table(findings: Sequence[Finding]) -> Iterator[str]:
         shown = findings[:_MAX_MARKDOWN_ROWS]

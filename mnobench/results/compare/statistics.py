@@ -1,7 +1,7 @@
-"""How large a rise is for certain, given a few seeds on each side.
+"""Confidence limits for the rise of a value between two runs with a few seeds each.
 
-Figures are compared as logarithms, which are taken to be normal over seeds. No variance is pooled
-between cells, since a baseline may not vary at all where a network varies by a third.
+Values are compared as logarithms, which are assumed to be normal over seeds. Variances are not
+pooled between cells, since a baseline may not vary at all while a network varies by a third.
 """
 
 import math
@@ -28,12 +28,12 @@ class Rise:
 
 
 def rise(base: Mapping[int, float], new: Mapping[int, float], alpha: float) -> Rise:
-    """From figures by seed, with a one-sided margin at level `alpha`.
+    """Estimate the rise from values by seed, with a one-sided margin at level `alpha`.
 
-    A seed fixes the training data and the initial weights, so equal seeds may or may not give
-    related errors. Welch's test suits unrelated ones, and is cautious for others. The paired test
-    is valid either way but has half the degrees of freedom. They share `alpha`, and the narrower
-    margin counts.
+    A seed fixes the training data and the initial weights, so the errors of equal seeds may be
+    correlated. Welch's test suits uncorrelated errors, and is cautious otherwise. The paired test
+    is valid either way, but has half the degrees of freedom. The two tests share `alpha`, and the
+    narrower margin is used.
     """
     from scipy.special import ndtri, stdtrit
 
@@ -64,9 +64,9 @@ def rise(base: Mapping[int, float], new: Mapping[int, float], alpha: float) -> R
 
 
 def worst_expected(base: Mapping[int, float], seeds: int, alpha: float) -> float:
-    """What the worst of so many new seeds exceeds with probability `alpha` at most.
+    """A limit that the worst of `seeds` new values exceeds with probability at most `alpha`.
 
-    It rests on the base alone, so seeds that collapse cannot widen their own limit.
+    It uses only the base, so new seeds that collapse cannot widen their own limit.
     """
     from scipy.special import ndtri, stdtrit
 

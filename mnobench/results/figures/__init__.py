@@ -1,1 +1,1 @@
-"""Figures of records, drawn once as SVG for both the page and `report --figures`."""
+"""Figures as Vega-Lite specifications, shared by the page and `report --figures`."""

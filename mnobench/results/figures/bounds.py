@@ -1,4 +1,4 @@
-"""Each bound against its measurement, and what it is made of."""
+"""Figures of a bound: its value against the measurement, its terms, and a band's width."""
 
 import math
 from collections.abc import Iterator
@@ -93,15 +93,15 @@ def _against_measurement(stem: str, name: str, bounds: Bounds) -> Iterator[Figur
     yield Figure(
         name=stem,
         title=f"{name} against what it bounds",
-        caption="The bound's value stands at the right."
-        + " From the dashed vacuous line on, it guarantees nothing." * bool(edges)
+        caption="The bound's value is printed at the right."
+        + " Beyond the dashed vacuous line, a bound guarantees nothing." * bool(edges)
         + " It covers another predictor than the one scored." * other,
         spec=strips.spec(layers),
     )
 
 
 def _parts(stem: str, name: str, bounds: Bounds) -> Iterator[Figure]:
-    """Terms that add up to the value or, failing that, factors that multiply to it."""
+    """A stacked bar of the terms that add up to the bound, or else of its factors."""
     parts = {model: found for model, bound in bounds.items() if (found := shares(bound))}
     if not (added := bool(parts)):
         parts = {model: found for model, bound in bounds.items() if (found := factors(bound))}
@@ -146,14 +146,14 @@ def _widening(stem: str, name: str, bounds: Bounds, styles: Styles) -> Iterator[
         yield Figure(
             name=f"{stem}.coverage",
             title=f"How {name} widens with its coverage",
-            caption="Each band's width over its own width at the coverage that the suite asked "
-            "for. It does not compare the widths of two models.",
+            caption="Each band's width, divided by its width at the coverage that the suite "
+            "asked for. The widths of two models cannot be compared here.",
             spec=plot_curves(curves, replace(x, high=100), Axis.around("relative width", widths)),
         )
 
 
 def _levels(bound: BoundRecord) -> list[tuple[float, float]]:
-    """Only a band with a `width` is proportional to its factor."""
+    """A band's relative width at each coverage. Only a band with a `width` scales by its factor."""
     band = bound.band or {}
     try:
         levels = {float(share): float(factor) for share, factor in band["levels"]}

@@ -1,7 +1,7 @@
-"""What all figures share. Each is a Vega-Lite specification, for the page and for files alike.
+"""Colours, axes and layers for the figures, which are Vega-Lite specifications.
 
-Users' text goes into data values and axis titles only, and never into a field name or an
-expression. Names beside marks are text marks at numbered places, so no scale holds a label.
+Users' text goes only into data values and axis titles, never into a field name or an expression.
+Names beside marks are drawn as text marks at numeric positions, so that no scale contains a label.
 """
 
 import math
@@ -20,7 +20,7 @@ INK = "currentColor"  # the page's text colour, and black in a file
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c8c8c")
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = PALETTE
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
-WIDTH, HEIGHT = 250, 230  # of the plot; with its labels, a column of a paper
+WIDTH, HEIGHT = 250, 230  # of the plot area; with its labels it fills a column of a paper
 _LIMIT = 1e300  # differences of larger numbers overflow
 _DIGITS = {3: (1,), 1.7: (1, 3), 1: (1, 2, 5), 0: (1, 1.5, 2, 3, 5, 7)}  # by the decades shown
 _PLAIN, _POWER = "format(datum.value, ',.10~g')", "format(datum.value, '.9~e')"
@@ -50,7 +50,7 @@ Styles = Mapping[str, Style]
 
 
 def styles(labels: Iterable[str]) -> Styles:
-    """A colour and a shape for each. The pairs repeat only after 42 labels."""
+    """Give each label a colour and a shape. The pairs repeat only after 42 labels."""
     return {
         label: Style(PALETTE[i % len(PALETTE)], _SHAPES[i % len(_SHAPES)])
         for i, label in enumerate(dict.fromkeys(labels))
@@ -73,7 +73,7 @@ class Figure:
 
 
 def shortened(label: str, most: int = 26) -> str:
-    """Cut in the middle, since variants of a model differ at the end."""
+    """Shorten a label in the middle, since variants of a model differ at the end."""
     label, half = printable(label), (most - 1) // 2
     return label if len(label) <= most else f"{label[:half]}\u2026{label[-half:]}"
 
@@ -88,13 +88,13 @@ class Axis:
     log: bool = False
     ticks: Sequence[float] = ()
     names: Sequence[str] = ()
-    """For an axis of categories, which stand at 0, 1 and so on."""
+    """The names on a categorical axis, which are placed at 0, 1 and so on."""
 
     @classmethod
     def around(
         cls, title: str, values: Iterable[float], *, log: bool = True, margin: float = 0.06
     ) -> "Axis":
-        """Logarithmic, if that is wanted and every value is positive."""
+        """An axis that spans the values. It is logarithmic if `log` is set and all are positive."""
         values = [max(-_LIMIT, min(value, _LIMIT)) for value in values if not math.isnan(value)]
         low, high = min(values, default=1), max(values, default=1)
         if log and low > 1 / _LIMIT:
@@ -106,14 +106,14 @@ class Axis:
         return cls(title, low - room, high + room)
 
     def share(self, value: float) -> float:
-        """From 0 at `low` to 1 at `high`."""
+        """The position of a value on the axis, from 0 at `low` to 1 at `high`."""
         low, at, high = self.low, max(self.low, min(value, self.high)), self.high
         if self.log:
             low, at, high = map(math.log, (low, at, high))
         return (at - low) / (high - low)
 
     def channel(self, field: str, **axis: Any) -> Spec:
-        """The encoding of a field on this axis. Values beyond its ends stop there."""
+        """The Vega-Lite encoding of a field on this axis. Values beyond its ends are clamped."""
         scale = {"type": "log" if self.log else "linear", "domain": [self.low, self.high]}
         shown: Spec = {"title": printable(self.title) or None, "labelExpr": _LABELS}
         ticks = self.ticks or (_log_ticks(self.low, self.high) if self.log else ())
@@ -127,7 +127,10 @@ class Axis:
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
-    """Vega would put a line at every digit of every decade. A very short axis is left to it."""
+    """Ticks for a log axis, sparser than Vega's.
+
+    Empty for a short axis, which Vega handles well.
+    """
     decades = math.log10(high) - math.log10(low)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     digits = next(digits for least, digits in _DIGITS.items() if decades >= least)
@@ -142,13 +145,13 @@ def as_given(field: str) -> Spec:
 
 
 def keyed(field: str, values: Mapping[str, str], **legend: Any) -> Spec:
-    """A channel with a legend, from our own names to colours or shapes."""
+    """A channel with a legend, which maps fixed names to colours or shapes."""
     scale = {"domain": list(values), "range": list(values.values())}
     return {"field": field, "type": "nominal", "scale": scale, "legend": {"title": None, **legend}}
 
 
 def layer(rows: Sequence[Spec], mark: Spec, **encoding: Spec) -> Spec:
-    """Marks that fade while another model is chosen, with a tooltip where rows have a `tip`."""
+    """A layer of marks. They fade when another model is chosen, and show a `tip` as a tooltip."""
     if any(row.get("model") for row in rows):
         full = mark.get("opacity", 1)
         test = "!chosen || !datum.model || datum.model === chosen"

@@ -1,4 +1,4 @@
-"""The curves of training."""
+"""Figures of the training and validation loss against the step."""
 
 from collections.abc import Iterator, Sequence
 from statistics import median
@@ -18,7 +18,7 @@ _KEYS = {
 
 
 def training_curves(board: Board, styles: Styles) -> Iterator[Figure]:
-    """One for each quantity, so that no curve stands on another's axis."""
+    """A figure for each kind of loss, so that different losses never share an axis."""
     for key, (title, caption) in _KEYS.items():
         by_quantity: dict[str, list[Curve]] = {}
         for row in board.rows:

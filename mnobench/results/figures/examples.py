@@ -37,10 +37,11 @@ def example_figures(row: Row) -> Iterator[Figure]:
                 + f". This test {cell.unit} has the {_KINDS[example.kind]} rel_l2, "
                 + number(example.rel_l2)
                 + ", as a mean over all its functions" * (cell.unit != "function")
-                + ". The title's figure is of the points drawn. Values are in the data's own "
-                "units, and the error is the prediction minus the truth."
-                + " The prediction goes far beyond its colour bar."
-                * cut,
+                + (
+                    ". The error in the title is for the points drawn. Values are in the data's "
+                    "own units, and the error is the prediction minus the truth."
+                )
+                + " The prediction goes far beyond its colour bar." * cut,
                 spec=spec,
             )
 
@@ -60,12 +61,12 @@ def _relative(error: Array, truth: Array) -> str:
 
 
 def _swamps(error: Array, truth: Array) -> bool:
-    """Whether colours that span the prediction would leave the truth flat."""
+    """Whether the error is so large that a shared colour scale would hide the truth's shape."""
     return bool(np.abs(error).max() / 3 > np.ptp(truth) > 0)
 
 
 def _unpacked(columns: dict[str, Packed]) -> Spec:
-    """The data of a chart as the record holds them, since whole numbers keep a page small."""
+    """Chart data as the record's packed integers, which keep the page small. Vega unpacks them."""
     transform: list[Spec] = [{"flatten": list(columns)}]
     for name, packed in columns.items():
         share = f"datum.{name} / {2**packed.bits - 1}"
@@ -160,7 +161,7 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
 
 
 def _digits(span: Axis) -> str:
-    """Enough to tell the ends of a colour bar apart."""
+    """A number format with enough digits to tell the ends of a colour bar apart."""
     size = max(abs(span.low), abs(span.high))
     count = 3 + max(0, round(float(np.log10(size / (span.high - span.low)))))
     return f".{count}~g" if 1e-3 <= size < 10**count else f".{count - 1}~e"
@@ -196,7 +197,7 @@ def _dots(example: Example, x: Axis, y: Axis, size: dict[str, int]) -> Drawing:
 
 
 def _triangles(example: Example, x: Axis, y: Axis, size: dict[str, int]) -> Drawing:
-    """Each has the mean of its corners' values. Holes in the mesh stay blank."""
+    """Colour each triangle by the mean of its corners' values. Holes in the mesh stay blank."""
     first, second = map(_values, example.points)
     pixels = [
         [round(size["width"] * x.share(a), 1), round(size["height"] * (1 - y.share(b)), 1)]
@@ -219,5 +220,5 @@ def _triangles(example: Example, x: Axis, y: Axis, size: dict[str, int]) -> Draw
 
 
 def _mean(packed: Packed, corners: NDArray[np.intp]) -> list[float]:
-    """To seven digits, which is far more than a colour shows and keeps the page small."""
+    """Each triangle's mean value, rounded to seven digits to keep the page small."""
     return [float(f"{value:.7g}") for value in (_values(packed)[corners] / 3).sum(1)]

@@ -1,4 +1,4 @@
-"""Which figures stand together, on the page and among the saved files."""
+"""Lists the figures of each section, for both the page and the saved files."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,14 +19,14 @@ from mnobench.results.scaling.fitted import Fitted
 def study_figures(
     boards: Sequence[Board], fits: Sequence[Fitted], styles: Styles
 ) -> Iterator[Figure]:
-    """Those that span several data sets."""
+    """The figures that span several data sets."""
     yield from transfer_figures(boards, styles)
     yield from sweep_figures(fits, styles)
     yield from dataset_sweep_figures(boards)
 
 
 def result_figures(board: Board, styles: Styles) -> Iterator[Figure]:
-    """Those of one data set's test errors."""
+    """The figures of one data set's test errors."""
     yield from errors_figure(board)
     yield from model_sweep_figures(board)
     yield from rollout_figures(board, styles)

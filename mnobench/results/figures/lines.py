@@ -1,4 +1,4 @@
-"""Lines and dots, each tied to its name in a column at the right."""
+"""Line and dot plots, with each curve's name in a column at the right."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,21 +27,21 @@ _MOST_TICKS = 7
 class Curve:
     label: str
     model: str | None = None
-    """Which choice of the page it stands out for."""
+    """The model whose selection on the page highlights this curve."""
     style: Style
     points: Sequence[Point]
     spans: Sequence[tuple[float, float]] = ()
-    """One for each point, where the points are measurements of their own."""
+    """An error bar (low, high) for each point. Without these, points get no dots."""
     hollow: Sequence[bool] = ()
     fit: Sequence[Point] = ()
-    """Drawn dashed, in place of the line through the points."""
+    """A fitted curve, drawn dashed in place of the line through the points."""
     dashed: bool = False
 
 
 def over_seeds(
     label: str, style: Style, values: Mapping[Any, Sequence[float]], model: str
 ) -> Curve:
-    """The mean at each place, with a bar from the least value to the greatest."""
+    """A curve of the mean over seeds at each x, with a bar from the least to the greatest."""
     values = dict(sorted(values.items()))
     return Curve(
         label=label,
@@ -53,7 +53,7 @@ def over_seeds(
 
 
 def measured_axis(title: str, curves: Sequence[Curve], *, log: bool = True) -> Axis:
-    """With a tick at each place that was measured, if those are few."""
+    """An x axis with a tick at each measured value, if there are few."""
     places = sorted({x for curve in curves for x, _ in curve.points})
     axis = Axis.around(title, places, log=log)
     return replace(axis, ticks=places) if len(places) <= _MOST_TICKS else axis
@@ -130,7 +130,7 @@ def plot_curves(curves: Sequence[Curve], x: Axis, y: Axis, beneath: Sequence[Spe
 
 
 def _apart(heights: Sequence[float], bottom: float) -> list[float]:
-    """Heights near these, in the same order, at least a line apart and above `bottom`."""
+    """Move labels at least a line apart, keeping their order and staying above `bottom`."""
     order = sorted(range(len(heights)), key=heights.__getitem__)
     moved, last = list(heights), float("-inf")
     for place, i in enumerate(order, start=1):

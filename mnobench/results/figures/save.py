@@ -1,4 +1,4 @@
-"""Every figure of a report as a file of its own."""
+"""Saves every figure of a report as a file."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ def named_figures(boards: Sequence[Board]) -> Iterator[tuple[str, Figure]]:
 
 
 def drawn(figure: Figure, suffix: str = "svg") -> bytes:
-    """Black on white, as svg, pdf or png."""
+    """Render a figure in black on white, as svg, pdf or png."""
     spec = json.loads(figure.json()) | {"background": "white"}
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).replace(f'="{INK}"', '="#000"')
     if suffix == "svg":
@@ -46,7 +46,7 @@ def drawn(figure: Figure, suffix: str = "svg") -> bytes:
 
 
 def save_figures(boards: Sequence[Board], folder: Path, suffix: str) -> int:
-    """Returns how many it wrote."""
+    """Write all figures to a folder, and return their number."""
     count = 0
     for name, figure in named_figures(boards):
         write_atomically({folder / f"{name}.{suffix}": drawn(figure, suffix)})

@@ -31,7 +31,7 @@ _KINDS = {
 
 
 class Strips:
-    """Named lines, from the top. The rows of a layer say which they are on by `line`."""
+    """A chart of named horizontal lines. A data row's `line` is its index from the top."""
 
     def __init__(self, names: Sequence[str], models: Sequence[str]) -> None:
         self.names, self.models = names, models
@@ -67,7 +67,7 @@ def errors_figure(board: Board) -> Iterator[Figure]:
         return
     theirs = list(matches(board))
     alone = [match for match in theirs if match.row not in rows]
-    names = [r.model + " !" * r.over_budget + " (lost a seed)" * (not r.ranked) for r in rows]
+    names = [r.model + " !" * r.over_budget + " (seed missing)" * (not r.ranked) for r in rows]
     strips = Strips([*names, *(match.name for match in alone)], [row.model for row in rows])
     points, bars = [], []
     for match in theirs:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mnobench.results.ablations import SIZES, Variant, dataset_sweeps, model_sweeps
+from mnobench.results.ablations import SIZES, SweepPoint, dataset_sweeps, model_sweeps
 from mnobench.results.figures.chart import Axis, Figure, Styles, styles
 from mnobench.results.figures.lines import error_axis, measured_axis, over_seeds, plot_curves
 from mnobench.results.leaderboard import Board
@@ -12,7 +12,7 @@ from mnobench.results.text import setting
 from mnobench.results.transfer import transfers
 
 SEEDS = "Dots are means over seeds, and bars span the seeds."
-_LOG_FROM = 4  # the largest value over the least
+_LOG_FROM = 4  # use a log axis if the values span this factor
 
 
 def model_sweep_figures(board: Board) -> Iterator[Figure]:
@@ -25,7 +25,7 @@ def dataset_sweep_figures(boards: Sequence[Board]) -> Iterator[Figure]:
 
 
 def _swept(
-    groups: dict[str, list[Variant]], stem: str, title: str, metric: str, skipped: set[str]
+    groups: dict[str, list[SweepPoint]], stem: str, title: str, metric: str, skipped: set[str]
 ) -> Iterator[Figure]:
     """A figure for each key, with a line for each model and each value of its other keys."""
     everyone = [(name, variant) for name, variants in groups.items() for variant in variants]
@@ -34,7 +34,7 @@ def _swept(
         kept = [(name, v) for name, v in own if v.row.ranked]
         if not kept:
             continue
-        # A budget is only a limit, so the size that a model really has goes on the axis.
+        # A parameter budget is only a limit, so plot each model's actual size.
         sized = key == "parameters" and all(v.row.parameters for _, v in kept)
         values: list[Any] = [v.row.parameters if sized else v.swept.values[key] for _, v in kept]
         names = [] if all(map(_is_number, values)) else [*dict.fromkeys(map(setting, values))]
@@ -63,8 +63,8 @@ def _swept(
             name=f"{stem}.{slug(key.replace('.', '-'))}",
             title=f"{title} against the swept {key}",
             caption=SEEDS
-            + " Each model stands at its real size." * sized
-            + " Variants that lost a seed are left out." * (len(kept) < len(own)),
+            + " Each model is drawn at its actual number of parameters." * sized
+            + " Variants with a missing seed are left out." * (len(kept) < len(own)),
             spec=plot_curves(curves, x, error_axis(metric, curves)),
         )
 

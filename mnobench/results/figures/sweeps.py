@@ -26,7 +26,11 @@ _SIZES = {
 
 
 def sweep_figures(fits: Sequence[Fitted], palette: Styles) -> Iterator[Figure]:
-    """One size: a line for each model. Several: for each model, lines that differ in another."""
+    """Plot a sweep of one size with a line for each model.
+
+    If several sizes are swept, each model gets its own figures, with a line for each value of a
+    second size.
+    """
     simple: dict[tuple[str, str], list[Fitted]] = {}
     for fit in fits:
         if fit.keys[1:]:
@@ -82,7 +86,7 @@ def _figure(names: list[str], key: str, metric: str, curves: list[Curve], where:
     fitted = (
         " Dashed lines are the law of mnobench scaling, fitted to the whole sweep."
         if any(curve.fit for curve in curves)
-        else " Lines only join them: mnobench scaling has no law that it trusts here."
+        else " Lines only join the dots, since mnobench scaling found no law that it trusts here."
     )
     x = measured_axis(f"{key} ({_SIZES[key]})", curves)
     return Figure(

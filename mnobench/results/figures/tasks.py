@@ -44,7 +44,8 @@ def rollout_figures(board: Board, styles: Styles) -> Iterator[Figure]:
         return
     times = [time for curve in curves for time, _ in curve.points]
     x = Axis.around("time", [0, *times], log=False, margin=0)
-    if still := _course(next(filter(None, courses.values())), "persistence"):
+    still = _course(next(filter(None, courses.values())), "persistence")
+    if still and all(curve.label != "persistence" for curve in curves):
         curves += guide("persistence", still)
     errors = [error for curve in curves for _, error in curve.points]
     top = max(_LARGEST_ERROR, _LARGEST_ERROR * min(errors))
@@ -52,10 +53,11 @@ def rollout_figures(board: Board, styles: Styles) -> Iterator[Figure]:
     yield Figure(
         name="rollout",
         title="Error along a rollout",
-        caption="The mean over test trajectories, and of that the median over seeds. persistence "
-        "is the error of a state that never changes."
-        + f" Errors above {top:g} run along the top."
-        * (max(errors) > top),
+        caption=(
+            "The mean over test trajectories; with several seeds, the median of those means. "
+            "persistence is the error of a state that never changes."
+        )
+        + f" Errors above {top:g} run along the top." * (max(errors) > top),
         spec=plot_curves(curves, x, y),
     )
     if curves := lines("correlations"):
@@ -64,8 +66,9 @@ def rollout_figures(board: Board, styles: Styles) -> Iterator[Figure]:
         yield Figure(
             name="correlation",
             title="Correlation along a rollout",
-            caption="The mean correlation with the truth, and of that the median over seeds. The "
-            f"correlation time is when it first is below {_CORRELATED:g}.",
+            caption="The mean correlation with the truth; with several seeds, the median of "
+            "those means. The correlation time is when it first falls below "
+            f"{_CORRELATED:g}.",
             spec=plot_curves(curves, x, Axis.around("correlation", [1, *values], log=False)),
         )
 
@@ -103,6 +106,6 @@ def shots_figure(board: Board, styles: Styles) -> Iterator[Figure]:
         yield Figure(
             name="shots",
             title="Error against the number of examples",
-            caption=f"One fit is scored with each number. {SEEDS}",
+            caption=f"The same fit is scored with each number of examples. {SEEDS}",
             spec=plot_curves(curves, x, error_axis(board.metric, curves)),
         )

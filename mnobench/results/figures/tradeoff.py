@@ -17,7 +17,7 @@ _COSTS = {
 
 
 def pareto_front(points: Sequence[Point]) -> list[Point]:
-    """The (cost, error) pairs that no other matches in one and beats in the other, by cost."""
+    """The (cost, error) pairs that no other pair dominates, in order of cost."""
     front: list[Point] = []
     for point in sorted(points):
         if not front or point[1] < front[-1][1]:

@@ -1,4 +1,4 @@
-"""The report as one HTML page that loads nothing from anywhere."""
+"""Renders the report as one self-contained HTML page."""
 
 import base64
 import hashlib
@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from mnobench.results import ablations, bound_tables, rank_tables, tables
+from mnobench.results import ablations, bound_tables, budgets, rank_tables, tables
 from mnobench.results.figures import curves, groups
 from mnobench.results.figures.bounds import bound_figures
 from mnobench.results.figures.chart import styles
@@ -35,7 +35,7 @@ from mnobench.results.trials import trial_tables
 
 # What the templates may call.
 _FUNCTIONS = (
-    *(tables.budget, tables.notes, rank_tables.rank_lines, bound_tables.bound_notes, accounts),
+    *(budgets.budget, tables.notes, rank_tables.rank_lines, bound_tables.bound_notes, accounts),
     *(ablations.dataset_ablations, ablations.model_ablations, transfer_tables, trial_tables),
     *(fitted_sweeps, law_table, payback_table, published_table, methods),
     *(groups.result_figures, groups.study_figures, bound_figures, example_figures),
@@ -53,7 +53,7 @@ def _finalize(value: Any) -> Any:
 
 
 def _packed(value: Any) -> Markup:
-    """For the page's script to unpack. It is small, and no label in it can be read as markup."""
+    """Compress and Base64-encode data for the page's script, so that no label is read as markup."""
     if not isinstance(value, bytes):
         value = value.encode() if isinstance(value, str) else to_json(value)
     return Markup(base64.b64encode(zlib.compress(value)).decode())
@@ -81,9 +81,11 @@ def _environment() -> Environment:
 
 
 def _page(template: str, scripts: Sequence[str], **values: Any) -> str:
-    """In ASCII, so that it survives any terminal's encoding on its way to a file."""
+    """Render a template as ASCII, which survives being redirected under any terminal encoding."""
     digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in scripts)
-    allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)  # and no other script
+    allowed = " ".join(
+        f"'sha256-{digest.decode()}'" for digest in digests
+    )  # the only scripts that may run
     page = _environment().get_template(template)
     text = page.render(scripts=[*map(Markup, scripts)], allowed=Markup(allowed), **values)
     return text.encode("ascii", "xmlcharrefreplace").decode() + "\n"

@@ -1,4 +1,4 @@
-"""What the page says of each bound, beside its figures."""
+"""The page's text and tables for each bound."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Account:
     board: Board
     name: str
     bounds: dict[str, BoundRecord]
-    """By model, each from its worst seed."""
+    """Each model's bound, from its worst seed."""
 
     @property
     def gist(self) -> str:
@@ -44,7 +44,7 @@ class Account:
         return said if sources in said else f"{said} Source: {sources}."
 
     def _shared(self, texts: dict[str, list[str]]) -> Iterator[str]:
-        """Each text once, with its models unless it holds for all."""
+        """Yield each distinct text, naming its models unless it applies to all."""
         models: dict[str, list[str]] = {}
         for model, own in texts.items():
             for text in own:
@@ -69,12 +69,12 @@ class Account:
         return f"{slug(self.board.dataset)}.bound.{slug(self.name)}"
 
     def coverage(self) -> Iterator[Table]:
-        """Of a band."""
+        """For a prediction band, a table of its promised and its measured coverage."""
         bands = {m: b for m, b in self.bounds.items() if b.quantity == "miss"}
         if bands:
             yield Table(
                 name=f"{self._stem}.coverage",
-                title=f"{self.board.dataset}: how often {self.name} holds the truth",
+                title=f"{self.board.dataset}: how often {self.name} contains the truth",
                 header=["model", "promised", "on the test", "standard error"],
                 rows=[
                     [
@@ -120,7 +120,7 @@ def _percent(share: float | None, digits: int = 4) -> Entry:
 
 
 def accounts(board: Board) -> list[Account]:
-    """Each bound is followed by its other forms."""
+    """An account of each bound, followed by its other forms, such as `covering:floor`."""
     groups = by_bound(board)
     roots = list(dict.fromkeys(name.partition(":")[0] for name in groups))
     names = sorted(groups, key=lambda name: (roots.index(name.partition(":")[0]), ":" in name))

@@ -1,4 +1,4 @@
-"""What a page says about the run as a whole: counts, problems and provenance."""
+"""The page's summary of the whole run: headline counts, problems and provenance."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -41,7 +41,7 @@ def _few(names: Sequence[str]) -> str:
 
 
 def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
-    """A few figures, each with what it is."""
+    """The tiles at the top of the page, each as (value, explanation)."""
     boards = pivot.boards
     yield from _winners(pivot)
     if counts := tally(match for board in boards for match in matches(board)):
@@ -62,7 +62,7 @@ def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
         ([cell.certificate for cell in finished], "certified errors are vacuous"),
         (
             [cell.paper_bound for cell in finished],
-            "fits have only vacuous bounds from the papers, of those that have any",
+            "fits with a bound from the papers have only vacuous ones",
         ),
     ):
         if vacuous := [bool(bound.vacuous) for bound in bounds if bound]:
@@ -82,7 +82,7 @@ def _said(cell: Record) -> Iterator[tuple[str, str]]:
 
 
 def problems(cells: Sequence[Record]) -> list[tuple[str, str, list[Record]]]:
-    """The kind, the reason and the cells. The gravest come first."""
+    """Each failure, warning and skip as (kind, reason, cells), the most serious first."""
     found: dict[tuple[str, str], list[Record]] = {}
     for cell in labelled(cells):
         for key in _said(cell):
@@ -91,7 +91,10 @@ def problems(cells: Sequence[Record]) -> list[tuple[str, str, list[Record]]]:
 
 
 def provenance(cells: Sequence[Record]) -> dict[str, str]:
-    """Where cells differ, every value is listed."""
+    """The versions, platform and file digests of the run.
+
+    If cells differ, all values are listed.
+    """
     values: dict[str, dict[str, None]] = {}
     for cell in cells:
         keys = dict(cell.provenance)
@@ -117,7 +120,7 @@ def provenance(cells: Sequence[Record]) -> dict[str, str]:
 
 
 def settings(board: Board) -> Iterator[tuple[str, dict[str, str]]]:
-    """Of the data set and then of each model, from its first seed."""
+    """The settings of the data set, and then of each model's first seed."""
     first = board.cells[0]
     yield "Data set", {"id": first.dataset_id, "card": setting(first.settings.get("dataset"))}
     for row in board.rows:

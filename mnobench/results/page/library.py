@@ -1,4 +1,4 @@
-"""Vega and Vega-Lite as one script, which a page holds so that it works offline."""
+"""Bundles Vega and Vega-Lite into one script, which the page embeds to work offline."""
 
 import hashlib
 from contextlib import suppress
@@ -14,10 +14,11 @@ from mnobench.atomic import write_atomically
 
 @cache
 def chart_library() -> str:
-    """Bundling takes seconds, so the result is kept as Python keeps what it compiles.
+    """The bundled script. Bundling takes seconds, so the result is cached.
 
-    That is beside this module or, where it cannot be written, among the user's own caches. It is
-    never in mnobench's cache, which others may share, since every page runs this script.
+    The cache is in this package's `__pycache__` or, if that is read-only, in the user's cache
+    folder. mnobench's own cache is not used, because others may be able to write to it, and every
+    page runs this script.
     """
     name = f"vega-{version('vl-convert-python')}.js"
     files = [
@@ -42,6 +43,6 @@ def _checksum(script: str) -> str:
 
 
 def _in_ascii(script: str) -> str:
-    """A script does not read HTML's character references, so it needs escapes of its own."""
+    """Escape non-ASCII characters for JavaScript, which does not decode HTML's `&#...;`."""
     escaped = (c if c.isascii() else f"\\u{{{ord(c):x}}}" for c in script.replace("\r", ""))
     return "".join(escaped).replace("</script", "<\\/script")

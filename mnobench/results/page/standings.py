@@ -14,8 +14,8 @@ from mnobench.results.tables import leaderboard, legend
 from mnobench.results.text import number
 from mnobench.results.verdict import is_contradicted
 
-_PALEST = 10  # times the least error
-_MOST_BASES = 40  # models that others can be set against; the work grows with their product
+_PALEST = 10  # shading ends at this multiple of the least error
+_MOST_BASES = 40  # models offered as the second of a comparison, to limit the page's size
 _SECTIONS = {"top", "overview", "scaling", "versus", "problems", "methods", "provenance"}
 _RENAMED = {"+/-": "95% interval", "tight": "tightness", "papers' bound": "papers' tightness"}
 
@@ -43,7 +43,7 @@ def overview(pivot: Pivot) -> Iterator[tuple[Board, list[tuple[Entry, int]]]]:
 
 
 def side_by_side(pivot: Pivot) -> dict[str, Any] | None:
-    """Every comparison that the page offers, as the text to show."""
+    """Precompute the text of every comparison of two models that the page offers."""
     if not any(pivot.leaders):
         return None
     ranks = pivot.mean_ranks.get(pivot.metrics[0], {})
@@ -91,25 +91,20 @@ def board_table(board: Board) -> Table:
 
 
 def board_legend(board: Board) -> list[str]:
-    ratios = "tight, papers' bound: a bound over the measured value of what it bounds"
-    plainer = (
-        "tightness, papers' tightness: a bound divided by the measured value of what it bounds "
-        "(1 is perfect)"
-    )
     return [
         f"#: the rank by mean {board.metric} over seeds. params: the number of parameters. fit s: "
-        "seconds to fit, with all trials. -: there is no such figure.",
+        "seconds to fit, including all trials. -: not available.",
         "95% interval: for the mean over seeds and test samples; with one seed, over test samples "
         "only.",
-        *(
-            line.replace(ratios, plainer).replace("the papers'.", "the papers' ([WS], [MDNP]).")
-            for line in legend([board])[1:]
-        ),
+        *legend([board], "tightness, papers' tightness")[1:],
     ]
 
 
 def sort_keys(board: Board, table: Table) -> dict[int, list[Any]]:
-    """By column. Tightness has none: a poor model is easy to bound tightly, so it never ranks."""
+    """Each sortable column's values.
+
+    Tightness is left out: a poor model is easy to bound tightly.
+    """
 
     def certified(row: Row) -> float | None:
         bound = row.certificate

@@ -1,4 +1,4 @@
-"""What the page's words mean, and what its models, data sets and bounds are."""
+"""The page's glossary, and its descriptions of models, data sets and bounds."""
 
 import re
 from collections.abc import Iterator
@@ -17,24 +17,26 @@ from mnobench.results.variants import section
 _WORDS = {
     "operator": "one member of the family, such as an equation with given coefficients. It maps "
     "an input function u to a solution.",
-    "alpha": "what tells one operator from another, such as its coefficients.",
+    "alpha": "the parameters that identify an operator, such as its coefficients.",
     "seed": "one draw of the training data and of the initial weights.",
-    "rel_l2": "the norm of the error over that of the truth, averaged over the test functions. "
-    "0.01 is 1%.",
+    "rel_l2": (
+        "the norm of the error divided by the norm of the truth, averaged over the test "
+        "functions. 0.01 is 1%."
+    ),
     "mse": "the mean squared error.",
     "clipped_rel_l2": "the relative L2 error of each function, capped at 1.",
     "clipped_mse": "the mean squared error, for outputs within known limits.",
     "n_alpha": "the number of training operators.",
     "n_u": "the number of input functions for each operator.",
     "n_x": "the number of points at which each solution is known.",
-    "holdout": "the bound from further samples that training never saw.",
-    "vacuous": "of a bound: no better than what holds without any proof.",
+    "holdout": "the bound computed from held-out samples, which training never saw.",
+    "vacuous": "a bound is vacuous if it is no better than what holds without any proof.",
     **{tag: str(work) for tag, work in PAPERS.items()},
 }
 
 
 def words_in(markup: str) -> dict[str, str]:
-    """The meaning of each of our words that a part of the page uses."""
+    """The glossary entries for the words that occur in a part of the page."""
     text = re.sub("<[^>]*>", " ", markup)
     return {
         word: meaning
@@ -72,7 +74,7 @@ def about_model(row: Row) -> str:
 
 
 def about_dataset(board: Board) -> str:
-    """A card's summary only if the card was run as it is installed, and else the family's."""
+    """Describe a data set by its card's summary, or by its family's if the card was changed."""
     cell, entry = board.cells[0], _entry("dataset", board.dataset)
     with suppress(OSError, ValueError, yaml.YAMLError):
         card = yaml.safe_load(entry.file.read_text("utf-8-sig")) if entry and entry.file else None

@@ -1,4 +1,4 @@
-"""Where a budget should go, according to a fitted law."""
+"""Divides a budget between operators, inputs and points, according to a fitted law."""
 
 import math
 from collections.abc import Iterator
@@ -10,16 +10,16 @@ from mnobench.errors import NotApplicable
 from mnobench.results.scaling.law import SIZES, Design, Estimate, Law, swept
 
 REACH = 4
-"""How many times its largest swept value a size may be."""
+"""Advice may exceed the largest swept value of a size by at most this factor."""
 MAX_DOUBT = 3.0
-"""The factor on the squared error, either way, that the interval of the advice may span."""
+"""Advice is declined if its squared error is uncertain by more than this factor."""
 _GRID = 256  # values of n_u and of n_x that are tried
 Sizes = tuple[int, int, int]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Costs:
-    """Of one more operator, input function and query point, in any one unit."""
+    """The cost of one more operator, input function and query point, in a common unit."""
 
     operator: float
     input: float
@@ -43,18 +43,18 @@ class Advice:
     budget: float
     best: Plan
     others: list[Plan]
-    """Simpler ways to spend the budget, where the law reaches them."""
+    """Simpler ways to spend the budget, if they lie within the range of the law."""
     capped: list[str]
-    """The sizes that the reach of the law holds back, and not the budget."""
+    """The sizes that are limited by the range of the law rather than by the budget."""
 
 
 def advise(
     law: Law, costs: Costs, *, noise: float, budget: float | None = None, have: Sizes | None = None
 ) -> Advice:
-    """The design with the least error within the budget, or `NotApplicable` with the reason.
+    """Find the design with the least error within the budget, or raise `NotApplicable`.
 
-    The budget is the cost of the whole data set, and no size falls below what one has. By default
-    it is twice the cost of that, or else of the dearest design of the sweep.
+    The budget is the cost of the whole data set, and no size falls below `have`. By default the
+    budget is twice the cost of `have`, or else of the most expensive design in the sweep.
     """
     if law.doubt:
         raise NotApplicable(law.doubt)
@@ -92,7 +92,7 @@ def advise(
 
 
 def _ranges(law: Law, noise: float, have: Sizes | None) -> tuple[Sizes, Sizes]:
-    """The least and the greatest sizes that the law can speak of."""
+    """The least and the greatest sizes for which the law may be used."""
     levels = [design.noise for design in law.designs]
     if not min(levels) <= noise <= max(levels):
         raise NotApplicable(
@@ -101,7 +101,7 @@ def _ranges(law: Law, noise: float, have: Sizes | None) -> tuple[Sizes, Sizes]:
     low, high = [], []
     for axis, size in enumerate(SIZES):
         values = [getattr(design, size) for design in law.designs]
-        # Shared points are nodes of a grid, which may have no more.
+        # Shared points are nodes of a grid, which may not have any more of them.
         fixed = len(set(values)) == 1 or (size == "n_x" and law.shared_points)
         least, most = min(values), max(values) * (1 if fixed else REACH)
         if have and not least <= have[axis] <= most:
@@ -112,7 +112,7 @@ def _ranges(law: Law, noise: float, have: Sizes | None) -> tuple[Sizes, Sizes]:
 
 
 def _best(law: Law, costs: Costs, noise: float, budget: float, low: Sizes, high: Sizes) -> Sizes:
-    """Every pair of n_u and n_x on a grid, with all the operators that the rest pays for."""
+    """Search a grid of n_u and n_x, giving each pair as many operators as the budget allows."""
 
     def grid(first: int, last: int) -> np.ndarray:
         if last - first < _GRID:
@@ -128,7 +128,7 @@ def _best(law: Law, costs: Costs, noise: float, budget: float, low: Sizes, high:
 
 
 def _even_splits(costs: Costs, budget: float) -> Iterator[tuple[str, Sizes]]:
-    """The two things that "evenly" may mean. Operators take what rounding leaves."""
+    """Two even splits: equal spending and equal counts. Money left by rounding buys operators."""
 
     def filled(n_u: float, n_x: float) -> Sizes:
         one = (1, max(1, round(n_u)), max(1, round(n_x)))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Fitted:
     sweep: Sweep
     keys: Sequence[str]
-    """The sizes that it varies."""
+    """The sizes that the sweep varies."""
     law: Law | None
 
 
@@ -63,8 +63,9 @@ def law_table(fits: Sequence[Fitted]) -> Iterator[Table]:
             rows=lines,
             notes=[
                 f"{metric if metric == 'mse' else f'The square of {metric}'} is fitted as a floor "
-                "plus these terms, each a constant times size^-exponent. The term for noise also "
-                "grows with its square. undetermined: the sweep cannot tell the exponent from 0.",
+                "plus these terms, each a constant times size^-exponent. The noise term is also "
+                "proportional to the noise variance. undetermined: the sweep cannot tell the "
+                "exponent from 0.",
                 *[f"With fewer than {MIN_SEEDS} seeds, the intervals may be too narrow."]
                 * any(fit.law and fit.sweep.seeds < MIN_SEEDS for fit in fits),
             ],

@@ -27,7 +27,7 @@ CONFIDENCE = 0.95
 EXPONENTS = (0.02, 8.0)
 MAX_SCATTER, MAX_MISS, MIN_EXPLAINED = 1.5, 2.0, 0.8
 _MIN_APART = 0.02  # two sizes count as tied if they correlate by more than 1 minus this
-_SMALLEST = 1e-12  # of a term, against the typical error; at zero its exponent would have no slope
+_SMALLEST = 1e-12  # least coefficient, relative to the error; at 0 its exponent has no gradient
 
 
 class Design(NamedTuple):
@@ -73,9 +73,10 @@ def _terms(designs: Sequence[Design], shared_points: bool) -> list[Term]:
 
 
 class _Form:
-    """The law as a function of theta: the floor, each term's coefficient, each term's exponent.
+    """The law as a function of theta, which holds the floor, the coefficients and the exponents.
 
-    Sizes count from the middle of the sweep, which keeps the coefficients of like size.
+    Sizes are measured relative to the middle of the sweep, which keeps the coefficients similar in
+    magnitude.
     """
 
     def __init__(self, terms: Sequence[Term], designs: Array) -> None:
@@ -134,9 +135,9 @@ class _Form:
 
 
 class Law:
-    """The law that fits errors by design and seed. `NotApplicable` if there are too few.
+    """The law fitted to errors by design and seed. Raises `NotApplicable` if there are too few.
 
-    It describes their geometric mean over seeds. `power` is 2 if the errors are not yet squared.
+    It describes the geometric mean over seeds. `power` is 2 if the errors are not yet squared.
     """
 
     def __init__(
@@ -176,7 +177,7 @@ class Law:
 
         influence = _inverse(form.log_gradient(self._theta, designs))  # [theta, designs]
         self._spreads = [_quantile(freedom) * deviation * influence]
-        # A seed draws the same operators at every design, so its luck does not average out.
+        # A seed draws the same operators at every design, so its noise does not average out.
         counts = np.isfinite(logs).sum(0)
         if len(seeds) >= MIN_SEEDS:
             luck = np.nan_to_num(logs - means) / np.sqrt(counts * (counts - 1)).clip(1)
@@ -190,7 +191,7 @@ class Law:
 
     @property
     def doubt(self) -> str | None:
-        """Why it must not be extrapolated, if so."""
+        """The reason why the law must not be extrapolated, or None."""
         if log_sizes(self.designs) is None:
             return "the sizes do not vary independently, so their effects cannot be told apart"
         if self.explained < MIN_EXPLAINED:
@@ -211,14 +212,14 @@ class Law:
         return None
 
     def _margin(self, gradient: Array) -> float:
-        """Half an interval, by linearisation: the wider from the residuals and from the seeds."""
+        """The half-width of a linearised interval: from the residuals or the seeds, if wider."""
         return max(float(np.linalg.norm(gradient @ spread)) for spread in self._spreads)
 
     def _error(self, square: float) -> float:
         return float((max(square, 0.0) * math.exp(self._level)) ** (1 / self.power))
 
     def exponent(self, term: Term) -> Estimate | None:
-        """Of the squared error. None where the sweep cannot tell it from zero."""
+        """A term's exponent in the squared error, or None if the sweep cannot tell it from 0."""
         index = 1 + len(self.terms) + self.terms.index(term)
         value, margin = float(self._theta[index]), self._margin(np.eye(len(self._theta))[index])
         determined = margin < value < 0.999 * EXPONENTS[1]
@@ -235,7 +236,7 @@ class Law:
         return np.exp((self._form.log(self._theta, designs) + self._level) / self.power)
 
     def predict(self, design: Design) -> Estimate:
-        """The interval is for the law, and not for the error of one more run."""
+        """The predicted error. Its interval is for the law, not for the error of one more run."""
         at = np.array([design], float)
         margin = self._margin(self._form.log_gradient(self._theta, at)[0])
         value, factor = float(self.values(at)[0]), math.exp(min(margin / self.power, 100))
@@ -255,7 +256,7 @@ def _quantile(freedom: int) -> float:
 
 
 def _inverse(matrix: Array) -> Array:
-    """Unlike a pseudo-inverse, it is huge and not zero along what the sweep cannot determine."""
+    """A left inverse that is huge, not zero, in directions that the sweep cannot determine."""
     scale = np.linalg.norm(matrix, axis=0).clip(1e-100)
     left, values, right = np.linalg.svd(matrix / scale, full_matrices=False)
     return np.asarray((right.T / values.clip(1e-9)) @ left.T / scale[:, None])

@@ -1,4 +1,4 @@
-"""All that `mnobench scaling` says of a sweep, for a terminal and for programs."""
+"""The output of `mnobench scaling`, as text or JSON."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from mnobench.results.compare.statistics import MIN_SEEDS
 from mnobench.results.scaling.advice import REACH, Advice, Costs, Sizes, advise
 from mnobench.results.scaling.law import CONFIDENCE, SIZES, Estimate, Law
 from mnobench.results.scaling.sweeps import Limit, Sweep, Trend
-from mnobench.results.text import number, printable, wrap
+from mnobench.results.text import counted, number, printable, wrap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +21,7 @@ class FittedTerm:
     sizes: tuple[str, ...]
     exponent: Estimate | None
     shares: tuple[float, float]
-    """Of the squared error, at the smallest and at the largest design."""
+    """The term's share of the squared error, at the smallest and at the largest design."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +112,7 @@ def _interval(estimate: Estimate) -> list[str]:
 
 def _blocks(found: Study) -> Iterator[str]:
     interval = f"{CONFIDENCE:.0%} interval"
-    seeds = f"{found.seeds} seed{'s' * (found.seeds != 1)}"
+    seeds = counted(found.seeds, "seed")
     yield wrap(f"{found.model} on {found.dataset}: {found.designs} designs, {seeds}")
     if found.failed:
         yield f"Failed cells are left out, which may flatter the errors: {found.failed}."
@@ -125,14 +125,14 @@ def _blocks(found: Study) -> Iterator[str]:
             for t in found.trends
         ]
         title = f"At noise {found.noise:g}, with the log-log slope in each size. " + (
-            "Calculators give Theorem 3.5 term by term."
+            "The other rows evaluate Theorem 3.5 of [WS] term by term."
             if len(rows) > 1
             else "Theorem 3.5 needs a model to which the bound `covering` applies."
         )
         yield _table(title, ["", "smallest", "largest", *found.trends[0].slopes], rows)
     if found.limits:
         rows = [[str(it.n_alpha), number(it.best), *_interval(it.unlimited)] for it in found.limits]
-        title = f"The {found.metric} that unlimited inputs and points would leave."
+        title = f"The {found.metric} that would remain with unlimited inputs and points."
         yield _table(title, ["n_alpha", "least measured", "unlimited", interval], rows)
     if found.advice:
         yield from _advice(found, found.advice, interval)
@@ -172,6 +172,6 @@ def _advice(found: Study, advice: Advice, interval: str) -> Iterator[str]:
     yield _table(title, ["plan", *SIZES, "cost", found.metric, interval], rows)
     if advice.capped:
         yield wrap(
-            f"Held back by the sweep: {', '.join(advice.capped)}. Advice goes at most {REACH} "
-            "times beyond the largest value swept, and not at all for shared points."
+            f"Limited by the range of the sweep: {', '.join(advice.capped)}. Advice goes at most "
+            f"{REACH} times beyond the largest value swept, and never beyond it for shared points."
         )

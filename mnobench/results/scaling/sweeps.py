@@ -1,4 +1,4 @@
-"""The sweeps among some records, and what each says beside Theorem 3.5 of [WS]."""
+"""Finds the sweeps of sizes in some records, and compares them with Theorem 3.5 of [WS]."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from mnobench.formats.records import Record
 from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
-from mnobench.results.variants import model_facts, section
+from mnobench.results.variants import model_facts, section, without_keys
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""
@@ -32,7 +32,7 @@ class Trend:
 
 @dataclass(frozen=True, kw_only=True)
 class Limit:
-    """What inputs and points can do for a number of operators."""
+    """For one number of operators, the best measured error and its limit with unlimited data."""
 
     n_alpha: int
     best: float
@@ -63,7 +63,7 @@ class Sweep:
 
     @property
     def usual_noise(self) -> float:
-        """The level with the most designs."""
+        """The noise level that the most designs have."""
         levels = sorted(design.noise for design in self.cells)
         return max(levels, key=levels.count)
 
@@ -73,7 +73,7 @@ class Sweep:
         return Law(self.errors, power=POWERS[self.metric], shared_points=shared)
 
     def limits(self, law: Law) -> list[Limit]:
-        """Empty unless the sweep varies both the operators and the inputs."""
+        """The limit at each n_alpha. Empty unless the sweep varies both n_alpha and n_u."""
         if law.doubt or not {"n_alpha", "n_u"} <= set(swept(law.designs)):
             return []
         best: dict[int, float] = {}
@@ -114,7 +114,7 @@ def _quantities(cell: Record) -> Iterator[tuple[str, float]]:
 
 
 def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
-    """Entries of a suite count as one sweep if nothing but their names, sizes and noise differ."""
+    """Group records into sweeps, in which only the names, sizes and noise of the data differ."""
     groups: dict[str, dict[Design, dict[int, Record]]] = {}
     failed: Counter[str] = Counter()
     for cell in records:
@@ -131,7 +131,9 @@ def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
     sweeps = []
     for key, group in groups.items():
         cells = [cell for by_seed in group.values() for cell in by_seed.values()]
-        names = ", ".join(dict.fromkeys(_name(cell.dataset) for cell in cells))
+        names = ", ".join(
+            dict.fromkeys(without_keys(cell.dataset, Design._fields) for cell in cells)
+        )
         if len(group) > 1:
             sweeps.append(
                 Sweep(
@@ -143,12 +145,3 @@ def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
                 )
             )
     return sweeps
-
-
-def _name(label: str) -> str:
-    """A label without the sizes and the noise of its point."""
-    name, bracket, point = label.rpartition("[")
-    if not bracket or not point.endswith("]"):
-        return label
-    rest = [item for item in point[:-1].split(",") if item.split("=")[0] not in Design._fields]
-    return f"{name}[{','.join(rest)}]" if rest else name

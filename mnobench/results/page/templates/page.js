@@ -2,7 +2,7 @@
 
 let chosenModel = "";
 
-/** Shows the data set that the address names or, failing that, the one that was shown there. */
+/** Shows the data set named in the URL, or else the one last shown at this point of the history. */
 function showDataset() {
   const sections = all(".dataset");
   const find = (id) => sections.find((section) => section.id === id);
@@ -20,7 +20,7 @@ function showDataset() {
   drawShown();
 }
 
-/** One choice serves the tables, the figures, the predictions and the comparison. */
+/** Highlights a model in the tables, the figures, the predictions and the comparison. */
 function chooseModel(model) {
   chosenModel = model;
   for (const menu of all(".models")) menu.value = model;
@@ -39,7 +39,7 @@ function chooseModel(model) {
   const [first, second] = all("#versus select");
   if (first && model) {
     if (second.value === model && first.selectedIndex < second.length) {
-      second.selectedIndex = first.selectedIndex; // a model is not set against itself
+      second.selectedIndex = first.selectedIndex; // never compare a model with itself
     }
     first.value = model;
   }
@@ -74,7 +74,7 @@ async function compare() {
 addEventListener("DOMContentLoaded", () => {
   for (const menu of all(".datasets")) {
     menu.onchange = () => {
-      history.pushState(null, "", `#${menu.value}`); // setting the address would take the focus
+      history.pushState(null, "", `#${menu.value}`); // location.hash would move the focus
       showDataset();
     };
   }

@@ -4,7 +4,7 @@ document.documentElement.classList.add("js");
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const PAPER_WIDTH = 670; // pixels between the margins of A4
 
-/** The text in an attribute that was compressed and written in Base64. */
+/** Decodes the compressed Base64 text of an attribute. */
 function unpacked(packed) {
   const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
@@ -46,7 +46,7 @@ function fitToPaper() {
 
 addEventListener("beforeprint", fitToPaper);
 addEventListener("DOMContentLoaded", () => {
-  // These are no <button>s, whose text some browsers leave out of a copy.
+  // These are spans, because some browsers leave a <button>'s text out of a copied table.
   for (const button of all("th [role=button]")) {
     button.onclick = () => sortBy(button.parentElement);
     button.onkeydown = (event) => {

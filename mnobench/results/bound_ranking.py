@@ -1,4 +1,4 @@
-"""Whether a bound orders models as their measured generalisation gap does."""
+"""Tests whether a bound orders models as their measured generalisation gap does."""
 
 import json
 import math
@@ -18,12 +18,12 @@ _BASELINE = "(parameters)"
 _ELSEWHERE = ("@ood", "@worst-group")  # such a bound says nothing of the gap
 _HEADER = ("architecture", "bound", "gap in", "models", "tau", "p", "cells", "seeds")
 _LEGEND = (
-    "tau: Kendall's tau-b between a bound and the gap (test minus training loss), over models, "
-    "each by its median over seeds. 1 is the same order, -1 the reverse. p is its two-sided "
-    "p-value, not corrected for the number of rows.",
+    "tau: Kendall's tau-b over models, between the bound and the gap (test loss minus training "
+    "loss), each taken as its median over seeds. 1 is the same order, -1 the reverse. p: the "
+    "two-sided p-value of tau, not corrected for the number of rows.",
     "cells: tau over all models and seeds. seeds: tau over the seeds of one model, averaged.",
-    f"A bound on the risk counts without its training loss. {_BASELINE} is no bound, but the "
-    "baseline that one should beat. -: a side does not vary.",
+    f"The training loss is subtracted from a bound on the risk. {_BASELINE} is the parameter "
+    "count, a baseline that a bound should beat. -: the bound or the gap is the same for all.",
 )
 
 
@@ -31,7 +31,7 @@ _LEGEND = (
 class Ranking:
     dataset: str
     architecture: str
-    """Or "all", for a bound that applies to several."""
+    """The architecture, or "all" for the row that pools several."""
     bound: str
     loss: str
     models: int
@@ -51,7 +51,7 @@ class _Point:
 
 
 def _points(cell: Record) -> Iterator[tuple[str, str, _Point]]:
-    """A bound on something else than the risk is set against the cell's first measured gap."""
+    """Yield (bound, loss, point). A bound without its own gap gets the cell's first gap."""
 
     def gap(bound: BoundRecord) -> float | None:
         if bound.measured is None or bound.measured_train is None:
@@ -71,7 +71,7 @@ def _points(cell: Record) -> Iterator[tuple[str, str, _Point]]:
 
 
 def rank_bounds(records: Sequence[Record]) -> list[Ranking]:
-    """For each data set, architecture and bound with `MIN_MODELS` or more models."""
+    """A ranking for each data set, architecture and bound that has `MIN_MODELS` or more models."""
     groups: dict[tuple[str, str, str, str, str], list[_Point]] = {}
     for cell in labelled(records):
         for name, loss, point in _points(cell):
@@ -138,7 +138,7 @@ def as_table(rankings: Sequence[Ranking]) -> str:
     align = ["left"] * 3 + ["right"] * 5
     blocks = []
     for dataset, rows in tables.items():
-        # Headers go in as a row, since tabulate pads real ones beyond the width we have.
+        # Pass the header as a row, because tabulate would pad a real header too widely.
         text = tabulate([_HEADER, *rows], tablefmt="plain", colalign=align, disable_numparse=True)
         blocks.append(f"{wrap(dataset)}\n{text}")
     return "\n\n".join([*blocks, "\n".join(map(wrap, _LEGEND))]) + "\n"
