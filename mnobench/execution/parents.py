@@ -49,7 +49,8 @@ def _parents(job: Job) -> list[Inheritance]:
     if job.parent is None:
         return []
     cell, found = job.parent.cell, []
-    problem, grandparents = cell.dataset.problem, _parents(job.parent) or [None]
+    problem = cell.dataset.problem
+    grandparents: list[Inheritance | None] = [*_parents(job.parent)] or [None]
     options = {digest(a): a for older in grandparents for a in _architectures(job.parent, older)}
     for architecture in options.values():
         weights = encode_model(
