@@ -10,13 +10,15 @@ from mnobench.api import Architecture, Count, Inputs, NotApplicable, Positive, P
 from mnobench_models.clouds import CloudModel
 from mnobench_models.wrapping import from_neuraloperator, store_plainly
 
+_FREQUENCIES = 4  # in the package's embedding of each coordinate
+
 
 @dataclass(frozen=True, kw_only=True)
 class GINO(Architecture):
-    """A kernel integral from the mesh to a grid, Fourier layers there, and another back.
+    """A kernel integral from the mesh to a grid, Fourier layers on the grid, and an integral back.
 
-    The package takes one mesh at a time, and compares every node with the whole grid. So it suits
-    small batches and meshes of some thousand nodes.
+    The package handles one mesh at a time, and measures the distance from every node to every grid
+    point. So it suits small batches, and meshes of a few thousand nodes.
     """
 
     own_sensors: ClassVar = True
@@ -27,13 +29,15 @@ class GINO(Architecture):
     depth: Count = 2
     """Fourier layers."""
     nodes: Count = 12
-    """Along each axis of the grid. An even number."""
+    """Nodes along each axis of the latent grid. It must be even."""
     modes: Count = 4
     """The highest wavenumber on each axis."""
     radius: Positive = 1.2
-    """Of both integrals, in steps of the grid."""
+    """The radius of both kernel integrals, in grid spacings."""
 
     def __post_init__(self) -> None:
+        if self.width < 2:  # the package's channel perceptrons have half as many channels
+            raise ValueError(f"width: expected at least 2, got {self.width}")
         if self.nodes % 2 or not 2 * self.modes <= self.nodes <= 256:
             raise ValueError("nodes: expected an even number from twice `modes` to 256")
 
@@ -52,13 +56,22 @@ class GINOModel(CloudModel):
         names = [[axis.name for axis in space.axes] for space in (problem.u, problem.v)]
         if names[0] != names[1] or not 0 < (dimensions := len(names[0])) <= 3:
             raise NotApplicable("needs u and the output on one domain of one to three axes")
+        radius = settings.radius / (settings.nodes - 1)
+        for given, asked in zip(problem.u.axes, problem.v.axes, strict=True):
+            # The grid covers the domain of u. A point out of its reach would get a constant.
+            beyond = max(given.extent[0] - asked.extent[0], asked.extent[1] - given.extent[1])
+            if beyond >= radius * (given.length or 1):
+                raise NotApplicable(
+                    f"needs u and the output on one domain, but along {asked.name} the output "
+                    f"covers {list(asked.extent)} and u covers {list(given.extent)}"
+                )
         ticks = [torch.linspace(0, 1, settings.nodes)] * dimensions
         grid = torch.stack(torch.meshgrid(*ticks, indexing="ij"), dim=-1)
         self.register_buffer("grid", grid[None], persistent=False)
-        channels, radius = (
-            self.value_size + 1 + self.vector_size,
-            settings.radius / (settings.nodes - 1),
-        )
+        channels, hidden = self.value_size + 1 + self.vector_size, 2 * settings.width
+        # The kernels' lists of layers include their inputs and outputs. Left to add those itself,
+        # the package would mistake a hidden layer of the same size for them, and so drop it.
+        pair = 2 * dimensions * 2 * _FREQUENCIES  # a sine and a cosine, for each of two points
         self.network = from_neuraloperator("GINO")(
             in_channels=channels,
             fno_in_channels=channels,
@@ -66,9 +79,9 @@ class GINOModel(CloudModel):
             gno_coord_dim=dimensions,
             in_gno_radius=radius,
             out_gno_radius=radius,
-            gno_embed_channels=4,
-            in_gno_channel_mlp_hidden_layers=[2 * settings.width],
-            out_gno_channel_mlp_hidden_layers=[2 * settings.width] * 2,
+            gno_embed_channels=_FREQUENCIES,
+            in_gno_channel_mlp_hidden_layers=[pair, hidden, channels],
+            out_gno_channel_mlp_hidden_layers=[pair, hidden, hidden, settings.width],
             gno_use_open3d=False,
             gno_use_torch_scatter=False,
             fno_n_modes=(2 * settings.modes,) * dimensions,
@@ -84,7 +97,7 @@ class GINOModel(CloudModel):
         vector = self.vector(inputs).expand(-1, values.shape[1], -1)
         values = torch.cat([values, torch.ones_like(mask), vector], dim=2)  # the 1 marks the mesh
         x = ((inputs.x - self.box[0]) / self.box[1]).expand(*batch, -1, -1).flatten(0, 1)
-        # Neighbours in the batch that have one mesh, as an operator's functions may, go together.
+        # Consecutive functions with the same mesh, often an operator's, go through in one call.
         meshes = torch.cat([unit.flatten(1), mask.flatten(1), x.flatten(1)], dim=1)
         changes = (meshes[1:] != meshes[:-1]).any(1).nonzero()[:, 0] + 1
         starts, sizes, parts = [0, *changes.tolist()], mask.sum((1, 2)).int().tolist(), []
@@ -97,7 +110,7 @@ class GINOModel(CloudModel):
 
 
 class _Integral(nn.Module):
-    """The package's linear kernel integral. Without torch_scatter, its own sums point by point."""
+    """The package's linear kernel integral, vectorised. Without torch_scatter the package loops."""
 
     def __init__(self, theirs: Any) -> None:
         super().__init__()
