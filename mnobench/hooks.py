@@ -1,4 +1,4 @@
-"""What a plugin package implements. Nothing here imports torch."""
+"""The hooks that a plugin package can implement. Nothing here imports torch."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,40 +16,40 @@ Kind = Literal["family", "architecture", "bound", "metric", "formula"]
 
 @dataclass(frozen=True, kw_only=True)
 class Component:
-    """The announcement of one component, which is imported only when it is used."""
+    """Registers one component under a name. The component is imported only when it is used."""
 
     kind: Kind
     name: str
     target: str | type
-    """Where it is, as `module:Class`, or the class itself. A formula is a function."""
+    """The class, or its import path as `module:Class`. For a formula it is a function."""
     summary: str = ""
     gives_way: bool = False
-    """Whether a namesake from elsewhere takes its place, and is no clash. Set it for a name that
-    a later release of your package adds, since your users may have taken it by then."""
+    """If True, another plugin's component of the same name replaces this one without an error. Set
+    it on names that you add in a later release, since your users may have taken them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """How far one fit has got."""
+    """The state of a running fit, as passed to the hook `mnobench_progress`."""
 
     dataset: str
     model: str
     seed: int
     name: str
-    """The cell, in a form that is safe as a file name."""
+    """The name of the cell, in a form that is safe as a file name."""
     trial: int = 0
-    """Which candidate of a search, from 0."""
+    """The index of the candidate in a hyperparameter search, from 0."""
     step: int
     steps: int | None = None
-    """The total, as far as it is known."""
+    """The total number of steps, or None if it is unknown. It may change during the fit."""
     train: float
     """The loss of the last batch."""
     validation: float | None = None
-    """None between checks."""
+    """The validation error, or None at a step where it was not measured."""
     seconds: float
     seconds_left: float | None = None
     replayed: bool = False
-    """True for the earlier points of a fit that has resumed."""
+    """True if a resumed fit is repeating a point from before it was stopped."""
 
 
 @_hookspec
@@ -66,17 +66,17 @@ def mnobench_catalogs() -> Iterable[Traversable]:
 
 @_hookspec
 def mnobench_progress(progress: Progress) -> None:
-    """Follows every fit: at each check, and about once a second in between.
+    """Receives the progress of every fit, at each validation check and about once a second.
 
-    It is called in the run's own process, wherever the fit is.
+    It is called in the run's main process, even if the fit runs in a worker.
     """
 
 
 @_hookspec(firstresult=True)
 def mnobench_inspect(path: Path) -> str | None:
-    """How the plugin would read a data file, or None if it does not know the file's type."""
+    """Describes how the plugin would read a data file. Returns None for an unknown file type."""
 
 
 @_hookspec(firstresult=True)
 def mnobench_arrays(path: Path) -> Mapping[str, Callable[[], Any]] | None:
-    """Private: by key, a function that reads each array of a file."""
+    """Private. Maps the key of each array in a file to a function that reads that array."""

@@ -33,7 +33,7 @@ _CATALOG_FOLDERS = {"dataset": "cards", "suite": "suites"}
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """Something that a package offers under a name: a component, a card or a suite."""
+    """A component, card or suite that a package offers under a name."""
 
     kind: str
     name: str
@@ -43,9 +43,9 @@ class Entry:
     target: str | type | None = None
     file: Traversable | None = None
     module: str = ""
-    """The top-level module whose hook announced it."""
+    """The top-level module of the plugin that registered this entry."""
     local: bool = False
-    """Whether it comes from a script, a notebook or a file, and not from a package."""
+    """True for an entry from a script, a notebook or a single file, rather than a package."""
     gives_way: bool = False
 
     def load(self) -> Any:
@@ -69,15 +69,16 @@ class Registry:
         self._manager.add_hookspecs(hooks)
         self._entries: dict[tuple[str, str], list[Entry]] = {}
         self.broken: dict[str, str] = {}
-        """Why each package that was left out failed to load."""
+        """The error message of each package that failed to load, by package name."""
         self.followers: list[tuple[str, Callable[..., object]]] = []
-        """Each hook that follows fits, with its package."""
+        """The package and the function of each `mnobench_progress` hook."""
 
     @classmethod
     def installed(cls) -> "Registry":
-        """Every installed plugin. One that is broken is named in a warning and left out."""
+        """A registry of all installed plugins. A broken plugin is left out with a warning."""
         registry = cls()
-        # One by one: pluggy's own loader stops at a broken plugin and drops repeated names.
+        # Load the plugins one by one, because pluggy's own loader stops at a broken plugin and
+        # drops repeated names.
         for point in entry_points(group="mnobench"):
             package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
             try:
@@ -110,7 +111,7 @@ class Registry:
         self.followers += [(package, m.function) for m in following if m.plugin is plugin]
 
     def extended(self, entries: Iterable[Entry], followers: Iterable[Any] = ()) -> "Registry":
-        """A registry with further entries. This one stays as it is."""
+        """A copy of this registry with further entries and progress hooks."""
         registry = copy.copy(self)
         registry._entries = {key: list(rivals) for key, rivals in self._entries.items()}
         registry._insert(entries)
@@ -144,22 +145,22 @@ class Registry:
                         yield Entry(kind=kind, name=name, file=file, **origin)
 
     def entries(self, kind: str) -> list[Entry]:
-        """Everything of one kind: mnobench's own first, then by name."""
+        """The entries of one kind, sorted by name, with mnobench's own first."""
         return sorted(self._announced(kind), key=lambda e: (e.package != "mnobench", e.name))
 
     def _announced(self, kind: str) -> list[Entry]:
-        """By package, mnobench first, and in the order that each package gives."""
+        """The entries of one kind by package, mnobench first, in the order of registration."""
         found = [e for (of, _), rivals in self._entries.items() if of == kind for e in rivals]
         return sorted(found, key=lambda entry: (entry.package != "mnobench", entry.package))
 
     def offered_by(self, package: str) -> list[Entry]:
-        """Everything from one package, which may also be given by a module that it holds."""
+        """The entries of one package, given by its distribution name or its top-level module."""
         entries = [entry for kind in KINDS for entry in self.entries(kind)]
         named = [entry for entry in entries if fold(entry.package) == fold(package)]
         return named or [entry for entry in entries if entry.module == package]
 
     def usable(self, kind: str) -> list[Entry]:
-        """The components of one kind that import, as announced. A warning names the others."""
+        """The components of one kind that import. A warning names each one that does not."""
         usable = []
         for entry in self._announced(kind):
             try:
@@ -188,7 +189,7 @@ class Registry:
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared: letter case, `-`, `_` and spaces do not count."""
+    """Normalises a name for comparison by ignoring letter case, `-`, `_` and spaces."""
     return re.sub(r"[-_\s]", "", unicodedata.normalize("NFKC", name).lower())
 
 

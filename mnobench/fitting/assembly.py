@@ -16,7 +16,7 @@ from mnobench.fitting.stepping import Unrolled
 from mnobench.fitting.trainer import Trainer
 
 _ADAPTERS: tuple[type[Adapter], ...] = (Unrolled, Reshuffled, Encoded, Gridded)
-"""From the outside in."""
+"""The order in which adapters wrap a model, from the outermost to the innermost."""
 _INNER = "inner."
 
 
@@ -39,7 +39,7 @@ class Assembly:
         return Assembly(self.architecture, self._adapter.plain(self.problem), rest)
 
     def build(self, calibration: Samples | None = None) -> Model:
-        """An unfitted model, with its scales set if there are samples to set them on."""
+        """Builds an unfitted model, and calibrates it if `calibration` samples are given."""
         if self._adapter:
             model: Model = self._adapter(self.problem, self._inner.build())
         elif not isinstance(model := self.architecture.build(deepcopy(self.problem)), Model):

@@ -1,4 +1,4 @@
-"""Endless training batches, the same for every model."""
+"""An endless stream of training batches, which is the same for every model."""
 
 import math
 from collections.abc import Iterator
@@ -13,14 +13,14 @@ from mnobench.api.data import counts, select
 
 
 def batch_shape(samples: Samples, recipe: Recipe) -> tuple[int, int]:
-    """The operators of a batch, and the functions of each."""
+    """The number of operators in a batch, and the number of functions of each."""
     n_alpha, n_u = samples.ids.shape
     functions = min(n_u, max(recipe.batch_n_u, recipe.batch // n_alpha))
     return min(n_alpha, max(1, recipe.batch // functions)), functions
 
 
 def in_steps(recipe: Recipe, samples: Samples) -> Recipe:
-    """With a budget in epochs turned into the steps that show so many functions."""
+    """The recipe with a budget in epochs converted to the equivalent number of steps."""
     if recipe.epochs is None:
         return recipe
     steps = recipe.epochs * samples.ids.numel() / math.prod(batch_shape(samples, recipe))
@@ -28,7 +28,7 @@ def in_steps(recipe: Recipe, samples: Samples) -> Recipe:
 
 
 class Batches:
-    """An epoch shows each function about once."""
+    """Iterates over random batches. An epoch shows each training function about once."""
 
     def __init__(self, samples: Samples, recipe: Recipe, seed: int) -> None:
         self._samples, self._shape = samples, batch_shape(samples, recipe)
@@ -48,7 +48,7 @@ class Batches:
         return self._within_limit(select(self._samples, operators, functions), points)
 
     def _within_limit(self, batch: Samples, points: Tensor | None) -> Samples:
-        """With the least padding. A mesh above the limit of points gets a subset of its own."""
+        """Trims a batch's padding, and subsamples each mesh that exceeds the limit of points."""
         assert batch.weights is not None
         mask, real = batch.inputs.sensor_mask, counts(batch.weights)
         sensors = batch.inputs.u.shape[2] if mask is None else int(counts(mask).max())
@@ -57,7 +57,7 @@ class Batches:
         batch, size = batch.padded(sensors, batch.y.shape[2]), len(points)
         assert batch.weights is not None
         places = torch.arange(size, device=real.device)
-        shifts = (points.to(real.device).double() * 0.6180339887).frac()  # random, and seeded
+        shifts = (points.to(real.device).double() * 0.6180339887).frac()  # seeded, in [0, 1)
         spread = ((places + shifts) * real[..., None] / size).long()
         index = torch.where(real[..., None] > size, spread, places)[..., None]
         x, y, weights = (

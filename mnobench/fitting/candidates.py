@@ -1,4 +1,4 @@
-"""Sizes one candidate, and fits it."""
+"""Fits one candidate: an architecture with its settings and training recipe."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +8,8 @@ from typing import Any
 
 from torch import Tensor
 
-from mnobench.api import Architecture, Model, Problem, Samples, available_memory
+from mnobench.api import Architecture, Model, Problem, Samples
+from mnobench.api.memory import available_memory
 from mnobench.errors import InputError, NotApplicable
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.batches import in_steps
@@ -32,9 +33,9 @@ def fit_candidate(
     session: Session | None = None,
     start: dict[str, Tensor] | None = None,
 ) -> tuple[Model, Trainer]:
-    """A fitted model in evaluation mode, and the trainer that holds its history.
+    """Returns the fitted model in evaluation mode, and the trainer that holds its history.
 
-    `start` is the state of a parent, whose scales are kept.
+    `start` is the `state_dict` of a model to start from. That model's scaling is kept.
     """
     trainer = Trainer(
         problem=deepcopy(problem),
@@ -52,7 +53,7 @@ def fit_candidate(
         blank = deepcopy(model.state_dict()) if candidate.recipe.quantise else None
         assembly.fit(model.to(device), trainer)
     if start is not None and not (trainer.session.claims or trainer.session.steps):
-        raise NotApplicable("`start_from` needs a model that is trained by steps, and it is not")
+        raise NotApplicable("`start_from` needs a model that is trained by steps; this one is not")
     if blank is not None:
         round_the_rest(model, blank)
     return model.eval(), trainer
@@ -67,7 +68,10 @@ def _inherited(assembly: Assembly, state: dict[str, Tensor]) -> Model:
 
 
 def _placed(samples: Samples, device: str) -> Samples:
-    """On the device, if that leaves half of it for the model. If not, batches go there singly."""
+    """Moves samples to the device if they need at most half of its free memory.
+
+    Larger data stay on the CPU, and each batch is moved when it is used.
+    """
     if device == "cpu" or size_in_bytes(samples) > available_memory(device) / 2:
         return samples
     return samples.to(device)
@@ -83,10 +87,12 @@ def fit_in_budget(
     start: dict[str, Tensor] | None = None,
     **followers: Any,
 ) -> tuple[Model, Trainer]:
-    """`followers` are fields of a `Session`. `data` gives training and validation samples.
+    """Fits a candidate as `fit_candidate` does, and shares out a budget in seconds.
 
-    A budget in seconds can be shared out only once the calls of `minimize` are known. So a `fit`
-    of the architecture's own is rehearsed first, with calls that return at once.
+    `data` returns the training and validation samples, and `followers` are fields of a `Session`.
+
+    A budget in seconds can be divided only once the calls of `minimize` are known. So if the
+    architecture overrides `fit`, that method is first rehearsed with calls that return at once.
     """
     kind, recipe = type(candidate.architecture), candidate.recipe
     keys: dict[str, Any] = followers | {
@@ -94,7 +100,7 @@ def fit_in_budget(
         "budget": recipe.seconds,
     }
     if recipe.optimizer == "adamw":
-        import_module("torch._dynamo")  # it would, and on the fit's clock
+        import_module("torch._dynamo")  # AdamW imports this, which must not count as fit time
 
     def fit(samples: tuple[Samples, Samples], session: Session) -> tuple[Model, Trainer]:
         return fit_candidate(
@@ -103,7 +109,7 @@ def fit_in_budget(
 
     if recipe.seconds and kind.fit is not Architecture.fit:
         samples, rehearsal = data(), Session(rehearsal=True, **keys)
-        with suppress(Exception, Endless):  # an untrained model may trip it; the real fit will tell
+        with suppress(Exception, Endless):  # a real fault will recur in the real fit
             result = fit(samples, rehearsal)
             if not rehearsal.claims:
                 return result

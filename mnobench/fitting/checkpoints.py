@@ -2,11 +2,8 @@
 
 import logging
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -21,8 +18,8 @@ log = logging.getLogger("mnobench")
 
 _STAGE = "checkpoints"
 _HELD_BYTES = 2**26
-_SHARE = 0.01  # of a fit's time, at most, goes to checkpoints
-_SOON = 5  # seconds of training after which the end of a call is worth writing at once
+_SHARE = 0.01  # the largest share of a fit's time that is spent on writing checkpoints
+_SOON = 5  # seconds since the last write after which a finished call is written at once
 
 
 def interval() -> float | None:
@@ -35,7 +32,7 @@ def interval() -> float | None:
 
 
 class Checkpoints:
-    """One for each call of `minimize`: its end, or the step that it has got to."""
+    """The checkpoints of one fit: the latest state of each call of `minimize`, finished or not."""
 
     def __init__(self, cache: Cache, key: str, label: str) -> None:
         self._cache, self._key, self.label = cache, key, label
@@ -59,7 +56,7 @@ class Checkpoints:
         return None
 
     def save(self, call: int, state: dict[str, Any], *, urgent: bool = True) -> None:
-        """A state that is not urgent may wait for the next one."""
+        """Stores the state of one call. Unless `urgent`, it may be held until the next write."""
         start = time.perf_counter()
         self._held[call] = encode_state(state)
         large = sum(map(len, self._held.values())) > _HELD_BYTES
@@ -74,31 +71,3 @@ class Checkpoints:
     def clear(self) -> None:
         for call in self._stored:
             self._cache.drop(_STAGE, digest(self._key, call))
-
-
-@contextmanager
-def held_signals() -> Iterator[list[int]]:
-    """Notes Ctrl-C and SIGTERM in a list, and acts on them only on leaving.
-
-    A second Ctrl-C does not wait. A second SIGTERM does: a scheduler and the run may both send one.
-    """
-    received: list[int] = []
-    main = threading.current_thread() is threading.main_thread()
-    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if main}
-    usual = {number: act for number, act in usual.items() if act not in (None, signal.SIG_IGN)}
-
-    def note(number: int, _frame: object) -> None:
-        if number == signal.SIGINT and number in received:
-            received.clear()
-            raise KeyboardInterrupt
-        received.append(number)
-
-    for number in usual:
-        signal.signal(number, note)
-    try:
-        yield received
-    finally:
-        for number, act in usual.items():
-            signal.signal(number, act)
-        if received:
-            signal.raise_signal(received[0])

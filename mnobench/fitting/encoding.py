@@ -1,4 +1,7 @@
-"""Examples for the architectures that read alpha: a code of them takes its place."""
+"""Lets architectures that read alpha run on cards with `context`.
+
+An encoder turns each operator's example pairs into a short code, which takes the place of alpha.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -24,13 +27,14 @@ from mnobench.fitting.trainer import Objective, Trainer
 
 CODE = 8
 _WIDTH = 64
-_NODES = 256  # of u and of y that the encoder reads, at most
+_NODES = 256  # the most sensors of u, and nodes of y, that the encoder reads
 
 
 class SetEncoder(nn.Module):
-    """A perceptron reads each pair, and gives a code and its confidence in each entry of that.
+    """Encodes an operator's example pairs as one vector.
 
-    The codes are averaged with those weights, so their order and number are free.
+    A perceptron maps each pair to a code and to a confidence in each entry of that code. The codes
+    are averaged, weighted by confidence, so the examples may come in any order and number.
     """
 
     sensors: Tensor
@@ -68,7 +72,7 @@ class _Pair(Model):
 
 
 class _StandIn(nn.Module):
-    """A small product network, which gives the encoder something to be trained for."""
+    """A small product network that trains the encoder when the real model cannot."""
 
     def __init__(self, features: Features) -> None:
         super().__init__()
@@ -103,7 +107,7 @@ class Encoded(Adapter):
         self.encoder.features.calibrate(samples)
 
     def recast(self, samples: Samples) -> Samples:
-        """With codes of mean 0 and spread 1, as they are meant to become."""
+        """Gives the samples placeholder codes of +-1, which have the scale of the final codes."""
         signs = 1 - 2 * (torch.arange(len(samples), device=samples.y.device) % 2.0)
         alpha = signs[:, None, None].repeat(1, 1, CODE)
         inputs = replace(samples.inputs, alpha=alpha, example_u=None, example_y=None)
@@ -120,7 +124,7 @@ class Encoded(Adapter):
 
 @dataclass
 class _Codes:
-    """The encoder in the course of a fit."""
+    """The state of the encoder during one fit."""
 
     encoder: SetEncoder
     outer: Trainer
@@ -129,7 +133,7 @@ class _Codes:
     fixed: bool = False
 
     def fix(self) -> None:
-        """Writes the codes into the plain samples. From then on the encoder does not change."""
+        """Writes the final codes into the plain samples. The encoder is not trained after that."""
         if self.fixed:
             return
         self.fixed, encoder = True, self.encoder
@@ -151,8 +155,8 @@ class _Codes:
 class _CodeTrainer(Trainer):
     """Trains the encoder together with the model.
 
-    A method that reads the samples itself, as a kernel method does, needs finished codes. For it
-    the encoder is first trained with a stand-in.
+    A `fit` that reads the samples directly, as kernel methods do, needs final codes. In that case
+    the encoder is first trained with a `_StandIn`, and then frozen.
     """
 
     codes: _Codes

@@ -1,4 +1,4 @@
-"""Meshes for the architectures that need the same sensors and nodes for every function."""
+"""Lets architectures that need fixed sensors and nodes run on a mesh for each function."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,11 +16,11 @@ _MOST_SENSORS, _MOST_NODES = 1024, 4096
 
 
 class Gridded(Adapter):
-    """The inner model lives on grids over the box that holds all meshes.
+    """Runs the inner model on regular grids over the bounding box of all meshes.
 
-    It gets u interpolated to its sensors, with one more channel for their distance to the mesh,
-    which tells it the shape. Its targets stay at each function's own points, unless it declines
-    those: then they are interpolated too.
+    The input u is interpolated to the grid. An extra channel holds each sensor's distance to the
+    mesh, which tells the model the shape of the domain. The targets stay at each function's own
+    points. If the model declines such targets, they are interpolated to a grid too.
     """
 
     no_structure = "the input is interpolated from its mesh, which no structure describes"

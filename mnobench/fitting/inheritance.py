@@ -1,4 +1,4 @@
-"""What a fit takes over from the model that it starts from."""
+"""The weights, settings and costs that a fit inherits from its `start_from` model."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,7 +24,7 @@ _COSTS = {
 class Inheritance:
     name: str
     weights: bytes
-    """The parent's file."""
+    """The bytes of the parent's model file."""
 
     @cached_property
     def _decoded(self) -> tuple[dict[str, Any], Any, dict[str, Tensor]]:
@@ -36,11 +36,11 @@ class Inheritance:
 
     @property
     def seen(self) -> Tensor | None:
-        """The ids of all samples that it and its own parents have met, if its file has them."""
+        """The ids of all samples that the parent and its ancestors saw, or None if unknown."""
         return self._decoded[0]["seen"]
 
     def settle(self, entrant: Entrant) -> Entrant:
-        """With the parent's settings, wherever the suite gives none."""
+        """The entrant with the parent's value for each setting that the suite leaves unset."""
         theirs = {k: v for k, v in self._decoded[0]["settings"].items() if k not in entrant.chosen}
         candidates = []
         for candidate in entrant.candidates:

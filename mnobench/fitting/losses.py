@@ -1,4 +1,4 @@
-"""The losses that a recipe can name. All are free of units."""
+"""The training losses that a recipe can name. None depends on the units of the targets."""
 
 import math
 
@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Samples, Space, slopes
+from mnobench.api import Samples, Space
+from mnobench.api.grids import slopes
 from mnobench.api.moments import spread_and_mean
 from mnobench.errors import NotApplicable
 
@@ -23,7 +24,8 @@ class TrainingLoss:
         if name == "area_l2" and not space.areas:
             raise NotApplicable("the loss area_l2 needs a mesh whose cells are known")
         spreads, means = (t.cpu() for t in spread_and_mean(samples.y[:4096]))
-        # Squares of very large or small targets leave float32. A power of two changes no digit.
+        # Rescale extreme targets, whose squares would overflow or underflow in float32. Scaling by
+        # a power of two is exact.
         exponent = math.frexp(torch.hypot(spreads, means).max().item())[1]
         self._unit = 2.0 ** -max(exponent, -126) if abs(exponent) > 16 else 1.0
         spreads, means = spreads * self._unit, means * self._unit
@@ -37,10 +39,11 @@ class TrainingLoss:
             "channel_rel_l2": 1 / ((spreads / sizes).max().item() or 1.0),
         }
         self.gain = gains.get(name, 1.0)
-        """Targets far from zero make every relative error tiny; the gradients must not follow."""
+        """A factor on the loss. Targets far from zero have tiny relative errors, and this keeps the
+        gradients at their usual size."""
 
     def __call__(self, prediction: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
-        """[A, U]. Points of weight 0 are padding."""
+        """The loss [A, U] of each function. Points of weight 0 are padding."""
         if weights is not None:
             weights = weights if self._name == "area_l2" else (weights > 0).to(weights.dtype)
             factors = (weights / weights.mean(2, keepdim=True)).sqrt()
@@ -58,7 +61,7 @@ class TrainingLoss:
         return (self._norms(prediction - y) / self._norms(y).maximum(floors)).mean(2)
 
     def _norms(self, values: Tensor) -> Tensor:
-        """[A, U, C]"""
+        """The norm [A, U, C] of each channel. For `h1` it includes the derivatives."""
         if self._name == "h1":
             values = torch.cat([values, *slopes(values, self._space)], dim=2)
         return vector_norm(values, dim=2)

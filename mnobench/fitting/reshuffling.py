@@ -1,4 +1,4 @@
-"""In training, any function of an operator can be an example, and any can be a target."""
+"""On cards with `context`, redraws which functions serve as examples in each training batch."""
 
 from dataclasses import replace
 
@@ -10,12 +10,12 @@ from mnobench.data.mapping import scratch
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.trainer import Trainer
 
-_FULL = 0.85  # the share of batches with all examples. The errors of fewer would drown theirs
-_ODD = 0x2545F4914F6CDD1D  # gives the examples ids beside those of their operator's functions
+_FULL = 0.85  # the share of batches with all examples; the others have far larger errors
+_ODD = 0x2545F4914F6CDD1D  # an offset that gives each example an id of its own
 
 
 class Reshuffled(Adapter):
-    """Each batch gets examples anew: mostly as many as the card gives, and else fewer."""
+    """Draws new examples for each batch: usually as many as the card gives, sometimes fewer."""
 
     no_structure = "the prediction depends on examples, which no structure describes"
 

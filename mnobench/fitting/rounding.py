@@ -1,8 +1,8 @@
-"""Trains weights onto a grid, in a way that gives them a short code.
+"""Quantisation-aware training, which gives the weights a short code for the bound `compression`.
 
-Each tensor has a step of its own, which is learned: a coarser one shortens the code and raises the
-loss. At first, noise stands in for rounding, except that weights near zero are zero. Then the steps
-are fixed, and more and more weights are rounded and frozen, while the others make up for them.
+Each tensor has its own step size, which is learned: a coarser step shortens the code and raises the
+loss. At first, uniform noise simulates rounding, and weights near zero are set to zero. Then the
+step sizes are fixed. More and more weights are rounded and frozen, while the others compensate.
 """
 
 import math
@@ -15,9 +15,11 @@ from torch import Tensor, nn
 
 from mnobench.api.structures.quantised import MAX_INTEGER, as_real, find_grid, level_of, step_of
 
-_RISEN, _FIXED, _FROZEN = 0.2, 0.7, 0.97  # shares of the budget: the penalty, steps and weights
-_REACH = 40  # how far the logarithm of a step could move in the whole budget
-_TAIL = 2  # the weight of its row and column, beside its own size, in what an integer costs
+# Shares of the budget at which the penalty is at full strength, the step sizes are fixed, and all
+# weights are frozen.
+_RISEN, _FIXED, _FROZEN = 0.2, 0.7, 0.97
+_REACH = 40  # the most that the logarithm of a step size can move during the whole budget
+_TAIL = 2  # how much an integer's row and column count in its code length, beside its own size
 _STATE = (
     *("_steps", "_variance", "_order", "_frozen", "_fixed"),
     *("_first", "_recent", "_least", "_count"),
@@ -46,7 +48,8 @@ class Rounding:
 
     def disturb(self, done: int, total: int) -> None:
         self._share = share = done / total
-        # Before the model has learned anything, no weight seems to matter, and all would be lost.
+        # Hold the step sizes at first. In an untrained model no weight seems to matter, so all of
+        # them would be rounded to zero.
         self._pace = min(_REACH / total, 0.05) * (share > _RISEN / 2)
         self._latent = self._flat(self._weights)
         if share > _FIXED and not self._fixed:
@@ -66,13 +69,14 @@ class Rounding:
 
     @torch.no_grad()
     def gradients(self, of_loss: Sequence[Tensor], loss: Tensor) -> list[Tensor]:
-        """With that of the code's length added. The weights are as they were before `disturb`."""
+        """Adds the gradient of the code length to that of the loss, and undoes `disturb`."""
         self._count += 1
         self._recent = self._recent.lerp(loss.to(self._recent), max(0.05, 1 / self._count))
-        # Were the price to follow a rising loss, it would prune the more, the more that hurts.
+        # The penalty scales with the least loss so far. If it scaled with the current loss, pruning
+        # would raise the loss and so cause more pruning.
         self._least = self._least.minimum(self._recent)
         self._first = self._recent if self._count == 1 else self._first
-        # Nor may it prune a model that has not yet begun to learn.
+        # It is also capped by the loss's improvement, so that an untrained model is not pruned.
         worth = self._least.abs().minimum(self._first - self._least)
         price = worth * (self._compress * min(1, self._share / _RISEN) / len(self._latent))
         slopes = self._typical(self._integers.abs()).reciprocal().asinh()
@@ -95,8 +99,7 @@ class Rounding:
 
     @contextmanager
     def rounded(self) -> Iterator[float]:
-        """Puts the weights on their grids for a while. It gives what their length adds to a loss,
-        as a factor."""
+        """Rounds the weights within a block. Yields the factor that their code adds to a loss."""
         latent = self._latent = self._flat(self._weights)
         steps = self._tensors.spread(self._steps if self._fixed else self._nearest_steps())
         sizes = (integers := (latent / steps).round()).abs()
@@ -112,7 +115,7 @@ class Rounding:
         vars(self).update({name: state[name] for name in _STATE})
 
     def _typical(self, sizes: Tensor) -> Tensor:
-        """The mean of the two-sided geometric law that prices each integer."""
+        """The scale of the two-sided geometric distribution under which each integer is coded."""
         rows, columns, whole = (
             groups.spread(groups.means(sizes))
             for groups in (self._rows, self._columns, self._tensors)
@@ -128,7 +131,8 @@ class Rounding:
             part.abs().max().item() if part.numel() else 0 for part in self._parts(self._latent)
         ]
         steps = map(max, self._steps.tolist(), (size / MAX_INTEGER for size in largest))
-        finite = (step if 0 < step < math.inf else 1.0 for step in steps)  # a check will tell
+        # The next validation check reports the divergence.
+        finite = (step if 0 < step < math.inf else 1.0 for step in steps)
         return self._steps.new_tensor([step_of(level_of(step)) for step in finite])
 
     def _flat(self, tensors: Sequence[Tensor]) -> Tensor:
@@ -143,7 +147,7 @@ class Rounding:
 
 
 class _Groups:
-    """Sets of weights, by the label of each."""
+    """Groups the entries of a flat vector by their integer labels."""
 
     def __init__(self, labels: Tensor) -> None:
         self._labels, self._counts = labels, labels.bincount().clamp(min=1)
@@ -158,7 +162,7 @@ class _Groups:
 
 
 def _labels(parameters: Sequence[Tensor]) -> list[Tensor]:
-    """The tensor, row and column of each weight. A vector is one row and one column."""
+    """Labels each weight with its tensor, row and column. A vector is one row and one column."""
     found, start = [], 0
     for i, parameter in enumerate(parameters):
         places = torch.arange(as_real(parameter).numel())
@@ -171,7 +175,7 @@ def _labels(parameters: Sequence[Tensor]) -> list[Tensor]:
 
 @torch.no_grad()
 def round_the_rest(model: nn.Module, blank: dict[str, Tensor]) -> None:
-    """The weights that a fit has changed in some other way than through `minimize`."""
+    """Rounds the parameters that differ from `blank` but that `minimize` did not put on a grid."""
     for name, parameter in model.named_parameters():
         values = as_real(parameter.detach())
         changed = name not in blank or not torch.equal(parameter.cpu(), blank[name])

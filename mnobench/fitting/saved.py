@@ -1,4 +1,4 @@
-"""Brings a saved model back to life."""
+"""Restores a model from its saved weights."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +24,8 @@ log = logging.getLogger("mnobench")
 
 
 def restore(architecture: Architecture, problem: Problem, state: dict[str, Tensor]) -> Model:
-    with isolated(0x9E3779B9):  # no likely fit has this seed, so nothing random comes back by luck
+    # An unusual seed, so that random state missing from the file is not redrawn by luck.
+    with isolated(0x9E3779B9):
         return Assembly(architecture, problem).restore(state).eval()
 
 
@@ -39,10 +40,10 @@ def read_model(
     architecture: Any = None,
     plugins: Sequence[Path] = (),
 ) -> SavedModel:
-    """The file only names its architecture. No code runs but what the caller has chosen.
+    """Loads a model file. The file only names its architecture, and contains no code.
 
-    That is an installed plugin, a file in `plugins`, a class already defined in this process, or
-    `architecture`: a name, class or instance to use whatever the file says.
+    The code comes from an installed plugin, a file in `plugins`, or a class already defined in this
+    process. If `architecture` (a name, class or instance) is given, it overrides the file's name.
     """
     place = Place(str(path))
     with place.blamed(), reading_model("", "a cell's `model_path`"):
@@ -55,7 +56,7 @@ def read_model(
     registry = with_files(registry or Registry.installed(), files, Place(""))
     if architecture is None:
         architecture = _find_local(name, header, registry, place) if header.get("local") else name
-    elif isinstance(architecture, Architecture):  # it may hold what a file cannot: a function
+    elif isinstance(architecture, Architecture):  # it may have settings that no file can hold
         own = plain(architecture)
         settings = {key: value for key, value in settings.items() if own.get(key) != value}
     part = configure(registry, "architecture", architecture, settings, place)
@@ -67,7 +68,7 @@ def read_model(
         )
     try:
         model = restore(part.component, problem, state)
-    except Exception as error:  # a plugin's code, on a header and weights that nothing has checked
+    except Exception as error:  # plugin code may raise anything on an unchecked file
         raise place.error(f'the weights do not fit the code of "{part.name}": {error}') from error
     return SavedModel(
         model=model,
@@ -79,11 +80,12 @@ def read_model(
 
 
 def _find_local(name: str, header: Mapping[str, Any], registry: Registry, place: Place) -> Any:
-    """The architecture of a model without a package. An installed namesake is not it."""
+    """Finds an architecture from a script or local file. Installed ones of that name are
+    ignored."""
     for entry in registry.entries("architecture"):
         if entry.name == name and is_local(getattr(entry.target, "__module__", None)):
             return entry.target
-    # A notebook may have defined the class several times: the one that was trained, or the last.
+    # A notebook may define a class several times. Prefer the trained version, or else the last.
     defined = [c for c in _subclasses(Architecture) if default_name(c) == name]
     defined = [c for c in defined if is_local(c.__module__)]
     if not defined:

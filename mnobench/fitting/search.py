@@ -1,4 +1,4 @@
-"""The fit stage: fit each candidate or recall it, and keep the best on validation data."""
+"""The fit stage: fits or loads each candidate, and keeps the best on validation data."""
 
 import json
 import math
@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from mnobench.api import Model, Recipe, Samples, available_memory
+from mnobench.api import Model, Recipe, Samples
+from mnobench.api.memory import available_memory
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable, NumericalError
 from mnobench.fitting.assembly import Assembly
@@ -41,12 +42,12 @@ class Search:
     """The cache key of a fit on this data set."""
     label: str
     tell: Callable[..., None]
-    """Takes the `trial` and the figures of a `Progress`."""
+    """Reports progress. Its keywords are `trial` and the numeric fields of a `Progress`."""
     note: Callable[[str], None]
     parent: Inheritance | None = None
 
     def weights(self) -> bytes:
-        """The file of the best model. Its time is that of the whole search."""
+        """The file of the best model. The time recorded in it is that of the whole search."""
         if len(self.entrant.candidates) == 1:
             return self._fetch(0)
         if (weights := self.cache.get("fits", self.key(self.entrant))) is None:
@@ -54,14 +55,14 @@ class Search:
         return weights
 
     def _own_key(self, index: int) -> str:
-        """That of a search with this candidate alone, so that any larger one finds it."""
+        """The cache key of one candidate on its own, so that searches of any size share its fit."""
         return self.key(replace(self.entrant, candidates=(self.entrant.candidates[index],)))
 
     def _fetch(self, index: int) -> bytes:
         checkpoints = Checkpoints(self.cache, key := self._own_key(index), self.label)
         try:
             weights = self.cache.fetch("fits", key, partial(self._fit, index, checkpoints))
-        except Exception:  # unlike Ctrl-C, this is the fit's end
+        except Exception:  # a failed fit is not resumed, unlike an interrupted one
             checkpoints.clear()
             raise
         checkpoints.clear()
@@ -109,7 +110,8 @@ class Search:
         if problem.alpha.channels and not problem.alpha.ranges:
             alpha = self.dataset.train.inputs.alpha.flatten(0, 1)
             info = info | {"alpha_seen": torch.stack(alpha.aminmax(dim=0), 1).tolist()}
-        # Only a whole list may be stored, since a child trusts it.
+        # Store the ids only if they are complete, because a model that starts from this one takes
+        # them for all that was seen.
         earlier = self.parent.seen if self.parent else torch.zeros(0, dtype=torch.int64)
         own = [samples.ids.flatten() for samples in (self.dataset.train, self.dataset.validation)]
         seen = None if earlier is None else torch.cat([earlier, *own])
@@ -121,7 +123,7 @@ class Search:
         problem = self.dataset.problem
         spent = {"seconds": 0.0, "cpu_seconds": 0.0}
         losses = {candidate.recipe.loss for candidate in self.entrant.candidates}
-        # One yardstick for all: their training loss if they share one, else the relative error.
+        # Compare candidates by their training loss if they share one, or else by relative error.
         yardstick, trials = losses.pop() if len(losses) == 1 else "rel_l2", []
         for index, candidate in enumerate(self.entrant.candidates):
             tried = Tried(settings=plain(candidate.architecture), training=plain(candidate.recipe))
@@ -152,8 +154,8 @@ class Search:
         return self._encoded(model, index, info | spent | found | {"candidate": index})
 
     def _tried(self, index: int) -> tuple[bytes | None, dict[str, Any]]:
-        """A candidate that diverged has no weights. That is remembered too, with its time."""
-        self._data()  # a solver's fault is none of the candidate's
+        """A candidate's weights, or None if it diverged, and its details. Both cases are cached."""
+        self._data()  # draw first, so that a solver's failure is not blamed on the candidate
         key, clock = digest(self._own_key(index), "diverged"), Session()
         if stored := self.cache.get("fits", key):
             return None, json.loads(stored)
@@ -183,7 +185,7 @@ class Search:
 
 @contextmanager
 def _within_memory(entrant: Entrant, index: int, dataset: Dataset) -> Iterator[None]:
-    """Skips an architecture that wants more than there is, with the amount."""
+    """Turns a lack of memory into a skip that states how much is needed and how much is free."""
     functions, free = dataset.train.ids.numel(), available_memory(dataset.device)
 
     def too_much(size: int) -> NotApplicable:
@@ -193,7 +195,7 @@ def _within_memory(entrant: Entrant, index: int, dataset: Dataset) -> Iterator[N
         )
 
     assembly = Assembly(entrant.candidates[index].architecture, dataset.problem)
-    # Ours decline for themselves, each with its own remedy.
+    # First-party architectures check their own memory, and name a remedy.
     needed = assembly.working_bytes(functions) if entrant.part.foreign else 0
     if needed > free:
         raise too_much(needed)

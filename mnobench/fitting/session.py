@@ -1,4 +1,4 @@
-"""What all calls of `minimize` in one fit share: its clock, budget, curve and checkpoints."""
+"""The clock, budget, curve and checkpoints that all calls of `minimize` in one fit share."""
 
 import logging
 import time
@@ -7,35 +7,36 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mnobench.api import Recipe
-from mnobench.fitting.checkpoints import Checkpoints, held_signals
+from mnobench.fitting.checkpoints import Checkpoints
 from mnobench.fitting.loop import Loop
+from mnobench.fitting.signals import held_signals
 from mnobench.fitting.surroundings import Surroundings, Unsaved
 from mnobench.isolation import random_states, set_random_states
 
 log = logging.getLogger("mnobench")
 
-MAX_POINTS = 4096  # of a curve; beyond them, every other one goes
-MAX_CALLS = 10_000  # that a rehearsal counts
+MAX_POINTS = 4096  # a training curve with more points is thinned to half
+MAX_CALLS = 10_000  # the most calls of `minimize` that a rehearsal counts
 _BEAT = 1.0  # seconds between readings of the loss
 
 
 class Endless(BaseException):
-    """Ends a rehearsal, whose model never learns, of a fit that trains until it has."""
+    """Stops the rehearsal of a `fit` that trains until it converges: a rehearsal never does."""
 
 
 @dataclass(kw_only=True, eq=False)
 class Session:
     package: str = ""
-    """That of the architecture."""
+    """The top-level package of the architecture's class."""
     budget: float | None = None
-    """In seconds."""
+    """The time allowed for the whole fit, in seconds."""
     shares: Sequence[float] = ()
-    """The claim of each call on the budget, as a rehearsal has found them."""
+    """The relative share of the budget for each call of `minimize`, as found by a rehearsal."""
     rehearsal: bool = False
-    """If so, calls are only counted."""
+    """If True, calls of `minimize` are only counted, and train nothing."""
     checkpoints: Checkpoints | None = None
     tell: Callable[..., None] = lambda **_: None
-    """Takes the figures of a `Progress`."""
+    """Reports progress. Its keywords are the numeric fields of a `Progress`."""
     note: Callable[[str], None] = lambda _: None
     history: list[dict[str, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -43,7 +44,7 @@ class Session:
     claims: list[float] = field(default_factory=list)
     shared_steps: int = 0
     own_steps: int = 0
-    """Those of the plugin's own loop."""
+    """The steps of a plugin's own training loop, as given to `Training.report`."""
 
     def __post_init__(self) -> None:
         self._wall, self._cpu = time.perf_counter(), time.process_time()
@@ -62,7 +63,7 @@ class Session:
         return time.process_time() - self._cpu
 
     def run(self, loop: Loop, recipe: Recipe, around: Callable[[], Surroundings], id: str) -> None:
-        """Takes a loop to its end, from its checkpoint if it has one with this `id`."""
+        """Runs a loop to its end. It resumes from a checkpoint with this `id`, if there is one."""
         if self._busy:  # a call from within a step is part of that step
             Session().run(loop, recipe, around, id)
             return
@@ -90,7 +91,7 @@ class Session:
         try:
             if not state:
                 loop.start(self._allowance(call, recipe))
-            while not loop.done:  # again only if a handler of the signal lets the program live
+            while not loop.done:  # repeats only if the program survives a signal
                 with held_signals() as signals:
                     while not (loop.done or signals):
                         self._step(loop)
@@ -104,7 +105,7 @@ class Session:
         save(end=True)
 
     def _allowance(self, call: int, recipe: Recipe) -> float | None:
-        """The seconds of one call."""
+        """The seconds that this call of `minimize` may take, or None for a budget in steps."""
         if self.budget is None:
             return recipe.seconds
         own = self.claims[call]
@@ -135,7 +136,7 @@ class Session:
         return {"step": self.steps, "train": train, **checked, "seconds": self.seconds}
 
     def _keep(self, point: dict[str, float]) -> None:
-        if len(self.history) >= MAX_POINTS:  # checks are rarer, and say more, than bare losses
+        if len(self.history) >= MAX_POINTS:  # drop points without a validation error first
             bare = [i for i, old in enumerate(self.history) if "validation" not in old]
             gone = set((bare if len(bare) > MAX_POINTS // 2 else range(MAX_POINTS))[::2])
             self.history[:] = [old for i, old in enumerate(self.history) if i not in gone]

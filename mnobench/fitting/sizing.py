@@ -1,4 +1,4 @@
-"""Brings an architecture to a budget of parameters."""
+"""Resizes an architecture to fit a budget of parameters."""
 
 import bisect
 import math
@@ -11,7 +11,7 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.isolation import isolated
 from mnobench.suite.models import Candidate, Entrant
 
-_LONGEST_GAP = 64  # between two sizes that an architecture accepts
+_LONGEST_GAP = 64  # the most consecutive sizes that an architecture may refuse
 
 
 def sized(entrant: Entrant, index: int, problem: Problem) -> Candidate:

@@ -20,15 +20,15 @@ from mnobench.scoring.predict import check_shape
 from mnobench.scoring.trial import ONE_STEP
 
 _EXAMPLE_STEPS = 4
-_OVERFLOW = 1e15  # a larger state would soon leave float32 inside a network
-_ODD = 0x1E3779B97F4A7C15  # spreads the windows of a trajectory over the ids
+_OVERFLOW = 1e15  # a larger state would soon overflow float32 inside a network
+_ODD = 0x1E3779B97F4A7C15  # an offset that gives each step of a trajectory an id of its own
 
 
 class Unrolled(Adapter):
-    """Predicts a trajectory step by step. Once a state has overflowed, the rest are NaN.
+    """Predicts a trajectory step by step. Once a state overflows, all later frames are NaN.
 
-    A state is [A, U, S, channels]: the latest frame, the earlier ones, steady fields, and the time
-    if alpha varies with it.
+    A state is [A, U, S, channels]. Its channels hold the latest frame, the earlier frames, any
+    steady fields, and the time if alpha depends on time.
     """
 
     no_structure = ONE_STEP
@@ -70,7 +70,10 @@ class Unrolled(Adapter):
         return count * (problem.rollout.training_horizon or problem.rollout.horizon or 1)
 
     def points_held(self, inputs: Inputs) -> int:
-        """The network sees one frame at a time, and the others are only stored."""
+        """The memory of one prediction, counted in query points.
+
+        The network processes one frame at a time. The other frames are only stored, and count less.
+        """
         return 2 * self.timeline.frame.size + inputs.x.shape[2] // 32
 
     def calibrate(self, samples: Samples) -> None:
@@ -106,7 +109,7 @@ class Unrolled(Adapter):
         return Samples(inputs=inputs, y=y.flatten(1, 2), ids=ids.flatten(1))
 
     def _as_steps(self, inputs: Inputs) -> Inputs:
-        """With a few steps of each example trajectory as the examples."""
+        """Replaces each example trajectory by a few of its single steps."""
         if inputs.example_u is None or inputs.example_y is None:
             return inputs
         state, pairs = self._start(replace(inputs, u=inputs.example_u)), []
@@ -144,17 +147,17 @@ class Unrolled(Adapter):
         return moved
 
     def target(self, state: Tensor, frame: Tensor, scale: Tensor) -> Tensor:
-        """What the inner model must predict in a state, for that frame to follow."""
+        """The output that the inner model must give in `state` for `frame` to come next."""
         return (frame - state[..., : self.channels]) / scale if self.increments else frame
 
     def following(self, state: Tensor, output: Tensor) -> Tensor:
-        """The frame that an output of the inner model stands for."""
+        """The next frame, given the inner model's output. It inverts `target`."""
         return (
             state[..., : self.channels].addcmul(output, self.scale) if self.increments else output
         )
 
     def roll(self, inputs: Inputs, steps: int, inner: nn.Module | None = None) -> Tensor:
-        """[A, U, steps, S, C]"""
+        """The next `steps` frames, as [A, U, steps, S, C]."""
         state, frames, inputs = self._start(inputs), [], self._as_steps(inputs)
         alive = state.new_ones(*state.shape[:2], 1, 1, dtype=torch.bool)
         for _ in range(steps):
@@ -179,7 +182,7 @@ class Unrolled(Adapter):
 
 
 class _Candidate(Model):
-    """The rollout of whichever module is being trained."""
+    """Rolls out the module that is being trained, to measure its validation error."""
 
     takes_any_points = False
 
@@ -194,12 +197,12 @@ class _Candidate(Model):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _StepTrainer(Trainer):
-    """Trains on steps, and judges by whole rollouts."""
+    """Trains on single steps, and validates on whole rollouts."""
 
     unrolled: Unrolled
     whole: Trainer
     steps: Trainer
-    """It keeps the original samples, whichever an architecture puts in their place."""
+    """The trainer on the card's own steps. It keeps them if an architecture swaps `samples`."""
 
     def error(self, model: nn.Module) -> float:
         if self.validation is not self.steps.validation:
@@ -211,11 +214,11 @@ class _StepTrainer(Trainer):
         if recipe.unroll == 1:
             return (lambda batch: usual(self._disturbed(batch))) if recipe.input_noise else usual
         if own is not None:
-            raise NotApplicable("`training.unroll` needs the recipe's loss, and it has its own")
+            raise NotApplicable("`training.unroll` needs the recipe's loss; the model has its own")
         return lambda batch: self._through_steps(model, batch)
 
     def _disturbed(self, batch: Samples) -> Samples:
-        """Half of the states get noise, and their targets still lead to the true next frame."""
+        """Adds noise to half of the states. Their targets still lead to the true next frame."""
         unrolled, state = self.unrolled, batch.inputs.u
         size = self.recipe.input_noise * unrolled.spread.tile(unrolled.history)
         chosen = torch.rand_like(state[..., :1, :1]) < 0.5
@@ -231,7 +234,7 @@ class _StepTrainer(Trainer):
         wanted = batch.ids.to(ids.device).contiguous()
         places = order[torch.searchsorted(ids, wanted).clamp(max=len(ids) - 1)]
         if (stored.ids.flatten()[places] != wanted).any():
-            raise NotApplicable("`training.unroll` needs the card's samples, and it has its own")
+            raise NotApplicable("`training.unroll` needs the card's samples; the model has its own")
         length = stored.ids.shape[1] // self.whole.samples.ids.shape[1]
         left = length - places % length
         inputs = self._disturbed(batch).inputs if self.recipe.input_noise else batch.inputs

@@ -1,7 +1,8 @@
-"""What a training loop changes outside itself: the model, and what its callbacks hold.
+"""Records the changes that training makes to the model and to the objects its callbacks hold.
 
-A resumed fit runs the plugin's `fit` again up to the call that was stopped, and so makes the same
-objects anew. A checkpoint holds what had changed in them since, by the path that leads there.
+A resumed fit reruns the plugin's `fit` up to the call that was stopped, which recreates those
+objects. A checkpoint holds the changes made to them during that call. Each object is identified by
+its path: the attributes and keys that lead to it from the model or a callback.
 """
 
 import random
@@ -25,7 +26,7 @@ Path = tuple[str | int, ...]
 Change = tuple[Path, str, Any]
 
 _Access = tuple[Callable[[Any], Any], Callable[[Any, Any], object]]
-"""How to read and write the state of an object that keeps it out of sight."""
+"""A getter and a setter for an object whose state is not in its attributes."""
 _GENERATORS: dict[type, _Access] = {
     torch.Generator: (lambda g: g.get_state(), lambda g, state: g.set_state(state)),
     random.Random: (lambda g: g.getstate(), lambda g, state: g.setstate(state)),
@@ -44,14 +45,14 @@ class Unsaved(Exception):
 class _Found(NamedTuple):
     value: Any
     mark: Any
-    """It differs once the value has been written to."""
+    """A fingerprint of the value, which changes when the value is modified."""
     first: bool
     """False where an earlier path leads to the same object."""
 
 
 class Surroundings:
     def __init__(self, model: nn.Module, callbacks: Mapping[str, Any], package: str) -> None:
-        """Of other objects than modules, only the user's own and `package`'s are looked into."""
+        """Torch modules are searched, and objects whose class is local or from `package`."""
         self._roots, self._package = {"model": model, **callbacks}, package
         self._is_local = cache(is_local)
         self._before = self._survey()
@@ -90,7 +91,7 @@ class Surroundings:
         return found
 
     def fits(self, changes: list[Change]) -> bool:
-        """Whether the objects here are laid out as those that were changed."""
+        """Whether every path in `changes` exists here, so that the changes can be applied."""
 
         def check(path: Path, how: str, value: Any) -> bool:
             if how in ("set", "link"):
@@ -111,7 +112,7 @@ class Surroundings:
                 _fill(target, value)
 
     def _survey(self) -> dict[Path, _Found]:
-        """Parents come just before their children."""
+        """Every reachable object by its path, in depth-first order."""
         found: dict[Path, _Found] = {}
         seen: set[int] = set()
         waiting: list[tuple[Path, Any]] = [((), self._roots)]
@@ -131,7 +132,7 @@ class Surroundings:
         if isinstance(value, list | tuple | deque):
             return dict(enumerate(value))
         if isinstance(value, CellType):
-            with suppress(ValueError):  # it is empty
+            with suppress(ValueError):  # the cell is empty
                 return {"": value.cell_contents}
         if isinstance(value, FunctionType):
             return dict(enumerate([value.__defaults__, *(value.__closure__ or ())]))
@@ -182,7 +183,7 @@ def _put(owner: Any, key: Any, value: Any) -> None:
 
 
 def _fill(target: Any, value: Any) -> None:
-    """In place, so that all who hold the target see it."""
+    """Overwrites `target` in place, so that every reference to it sees the new value."""
     if isinstance(target, Tensor):
         if target.shape == value.shape:
             target.copy_(value)

@@ -1,4 +1,4 @@
-"""A model that our own trainer has fitted, so that all is known of what it has seen."""
+"""A model that mnobench fitted itself, so that its training data are known."""
 
 import math
 from collections.abc import Callable
@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor
 
-from mnobench.api import Model, Quantised, Samples
+from mnobench.api import Model, Samples
 from mnobench.api.data import copied
-from mnobench.api.structures.quantised import find_grid
+from mnobench.api.structures.quantised import Quantised, find_grid
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable
 from mnobench.fitting.adapter import Adapter
@@ -37,7 +37,7 @@ class Trained(Fitted):
         dataset: Dataset,
         parent: Inheritance | None = None,
     ) -> None:
-        """`restored` gives the model, and `candidate` is the one of the entrant's that it is."""
+        """`restored` loads a fresh copy of the model, and `candidate` is the chosen candidate."""
         super().__init__(restored(), dataset.problem)
         self._restore, self._entrant, self._parent = restored, entrant, parent
         self.candidate, self.dataset = candidate, dataset
@@ -72,12 +72,13 @@ class Trained(Fitted):
     def head_start(self) -> str | None:
         if self._parent:
             unknown = ", though its file does not list what it saw" * (self._parent.seen is None)
-            return f"{self._parent.name} was made and chosen without the held-out samples{unknown}"
+            held_out = f"the held-out {self.dataset.problem.unit}s"
+            return f"{self._parent.name} was made and chosen without {held_out}{unknown}"
         return self._loads and "what the model loads was made without the held-out samples"
 
     @cached_property
     def _loads(self) -> str | None:
-        """Why the model may know more than the samples that it was fitted to."""
+        """A reason to think that the model loads pretrained data, or None if there is none."""
         watch, part = self.dataset.watch, self._entrant.part
         if (declared := self.candidate.architecture.from_scratch) is not None:
             return None if declared else f'"{part.label}" declares that it does not'
@@ -92,8 +93,8 @@ class Trained(Fitted):
             and torch.isin(self._seen_before, self.dataset.train.ids).any()
         ):
             notes.append(
-                "its parent was trained on the same random numbers, so the new samples are less "
-                "new than they seem. Give one of the two cards another `seed`"
+                "its parent was trained on the same random numbers, so the two training sets are "
+                "not independent. Give one of the two cards another `seed`"
             )
         return notes
 
@@ -138,7 +139,7 @@ class Trained(Fitted):
             forms = {(s[name].shape, s[name].dtype) if name in s else None for s in (blank, state)}
             if len(forms) > 1:
                 raise NotApplicable(
-                    f"needs tensors of fixed shapes, but the data set that of {name}"
+                    f"needs tensors of fixed shapes, but the shape of {name} depends on the data"
                 )
         changed = {
             name: t.cpu() for name, t in state.items() if not torch.equal(t.cpu(), blank[name])
@@ -158,5 +159,5 @@ class Trained(Fitted):
         try:
             name = inherited_weights(self.candidate, self.dataset.problem, samples)
         except Exception as error:
-            return f"a trial fit to check that failed ({error}). {_DECLARE}"
+            return f"the trial fit that checks this failed ({error}). {_DECLARE}"
         return name and f"its {name} is the same whatever the seed and data. {_DECLARE}"

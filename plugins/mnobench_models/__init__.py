@@ -1,4 +1,4 @@
-"""Architectures."""
+"""Registers the first-party architectures."""
 
 from mnobench import Component, hookimpl
 from mnobench_models import kernels

@@ -18,7 +18,7 @@ class SelfAttention(nn.Module):
         self.perceptron = MLP([width, 2 * width, width])
 
     def forward(self, tokens: Tensor, present: Tensor | None = None) -> Tensor:
-        """Tokens [B, T, d]. Those that `present` [B, T] marks false are not attended to."""
+        """Updates tokens [B, T, d]. Tokens where `present` [B, T] is false are not attended to."""
         query, key, value = (
             self.project(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         )
@@ -31,8 +31,8 @@ class SelfAttention(nn.Module):
 class CrossAttention(nn.Module):
     """Multi-head attention from many queries to a few tokens.
 
-    The query and output projections are folded into the tokens' keys and values, so that each
-    query costs two small matrix products. Queries never meet, and memory is linear in them.
+    The query and output projections are folded into the tokens' keys and values, so that each query
+    costs two small matrix products. Queries do not interact, and memory is linear in their number.
     """
 
     def __init__(self, width: int, heads: int) -> None:

@@ -1,4 +1,4 @@
-"""Functions as clouds of points, whether their sensors are shared or their own."""
+"""The base class of models that read each input function as a point cloud."""
 
 import math
 
@@ -9,8 +9,11 @@ from mnobench.api import Features, Inputs, Model, Problem
 
 
 class CloudModel(Model):
-    """An alpha that is a field on the sensors of u is part of each sensor's values. Any other is a
-    vector. A u without axes counts as one sensor."""
+    """Presents u as a point cloud, whether its sensors are shared or differ between functions.
+
+    If alpha is a field on the sensors of u, it adds channels to each sensor. Any other alpha is
+    given as a flat vector. A u without axes counts as one sensor.
+    """
 
     fixed: Tensor
     box: Tensor
@@ -45,13 +48,13 @@ class CloudModel(Model):
         return unit, values, mask
 
     def places(self, unit: Tensor) -> Tensor:
-        """[..., place_size]: sensors described as `Features` describes query points."""
+        """The coordinates and Fourier features [..., place_size] of points in the unit box."""
         centred = 2 * unit - 1
         harmonics = torch.arange(1, self._frequencies + 1, device=unit.device) * (math.pi / 2)
         angles = (centred[..., None] * harmonics).flatten(-2)
         return torch.cat([centred, angles.cos(), angles.sin()], dim=-1)
 
     def vector(self, inputs: Inputs) -> Tensor:
-        """[A * U, 1, vector_size]"""
+        """Alpha as [A * U, 1, vector_size]. It is empty if alpha is a field on the sensors."""
         alpha = self.features.alpha(inputs)[:, None, None, : self.vector_size]
         return alpha.expand(*inputs.u.shape[:2], 1, -1).flatten(0, 1)

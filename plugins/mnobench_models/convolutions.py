@@ -1,4 +1,4 @@
-"""What the networks of convolutions share. Their fields are [batch, *sizes, channels]."""
+"""The layers and base class of `resnet` and `unet`. Fields are [batch, *sizes, channels]."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,11 @@ from torch.nn import functional
 from mnobench.api import MLP, Inputs, NotApplicable, Problem
 from mnobench_models.grids import GridModel
 
-_CODE = 16  # numbers that describe an alpha which is not a field
+_CODE = 16  # the size of the embedding of an alpha that is not a field
 
 
 class Convolution(nn.Module):
-    """It wraps around the axes that are periodic, and sees zeros beyond the ends of the others."""
+    """A convolution with circular padding on periodic axes, and zero padding on the others."""
 
     def __init__(
         self, channels: tuple[int, int], periodic: Sequence[bool], size: int, dilation: int = 1
@@ -30,7 +30,7 @@ class Convolution(nn.Module):
             fields = _wrapped(fields, dim, reach)
         weight = self.linear.weight.unflatten(1, (*[self._size] * dimensions, -1))
         padding = [0 if wraps else reach for wraps in self._periodic]
-        if dimensions == 1:  # only the routines for planes and boxes keep the channels last
+        if dimensions == 1:  # torch keeps channels last only in 2D and 3D, so add an axis
             fields, weight, padding = fields[:, None], weight[:, None], [0, *padding]
         convolve = functional.conv3d if dimensions == 3 else functional.conv2d
         fields, weight = fields.movedim(-1, 1), weight.movedim(-1, 1)
@@ -46,10 +46,10 @@ def _wrapped(fields: Tensor, dim: int, reach: int) -> Tensor:
 
 
 class Block(nn.Module):
-    """Adds to a field a product of two convolutions of it, one of which is passed through SiLU.
+    """A gated residual block: it adds silu(conv(z)) * conv(z), with mixed channels, to z.
 
-    Products are what the quadratic terms of most equations need. A code for alpha scales and
-    shifts both factors.
+    The product can represent the quadratic terms that most equations have. An embedding of alpha
+    scales and shifts both factors.
     """
 
     def __init__(self, width: int, periodic: Sequence[bool], dilation: int, code: int) -> None:
@@ -68,10 +68,10 @@ class Block(nn.Module):
 
 
 class ConvolutionModel(GridModel):
-    """A wide convolution, a `body` that subclasses give, and another wide convolution.
+    """A wide convolution, then the subclass's `body`, then another wide convolution.
 
-    The last one starts at zero. Beside it, the mean of the features over the grid adds a constant,
-    which lets the model keep a sum such as the mass.
+    The last convolution starts at zero. A linear map of the features' mean over the grid is added
+    to it, which lets the model conserve an integral such as the mass.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class ConvolutionModel(GridModel):
         kernel = kernel or (9, 5, 3)[len(self.axes) - 1]
         channels = self.u.channels + len(self.position) + alpha
         self.first = Convolution((channels, width), self.periodic, kernel)
-        many = self.out_channels > width  # they would take most of the weights
+        many = self.out_channels > width  # a wide last kernel would hold most of the weights
         self.last = Convolution((width, self.out_channels), self.periodic, 3 if many else kernel)
         self.mean = nn.Linear(width, self.out_channels, bias=False)
         for parameter in (*self.last.parameters(), self.mean.weight):

@@ -21,7 +21,7 @@ from mnobench.api import (
 
 
 class _ExampleModel(Model):
-    """Coefficients, which subclasses take from u and the examples, times a basis of x."""
+    """Predicts coefficients times a learnt basis of x. Subclasses compute the coefficients."""
 
     nodes: Tensor
 
@@ -35,11 +35,11 @@ class _ExampleModel(Model):
         self.register_buffer("nodes", nodes[None, None], persistent=False)
 
     def basis(self, inputs: Inputs) -> Tensor:
-        """[A, U, Q * C, terms], or [1, 1, ...] for shared points."""
+        """The basis at the query points: [A, U, Q * C, terms], or [1, 1, ...] if shared."""
         return self.trunk(self.features.x(inputs)).unflatten(3, (self._channels, -1)).flatten(2, 3)
 
     def examples(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        """Their scaled inputs [A, K, u_size] and targets [A, K, Q * C]."""
+        """The examples' standardised inputs [A, K, u_size] and targets [A, K, Q * C]."""
         assert inputs.example_u is not None and inputs.example_y is not None
         u = self.features.u(replace(inputs, u=inputs.example_u))
         return u, self.features.target(inputs.example_y).flatten(2)
@@ -62,12 +62,13 @@ class ExampleRegression(Architecture):
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2), "depth": (0, 2)}
 
     width: Count = 64
+    """The width of the hidden layers."""
     depth: Whole = 2
     """Hidden layers of the network on u. With none, every B_p is affine."""
     P: Count = 47
-    """The numbers that are fitted to the examples."""
+    """The number of coefficients z_p that are fitted to the examples."""
     terms: Count = 32
-    """Functions of x that each B_p(u) is a sum of."""
+    """The number of basis functions of x in each B_p(u)."""
 
     def build(self, problem: Problem) -> "RegressionModel":
         return RegressionModel(problem, self)
@@ -90,7 +91,7 @@ class RegressionModel(_ExampleModel):
         normal = (directions @ (basis.T @ basis / len(basis)) @ directions.mT).sum(1)
         residuals = (y - mean @ basis.T) @ basis / len(basis)
         right = (directions @ residuals[..., None]).sum(1)
-        # float32 cannot tell a smaller ridge from none.
+        # A smaller ridge would be lost to rounding in float32.
         least = 1e-6 * normal.diagonal(dim1=1, dim2=2).amax(1, keepdim=True).detach()
         z = torch.linalg.solve_ex(normal + (self.log_ridge.exp() + least).diag_embed(), right)[0]
         return self.answer(asked[:, :, 0] + (z.mT[:, None] @ asked[:, :, 1:])[:, :, 0], inputs)
@@ -100,17 +101,19 @@ class RegressionModel(_ExampleModel):
 class InContext(Architecture):
     """A transformer whose prompt is the examples, in the manner of ICON (Yang et al., 2023).
 
-    A token is a whole function here, and not one of its points. The examples attend to each
-    other, and each new input attends to them alone.
+    Here a token is a whole function rather than one of its points. The examples attend to each
+    other, and each new input attends only to the examples.
     """
 
     operator_from: ClassVar = "examples"
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2)}
 
     width: Count = 64
-    """A multiple of `heads`."""
+    """The size of a token. It must be a multiple of `heads`."""
     depth: Count = 2
+    """Attention layers."""
     heads: Count = 4
+    """The number of heads in each attention layer."""
 
     def __post_init__(self) -> None:
         if self.width % self.heads:

@@ -18,8 +18,8 @@ from mnobench.api import (
 from mnobench_models.grids import GridModel, batch_bytes
 from mnobench_models.wrapping import from_neuraloperator, store_plainly
 
-# Of the package's initial spectral weights. At full size, the modes that the data say little about
-# keep their random values and cost accuracy on new inputs.
+# A factor on the package's initial spectral weights. At their full size, modes that the data barely
+# constrain keep their random values, which costs accuracy on new inputs.
 _SPECTRAL_SCALE = 0.1
 
 
@@ -27,8 +27,8 @@ _SPECTRAL_SCALE = 0.1
 class FNO(Architecture):
     """Fourier layers on the grid of the outputs, with u, alpha and the position as channels.
 
-    They run along the axes that u and the output have in common. The output's other axes, such as
-    time, are output channels. Query points off the grid are interpolated.
+    The layers act along the axes that u and the output have in common. The output's other axes,
+    such as time, become output channels. Query points off the grid are interpolated.
     """
 
     search: ClassVar = {**Architecture.search, "modes": (6, 12, 24)}
@@ -40,7 +40,7 @@ class FNO(Architecture):
     modes: Count = 12
     """The highest wavenumber on each axis, as far as the grid resolves it."""
     padding: Fraction = 0.0
-    """Zeros on both sides of each axis that is not periodic, as a share of its length."""
+    """Zero padding on both sides of each non-periodic axis, as a share of its length."""
     channel_mlp: bool = True
     """Follow each Fourier layer with a perceptron on the channels."""
 
@@ -48,7 +48,7 @@ class FNO(Architecture):
         return FNOModel(problem, self)
 
     def working_bytes(self, problem: Problem, functions: int) -> int:
-        """The fields that one batch of the default size keeps for its backward pass."""
+        """The memory of the activations that a batch of the default size keeps for its gradient."""
         return batch_bytes(problem, functions, self.width * (8 * self.depth + 8))
 
 
@@ -58,10 +58,11 @@ class FNOModel(GridModel):
         axes, sizes = self.axes, self.sizes
         self._settings = settings
         self._modes = modes or [min(2 * settings.modes + 1, size) for size in sizes]
-        # neuraloperator 2.0 undoes its fftshift with another, which displaces the spectrum of
-        # an axis of odd length, except the last. Such an axis repeats its final node.
+        # neuraloperator 2.0 undoes its fftshift with a second fftshift. On every axis but the last,
+        # that displaces the spectrum if the length is odd. So `forward` makes such an axis even by
+        # repeating its final node.
         self._odd = [dim for dim, size in enumerate(sizes[:-1], start=2) if size % 2]
-        # The projection's hidden layer limits the rank of the outputs, so many need a wider one.
+        # The projection's hidden layer limits the rank of the outputs, so it grows with them.
         self.network = _network(
             n_modes=tuple(self._modes),
             in_channels=self.u.channels
@@ -80,10 +81,10 @@ class FNOModel(GridModel):
         store_plainly(self)
 
     def at_resolution(self, problem: Problem) -> "FNOModel | None":
-        """Its weights belong to wavenumbers, and not to nodes."""
+        """The same weights on another grid. That works because they belong to wavenumbers."""
         other, state = FNOModel(problem, self._settings, self._modes), self.state_dict()
         if any(state[name].shape != tensor.shape for name, tensor in other.state_dict().items()):
-            return None  # the nodes along an axis that only u or only the output has are channels
+            return None  # the grid changed along an axis whose nodes are channels
         other.load_state_dict(state)
         return other.eval()
 

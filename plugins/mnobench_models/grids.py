@@ -27,7 +27,10 @@ def ticks(space: Space) -> dict[str, Tensor]:
 
 
 def common_axes(first: Space, second: Space) -> set[str]:
-    """The axes with one name and overlapping extents, unlike earlier and later frames in time."""
+    """The names of the axes that both spaces have, with extents that overlap.
+
+    Time is not a common axis if one space holds earlier frames and the other later ones.
+    """
     return {
         a.name
         for a, b in itertools.product(first.axes, second.axes)
@@ -36,10 +39,10 @@ def common_axes(first: Space, second: Space) -> set[str]:
 
 
 class OnGrid(nn.Module):
-    """Takes the values on the sensors of a space to channels on a grid.
+    """Converts the values on the sensors of a space to channels on a grid.
 
-    They are interpolated along the `common` axes, and constant along the grid's other ones. Any
-    other axis of the space becomes channels, as does all of a plain vector.
+    The values are interpolated along the `common` axes, and repeated along the grid's other axes.
+    Any other axis of the space becomes channels, and so do the entries of a plain vector.
     """
 
     points: Tensor
@@ -82,7 +85,8 @@ class GridModel(Model):
     """
 
     position: Tensor
-    """[channels, *sizes]: a cosine and a sine for each periodic axis, and [-1, 1] for any other."""
+    """Coordinates [channels, *sizes]: a cosine and a sine for each periodic axis, and a value in
+    [-1, 1] for any other."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
@@ -112,7 +116,7 @@ class GridModel(Model):
         self.register_buffer("position", torch.stack(position), persistent=False)
 
     def stacked(self, inputs: Inputs, *, alpha: bool) -> Tensor:
-        """u, the position and perhaps alpha as [A * U, channels, *sizes]."""
+        """The channels of u, the position and optionally alpha, as [A * U, channels, *sizes]."""
         parts = [self.u(self.features.u(inputs)), self.position]
         if alpha and self.alpha is not None:
             parts.append(self.alpha(self.features.alpha(inputs)[:, None]))
@@ -130,7 +134,7 @@ class GridModel(Model):
 
 
 def batch_bytes(problem: Problem, functions: int, channels: int) -> int:
-    """Of fields with so many channels in all, for one batch of the default size."""
+    """The bytes that activations with this many channels take in a batch of the default size."""
     common, v = common_axes(problem.u, problem.v), problem.v
     sizes = [n for axis, n in zip(v.axes, v.grid or (), strict=False) if axis.name in common]
     floats = math.prod(sizes) * channels + 3 * v.size * v.channels

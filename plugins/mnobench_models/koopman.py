@@ -39,22 +39,24 @@ class Koopman(Architecture):
     search: ClassVar = {**Architecture.search, "depth": (2, 3, 4)}
 
     width: Count = 128
-    """Of every layer; raised to the number of inputs where that is larger."""
+    """The width of every layer. It is raised to the number of inputs if that is larger."""
     depth: Whole = 3
     """Hidden layers, each with an activation."""
     activation: Literal["leaky_softplus", "sine"] = "leaky_softplus"
     """a z + (1 - a) (softplus z - ln 2), or z + a sin z. ReLU and tanh are not admissible."""
     a: Annotated[Positive, Field(lt=1)] | None = None
-    """Of the activation. By default its least slope is 0.1: a is 0.1, or 0.9 for `sine`."""
+    """The parameter a of the activation. The default, 0.1 or for `sine` 0.9, makes the activation's
+    least slope 0.1."""
     head: Literal["window", "linear"] = "window"
     """The `koopman` bound needs the window, and `koopman-split` the linear head."""
     radius: Positive | None = None
-    """Of the window; by default 4 sqrt(width). A smaller one lowers the bound."""
+    """The radius of the window, by default 4 sqrt(width). A smaller radius lowers the bound."""
     singular_values: tuple[Positive, Positive] | None = None
-    """Keep those of every W_l in [low, high] after each step: the paper's class with C = high and
-    D = low^inputs. Otherwise only the trained weights are held to a condition number of 1e4."""
+    """[low, high]: clamp the singular values of every W_l to this range after each step. That is
+    the paper's class with C = high and D = low^inputs. If unset, the condition number of each W_l
+    is limited to 1e4 once, after training."""
     penalty: NonNegative = 0.0
-    """The weight in the loss of the logarithm of the bound of Lemma 1."""
+    """Adds this multiple of the logarithm of the bound of [MDNP] Lemma 1 to the loss."""
     max_inputs: Count = 4096
     """Decline problems with more sensor values: the weights grow with their square."""
 
@@ -97,7 +99,7 @@ class Koopman(Architecture):
 
 
 def injective_weights(model: NodalModel) -> tuple[Tensor, ...]:
-    """All but a linear head, which may narrow."""
+    """The weight matrices that must be injective: all except a linear head."""
     weights = model.network.layers().weights
     return weights[:-1] if model.matrix is None else weights
 

@@ -1,4 +1,4 @@
-"""The baseline that looks at no input."""
+"""The baseline that ignores all inputs."""
 
 from dataclasses import dataclass
 from typing import ClassVar

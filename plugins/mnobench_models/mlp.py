@@ -1,4 +1,4 @@
-"""The plain network to which norm bounds apply, which [MDNP] compares its own with."""
+"""A plain perceptron. Norm bounds apply to it, and [MDNP] uses it as the baseline."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -17,7 +17,7 @@ class Perceptron(Architecture):
     search: ClassVar = {**Architecture.search, "depth": (2, 3, 4)}
 
     width: Count = 128
-    """Of the hidden layers."""
+    """The width of the hidden layers."""
     depth: Whole = 3
     """Hidden layers. With none, the model is affine."""
     activation: ActivationName = "relu"

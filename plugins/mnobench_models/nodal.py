@@ -1,4 +1,4 @@
-"""What the architectures share that map all sensors to all output nodes with one network."""
+"""The model of `mlp` and `koopman`: one network from all sensors to all output nodes."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,7 +21,8 @@ from mnobench.api import (
 class NodalModel(Model):
     """A network from (alpha, u) to the output nodes, interpolated to the query points.
 
-    With a `radius`, the layers end at the width of the last hidden one and a window follows.
+    With a `radius`, the network ends at the last hidden width, and a `Window` maps that to the
+    nodes.
     """
 
     def __init__(

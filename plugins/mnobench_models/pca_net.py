@@ -19,7 +19,7 @@ from mnobench.api import (
     from_scattered,
 )
 
-_FUNCTIONS = 1024  # that the components of the output are taken from
+_FUNCTIONS = 1024  # the most training functions that the output's components are computed from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +30,13 @@ class PCANet(Architecture):
     """
 
     width: Count = 128
+    """The width of the hidden layers."""
     depth: Count = 3
     """Hidden layers."""
     components: Count = 32
-    """Of u."""
+    """The number of principal components of u."""
     output_components: Count = 64
+    """The number of principal components of the output."""
 
     def build(self, problem: Problem) -> "PCANetModel":
         return PCANetModel(problem, self)
@@ -53,7 +55,8 @@ class PCANet(Architecture):
         model.centre.copy_(centre := fields.mean(0))
         _, sizes, directions = torch.linalg.svd((fields - centre).double(), full_matrices=False)
         count = min(len(model.basis), len(sizes))
-        # Between whitening, which would hide the order of size, and none, which would stall.
+        # Scale each component by the root of its singular value. Whitening would hide which
+        # components matter most, and with their true sizes training would stall.
         scales = (sizes * sizes[0]).sqrt() / len(fields) ** 0.5
         model.basis[:count] = (scales[:, None] * directions)[:count]
 
@@ -74,7 +77,7 @@ class PCANetModel(Model):
         self.register_buffer("centre", torch.zeros(size))
 
     def on_nodes(self, samples: Samples, functions: int) -> Tensor:
-        """The scaled targets of each operator's first functions on all nodes, as rows."""
+        """The standardised targets of each operator's first functions, on all nodes, as rows."""
         y, nodes = self.features.target(samples.y[:, :functions]), self.interpolate.nodes
         x = samples.inputs.x[:, :functions]
         if x.shape[:2] != (1, 1) or x.shape[2] != len(nodes):

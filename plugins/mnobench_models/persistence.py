@@ -1,4 +1,4 @@
-"""The baseline that says that nothing changes."""
+"""The baseline that predicts no change."""
 
 from dataclasses import dataclass
 from typing import ClassVar

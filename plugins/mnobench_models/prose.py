@@ -33,11 +33,11 @@ class Prose(Architecture):
     search: ClassVar = {**Architecture.search, "decoder_depth": (1, 2, 3)}
 
     width: Count = 32
-    """Of a token; rounded up to a multiple of `heads`."""
+    """The size of a token. It is rounded up to a multiple of `heads`."""
     heads: Count = 4
-    """Of each attention."""
+    """The number of heads in each attention layer."""
     tokens: Count = 3
-    """How many the encoder of u makes. The paper's example has one."""
+    """The number of tokens that the encoder of u produces. The paper's example has one."""
     depth: Count = 1
     """Self-attention layers."""
     encoder_depth: Whole = 1
@@ -45,10 +45,10 @@ class Prose(Architecture):
     decoder_depth: Whole = 1
     """Hidden layers of the decoder."""
     reads: Literal["auto", "symbols", "numbers", "both"] = "auto"
-    """What stands for alpha. `auto` is the symbols where the family has them, else the numbers."""
+    """How the model reads alpha. `auto` uses symbols if the family has them, or else numbers."""
     frequencies: Whole | None = None
-    """Harmonics of each axis among the features of x. By default, as many as the output nodes
-    resolve well."""
+    """The number of Fourier harmonics of each axis among the features of x. By default, as many as
+    the output nodes resolve well."""
 
     def build(self, problem: Problem) -> "ProseModel":
         reads = self.reads

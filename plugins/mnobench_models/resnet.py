@@ -14,25 +14,26 @@ from mnobench_models.grids import batch_bytes
 class ResNet(Architecture):
     """Gated residual blocks of dilated convolutions on the grid of the outputs, in 1D to 3D.
 
-    An alpha that is a field on the grid is a further channel. Any other modulates each block.
+    If alpha is a field on the grid, it is an extra input channel. Any other alpha scales and shifts
+    the channels of each block.
     """
 
     search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
 
     width: Count = 16
-    """Channels."""
+    """Channels of each block."""
     dilations: tuple[Count, ...] | None = None
-    """One for each block. By default 1, 2, 4, 1 for a step in time, and otherwise doubling until
-    the network sees the whole grid."""
+    """The dilation of each block. The default for a rollout is 1, 2, 4, 1. Otherwise the dilation
+    doubles until the network sees the whole grid, and a block with dilation 1 follows."""
     kernel: Count | None = None
-    """The size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
+    """The kernel size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
     positions: bool | None = None
-    """Whether it is told the place along periodic axes. By default not for a step in time."""
+    """Give the network its coordinates along periodic axes. By default on, except in rollouts."""
 
     def __post_init__(self) -> None:
         check_kernel(self.kernel)
         if self.dilations is not None and not 0 < max(self.dilations, default=0) <= 4096:
-            raise ValueError("dilations: expected one or more, each at most 4,096")
+            raise ValueError("dilations: expected one or more numbers, each at most 4,096")
 
     def build(self, problem: Problem) -> "ResNetModel":
         return ResNetModel(problem, self)

@@ -12,7 +12,8 @@ from mnobench.api import Count, Factor, Layers, NotApplicable, Positive, Separab
 class Strict(Settings):
     """The constants of [WS] Definitions 2.1 and 2.10. They hold after every training step.
 
-    Each output of a network counts as one scalar network: the hidden layers and its own row.
+    Each output of a network counts as one scalar network, which consists of all hidden layers and
+    that output's row of the last layer.
     """
 
     kappa: Positive = 1.0
@@ -55,10 +56,9 @@ class Projection:
             self._model.theta.clamp_(-limits.I, limits.I)
 
     def _prune(self, layers: Layers, K: int) -> None:
-        """Keep the largest entries. Each layer has a share of K, so that none is emptied.
+        """Keep the K largest entries. Each layer gets a share of K, so that none is emptied.
 
-        Updates to pruned entries are remembered, so an entry that the gradient keeps asking for
-        returns in time.
+        Updates to pruned entries are accumulated, so an entry returns if its gradient persists.
         """
         pairs = list(zip(layers.weights, layers.biases, strict=True))
         sizes = [w.numel() + len(b) for w, b in pairs[:-1]] + [layers.widths[-2] + 1]

@@ -10,7 +10,7 @@ from mnobench_models.attention import CrossAttention, SelfAttention
 
 
 class SymbolEncoder(nn.Module):
-    """Descriptions of any length to one vector each.
+    """Encodes each symbolic description, of any length, as one vector.
 
     Symbols and their positions are embedded, pass through self-attention, and are pooled by
     attention from a learnt query.
@@ -25,7 +25,7 @@ class SymbolEncoder(nn.Module):
         self.pool = CrossAttention(width, heads)
 
     def forward(self, text: Sequence[str] | None) -> Tensor:
-        """[A, 1, d]"""
+        """One token for each operator, as [A, 1, d]."""
         symbols, present = self._tokenize(text)
         width, device = self.embedding.shape[1], self.embedding.device
         column = torch.arange(width, device=device)
@@ -34,7 +34,10 @@ class SymbolEncoder(nn.Module):
         return self.pool(self.query, self.attention(tokens, present), present)
 
     def _tokenize(self, text: Sequence[str] | None) -> tuple[Tensor, Tensor]:
-        """Indices [A, T], and which are not padding. Index 0 opens each, so that none is empty."""
+        """Symbol indices [A, T], and a mask that is false on padding.
+
+        Every row starts with index 0, so that an empty description still has one token.
+        """
         if text is None:
             raise InputError("text: this model reads a symbolic description of each operator")
         try:

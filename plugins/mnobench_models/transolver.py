@@ -15,24 +15,25 @@ from mnobench_models.clouds import CloudModel
 class Transolver(Architecture):
     """Physics attention on each function's own sensors, at a cost linear in their number.
 
-    Query points pass through the last blocks beside the sensors. They read the slices and add
-    nothing to them, so a prediction does not depend on which other points are asked for.
+    Query points pass through the last blocks alongside the sensors. They read from the slices but
+    do not contribute to them, so a prediction does not depend on the other query points.
     """
 
     own_sensors: ClassVar = True
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2)}
 
     width: Count = 32
-    """Channels. A multiple of `heads`."""
+    """The number of channels. It must be a multiple of `heads`."""
     depth: Count = 3
-    """Blocks."""
+    """The number of attention blocks."""
     query_depth: Count = 2
-    """How many of them the query points pass through, at most."""
+    """The number of final blocks that the query points pass through."""
     heads: Count = 2
+    """The number of heads in each block."""
     slices: Count = 16
-    """For each head."""
+    """The number of slices for each head."""
     frequencies: Whole = 3
-    """Harmonics of each axis among the features of a point."""
+    """The number of Fourier harmonics of each axis among the features of a point."""
 
     def __post_init__(self) -> None:
         if self.width % self.heads:
@@ -64,8 +65,9 @@ class PhysicsAttention(nn.Module):
         self.out = nn.Linear(width, width)
 
     def shares(self, points: Tensor) -> Tensor:
-        """[B, heads, slices, N], summing to 1 over the slices, for features [B, N, width]."""
-        # The two linear maps and the temperature are one matrix, which spares a pass over N.
+        """The slice weights [B, heads, slices, N] of points [B, N, width]. They sum to 1 over the
+        slices."""
+        # Folding both linear maps and the temperature into one matrix saves a pass over N.
         sharp = (-self.log_temperature).exp()[:, None, None]
         weight = self.assign.weight @ self.place.weight.unflatten(0, (self._heads, -1))
         bias = self.assign(self.place.bias.view(self._heads, -1))[..., None]
@@ -73,7 +75,7 @@ class PhysicsAttention(nn.Module):
         return logits.unflatten(1, (self._heads, -1)).softmax(2)
 
     def tokens(self, points: Tensor, shares: Tensor, mask: Tensor) -> Tensor:
-        """[B, heads * slices, width]: what a point gets for its share in each slice."""
+        """The slices' tokens [B, heads * slices, width], after attention and projection."""
         shares = shares * mask.mT[:, None]
         values = self.value(points).unflatten(2, (self._heads, -1)).transpose(1, 2)
         means = (shares @ values) / (shares.sum(3, keepdim=True) + 1e-5)

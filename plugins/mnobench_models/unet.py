@@ -15,9 +15,9 @@ from mnobench_models.grids import batch_bytes
 
 @dataclass(frozen=True, kw_only=True)
 class UNet(Architecture):
-    """The blocks of `resnet` on ever coarser grids and back, with a skip across each level.
+    """The blocks of `resnet` on ever coarser grids and back, with a skip connection at each level.
 
-    A level halves each axis and adds half the first width. Grids of any size will do.
+    Each level halves every axis, and adds `width` / 2 channels. The grid may have any size.
     """
 
     search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
@@ -25,11 +25,12 @@ class UNet(Architecture):
     width: Count = 12
     """Channels on the finest grid."""
     levels: Annotated[Count, Field(le=16)] | None = None
-    """Halvings. By default 2 for a step in time, and otherwise down to about four nodes."""
+    """How often the grid is halved. By default twice for a rollout, and otherwise down to about
+    four nodes."""
     kernel: Count | None = None
-    """The size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
+    """The kernel size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
     positions: bool | None = None
-    """Whether it is told the place along periodic axes. By default not for a step in time."""
+    """Give the network its coordinates along periodic axes. By default on, except in rollouts."""
 
     def __post_init__(self) -> None:
         check_kernel(self.kernel)
@@ -72,7 +73,7 @@ class UNetModel(ConvolutionModel):
 
 
 def _shifted(fields: Tensor, dim: int, wraps: bool) -> Tensor:
-    """Each node's next one. The last node of an axis that ends is its own."""
+    """The value at each node's successor. The last node of a non-periodic axis keeps its own."""
     size = fields.shape[dim]
     return torch.cat(
         [fields.narrow(dim, 1, size - 1), fields.narrow(dim, 0 if wraps else -1, 1)], dim

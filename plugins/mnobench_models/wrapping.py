@@ -1,4 +1,4 @@
-"""What the models of the neuraloperator package need in order to run here."""
+"""Imports models from the neuraloperator package, and makes their weights storable."""
 
 from importlib import import_module
 from typing import Any
@@ -20,13 +20,13 @@ def from_neuraloperator(name: str) -> Any:
 
 
 def store_plainly(model: nn.Module) -> None:
-    """Makes its `state_dict` hold real tensors and nothing else."""
+    """Makes the model's `state_dict` hold only real tensors."""
     model.register_state_dict_post_hook(_to_plain_tensors)
     model.register_load_state_dict_pre_hook(_from_plain_tensors)
 
 
 def _to_plain_tensors(model: nn.Module, state: dict[str, Any], prefix: str, _: object) -> None:
-    """The package adds its constructor's arguments, and only recent safetensors store complex."""
+    """Drops the package's metadata, and views complex weights as real for older safetensors."""
     state.pop("_metadata", None)
     for name in _complex_names(model, prefix):
         state[name] = torch.view_as_real(state[name])

@@ -1,4 +1,4 @@
-summary: n chosen training operators against n and 2n random ones.
+summary: Whether n chosen training operators do as well as n or 2n random ones.
 seeds: [0, 1, 2]
 datasets:
   - name: green

@@ -15,7 +15,8 @@ datasets:
     n_u: 8
     n_validation: 32
   - {<<: *half, name: burgers, settings: {<<: *small, burgers_share: 1}}
-# Half the test operators of `both` are of each kind, so set its error against the mean of the two.
+# Half the test operators of `both` are of each kind, so compare its error with the mean error
+# of the two separate models.
 models:
   - {name: mno-4k, architecture: mno, parameters: 4000, datasets: [both]}
   - {name: mno-2k, architecture: mno, parameters: 2000, datasets: [heat, burgers]}

@@ -1,7 +1,7 @@
-summary: APEBench's scenarios, data and score, with at most its 33,000 parameters.
+summary: APEBench's scenarios, data sizes and score, within its budget of 33,000 parameters.
 seeds: [0, 1, 2]
 datasets:
-  # APEBench has 50 trajectories and no validation, so ours comes out of those 50.
+  # APEBench trains on 50 trajectories and has no validation ones, so ours are taken from those 50.
   - {name: ape-burgers, n_alpha: 45}
   - {name: ape-dispersion, n_alpha: 45}
   - {name: ape-kdv, n_alpha: 45, training: {input_noise: 0.003}}

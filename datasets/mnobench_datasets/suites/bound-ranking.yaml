@@ -1,4 +1,4 @@
-summary: Three sizes by three penalties of five architectures, for `mnobench ranking`.
+summary: Five architectures, each at three sizes and three penalties, for `mnobench ranking`.
 seeds: [0, 1, 2]
 datasets:
   - name: heat-burgers

@@ -1,7 +1,7 @@
-summary: A new operator from five examples, and a related problem from a trained model.
+summary: Learning a new operator from five examples, and fine-tuning on a related problem.
 seeds: [0, 1, 2]
 datasets:
-  # Either way, each training operator has 16 solved functions.
+  # With or without `context`, each training operator has 16 solved functions.
   - {name: green, <<: &sizes {n_test: 512, n_holdout: 1024}}
   - {name: green-5, card: green, context: 5, n_u: 11, <<: *sizes}
   - {name: heat-burgers, <<: *sizes}

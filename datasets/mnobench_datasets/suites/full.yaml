@@ -1,4 +1,4 @@
-summary: Every architecture on every generated family, with three seeds and a short training budget.
+summary: Thirteen architectures on twelve generated families, with three seeds and a short budget.
 seeds: [0, 1, 2]
 datasets:
   - green

@@ -1,4 +1,4 @@
-summary: Every shape on its own mesh, told or hidden, and one fit on finer grids.
+summary: A mesh for each shape, with or without the shape's parameters, and tests on finer grids.
 seeds: [0]
 datasets:
   - {name: shape-poisson, test_grids: [33]}

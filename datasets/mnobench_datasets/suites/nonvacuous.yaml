@@ -1,6 +1,7 @@
-summary: Where bounds from the training data say something, with small models and very many operators.
-# The settings were chosen on the data of lower card seeds. A certificate needs data that had no say
-# in them, so try changes with `--set seed=0`, and then move the seed below to one not yet used.
+summary: Non-vacuous bounds from the training data, with small models and very many operators.
+# The settings were tuned on data from lower card seeds. A certificate needs data that did not
+# influence the settings, so try changes with `--set seed=0`, and then give the cards below a seed
+# that has not been used yet.
 seeds: [0]
 datasets:
   - &heat
@@ -20,7 +21,8 @@ datasets:
     training: {steps: 1000, lr: 3e-2, loss: mse}
   # The small sets have few enough operators to measure Rademacher complexities.
   - {<<: *heat, name: two-mode-heat-4k, n_alpha: 4096}
-  # Without high viscosities no target is tiny, which keeps the relative error's slope low.
+  # Without high viscosities no target is tiny, which keeps the Lipschitz constant of the
+  # relative error low.
   - &narrow
     name: narrow-heat
     family: heat-burgers
@@ -47,13 +49,13 @@ models:
     datasets: [two-mode-heat-4k]
     bounds: [holdout, covering, covering-printed]
     training: {lr: 1e-2}
-  # Trained against its own bound. With a stronger penalty it predicts zero.
+  # The loss includes the model's own bound. With a stronger penalty it predicts zero.
   - name: koopman-penalised
     architecture: koopman
     datasets: [two-mode-heat, two-mode-heat-4k]
     bounds: [holdout, koopman, spectral]
     settings: {width: 7, depth: 0, radius: 3, penalty: 0.18}
-  # Its rival of about the same error.
+  # A baseline with about the same error as `koopman-penalised`.
   - name: affine
     architecture: mlp
     datasets: [two-mode-heat, two-mode-heat-4k]

@@ -12,7 +12,8 @@ models:
   - {name: mionet, settings: *size}
   - {name: deeponet-blind, settings: *size}
   - kernel
-  # The published kernel, which checks our generators. Its smoothness in u is 3/2 or 5/2.
+  # The papers' kernel baseline, as a check on our generators. Its Matern kernel on u is tried with
+  # smoothness 3/2 and 5/2.
   - name: kernel-matern32
     architecture: kernel
     bounds: []

@@ -1,4 +1,4 @@
-summary: Every architecture on two small problems, with a short training budget.
+summary: Thirteen architectures on two small problems, with a short training budget.
 seeds: [0]
 datasets: [green, heat-burgers]
 models:

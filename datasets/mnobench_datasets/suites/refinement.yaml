@@ -28,4 +28,4 @@ models:
   - {<<: *over, name: penalised, settings: {<<: *full, lambda2: 1e-2}}
   - {<<: *over, name: penalised-smaller, settings: {<<: *full, lambda2: 1e-2, refine: smaller}}
 training: {steps: 300, loss: mse, batch: 128, checks: 3}
-bounds: [holdout]  # its record holds the training error too
+bounds: [holdout]  # this bound records the training error too

@@ -1,4 +1,4 @@
-summary: Rollouts over families of operators in 1D to 3D, each with a certificate and an ood range.
+summary: Rollouts in 1D to 3D, with certificates in and out of the training distribution.
 seeds: [0]
 datasets:
   - dynamics

@@ -6,12 +6,12 @@ from torch import Tensor, nn
 from mnobench.api import Inputs, Kernel, KernelLayer, KernelName, Problem, whitening
 from mnobench_models.kernels.machine import KernelMachine
 
-_DAMPING = 1e-3  # of the preconditioner, so that float32 weights stay moderate
-_PACE = 0.02  # of the centres: quicker moves upset weights that cancel
+_DAMPING = 1e-3  # added to Gram matrices before whitening, so that float32 weights stay moderate
+_PACE = 0.02  # scales the centres' moves; faster moves upset large weights that cancel each other
 
 
 class Stored(nn.Module):
-    """An inner layer. Its M is the identity: an invertible one would only rescale its weights."""
+    """A fitted inner layer. Its M is the identity, as any invertible M only rescales weights."""
 
     lengths: Tensor
     centres: Tensor
@@ -53,9 +53,9 @@ class DeepMachine(KernelMachine):
 
 
 class Trainable(nn.Module):
-    """A kernel layer in float32, with its weights in a basis that is orthonormal at the start.
+    """A trainable kernel layer in float32, with its weights in an initially orthonormal basis.
 
-    Gram matrices are so ill-conditioned that gradient steps on the weights themselves stall.
+    Gram matrices are so ill-conditioned that gradient steps on the raw weights stall.
     """
 
     def __init__(self, kernel: Kernel, centres: Tensor, z: Tensor, targets: Tensor) -> None:
@@ -87,7 +87,7 @@ class Composition(nn.Module):
         self._registered = nn.ModuleList(layers)
 
     def passes(self, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The rows that the first and the last layer receive, |f_L|^2, and the values at x."""
+        """The inputs of the first and of the last layer, |f_L|^2, and the outputs at x."""
         z = rows = self.features.alpha_u(inputs).flatten(0, 1)
         *inner, last = (layer.layer() for layer in self.layers)
         for layer in inner:

@@ -32,7 +32,7 @@ from mnobench_models.kernels.limit import Limit, norm_in
 from mnobench_models.kernels.machine import MachineArchitecture, Share, split_operators, spread
 from mnobench_models.kernels.shallow import thinned
 
-_START_ROWS = 2048  # that the layers are initialised on
+_START_ROWS = 2048  # the most functions that the layers are initialised on
 _PROBES = 32  # operators of a batch on which the Perron-Frobenius norm is taken
 _DIRECTIONS = {"both": slice(5), "smaller": slice(3), "larger": slice(2, 5), "none": slice(2, 3)}
 
@@ -43,23 +43,23 @@ class DeepVVRKHS(MachineArchitecture):
 
         mean squared error + lambda1 |P_(L-1) ... P_1| + lambda2 |f_L|,
 
-    in standardised units and with the outputs divided by sqrt(m). The Perron-Frobenius norm is
-    taken on the span of each batch. The last layer is then solved exactly, for each refinement of
-    its output matrix M (Remark 3), and validation data choose among them.
+    in standardised units, and with the m outputs divided by sqrt(m). The Perron-Frobenius norm is
+    taken on the span of each batch. The last layer is then solved exactly for each refinement of
+    its output matrix M (Remark 3), and the one with the least validation error is kept.
     """
 
     search: ClassVar = {"training.lr": (3e-3, 1e-2, 3e-2), "length": (1.0, 1.4, 2.0)}
 
     layers: Annotated[Count, Field(ge=3)] = 3
-    """L, the last one included."""
+    """The number of layers L, including the last one."""
     width: Count = 64
     """Centres in each layer."""
     hidden: Count = 32
     """The dimension of the spaces between layers."""
     kernel: Literal["gaussian", "matern32", "matern52"] = "gaussian"
-    """Of every layer."""
+    """The kernel of every layer."""
     length: Positive = 1.4
-    """Of each kernel, over the spread of its inputs at the start."""
+    """The length scale of each kernel, as a multiple of the initial spread of its inputs."""
     lambda1: NonNegative = 1e-6
     """The weight of the Perron-Frobenius norm."""
     lambda2: NonNegative = 1e-6
@@ -67,22 +67,22 @@ class DeepVVRKHS(MachineArchitecture):
     tau: Positive = 1e-2
     """Added to the diagonal of the first Gram matrix in the Perron-Frobenius norm."""
     rank: Count = 32
-    """Directions of the outputs that M keeps before refinement. M is the root of their second
-    moments on the validation data."""
+    """The rank of M before refinement. M is the square root of the second-moment matrix of the
+    validation targets, cut to its leading directions."""
     refine: Literal["both", "smaller", "larger", "none"] = "both"
     """Which refinements to try: two smaller matrices against overfitting, and two larger ones,
     up to the identity, against underfitting."""
     inner_share: Share = 1.0
-    """The share of the operators that train the inner layers. Below 1, the others give
-    `perron-frobenius` a certificate. The last layer is fitted to all."""
+    """The share of the operators that train the inner layers. If it is below 1, `perron-frobenius`
+    gives a certificate from the remaining operators. The last layer is always fitted to all."""
     radius: Positive | None = added(None)
-    """The most that the last layer's norm may be, as the bounds measure it. The exact solve raises
-    its ridge as far as that takes."""
+    """An upper limit on the last layer's norm, as the bounds measure it. The exact solve raises its
+    ridge until the limit is met."""
 
     def build(self, problem: Problem) -> DeepMachine:
         outputs = problem.v.size * problem.v.channels
         sizes = {"layers": self.layers, "width": self.width, "hidden": self.hidden}
-        # At the largest refinement with a stored M, so that a parameter budget holds for all.
+        # Build at the largest refinement with a stored M, so that all fit a parameter budget.
         widest = self.rank * (4 if self.refine in ("both", "larger") else 1)
         return DeepMachine(problem, self.kernel, **sizes, rank=min(widest, outputs))
 
@@ -111,9 +111,9 @@ class DeepVVRKHS(MachineArchitecture):
         self._refine(model, training, chain[_DIRECTIONS[self.refine]])
 
     def _start(self, model: DeepMachine, samples: Samples, mixing: Tensor) -> Composition:
-        """Inner layers that pass on the leading components of their input, and a fitted last."""
+        """Initial layers. The inner ones pass on principal components, and the last is a fit."""
         z = model.expansion().rows(samples.inputs).flatten(0, 1)
-        # Without this a few parameters would count for nothing beside many sensors.
+        # Scale alpha and u separately, or a few parameters would be swamped by many sensors.
         parts = z.split([model.features.alpha_size, model.features.u_size], dim=1)
         scales = torch.cat([part.new_full(part.shape[1:], spread(part)) for part in parts])
         centred = (z - z.mean(0)) / scales
@@ -168,9 +168,10 @@ class DeepVVRKHS(MachineArchitecture):
 
 
 def _shrinking(solver: RidgeSolver, weight: float) -> float:
-    """The ridge that minimises half the sum of squares plus weight |W|: ridge |W| = weight.
+    """The ridge whose solution W minimises half the sum of squares plus weight |W|.
 
-    That product rises with the ridge, so there is one root; without one, W is all but zero.
+    It solves ridge |W| = weight. The left side rises with the ridge, so there is at most one root.
+    If there is none, the largest ridge is returned, and W is nearly zero.
     """
 
     def excess(ln_ridge: float) -> float:

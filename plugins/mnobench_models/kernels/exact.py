@@ -11,7 +11,8 @@ from mnobench.api import Count, KernelLayer, Problem, Training
 from mnobench_models.kernels import matrices
 from mnobench_models.kernels.limit import Limit, Path, norm_in
 from mnobench_models.kernels.machine import KernelMachine, input_columns
-from mnobench_models.kernels.shallow import ShallowArchitecture, decades, exact_solver
+from mnobench_models.kernels.ridge import exact_solver
+from mnobench_models.kernels.shallow import ShallowArchitecture, decades
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class ExactKernel(ShallowArchitecture):
     """
 
     search_rows: Count = 1024
-    """Training functions on which kernels are compared. The ridge is then chosen on all."""
+    """The number of training functions used to compare kernels. The ridge is chosen on all."""
 
     def build(self, problem: Problem) -> KernelMachine:
         return KernelMachine(problem, standardise=self.standardise)
@@ -73,8 +74,8 @@ class ExactKernel(ShallowArchitecture):
             raise NumericalError("the Gram matrix is singular to rounding. Try a larger `ridge`.")
         _, model.ridge, weights = best
         if directions is not None:
-            del path  # and its Gram matrix
+            del path  # frees its Gram matrix
             model.ridge, every_output = inside(exact_solver(kernel, z, targets, None), model.ridge)
-            assert every_output is not None  # the search factorised this very matrix
+            assert every_output is not None  # the search has factorised the same matrix
             weights = every_output
         model.adopt(replace(layer, weights=weights))

@@ -1,6 +1,7 @@
-"""Keeps a fit inside a ball, by raising its ridge ([MDNP] Assumption 2 and section 5.1).
+"""Limits the norm of a kernel fit by raising its ridge ([MDNP] Assumption 2 and section 5.1).
 
-The norm falls as the ridge rises, and the ridge fit of norm `radius` is the best one in the ball.
+The norm falls as the ridge rises. The ridge fit whose norm equals `radius` has the least training
+loss in the ball of that radius.
 """
 
 import math
@@ -19,14 +20,15 @@ from mnobench_models.kernels.tuning import Knob, Search
 
 W = TypeVar("W", Tensor, Tensor | None)
 
-_MARGIN = 1 + 1e-7  # for kernel values that another device rounds differently
+_MARGIN = 1 + 1e-7  # allows for kernel values that another device rounds differently
 _LN_HUGE = 600.0
 
 
 def safe_norm(layer: KernelLayer, whitened: Tensor | None = None) -> float:
-    """No less than `layer.norm()` on any device.
+    """An upper bound on `layer.norm()` that allows for rounding on any device.
 
-    Given the same weights in an orthonormal basis it is an estimate, which needs no Gram matrix.
+    If `whitened` gives the same weights in an orthonormal basis, the result is only an estimate,
+    but needs no Gram matrix.
     """
     weights = layer.weights
     worst = (layer.kernel.diagonal(layer.centres).sqrt() @ weights.abs()).square().sum().item()
@@ -37,21 +39,21 @@ def safe_norm(layer: KernelLayer, whitened: Tensor | None = None) -> float:
 
 
 def norm_in(layer: KernelLayer) -> Callable[[Tensor], float]:
-    """The `safe_norm` of that layer with other weights."""
+    """A function that gives the `safe_norm` of `layer` for any weights."""
     return lambda weights: safe_norm(replace(layer, weights=weights))
 
 
 class Limit:
-    """A radius, or none. Each search starts at the ridge where the last one ended."""
+    """An optional limit on the norm. Each search for a ridge starts where the last one ended."""
 
     def __init__(self, radius: float | None, tolerance: float = 1e-6) -> None:
-        """A fit that the radius holds back comes within that share of it."""
+        """A limited fit has a norm between (1 - tolerance) * radius and radius."""
         self._radius, self._tolerance, self._guess = radius, tolerance, 0.0
 
     def fit(
         self, norm: Callable[[Tensor], float], solve: Callable[[float], W], ridge: float
     ) -> tuple[float, W]:
-        """The least ridge from `ridge` on whose weights lie in the ball, and those weights."""
+        """The least ridge of at least `ridge` whose weights lie in the ball, and its weights."""
         weights, radius = solve(ridge), self._radius
         if radius is None or weights is None or (first := norm(weights)) <= radius:
             return ridge, weights
@@ -84,7 +86,10 @@ class Limit:
 
 
 class Path(Generic[W]):
-    """The fits for all ridges. Those that a limit raises are all the same, so that one is kept."""
+    """The fit as a function of the ridge.
+
+    All ridges that are too small for the limit give one fit on the ball's edge, which is cached.
+    """
 
     def __init__(self, fit: Callable[[float], tuple[float, W]]) -> None:
         self._fit: Callable[[float], tuple[float, W]] = fit
@@ -98,7 +103,11 @@ class Path(Generic[W]):
         return found
 
     def choose(self, ridges: Knob, error: Callable[[Any], float]) -> float:
-        """The best ridge. A search stalls among equal fits, so it goes on from the last of them."""
+        """The ridge with the least error.
+
+        The error is flat where the limit binds, which stalls a search. In that case a second search
+        tries the ridges beyond the flat part.
+        """
         best = float(Search.along(ridges, error))
         edge = 0.0 if self._edge is None else self._edge[0]
         if best > edge:

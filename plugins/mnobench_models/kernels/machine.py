@@ -24,8 +24,8 @@ from mnobench.api import (
     Positive,
     Problem,
     Samples,
-    available_memory,
 )
+from mnobench.api.memory import available_memory
 
 NAMES: tuple[KernelName, ...] = get_args(KernelName)
 
@@ -58,9 +58,9 @@ class KernelMachine(Model):
     def __init__(
         self, problem: Problem, sizes: tuple[int, ...] | None = None, *, standardise: bool = True
     ) -> None:
-        """`sizes` are the columns of the kernel's factors: by default those of alpha and u."""
+        """`sizes` gives the input size of each kernel factor: by default, alpha's and u's."""
         super().__init__()
-        self.interpolate = Interpolator(problem.v)  # which declines outputs without fixed nodes
+        self.interpolate = Interpolator(problem.v)  # declines outputs without fixed nodes
         self.features = Features(problem) if standardise else _Raw(problem)
         self.sizes = sizes or (self.features.alpha_size, self.features.u_size)
         self.outputs = problem.v.size * problem.v.channels
@@ -101,7 +101,7 @@ class KernelMachine(Model):
         return ()
 
     def last_layer(self) -> KernelLayer:
-        """Kept between calls, because preparing the centres can cost more than a small batch."""
+        """The last layer. It is cached, as preparing its centres can cost more than a batch."""
         tensors = [self.lengths, self.emphasis, self.centres, self.weights, self.mixing]
         if self._last is None or not all(map(operator.is_, tensors, self._last[0])):
             mixing = self.mixing if self.mixing.numel() else None
@@ -131,7 +131,7 @@ class KernelMachine(Model):
         return sum(map(Tensor.numel, stored)) + super().count_parameters()
 
     def rows(self, samples: Samples) -> Tensor:
-        """[N, d]: what the last layer receives for each function."""
+        """The input [N, d] of the last layer, with one row for each function."""
         with torch.no_grad():
             return self.expansion().embed(samples.inputs).flatten(0, 1)
 
@@ -161,7 +161,7 @@ def input_columns(problem: Problem) -> int:
 
 
 def require_memory(needed: int, device: torch.device, what: str, remedy: str) -> None:
-    """Decline before allocating that many bytes, if they would not fit."""
+    """Raises `NotApplicable` if `needed` bytes exceed 90 % of the device's free memory."""
     free = available_memory(device)
     if needed > 0.9 * free:
         raise NotApplicable(
@@ -171,7 +171,10 @@ def require_memory(needed: int, device: torch.device, what: str, remedy: str) ->
 
 
 def split_operators(samples: Samples, share: float) -> tuple[Samples, Samples]:
-    """The leading operators, for the inner layers, and the rest; all of them twice for share 1."""
+    """Splits the operators into a first `share` for the inner layers, and the rest.
+
+    With a share of 1, both parts hold all operators.
+    """
     if share == 1:
         return samples, samples
     if len(samples) < 2:

@@ -13,7 +13,7 @@ _DROPPED = 1e-5  # the relative size of what `leading` leaves out
 
 
 def factor(matrix: Tensor) -> Tensor:
-    """A factor with orthogonal rows, of a positive semi-definite matrix."""
+    """Factorises a positive semi-definite matrix as F^T F, where F has orthogonal rows."""
     values, vectors = torch.linalg.eigh(matrix)
     kept = values > 1e-12 * values[-1]
     return (vectors[:, kept] * values[kept].sqrt()).T.contiguous()
@@ -33,7 +33,7 @@ def check_matrix(rows: Matrix) -> None:
 
 
 def given(rows: Matrix, nodes: int, channels: int) -> Tensor:
-    """A matrix over all outputs, or over the channels and the same at every node."""
+    """The factor of a user's M, which is over all outputs, or over the channels of each node."""
     if len(rows) not in (channels, nodes * channels):
         raise InputError(
             f"M has {len(rows)} rows; expected one for each of the {channels} output channels, "
@@ -44,7 +44,8 @@ def given(rows: Matrix, nodes: int, channels: int) -> Tensor:
 
 
 def principal(targets: Tensor, *, complete: bool = False) -> tuple[Tensor, Tensor]:
-    """The falling singular values of targets [N, m] over the largest, and their directions."""
+    """The singular values of targets [N, m], scaled so that the first is 1, and their
+    directions."""
     full = complete and len(targets) < targets.shape[1]
     _, values, directions = torch.linalg.svd(targets, full_matrices=full)
     values = values / values[0] if values[0] > 0 else torch.ones_like(values)
@@ -54,7 +55,7 @@ def principal(targets: Tensor, *, complete: bool = False) -> tuple[Tensor, Tenso
 def leading(targets: Tensor) -> Tensor | None:
     """Orthonormal rows [r, m] that nearly span the targets [N, m], or None if that saves little.
 
-    Fits to targets in these coordinates are a cheap stand-in, for comparing kernels and ridges.
+    Kernels and ridges are compared on targets in these coordinates, which is cheaper.
     """
     if targets.shape[1] <= _FEW_OUTPUTS:
         return None
@@ -65,19 +66,20 @@ def leading(targets: Tensor) -> Tensor | None:
 
 
 def estimated(targets: Tensor) -> Tensor:
-    """M = C^(1/2) at norm 1, for the second moments C of the targets.
+    """The factor of M = C^(1/2), scaled to norm 1, for the second moments C of the targets.
 
-    Where the outputs differ only in size, this M has the least |f|^2 Tr M, which is what every
-    bound on the machine grows with.
+    If the outputs differ only in size, this M minimises |f|^2 Tr M. Every bound on a kernel machine
+    grows with that product.
     """
     values, directions = principal(targets, complete=True)
     return values.clamp(min=_FLOOR).sqrt()[:, None] * directions
 
 
 def refinements(targets: Tensor, rank: int) -> list[Tensor | None]:
-    """Five matrices, each at most the next, with C^(1/2) cut to `rank` in the middle.
+    """The factors of five increasing matrices M. The middle one is C^(1/2) cut to `rank`.
 
-    Smaller ones have fewer directions and higher powers of C. The last is the identity.
+    The smaller ones have fewer directions and higher powers of C. The last is None, which stands
+    for the identity.
     """
     values, directions = principal(targets)
     rank = min(rank, len(values))

@@ -1,6 +1,6 @@
-"""What the exact and the sketched machine share: their settings, and the choice of kernel."""
+"""The settings and the kernel search that `kernel` and `sketched-kernel` share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, ClassVar, Literal
@@ -29,44 +29,46 @@ from mnobench_models.kernels.machine import (
     require_memory,
     spread,
 )
+from mnobench_models.kernels.ridge import exact_solver, interpolate
 from mnobench_models.kernels.tuning import Knob, Search
 
 _RIDGES = tuple(10 ** (j / 2) for j in range(-24, 7))
 _LENGTHS = tuple(2.0**j for j in range(-4, 11))  # times the spread of the validation inputs
-_STRETCHES = tuple(2.0**j for j in range(-3, 7))  # of one column against the others
-_MAX_STRETCHED = 16  # columns of a plain vector
+_STRETCHES = tuple(2.0**j for j in range(-3, 7))  # factors on the length scale of a single column
+_MAX_STRETCHED = 16  # the longest plain vector whose columns each get a length scale
 _EMPHASES = (0.0, 0.25, 0.5, 1.0)
-_COMPONENTS = 64  # of u, that an emphasis keeps
-_JUDGES = 1024  # validation functions that a choice is measured on
+_COMPONENTS = 64  # the principal components of u that an emphasis keeps
+_JUDGES = 1024  # the most validation functions that a choice is measured on
 
 
 @dataclass(frozen=True, kw_only=True)
 class ShallowArchitecture(MachineArchitecture):
-    search: ClassVar = {}  # `fit` runs its own
+    search: ClassVar = {}  # `fit` searches by itself
 
     alpha_kernel: Literal["auto", KernelName] = "auto"
-    """The factor on alpha. With auto, validation data choose."""
+    """The kernel on alpha. With `auto`, it is chosen on the validation data."""
     u_kernel: Literal["auto", KernelName] = "auto"
-    """The factor on u."""
+    """The kernel on u. With `auto`, it is chosen on the validation data."""
     alpha_length: Positive | None = None
-    """The distance between two alphas, over all their sensors, at which the factor has argument
-    1. By default validation data choose it, for each parameter where alpha is a short vector."""
+    """The length scale of the kernel on alpha, as a distance over all sensors. By default it is
+    chosen on the validation data, separately for each parameter if alpha is a short vector."""
     u_length: Positive | None = None
-    """The same for u."""
+    """The length scale of the kernel on u. By default it is chosen like `alpha_length`."""
     u_emphasis: NonNegative | None = None
-    """Weights the principal components of u by this power of their spread, which favours the
-    smooth part of a function. By default validation data choose it, or 0 with a `u_length`."""
+    """Weights the principal components of u by this power of their spread, which favours the smooth
+    part of a function. By default it is chosen on the validation data, or is 0 if `u_length` is
+    set."""
     ridge: Positive | None = None
-    """What is added to the diagonal of the Gram matrix: scikit-learn's `alpha`, and n lambda in
-    [MDNP]. By default validation data choose it."""
+    """The value added to the diagonal of the Gram matrix: scikit-learn's `alpha`, and n lambda in
+    [MDNP]. By default it is chosen on the validation data."""
     M: Literal["identity", "estimated"] | matrices.Matrix = "identity"
     """The output matrix of the kernel k M: identity, estimated (from the validation targets), or
     a list of rows over the channels or over all output values."""
     standardise: bool = True
     """Scale inputs and outputs as for every other model. If false, use the raw values."""
     radius: Positive | None = added(None)
-    """The most that the norm of the fit may be, as the bounds measure it. The ridge is raised as
-    far as that takes, even a given one."""
+    """An upper limit on the norm of the fit, as the bounds measure it. The ridge is raised until
+    the limit is met, even if `ridge` is set."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.M, str):
@@ -82,7 +84,7 @@ class ShallowArchitecture(MachineArchitecture):
         return replace(training, validation=thinned(training.validation, _JUDGES))
 
     def matrix_values(self, problem: Problem) -> int:
-        """How many numbers it takes to make M."""
+        """The number of float64 values that computing M holds in memory."""
         return 0 if self.M == "identity" else 4 * (problem.v.size * problem.v.channels) ** 2
 
     def output_matrix(self, model: KernelMachine, training: Training) -> Tensor | None:
@@ -112,7 +114,10 @@ class ShallowArchitecture(MachineArchitecture):
     def choose_kernel(
         self, model: KernelMachine, training: Training, rows: int, mixing: Tensor | None
     ) -> tuple[Kernel, float, float]:
-        """A kernel, its ridge and the cost of choosing it, from exact fits to a few rows."""
+        """Chooses a kernel by exact fits to at most `rows` training functions.
+
+        Returns the kernel, its ridge, and the logarithm of the number of kernels on offer.
+        """
         kernels = _Kernels(self, model, training)
         knobs = kernels.knobs()
         if all(len(knob.values) == 1 for knob in knobs.values()):
@@ -138,7 +143,7 @@ class ShallowArchitecture(MachineArchitecture):
 
         @lru_cache(maxsize=1)
         def path(*values: Any) -> tuple[KernelLayer, Path[Tensor | None]]:
-            """The fits with one kernel. M is left out above, but the ball depends on it."""
+            """The fits with one kernel. Unlike `error` it uses M, on which the norm depends."""
             kernel = kernels.make(dict(zip(knobs, values, strict=True)))
             axes, y = (directions, targets) if mixing is None else (mixing, outputs)
             layer = KernelLayer(kernel=kernel, centres=z, weights=model.weights, mixing=axes)
@@ -160,12 +165,12 @@ class ShallowArchitecture(MachineArchitecture):
         choice = Search(with_ridge, error).run()
         if self.radius is not None and inside(choice)[0] > choice["ridge"]:
             choice = Search(with_ridge, error_inside).run()
-        # The ridge moves a fit within the space of its kernel, so only the kernel is paid for.
+        # The ridge only moves a fit within its kernel's space, so bounds pay for the kernel alone.
         return kernels.make(choice), choice["ridge"], Search(knobs, error).cost
 
 
 class _Probe(torch.nn.Module):
-    """A machine with another last layer on trial."""
+    """Evaluates a machine with a trial last layer, without changing the machine."""
 
     def __init__(self, model: KernelMachine) -> None:
         super().__init__()
@@ -177,7 +182,7 @@ class _Probe(torch.nn.Module):
 
 
 class _Kernels:
-    """The kernels that the settings leave open. Only validation inputs shape the list."""
+    """The candidate kernels. They depend only on the settings and the validation inputs."""
 
     def __init__(
         self, settings: ShallowArchitecture, model: KernelMachine, training: Training
@@ -198,7 +203,7 @@ class _Kernels:
         knobs: dict[Hashable, Knob] = {}
         for i, (name, length, space) in reversed(list(enumerate(self._factors))):
             if space.channels == 0 and len(self._sizes) > 1:
-                name, length = "gaussian", 1.0  # the constant 1
+                name, length = "gaussian", 1.0  # without alpha, this factor is the constant 1
             names = NAMES if name == "auto" else (name,)
             start = names.index("matern52") if name == "auto" else 0
             knobs["name", i] = Knob(names, start=start, scan=1, ordered=False)
@@ -227,13 +232,13 @@ class _Kernels:
 
 
 def decades(start: float) -> Knob:
-    """Ridges for fits that are expensive: whole powers of ten, for as long as they pay."""
+    """A coarser list of ridges for expensive fits: steps of ten, while each gains 2 %."""
     at = _RIDGES.index(start)
     return Knob(_RIDGES[at % 2 :: 2], start=at // 2, gain=0.02)
 
 
 def thinned(samples: Samples, rows: int) -> Samples:
-    """At most that many functions, from as many operators as possible."""
+    """At most `rows` functions, from as many operators as possible."""
     operators = samples[torch.arange(count := min(len(samples), rows)) * len(samples) // count]
     functions = slice(rows // count)
     return Samples(
@@ -241,29 +246,3 @@ def thinned(samples: Samples, rows: int) -> Samples:
         y=operators.y[:, functions],
         ids=operators.ids[:, functions],
     )
-
-
-def interpolate(gram: Tensor, targets: Tensor, ridge: float) -> Tensor | None:
-    """(gram + ridge I)^-1 targets, or None if rounding leaves that indefinite. Overwrites gram."""
-    gram.diagonal().add_(ridge)
-    factor = gram.T  # the same matrix, laid out so that LAPACK can work in place
-    failed = torch.empty((), dtype=torch.int32, device=gram.device)
-    torch.linalg.cholesky_ex(factor, out=(factor, failed))
-    if failed:
-        return None
-    half = torch.linalg.solve_triangular(factor, targets, upper=False)
-    return torch.linalg.solve_triangular(factor.T, half, upper=True, out=half)
-
-
-def exact_solver(
-    kernel: Kernel, z: Tensor, targets: Tensor, mixing: Tensor | None
-) -> Callable[[float], Tensor | None]:
-    """The weights for each ridge."""
-    gram = z.new_empty(len(z), len(z))
-    if mixing is None:
-        return lambda ridge: interpolate(kernel(z, z, out=gram), targets, ridge)
-    # K W (mixing mixing^T) + ridge W = targets mixing^T is diagonal in the eigenvectors of K.
-    values, vectors = torch.linalg.eigh(kernel(z, z, out=gram))
-    rotated = vectors.T @ (targets @ mixing.T)
-    curvature = values.relu()[:, None] * mixing.square().sum(1)
-    return lambda ridge: vectors @ (rotated / (curvature + ridge))

@@ -41,40 +41,40 @@ class SketchedKernel(ShallowArchitecture):
     search: ClassVar = {"sketch": ("rademacher", "nystrom"), "M": ("identity", "estimated")}
 
     sketch: sketches.SketchName = "rademacher"
-    """The entries of a p-sparsified sketch, or Nystrom's subsampling."""
+    """The distribution of the entries of a p-sparsified sketch, or `nystrom` for subsampling."""
     size: Count = 512
-    """s, the rows of the sketch; at most the number N of training functions."""
+    """The number s of rows of the sketch. It is capped at the number N of training functions."""
     p: Share | None = None
     """The share of the entries that are not zero. By default 20 / N."""
     loss: LossName = "squared"
-    """Of each output value, in standardised units."""
+    """The loss on each output value, in standardised units."""
     threshold: Positive = 0.1
     """The residual at which the Huber loss turns linear."""
     epsilon: NonNegative = 0.01
     """The residual up to which the epsilon-insensitive loss is zero."""
     quantiles: tuple[Annotated[Positive, Field(lt=1)], ...] = (0.1, 0.5, 0.9)
-    """The rising levels of the pinball loss. The one nearest to 0.5 gives the prediction."""
+    """The levels of the pinball loss, in increasing order. The one nearest to 0.5 predicts."""
     quantile_length: Positive | None = 0.5
     """Levels a and b are coupled by exp(-(a - b)^2 / (2 length^2)) in M, so that they cross less.
-    With null they are fitted apart."""
+    With null, the levels are fitted independently."""
     iterations: Count = 100
     """The most ADMM iterations for each ridge, with a loss other than the squared one."""
     features: Literal["inputs", "network"] = "inputs"
-    """With network, an MLP is trained first, and `u_kernel` acts on its last hidden layer."""
+    """With `network`, an MLP is trained first, and `u_kernel` acts on its last hidden layer."""
     network_width: Count = 64
-    """Of its hidden layers, and the number of features."""
+    """The width of that MLP's hidden layers, which is also the number of features."""
     network_depth: Count = 2
     """Hidden layers below the features."""
     inner_share: Share = 1.0
-    """The share of the operators that train the network. Below 1 the kernel machine is fitted to
-    the others, which is what its bounds need."""
+    """The share of the operators that train the network. If it is below 1, the kernel machine is
+    fitted to the remaining operators, as its bounds require."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.quantiles or list(self.quantiles) != sorted(set(self.quantiles)):
             raise ValueError("quantiles: expected one or more levels, in rising order")
         if self.p is not None and self.sketch == "nystrom":
-            raise ValueError("p: a nystrom sketch has none")
+            raise ValueError("p: a nystrom sketch has none. Set `size` only")
         if self.features == "inputs" and self.inner_share < 1:
             raise ValueError("inner_share: needs `features: network`")
         if self.features == "network" and (self.alpha_kernel != "auto" or self.alpha_length):
@@ -151,7 +151,7 @@ class SketchedKernel(ShallowArchitecture):
     def _solve(
         self, model: SketchedMachine, training: Training, solver: RidgeSolver, basis: Tensor
     ) -> None:
-        """Choose the ridge for least squares, which is cheap, and from there for the loss."""
+        """Choose the ridge by least squares, which is cheap, and refine it for the real loss."""
         layer, sketch = model.last_layer(), model.sketch(len(basis))
 
         def norm(weights: Tensor) -> float:
@@ -184,7 +184,7 @@ class SketchedKernel(ShallowArchitecture):
             # Most of such a loss is noise that no fit removes, so small gains matter.
             ridge = own.choose(replace(decades(ridge), gain=0.002), own_error)
         take(own, ridge)
-        # So far the norm was estimated, in a basis that is orthonormal only up to rounding.
+        # The norm was only estimated so far, in a basis that is orthonormal up to rounding.
         if self.radius is not None and (size := safe_norm(model.last_layer())) > self.radius:
             model.set_heads(model.coefficients * (self.radius / size))
 

@@ -21,7 +21,10 @@ from mnobench_models.kernels.machine import KernelMachine
 
 
 class SketchedMachine(KernelMachine):
-    """One head for each quantile level, or a single one. That nearest the median predicts."""
+    """A kernel machine with one head, or one for each quantile level.
+
+    The head nearest to the median gives the prediction.
+    """
 
     columns: Tensor
     indices: Tensor
@@ -51,7 +54,7 @@ class SketchedMachine(KernelMachine):
         return Sketch(matrix=matrix, columns=self.columns)
 
     def set_heads(self, coefficients: Tensor) -> None:
-        """Take Gamma [L, s, r]."""
+        """Sets the coefficients Gamma [L, s, r] of the L heads."""
         self.coefficients = coefficients
         self.weights = self.sketch().spread(coefficients[self.median])
 
@@ -74,13 +77,16 @@ class SketchedMachine(KernelMachine):
         return (SketchedExpansion(**fields, sketch=self.sketch(), loss=loss, ridge=self.ridge),)
 
     def count_parameters(self) -> int:
-        """`weights` only caches S^T Gamma. Before fitting, the most that the sketch may need."""
+        """Counts Gamma in place of `weights`, which only caches S^T Gamma.
+
+        Before fitting, it returns the most that the sketch is likely to need.
+        """
         if not self.ridge:
             return self.planned + sum(map(Tensor.numel, self.parameters()))
         return super().count_parameters() - self.weights.numel() + self.coefficients.numel()
 
     def heads(self, inputs: Inputs) -> Tensor:
-        """Every head [L, A, U, Q, C], standardised and not clipped: noise may leave the bounds."""
+        """Standardised outputs [L, A, U, Q, C] of all heads, unclipped since targets have noise."""
         expansion, count = self.expansion(), len(self.coefficients)
         weights = self.sketch().spread(self.coefficients.transpose(0, 1).flatten(1))
         layer = KernelLayer(kernel=self.kernel, centres=self.centres, weights=weights)
@@ -111,7 +117,7 @@ class SketchedMachine(KernelMachine):
 
 
 class Pretraining(nn.Module):
-    """A machine's network under a linear head, which is dropped once it has shaped the features."""
+    """A machine's network with a temporary linear head, used to train the features."""
 
     def __init__(self, machine: SketchedMachine, network: MLP) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Choosing among options that were declared in advance, which is what lets bounds pay for it."""
+"""Hyperparameter search over lists that are fixed in advance, so that bounds can account for it."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -13,10 +13,10 @@ class Knob:
     values: Sequence[Any]
     start: int = 0
     scan: int = 0
-    """If positive, every so many values are tried: for choices without order, or with plateaus."""
+    """If positive, first try every `scan`-th value. Use it for unordered values or flat errors."""
     ordered: bool = True
     gain: float = 0.005
-    """The share of the error that a move must remove."""
+    """The relative fall in the error that a move must achieve to be accepted."""
 
 
 class Search:
@@ -36,7 +36,7 @@ class Search:
 
     @property
     def cost(self) -> float:
-        """ln of the number of combinations, tried or not: the path depends on the data too."""
+        """ln of the number of all combinations, since the data also decide which ones are tried."""
         return sum(math.log(len(knob.values)) for knob in self._knobs.values())
 
     def _choice(self, at: Mapping[Hashable, int]) -> dict[Hashable, Any]:
