@@ -1,4 +1,4 @@
-"""What plugins build on."""
+"""The base classes and parts from which plugins are written. docs/api.md lists them by use."""
 
 from mnobench.api.band import Band
 from mnobench.api.bound import Bound, BoundEstimator, Measurement, Trial
@@ -6,7 +6,6 @@ from mnobench.api.data import Inputs, Samples
 from mnobench.api.family import Draw, Family, Split
 from mnobench.api.features import Features
 from mnobench.api.generated import GeneratedFamily
-from mnobench.api.grids import slopes
 from mnobench.api.interpolation import Interpolator, from_scattered
 from mnobench.api.kernels import (
     Kernel,
@@ -18,7 +17,6 @@ from mnobench.api.kernels import (
     whitening,
 )
 from mnobench.api.loss import CLIPPED_REL_L2, ClippedMSE, ClippedRelL2, Loss
-from mnobench.api.memory import available_memory
 from mnobench.api.meshes import node_areas
 from mnobench.api.metric import Metric
 from mnobench.api.model import Architecture, Model
@@ -32,7 +30,6 @@ from mnobench.api.streams import Streams
 from mnobench.api.structures.base import Structure
 from mnobench.api.structures.kernel import KernelExpansion, SketchedExpansion
 from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
-from mnobench.api.structures.quantised import Quantised
 from mnobench.api.structures.separable import Factor, Separable
 from mnobench.api.structures.stack import LayerStack, Window
 from mnobench.api.training import Recipe, Training
@@ -79,7 +76,6 @@ __all__ = [
     "NumericalError",
     "Positive",
     "Problem",
-    "Quantised",
     "Range",
     "Recipe",
     "RidgeSolver",
@@ -99,12 +95,10 @@ __all__ = [
     "Whole",
     "Window",
     "added",
-    "available_memory",
     "choose_nodes",
     "from_scattered",
     "node_areas",
     "objective_17",
-    "slopes",
     "take_nodes",
     "transfer_norm",
     "whitening",

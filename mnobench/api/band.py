@@ -16,16 +16,19 @@ Levels = Annotated[list[tuple[float, float]], Field(min_length=1)]
 
 
 class Band(BaseModel):
-    """With a `width`, it is the prediction +- factor x width, and holds whole noiseless functions.
+    """A region around a prediction that contains the truth with a stated probability.
 
-    Without one it is a model's `own_interval`, moved out by the factor, and holds single noisy
-    values. `Band(**bound["band"])` reads one from an entry of a frame's `bounds`.
+    With a `width`, the band is the prediction +- factor x width, and contains whole noiseless
+    functions. Without one it is a model's `own_interval`, widened by the factor, and contains
+    single noisy values. `around` gives its ends.
+
+    `Band(**bound["band"])` reads one from an entry of a frame's `bounds`.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     coverage: float
-    """The share that it holds unless another is asked for."""
+    """The share of the truth that it contains, unless `around` is asked for another."""
     width: Width | None = None
     levels: list[tuple[float, float]] = []
     groups: dict[str, tuple[dict[int, tuple[float, float]], Levels]] = {}
@@ -37,7 +40,7 @@ class Band(BaseModel):
     def shaped(
         cls, samples: Samples, prediction: Tensor, problem: Problem, coverage: float
     ) -> Self:
-        """One without levels yet, whose width is learnt from the errors on these samples."""
+        """A band whose width is learnt from the errors on these samples. It has no levels yet."""
         return cls(coverage=coverage, width=Width.fit(samples, prediction, problem.v))
 
     def scores(self, samples: Samples, prediction: Any) -> Tensor:

@@ -32,9 +32,10 @@ class Bound:
     """An upper bound, with what it bounds and what kind of claim it is."""
 
     log10: float
+    """The decimal logarithm of the bound, since many bounds overflow a float."""
     quantity: Literal["risk", "excess_risk", "rademacher", "quantile", "miss"]
-    """A quantile is the loss that a `share` of functions stay within. A miss is the share of
-    targets that a `band` does not hold."""
+    """A risk is the mean loss on new operators. A quantile is the loss that a `share` of functions
+    stay within. A miss is the share of targets that lie outside a `band`."""
     loss: Loss | None
     """None for a miss, and for a Rademacher complexity of the outputs themselves."""
     kind: Literal["certificate", "expectation", "diagnostic", "calculator"]
@@ -49,9 +50,10 @@ class Bound:
     subject: Model | None = None
     """The predictor that it covers, if not `trial.model`."""
     points: Literal["test", "train"] = "test"
-    """Whose query points the risk is over. Say "train" if it rests on the training samples;
-    the core does so for a bound that holds nothing out. Where they differ from the test's, its
-    loss is recorded as `<loss>@train`."""
+    """The query points over which the risk is taken. Say "train" if the bound rests on the
+    training samples, which must then be known and independent. The core assumes "train" for a
+    bound that reads no hold-out. If those points are not the test's, the loss is recorded as
+    `<loss>@train`."""
     measurement: Measurement | None = None
     """For an excess risk or a complexity. The core always measures the others itself."""
     ceiling: float | None = None
@@ -59,14 +61,20 @@ class Bound:
     companions: Mapping[str, "Bound"] = field(default_factory=dict)
     """Other results of the same computation, recorded as `<bound>:<key>`."""
     over: Literal["all", "ood", "worst-group"] = "all"
-    """The operators that a risk is the mean over. Any but all are recorded as `<loss>@<over>`."""
+    """The operators that a risk averages over. Unless "all", it is recorded as `<loss>@<over>`."""
     share: float | None = None
+    """For a quantile: the share of functions that it is about."""
     band: Band | None = None
-    """It is stored in the record and with the saved model."""
+    """For a miss: the band, which is stored in the record and with the saved model."""
 
 
 class Trial(ABC):
-    """A trained model and its data, all on the CPU. Test data are out of reach."""
+    """A trained model and its data, as a `BoundEstimator` gets them. The harness makes it.
+
+    Everything is on the CPU, and the test data are not available. A member that cannot be offered
+    raises `NotApplicable`, as `train` does for a model that was trained elsewhere. Let that pass,
+    and the bound is skipped with the reason.
+    """
 
     model: Model
     problem: Problem
@@ -105,15 +113,16 @@ class Trial(ABC):
     def held_out(
         self, n_alpha: int | None = None, *, start: int = 0, ood: bool = False
     ) -> Iterator[tuple[Tensor, Samples]]:
-        """The operators of `holdout` piece by piece, after the model's predictions, in float64.
+        """The operators of `holdout` in pieces, as pairs of predictions and samples in float64.
 
-        With `start` they are the next ones of a generated family. With `ood` they come from the
-        shifted distribution, and none is in its test. `NotApplicable` if there are none.
+        `start` skips so many operators, to get further ones from a generated family. With `ood`
+        they come from the shifted distribution, and are not those of its test. If there are none,
+        this raises `NotApplicable`. A rollout that has blown up is infinite from that frame on.
         """
         raise NotApplicable("needs held-out operators piece by piece")
 
     def validated(self) -> Iterator[tuple[Tensor, Samples]]:
-        """The same for the validation operators, noiseless and at the nodes of the hold-out."""
+        """Like `held_out`, for the validation operators without noise, at the same nodes."""
         raise NotApplicable("needs validation operators")
 
     def with_noise(self, samples: Samples) -> Samples:
@@ -133,7 +142,22 @@ class Trial(ABC):
 
 
 class BoundEstimator(Settings, ABC):
-    """Computes a bound, or raises `NotApplicable` with the assumption that fails."""
+    """A method that computes an upper bound for a trained model.
+
+    Write a subclass as a frozen, keyword-only dataclass, and define `estimate`. The harness calls
+    it once for each trained model, with a `Trial` that holds the model and its data.
+
+    An estimator has three duties:
+    - Check every assumption of its theorem, and raise `NotApplicable` with the one that fails. The
+      bound is then shown as skipped, with that reason. `Trial.independent_units` and
+      `Trial.structure` do so for the commonest assumptions.
+    - Return a `Bound` that says which quantity it bounds, in which loss, and what kind of claim it
+      is. A certificate must hold with probability 1 - `trial.delta`.
+    - Return the true value of the bound, however large. The harness marks it as vacuous.
+
+    An estimator never sees test data. The harness measures the bounded quantity on them, and
+    records the bound divided by that measurement as its tightness.
+    """
 
     source: ClassVar[str | None] = None
     """Where in [WS] or [MDNP] the bound is, if it is one of theirs."""
@@ -141,4 +165,5 @@ class BoundEstimator(Settings, ABC):
     """Whether it fits further models. Such a bound runs only where a suite names it."""
 
     @abstractmethod
-    def estimate(self, trial: Trial) -> Bound: ...
+    def estimate(self, trial: Trial) -> Bound:
+        """The bound for `trial.model`."""

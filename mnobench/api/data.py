@@ -29,7 +29,7 @@ class Inputs:
     sensors: Tensor | None = field(default=None, metadata={"axes": "AU"})
     """[A, U, S, D]: where u is known, if every function has sensors of its own."""
     sensor_mask: Tensor | None = field(default=None, metadata={"axes": "AU"})
-    """[A, U, S, 1] beside them: 1 for each sensor, and then 0 for padding, which repeats them."""
+    """[A, U, S, 1], with `sensors`: 1 for a real sensor, 0 for padding. Padding repeats sensors."""
     example_u: Tensor | None = field(default=None, metadata={"axes": "A"})
     """[A, K, S, C] on a card with `context`: further inputs of each operator."""
     example_y: Tensor | None = field(default=None, metadata={"axes": "A"})
@@ -63,8 +63,8 @@ class Samples:
     ids: Tensor = field(metadata={"axes": "AU"})
     """[A, U] int64. Equal ids mean the same sample, which lets the core check the splits."""
     weights: Tensor | None = field(default=None, metadata={"axes": "AUQ"})
-    """[A, U, Q, 1] on meshes: the area of each query point, or 1 where that is not known, and then
-    0 for padding, which repeats the points. The functions of a row have equally many."""
+    """[A, U, Q, 1] on meshes: the area of each query point, or 1 if it is not known. Padding
+    comes last, repeats the points and has weight 0. An operator's functions have equally many."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -88,7 +88,7 @@ class Samples:
         return _joined([part.padded(*sizes) for part in parts])
 
     def padded(self, sensors: int, points: int) -> Self:
-        """With meshes padded, or padding cut off, to so many of each. Other samples stay."""
+        """Pads meshes, or cuts their padding, to these sizes. Samples on grids are unchanged."""
         inputs, samples = self.inputs, self
         if inputs.sensor_mask is not None and inputs.u.shape[2] != sensors:
             assert inputs.sensors is not None
@@ -101,12 +101,12 @@ class Samples:
 
 
 def counts(weights: Tensor) -> Tensor:
-    """[...]: the points of each function that are no padding, from its weights [..., Q, 1]."""
+    """[...]: how many real points each function has, from its weights [..., Q, 1]."""
     return (weights[..., 0] > 0).sum(-1)
 
 
 def resized(weights: Tensor, size: int, *values: Tensor) -> list[Tensor]:
-    """Weights [..., Q, 1], and values [..., Q, C] at the same points, with another Q."""
+    """Pads or cuts weights [..., Q, 1] and values [..., Q, C] to `size` points."""
     places = torch.arange(size, device=weights.device)[:, None]
     real = counts(weights)[..., None, None]
     index = places % real.clamp(min=1)
@@ -134,7 +134,7 @@ def mapped(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:
 
 
 def copied(batch: Batch) -> Batch:
-    """For others' code, which may write to what it is given."""
+    """A deep copy, to give to a plugin that might change its arguments."""
     return mapped(batch, Tensor.clone)
 
 
@@ -198,7 +198,7 @@ def _joined(parts: Sequence[Any]) -> Any:
 
 
 def side_by_side(parts: Sequence[Batch], *, own_points: bool) -> Batch:
-    """The functions of all parts, which are of the same operators."""
+    """Joins batches that hold different functions of the same operators."""
 
     def join(name: str, axes: str) -> Any:
         values = [getattr(part, name) for part in parts]

@@ -36,15 +36,32 @@ class Draw:
     device: str = "cpu"
     """Where solvers run. Samples come back on the CPU."""
     total: int | None = added(None)
-    """How many operators of a finite split are used in all, where that is not every one. They
-    must then be a random choice, so a family whose order means something must shuffle."""
+    """Set if the card uses only so many operators of a finite split. Those must be a random
+    choice, so a family whose samples are stored in a meaningful order must shuffle them."""
 
 
 class Family(Settings, ABC):
-    """Subclass `GeneratedFamily` for a solver, and this class for a finite pool of samples."""
+    """A source of samples of G[alpha][u](x). If yours is a solver, subclass `GeneratedFamily`.
+
+    Subclass this class to read a fixed set of samples. Write it as a frozen, keyword-only
+    dataclass, whose fields are the settings that a card can change, and define:
+    - `problem`, which describes the domains and grids. It is called often, so keep it cheap.
+    - `draw`, which returns some operators of one split. The harness asks for a split in pieces, in
+      any order and from several processes, and caches them.
+    - `size`, which says how many operators each split has.
+    - `files`, if it reads any, so that a changed file gives a new data set.
+
+    There are five splits. Models are fitted to "train" and tuned on "validation". Certificates are
+    computed on "holdout", and errors on "test" and on the optional, shifted "ood".
+
+    Certificates assume that operators are independent draws, and that the hold-out comes from the
+    same distribution as the test. If that is false, say so with `Problem.iid_operators` or
+    `test_shift`, and they will decline.
+    """
 
     @abstractmethod
-    def problem(self) -> Problem: ...
+    def problem(self) -> Problem:
+        """The spaces of alpha, u and the output. They must not depend on a request."""
 
     @abstractmethod
     def draw(self, request: Draw) -> Samples:
@@ -61,7 +78,8 @@ class Family(Settings, ABC):
     def default_size(self, split: SplitName) -> int | None:
         """How many operators of a finite split are used where the card gives no number.
 
-        Of `ood`, no more are ever tested. The rest are held out, and must be independent draws.
+        For "ood" it is also the most that are tested. Any further ones serve as the hold-out of
+        the shifted distribution, and must be independent draws.
         """
         return self.size(split)
 
@@ -77,7 +95,7 @@ class Family(Settings, ABC):
         raise InputError("this family has only one resolution")
 
     def own_resolutions(self) -> Iterable[int]:
-        """Those at which the test is scored as well, even without `test_grids`."""
+        """Further resolutions at which the test is always scored, even without `test_grids`."""
         return ()
 
     def mesh_triangles(self, nodes: Tensor) -> Tensor | None:
@@ -89,7 +107,7 @@ class Family(Settings, ABC):
         return None
 
     def caveats(self) -> Iterable[str]:
-        """What a reader of the leaderboard must know about these data."""
+        """Warnings about these data, which the leaderboard shows."""
         return ()
 
     def files(self) -> Iterable[Path]:
@@ -101,7 +119,7 @@ class Family(Settings, ABC):
         return {}
 
     def data_corrections(self, request: Draw) -> Mapping[str, str]:
-        """Where a request gets other samples than in an earlier release of this family.
+        """The corrections by which this request gets other samples than in an earlier release.
 
         Each key enters the data set's id, and `mnobench compare` gives its sentence as the reason.
         """

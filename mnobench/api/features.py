@@ -1,4 +1,4 @@
-"""The scaling, point features and clipping that every model is offered."""
+"""Standardising inputs and outputs, and Fourier features of the query points."""
 
 import math
 
@@ -171,6 +171,11 @@ class Features(nn.Module):
     def output_scale(self) -> float:
         """The Lipschitz constant of `output`."""
         return self._y.scale.max().item()
+
+    @property
+    def channel_scales(self) -> Tensor:
+        """[C]: the scale of each output channel, as a share of `output_scale`."""
+        return self._y.scale / self._y.scale.max()
 
     def sup(self, *names: str) -> float:
         """A bound on the features of "alpha", "u" and "x". Raises `NotApplicable` if unknown."""

@@ -22,7 +22,24 @@ Sampled = Tensor | Callable[[Tensor], Tensor]
 
 
 class GeneratedFamily(Family):
-    """Independent operators, each with fresh inputs. Samplers and points are float64."""
+    """A family whose samples a solver computes on demand, as many as are asked for.
+
+    Write a subclass as a frozen, keyword-only dataclass, and define three methods:
+    - `problem` describes the spaces of alpha, u and the output.
+    - `sample_u` draws input functions.
+    - `solve` computes G[alpha][u] at given points.
+
+    By default alpha is a vector, drawn uniformly from the ranges in `problem().alpha`. Override
+    `sample_alpha` for anything else.
+
+    Take every random number from the `Streams` that a sampler is given. Each operator and each
+    function has a stream of its own, so a sample does not depend on how many others are drawn. The
+    operators are then independent, which certificates need.
+
+    A sampler returns values at the sensors, or a callable that can be evaluated anywhere, such as
+    a `Series`. `solve` gets exactly what the sampler returned, and models get its values at the
+    sensors. Samplers and points are float64; the harness stores float32, and adds any noise.
+    """
 
     chunk: ClassVar[int] = 256
     """Functions for each call of `solve`, at most. It bounds the working memory."""
@@ -50,7 +67,7 @@ class GeneratedFamily(Family):
         return u
 
     def mesh_of(self, alpha: Any) -> tuple[Tensor, Tensor]:
-        """Where `problem().v.most` is set: the nodes [Q, D] of one operator, and their weights [Q].
+        """For a family with meshes (`problem().v.most`): one operator's nodes [Q, D] and areas [Q].
 
         Operators are then solved one at a time, at those nodes. If u has `most` too, the sampler
         must return functions, and models see them at the same nodes.
@@ -110,8 +127,9 @@ class GeneratedFamily(Family):
         return replace(self, **counts)
 
     def size(self, split: SplitName) -> int | None:
-        offers_ood = any(bounds.ood for bounds in self.problem().alpha.ranges)
-        return 0 if split == "ood" and not offers_ood else None
+        if split != "ood":
+            return None
+        return None if any(bounds.ood for bounds in self.problem().alpha.ranges) else 0
 
     def draw(self, request: Draw) -> Samples:
         problem = self.problem()

@@ -11,7 +11,12 @@ from torch import Tensor
 
 @dataclass(frozen=True, kw_only=True)
 class Loss(ABC):
-    """The loss of one function, with values in [0, ceiling]."""
+    """A bounded loss, in which a bound is stated.
+
+    A subclass sets `name`, and defines `ceiling` and `__call__`. The loss of every function must
+    lie in [0, ceiling], because certificates rely on that range; the harness checks it. Override
+    `lipschitz` if the loss has a finite slope, which bounds from a Rademacher complexity need.
+    """
 
     name: ClassVar[str]
 
@@ -21,7 +26,7 @@ class Loss(ABC):
 
     @abstractmethod
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
-        """[A, U, Q, C] twice, to [A, U]."""
+        """The loss [A, U] of each function, from predictions and targets [A, U, Q, C]."""
 
     @property
     def label(self) -> str:
@@ -46,7 +51,7 @@ class ClippedRelL2(Loss):
 
     @property
     def label(self) -> str:
-        # A floor lowers the loss, so that its bound is none on the plain relative error.
+        # A floor lowers the loss, so a bound on it does not bound the plain relative error.
         return "floored_rel_l2" if self.floor else self.name
 
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:

@@ -11,7 +11,16 @@ from mnobench.api.space import Space
 
 
 class Metric(Settings, ABC):
-    """An error in physical units: lower is better. Either step may raise `NotApplicable`."""
+    """A measure of a model's error on the test data. Lower must be better.
+
+    Write a subclass as a frozen, keyword-only dataclass, and define `per_function`. The harness
+    calls it on one batch of test functions after another, in physical units and without noise. It
+    joins the values of all batches, and calls `reduce` once to get the score.
+
+    By default the score is the mean, and the harness adds a standard error. Override `reduce` for
+    another summary, or for several named scores. Either method may raise `NotApplicable` with a
+    reason, and the metric is then shown as skipped.
+    """
 
     by_operator: ClassVar[bool] = False
     """Whether `reduce` needs one row for each operator even where the split is by function.

@@ -15,25 +15,55 @@ from mnobench.api.training import Training
 
 
 class Model(nn.Module, ABC):
-    """An approximation of G[alpha][u](x). Everything that it learns is in its `state_dict`."""
+    """An approximation of G[alpha][u](x): a torch module that maps `Inputs` to predictions.
+
+    A subclass must define `forward`. The other methods are optional, and their docstrings say what
+    each one adds. An `Architecture` builds and fits the model.
+
+    A model must keep three rules:
+    - Everything that it learns is in its `state_dict`. The harness saves that, restores a new
+      model from it, and scores the restored one.
+    - In evaluation mode, a function's prediction does not depend on the rest of the batch.
+    - It takes any number of operators and functions, in physical units. For standardised values,
+      keep a `Features` as an attribute; the harness calibrates it before fitting.
+    """
 
     @abstractmethod
     def forward(self, inputs: Inputs) -> Tensor:
         """Predictions [A, U, Q, C] in physical units, each independent of the rest of the batch."""
 
+    def calibrate_weights(self, samples: Samples) -> None:
+        """Choose first weights that suit the data, for instance with `MLP.calibrate`.
+
+        The core calls it once before `fit`, after it has calibrated the `Features`, with at most
+        2,048 functions. It is not called for a model with `start_from`. Read no other data here,
+        since bounds rely on that, and leave any weights that `build` has loaded as they are.
+        """
+
+    def solve_last_layer(self, samples: Samples) -> None:
+        """Improve the trained weights in closed form, as by least squares for a linear layer.
+
+        `Training.minimize` calls it at its end, without gradients, and keeps the change only if
+        the validation error falls. `samples` are training samples, and may be on another device.
+        `Recipe.solve_last_layer` says when it is not called.
+        """
+
     def structures(self) -> Iterable[Structure]:
-        """Descriptions of `forward` for bounds to read."""
+        """Descriptions of `forward` that bounds can read, such as a `Separable`.
+
+        Without any, only the bounds that treat a model as a black box apply.
+        """
         return ()
 
     def at_resolution(self, problem: Problem) -> "Model | None":
-        """The same fitted model for the problem on other grids, if it can take its inputs there.
+        """This fitted model for the same problem on another grid, if it can read inputs there.
 
-        With None, the core interpolates them to the sensors of training, and marks the score.
+        With None, the core interpolates the inputs to the training grid, and the score says so.
         """
         return None
 
     def count_parameters(self) -> int:
-        """The real numbers fitted to data. Override it to add stored centres and the like."""
+        """How many real numbers are fitted. Override it to count buffers, such as centres."""
         return sum(p.numel() * (2 if p.is_complex() else 1) for p in self.parameters())
 
     def extra_metrics(self, samples: Samples) -> Mapping[str, Tensor]:
@@ -50,7 +80,23 @@ class Model(nn.Module, ABC):
 
 
 class Architecture(Settings, ABC):
-    """Settings, and how to make a model from them. Any method may raise `NotApplicable`."""
+    """A kind of model: its settings, and how to build and fit a `Model` from them.
+
+    Write a subclass as a frozen, keyword-only dataclass. Its fields are the settings that a suite
+    can change. It must define `build`, and holds no state of its own.
+
+    For each data set and seed, the harness does this:
+    1. It seeds torch and calls `build` with the problem. No samples are known yet.
+    2. It calibrates the model's `Features`, and calls `Model.calibrate_weights`.
+    3. It moves the model to the device and calls `fit`, which by default uses the shared trainer.
+    4. It saves the `state_dict`, calls `restore` on that, and scores and certifies the result.
+
+    On a card with `rollout`, `context` or meshes, the harness wraps the model, so that `build` and
+    `fit` still see an ordinary problem. `own_sensors` and `operator_from` opt out of that.
+
+    Any method may raise `NotApplicable` with a reason, and the cell is then skipped. Raise
+    `NumericalError` if a fit has failed.
+    """
 
     search: ClassVar[Mapping[str, Sequence[Any]]] = {
         "training.lr": (3e-3, 1e-2, 3e-2),
@@ -58,14 +104,15 @@ class Architecture(Settings, ABC):
     }
     """Values worth trying for settings and recipe, where a suite allows several `trials`."""
     from_scratch: ClassVar[bool | None] = None
-    """False if it starts from weights that have seen data: bounds that refit it then decline.
-    None leaves it to a check, and True overrules that check."""
+    """False if its first weights were trained on other data. Bounds that refit it then decline.
+    With None, the harness assumes so if the model reads a file. True says that it never does."""
     own_sensors: ClassVar[bool] = False
     """True if it reads `Inputs.sensors` and `sensor_mask`, and answers at each function's own
     points. If not, the core interpolates such inputs to a shared grid."""
     operator_from: ClassVar[Literal["alpha", "examples", "neither"]] = "alpha"
-    """What tells it the operator. On a card with `context`, one that reads alpha gets a code of
-    the examples in its place, and one that reads examples gets `Inputs.example_u` and `_y`."""
+    """How the model learns which operator is meant. It matters on a card with `context`, which
+    hides alpha. With "alpha" it gets a learnt code of the example pairs in place of alpha. With
+    "examples" it gets the pairs themselves, as `Inputs.example_u` and `Inputs.example_y`."""
     size_setting: ClassVar[str] = "width"
     """The setting that a budget of `parameters` changes."""
 
@@ -88,7 +135,7 @@ class Architecture(Settings, ABC):
         return 0
 
     def valid_sizes(self) -> Sequence[int]:
-        """The valid values of that setting, rising. Those that `build` refuses are passed over."""
+        """The values that `size_setting` may take, rising. Any that `build` refuses is skipped."""
         return range(1, 4097)
 
     def resized(self, width: int) -> Self | None:

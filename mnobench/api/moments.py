@@ -12,7 +12,7 @@ _BLOCK_VALUES = 2**22
 def spread_and_mean(
     values: Tensor, warp: Callable[[Tensor], Tensor] = lambda rows: rows
 ) -> tuple[Tensor, Tensor]:
-    """[C] twice, in float64, of values [..., C] after `warp`."""
+    """The spread [C] and the mean [C], in float64, of values [..., C] after `warp`."""
     counts, found = [], []
     for block in values.split(max(1, _BLOCK_VALUES // math.prod(values.shape[1:]))):
         rows = warp(block.flatten(0, -2)).double()

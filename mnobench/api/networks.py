@@ -12,6 +12,8 @@ from torch.nn import functional
 
 ActivationName = Literal["relu", "tanh", "silu", "gelu", "sine", "leaky_softplus"]
 
+_SPREAD = 0.8  # of a hidden unit's input over the data, after `MLP.calibrate`
+
 _FUNCTIONS: dict[str, Callable[[Tensor, float], Tensor]] = {
     "relu": lambda z, _: functional.relu(z),
     "tanh": lambda z, _: torch.tanh(z),
@@ -83,6 +85,29 @@ class MLP(nn.Module):
         *inner, self.head = (nn.Linear(*pair) for pair in itertools.pairwise(widths))
         self.inner = nn.ModuleList(inner)
         self.skip = nn.Linear(widths[0], widths[-1], bias=False) if skip and inner else None
+
+    @torch.no_grad()
+    def calibrate(self, z: Tensor, *, output: float = 1.0) -> None:
+        """Draws new first weights that suit the typical inputs `z` [..., inputs].
+
+        Each unit of the first layer looks along a random mixture of those inputs, so it starts
+        blind to directions in which they do not vary. Every hidden layer is then centred and
+        scaled to the range where its activation bends. The last layer and `skip` are multiplied
+        by `output`. Call it from `Model.calibrate_weights`.
+        """
+        z = z.flatten(0, -2)
+        for depth, layer in enumerate(self.inner):
+            assert isinstance(layer, nn.Linear)
+            mean, weight = z.mean(0), layer.weight
+            if depth == 0:
+                weight = torch.randn(len(weight), len(z)).to(z) @ (z - mean)
+            if (z - mean).abs().max() <= 1e-4 * z.abs().max():
+                break  # the inputs are all alike, and say nothing about scales
+            layer.weight.copy_(weight * (_SPREAD / ((z - mean) @ weight.T).square().mean().sqrt()))
+            layer.bias.normal_(0, _SPREAD / 2).sub_(layer.weight @ mean)
+            z = self.activation(layer(z))
+        for parameter in (*self.head.parameters(), *(self.skip.parameters() if self.skip else ())):
+            parameter.mul_(output)
 
     def hidden(self, z: Tensor) -> Tensor:
         """What the last layer, `head`, receives."""

@@ -13,6 +13,8 @@ Target = Literal["increment", "state"]
 
 @dataclass(frozen=True, kw_only=True)
 class Rollout(Settings):
+    """The settings under a card's key `rollout`."""
+
     history: Steps = 1
     """The frames that a model is given at each step."""
     horizon: Steps | None = None
@@ -20,9 +22,9 @@ class Rollout(Settings):
     training_horizon: Steps | None = None
     """The steps of each training and validation trajectory that are used. By default, all."""
     target: Target = "increment"
-    """What a model predicts: the change in one step over its spread, or the next frame."""
+    """What a model predicts: the standardised change in one step, or the next frame."""
 
     @property
     def frames(self) -> int | None:
-        """How many a test trajectory needs."""
+        """How many frames a test trajectory needs."""
         return self.horizon and self.history + self.horizon

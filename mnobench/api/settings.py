@@ -10,10 +10,15 @@ T = TypeVar("T")
 
 
 class Settings:
-    """Base of every component. Raise `ValueError` in `__post_init__` to refuse a combination.
+    """The base class of every family, architecture, bound and metric.
 
-    Cache keys cover the files and folders that settings name. Any component may list others that
-    it reads in a method `files`.
+    Write a subclass as a frozen, keyword-only dataclass. Its fields are the settings that a suite
+    can give. The harness checks the values against the fields' types, and `mnobench show` prints
+    the string below each field as its help. Raise `ValueError` in `__post_init__` to refuse a
+    combination of values.
+
+    Results are cached under the settings, the component's code, and the contents of any file or
+    folder that a setting names. If a component reads other files, list them in a method `files`.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -23,10 +28,11 @@ class Settings:
 
 
 def added(default: T) -> T:
-    """The default of a setting that is newer than results which must still compare.
+    """Declares a new setting of a released component, as in `dropout: float = added(0.0)`.
 
-    Ids and files hold such a setting only where it has another value. So the default must do what
-    the component did before, and must never change.
+    An ordinary new field would change the component's id, and stored results would no longer
+    compare with fresh ones. This one enters ids and files only when it differs from its default.
+    So the default must describe the same model or data as before, and must never change.
     """
     return field(default=default, metadata={"added": True})
 

@@ -1,4 +1,4 @@
-"""What is known about a problem before any sample is seen."""
+"""The description of a problem: its domains, grids and ranges, but no samples."""
 
 import logging
 import math
@@ -82,11 +82,11 @@ class Space:
     ranges: tuple[Range, ...] = ()
     """One for each channel, or none."""
     most: int = added(0)
-    """Where every function has a mesh of its own: the most nodes that any has."""
+    """If every function has a mesh of its own: the number of nodes of the largest. Else 0."""
     areas: bool = added(False)
     """Whether `Samples.weights` holds the area that each query point stands for."""
     weights: Tensor | None = added(None)
-    """Only in what a `Metric` is given: those areas for its functions, as [A, U, Q, 1]."""
+    """Set only in the space that a `Metric` is given: the areas [A, U, Q, 1] for its batch."""
 
     @classmethod
     def vector(cls, *ranges: Range) -> Self:
@@ -135,7 +135,7 @@ class Space:
 
     @property
     def names(self) -> list[str]:
-        """Of the channels of alpha: those of its ranges, or else alpha0, alpha1 and so on."""
+        """For the space of alpha: its channels' names, from `ranges` or else alpha0, alpha1..."""
         return [r.name for r in self.ranges] or [f"alpha{c}" for c in range(self.channels)]
 
     def at(self, points: Tensor | None) -> Self:
@@ -152,7 +152,7 @@ class Space:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Problem:
-    """The spaces of a family G[alpha][u] = v, and what its samples can vouch for."""
+    """The spaces of a family G[alpha][u] = v, and whether its samples are independent."""
 
     alpha: Space
     u: Space
@@ -165,7 +165,7 @@ class Problem:
     """What a row is. With "function", each row holds one function beside its operator's alpha,
     and with "group" functions that belong together, such as the windows of a trajectory."""
     scope: str = ""
-    """What certificates cover or, if rows are not independent, why not. Shown with each bound."""
+    """A sentence shown with each bound: what certificates cover, or why rows are dependent."""
     iid_training: bool = added(True)
     """False where only the held-out rows are independent. Bounds on the training rows decline."""
     parametric: bool = added(False)
@@ -178,8 +178,9 @@ class Problem:
     context: int | None = added(None)
     """Set by the core on a card with that key: alpha is hidden, and so many examples are given."""
     step: Target | None = added(None)
-    """Set by the core on the one-step problem that an architecture gets for such a card: what v
-    is. The channels of u are then the latest frame, the earlier ones, and any steady fields."""
+    """Set by the core on the one-step problem that an architecture gets for a card with `rollout`.
+    It says whether v is the next frame or the change to it. The channels of u are then the latest
+    frame, the earlier ones, and any steady fields."""
 
     def boxes(self) -> dict[str, Box]:
         """The groups, with the channels of alpha by number."""
@@ -194,7 +195,7 @@ class Problem:
         return {group: in_box(box, inputs.alpha) for group, box in self.boxes().items()}
 
     def encode(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """What a file stores: JSON data, and the points of each space that has any."""
+        """The problem for storing in a file: JSON data, and the points of each space."""
         spaces: dict[str, Any] = {name: getattr(self, name) for name in _SPACES}
         points = {name: s.points for name, s in spaces.items() if s.points is not None}
         bare = {name: replace(space, points=None) for name, space in spaces.items()}
@@ -202,7 +203,7 @@ class Problem:
 
     @classmethod
     def decode(cls, keys: Mapping[str, Any], points: Mapping[str, Tensor]) -> "Problem":
-        """The problem that `encode` gave these for, or else a `ValueError` or `LookupError`."""
+        """The inverse of `encode`. Bad data raise `ValueError` or `LookupError`."""
         spaces = {name: {**keys[name], "points": points.get(name)} for name in _SPACES}
         (problem,) = _reader().validate_python([{**keys, **spaces}])
         unknown = {*keys} - {f.name for f in fields(Problem)}

@@ -43,7 +43,7 @@ class Timeline:
 
     @classmethod
     def of(cls, v: Space) -> Self:
-        """That of a space which `space` has made."""
+        """The timeline of a space that `Timeline.space` has made."""
         assert v.points is not None
         size = int((v.points[:, 0] == v.points[0, 0]).sum())
         frame = replace(v, axes=v.axes[1:]).at(v.points[:size, 1:])

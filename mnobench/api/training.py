@@ -38,15 +38,21 @@ class Recipe(Settings):
     loss: Literal["rel_l2", "mse", "channel_rel_l2", "h1", "area_l2"] = "rel_l2"
     """`channel_rel_l2` weighs all channels alike. `h1` does too, adds derivatives in space, and
     needs every node of a grid in each step. `area_l2` weighs the nodes of a mesh by their areas."""
+    solve_last_layer: bool = added(True)
+    """After the last step, let the model solve for its last layer by least squares, and keep that
+    if the validation error falls. The branch-and-trunk models can, on shared points. The solve
+    ignores `weight_decay`, so turn it off to keep weights small. It is left out with `quantise`,
+    `unroll`, `input_noise` or `context`, and if a fit has its own penalty, constraint or loss."""
     quantise: bool = added(False)
     """Train the weights onto a grid, which the bound `compression` needs."""
     compress: Positive = added(0.1)
-    """With `quantise`: the share of the loss that one nat less for each weight is worth."""
+    """With `quantise`: the strength of the penalty on the length of the model's code. It is the
+    relative rise in the loss that training accepts to save one nat on every weight."""
     unroll: Annotated[Count, Field(le=1000)] = added(1)
     """On a card with `rollout`: the steps that the loss follows, with gradients through all."""
     input_noise: NonNegative = added(0.0)
-    """On such a card: noise on the frames of half of each batch, as a share of their spread. The
-    model learns to remove it, which keeps long rollouts stable."""
+    """On a card with `rollout`: noise on the input frames of half of each batch, as a share of
+    their spread. The model learns to remove it, which keeps long rollouts stable."""
     batch: Count = 256
     """Functions in each step."""
     batch_n_u: Count = 4
@@ -63,16 +69,21 @@ class Recipe(Settings):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Training(ABC):
-    """The training and validation data, and the shared trainer.
+    """The data and the shared trainer, as `Architecture.fit` gets them. The harness makes it.
 
-    Data are on the model's device if they fit there. Large ones are mapped from disk, so take
-    them in `chunks`.
+    A `fit` can use it in three ways:
+    - Call `minimize`, once or several times. The recipe, checkpoints and curves then just work.
+    - Run a loop of its own on `samples`, and call `report` so that the curve is recorded.
+    - Solve for the weights from `samples` in closed form.
+
+    The data are on the model's device if they fit there. Large data are mapped from disk, so read
+    them with `samples.chunks`. The hold-out and the test data are not available.
     """
 
     problem: Problem
     samples: Samples
     validation: Samples
-    """For every choice that is not fitted: ridge, scales, stopping."""
+    """Use these to choose settings, such as a ridge, a length scale or when to stop."""
     recipe: Recipe
     seed: int
     device: str

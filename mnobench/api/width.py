@@ -74,7 +74,7 @@ class Width(BaseModel):
         return width.model_copy(update={"weights": (weights * varies).tolist()})
 
     def _features(self, inputs: Inputs, prediction: Tensor) -> tuple[Tensor, Tensor]:
-        """Those of whole functions [N, 1, C, F], and those of points [N, Q, C, G]."""
+        """The features of whole functions [N, 1, C, F], and of single points [N, Q, C, G]."""
         batch = prediction.shape[:2]
         values = _finite(prediction).flatten(0, 1)
         values = values / values.new_tensor(self.sizes)

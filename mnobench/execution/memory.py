@@ -7,8 +7,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from mnobench.api import Architecture, Problem, available_memory
+from mnobench.api import Architecture, Problem
 from mnobench.api.family import SplitName
+from mnobench.api.memory import available_memory
 from mnobench.data import mapping
 from mnobench.data.dataset import SPLITS
 from mnobench.data.drawing import values_per_function

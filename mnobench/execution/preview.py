@@ -2,7 +2,7 @@
 
 from tabulate import tabulate
 
-from mnobench.api import available_memory
+from mnobench.api.memory import available_memory
 from mnobench.execution import memory
 from mnobench.execution.job import Job
 from mnobench.execution.options import Options, make_jobs

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from mnobench.api import available_memory
+from mnobench.api.memory import available_memory
 from mnobench.data.dataset import SPLITS, Dataset
 from mnobench.errors import left_to_the_cell
 from mnobench.execution import memory

@@ -1,4 +1,4 @@
-"""What lets an architecture enter a task that it was not written for.
+"""Base class for wrappers that let any architecture run on rollouts, meshes or examples.
 
 An adapter stands around the architecture's own model. It states a plain problem for that model,
 recasts the samples to it, and turns the model's answers into those of the task.
@@ -11,8 +11,11 @@ from dataclasses import replace
 from torch import nn
 
 from mnobench.api import Architecture, Features, Model, Problem, Samples, Structure
+from mnobench.api.data import select
 from mnobench.errors import NotApplicable
 from mnobench.fitting.trainer import Trainer
+
+_FUNCTIONS, _VALUES = 2048, 2**22  # the most functions, and values of u, to choose first weights on
 
 
 class Adapter(Model):
@@ -47,7 +50,7 @@ class Adapter(Model):
         """The task's samples as those of the inner model."""
 
     def trainer(self, outer: Trainer) -> Trainer:
-        """What the inner model is fitted with."""
+        """The trainer for the inner model."""
         samples, validation = self.recast(outer.samples), self.recast(outer.validation)
         plain = self.plain(outer.problem)
         return replace(outer, problem=plain, samples=samples, validation=validation)
@@ -56,7 +59,7 @@ class Adapter(Model):
         fit_inner(self.trainer(outer))
 
     def notes(self) -> list[str]:
-        """What a reader of the record must know."""
+        """Warnings for the record."""
         return []
 
     def structures(self) -> Iterable[Structure]:
@@ -69,7 +72,7 @@ class Adapter(Model):
 
 
 def calibrate(model: nn.Module, samples: Samples) -> None:
-    """Sets the scales of a model and of all that it holds."""
+    """Sets the scales of a model and its parts, and then lets it choose its first weights."""
     if isinstance(model, Adapter):
         model.calibrate(samples)
         calibrate(model.inner, model.recast(samples))
@@ -77,3 +80,13 @@ def calibrate(model: nn.Module, samples: Samples) -> None:
     for module in model.modules():
         if isinstance(module, Features):
             module.calibrate(samples)
+    if isinstance(model, Model):
+        model.calibrate_weights(_few(samples))
+
+
+def _few(samples: Samples) -> Samples:
+    """A bounded number of functions, of as many operators as possible."""
+    size = max(1, samples.inputs.u[0, 0].numel())
+    functions = min(_FUNCTIONS, max(64, _VALUES // size))
+    samples = samples[:functions]
+    return select(samples, functions=slice(functions // len(samples)))

@@ -9,13 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Recipe, Samples, Training
+from mnobench.api import Model, Recipe, Samples, Training
+from mnobench.api.data import select
 from mnobench.errors import MnobenchError, NumericalError
 from mnobench.fitting.batches import Batches
 from mnobench.fitting.optimizer import Soap
 from mnobench.fitting.rounding import Rounding
 
 _RELAPSE = 5  # the factor by which the last error must exceed the best, to be worth a warning
+_SOLVE_FUNCTIONS = 16_384  # the most that a last layer is solved on
 _COUNTERS = (
     "steps",
     "total",
@@ -30,7 +32,10 @@ _COUNTERS = (
 
 
 class Loop:
-    """Its `state_dict` holds all but the model and the global random generators."""
+    """The training loop. Its `state_dict` omits only the model and the global random generators.
+
+    With `solves`, the model may solve for its last layer after the last step.
+    """
 
     def __init__(
         self,
@@ -42,9 +47,11 @@ class Loop:
         penalty: Callable[[], Tensor] | None,
         after_step: Callable[[], None] | None,
         own_objective: bool = False,
+        solves: bool = False,
     ) -> None:
+        self._solves = solves
         self.own_objective = own_objective
-        """Whether its loss is another than the recipe's."""
+        """Whether the architecture has replaced the recipe's loss."""
         self._training, self._recipe, self._model = training, training.recipe, model
         self._objective, self._gain, self._penalty = objective, gain, penalty
         self._project = torch.no_grad()(after_step or (lambda: None))
@@ -64,7 +71,7 @@ class Loop:
         self._last = math.inf
         self._best_state: dict[str, Tensor] = {}
         self.loss = torch.zeros(())
-        """Of the last batch. Reading it makes a GPU finish its work."""
+        """The loss of the last batch. Reading it makes a GPU finish its work."""
 
     def start(self, seconds: float | None) -> None:
         """`seconds` replaces the recipe's steps."""
@@ -135,17 +142,32 @@ class Loop:
         return error
 
     def finish(self) -> list[str]:
-        """Goes back to the best weights. Returns what a reader should be warned of."""
+        """Restores the weights of the best check, and returns any warnings for the record."""
         if self._best > 2 * max(self.initial, 1.0):  # clipping can keep a runaway model finite
             rise = f"validation error rose from {self.initial:.3g} to {self._best:.3g}"
             raise diverged(self.steps, rise)
         self._model.load_state_dict(self._best_state)
         self._model.eval()
+        if self._solves and isinstance(self._model, Model):
+            self._solve_last_layer(self._model)
         relapse = (
             f"its validation error rose from {self._best:.3g} at step {self._kept:,} to "
             f"{self._last:.3g} at the end, so the earlier weights are kept. Lower `training.lr`"
         )
         return [relapse] if self._last > _RELAPSE * max(self._best, 1e-6) else []
+
+    def _solve_last_layer(self, model: Model) -> None:
+        """Keeps the model's solution only if it lowers the validation error."""
+        if type(model).solve_last_layer is Model.solve_last_layer:
+            return
+        samples = self._training.samples
+        # It reads at most half as many functions as the steps did, so it is a small part of a fit.
+        functions = min(_SOLVE_FUNCTIONS, max(1, self.steps * self._recipe.batch // 2))
+        operators = max(1, functions // samples.ids.shape[1])
+        with torch.no_grad():
+            model.solve_last_layer(select(samples, slice(operators), slice(functions)))
+        if not self._training.error(model) < self._best:
+            model.load_state_dict(self._best_state)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -175,7 +197,7 @@ def learning_rate(recipe: Recipe, step: int, total: int) -> float:
 
 
 def _memory(steps: int) -> int:
-    """In a short run, old gradients belong to a model that has long since changed."""
+    """The steps that the optimizer averages over. A short run changes quickly, so it has few."""
     return min(max(round(math.sqrt(steps) / 3), 4), 20)
 
 

@@ -1,10 +1,12 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of Shampoo's preconditioner.
 
-Small models spend their time in Python, so all the elementwise work happens in one flat buffer
-and each matrix costs four further calls. Without rotations this is AdamW, except that a matrix
-with two long sides takes shorter steps.
+Small models spend their time in Python. So all the elementwise work happens in one flat buffer,
+and the matrices of one shape are rotated together. Without rotations this is AdamW, except that a
+matrix with two long sides takes shorter steps. In a short run, the variance of a matrix that is
+rotated on both sides is factored as in Adafactor.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
@@ -15,76 +17,80 @@ from torch import Tensor
 from mnobench.api.structures.quantised import as_real
 
 _EPSILON = 1e-8
-_OBSERVE = 4  # steps between updates of the moments, which change slowly
-# Adam's own update is below 1.16 at these decay rates. A larger one comes from a variance that a
-# change of basis has left behind, and may be larger by many orders of magnitude.
+_OBSERVE = 4  # at most so many steps pass between updates of the moments, which change slowly
+# Adam's own update is below 1.16 at these decay rates. A factored variance, or one that a change of
+# basis has left behind, can give a far larger one.
 _MAX_UPDATE = 1.2
 _MAX_SIDE = 256  # a longer side of a matrix is not rotated: its cost grows with the cube
+_LONG_MEMORY = 10  # from here on, each entry's own variance is accurate enough, and does better
+_ROWS, _COLUMNS = 1, 2  # the axes of a stack
 
 
-class _Matrix:
-    """A weight matrix with its rotations, and its views into the optimizer's buffers."""
+class _Stack:
+    """The weight matrices of one shape: their rotations, and views into the optimizer's buffers.
 
-    def __init__(self, weight: Tensor, views: Sequence[Tensor], rotate: bool) -> None:
-        self.weight = weight
-        self.gradient, self.momentum, self.variance, self.update = (
-            view.view(weight.shape) for view in views
-        )
+    `buffers` is [4, matrices, rows, columns].
+    """
+
+    def __init__(self, buffers: Tensor, rotate: bool) -> None:
+        self.gradient, self.momentum, self.variance, self.update = buffers
+        count, rows, columns = self.gradient.shape
         self.moments = {
-            side: weight.new_zeros(size, size)
-            for side, size in enumerate(weight.shape)
+            side: buffers.new_zeros(count, size, size)
+            for side, size in ((_ROWS, rows), (_COLUMNS, columns))
             if rotate and 1 < size <= _MAX_SIDE
         }
         self.bases: dict[int, Tensor] = {}
         # With neither side rotated, updates are of low rank and their effect grows with the width.
-        self.pace = _MAX_SIDE / 2 / weight.shape[1] if min(weight.shape) > _MAX_SIDE else 1.0
+        self.pace = _MAX_SIDE / 2 / columns if min(rows, columns) > _MAX_SIDE else 1.0
 
-    def observe(self, gradient: Tensor, decay: float) -> None:
+    def observe(self, decay: float) -> None:
+        """Adds the gradient, which must not be rotated yet, to the moments."""
         for side, moment in self.moments.items():
-            rows = gradient.T if side else gradient
-            moment.addmm_(rows, rows.T, beta=decay)
+            rows = self.gradient if side == _ROWS else self.gradient.mT
+            moment.baddbmm_(rows, rows.mT, beta=decay)
 
-    def rotate(self, matrix: Tensor, out: Tensor) -> None:
-        left, right = self.bases.get(0), self.bases.get(1)
-        if left is not None and right is not None:
-            torch.mm(left.T @ matrix, right, out=out)
-        elif left is not None:
-            torch.mm(left.T, matrix, out=out)
-        elif right is not None:
-            torch.mm(matrix, right, out=out)
+    def rotate(self, stack: Tensor, *, back: bool = False) -> None:
+        """Turns `stack` in place into the eigenbases, or back into the weights' own coordinates."""
+        left, right = self.bases.get(_ROWS), self.bases.get(_COLUMNS)
+        half = stack if left is None else torch.bmm(left if back else left.mT, stack)
+        if right is None:
+            stack.copy_(half)
         else:
-            out.copy_(matrix)
+            half = half.clone() if left is None else half
+            torch.bmm(half, right.mT if back else right, out=stack)
 
-    def unrotate(self, matrix: Tensor, into: Tensor, keep: float, scale: float) -> None:
-        """into = keep * into + scale * (matrix in the weight's own coordinates)."""
-        left, right = self.bases.get(0), self.bases.get(1)
-        if right is not None:
-            into.addmm_(matrix if left is None else left @ matrix, right.T, beta=keep, alpha=scale)
-        elif left is not None:
-            into.addmm_(left, matrix, beta=keep, alpha=scale)
-        else:
-            into.mul_(keep).add_(matrix, alpha=scale)
+    def smooth_variance(self) -> None:
+        """Writes to `update` the product of the variance's row and column means, as in Adafactor.
+
+        In the eigenbases the variance is close to such a product, which is far less noisy than a
+        single entry's average over a few steps.
+        """
+        rows, columns = (self.variance.mean(side, keepdim=True) for side in (_COLUMNS, _ROWS))
+        total = rows.mean(_ROWS, keepdim=True).clamp_(min=torch.finfo(rows.dtype).tiny)
+        torch.mul(rows, columns.div_(total), out=self.update)
 
     def refresh(self) -> None:
         """One step of orthogonal iteration towards the moments' eigenvectors."""
-        momentum = torch.zeros_like(self.momentum)
-        self.unrotate(self.momentum, momentum, 0.0, 1.0)
+        self.rotate(self.momentum, back=True)
         for side, moment in self.moments.items():
             if side not in self.bases:
-                self.bases[side] = torch.linalg.eigh(moment.double())[1].flip(1).to(moment.dtype)
+                self.bases[side] = torch.linalg.eigh(moment.double())[1].flip(2).to(moment.dtype)
                 continue
             image = moment @ self.bases[side]
-            order = (image * self.bases[side]).sum(0).argsort(descending=True)
-            self.variance.copy_(self.variance.index_select(side, order))
-            self.bases[side] = torch.linalg.qr(image[:, order])[0]
-        self.rotate(momentum, self.momentum)
+            order = (image * self.bases[side]).sum(1, keepdim=True).argsort(descending=True)
+            places = order.mT if side == _ROWS else order
+            self.variance.copy_(self.variance.gather(side, places.expand_as(self.variance)))
+            self.bases[side] = torch.linalg.qr(image.gather(2, order.expand_as(image)))[0]
+        self.rotate(self.momentum)
 
 
 class Soap(torch.optim.Optimizer):
     """Takes one group of parameters. Weight decay applies to those with two or more axes.
 
     `memory` is the number of steps that the momentum averages over. The variances remember twice
-    as long, and the eigenbases are renewed every three times that many steps.
+    as long, and the eigenbases are renewed after that time too. They are renewed more often at the
+    start, when the gradients change quickly.
     """
 
     def __init__(
@@ -98,19 +104,26 @@ class Soap(torch.optim.Optimizer):
     ) -> None:
         super().__init__(parameters, {"lr": lr, "memory": memory, "weight_decay": weight_decay})
         self._steps = 0
-        weights = [as_real(parameter.detach()) for parameter in parameters]
-        sizes = [weight.numel() for weight in weights]
-        self._buffers = weights[0].new_zeros(4, sum(sizes))
-        views = list(zip(*(row.split(sizes) for row in self._buffers), strict=True))
-        self._matrices = {
-            i: _Matrix(weight.view(len(weight), -1), views[i], rotate)
-            for i, weight in enumerate(weights)
-            if parameters[i].ndim > 1 and weight.numel() and weight.is_contiguous()
-        }
-        self._others = [i for i in range(len(weights)) if i not in self._matrices]
-        self._weights = [weights[i] for i in self._others]
-        self._gradients = [views[i][0].view(weights[i].shape) for i in self._others]
-        self._updates = [views[i][3].view(weights[i].shape) for i in self._others]
+        self._weights = [as_real(parameter.detach()) for parameter in parameters]
+        shapes: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for i, weight in enumerate(self._weights):
+            if parameters[i].ndim > 1 and weight.numel() and weight.is_contiguous():
+                shapes[len(weight), weight[0].numel()].append(i)
+        matrices = [i for members in shapes.values() for i in members]
+        self._decaying = [self._weights[i] for i in matrices]
+
+        order = matrices + sorted(set(range(len(parameters))) - set(matrices))
+        sizes = [self._weights[i].numel() for i in order]
+        self._buffers = self._weights[0].new_zeros(4, sum(sizes))
+        parts = dict(zip(order, self._buffers.split(sizes, dim=1), strict=True))
+        self._gradients, self._updates = (
+            [parts[i][row].view(weight.shape) for i, weight in enumerate(self._weights)]
+            for row in (0, 3)
+        )
+        self._stacks, start = [], 0
+        for (rows, columns), members in shapes.items():
+            block = self._buffers[:, start : (start := start + len(members) * rows * columns)]
+            self._stacks.append(_Stack(block.unflatten(1, (-1, rows, columns)), rotate))
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         # torch's own imports its compiler, which takes longer than most fits here.
@@ -123,42 +136,50 @@ class Soap(torch.optim.Optimizer):
             "steps": self._steps,
             "settings": {name: self.param_groups[0][name] for name in self.defaults},
             "averages": self._buffers[1:3],
-            "rotations": [(matrix.moments, matrix.bases) for matrix in self._matrices.values()],
+            "rotations": [(stack.moments, stack.bases) for stack in self._stacks],
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._steps = state_dict["steps"]
         self.param_groups[0] |= state_dict["settings"]
         self._buffers[1:3] = state_dict["averages"]
-        for matrix, own in zip(self._matrices.values(), state_dict["rotations"], strict=True):
-            matrix.moments, matrix.bases = deepcopy(own)
+        for stack, own in zip(self._stacks, state_dict["rotations"], strict=True):
+            stack.moments, stack.bases = deepcopy(own)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         """Every parameter must have a gradient."""
         (group,) = self.param_groups
-        lr, memory, gradients = group["lr"], group["memory"], [p.grad for p in group["params"]]
+        lr, memory = group["lr"], group["memory"]
         beta1, beta2 = 1 - 1 / memory, 1 - 0.5 / memory
-        for i, matrix in self._matrices.items():
-            gradient = as_real(gradients[i]).reshape(matrix.weight.shape)
-            matrix.rotate(gradient, matrix.gradient)
-            if self._steps % _OBSERVE == 0:
-                matrix.observe(gradient, beta2**_OBSERVE)
-        if self._others:
-            torch._foreach_copy_(self._gradients, [as_real(gradients[i]) for i in self._others])
-
         self._steps += 1
+        early = self._steps < 2 * memory and self._steps.bit_count() == 1
+        renew, interval = early or self._steps % (2 * memory) == 0, min(memory // 2, _OBSERVE)
+
+        torch._foreach_copy_(self._gradients, [as_real(p.grad) for p in group["params"]])
+        rotated = [stack for stack in self._stacks if stack.moments]
+        for stack in rotated:
+            if early or self._steps % interval == 0:
+                stack.observe(beta2**interval)
+            stack.rotate(stack.gradient)
+
         gradient, momentum, variance, update = self._buffers
         momentum.lerp_(gradient, 1 - beta1)
-        variance.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
-        torch.div(momentum, torch.sqrt(variance, out=update).add_(_EPSILON), out=update)
+        update.copy_(variance.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2))
+        for stack in rotated:
+            if len(stack.bases) == 2 and memory < _LONG_MEMORY:
+                stack.smooth_variance()
+        torch.div(momentum, update.sqrt_().add_(_EPSILON), out=update)
         update.clamp_(-_MAX_UPDATE, _MAX_UPDATE)
-        size = -lr * (1 - beta2**self._steps) ** 0.5 / (1 - beta1**self._steps)
 
-        for matrix in self._matrices.values():
-            keep = 1 - lr * group["weight_decay"]
-            matrix.unrotate(matrix.update, matrix.weight, keep, size * matrix.pace)
-            if matrix.moments and self._steps % (3 * memory) == 1:
-                matrix.refresh()
-        if self._others:
-            torch._foreach_add_(self._weights, self._updates, alpha=size)
+        for stack in rotated:
+            stack.rotate(stack.update, back=True)
+            if renew:
+                stack.refresh()
+        for stack in self._stacks:
+            if stack.pace != 1:
+                stack.update.mul_(stack.pace)
+        if self._decaying:
+            torch._foreach_mul_(self._decaying, 1 - lr * group["weight_decay"])
+        size = -lr * (1 - beta2**self._steps) ** 0.5 / (1 - beta1**self._steps)
+        torch._foreach_add_(self._weights, self._updates, alpha=size)

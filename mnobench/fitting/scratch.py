@@ -1,4 +1,4 @@
-"""Whether an architecture starts from nothing, which a bound that refits it must be sure of."""
+"""Detects pretrained weights. A bound that refits a model needs it to start from scratch."""
 
 from dataclasses import replace
 
@@ -11,14 +11,15 @@ from mnobench.fitting.candidates import fit_candidate
 from mnobench.suite.models import Candidate
 
 _OPERATORS = 32
-_RICH = 16  # distinct values; fewer are a constant start, such as ones or the identity
+_RICH = 16  # with fewer distinct values, a tensor is a fixed start such as ones or the identity
 
 
 def inherited_weights(candidate: Candidate, problem: Problem, samples: Samples) -> str | None:
-    """The name of a tensor that two fits share, though they share neither seed nor data."""
-    recipe = replace(
-        candidate.recipe, steps=1, epochs=None, seconds=None, quantise=False, checks=1, lr=1e-9
-    )
+    """The name of a tensor that is the same after two fits with different seeds and data, if
+    any."""
+    # The trial fits must barely move the weights, so that those they start from can be compared.
+    recipe = replace(candidate.recipe, steps=1, epochs=None, seconds=None, checks=1, lr=1e-9)
+    recipe = replace(recipe, quantise=False, solve_last_layer=False)
     first, second = (
         fit_candidate(
             replace(candidate, recipe=recipe),
@@ -42,7 +43,7 @@ def inherited_weights(candidate: Candidate, problem: Problem, samples: Samples) 
 
 
 def _scrambled(samples: Samples, seed: int) -> Samples:
-    """Noise in place of the data, so that no fit can find the same thing in two of them."""
+    """Replaces the data by noise of the same range, so that two fits learn nothing in common."""
     generator = torch.Generator().manual_seed(seed)
 
     def mixed(values: Tensor) -> Tensor:

@@ -63,12 +63,16 @@ class Trainer(Training):
 
         recipe = in_steps(self.recipe, self.samples)
         on_batch, augment = self._objective(model, objective), self.augment
+        # Least squares on the samples as they are would undo what any of these is for.
+        own = penalty or after_step or objective or augment
+        usual = not (own or recipe.quantise or recipe.input_noise or recipe.unroll > 1)
         loop = Loop(
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,
             (lambda batch: on_batch(augment(batch))) if augment else on_batch,
             gain=self._loss.gain,
             own_objective=objective is not None,
+            solves=recipe.solve_last_layer and usual,
             penalty=penalty,
             after_step=after_step,
         )

@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mnobench.api import Model, Problem, Quantised, Samples
+from mnobench.api import Model, Problem, Samples
 from mnobench.api.data import counts
 from mnobench.api.family import SplitName
+from mnobench.api.structures.quantised import Quantised
 from mnobench.api.timeline import Timeline
 from mnobench.data.dataset import LABELLED, Dataset
 from mnobench.errors import NotApplicable

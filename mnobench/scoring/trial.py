@@ -22,12 +22,12 @@ from mnobench.api import (
     Loss,
     Model,
     Problem,
-    Quantised,
     Samples,
     Structure,
     Trial,
     Window,
 )
+from mnobench.api.structures.quantised import Quantised
 from mnobench.data.dataset import Dataset
 from mnobench.data.faults import count_shared
 from mnobench.data.split import Split

@@ -5,15 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from mnobench.api import (
-    Bound,
-    BoundEstimator,
-    ClippedRelL2,
-    NonNegative,
-    NumericalError,
-    Quantised,
-    Trial,
-)
+from mnobench.api import Bound, BoundEstimator, ClippedRelL2, NonNegative, NumericalError, Trial
+from mnobench.api.structures.quantised import Quantised
 from mnobench_bounds.coding.weights import decode, encode
 from mnobench_bounds.formulas.means import kl_inverse
 

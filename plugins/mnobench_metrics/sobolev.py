@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from mnobench.api import Metric, Space, slopes
+from mnobench.api import Metric, Space
+from mnobench.api.grids import slopes
 from mnobench_metrics.frames import frames, ratio
 
 

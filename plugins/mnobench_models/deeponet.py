@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from torch import Tensor
 
 from mnobench.api import Count, Factor, Inputs, Problem, Separable
+from mnobench_models.last_layer import LastLayer
 from mnobench_models.products import ProductArchitecture, ProductModel
 
 
@@ -40,6 +41,10 @@ class DeepONetModel(ProductModel):
 
     def coefficients(self, inputs: Inputs) -> Tensor:
         return self.branch(getattr(self.features, self.reads)(inputs))
+
+    def last_layer(self, inputs: Inputs) -> LastLayer:
+        z = getattr(self.features, self.reads)(inputs)
+        return LastLayer.of(self.branch, z, z.new_ones(1))
 
     def structure(self) -> Separable:
         return self.times_trunk(Factor(reads=self.reads, layers=self.branch.layers()))

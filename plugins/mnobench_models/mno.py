@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Count, Factor, Inputs, Problem, Separable
-from mnobench_models.products import OperatorArchitecture, ProductModel
+from mnobench_models.last_layer import LastLayer
+from mnobench_models.products import OperatorArchitecture, OperatorModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,18 +27,22 @@ class MNO(OperatorArchitecture):
         return MNOModel(problem, self, self.P or math.ceil(2 * self.width / self.H), self.H)
 
 
-class MNOModel(ProductModel):
+class MNOModel(OperatorModel):
     def __init__(self, problem: Problem, settings: OperatorArchitecture, P: int, H: int) -> None:
         super().__init__(problem, settings, P * H)
         self.P, self.H = P, H
         self.operator = settings.operator(self.features.alpha_size, P)
         self.branch = settings.branch(self.features.u_size, self.terms)
 
+    def _gates(self, inputs: Inputs) -> Tensor:
+        """[A, 1, P * H]"""
+        return self.operator(self.features.alpha(inputs)).repeat_interleave(self.H, -1)[:, None]
+
     def coefficients(self, inputs: Inputs) -> Tensor:
-        operator = self.operator(self.features.alpha(inputs))  # [A, P]
-        return operator.repeat_interleave(self.H, -1)[:, None] * self.branch(
-            self.features.u(inputs)
-        )
+        return self._gates(inputs) * self.branch(self.features.u(inputs))
+
+    def last_layer(self, inputs: Inputs) -> LastLayer:
+        return LastLayer.of(self.branch, self.features.u(inputs), self._gates(inputs))
 
     def structure(self) -> Separable:
         repeated = torch.arange(self.P).repeat_interleave(self.H)

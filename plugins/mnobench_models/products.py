@@ -1,8 +1,8 @@
-"""What the branch-and-trunk architectures share."""
+"""Base classes of the branch-and-trunk architectures."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
@@ -18,12 +18,16 @@ from mnobench.api import (
     Inputs,
     Model,
     Problem,
+    Samples,
     Separable,
     Training,
     Whole,
     added,
 )
+from mnobench_models.last_layer import LastLayer, solve
 from mnobench_models.strict import Projection, Strict
+
+_POINTS = 2048  # that the trunk's first weights are chosen on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +135,23 @@ class ProductModel(Model):
     @abstractmethod
     def structure(self) -> Separable: ...
 
+    @abstractmethod
+    def last_layer(self, inputs: Inputs) -> LastLayer:
+        """The layer that gives the coefficients, with what it receives for these inputs."""
+
+    def solve_last_layer(self, samples: Samples) -> None:
+        """Solves for the last layer of the coefficients, in which the output is linear."""
+        if not samples.inputs.shared:
+            return
+        first = samples.inputs[:1].functions(slice(1)).to(self.trunk.head.weight.device)
+        if not self.last_layer(first).is_solvable(samples.y.shape[2] * self.channels):
+            return
+        basis = self.trunk(self.features.x(first))[0, 0]
+        if self._shared:  # each channel has coefficients of its own
+            basis = torch.einsum("qt,cd->qcdt", basis, torch.eye(self.channels).to(basis))
+        basis = basis.reshape(samples.y.shape[2] * self.channels, -1)
+        solve(self.last_layer, basis, self.bias, self.features, samples)
+
     def structures(self) -> Iterable[Separable]:
         yield self.structure()
 
@@ -155,3 +176,20 @@ class ProductModel(Model):
             points = hidden[0, 0].T if inputs.shared else hidden.mT
             raw = (folded[..., :-1].contiguous() @ points + folded[..., -1:]).mT
         return self.features.output(raw if self.bias is None else raw + self.bias)
+
+
+class OperatorModel(ProductModel):
+    """A product model with one network on alpha and another on u."""
+
+    operator: MLP
+    branch: MLP
+
+    def calibrate_weights(self, samples: Samples) -> None:
+        """The product starts small, and so learns its leading terms first."""
+        if self.bias is None:  # `strict` networks keep their small first weights
+            return
+        inputs, points = samples.inputs, samples.inputs.x.flatten(0, 2)
+        points = points[torch.randperm(len(points))[:_POINTS]] if len(points) > _POINTS else points
+        self.trunk.calibrate(self.features.x(replace(inputs, x=points[None, None])), output=0.5)
+        self.operator.calibrate(self.features.alpha(inputs))
+        self.branch.calibrate(self.features.u(inputs), output=0.3)

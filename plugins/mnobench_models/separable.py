@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api import Count, Factor, Inputs, Problem, Separable
-from mnobench_models.products import OperatorArchitecture, ProductModel
+from mnobench_models.last_layer import LastLayer
+from mnobench_models.products import OperatorArchitecture, OperatorModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class FullySeparable(OperatorArchitecture):
         return SeparableModel(problem, self)
 
 
-class SeparableModel(ProductModel):
+class SeparableModel(OperatorModel):
     def __init__(self, problem: Problem, settings: FullySeparable) -> None:
         half, quarter = math.ceil(settings.width / 2), math.ceil(settings.width / 4)
         P, H, N = settings.P or quarter, settings.H or half, settings.N or half
@@ -42,9 +43,12 @@ class SeparableModel(ProductModel):
         self.theta = nn.Linear(P * H, self.channels * N, bias=False).weight
 
     def coefficients(self, inputs: Inputs) -> Tensor:
+        return self.last_layer(inputs).coefficients.unflatten(-1, (self.channels, -1))
+
+    def last_layer(self, inputs: Inputs) -> LastLayer:
         operator = self.operator(self.features.alpha(inputs))[:, None, :, None]
-        branch = self.branch(self.features.u(inputs))[:, :, None, :]
-        return ((operator * branch).flatten(-2) @ self.theta.T).unflatten(-1, (self.channels, -1))
+        pairs = (operator * self.branch(self.features.u(inputs))[:, :, None, :]).flatten(-2)
+        return LastLayer(pairs @ self.theta.T, pairs, pairs.new_ones(1), [self.theta])
 
     def structure(self) -> Separable:
         sizes = (net.head.out_features for net in (self.trunk, self.operator, self.branch))

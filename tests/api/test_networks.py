@@ -39,3 +39,22 @@ def test_a_network_equals_torchs_sequence_of_its_layers():
     first, second = network.inner
     body = nn.Sequential(first, nn.Tanh(), second, nn.Tanh(), network.head)
     assert_close(network(z), body(z) + z @ network.skip.weight.T)
+
+
+@given(seed=st.integers(0, 1000), scale=st.sampled_from([1e-3, 1.0, 1e3]))
+def test_calibrated_layers_have_one_spread_and_ignore_what_never_varies(seed, scale):
+    torch.manual_seed(seed)
+    z = torch.cat([torch.randn(200, 3) * scale + scale, torch.zeros(200, 2)], dim=1)
+    network = MLP([5, 16, 16, 2], "tanh")
+    network.calibrate(z)
+    assert not network.inner[0].weight[:, 3:].any()
+    for layer in network.inner:
+        assert layer(z).var(0, correction=0).mean().sqrt().item() == pytest.approx(0.8, rel=1e-3)
+        z = layer(z).tanh()
+
+
+def test_inputs_that_are_all_alike_leave_the_first_weights_as_they_are():
+    network = MLP([2, 4, 1])
+    before = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+    network.calibrate(torch.full((9, 2), 0.3))
+    torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)

@@ -21,12 +21,11 @@ from mnobench.api import (
     GeneratedFamily,
     Model,
     Problem,
-    Quantised,
     Range,
     Space,
     Streams,
 )
-from mnobench.api.structures.quantised import find_grid, step_of
+from mnobench.api.structures.quantised import Quantised, find_grid, step_of
 from mnobench.registry import Registry
 from mnobench.scoring.trial import BoundView
 from mnobench.suite.plan import make_plan

@@ -8,8 +8,7 @@ import psutil
 import pytest
 import torch
 
-from mnobench.api import available_memory
-from mnobench.api.memory import cgroup_room
+from mnobench.api.memory import available_memory, cgroup_room
 from mnobench.execution import executors
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.run import _count_workers

@@ -46,39 +46,52 @@ def test_without_rotations_the_optimizer_is_adamw():
     torch.testing.assert_close(ours, [parameter.detach() for parameter in theirs])
 
 
-def test_rotations_equal_a_plain_transcription_of_the_algorithm():
-    torch.manual_seed(0)
-    gradients = torch.randn(45, 4, 4, dtype=torch.float64) @ torch.randn(4, 4, dtype=torch.float64)
-    ours, weight, momentum, variance, left, right = torch.zeros(6, 4, 4, dtype=torch.float64)
-    bases = [torch.eye(4, dtype=torch.float64)] * 2
-    optimizer = Soap([ours], lr=0.1, memory=5, weight_decay=0, rotate=True)
+def transcription(gradients):
+    """SOAP for one matrix, with a memory of 5 steps."""
+    weight, momentum, variance = torch.zeros(3, *gradients.shape[1:], dtype=torch.float64)
+    bases = [torch.eye(size, dtype=torch.float64) for size in weight.shape]
+    left, right = (0 * basis for basis in bases)
     for step, g in enumerate(gradients, start=1):
-        ours.grad = g
-        optimizer.step()
         u, v = bases
         momentum = 0.8 * momentum + 0.2 * g
         variance = 0.9 * variance + 0.1 * (u.T @ g @ v) ** 2
-        direction = u @ (u.T @ momentum @ v / (variance.sqrt() + 1e-8)) @ v.T
+        smooth = variance.sum(1).outer(variance.sum(0)) / variance.sum() if step > 1 else variance
+        direction = u @ (u.T @ momentum @ v / (smooth.sqrt() + 1e-8)).clamp(-1.2, 1.2) @ v.T
         weight = weight - 0.1 * (1 - 0.9**step) ** 0.5 / (1 - 0.8**step) * direction
-        if step % 4 == 1:
-            left, right = 0.9**4 * left + g @ g.T, 0.9**4 * right + g.T @ g
+        if step == 1 or step % 2 == 0:
+            left, right = 0.9**2 * left + g @ g.T, 0.9**2 * right + g.T @ g
         for side, moment in enumerate((left, right)):
             if step == 1:
                 bases[side] = torch.linalg.eigh(moment)[1].flip(1)
-            elif step % 15 == 1:
+            elif step in (2, 4, 8) or step % 10 == 0:
                 order = (bases[side].T @ moment @ bases[side]).diag().argsort(descending=True)
                 variance = variance.index_select(side, order)
                 bases[side] = torch.linalg.qr(moment @ bases[side][:, order])[0]
-    torch.testing.assert_close(ours, weight)
+    return weight
+
+
+def test_rotations_equal_a_plain_transcription_of_the_algorithm():
+    torch.manual_seed(0)
+    shapes = [(4, 4), (4, 3), (4, 4)]  # two of them are rotated as one stack
+    gradients = [(torch.randn(45, m, n) @ torch.randn(n, n)).double() for m, n in shapes]
+    ours = [torch.zeros(shape, dtype=torch.float64) for shape in shapes]
+    optimizer = Soap(ours, lr=0.1, memory=5, weight_decay=0, rotate=True)
+    for step in range(45):
+        for weight, own in zip(ours, gradients, strict=True):
+            weight.grad = own[step]
+        optimizer.step()
+    torch.testing.assert_close(ours, [transcription(own) for own in gradients])
 
 
 def test_rotations_learn_faster_than_adam():
     test = Green().draw(Draw(split="validation", n_alpha=64, seed=1))
-    soap, adam = (
-        (predict(fit(TINY, Green(), n_alpha=128, steps=150, optimizer=name), test.inputs) - test.y)
-        for name in ("soap", "adam")
-    )
-    assert soap.norm() < 0.7 * adam.norm()
+
+    def error(name, seed):
+        model = fit(TINY, Green(), n_alpha=128, steps=150, optimizer=name, seed=seed)
+        return (predict(model, test.inputs) - test.y).norm()
+
+    soap, adam = (sum(error(name, seed) for seed in range(3)) for name in ("soap", "adam"))
+    assert soap < 0.7 * adam
 
 
 @pytest.mark.parametrize("points", ["shared", "iid"])

@@ -1,4 +1,4 @@
-"""`mno` against DeepXDE's MIONet, on the same samples."""
+"""`mno` against DeepXDE's MIONet, on the same samples and with the same features of x."""
 
 import contextlib
 import io
@@ -13,14 +13,14 @@ from mnobench_models.mno import MNO
 from timing import apart, fit, rel_l2, splits, timed
 
 BUDGET = 30
-SMALL = MNO(width=32, P=12, H=4, alpha_depth=1, trunk_depth=1)
+SEEDS = (0, 1, 2)
 
 
-def mionet(family, data, activation, lr, seconds, harmonics):
+def mionet(family, data, activation, lr, seconds, seed=0):
     """Seconds, validation and test error of 4 x 128 networks, batches of 256, Adam with cosine."""
     import deepxde as dde
 
-    features = Features(family.problem(), frequencies=None if harmonics else 0)
+    features = Features(family.problem(), frequencies=None)
     features.calibrate(data[0])
 
     def arrays(samples):
@@ -31,7 +31,7 @@ def mionet(family, data, activation, lr, seconds, harmonics):
         return tuple(part.numpy() for part in parts), y.numpy()
 
     def train(steps):
-        dde.config.set_random_seed(0)
+        dde.config.set_random_seed(seed)
         (x, y), validation = arrays(data[0]), arrays(data[1])
         widths = ([part.shape[1], 128, 128, 128, 128] for part in x)
         net = dde.nn.MIONetCartesianProd(*widths, activation, "Glorot normal")
@@ -48,35 +48,32 @@ def mionet(family, data, activation, lr, seconds, harmonics):
     return spent, error(model, data[1]), error(model, data[2])
 
 
-def tuned_mionet(family, harmonics):
+def medians(runs):
+    return [statistics.median(column) for column in zip(*runs, strict=True)]
+
+
+def tuned_mionet(family):
     """The best of six settings at a tenth of the budget, trained for the whole of it."""
     os.environ["DDE_BACKEND"] = "pytorch"
     data = splits(family)
     best = min(
         itertools.product(("relu", "gelu"), (1e-3, 3e-3, 1e-2)),
-        key=lambda choice: mionet(family, data, *choice, BUDGET / 10, harmonics)[1],
+        key=lambda choice: mionet(family, data, *choice, BUDGET / 10)[1],
     )
-    return best, mionet(family, data, *best, BUDGET, harmonics)
+    return best, medians(mionet(family, data, *best, BUDGET, seed) for seed in SEEDS)
 
 
 def time_to_reach(family, validation_error):
-    """The quickest size and budget at which five seeds of five reach a validation error."""
-    data, found = splits(family), []
-    fit(SMALL, family, data, steps=5)
-    for name, architecture in (("small", SMALL), ("default", MNO())):
-        for steps in (round(30 * 1.25**k) for k in range(20)):
-            runs = []
-            for seed in range(5):
-                runs.append(fit(architecture, family, data, seed, steps=steps, lr=3e-2, checks=1))
-                if runs[-1][1] > validation_error:
-                    break
-            else:
-                seconds, _, errors = zip(*runs, strict=True)
-                found.append((statistics.median(seconds), name, steps, max(errors)))
-                break
-            if found and runs[-1][0] > found[0][0]:
-                break
-    return min(found)
+    """The fewest steps at which `mno`, with all else at its default, reaches a validation error."""
+    data = splits(family)
+    fit(MNO(), family, data, steps=5)
+    for steps in (round(20 * 1.07**k) for k in range(60)):
+        seconds, validation, error = medians(
+            fit(MNO(), family, data, seed, steps=steps) for seed in SEEDS
+        )
+        if validation <= validation_error:
+            return steps, seconds, error
+    raise RuntimeError(f"mno did not reach {validation_error:.4f}")
 
 
 def at_equal_time(family, seconds):
@@ -87,19 +84,17 @@ def at_equal_time(family, seconds):
 
 def rows():
     for name, family in (("heat-burgers", HeatBurgers()), ("green", Green())):
-        steps, (our_seconds, _, our_error) = apart(at_equal_time, family, BUDGET)
-        for harmonics in (False, True):
-            peer = "MIONet with our features of x" if harmonics else "MIONet"
-            (activation, lr), (spent, validation, error) = apart(tuned_mionet, family, harmonics)
-            seconds, size, short, reached = apart(time_to_reach, family, validation)
-            yield (
-                f"Time to the error of {peer}, `{name}`",
-                f"{spent / seconds:.0f} times less",
-                f"{error:.4f} in {spent:.1f} s ({activation}, lr {lr:g}); "
-                f"{reached:.4f} in {seconds:.2f} s ({size}, {short} steps)",
-            )
-            yield (
-                f"Error at equal time against {peer}, `{name}`",
-                f"{our_error / error:.2f} of it",
-                f"{our_error:.4f} in {our_seconds:.1f} s ({steps} steps)",
-            )
+        (activation, lr), (spent, validation, error) = apart(tuned_mionet, family)
+        steps, seconds, reached = apart(time_to_reach, family, validation)
+        yield (
+            f"Time for `mno` to reach the error of MIONet, `{name}`",
+            f"{spent / seconds:.0f} times less",
+            f"{error:.4f} in {spent:.1f} s ({activation}, lr {lr:g}); "
+            f"{reached:.4f} in {seconds:.2f} s ({steps} steps)",
+        )
+        steps, (seconds, _, reached) = apart(at_equal_time, family, spent)
+        yield (
+            f"Error at equal time, `{name}`",
+            f"{reached / error:.2f} of MIONet's",
+            f"{reached:.4f} in {seconds:.1f} s ({steps} steps)",
+        )

@@ -8,7 +8,8 @@ datasets:
     n_validation: 64
     n_holdout: 1024
     n_test: 1024
-training: {steps: 300, batch: 128, checks: 1}
+# Solving for the last layer would undo the weight decay.
+training: {steps: 300, batch: 128, checks: 1, solve_last_layer: false}
 models:
   - &mno
     name: mno-8-0

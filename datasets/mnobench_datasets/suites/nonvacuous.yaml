@@ -18,7 +18,8 @@ datasets:
     n_validation: 1024
     n_test: 16384
     seed: &fresh 2
-    training: {steps: 1000, lr: 3e-2, loss: mse}
+    # `covering` pays for the largest weight, which solving for the last layer may raise.
+    training: {steps: 1000, lr: 3e-2, loss: mse, solve_last_layer: false}
   # The small sets have few enough operators to measure Rademacher complexities.
   - {<<: *heat, name: two-mode-heat-4k, n_alpha: 4096}
   # Without high viscosities no target is tiny, which keeps the Lipschitz constant of the

@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from mnobench.api import Quantised
+from mnobench.api.structures.quantised import Quantised
 from mnobench_bounds.coding.arithmetic import Coder, Reader, Writer
 from mnobench_bounds.coding.integers import IntegerCode
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from mnobench import InputError
-from mnobench.api import available_memory
+from mnobench.api.memory import available_memory
 from mnobench_files.formats.containers import Array, Arrays, printable, whole
 from mnobench_files.formats.objects import NotPlainError, load_plain, unpacked
 from mnobench_files.formats.trees import flatten

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench import InputError
-from mnobench.api import available_memory
+from mnobench.api.memory import available_memory
 from mnobench_files.formats.containers import Array, Container
 from mnobench_files.layouts.mapping import DOMAIN, Field, Selection
 from mnobench_files.layouts.shaping import shaped

@@ -1,0 +1,86 @@
+"""The least-squares solve that ends the fit of a product model."""
+
+from dataclasses import dataclass, replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from mnobench_families.green import Green
+from mnobench_models.deeponet import DeepONet
+from mnobench_models.last_layer import best_change
+from mnobench_models.mno import MNO, MNOModel
+from mnobench_models.separable import FullySeparable
+from models.toys import PROBLEMS, draw, train
+from support import fit
+
+SMALL = MNO(width=4, P=2, H=2)
+
+
+@given(seed=st.integers(0, 1000), features=st.integers(1, 4), terms=st.integers(1, 3))
+def test_conjugate_gradients_reach_the_solution_of_the_whole_system(seed, features, terms):
+    torch.manual_seed(seed)
+    shapes = (30, features), (30, terms), (5, terms), (30, 5)
+    inputs, gates, basis, residual = (torch.randn(shape).double() for shape in shapes)
+    design = torch.einsum("nf,nt,qt->nqft", inputs, gates, basis).reshape(150, -1)
+    exact = torch.linalg.lstsq(design, residual.reshape(150, 1)).solution.view(features, terms)
+    found = best_change(inputs, gates, basis.T @ basis, residual @ basis, features * terms)
+    assert_close(found, exact, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["line", "plane", "table"])
+@pytest.mark.parametrize("architecture", [SMALL, DeepONet(width=4), FullySeparable(width=4)])
+@torch.no_grad()
+def test_it_recovers_targets_that_another_last_layer_has_made(architecture, name):
+    torch.manual_seed(0)
+    problem = replace(PROBLEMS[name], v=replace(PROBLEMS[name].v, sup=None))
+    model, samples = architecture.build(problem), draw(problem, 128, 4)
+    units = 10.0 ** torch.arange(problem.v.channels)
+    model.features.calibrate(replace(samples, y=samples.y * units))
+    model.calibrate_weights(samples)
+    samples = replace(samples, y=model(samples.inputs))
+    for parameter in model.last_layer(samples.inputs).parameters:
+        parameter += torch.randn_like(parameter)
+    before = (model(samples.inputs) - samples.y).norm()
+    for _ in range(5):
+        model.solve_last_layer(samples)
+    assert (model(samples.inputs) - samples.y).norm() < 0.03 * before
+
+
+def test_it_lowers_the_error_of_a_short_fit():
+    errors = []
+    for solve in (False, True):
+        model, trainer = train(SMALL, PROBLEMS["line"], steps=20, solve_last_layer=solve)
+        errors.append(trainer.error(model))
+    assert errors[1] < 0.9 * errors[0]
+
+
+class Spoilt(MNOModel):
+    value = 3.0
+
+    def solve_last_layer(self, samples):
+        self.bias += self.value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spoiling(MNO):
+    def build(self, problem):
+        return Spoilt(problem, self, self.P, self.H)
+
+
+@pytest.mark.parametrize("value", [3.0, torch.nan])
+def test_a_solve_that_does_not_help_on_validation_data_is_undone(value, monkeypatch):
+    monkeypatch.setattr(Spoilt, "value", value)
+    spoilt = fit(Spoiling(width=4, P=2, H=2), Green(), steps=10)
+    plain = fit(SMALL, Green(), steps=10, solve_last_layer=False)
+    assert_close(spoilt.state_dict(), plain.state_dict(), rtol=0, atol=0)
+
+
+def test_a_frozen_layer_stays_as_it_is():
+    model, samples = SMALL.build(PROBLEMS["line"]), draw(PROBLEMS["line"])
+    before = model.branch.head.requires_grad_(False).weight.clone()
+    with torch.no_grad():
+        model.solve_last_layer(samples)
+    assert torch.equal(model.branch.head.weight, before)
