@@ -14,8 +14,8 @@ _MOST_VALUES = (
     2**22
 )  # of inputs or targets that are read at a time; the basis may have 8 times more
 _FLOOR = 0.05  # of the mean: a smaller error or target gets no extra weight
-_ITERATIONS = 4
-_DAMPING = 3e-4
+_ITERATIONS = 3
+_RIDGE = 3e-5  # of the mean curvature
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,29 +100,35 @@ def best_change(
     """The matrix W [F, T] that nearly minimises |((inputs @ W) * gates) @ basis.T - residual|^2.
 
     `inputs` is [N, F] and `gates` is [N, T]. The basis [Q, T] and the residual [N, Q] enter only
-    through `gram` = basis.T @ basis and `projected` = residual @ basis.
+    through `gram` = basis.T @ basis and `projected` = residual @ basis. A small ridge keeps W from
+    growing in directions that the data hardly determine.
 
     It takes a few steps of conjugate gradients. If all rows had the same gates, the normal matrix
     would be a Kronecker product. That product is the preconditioner, so a few steps are enough.
     """
     shares = inputs.square().sum(1, keepdim=True)
-    left = _damped_inverse(inputs.T @ inputs)
-    right = _damped_inverse((gates * (shares / shares.sum())).T @ gates * gram)
+    factors = inputs.T @ inputs, (gates * (shares / shares.sum())).T @ gates * gram
+    (rows, left), (columns, right) = (_eigen(factor) for factor in factors)
+    ridge = _RIDGE * rows.mean() * columns.mean()
+    curvatures = rows.outer(columns) + ridge
+
+    def preconditioned(matrix: Tensor) -> Tensor:
+        return left @ (left.T @ matrix @ right / curvatures) @ right.T
 
     gradient = inputs.T @ (projected * gates)
-    direction = descent = left @ gradient @ right
-    change, size = torch.zeros_like(gradient), (gradient * descent).sum()
+    direction = preconditioned(gradient)
+    change, size = torch.zeros_like(gradient), (gradient * direction).sum()
     for _ in range(steps):
         curved = inputs.T @ ((inputs @ direction).mul_(gates) @ gram).mul_(gates)
+        curved += ridge * direction
         length = (size / (direction * curved).sum()).nan_to_num(0, 0, 0)
         change, gradient = change + length * direction, gradient - length * curved
-        descent = left @ gradient @ right
+        descent = preconditioned(gradient)
         size, before = (gradient * descent).sum(), size
         direction = descent + (size / before).nan_to_num(0, 0, 0) * direction
     return change
 
 
-def _damped_inverse(matrix: Tensor) -> Tensor:
-    damped = matrix.to(torch.float64, copy=True)
-    damped.diagonal().add_(_DAMPING * damped.diagonal().mean())
-    return torch.linalg.inv_ex(damped)[0].to(matrix.dtype)
+def _eigen(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    values, vectors = torch.linalg.eigh(matrix.double().nan_to_num(0, 0, 0))
+    return values.clamp(min=0).to(matrix.dtype), vectors.to(matrix.dtype)

@@ -133,7 +133,7 @@ def test_adamw_with_clipping_is_the_loop_that_anyone_would_write():
     ours.features.calibrate(samples)
     theirs = deepcopy(ours)
     keys = {"optimizer": "adamw", "schedule": "constant", "loss": "mse", "clip": 0.05, "lr": 1e-3}
-    recipe = Recipe(steps=8, warmup=0, checks=1, weight_decay=0.5, **keys)
+    recipe = Recipe(steps=8, warmup=0, checks=1, weight_decay=0.5, solve_last_layer=False, **keys)
     data = {"problem": family.problem(), "samples": samples, "validation": samples}
     Trainer(**data, recipe=recipe, seed=0, device="cpu").minimize(ours)
 

@@ -105,7 +105,7 @@ def test_only_the_blind_network_ignores_alpha(name):
 def test_learns_a_vector_field_in_space_and_time_from_subsets_of_points(name):
     problem = PROBLEMS["space-time"]
     samples, unseen = draw(problem, 64, 4), draw(problem, 16, 2, seed=2)
-    model, _ = train(network(name, width=16), problem, samples, steps=100, batch=32, batch_n_x=12)
+    model, _ = train(network(name, width=16), problem, samples, steps=120, batch=32, batch_n_x=12)
     baseline, _ = train(Mean(), problem, samples)
     assert relative_error(model, unseen) < relative_error(baseline, unseen) / 2
 

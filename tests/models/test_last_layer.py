@@ -25,9 +25,11 @@ def test_conjugate_gradients_reach_the_solution_of_the_whole_system(seed, featur
     shapes = (30, features), (30, terms), (5, terms), (30, 5)
     inputs, gates, basis, residual = (torch.randn(shape).double() for shape in shapes)
     design = torch.einsum("nf,nt,qt->nqft", inputs, gates, basis).reshape(150, -1)
-    exact = torch.linalg.lstsq(design, residual.reshape(150, 1)).solution.view(features, terms)
+    normal = design.T @ design
+    normal += 3e-5 * normal.diagonal().mean() * torch.eye(len(normal))
+    exact = torch.linalg.solve(normal, design.T @ residual.flatten()).view(features, terms)
     found = best_change(inputs, gates, basis.T @ basis, residual @ basis, features * terms)
-    assert_close(found, exact, atol=1e-5, rtol=1e-4)
+    assert_close(found, exact, atol=1e-8, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["line", "plane", "table"])
@@ -47,6 +49,12 @@ def test_it_recovers_targets_that_another_last_layer_has_made(architecture, name
     for _ in range(5):
         model.solve_last_layer(samples)
     assert (model(samples.inputs) - samples.y).norm() < 0.03 * before
+
+
+@pytest.mark.parametrize("name", ["no-alpha", "table"])
+def test_directions_that_the_data_do_not_determine_get_no_huge_weights(name):
+    model, _ = train(FullySeparable(width=8), PROBLEMS[name])
+    assert model.theta.abs().max() < 1e3
 
 
 def test_it_lowers_the_error_of_a_short_fit():

@@ -14,10 +14,12 @@ import against_apebench
 import against_deepxde
 import against_exponax
 import against_sklearn
+import features
 import long_runs
 import meshes
 import own_costs
 import page
+import planning
 
 MEASURES = {
     "deepxde": against_deepxde.rows,
@@ -28,11 +30,13 @@ MEASURES = {
     "sklearn": against_sklearn.rows,
     "workers": own_costs.workers,
     "growth": own_costs.growth,
+    "features": features.rows,
     "meshes": meshes.rows,
     "resuming": long_runs.resuming,
     "checkpoints": long_runs.checkpoints,
     "streaming": long_runs.streaming,
     "page": page.full,
+    "planning": planning.rows,
 }
 
 if __name__ == "__main__":
