@@ -56,8 +56,11 @@ def with_parents(cells: list[Cell], starts: dict[int, tuple[Any, Place]]) -> lis
             raise place.error(
                 f'the parent is a "{name}", but this model is a "{cell.model.part.name}"'
             )
+        own = cell.dataset.problem
+        if cell.dataset.card.n_x == problem.v.size and len(own.v.axes) == len(problem.v.axes):
+            own = replace(own, v=own.v.at(problem.v.points))  # a file has only the trained nodes
         with place.blamed(), Place(f'on "{cell.dataset.label}"').blamed():
-            require_fit(problem, cell.dataset.problem)
+            require_fit(problem, own)
         cells[position] = replace(cell, parent=parent, model=replace(cell.model, origin=origin))
         del starts[position]
         return cells[position]

@@ -125,6 +125,14 @@ def test_a_child_cannot_fix_a_size_that_its_parent_has_yet_to_choose(tmp_path, p
     assert not list(tmp_path.iterdir())
 
 
+def test_a_model_of_fewer_nodes_goes_on_from_its_file_on_its_own_card(tmp_path):
+    keys = {"datasets": [NEW | {"n_x": 20}], "training": {"steps": 20}, "bounds": []}
+    (parent,) = run(keys | {"models": ["mlp"]}, tmp_path)
+    models = [{"name": "mlp", "start_from": parent.model_path, "training": {"lr": 1e-9}}]
+    (child,) = run(keys | {"models": models}, tmp_path / "child")
+    assert child.metrics == pytest.approx(parent.metrics, rel=1e-4)
+
+
 def test_a_closed_form_method_cannot_start_from_another(tmp_path):
     models = [
         {"name": "parent", "architecture": "mean", "datasets": ["old"]},

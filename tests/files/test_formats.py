@@ -14,6 +14,7 @@ import xarray
 import zarr
 
 from mnobench import InputError
+from mnobench_files.formats.meshes import read_mesh
 from mnobench_files.formats.readers import open_container
 
 PAIR = {"u": {"key": "f", "axes": "sample x"}, "y": {"key": "p", "axes": "sample x"}}
@@ -315,3 +316,11 @@ def test_hidden_files_match_no_pattern(tmp_path, save, family, holds, pair):
     save("d.npz", pair)
     (tmp_path / "._d.npz").write_bytes(b"\0\5\26\7")
     holds(family(tmp_path / "*.npz", **PAIR), pair["p"])
+
+
+def test_values_on_gmsh_cells_come_with_a_warning(tmp_path, rng):
+    cells = [("triangle", [[0, 1, 2], [2, 3, 4]])]
+    mesh = meshio.Mesh(rng.normal(size=(5, 3)), cells, cell_data={"p": [[1.0, 2.0]]})
+    meshio.gmsh.write(tmp_path / "m.msh", mesh, "2.2", binary=True)
+    arrays = read_mesh(tmp_path / "m.msh")
+    assert "by order" in arrays["cells/p"].note and arrays["points"].note is None

@@ -190,6 +190,13 @@ def test_arff_is_read_like_csv(table, family, rows, tmp_path):
     np.testing.assert_array_equal(rows(read), rows(table(text())))
 
 
+def test_an_arff_row_with_a_decimal_comma_is_refused(family, tmp_path):
+    header = "@relation r\n@attribute a numeric\n@attribute b numeric\n@data\n"
+    (tmp_path / "t.arff").write_text(f"{header}% 1, 2, 3\n1,2\n1,5,3\n")
+    with pytest.raises(InputError, match="line 7: expected 2 values"):
+        family(tmp_path / "t.arff", "table", outputs="b").problem()
+
+
 def test_a_column_named_no(tmp_path):
     (tmp_path / "t.csv").write_text(text(names=["a", "b", "c", "NO"]))
     card = "{name: air, family: table, settings: {path: t.csv, outputs: [NO]}}"

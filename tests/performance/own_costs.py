@@ -6,10 +6,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import torch
-from torch.utils.flop_counter import FlopCounterMode
-
-from mnobench.api import Recipe
 from mnobench.data.dataset import Dataset
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
@@ -20,26 +16,6 @@ from mnobench.suite.plan import make_plan
 from mnobench_families.heat_burgers import HeatBurgers
 from mnobench_models.mno import MNO
 from timing import apart, fit, peak_megabytes, splits, timed
-
-
-def _rates():
-    family, recipe = HeatBurgers(), Recipe()
-    data, square = splits(family), torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / min(timed(torch.mm, square, square)[0] for _ in range(5))
-    batch = data[0][: recipe.batch // recipe.batch_n_u].inputs.functions(slice(recipe.batch_n_u))
-    model = MNO().build(family.problem())
-    with FlopCounterMode(display=False) as counter:
-        model(batch).sum().backward()
-    return counter.get_total_flops() * recipe.steps / fit(MNO(), family, data)[0], peak
-
-
-def arithmetic():
-    rate, peak = apart(_rates)
-    yield (
-        "Model arithmetic over a whole default fit",
-        f"{100 * rate / peak:.0f} % of the sgemm peak",
-        f"{rate / 1e9:.1f} of {peak / 1e9:.1f} GFLOP/s",
-    )
 
 
 def _fit_seconds(layout):

@@ -24,7 +24,6 @@ import planning
 MEASURES = {
     "deepxde": against_deepxde.rows,
     "apebench": against_apebench.rows,
-    "arithmetic": own_costs.arithmetic,
     "points": own_costs.points,
     "exponax": against_exponax.rows,
     "sklearn": against_sklearn.rows,

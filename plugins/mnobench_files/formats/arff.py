@@ -1,6 +1,9 @@
 """ARFF tables, through SciPy."""
 
+import re
+from itertools import dropwhile
 from pathlib import Path
+from typing import TextIO
 
 import pandas as pd
 from scipy.io import arff
@@ -8,6 +11,9 @@ from scipy.io import arff
 from mnobench import InputError
 from mnobench_files.formats.containers import printable
 from mnobench_files.formats.sheets import Sheet, as_text
+
+# Quoted text, a comment, and a row's weight in braces.
+_NOT_SEPARATORS = re.compile(r"""'[^']*'|"[^"]*"|%.*|\{.*""")
 
 
 def read_arff(path: Path, encoding: str | None) -> Sheet:
@@ -21,6 +27,8 @@ def read_arff(path: Path, encoding: str | None) -> Sheet:
                 f"{path}: expected ARFF with numeric or nominal attributes, and rows that are not "
                 f"sparse ({printable(str(error)[:200]) or 'it ends too early'})"
             ) from None
+        file.seek(0)
+        _refuse_surplus(path, file, len(header.names()))
     if not len(rows):
         raise InputError(f"{path}: expected rows below @data")
     columns = (rows[name] for name in header.names())
@@ -30,3 +38,15 @@ def read_arff(path: Path, encoding: str | None) -> Sheet:
     cells.index += 1
     names = [name.strip("'\"") for name in header.names()]
     return Sheet(path=path, separator=",", names=names, cells=cells, row="data row")
+
+
+def _refuse_surplus(path: Path, file: TextIO, attributes: int) -> None:
+    """SciPy drops the values after the last attribute, so a decimal comma would pass unnoticed."""
+    lines = dropwhile(lambda pair: pair[1].strip().lower()[:5] != "@data", enumerate(file, 1))
+    for number, line in lines:
+        values = _NOT_SEPARATORS.sub("", line).rstrip(", \t\r\n").count(",") + 1
+        if values > attributes:
+            raise InputError(
+                f"{path}: line {number}: expected {attributes} values, one for each attribute; got "
+                f"{values}. Numbers need a decimal point, not a comma"
+            )

@@ -16,6 +16,7 @@ from mnobench_files.formats.containers import Array, Arrays
 from mnobench_files.formats.gmsh import rows_of_nodes
 
 MESH_READERS = {".vtk": "vtk", ".vtu": "vtu", ".msh": "gmsh", ".ply": "ply", ".xdmf": "xdmf"}
+_IN_ORDER = "values on the cells of a Gmsh file are matched to them by order, and not by their tags"
 _SIMPLICES = {
     "line": [[0, 1]],
     "triangle": [[0, 1, 2]],
@@ -52,6 +53,9 @@ def read_mesh(path: Path) -> Arrays:
     skipped = "meshio left out cells of a type that it cannot read, so their areas are missing"
     note = skipped if "cannot handle" in " ".join(said.getvalue().split()) else None
     arrays = {key: Array.of(array, note=note) for key, array in values.items()}
+    if reader is meshio.gmsh:
+        own = (f"cells/{name}" for name in mesh.cell_data if not name.startswith("gmsh:"))
+        arrays |= {key: Array.of(values[key], note=_IN_ORDER) for key in own if key in values}
     if path.suffix.lower() != ".xdmf":
         return arrays
     names = set(re.findall(r">\s*([^<>]+?):/", path.read_text("utf-8")))
