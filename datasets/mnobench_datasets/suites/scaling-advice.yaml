@@ -6,9 +6,9 @@ datasets:
   - &green
     name: 100-advice
     family: green
-    n_alpha: 74
-    n_u: 8
-    n_x: 45
+    n_alpha: 55
+    n_u: 11
+    n_x: 47
     points: iid
     noise: 0.003
     n_validation: 32
