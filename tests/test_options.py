@@ -78,10 +78,12 @@ def test_every_key_of_the_recipe_changes_the_fit():
 
     def history(recipe):
         candidate = Candidate(architecture=MNO(width=8), recipe=recipe)
-        trainer = fit_candidate(candidate, family.problem(), train, validation)[1]
-        return [(check["step"], check["validation"]) for check in trainer.history]
+        model, trainer = fit_candidate(candidate, family.problem(), train, validation)
+        checks = [(check["step"], check["validation"]) for check in trainer.history]
+        return checks, trainer.error(model)
 
     recipe = Recipe(steps=12, warmup=0.5, batch=8, batch_n_u=2, batch_n_x=16, checks=2)
+    recipe = replace(recipe, solve_last_layer=False)
     for_rollouts = {"unroll", "input_noise"}  # a suite refuses them for any other card
     assert ignored([recipe, replace(recipe, quantise=True)], history) == for_rollouts
 

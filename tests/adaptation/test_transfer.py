@@ -17,14 +17,14 @@ CHILD = {"name": "child", "architecture": "mno", "datasets": ["new"], "start_fro
 
 def suite(steps=150, **child):
     models = [
-        {"name": "parent", **MNO, "datasets": ["old"], "training": {"steps": steps}},
+        {"name": "parent", **MNO, "datasets": ["old"], "training": {"steps": steps, "lr": 1e-2}},
         CHILD | child,
         {"name": "scratch", **MNO, "datasets": ["new"]},
     ]
     return {
         "datasets": [OLD, NEW],
         "models": models,
-        "training": {"steps": 20},
+        "training": {"steps": 20, "lr": 3e-3},
         "bounds": ["holdout", "covering"],
     }
 
@@ -75,7 +75,8 @@ def test_what_any_ancestor_has_seen_withdraws_the_certificate(tmp_path):
         {"name": "second", **MNO, "datasets": ["b"], "start_from": "a/first"},
         {"name": "third", **MNO, "datasets": ["c"], "start_from": "b/second"},
     ]
-    keys = {"datasets": datasets, "models": models, "training": {"steps": 3}, "bounds": ["holdout"]}
+    training = {"steps": 3, "lr": 1e-4}
+    keys = {"datasets": datasets, "models": models, "training": training, "bounds": ["holdout"]}
     _, second, third = run(keys, tmp_path / "out")
     assert second.certificate and not third.certificate
     assert "held-out samples are also in the training data" in third.bounds[0].reason

@@ -108,7 +108,7 @@ def saved(tmp_path_factory):
         mnobench.run(suite, out=folder / "first", workers=0)
         path = mnobench.run(suite, out=folder, workers=0).model_path[0]  # from the cache
         bare = mnobench.run(suite | {"bounds": []}, out=folder, workers=0).model_path[0]
-        fresh = mnobench.dataset(card, seed=5).samples("holdout")
+        fresh = mnobench.dataset(card | {"n_holdout": 8000}, seed=5).samples("holdout")
     return mnobench.load_model(path), mnobench.load_model(bare), fresh
 
 
