@@ -10,9 +10,8 @@ from torch import Tensor
 from mnobench.api import MLP, Features, Inputs, Samples
 
 _MOST_UNITS = 1024  # inputs or outputs of the layer: the cost grows with their cube
-_MOST_VALUES = (
-    2**22
-)  # of inputs or targets that are read at a time; the basis may have 8 times more
+# Of inputs or targets that are read at a time. The basis may have eight times as many.
+_MOST_VALUES = 2**22
 _FLOOR = 0.05  # of the mean: a smaller error or target gets no extra weight
 _ITERATIONS = 3
 _RIDGE = 3e-5  # of the mean curvature
