@@ -59,6 +59,24 @@ def test_packed_values_are_unpacked(name, engine, tmp_path, family, holds, pair)
     assert read.problem().v.points.flatten().tolist() == [0, 1, 4, 8, 16]
 
 
+@pytest.mark.parametrize(("points", "whole"), [(6, True), (5000, False)])
+def test_small_netcdf_samples_are_read_at_once_and_large_ones_in_slices(
+    points, whole, tmp_path, family, holds, rng, monkeypatch
+):
+    pair = {key: rng.normal(size=(20, points)) for key in "fp"}
+    data = xarray.Dataset({key: (("n", "x"), values) for key, values in pair.items()})
+    data.to_netcdf(tmp_path / "d.nc", engine="h5netcdf")
+    rows, take = set(), xarray.Variable.__getitem__
+
+    def counted(variable, index):
+        rows.add(len(part := take(variable, index)))
+        return part
+
+    monkeypatch.setattr(xarray.Variable, "__getitem__", counted)
+    holds(family(tmp_path / "d.nc", **PAIR), pair["p"])
+    assert (rows == {20}) == whole
+
+
 def test_a_dimension_without_coordinates_has_no_nodes(tmp_path, family, pair):
     data = xarray.Dataset({key: (("n", "x"), values) for key, values in pair.items()})
     data.to_netcdf(tmp_path / "d.h5", engine="h5netcdf")

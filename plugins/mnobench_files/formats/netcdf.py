@@ -1,6 +1,7 @@
 """NetCDF and Zarr, through xarray, which unpacks values and turns fill values into NaN."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -17,6 +18,7 @@ from mnobench_files.formats.containers import MAX_KEYS, Array, Arrays, Source, t
 _ZARR_HEADERS = (".zarray", ".zmetadata", "zarr.json")
 _OPTIONS: dict[str, dict[str, Any]] = {"scipy": {"mmap": False}, "h5netcdf": {"phony_dims": "sort"}}
 _UNWRITTEN = 9.969209968386869e36  # what NetCDF stores for a float that was never written
+_SMALL_ROW = 2**12  # xarray takes far longer to start a read than to read so many values
 _SIGNATURES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"CDF\x05": "netcdf4"}
 
 
@@ -106,6 +108,8 @@ def _array(data: Any, variable: Any, dimensions: tuple[str, ...], *, loaded: boo
         return Array.of(variable.values, dimensions=dimensions)
     chunks = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
     mixed = [size > 1 for size in chunks] if chunks else [i > 0 for i in range(variable.ndim)]
+    if mixed and math.prod(variable.shape[1:]) <= _SMALL_ROW:
+        mixed[0] = True
     return Array(
         shape=variable.shape,
         dtype=variable.dtype,
