@@ -50,6 +50,7 @@ def new_record(
             **machine,
             "files": [{"name": name, "sha256": sha256} for name, sha256 in needs.files],
             "sources": _digests(exam, needs, changed),
+            "plugins": sorted({f"{p.kind} {p.name}" for p in exam.parts if p.foreign}),
         },
         **fields,
     )

@@ -97,16 +97,23 @@ def methods(boards: Sequence[Board]) -> Methods:
 
 def _models(cells: Sequence[Record]) -> Iterator[Piece]:
     names = list(dict.fromkeys(c.architecture for c in cells if c.architecture and not c.brought))
+    own = {cell.architecture for cell in cells if _is_users_own(cell)}
     for index, name in enumerate(names):
         opening = "The architectures are " if names[1:] else "The architecture is "
         yield (opening if not index else " and " if name == names[-1] else ", ") + name
-        if name in citations.ARCHITECTURES:
+        if name in citations.ARCHITECTURES and name not in own:
             yield citations.ARCHITECTURES[name]
     yield ". " * bool(names)
     if brought := listed(cell.model for cell in cells if cell.brought):
         yield f"These models were trained outside the benchmark, and only scored by it: {brought}. "
     if tuned := listed(f"{c.model} from {c.parent.name}" for c in cells if c.parent):
         yield f"These models started from another model's weights: {tuned}. "
+
+
+def _is_users_own(cell: Record) -> bool:
+    """Whether the architecture came from a plugin, which may use the name of a shipped one."""
+    plugins = cell.provenance.get("plugins")
+    return isinstance(plugins, list) and f"architecture {cell.architecture}" in plugins
 
 
 def _training(cells: Sequence[Record]) -> Iterator[Piece]:

@@ -13,12 +13,14 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_ind
 
 import mnobench
+import support
 from made_up import LABELS, cell, folder_of, labelled, study
 from mnobench.results.differences import difference
 from mnobench.results.leaderboard import Row
 from mnobench.results.pivot import make_pivot
 from mnobench.results.report import Format, render_pivot
 from mnobench.results.tables import with_spread
+from mnobench_models.mean import Mean
 
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"
 BLANK = cell(stderr={})
@@ -172,6 +174,15 @@ def test_the_methods_cite_what_the_run_used_and_nothing_else(cli):
     assert [words for words in said if words not in published] == []
     assert "Fourier" not in published
     assert not re.search("SOAP|steps|certified|DeepONet", robust)  # it has only kernel machines
+
+
+@pytest.mark.parametrize("classes", [{}, {"unet": Mean}])
+def test_a_users_own_model_is_not_credited_to_the_authors_of_its_namesake(classes, cli, tmp_path):
+    suite = support.small_suite(models=["unet"], training={"steps": 1})
+    support.run(suite, tmp_path / "out", classes=classes)
+    text = cli("report", "out", "--methods")[1]
+    assert "The architecture is unet" in " ".join(text.split())
+    assert ("Ronneberger" in text) == (not classes)
 
 
 def test_a_caption_does_not_claim_a_budget_that_a_model_exceeds():

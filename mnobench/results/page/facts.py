@@ -99,6 +99,7 @@ def provenance(cells: Sequence[Record]) -> dict[str, str]:
     for cell in cells:
         keys = dict(cell.provenance)
         keys.pop("sources", None)  # they differ by model, and are shown with its settings
+        keys.pop("plugins", None)  # their packages are among the versions
         versions, files = keys.pop("versions", None), keys.pop("files", None)
         keys |= versions if isinstance(versions, dict) else {}
         for file in files if isinstance(files, list) else ():
