@@ -1,5 +1,6 @@
 """The layers and base class of `resnet` and `unet`. Fields are [batch, *sizes, channels]."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -10,6 +11,7 @@ from mnobench.api import MLP, Inputs, NotApplicable, Problem
 from mnobench_models.grids import GridModel
 
 _CODE = 16  # the size of the embedding of an alpha that is not a field
+_MAX_GATE = 2.0
 
 
 class Convolution(nn.Module):
@@ -49,14 +51,19 @@ class Block(nn.Module):
     """A gated residual block: it adds silu(conv(z)) * conv(z), with mixed channels, to z.
 
     The product can represent the quadratic terms that most equations have. An embedding of alpha
-    scales and shifts both factors.
+    scales and shifts both factors. The gate has an upper limit, since each block would otherwise
+    square a large input, and a rollout could blow up within a few steps.
     """
+
+    max_gate: Tensor
 
     def __init__(self, width: int, periodic: Sequence[bool], dilation: int, code: int) -> None:
         super().__init__()
         self.factors = Convolution((width, 2 * width), periodic, 3, dilation)
         self.mix = nn.Linear(width, width)
         self.modulation = nn.Linear(code, 4 * width, bias=False) if code else None
+        self.register_buffer("max_gate", torch.tensor(_MAX_GATE))
+        self.register_load_state_dict_pre_hook(_keep_unlimited)
 
     def forward(self, fields: Tensor, code: Tensor | None) -> Tensor:
         factors = self.factors(fields)
@@ -64,7 +71,13 @@ class Block(nn.Module):
             scale, shift = self.modulation(code).chunk(2, dim=-1)
             factors = shift.addcmul(factors, 1 + scale)
         gate, value = factors.chunk(2, dim=-1)
-        return fields + self.mix(functional.silu(gate) * value)
+        return fields + self.mix(functional.silu(gate.clamp(max=self.max_gate)) * value)
+
+
+def _keep_unlimited(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: object) -> None:
+    """A saved block that states no limit on its gate was trained without one."""
+    if f"{prefix}mix.weight" in state:
+        state.setdefault(f"{prefix}max_gate", torch.tensor(math.inf))
 
 
 class ConvolutionModel(GridModel):

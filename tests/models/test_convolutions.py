@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mnobench.api import Axis, Draw, Inputs, Problem, Range, Space
 from mnobench_families.heat_burgers import HeatBurgers
-from mnobench_models.convolutions import Convolution
+from mnobench_models.convolutions import Block, Convolution
 from mnobench_models.resnet import ResNet
 from mnobench_models.unet import UNet
 from support import fit
@@ -53,6 +53,24 @@ def test_a_step_on_a_periodic_grid_commutes_with_shifts_and_reads_alpha(architec
     u = torch.randn(grid)
     torch.testing.assert_close(step(u.roll(4, -1)), step(u).roll(4, -1), atol=1e-4, rtol=0)
     assert not torch.allclose(step(u, 0.9), step(u), atol=1e-3)
+
+
+@pytest.mark.parametrize("architecture", [ResNet(width=4), UNet(width=4)])
+def test_the_features_grow_no_faster_than_a_large_input(architecture):
+    space = Space.on_grid([Axis(name="x", periodic=True)], (16,))
+    torch.manual_seed(0)
+    model = architecture.build(Problem(alpha=Space(), u=space, v=space, step="increment"))
+    fields, code = torch.randn(8, 16, 4), torch.randn(model.code_size)
+    large, larger = (model.body(size * fields, code).norm() for size in (1e3, 1e6))
+    assert (larger / large).item() == pytest.approx(1e3, rel=0.1)
+
+
+def test_loading_other_tensors_leaves_a_block_as_it_was():
+    torch.manual_seed(0)
+    block, fields = Block(4, [True], 1, 0), 100 * torch.randn(2, 16, 4)
+    before = block(fields, None)
+    block.load_state_dict({}, strict=False)  # as the adapter of a rollout does
+    assert torch.equal(block(fields, None), before)
 
 
 @pytest.mark.parametrize("architecture", [ResNet(width=8), UNet(width=8)])
