@@ -1,5 +1,6 @@
-"""Measures the table in docs/performance.md. It needs the extra `peers` and an idle machine.
+"""Measures the table in docs/performance.md. Run it on an idle machine.
 
+    pip install ".[peers,test]"
     python tests/performance/table.py [MEASURE...]
 
 Every measurement runs in a new single-threaded process, ours and the peers' alike, and counts CPU
