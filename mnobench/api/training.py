@@ -26,7 +26,8 @@ class Recipe(Settings):
     lr: Positive = 1e-2
     """The peak learning rate."""
     warmup: Fraction = 0.05
-    """The share of the budget over which the learning rate rises."""
+    """The share of the budget over which the learning rate rises. However short that is, the first
+    step of `soap` has at most a tenth of the peak rate."""
     schedule: Literal["linear", "cosine", "constant"] = added("linear")
     """What the learning rate does after that. The first two fall to zero."""
     weight_decay: NonNegative = 0.01

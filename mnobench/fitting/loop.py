@@ -17,6 +17,9 @@ from mnobench.fitting.optimizer import Soap
 from mnobench.fitting.rounding import Rounding
 
 _RELAPSE = 5  # the factor by which the last error must exceed the best, to be worth a warning
+# SOAP has no rotations yet in its first step, so that step moves all rows of a matrix much the same
+# way. At the peak rate, which a short run reaches at once, it throws a wide model far off.
+_FIRST_STEP = 0.1  # the greatest share of the peak rate for that step
 _SOLVE_FUNCTIONS = 16_384  # the most that a last layer is solved on
 _COUNTERS = (
     "steps",
@@ -193,7 +196,8 @@ def learning_rate(recipe: Recipe, step: int, total: int) -> float:
     rise = max(1.0, recipe.warmup * total)
     left = min((total + 1 - step) / (total + 1 - rise), 1.0)
     falls = {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1.0}
-    return recipe.lr * min(step / rise, falls[recipe.schedule])
+    most = _FIRST_STEP if step == 1 and recipe.optimizer == "soap" else 1.0
+    return recipe.lr * min(step / rise, falls[recipe.schedule], most)
 
 
 def _memory(steps: int) -> int:
