@@ -73,7 +73,7 @@ def starts(entry):
 
 def test_every_key_of_the_recipe_changes_the_fit():
     family = Green()
-    train = family.draw(Draw(n_alpha=8, n_u=4))
+    train = family.draw(Draw(n_alpha=32, n_u=4))
     validation = family.draw(Draw(split="validation", n_alpha=8, n_u=1))
 
     def history(recipe):
@@ -82,7 +82,7 @@ def test_every_key_of_the_recipe_changes_the_fit():
         checks = [(check["step"], check["validation"]) for check in trainer.history]
         return checks, trainer.error(model)
 
-    recipe = Recipe(steps=12, warmup=0.5, batch=8, batch_n_u=2, batch_n_x=16, checks=2)
+    recipe = Recipe(steps=12, warmup=0.5, batch=32, batch_n_u=2, batch_n_x=16, checks=2)
     recipe = replace(recipe, solve_last_layer=False)
     for_rollouts = {"unroll", "input_noise"}  # a suite refuses them for any other card
     assert ignored([recipe, replace(recipe, quantise=True)], history) == for_rollouts
