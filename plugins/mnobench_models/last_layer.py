@@ -63,7 +63,10 @@ def solve(
     """
     # Targets are standardised by channel, but the error weighs the channels by their true sizes.
     units = features.channel_scales.repeat(samples.y.shape[2])
-    parts = []
+    # The rows go into tensors that are made once. Small ones kept from each piece would break up
+    # the memory that its large temporaries leave, so that every piece needed more.
+    columns: list[Tensor] = []
+    done = 0
     for piece in _pieces(samples):
         piece = piece.to(basis.device)
         layer = layer_for(piece.inputs)
@@ -71,10 +74,12 @@ def solve(
         targets = features.target(piece.y) - (0 if bias is None else bias)
         residual = (targets.flatten(2) - layer.coefficients @ basis.T) * units
         sizes = (piece.y / features.output_scale).flatten(2).norm(dim=2)
-        parts.append((layer.inputs, gates, residual * units @ basis, residual.norm(dim=2), sizes))
-    inputs, gates, projected, *norms = (
-        torch.cat([rows.flatten(0, 1) for rows in part]) for part in zip(*parts, strict=True)
-    )
+        parts = layer.inputs, gates, residual * units @ basis, residual.norm(dim=2), sizes
+        columns = columns or [p.new_empty(samples.ids.numel(), *p.shape[2:]) for p in parts]
+        for column, part in zip(columns, parts, strict=True):
+            column[done : done + sizes.numel()] = part.flatten(0, 1)
+        done += sizes.numel()
+    inputs, gates, projected, *norms = columns
     # With these weights, the sum of squares has the same gradient as the mean relative error.
     errors, sizes = ((norm / norm.mean()).clamp(min=_FLOOR) for norm in norms)
     rows, basis = (errors * sizes).rsqrt()[:, None], basis * units[:, None]
