@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Streams
+from mnobench.scoring.keeping import keep
 
 
 class Fingerprint:
@@ -19,7 +20,7 @@ class Fingerprint:
         y = y.double()
         self._moments.add_(y.new_tensor([y.numel(), *(y.norm(p) ** p for p in (1, 2))]))
         # Sums with random signs change when the targets are shifted or mirrored. Norms do not.
-        self._projections.append(y.flatten(0, 1).flatten(1) @ _signs(y.shape[2:].numel()))
+        keep(self._projections, y.flatten(0, 1).flatten(1) @ _signs(y.shape[2:].numel()))
 
     def fields(self) -> dict[str, list[float]]:
         """The fields of a record: the means of |y| and y^2, and four random projections of y."""

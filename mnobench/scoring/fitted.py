@@ -16,6 +16,7 @@ from mnobench.api.timeline import Timeline
 from mnobench.data.dataset import LABELLED, Dataset
 from mnobench.errors import NotApplicable
 from mnobench.scoring.blowups import contained, unbounded
+from mnobench.scoring.keeping import keep
 from mnobench.scoring.predict import check_shape, functions_per_call, predict
 
 UNKNOWN_TRAINING = (
@@ -92,7 +93,10 @@ class Fitted:
 
     def losses(self, samples: Samples, loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         """[A]: the mean of a loss over each operator's functions."""
-        return torch.cat([loss(p, piece.y).mean(1) for p, piece in self.predictions(samples)])
+        means: list[Tensor] = []
+        for prediction, piece in self.predictions(samples):
+            keep(means, loss(prediction, piece.y).mean(1))
+        return torch.cat(means)
 
     def lacks(self, split: SplitName) -> str | None:
         """The reason that there are no predictions for a split, or None if there are."""

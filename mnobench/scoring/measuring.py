@@ -15,6 +15,7 @@ from mnobench.errors import MnobenchError, NotApplicable
 from mnobench.results.verdict import CHANCE
 from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.keeping import keep
 from mnobench.scoring.scorer import standard_error
 from mnobench.scoring.trial import within_range
 
@@ -62,16 +63,18 @@ class Measurer:
         self, model: Model, loss: Loss, points: str, ood: bool
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The losses [A, U] on the test or ood split, and a mask [A] for each group."""
-        losses, members = [], defaultdict(list)
+        losses: list[Tensor] = []
+        members: dict[str, list[Tensor]] = defaultdict(list)
         for prediction, piece in self._pieces(model, points, ood):
-            losses.append(loss(prediction, piece.y))
+            keep(losses, loss(prediction, piece.y))
             for group, inside in self._dataset.problem.members(piece.inputs).items():
-                members[group].append(inside)
+                keep(members[group], inside)
         return torch.cat(losses), {group: torch.cat(parts) for group, parts in members.items()}
 
     def _miss(self, band: Band, model: Model) -> Measured:
         """The share of the test that lies outside a band, with the band's width in the terms."""
-        rows, members = [], defaultdict(list)
+        rows: list[Tensor] = []
+        members: dict[str, list[Tensor]] = defaultdict(list)
         for prediction, piece in self._pieces(model, "test", False):
             prediction = self._answers.fitted.uncontained(prediction, piece)
             given: object = prediction
@@ -87,9 +90,9 @@ class Measurer:
             )
             # A trajectory that has blown up is a miss, and has no width or largest error.
             stacked = torch.stack(figures, 2)
-            rows.append(stacked.where(stacked.isfinite(), math.nan).nanmean(1))
+            keep(rows, stacked.where(stacked.isfinite(), math.nan).nanmean(1))
             for group, inside in self._dataset.problem.members(piece.inputs).items():
-                members[f"[{group}]"].append(inside)
+                keep(members[f"[{group}]"], inside)
         table = torch.cat(rows)
         parts = {"": table} | {group: table[torch.cat(found)] for group, found in members.items()}
         terms = {

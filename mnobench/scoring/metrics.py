@@ -15,6 +15,7 @@ from mnobench.identity.component import Part
 from mnobench.scoring.dominance import dominance_warnings
 from mnobench.scoring.fingerprint import Fingerprint
 from mnobench.scoring.fitted import Fitted, unpadded
+from mnobench.scoring.keeping import keep
 from mnobench.scoring.rollouts import Follower
 from mnobench.scoring.scorer import Scorer
 from mnobench.scoring.witness import BATCH_DEPENDENT
@@ -33,7 +34,7 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
         fingerprint.add(block.y)
         leaked += int(torch.isin(block.ids, seen).sum())
         for name, values in _extra_metrics(fitted.model, dataset, block):
-            extra[name].append(values)
+            keep(extra[name], values)
         scorer.add(block)
         shots.add(block)
     test = scorer.finish()

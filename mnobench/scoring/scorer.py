@@ -18,6 +18,7 @@ from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.keeping import keep
 
 
 @dataclass
@@ -85,13 +86,13 @@ class Scorer:
         if self._follow:
             self._follow(prediction, piece)
         norms = torch.stack([vector_norm(v, dim=2) for v in (prediction - piece.y, piece.y)])
-        scores.norms.append(vector_norm(norms, dim=3).flatten(1))
+        keep(scores.norms, vector_norm(norms, dim=3).flatten(1), dim=1)
         scores.channels = scores.channels + norms.square().sum((1, 2))
         scores.functions += piece.ids.numel()
         own = replace(space, weights=piece.weights) if space.areas else space
         for metric in self._metrics:
             try:
-                self._collected[metric.label].append(_values(metric, prediction, piece.y, own))
+                keep(self._collected[metric.label], _values(metric, prediction, piece.y, own))
             except NotApplicable as reason:
                 scores.skipped[metric.label] = str(reason)
 
