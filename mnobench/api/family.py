@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from torch import Tensor
 
@@ -58,6 +58,10 @@ class Family(Settings, ABC):
     same distribution as the test. If that is false, say so with `Problem.iid_operators` or
     `test_shift`, and they will decline.
     """
+
+    reader_revision: ClassVar[int | None] = None
+    """For the families that read users' files. It enters the data set's id, and rises whenever the
+    same card and files give other samples or splits."""
 
     @abstractmethod
     def problem(self) -> Problem:
@@ -116,11 +120,4 @@ class Family(Settings, ABC):
 
     def expected_digests(self) -> Mapping[Path, str]:
         """The SHA-256 that some of `files` must have. A run checks them before it starts."""
-        return {}
-
-    def data_corrections(self, request: Draw) -> Mapping[str, str]:
-        """The corrections by which this request gets other samples than in an earlier release.
-
-        Each key enters the data set's id, and `mnobench compare` gives its sentence as the reason.
-        """
         return {}

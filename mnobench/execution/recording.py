@@ -16,6 +16,8 @@ from mnobench.suite.exam import Exam
 def card_keys(exam: Exam) -> dict[str, Any]:
     """The card's keys, as a record holds them. Some, such as `published`, are in no cache key."""
     keys = plain(exam.dataset.card)
+    if revision := exam.dataset.family.component.reader_revision:
+        keys["reader_revision"] = revision
     return {key: value for key, value in keys.items() if key not in ("name", "card", "summary")}
 
 
@@ -38,7 +40,6 @@ def new_record(
     return Record(
         family=dataset.card.family,
         dataset_id=dataset.id(needs.files),
-        data_corrections=list(dataset.corrections.values()),
         unit=dataset.problem.unit,
         noise=dataset.card.noise,
         settings=settings,

@@ -29,6 +29,7 @@ class SavedModel:
     """The calibrated bands, each under the name of the bound that produced it."""
     _band_nodes: Tensor | None = field(default=None, repr=False)
     _alpha_seen: Sequence[tuple[float, float]] = field(default=(), repr=False)
+    _seen: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
 
     def __call__(self, inputs: Inputs) -> Tensor:
         self._check_alpha(inputs.alpha)

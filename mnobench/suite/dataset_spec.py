@@ -98,14 +98,6 @@ class DatasetSpec:
         """The request for each whole split, with the seed 0."""
         return {split: self.request(split, 0) for split in get_args(SplitName)}
 
-    @cached_property
-    def corrections(self) -> dict[str, str]:
-        """The ways in which this card's samples differ from those of an earlier release."""
-        family = self.family.component
-        requests = self.requests.values()
-        found = (family.data_corrections(replace(r, total=r.n_alpha)) for r in requests)
-        return {key: sentence for some in found for key, sentence in some.items()}
-
     def id(self, files: tuple[tuple[str, str], ...]) -> str:
         """A digest of the data's description, which is the same on every machine.
 
@@ -126,7 +118,8 @@ class DatasetSpec:
         chosen = [(card.choose, self.pool)] if card.choose != "random" else []
         members = [(part.name, part.settings) for part in members_of(self.family.component)]
         described = (card.family, card.settings, card.revision, noise, requests, files)
-        return digest(*described, *sorted(self.corrections), *self.task, *chosen, *members)
+        reader = filter(None, [self.family.component.reader_revision])
+        return digest(*described, *reader, *self.task, *chosen, *members)
 
     def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         """The request for a whole split. Test operators are the same for every seed."""

@@ -192,7 +192,7 @@ class FileFamily(FiniteFamily):
             f"the test is cut from {own} frames to the {frames} of training. "
             f"`slice: {{t: [0, {own}]}}` scores all"
         )
-        return file, replace(layout, frames=frames, notes=(note,), corrections=("horizon",))
+        return file, replace(layout, frames=frames, notes=(note,))
 
     def warnings(self) -> list[str]:
         """Signs of a misread or unfinished file, and notes on coordinates that were shifted."""
@@ -210,7 +210,6 @@ class FileFamily(FiniteFamily):
         wishes = self._wishes(self.split, has_test=test is not None)
         division = Divider(pool, test, wishes).divide(ood)
         division.caveats += warnings
-        division.corrections |= self._origins.notes.keys()
         if self.score_inputs:
             division.caveats.append("the input frames are scored too, which lowers errors")
         return division

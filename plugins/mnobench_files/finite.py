@@ -30,7 +30,6 @@ from mnobench.api import (
 )
 from mnobench_files.layouts.labels import shuffled
 from mnobench_files.layouts.sources import expand
-from mnobench_files.splitting.corrections import CORRECTIONS
 from mnobench_files.splitting.division import Division, Wishes
 from mnobench_files.splitting.units import Unit
 
@@ -67,6 +66,8 @@ class FiniteFamily(Family):
     A subclass implements `_divide`, which reads the files and assigns their samples to the splits.
     This class answers the questions of `Family` from that `Division`.
     """
+
+    reader_revision = 2
 
     path: tuple[Path, ...]
     """A file, a list of files, or a pattern with `*`."""
@@ -188,12 +189,6 @@ class FiniteFamily(Family):
         notes = list(dict.fromkeys(notes))
         more = [f"and {len(notes) - _NOTES:,} more notes on the files"] * (len(notes) > _NOTES)
         return list(dict.fromkeys([*notes[:_NOTES], *more, *self.division.caveats]))
-
-    def data_corrections(self, request: Draw) -> Mapping[str, str]:
-        members = [member for pool, _ in self.division.rows.values() for member in pool.members]
-        keys = {*self.division.corrections, *(k for p in members for k in p.corrections)}
-        keys |= self._at_random(request)
-        return {key: sentence for key, sentence in CORRECTIONS.items() if key in keys}
 
     def _at_random(self, request: Draw) -> set[str]:
         """Which of "rows" and "functions" a request takes only some of. Those are picked at random,

@@ -67,7 +67,6 @@ class TableFamily(FiniteFamily):
         if text:
             division.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
         if dates:
-            division.corrections.add("dates")
             division.caveats.append(
                 f"columns that look like dates in days are left out: {', '.join(dates)}. Name them "
                 "in `inputs` to keep them"
@@ -89,7 +88,6 @@ class TableFamily(FiniteFamily):
                 f"{sheet.path.name}: the last row is left out, since it sums up the others"
             )
             numbers = numbers.iloc[:-1]
-        corrections = ["totals"] * bool(notes) + ["units"] * any(map(sheet.unit, columns))
         gaps = numbers.isna().any(axis=1)
         if gaps.any():
             line = gaps.idxmax()
@@ -107,7 +105,6 @@ class TableFamily(FiniteFamily):
             u=one("inputs", "sample channel"),
             y=one("outputs", "sample channel"),
             notes=tuple(notes),
-            corrections=tuple(corrections),
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
         return Member(container, layout, Selection())

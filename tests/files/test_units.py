@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from known import BY_SAMPLE, PAIRS, WINDOWS, flat, functions, native, operators, trajectories
 from mnobench import InputError
 from mnobench.api import Draw
-from mnobench.results.store import write_cell
+from mnobench_files.finite import FiniteFamily
 from mnobench_files.layouts.labels import by_label, one_of_each
 from mnobench_files.splitting import audit
 from support import run
@@ -144,15 +144,15 @@ def test_subsets_are_random_follow_the_seed_and_ignore_blocks(numbered, family):
     assert len(rows.unique()) == 100 and rows.mean() == pytest.approx(200, abs=35)
 
 
-def test_a_subset_has_another_id_than_the_first_rows_had(numbered, cli, tmp_path):
-    path = numbered("f.npz", 40)
-    whole, some = (run(suite(path, {"n_u": n_u}), tmp_path / "new")[0] for n_u in (8, 2))
-    assert not whole.data_corrections and "`n_u`" in some.data_corrections[0]
-    (tmp_path / "old").mkdir()
-    released = some.model_copy(update={"dataset_id": "released", "data_corrections": []})
-    write_cell(tmp_path / "old", released, None)
+def test_a_result_of_another_revision_of_the_reader_is_not_compared(
+    numbered, cli, tmp_path, monkeypatch
+):
+    card = suite(numbered("f.npz", 40))
+    run(card, tmp_path / "old")
+    monkeypatch.setattr(FiniteFamily, "reader_revision", 99)
+    run(card, tmp_path / "new")
     status, _, errors = cli("compare", "old", "new")
-    assert status == 2 and "take functions at random" in errors
+    assert status == 2 and "reader_revision is" in errors
 
 
 def test_functions_with_many_points_keep_some_from_all_over(save, family, drawn, rng):
@@ -162,7 +162,6 @@ def test_functions_with_many_points_keep_some_from_all_over(save, family, drawn,
     read = family(save("f.npz", X_train0=u, X_train1=x, y_train=u[:, :1] * x + 1))
     points = drawn(read, "train").inputs.x
     assert points.shape[2] == 10 and points.mean() == pytest.approx(0.5, abs=0.06)
-    assert list(read.data_corrections(Draw(n_alpha=1))) == ["points"]
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=40))

@@ -25,22 +25,8 @@ def jobs(suite, cache):
     return make_jobs(make_plan(suite, Registry.installed()), Options(), Cache(cache))
 
 
-def file_cards(folder):
-    """Cards for files whose bytes are the same everywhere."""
-    numbers = (np.arange(1, 481) ** 3 % 1009).reshape(30, 2, 8)
-    np.save(folder / "f.npy", numbers.astype("<f4"))
-    lines = ["a,b,c", *(",".join(map(str, row[0, :3])) for row in numbers)]
-    (folder / "f.csv").write_bytes("\n".join(lines).encode())
-    y = {"key": "data", "axes": "sample t x"}
-    return [
-        {"family": "file", "settings": {"path": folder / "f.npy", "y": y}, "n_alpha": 5},
-        {"family": "table", "settings": {"path": folder / "f.csv", "outputs": "c"}},
-    ]
-
-
 def test_every_card_keeps_its_id(tmp_path):
-    cards = [*(name for name in RELEASED if name not in ("file", "table")), *file_cards(tmp_path)]
-    found = jobs({"datasets": cards, "models": ["mean"]}, tmp_path)
+    found = jobs({"datasets": list(RELEASED), "models": ["mean"]}, tmp_path)
     assert {job.cell.dataset.label: job.dataset_id for job in found} == RELEASED
 
 

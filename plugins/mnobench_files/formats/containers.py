@@ -55,8 +55,6 @@ class Array:
     """Why the array cannot be read. That is an error only if a card uses it."""
     parts: Callable[[], AbstractContextManager[Callable[[int], Any]]] | None = None
     """For a stack of arrays: opens a function that returns one part by number, of any shape."""
-    correction: str | None = None
-    """Its key in `CORRECTIONS`, if the first release read this array differently."""
     note: str | None = None
     """A warning for the record of any card that uses the array."""
     column_major: bool = False

@@ -35,15 +35,14 @@ def read_hdf5(path: Path) -> Arrays:
     with h5py.File(path) as file:
         # Numbered groups hold one sample each and are alike, so only the first is listed.
         numbered = sorted((name for name in file if name.isdecimal()), key=int)
-        for visited, (key, item, by_link) in enumerate(_walk(file, set(numbered[1:]))):
+        for visited, (key, item) in enumerate(_walk(file, set(numbered[1:]))):
             if len(arrays) > MAX_KEYS or visited > 8 * MAX_KEYS:
                 raise too_many_keys(path)
             if isinstance(item, str):
                 arrays[key] = Array.unusable(item)
                 continue
             if isinstance(item, h5py.Dataset) and item.shape is not None:
-                array = _dataset(path, key, item, elsewhere=item.file != file)
-                arrays[key] = replace(array, correction="links") if by_link else array
+                arrays[key] = _dataset(path, key, item, elsewhere=item.file != file)
             for name in item.attrs:
                 if not name.startswith("MATLAB_"):
                     arrays[f"{key}/attrs/{name}".lstrip("/")] = Array.of(item.attrs[name])
@@ -55,15 +54,12 @@ def read_hdf5(path: Path) -> Arrays:
     return _without_placeholders(arrays)
 
 
-def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any, bool]]:
-    """Yields each key, its object or an error text, and whether it was reached through a link."""
-    waiting: list[tuple[str, Any, bool, frozenset[Any]]] = [("", file, False, frozenset())]
-    seen = set()
+def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any]]:
+    """Yields each key with its object, or with an error text."""
+    waiting: list[tuple[str, Any, frozenset[Any]]] = [("", file, frozenset())]
     while waiting:
-        key, item, by_link, above = waiting.pop()
-        by_link = by_link or (item in seen and "/" in key)
-        yield key, item, by_link
-        seen |= set() if by_link else {item}
+        key, item, above = waiting.pop()
+        yield key, item
         if not isinstance(item, h5py.Group) or item in above:
             continue
         names = (name for name in item if key or not (name in skipped or name.startswith("#")))
@@ -74,8 +70,7 @@ def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any, bool]]
             if child is None:
                 target = ": ".join(filter(None, (getattr(link, "filename", ""), link.path)))
                 child = f"it is a link to {target!r}, which is gone"
-            soft = by_link or not isinstance(link, h5py.HardLink)
-            waiting.append((f"{key}/{name}".lstrip("/"), child, soft, above | {item}))
+            waiting.append((f"{key}/{name}".lstrip("/"), child, above | {item}))
 
 
 @contextmanager
@@ -110,8 +105,7 @@ def _dataset(path: Path, key: str, dataset: h5py.Dataset, *, elsewhere: bool) ->
     if dataset.dtype.names == ("real", "imag"):
         return array.through(_complex, dtype=np.dtype(complex))
     if (packing := _packing(dataset)) and dataset.dtype.kind in "iuf":
-        changes = {"dtype": np.dtype(float), "correction": "packed"}
-        return array.through(lambda source, index: _unpack(packing, source[index]), **changes)
+        return array.through(lambda source, i: _unpack(packing, source[i]), dtype=np.dtype(float))
     return array
 
 
@@ -168,7 +162,7 @@ def _stack(path: Path, keys: list[str], first: h5py.Dataset) -> Array:
     array = stacked(path, keys, first.shape, partial(_opened, path, parts), dtype)
     elsewhere = is_linked(first) or Path(first.file.filename) != path
     linked = partial(linked_files, path, keys) if elsewhere else None
-    return replace(array, linked=linked, correction="packed" if packed else None)
+    return replace(array, linked=linked)
 
 
 def _without_placeholders(arrays: Arrays) -> Arrays:
@@ -180,8 +174,4 @@ def _without_placeholders(arrays: Arrays) -> Arrays:
         with name.open() as text:
             return bytes(text).startswith(_PLACEHOLDER)
 
-    gone = {key for key in arrays if is_placeholder(key)}
-    kept = {key: array for key, array in arrays.items() if key not in gone}
-    if gone.isdisjoint("txyz"):
-        return kept
-    return {key: replace(a, correction=a.correction or "placeholders") for key, a in kept.items()}
+    return {key: array for key, array in arrays.items() if not is_placeholder(key)}

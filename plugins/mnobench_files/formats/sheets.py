@@ -64,11 +64,6 @@ class Sheet:
         numbers = words.str.fullmatch(f"{_NUMBER}|true|false", case=False)
         return bool((numbers & ~words.str.fullmatch(_DATE)).any())
 
-    def unit(self, column: int) -> str | None:
-        """The unit of all numbers in a column, such as "%", or "D" for Fortran's exponent."""
-        numeric = pd.api.types.is_numeric_dtype(self.cells[column])
-        return None if numeric else self._words(column)[1]
-
     def _words(self, column: object) -> "tuple[pd.Series[str], str | None]":
         """A column's text with its common unit or Fortran's exponent removed, and that unit."""
         words = _tidy(self.cells[column])

@@ -27,7 +27,7 @@ class Origins:
     shifts: dict[str, Numbers] = field(default_factory=dict)
     clocks: dict[str, Numbers] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
-    """Warnings about shifted coordinates, by their key in `CORRECTIONS`."""
+    """Warnings about shifted coordinates, by the kind of shift."""
 
     def shifted(self, name: str, values: Numbers) -> Numbers:
         """Coordinates [..., D], less their minimum if float32 could not otherwise resolve them."""

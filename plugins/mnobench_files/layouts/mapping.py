@@ -178,13 +178,10 @@ class Layout:
     export: Export | None = None
     group: str | None = None
     notes: tuple[str, ...] = ()
-    corrections: tuple[str, ...] = ()
     by_sample: tuple[Field, ...] = ()
     """Parameters that are part of alpha whether or not they differ between the files."""
     traits: Mapping[str, str] = field(default_factory=dict)
     """Properties of the operator that are text, such as its boundaries, and so are not in alpha."""
-    newer_parameters: tuple[str, ...] = ()
-    """Keys that the first release wrongly counted among the `parameters`, or left out of them."""
     one_operator: bool = False
     """Whether several such files are parts of one operator's data."""
     frames: int | None = None

@@ -179,13 +179,6 @@ class Member:
             *filter(None, (self.container[k].note for k in located)),
         ]
 
-    @property
-    def corrections(self) -> set[str]:
-        found = (
-            self.container.arrays[key].correction for key in self.keys if key in self.container
-        )
-        return {*self.layout.corrections, *filter(None, found)}
-
     def _adopt(self, problem: Problem) -> None:
         """Takes the spaces of an export, whose test split may have points of its own."""
         found, v = self.spaces["y"], problem.v

@@ -38,16 +38,8 @@ def with_alpha(readings: Sequence[Reading], trained: int, by_file: ByFile) -> li
         for key in keys
         if varies(key)
     )
-    corrections = ("parameters",) * any(map(varies, layout.newer_parameters))
     return [
-        (file, each)
-        if each.alpha is not None
-        else (
-            file,
-            replace(
-                each, alpha=each.by_sample + varying, corrections=each.corrections + corrections
-            ),
-        )
+        (file, replace(each, alpha=each.by_sample + varying) if each.alpha is None else each)
         for file, each in readings
     ]
 

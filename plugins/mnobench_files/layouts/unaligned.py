@@ -41,7 +41,6 @@ def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout
         u=_renamed(layout.u, "sample"),
         y=_renamed(layout.y, "sample point"),
         notes=notes,
-        corrections=layout.corrections + ("points",) * bool(left_out),
     )
 
 

@@ -24,7 +24,6 @@ def apebench(file: Container) -> Layout | None:
         name="APEBench",
         y=one("data", f"sample t channel {space}"),
         parameters=tuple(parameters),
-        newer_parameters=(*numbers(file, _COARSE), *(k for k in parameters if file[k].shape[1:])),
         traits={key.removeprefix("attrs/"): " ".join(file.words(key)) for key in words},
         longer_test=True,
         grid=dict.fromkeys(space.split(), Ticks(extent=(0.0, float(length)), periodic=True)),

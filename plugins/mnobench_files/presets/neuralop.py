@@ -40,7 +40,6 @@ def neuralop(file: Container) -> Layout | None:
         grid=grid,
         parameters=parameters,
         notes=(guess,),
-        corrections=("torus",) * forced,
     )
     if steady := axes(y, space):
         return replace(layout, u=one("x", axes(x, space) or ""), y=one("y", steady))

@@ -68,7 +68,6 @@ def _incompressible(file: Container) -> Layout:
         one_operator=True,
         frames=max(1, frames),
         notes=(unfinished,) * (frames < shape[0]),
-        corrections=("centres",),
     )
 
 

@@ -43,7 +43,6 @@ def well(file: Container) -> Layout | None:
         y=y,
         by_sample=by_sample,
         parameters=(*(field.key for field in scalars if not by_sample), *attributes),
-        newer_parameters=attributes * bool(scalars),
         traits=traits,
         grid=grid | {"t": Ticks(key="dimensions/time", relative=True)},
         notes=tuple(f"{key} varies in time and is not read" for key in left_out),

@@ -79,7 +79,6 @@ def _validate_within(result: Division, pool: Pool, share: float, *, ordered: boo
     train = result.rows["train"][1]
     if not ordered:
         train = shuffled(train, "validation")
-        result.corrections.add("validation")
     kept = max(1, min(round((1 - share) * train.shape[1]), train.shape[1] - 1))
     result.rows["train"] = pool, np.sort(train[:, :kept])
     result.rows["validation"] = pool, np.sort(train[:, kept:])

@@ -35,7 +35,6 @@ class Division:
     shift: str | None = None
     """Why a certificate would not cover the test files, or None if it would."""
     caveats: list[str] = field(default_factory=list)
-    corrections: set[str] = field(default_factory=set)
     ordered_functions: bool = True
     """Whether an operator's functions are in file order, so that a subset must be random."""
     ordered_test: bool = False

@@ -131,12 +131,7 @@ class Divider:
         return units
 
     def _rows(self, pool: Pool, units: Units) -> Indices:
-        rows = np.arange(len(pool))[:, None] if units.mixed else by_label(units.draws)
-        if rows.size < len(pool):
-            self._result.corrections.add("evened")
-        if units.kind == "operator" and units.count > len(np.unique(pool.operators)):
-            self._result.corrections.add("draws")
-        return rows
+        return np.arange(len(pool))[:, None] if units.mixed else by_label(units.draws)
 
     def _across(self, pairs: Indices) -> Indices:
         """The pairs of samples that belong to different draws."""
@@ -245,9 +240,6 @@ class Divider:
         """A label for each row, equal for those that must stay in one split."""
         units = self._units
         bundles = components(units.count, units.draws[tied])
-        in_view = np.hstack([self._seen, self._equal[:, : None if self._unit == "function" else 0]])
-        if not np.array_equal(bundles, components(units.count, units.draws[in_view])):
-            self._result.corrections.add("linked")
         return bundles[units.draws[rows[:, 0]]]
 
     def _add_test(self, test: Pool) -> None:
