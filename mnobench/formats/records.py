@@ -24,9 +24,15 @@ from mnobench.formats.findings import (
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 MOST_LOSSES = 2**15
 Status = Literal["ok", "skipped", "failed"]
+
+
+def section(owner: dict[str, Any], key: str) -> dict[str, Any]:
+    """A mapping within a record's free-form fields, or an empty one."""
+    found = owner.get(key)
+    return found if isinstance(found, dict) else {}
 
 
 class Losses(Stored):
@@ -185,12 +191,13 @@ class Record(Stored):
     model_id: str = ""
     brought: bool = False
     """Whether the model was trained outside mnobench, so that its training is unknown."""
-    data_corrections: list[str] = []
     unit: str = "operator"
     n_alpha: Size | None = None
     n_u: Size | None = None
     n_x: Size | None = None
     noise: float = Field(default=0.0, ge=0)
+    n_test: Size | None = None
+    """The number of independent test samples that the model was scored on, counted in `unit`s."""
     parameters: Size | None = None
     steps: Size | None = None
     fit_seconds: float | None = None
@@ -237,6 +244,12 @@ class Record(Stored):
     @property
     def failed(self) -> bool:
         return "failed" in (self.status, *(bound.status for bound in self.bounds))
+
+    @property
+    def from_plugin(self) -> bool:
+        """Whether the architecture came from a plugin, which may use the name of a shipped one."""
+        plugins = self.provenance.get("plugins")
+        return isinstance(plugins, list) and f"architecture {self.architecture}" in plugins
 
     @property
     def remarks(self) -> list[str]:

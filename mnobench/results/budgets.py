@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mnobench.formats.records import Record
+from mnobench.formats.records import Record, section
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.text import counted, listed, spanned
-from mnobench.results.variants import section
 
 
 def extent(values: Iterable[Any], noun: str) -> str:
@@ -42,7 +41,7 @@ def recipe(cell: Record) -> dict[str, Any]:
 
 def took_steps(cell: Record) -> bool:
     """Whether gradient descent ran. Every record has a recipe, even a kernel's that ignores it."""
-    return bool(cell.steps or cell.history) and not cell.brought
+    return bool(cell.steps)
 
 
 def training_budget(rows: Sequence[Row]) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mnobench.errors import InputError
-from mnobench.formats.records import BoundRecord, Record
+from mnobench.formats.records import BoundRecord, Record, section
 from mnobench.results.history import checks, quantity
 from mnobench.results.leaderboard import is_over_budget
 from mnobench.results.payback import repaid_after
 from mnobench.results.tasks import blown_up
-from mnobench.results.variants import labelled, section
+from mnobench.results.variants import labelled
 from mnobench.results.verdict import is_contradicted, verdict
 
 if TYPE_CHECKING:
@@ -35,10 +35,8 @@ def _results(record: Record) -> Flat:
     if contradicted := is_contradicted(certificate):
         certificate = BoundRecord(name="")
     paper = record.paper_bound or BoundRecord(name="")
-    metrics = {"rel_l2": None, "mse": None} | record.metrics
-    return {
-        **{name: getattr(record, name) for name in _FIELDS},
-        **{f"metric_{name}" if name in _FIELDS else name: value for name, value in metrics.items()},
+    fields = {name: getattr(record, name) for name in _FIELDS}
+    others = {
         **{f"ood_{name}": value for name, value in record.ood_metrics.items()},
         "certified": power(certificate.log10_value),
         "certified_tightness": power(certificate.log10_tightness),
@@ -48,10 +46,15 @@ def _results(record: Record) -> Flat:
         "contradicted": contradicted,
         "dataset_id": record.dataset_id,
         "model_id": record.model_id,
-        # In the first release a metric with one of these names had the column, so it keeps it.
-        **{f"record_{n}" if n in metrics else n: getattr(record, n) for n in ("steps", "brought")},
+        "steps": record.steps,
+        "brought": record.brought,
         "stale": record.stale and str(record.stale),
     }
+    metrics = {
+        f"metric_{name}" if name in fields or name in others else name: value
+        for name, value in ({"rel_l2": None, "mse": None} | record.metrics).items()
+    }
+    return fields | metrics | others
 
 
 def _on_grids(record: Record) -> dict[str, float]:

@@ -23,7 +23,7 @@ class Row:
     cells: Sequence[Record]
     metric: str
     differs_in: str | None = None
-    """How it differs from another row with the same label and settings, if there is one."""
+    """How it differs from another row with the same label, in code or revisions."""
 
     @cached_property
     def finished(self) -> list[Record]:

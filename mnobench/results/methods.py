@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mnobench.formats.records import Record
+from mnobench.formats.records import Record, section
 from mnobench.results import citations
 from mnobench.results.budgets import data_budget, recipe, seed_count, took_steps, training_budget
 from mnobench.results.citations import Work
@@ -12,7 +12,6 @@ from mnobench.results.history import OWN, quantity
 from mnobench.results.leaderboard import Board
 from mnobench.results.published import published
 from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
-from mnobench.results.variants import section
 
 Piece = str | Work
 _WITH_BIBTEX = (
@@ -97,7 +96,7 @@ def methods(boards: Sequence[Board]) -> Methods:
 
 def _models(cells: Sequence[Record]) -> Iterator[Piece]:
     names = list(dict.fromkeys(c.architecture for c in cells if c.architecture and not c.brought))
-    own = {cell.architecture for cell in cells if _is_users_own(cell)}
+    own = {cell.architecture for cell in cells if cell.from_plugin}
     for index, name in enumerate(names):
         opening = "The architectures are " if names[1:] else "The architecture is "
         yield (opening if not index else " and " if name == names[-1] else ", ") + name
@@ -108,12 +107,6 @@ def _models(cells: Sequence[Record]) -> Iterator[Piece]:
         yield f"These models were trained outside the benchmark, and only scored by it: {brought}. "
     if tuned := listed(f"{c.model} from {c.parent.name}" for c in cells if c.parent):
         yield f"These models started from another model's weights: {tuned}. "
-
-
-def _is_users_own(cell: Record) -> bool:
-    """Whether the architecture came from a plugin, which may use the name of a shipped one."""
-    plugins = cell.provenance.get("plugins")
-    return isinstance(plugins, list) and f"architecture {cell.architecture}" in plugins
 
 
 def _training(cells: Sequence[Record]) -> Iterator[Piece]:

@@ -14,7 +14,7 @@ from mnobench.results.differences import TIE, Difference, described_test, differ
 from mnobench.results.frame import scores
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row, in_suite_order, make_boards
-from mnobench.results.tables import BROUGHT, with_spread
+from mnobench.results.tables import BROUGHT, shown_apart, with_spread
 from mnobench.results.tasks import INTERPOLATED, over_budget_notes, task_notes
 from mnobench.results.text import listed
 
@@ -174,7 +174,7 @@ class Pivot:
         for board in self.boards:
             for row in board.rows:
                 said = [remark for cell in row.cells for remark in cell.remarks]
-                for note in (*task_notes(row, routine=False), *said):
+                for note in (*task_notes(row, routine=False), *shown_apart(row), *said):
                     places.setdefault(note, {})[f"{row.model} on {board.dataset}"] = None
         for note, (*where,) in places.items():
             more = f" and {len(where) - 3} more" if where[4:] else ""

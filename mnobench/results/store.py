@@ -20,10 +20,17 @@ from pydantic_core import from_json
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError, MnobenchError
+from mnobench.formats.migration import migrated
 from mnobench.formats.records import SCHEMA_VERSION, Record, Stale
 from mnobench.locking import locked
 from mnobench.results.text import printable
-from mnobench.results.variants import conflict, data_facts, metric_facts, model_facts
+from mnobench.results.variants import (
+    conflict,
+    data_facts,
+    metric_facts,
+    model_facts,
+    other_revisions,
+)
 
 log = logging.getLogger("mnobench")
 
@@ -125,7 +132,8 @@ def _change(old: Record, new: Record) -> str | None:
     if old.dataset_id != new.dataset_id or conflict(data_facts(old), data_facts(new)):
         return "on other data"
     if old.model_id != new.model_id:
-        return "with other settings"
+        revised = other_revisions(old, new)
+        return f"that differs in {revised}" if revised else "with other settings"
     return "with other code or files" if conflict(model_facts(old), model_facts(new)) else None
 
 
@@ -197,7 +205,7 @@ def read_record(file: Path) -> Record:
     folder, note = file.parent.parent, file.with_suffix(".stale")
     try:
         stale = Stale.model_validate_json(note.read_bytes()) if note.is_file() else None
-        record = Record.model_validate(data | {"model_path": None, "stale": stale})
+        record = migrated(data | {"model_path": None, "stale": stale})
     except ValidationError as failure:
         first = failure.errors()[0]
         raise InputError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None

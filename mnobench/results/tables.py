@@ -100,6 +100,11 @@ def _about_certificate(cell: Record, row: Row) -> Iterator[str]:
         yield f"the certificate rests on {held_out}, and more would tighten it"
 
 
+def shown_apart(row: Row) -> Iterator[str]:
+    if row.differs_in:
+        yield f"shown apart from another row of this name, which differs in {row.differs_in}"
+
+
 def notes(board: Board) -> Iterator[str]:
     """The notes under a leaderboard: why values are missing, and any warnings."""
     models: dict[str, list[str]] = {}
@@ -119,10 +124,7 @@ def notes(board: Board) -> Iterator[str]:
             said += [f"{b.name} failed: {b.reason}" for b in cell.bounds if b.status == "failed"]
             if board.metric in cell.skipped_metrics:
                 said.append(f"no {board.metric}: {cell.skipped_metrics[board.metric]}")
-            if row.differs_in:
-                said.append(
-                    f"shown apart from another row of this name, which differs in {row.differs_in}"
-                )
+            said += shown_apart(row)
             if uncertified and cell.bounds and cell.bounds[0].status == "skipped":
                 said.append(f"no certificate. {cell.bounds[0].name}: {cell.bounds[0].reason}")
             for note in (*said, *_about_certificate(cell, row), *cell.remarks):

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
+from mnobench.formats.migration import migrated
 from mnobench.formats.records import Record
 from mnobench.results.store import MAX_RECORD_BYTES, listing, read_folders, stem
 from mnobench.results.text import number
@@ -44,7 +45,7 @@ def unfinished(folder: Path) -> Iterator[Record]:
         ):
             first, *lines, _half_written = file.read(MAX_RECORD_BYTES).split(b"\n")
             history = [*map(json.loads, lines)]
-            record = Record.model_validate(dict(json.loads(first), history=history))
+            record = migrated(dict(json.loads(first), history=history))
             yield record.model_copy(update={"status": "unfinished", "reason": _state(record)})
 
 

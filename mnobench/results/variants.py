@@ -8,21 +8,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mnobench.formats.records import Record
+from mnobench.formats.records import Record, section
+from mnobench.results.text import listed
 
 Facts = dict[str, Any]
-"""Properties that must agree within a group, by their name in messages. Old records lack some."""
+"""Properties that must agree within a group, by their name in messages. A record may lack some."""
 
 TARGETS = "the test targets"
 _SKETCH = "the arrangement of the test targets"
 # Solvers round differently from one processor to the next.
 _TOLERANCES = {TARGETS: {"rel_tol": 1e-4}, _SKETCH: {"abs_tol": 1e-3}}
-
-
-def section(owner: dict[str, Any], key: str) -> dict[str, Any]:
-    """A mapping within a record's free-form fields, or an empty one."""
-    found = owner.get(key)
-    return found if isinstance(found, dict) else {}
 
 
 def data_facts(record: Record) -> Facts:
@@ -52,6 +47,23 @@ def model_facts(record: Record) -> Facts:
     return {name: sources[key] for key, name in names.items() if key in sources}
 
 
+def other_revisions(first: Record, second: Record) -> str | None:
+    """Name the revisions in which two fits differ, if they do, with the first one's first."""
+    if first.brought or second.brought:
+        return None
+    ours, theirs = (section(record.settings, "revisions") for record in (first, second))
+    return (
+        listed(
+            f"the revision of the {part} ({ours.get(part, 'unrecorded')} against "
+            f"{theirs.get(part, 'unrecorded')})"
+            for part in ours | theirs
+            if ours.get(part) != theirs.get(part)
+            if part != "architecture" or first.architecture == second.architecture
+        )
+        or None
+    )
+
+
 def conflict(first: Facts, second: Facts) -> str | None:
     """The name of the first fact that both sides have and disagree on, if any."""
     for name in (name for name in first if name in second):
@@ -73,7 +85,7 @@ class Variant:
     facts: Facts
     records: list[Record] = field(default_factory=list)
     differs_in: str | None = None
-    """How it differs from another group with the same label and id, if there is one."""
+    """How it differs from another group with the same label, beyond its settings or card."""
 
 
 def by_dataset(records: Sequence[Record]) -> list[Variant]:
@@ -81,7 +93,15 @@ def by_dataset(records: Sequence[Record]) -> list[Variant]:
 
 
 def by_model(records: Sequence[Record]) -> list[Variant]:
-    return _variants(records, lambda r: (r.model, r.model_id), model_facts)
+    variants = _variants(records, lambda r: (r.model, r.model_id), model_facts)
+    namesakes: dict[str, list[Record]] = {}
+    for variant in variants:
+        namesakes.setdefault(variant.records[0].model, []).append(variant.records[0])
+    for variant in variants:
+        own = variant.records[0]
+        revised = (other_revisions(own, other) for other in namesakes[own.model])
+        variant.differs_in = next(filter(None, revised), variant.differs_in)
+    return variants
 
 
 def labelled(records: Sequence[Record]) -> list[Record]:

@@ -5,16 +5,13 @@ import math
 from mnobench.formats.records import BoundRecord
 
 CHANCE = 1e-3  # the probability that the test set contradicts a true bound
-_NOISE = 3  # standard errors allowed, if the record has no `measured_least`
+_NOISE = 3  # standard errors allowed, for a quantity that the estimator measures itself
 
 
 def is_contradicted(bound: BoundRecord) -> bool:
     """Whether the bound is below the measured value by more than chance explains."""
     least = bound.measured_least
-    single = (
-        bound.quantity == "risk" and bound.measured_stderr == 0
-    )  # as the first release stored it
-    if least is None and bound.measured is not None and not single:
+    if least is None and bound.measured is not None:
         least = bound.measured - _NOISE * (bound.measured_stderr or 0)
     if least is None or least <= 0 or bound.log10_value is None:
         return False

@@ -34,13 +34,20 @@ class Scores:
     """Pieces [2, n] with the norms of each function's error and target."""
     channels: Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.float64))
     """[2, C]: the sums of squares of the errors and of the targets, for each channel."""
+    rows: int = 0
+    """The number of independent samples: operators, or whatever else the data are split by."""
     functions: int = 0
     seconds: float = 0.0
     """The CPU time that predicting these functions took."""
 
     def fields(self) -> dict[str, Any]:
         """The fields of a record that these scores of the test fill."""
-        return {"metrics": self.values, "stderr": self.stderr, "skipped_metrics": self.skipped}
+        return {
+            "n_test": self.rows,
+            "metrics": self.values,
+            "stderr": self.stderr,
+            "skipped_metrics": self.skipped,
+        }
 
 
 def standard_error(by_operator: Tensor) -> float:
@@ -75,6 +82,7 @@ class Scorer:
     def add(self, block: Samples) -> None:
         if not self._space.most:
             self._space = _seen_at(self._space, block.inputs)
+        self._scores.rows += len(block)
         if self._merges_rows:
             labels = self._labels
             self._operators += [labels.setdefault(k, len(labels)) for k in _operator_keys(block)]
@@ -168,5 +176,5 @@ def _reduce(metric: Part[Metric], values: Tensor, scores: Scores) -> None:
     if not all(map(math.isfinite, named.values())):
         raise NumericalError(f'the metric "{metric.label}" is not finite')
     scores.values |= named
-    if metric.component.is_mean(values) and len(values) > 1:
+    if metric.component.is_mean(values) and len(values) == scores.rows > 1:  # not merged rows
         scores.stderr[metric.label] = standard_error(values.flatten(1).mean(1))

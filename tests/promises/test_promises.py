@@ -29,14 +29,21 @@ def within(old, new):
     return old == new
 
 
+def opens_whole(stored, read):
+    """Whether a record of format 1 is all there, with its one moved field in the new place."""
+    moved = {key: value for key, value in stored.items() if key != "schema_version"}
+    if corrections := moved.pop("data_corrections", None):
+        moved["provenance"] = moved["provenance"] | {"data_corrections": corrections}
+    return read["schema_version"] == 2 and within(moved, read)
+
+
 def test_stored_records_open_whole(cli):
     status, output, _ = cli("report", STORED / "results", "--format", "json")
     read = {record["model"]: record for record in json.loads(output)}
     assert (status, len(read)) == (0, 13)
     for file in RECORDS:
         stored = json.loads(file.read_bytes())
-        del stored["schema_version"]
-        assert within(stored, read[stored["model"]]), file.name
+        assert opens_whole(stored, read[stored["model"]]), file.name
 
 
 @pytest.mark.parametrize("form", Format)

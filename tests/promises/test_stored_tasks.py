@@ -17,7 +17,7 @@ from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
 from mnobench.results.report import Format
 from mnobench.suite.plan import make_plan
-from promises.test_promises import within
+from promises.test_promises import opens_whole
 
 STORED = Path(__file__).parent / "format-1-tasks"
 RECORDS = {
@@ -42,7 +42,7 @@ def test_stored_records_open_whole(cli):
     read = {(record["dataset"], record["model"]): record for record in json.loads(output)}
     assert (status, len(read)) == (0, 14)
     for cell, stored in RECORDS.items():
-        assert within({k: v for k, v in stored.items() if k != "schema_version"}, read[cell]), cell
+        assert opens_whole(stored, read[cell]), cell
 
 
 @pytest.mark.parametrize("form", Format)

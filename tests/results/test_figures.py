@@ -156,7 +156,7 @@ def test_each_curve_stands_under_its_true_quantity():
     records = [
         cell("plain"),
         cell("squared", 0.2, settings={"training": {"loss": "mse"}}),
-        cell("deep", 0.3, architecture="deep-vvrkhs"),
+        cell("deep", 0.3, history=[c | {"own_train": 1} for c in cell().history]),
         cell("physics", 0.4, history=marked),
         cell("stepper", dataset="r", rollout=course()),
     ]

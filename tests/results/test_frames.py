@@ -52,7 +52,7 @@ def test_tasks_and_studies_have_columns(tmp_path):
 
 def test_curves_trials_and_bounds_are_tidy(tmp_path):
     broken = bound("broken", -5, terms={"slack": 0.5})
-    stages = [{"step": step, "train": 1.0} for step in (5, 10, 5)]
+    stages = [{"step": step, "train": 1.0} for step in (5, 10, 15)]
     records = [*study()[:1], cell("old", history=stages, bounds=[broken, bound("huge", 400)])]
     curves = loaded(records, tmp_path, table="curves").set_index("model")
     assert list(curves.loc["old"].step) == [5, 10, 15]

@@ -136,8 +136,8 @@ def test_unknown_fields_are_ignored_and_a_newer_format_is_explained(tmp_path):
     file, data = tmp_path / "r.json", cell().model_dump()
     file.write_text(json.dumps(data | {"from_the_future": 1}))
     assert read_record(file) == cell()
-    file.write_text(json.dumps(data | {"schema_version": 2}))
-    with pytest.raises(InputError, match=r"r\.json: written in format 2.*Upgrade"):
+    file.write_text(json.dumps(data | {"schema_version": 3}))
+    with pytest.raises(InputError, match=r"r\.json: written in format 3.*Upgrade"):
         read_record(file)
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from mnobench.errors import InputError
-from mnobench.formats.records import Record
+from mnobench.formats.records import Record, section
 from mnobench.registry import suggest
 from mnobench.results.tables import BROUGHT
-from mnobench.results.variants import Facts, conflict, data_facts, model_facts, section
+from mnobench.results.variants import Facts, conflict, data_facts, model_facts, other_revisions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,8 @@ def _by_cell(records: Sequence[Record], side: str) -> dict[tuple[str, str], list
         seeds = cells.setdefault((record.dataset, record.model), [])
         first = seeds[0] if seeds else record
         code = conflict(model_facts(first), model_facts(record))
-        if other := ("its settings" if first.model_id != record.model_id else code):
+        settings = "its settings" if first.model_id != record.model_id else None
+        if other := other_revisions(first, record) or settings or code:
             raise InputError(
                 f"{side} mix runs of {record.dataset} / {record.model} that differ in {other}. "
                 "Run the suite into an empty folder."
@@ -116,8 +117,6 @@ def _difference(first: Record, second: Record) -> str:
             return ", ".join(changes).replace("None", "unset")
     if first.provenance.get("files") != second.provenance.get("files"):
         return "the data files differ"
-    if changes_made := sorted({*first.data_corrections} ^ {*second.data_corrections}):
-        return f"one side is from before a correction, by which {'; and '.join(changes_made)}"
     return "their ids differ"
 
 
@@ -149,6 +148,8 @@ def _remarks(pair: Pair) -> Iterator[str]:
             yield f"{records[0].model} was {BROUGHT}"
     if not (pair.base and pair.new):
         return
+    if revised := other_revisions(pair.base[0], pair.new[0]):
+        yield f"the sides of {pair.model} differ in {revised}"
     old, new = (_environment(side[0]) for side in (pair.base, pair.new))
     for name in (name for name in old if old[name] != new.get(name, old[name])):
         yield f"the sides differ in {name}: {old[name]} and {new[name]}"

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from mnobench.errors import InputError
+from mnobench.formats.records import section
 from mnobench.registry import Entry, Registry
 from mnobench.results.citations import PAPERS
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.variants import section
 
 _WORDS = {
     "operator": "one member of the family, such as an equation with given coefficients. It maps "
@@ -67,7 +67,9 @@ def about_model(row: Row) -> str:
     if row.brought:
         return "Trained outside the benchmark."
     own = f"The architecture {cell.architecture}." if cell.architecture else ""
-    said = summary("architecture", cell.architecture)
+    entry = _entry("architecture", cell.architecture)
+    namesake = entry and cell.from_plugin and entry.package == "mnobench"
+    said = entry.summary if entry and not namesake else ""
     if not said:
         return own or "Its record does not name its architecture."
     return said if row.model == cell.architecture else f"A variant of {cell.architecture}. {said}"

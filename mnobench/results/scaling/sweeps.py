@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mnobench.formats.records import Record
+from mnobench.formats.records import Record, section
 from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
-from mnobench.results.variants import model_facts, section, without_keys
+from mnobench.results.variants import model_facts, without_keys
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""
