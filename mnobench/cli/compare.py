@@ -63,8 +63,9 @@ def compare(
     """Check a run or a model for regressions against another.
 
     Give two result folders, or one folder with --baseline and --candidate. The gate trips, with
-    exit status 1, if the error, the parameter count or the certified error rose by more than the
-    tolerance and by more than the seeds explain. It also trips on a failed or missing result.
+    exit status 1, if the error, the parameter count or the certified capped error rose by more
+    than the tolerance and by more than the seeds explain. It also trips on a failed or missing
+    result.
     """
     tolerances = parse_tolerances(tolerance or ())
     gate = Gate(tolerances=tolerances, false_alarms=false_alarms, metric=metric, strict=strict)

@@ -66,6 +66,8 @@ class Tried(Stored):
     reason: str | None = None
     validation: float | None = None
     seconds: Seconds | None = None
+    """Wall time."""
+    cpu_seconds: Seconds | None = None
     chosen: bool = False
 
 

@@ -257,12 +257,17 @@ class Record(Stored):
 
     @property
     def certificate(self) -> BoundRecord | None:
-        """The certified error of the scored model.
+        """The certificate of the scored model's capped error.
 
         It is the first such bound of the suite and not the least, because picking the least of
         several would not hold at the same confidence.
         """
         return next(iter(self._certificates), None)
+
+    @property
+    def capped_rel_l2(self) -> float | None:
+        """The test's mean of min(1, relative L2 error), which is what the certificate limits."""
+        return self.certificate.measured if self.certificate else None
 
     @property
     def bands(self) -> dict[str, dict[str, Any]]:
@@ -271,7 +276,7 @@ class Record(Stored):
 
     @property
     def from_training(self) -> list[BoundRecord]:
-        """The certificates of the same error from training data alone, except the papers'."""
+        """The certificates of the same error from training data alone that have no `source`."""
         trained = [b for b in self._certificates if b.measured_train is not None]
         return [b for b in trained if not (b.holdout_operators or b.source)]
 
@@ -282,7 +287,7 @@ class Record(Stored):
 
     @property
     def paper_bound(self) -> BoundRecord | None:
-        """The tightest of the papers' certificates for this model, preferring nonvacuous ones.
+        """The tightest certificate that is adapted from the papers, preferring nonvacuous ones.
 
         It is for display and certifies nothing: the least of k bounds can fail k times as often.
         """

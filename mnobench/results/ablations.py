@@ -71,7 +71,8 @@ def _change(variant: SweepPoint, controls: Sequence[SweepPoint]) -> list[Entry |
     found = difference(variant.row, controls[0].row) if len(controls) == 1 else None
     if variant.swept.control or found is None:
         return [Entry("-"), Entry("-"), "control" if variant.swept.control else "-"]
-    interval = f"{_percent(found.low)} to {_percent(found.high)}"
+    ends = [_percent(end) for end in (found.low, found.high) if end is not None]
+    interval = " to ".join(ends) or "-"
     return [Entry(_percent(found.ratio)), Entry(interval), found.verdict]
 
 

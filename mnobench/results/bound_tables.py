@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from mnobench.formats.records import BoundRecord
-from mnobench.results.budgets import heading
+from mnobench.results.budgets import heading, new_samples
 from mnobench.results.layout import bullets
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.text import WIDTH, magnitude, markdown, number, printable, upper_limit, wrap
@@ -22,15 +22,20 @@ _COLUMNS = {
     "tight": ">9",
     "verdict": "<8",
 }
-BOUND_LEGEND = (
+_LEGEND = (
     "kind: a certificate holds with the suite's confidence, and an expectation holds on average "
     "over training sets. A diagnostic or a calculator guarantees nothing about the risk.",
-    "of: what is bounded. The name of a loss stands for its mean on new samples, and miss for "
+    "of: what is bounded. The name of a loss stands for its mean on {}, and miss for "
     "the share of cases outside a band. tight: value / measured. +/-: the standard error of the "
     "measurement. With several seeds, the worst is shown.",
     "verdict: a vacuous bound guarantees nothing. A value below its measurement is marked noise "
     "if chance explains that, and contradicted otherwise.",
 )
+
+
+def bound_legend(boards: Sequence[Board]) -> list[str]:
+    samples = new_samples([cell for board in boards for cell in board.cells])
+    return [line.format(samples) for line in _LEGEND]
 
 
 def worst_bounds(row: Row) -> list[BoundRecord]:
@@ -157,7 +162,7 @@ def bounds_as_table(boards: Sequence[Board]) -> str:
             )
         if assumed := [_indented(line, 2) for line in assumptions(board)]:
             blocks.append("\n".join(["Assumptions:", *assumed]))
-    return "\n\n".join([*blocks, "\n".join(map(wrap, BOUND_LEGEND))]) + "\n"
+    return "\n\n".join([*blocks, "\n".join(map(wrap, bound_legend(boards)))]) + "\n"
 
 
 def bounds_as_markdown(boards: Sequence[Board]) -> str:
@@ -176,4 +181,4 @@ def bounds_as_markdown(boards: Sequence[Board]) -> str:
             blocks.append(bullets(bound_notes(row)))
         if assumed := bullets(assumptions(board)):
             blocks += ["#### Assumptions", assumed]
-    return "\n\n".join(filter(None, [*blocks, "#### Legend", bullets(BOUND_LEGEND)])) + "\n"
+    return "\n\n".join(filter(None, [*blocks, "#### Legend", bullets(bound_legend(boards))])) + "\n"

@@ -15,10 +15,10 @@ _LOSSES = {
     "clipped_mse": "squared error",
 }
 _OVER = {
-    "": "on new samples",
+    "": "on {}",
     "ood": "on operators outside the training range",
     "worst-group": "on the worst group of operators",
-    "train": "on new samples, at points like those of training,",
+    "train": "on {}, at points like those of training,",
 }
 _VERDICTS = {
     "vacuous": "That is vacuous: it is no better than what holds without any proof.",
@@ -115,7 +115,7 @@ _NOT_FACTORS = re.compile("ln_split_.*|ln_sobolev_norm")
 
 def _about(bound: BoundRecord, term: str) -> str | None:
     papers = (bound.source or "").startswith(("[WS]", "[MDNP]")) or bound.name.startswith(
-        ("frobenius", "spectral")
+        ("frobenius", "spectral", "koopman-split")
     )
     known = _ADDENDS | _FACTS | (_SYMBOLS | _NORMS if papers else {})
     return next((words for name, words in known.items() if re.fullmatch(name, term)), None)
@@ -129,16 +129,17 @@ def meaning(bound: BoundRecord, term: str) -> str:
     return scales.get(term.partition("_")[0], "") + words
 
 
-def claim(bound: BoundRecord) -> str:
+def claim(bound: BoundRecord, samples: str = "new samples") -> str:
     name, _, over = (bound.loss or "").partition("@")
-    loss, where = _LOSSES.get(name, f"loss {name}"), _OVER.get(over, f"over {over}")
+    loss = _LOSSES.get(name, f"loss {name}")
+    where = _OVER[over].format(samples) if over in _OVER else f"over {over}"
     share = 100 * (bound.share or 0)
     facts = {
         "risk": f"the mean {loss} {where} is at most its value",
         "excess_risk": f"the mean {loss} {where} exceeds that of the best comparable "
         "function by at most its value",
-        "quantile": f"the {loss} of {share:g}% of new cases is at most its value",
-        "miss": "the share of new cases that the band misses is at most its value",
+        "quantile": f"the {loss} of {share:g}% of {samples} is at most its value",
+        "miss": f"the share of {samples} that the band misses is at most its value",
         "rademacher": f"the Rademacher complexity of the models' {'losses' if name else 'outputs'}"
         ", which is how well they could fit random signs, is at most its value",
     }

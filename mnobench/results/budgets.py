@@ -7,6 +7,8 @@ from mnobench.formats.records import Record, section
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.text import counted, listed, spanned
 
+_UNITS = {"steps": "step", "epochs": "epoch", "seconds": "wall-clock second"}
+
 
 def extent(values: Iterable[Any], noun: str) -> str:
     """The range of the numbers among `values`, as in "8 to 256 operators", or "" if none."""
@@ -50,9 +52,10 @@ def training_budget(rows: Sequence[Row]) -> str:
     limits: dict[str, list[Any]] = {}
     for keys in map(recipe, filter(took_steps, cells)):
         unit = next((unit for unit in ("seconds", "epochs") if keys.get(unit)), "steps")
-        limits.setdefault(unit.removesuffix("s"), []).append(keys.get(unit))
+        limits.setdefault(unit, []).append(keys.get(unit))
     parts = []
-    if spent := listed(filter(None, (extent(v, unit) for unit, v in limits.items())), "or"):
+    amounts = (extent(values, _UNITS[key]) for key, values in limits.items())
+    if spent := listed(filter(None, amounts), "or"):
         parts.append(f"{spent} for models trained by gradient descent")
     if sizes := extent((cell.parameter_budget for cell in cells), "parameter"):
         over = listed(row.model for row in rows if row.over_budget)
@@ -78,7 +81,7 @@ def heading(board: Board) -> str:
 
 
 def budget(board: Board) -> str:
-    """The sizes, noise and split of one data set, and the number of seeds."""
+    """The sizes, noise and split of one data set, the number of seeds and the size of the test."""
     seeds = len({cell.seed for cell in board.cells})
     facts = []
     if cell := next((cell for cell in board.cells if cell.n_alpha is not None), None):
@@ -86,4 +89,32 @@ def budget(board: Board) -> str:
         facts.append(" x ".join(counted(*size) for size in sizes))
         facts += [f"noise {cell.noise:g}"] if cell.noise else []
         facts.append(f"split by {cell.unit}")
-    return ", ".join([*facts, counted(seeds, "seed")])
+    facts.append(counted(seeds, "seed"))
+    if size := size_of_test(board.cells):
+        facts.append(f"test size {size}")
+    return ", ".join(facts)
+
+
+def size_of_test(cells: Iterable[Record]) -> str:
+    """The size of the test, as a range if it differs between the cells, or "" if it is unknown."""
+    sizes = [cell.n_test for cell in cells if cell.n_test is not None]
+    return spanned(f"{min(sizes):,}", f"{max(sizes):,}") if sizes else ""
+
+
+def tested_on(cells: Sequence[Record]) -> str:
+    """A sentence on the size of the tests."""
+    sizes = (
+        extent((cell.n_test for cell in cells if cell.unit == unit), unit)
+        for unit in dict.fromkeys(cell.unit for cell in cells)
+    )
+    return f"Test data: {said}." if (said := listed(filter(None, sizes), "or")) else ""
+
+
+def new_samples(cells: Sequence[Record]) -> str:
+    """The samples that a certificate covers. Nothing shows what a file's were drawn from."""
+    files = [bool(cell.provenance.get("files")) for cell in cells]
+    if not any(files):
+        return "new samples"
+    if all(files) and len({cell.dataset for cell in cells}) == 1:
+        return "samples drawn like this file's"
+    return "samples drawn like each data set's own"

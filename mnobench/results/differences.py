@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from mnobench.results.compare.statistics import ASSUMED_SPREAD, MIN_SEEDS, rise
 from mnobench.results.leaderboard import Board, Row
-from mnobench.results.text import number
+from mnobench.results.noise import TAIL, Margins, combined, same_test, sampling_margins
+from mnobench.results.text import listed, number
 
-_ALPHA, _Z = 0.025, 1.96  # on each side
 TIE = "within noise"
 
 
@@ -18,39 +18,58 @@ class Difference:
 
     ratio: float
     """The ratio of the means over seeds, which are what the tables show."""
-    low: float
-    high: float
+    low: float | None = None
+    high: float | None = None
+    """Both are None if the tests support no interval. The errors then count as tied."""
 
     @property
     def verdict(self) -> str:
+        if self.low is None or self.high is None:
+            return TIE
         return "lower" if self.high < 1 else "higher" if self.low > 1 else TIE
 
     @property
     def interval(self) -> str:
-        return f"{number(self.low)} to {number(self.high)}"
+        return "-" if self.low is None else f"{number(self.low)} to {number(self.high)}"
 
 
 def difference(row: Row, base: Row) -> Difference | None:
     """The error of `row` divided by that of `base`, or None unless all seeds have positive errors.
 
-    The seeds are tested as in `mnobench compare`. The two standard errors over the test set are
-    treated as independent, which is cautious if the models find the same samples hard.
+    The seeds are tested as in `mnobench compare`. The noise of the two tests is treated as
+    independent, which is cautious if the models find the same samples hard.
     """
     new, old = row.errors, base.errors
     if not (row.ranked and base.ranked and row.error and base.error):
         return None
     if min(*new.values(), *old.values()) <= 0:
         return None
-    up, down = rise(old, new, _ALPHA), rise(new, old, _ALPHA)
-    margin = math.hypot(max(up.margin, down.margin), _Z * _test_noise(row), _Z * _test_noise(base))
     shown = math.log(row.error) - math.log(base.error)
+    if (tests := _test_noise(row, base)) is None:
+        return Difference(_ratio(shown))
+    up, down = rise(old, new, TAIL), rise(new, old, TAIL)
+    seeds = max(up.margin, down.margin)
+    below, above = combined(Margins(seeds, seeds), tests)
     # The test compares geometric means. Widen the interval to cover the arithmetic means too.
-    logs = (shown, min(shown, up.estimate) - margin, max(shown, up.estimate) + margin)
-    return Difference(*(math.exp(max(-700, min(log, 700))) for log in logs))
+    logs = (shown, min(shown, up.estimate) - below, max(shown, up.estimate) + above)
+    return Difference(*map(_ratio, logs))
 
 
-def _test_noise(row: Row) -> float:
-    return (row.mean(lambda cell: cell.stderr.get(row.metric)) or 0) / (row.error or 1)
+def _ratio(log: float) -> float:
+    return math.exp(max(-700, min(log, 700)))
+
+
+def _test_noise(row: Row, base: Row) -> Margins | None:
+    """What the tests add to the margins of the ratio.
+
+    A metric without a standard error is compared on the test as it is, so both models must have
+    been scored on the same samples, and on more than one.
+    """
+    new, old = (sampling_margins(each.cells, each.metric) for each in (row, base))
+    if new and old:
+        return combined(new, old.inverse())
+    single = any(cell.n_test == 1 for cell in (*row.cells, *base.cells))
+    return Margins() if same_test(row.cells, base.cells) and not single else None
 
 
 def leaders(board: Board) -> list[Row]:
@@ -78,8 +97,13 @@ def described_test(rows: Iterable[Row]) -> str:
     )
     seeds = "; ".join([tested] * (not all(few)) + [assumed] * any(few))
     unsigned = any(error <= 0 for row in rows for error in row.errors.values())
+    bare = listed(r.metric for r in rows if any(r.metric not in c.stderr for c in r.cells))
     return (
         "A difference is beyond noise if the 95% interval of the ratio of errors excludes 1. The "
-        f"interval combines the variation between seeds ({seeds}) with the standard error over "
-        "the test set, if the metric has one. It is not corrected for multiple comparisons."
-    ) + " Values that are not positive are tied if their ranges over seeds overlap." * unsigned
+        f"interval combines the variation between seeds ({seeds}) with the sampling noise of the "
+        "test (Student's t, widened for skewed errors). It is not corrected for multiple "
+        "comparisons."
+        + f" Where the test's noise in {bare} is unknown, it holds for these test samples only."
+        * bool(bare)
+        + " Values that are not positive are tied if their ranges over seeds overlap." * unsigned
+    )

@@ -23,9 +23,10 @@ _FIELDS = (
     *("dataset", "model", "seed", "status", "reason", "family", "architecture", "unit"),
     *("n_alpha", "n_u", "n_x", "noise", "parameters", "fit_seconds"),
 )
+_OBJECTS = ("metrics", "bounds", "model_path")
 _CELL = ("dataset", "model", "seed", "dataset_id", "model_id")
 _CURVE = ("step", "train", "validation", "seconds", "train_quantity", "validation_quantity")
-_TRIAL = ("trial", "status", "reason", "validation", "seconds", "chosen")
+_TRIAL = ("trial", "status", "reason", "validation", "seconds", "chosen", "cpu_seconds")
 _NOT_FLAT = {"name", "terms", "band", "losses"}
 _BOUND = ("bound", "value", "verdict", *(n for n in BoundRecord.model_fields if n not in _NOT_FLAT))
 
@@ -51,7 +52,7 @@ def _results(record: Record) -> Flat:
         "stale": record.stale and str(record.stale),
     }
     metrics = {
-        f"metric_{name}" if name in fields or name in others else name: value
+        f"metric_{name}" if name in fields or name in others or name in _OBJECTS else name: value
         for name, value in ({"rel_l2": None, "mse": None} | record.metrics).items()
     }
     return fields | metrics | others
@@ -73,6 +74,10 @@ def scores(record: Record) -> dict[str, float]:
 
 def _details(record: Record) -> Flat:
     row: Flat = {
+        "n_test": record.n_test,
+        "capped_rel_l2": record.capped_rel_l2,
+        "fit_cpu_seconds": record.fit_cpu_seconds,
+        "device": record.provenance.get("device"),
         "validation": record.validation,
         "warnings": record.warnings,
         "parameter_budget": record.parameter_budget,

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from mnobench.results.layout import Entry, Table
+from mnobench.results.layout import Entry, Table, stacked
 from mnobench.results.text import latex, latex_prose
 
 # A page of a 10 pt `article`: its width in points, and its rows in \footnotesize.
@@ -50,18 +50,28 @@ def _tabular(
     def line(row: Sequence[Entry | str]) -> str:
         return " & ".join(_entry(row[i]) for i in part) + r" \\"
 
+    def heading(column: int) -> str:
+        first, *second = map(_entry, stacked(table.header[column]))
+        if not second or widths[column] > _LONGEST_LABEL:
+            return _entry(table.header[column])
+        return rf"\shortstack[{side(column)}]{{{first}\\{second[0]}}}"
+
     def side(column: int) -> str:
         wrapped = widths[column] > _LONGEST_LABEL
         return f"p{{{_LONGEST_LABEL}pt}}" if wrapped else table.side(column)[0]
 
     begin = r"\begin{tabular}{@{}" + "".join(map(side, part)) + "@{}}"
-    lines = [r"\toprule", line(table.header), r"\midrule", *map(line, rows), r"\bottomrule"]
+    header = " & ".join(map(heading, part)) + r" \\"
+    lines = [r"\toprule", header, r"\midrule", *map(line, rows), r"\bottomrule"]
     return "\n".join([begin, *lines, r"\end{tabular}"])
 
 
 def _floats(table: Table) -> Iterator[str]:
     """Yield a float for each page. A wide table is set smaller, or cut into stacked parts."""
-    widths = [max(map(_width, column)) for column in zip(table.header, *table.rows, strict=True)]
+    widths = [
+        max(map(_width, (*stacked(heading), *entries)))
+        for heading, *entries in zip(table.header, *table.rows, strict=True)
+    ]
     cuts = {
         size: table.parts(
             [min(scale * width, _LONGEST_LABEL) + _PADDING for width in widths],

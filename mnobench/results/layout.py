@@ -76,6 +76,16 @@ def _lines(cells: Sequence[tuple[str, int]]) -> list[tuple[str, ...]]:
     return list(zip_longest(*wrapped, fillvalue=""))
 
 
+def stacked(heading: str) -> list[str]:
+    """The lines of a heading where room is short. A long one of two words takes two."""
+    words = heading.split()
+    return words if len(words) == 2 and len(heading) > _NARROWEST_LABEL else [heading]
+
+
+def _narrowest(heading: str, *entries: str) -> int:
+    return max(1, *map(len, (*stacked(heading), *entries)))
+
+
 def as_text(table: Table) -> str:
     """Format a table for a terminal of `WIDTH` columns. Bold entries are put in brackets."""
     # Pass the header as a row, because tabulate would pad a real header beyond WIDTH.
@@ -83,6 +93,9 @@ def as_text(table: Table) -> str:
     label = table.keys - 1  # this column takes the width that the others leave
     widths = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
     widths = [w if i == label else min(w, _WIDEST_COLUMN) for i, w in enumerate(widths)]
+    if sum(widths) + len(widths) - 1 > WIDTH:
+        needs = (_narrowest(*column) for column in zip(*rows, strict=True))
+        widths = [*map(min, widths, needs)]
     least = min(widths[label], _NARROWEST_LABEL)
     if sum(widths) - widths[label] + least + len(widths) - 1 <= WIDTH:
         parts = [list(range(len(widths)))]

@@ -10,6 +10,15 @@ from typing import Any
 from mnobench.errors import InputError
 from mnobench.formats.records import BoundRecord, Losses, Record
 from mnobench.registry import suggest
+from mnobench.results.clocks import Clock
+from mnobench.results.noise import (
+    Margins,
+    combined,
+    mean_margins,
+    same_test,
+    sampling_error,
+    student,
+)
 from mnobench.results.separation import Separation, separate
 from mnobench.results.variants import by_dataset, by_model
 from mnobench.results.verdict import is_contradicted
@@ -70,24 +79,26 @@ class Row:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """The 95% interval of the mean error over seeds and test operators.
+        """The 95% interval of the mean error over seeds and test samples.
 
-        With one seed it covers the test operators only. All seeds share the test set, so its
-        standard error does not shrink with more seeds. The interval of a positive error is
-        symmetric on a log scale.
+        With one seed it covers the test samples only. There is none if their noise is not known.
         """
-        error, spread, seeds = self.error, self.spread, len(self.finished)
-        if error is None or spread is None:
+        error, seeds = self.error, len(self.finished)
+        if error is None or not (test := sampling_error(self.finished, self.metric)):
             return None
-        half = 1.96 * (self.mean(lambda cell: cell.stderr.get(self.metric)) or 0)
-        if seeds > 1:
-            from scipy.special import stdtrit
-
-            half = math.hypot(half, float(stdtrit(seeds - 1, 0.975)) * spread / math.sqrt(seeds))
-        if error <= 0:
+        stderr, size = test
+        luck = student(seeds) * (self.spread or 0) / math.sqrt(seeds) if seeds > 1 else 0
+        if error <= 0 or stderr > 1.001 * error:  # only a metric with negative values does this
+            half = math.hypot(luck, student(size) * stderr)
             return error - half, error + half
-        factor = math.exp(min(abs(half) / error, 100))
-        return error / factor, error * factor
+        over_seeds = Margins(luck / error, luck / error)
+        return combined(over_seeds, mean_margins(stderr / error, size)).around(error)
+
+    @property
+    def capped(self) -> float | None:
+        """The test error in the loss of the certificate: the relative L2 error, capped at 1."""
+        known = all(cell.capped_rel_l2 is not None for cell in self.finished)
+        return self.mean(lambda cell: cell.capped_rel_l2) if known else None
 
     @property
     def ood(self) -> float | None:
@@ -96,10 +107,6 @@ class Row:
     @property
     def parameters(self) -> float | None:
         return self.mean(lambda cell: cell.parameters)
-
-    @property
-    def fit_seconds(self) -> float | None:
-        return self.mean(lambda cell: cell.fit_seconds)
 
     @property
     def certificate(self) -> BoundRecord | None:
@@ -158,6 +165,17 @@ class Board:
     @property
     def ranked(self) -> list[Row]:
         return [row for row in self.rows if row.ranked]
+
+    @cached_property
+    def shares_test(self) -> bool:
+        """Whether all models were scored on the same samples."""
+        return same_test(*(row.cells for row in self.rows))
+
+    @property
+    def clocks(self) -> list[Clock]:
+        """The clocks that timed its fits. Each gets its own column."""
+        timed = [k for k in Clock if any(k.read(cell) is not None for cell in self.cells)]
+        return timed or [Clock.cpu]
 
     @property
     def from_training(self) -> list[str]:

@@ -5,11 +5,20 @@ from dataclasses import dataclass
 
 from mnobench.formats.records import Record, section
 from mnobench.results import citations
-from mnobench.results.budgets import data_budget, recipe, seed_count, took_steps, training_budget
+from mnobench.results.budgets import (
+    data_budget,
+    new_samples,
+    recipe,
+    seed_count,
+    tested_on,
+    took_steps,
+    training_budget,
+)
 from mnobench.results.citations import Work
 from mnobench.results.differences import described_test
 from mnobench.results.history import OWN, quantity
 from mnobench.results.leaderboard import Board
+from mnobench.results.noise import same_test
 from mnobench.results.published import published
 from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
 
@@ -82,7 +91,11 @@ def methods(boards: Sequence[Board]) -> Methods:
         + f" with mnobench {listed(filter(None, versions))}".rstrip()
         + f", on {seed_count(rows)} each. ",
         *_models(cells),
-        *(f"{text} " for text in (data_budget(boards), training_budget(rows)) if text),
+        *(
+            f"{text} "
+            for text in (data_budget(boards), tested_on(cells), training_budget(rows))
+            if text
+        ),
         *_training([cell for cell in cells if took_steps(cell)]),
         *_scoring(boards, cells),
         *_bounds(cells),
@@ -141,7 +154,11 @@ def _scoring(boards: Sequence[Board], cells: Sequence[Record]) -> Iterator[Piece
     if "rollout" in metrics:
         yield citations.APEBENCH
     units = listed((cell.unit for cell in cells), "or")
-    yield f". The data are split by {units}, and all models and seeds share each test set. "
+    yield f". The data are split by {units}, and "
+    if all(same_test(*([cell] for cell in board.cells)) for board in boards):
+        yield "all models and seeds share each test set. "
+    else:
+        yield "each model is scored on those test samples that are new to it. "
 
 
 def _bounds(cells: Sequence[Record]) -> Iterator[Piece]:
@@ -151,7 +168,8 @@ def _bounds(cells: Sequence[Record]) -> Iterator[Piece]:
         yield (
             (
                 f"A certified error bounds, with {100 * (1 - delta):g}% confidence, the mean "
-                "relative L2 error on new samples, each capped at 1. It comes from the bound "
+                f"relative L2 error on {new_samples(cells)}, each capped at 1. It comes from the "
+                "bound "
             )
             + listed((bound.name for _, bound in certificates), "or")
         )
@@ -162,4 +180,4 @@ def _bounds(cells: Sequence[Record]) -> Iterator[Piece]:
     for tag, work in citations.PAPERS.items():
         bounds = (b for cell in cells for b in cell.bounds if b.status == "ok")
         if names := listed(b.name.split(":")[0] for b in bounds if tag in (b.source or "")):
-            yield from (f"We also evaluated {names} from", work, ". ")
+            yield from (f"We also evaluated {names}, which mnobench adapts from", work, ". ")

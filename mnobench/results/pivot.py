@@ -9,7 +9,13 @@ from typing import Any
 from mnobench.errors import InputError
 from mnobench.formats.records import Record
 from mnobench.registry import suggest
-from mnobench.results.budgets import data_budget, seed_count, training_budget
+from mnobench.results.budgets import (
+    data_budget,
+    seed_count,
+    size_of_test,
+    tested_on,
+    training_budget,
+)
 from mnobench.results.differences import TIE, Difference, described_test, difference, leaders
 from mnobench.results.frame import scores
 from mnobench.results.layout import Entry, Table
@@ -76,6 +82,7 @@ class Pivot:
                     "over_budget": row.over_budget,
                     "brought": row.brought,
                     "interpolated": _interpolated(row),
+                    "n_test": min((c.n_test for c in row.finished if c.n_test), default=None),
                     **({"against": self.against} if self.against else {}),
                     **(vars(versus) | {"verdict": versus.verdict} if versus else {}),
                 }
@@ -136,6 +143,7 @@ class Pivot:
         sentences = [
             f"Test {listed(self.metrics)}, {over}; lower is better.",
             data_budget(self.boards),
+            tested_on([cell for row in rows for cell in row.cells]),
             training_budget(rows),
         ]
         if any(self.leaders):
@@ -174,6 +182,8 @@ class Pivot:
         for board in self.boards:
             for row in board.rows:
                 said = [remark for cell in row.cells for remark in cell.remarks]
+                if not board.shares_test and (size := size_of_test(row.cells)):
+                    said.append(f"test size {size}")
                 for note in (*task_notes(row, routine=False), *shown_apart(row), *said):
                     places.setdefault(note, {})[f"{row.model} on {board.dataset}"] = None
         for note, (*where,) in places.items():

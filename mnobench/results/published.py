@@ -109,18 +109,21 @@ def published_table(board: Board) -> Iterator[Table]:
     notes += over_budget_notes(match.row for match in found if match.row)
     if counts := tally(found):
         notes.append(
+            f"ratio: our {'median' if medians else 'mean'} over seeds, divided by their value."
+        )
+    if tested := counts.total() - counts[UNTESTED]:
+        notes.append(
             (
-                f"Of {counted(counts.total(), 'pair')}, ours is lower in {counts['lower']}, "
-                f"{TIE} in {counts[TIE]} and higher in {counts['higher']}. ratio: our "
-                f"{'median' if medians else 'mean'} over seeds, divided by their value. {TIE}: our "
-                "95% interval contains their value, whose own noise is not known."
+                f"Of {counted(tested, 'pair')}, ours is lower in {counts['lower']}, {TIE} in "
+                f"{counts[TIE]} and higher in {counts['higher']}. {TIE}: our 95% interval contains "
+                "their value, whose own noise is not known."
             )
             + " With one seed, that interval ignores the variation between training runs."
             * any(m.row and m.row.interval and not m.row.cells[1:] for m in found)
         )
     if counts[UNTESTED]:
         notes.append(
-            f"{UNTESTED}: {counted(counts[UNTESTED], 'pair')}, where ours has no interval."
+            f"{UNTESTED}: {counted(counts[UNTESTED], 'pair')}, where our test's noise is unknown."
         )
     ours_header = ["our mean", *["our median"] * medians]
     yield Table(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mnobench.formats.records import BoundRecord, Record
-from mnobench.results.budgets import heading
+from mnobench.results.budgets import heading, new_samples, size_of_test
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.rank_tables import proven_ranks, rank_legend, separated_pairs
@@ -13,13 +13,15 @@ from mnobench.results.text import counted, magnitude, number, upper_limit
 from mnobench.results.verdict import is_contradicted, verdict
 
 _BELOW_MEASURED = {
-    "noise": "a certified error is below its test error, within the test set's sampling noise",
+    "noise": "a certified error is below its capped test error, within the test's sampling noise",
     "contradicted": (
-        "the test error is above the certified one by more than chance allows, so the certificate "
-        "is withdrawn. Check that the samples are independent, and drawn like the test"
+        "the capped test error is above the certified one by more than chance allows, so the "
+        "certificate is withdrawn. Check that the samples are independent, and drawn like the test"
     ),
 }
 _FEW_HELD_OUT = 100
+CAPPED, CERTIFIED, ADAPTED = "capped rel_l2", "certified (capped)", "tight (adapted)"
+_SIZE = "test size"
 BROUGHT = (
     "brought from outside, so the training data and budget are unknown. Size and time are as the "
     "user stated them, and the certificate assumes that the hold-out was not used to train or "
@@ -29,20 +31,32 @@ BROUGHT = (
 
 def columns(board: Board) -> dict[str, list[Entry | str]]:
     """The leaderboard's columns, by heading."""
-    fields = [row_fields(rank, row) for rank, row in enumerate(board.rows, start=1)]
+    fields = [row_fields(board, rank, row) for rank, row in enumerate(board.rows, start=1)]
+    needed = {
+        _SIZE: not board.shares_test,
+        "ood": any(row.ood is not None for row in board.rows),
+        CAPPED: any(map(cap_matters, board.rows)),
+    }
     table: dict[str, list[Entry | str]] = {}
     for name in fields[0]:
         texts = [row[name] for row in fields]
-        if name != "ood" or set(texts) != {"-"}:
+        if needed.get(name, True):
             table[name] = [*texts] if name == "model" else [*map(Entry, texts)]
         for grid in grids(board) if name == "+/-" else ():
             table[f"{board.metric}@{grid}"] = [grid_entry(row, grid) for row in board.rows]
     if board.separation:
         table["ranks"] = [Entry(proven_ranks(board, row)) for row in board.rows]
     for name in board.from_training:
-        title = f"{name} bound" if name in (*table, board.metric) else name
-        table[title] = [Entry(own_column(row, name)) for row in board.rows]
+        title = f"{name} (capped)"
+        table[f"bound {title}" if title in table else title] = [
+            Entry(own_column(row, name)) for row in board.rows
+        ]
     return {board.metric if name == "error" else name: texts for name, texts in table.items()}
+
+
+def cap_matters(row: Row) -> bool:
+    """Whether the error that the certificate limits is, as shown, another than the row's own."""
+    return row.capped is not None and number(row.capped) != number(row.error)
 
 
 def with_spread(row: Row) -> str:
@@ -58,21 +72,25 @@ def own_column(row: Row, name: str) -> str:
     return _certified(row.from_training(name) or BoundRecord(name=""))
 
 
-def row_fields(rank: int, row: Row) -> dict[str, str]:
-    parameters, seconds = row.parameters, row.fit_seconds
+def row_fields(board: Board, rank: int, row: Row) -> dict[str, str]:
+    parameters = row.parameters
+    times = {clock.value: row.mean(clock.read) for clock in board.clocks}
     certificate = row.certificate or BoundRecord(name="")
     paper, unknown = row.paper_bound, "unknown" if row.brought else "-"
+    no_time = unknown if set(times.values()) == {None} else "-"
     return {
         "#": (str(rank) if row.ranked else "-") + "*" * row.brought + "!" * row.over_budget,
         "model": row.model,
         "error": number(row.error) if row.finished else row.state,
         "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
+        _SIZE: size_of_test(row.cells) or "-",
         "ood": number(row.ood),
         "params": unknown if parameters is None else f"{parameters:,.0f}",
-        "fit s": unknown if seconds is None else f"{seconds:.1f}",
-        "certified": _certified(certificate),
+        **{name: no_time if time is None else f"{time:.1f}" for name, time in times.items()},
+        CAPPED: number(row.capped),
+        CERTIFIED: _certified(certificate),
         "tight": "-" if is_contradicted(certificate) else magnitude(certificate.log10_tightness),
-        "papers' bound": _tightness(paper) if paper else "-",
+        ADAPTED: _tightness(paper) if paper else "-",
     }
 
 
@@ -140,21 +158,28 @@ def notes(board: Board) -> Iterator[str]:
         yield f"{'all models' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"
 
 
-def legend(boards: Sequence[Board], ratios: str = "tight, papers' bound") -> list[str]:
-    """Explain the leaderboard's columns. `ratios` names the two columns that show tightness."""
+def legend(boards: Sequence[Board], tight: str = "tight") -> list[str]:
+    """Explain the leaderboard's columns. `tight` is how their headings name tightness."""
     cells = [cell for board in boards for cell in board.cells]
     deltas = [cell.certificate.delta or 0 for cell in cells if cell.certificate]
     lines = ["+/-: standard deviation over seeds; with one seed, standard error over the test set."]
+    if not all(board.shares_test for board in boards):
+        lines.append(f"{_SIZE}: each model is scored only on the test samples that are new to it.")
+    clocks = dict.fromkeys(clock for board in boards for clock in board.clocks)
+    lines.append(" ".join(f"{clock.value}: {clock.meaning}." for clock in clocks))
     if deltas:
         lines.append(
-            f"certified: with {100 * (1 - max(deltas)):g}% confidence, the mean relative L2 error "
-            "(each capped at 1) on new samples is at most this; the worst seed is shown."
+            f"{CERTIFIED}: with {100 * (1 - max(deltas)):g}% confidence, the mean relative L2 "
+            f"error (each capped at 1) on {new_samples(cells)} is at most this; the worst seed is "
+            "shown."
+            + f" {CAPPED}: that same mean on the test. The error without a cap is not certified."
+            * any(cap_matters(row) for board in boards for row in board.rows)
         )
     if deltas or any(cell.paper_bound for cell in cells):
         lines.append(
-            f"{ratios}: the certified error and the best bound of the papers ([WS], [MDNP]), each "
-            "divided by the measured value of what it bounds; 1 is perfect. A vacuous bound "
-            "guarantees nothing."
+            f"{tight}: a bound divided by the measured value of what it bounds; 1 is perfect. "
+            "(adapted) is for the best of mnobench's adaptations of the bounds in [WS] and "
+            "[MDNP], which differ from the printed ones. A vacuous bound guarantees nothing."
         )
     lines += rank_legend(boards)
     if names := dict.fromkeys(name for board in boards for name in board.from_training):
@@ -178,6 +203,6 @@ def leaderboard(board: Board) -> Table:
         header=list(table),
         rows=list(zip(*table.values(), strict=True)),
         keys=2,
-        left={1, *(i for i, name in enumerate(table) if name == "papers' bound")},
+        left={1, *(i for i, name in enumerate(table) if name == ADAPTED)},
         notes=list(notes(board)),
     )

@@ -91,7 +91,8 @@ def _start(parents: Sequence[Parent]) -> str:
     units = {
         "functions": "{:,.0f} functions",
         "steps": "{:,.0f} steps",
-        "fit_seconds": "{:,.1f} s to fit",
+        "fit_cpu_seconds": "{:,.1f} CPU s",
+        "fit_seconds": "{:,.1f} s of wall time",
     }
     costs = []
     for field, text in units.items():
@@ -111,6 +112,6 @@ def task_legend(boards: Sequence[Board]) -> Iterator[str]:
     if any(cell.rollout for cell in cells):
         yield (
             "rollout: the geometric mean over the steps of each step's mean relative L2 error. A "
-            "certified error is for the relative L2 error of a whole trajectory instead. "
+            "certified error is for the capped relative L2 error of a whole trajectory instead. "
             "correlation time: when the mean correlation with the truth first falls below 0.8."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mnobench.results.clocks import Clock, clock_of
 from mnobench.results.frame import trial_rows
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board
@@ -18,13 +19,17 @@ def trial_tables(board: Board) -> Iterator[Table]:
             for key in dict.fromkeys(key for _, trial in trials for key in trial if "." in key)
             if len({setting(trial.get(key)) for _, trial in trials}) > 1
         ]
+        on_cpu = all(clock_of(cell) is Clock.cpu for cell in row.cells) and all(
+            trial["cpu_seconds"] is not None for _, trial in trials if trial["seconds"]
+        )
+        clock, seconds = (Clock.cpu, "cpu_seconds") if on_cpu else (Clock.wall, "seconds")
         lines: list[list[Entry | str]] = [
             [
                 Entry(str(seed)),
                 Entry(str(trial["trial"])),
                 *(setting(trial[key]) if key in trial else "default" for key in keys),
                 Entry(number(trial["validation"])),
-                Entry("-" if trial["seconds"] is None else f"{trial['seconds']:.1f}"),
+                Entry("-" if trial[seconds] is None else f"{trial[seconds]:.1f}"),
                 "chosen" if trial["chosen"] else trial["status"],
             ]
             for seed, trial in trials
@@ -38,7 +43,7 @@ def trial_tables(board: Board) -> Iterator[Table]:
             yield Table(
                 name=f"{slug(board.dataset)}.trials.{slug(row.model)}",
                 title=f"{board.dataset}: the search of {row.model}",
-                header=["seed", "trial", *keys, "validation", "fit s", "outcome"],
+                header=["seed", "trial", *keys, "validation", clock.value, "outcome"],
                 rows=lines,
                 keys=2,
                 notes=[

@@ -61,12 +61,11 @@ class Koopman(StackBound):
 class KoopmanSplit(StackBound):
     """A certificate from Koopman's bound on the first k layers, and row sums on the others.
 
-    Equation 7 of the paper cannot be computed. This bound follows step 8 of its proof, and peels
-    the upper layers as Remark 1 proposes. It takes the best k, and adds the cost of that choice. k
-    = 0 has no Koopman layer, and k > 1 needs the activation sine or leaky_softplus.
+    This is mnobench's replacement for Theorem 1 of [MDNP], whose equation 7 cannot be computed. It
+    follows step 8 of that proof, and peels the upper layers as Remark 1 proposes. It takes the best
+    k, and adds the cost of that choice. k = 0 has no Koopman layer, and is a plain product of
+    norms. k > 1 needs the activation sine or leaky_softplus.
     """
-
-    source: ClassVar = "[MDNP] Theorem 1"
 
     def complexity(self, network: Network) -> Complexity:
         stack, layers = network.stack, network.layers

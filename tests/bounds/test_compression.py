@@ -167,9 +167,10 @@ def test_the_limit_solves_its_equation_and_has_a_column_of_its_own(cli):
     assert (bound.source, bound.holdout_operators, bound.vacuous) == (None, 0, False)
     assert record.certificate.name == "holdout"
     lines = cli("report", "out")[1].splitlines()
-    assert lines[1].endswith("papers' bound  ranks  compression")
-    assert float(lines[3].split()[-1]) == pytest.approx(limit, abs=1e-3)
-    assert "<th>compression</th>" in cli("report", "out", "--format=html")[1]
+    assert "compression" in lines[1].split()[-2:]
+    first = next(line for line in lines if line.startswith("1 "))
+    assert float(first.split()[-1]) == pytest.approx(limit, abs=1e-3)
+    assert "<th>compression (capped)</th>" in cli("report", "out", "--format=html")[1]
 
 
 def test_a_higher_price_buys_a_shorter_code(tmp_path):

@@ -54,7 +54,7 @@ def copying(browser):
     header, first, *_ = ([text.strip() for text in line.split("\t")] for line in copied if line)
     row = dict(zip(header, first, strict=True))
     assert (row["model"], row["rel_l2"], row["params"]) == ("best", "0.0100", "900")
-    assert row["papers' tightness"] == "10^66.0 vacuous"
+    assert row["tightness (adapted)"] == "10^66.0 vacuous"
 
 
 def choosing_a_model(browser):

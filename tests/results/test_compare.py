@@ -144,7 +144,7 @@ def test_a_rise_in_step_with_widely_spread_seeds_is_caught(gate):
         (seeds(parameters=1050), (), 0, "Gate passed."),
         (seeds(parameters=1051), (), 1, "parameters 1,000 1,051 +5.1% +5.0% 5 WORSE"),
         (seeds(parameters=2000), ("--tolerance", "parameters=off"), 0, "parameters off"),
-        (seeds(certified=0.03), (), 1, "certified 0.0200 0.0300"),
+        (seeds(certified=0.03), (), 1, "certified (capped) 0.0200 0.0300"),
         (seeds(certified=0.03), ("--tolerance", "certified=60%"), 0, "Gate passed."),
         (seeds(certified=None), (), 1, "no certified figure"),
         (seeds(metrics={"mse": 1.0}), (), 1, "no rel_l2 figure"),

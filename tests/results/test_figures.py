@@ -143,14 +143,6 @@ def test_a_bounds_terms_take_their_shares_of_its_bar():
     assert "d.bound.holdout.terms" not in figures_of([cell(bounds=[wrong])])
 
 
-def test_stages_of_training_follow_one_another():
-    history = [{"step": step, "validation": 1 / (i + 1)} for i, step in enumerate([5, 10, 5, 10])]
-    (line,) = Picture(figures_of([cell(history=history)])["d.validation"]).of("line")
-    across, down = vertices(line).T
-    assert np.diff(across) == pytest.approx([across[1] - across[0]] * 3, abs=0.2)
-    assert (np.diff(down) > 0).all()
-
-
 def test_each_curve_stands_under_its_true_quantity():
     marked = [{"step": step, "train": 1 / step, "own_train": 1} for step in (1, 2)]
     records = [

@@ -18,7 +18,8 @@ DOCUMENT = r"""\documentclass{article}\usepackage{booktabs,graphicx}
 
 
 def test_the_table_has_rules_mathematics_and_escaped_labels():
-    lines = render([cell("a_b|c", 2.5e-5), cell("1e-05", -2.0)], Format.latex).splitlines()
+    records = [cell("a_b|c", 2.5e-5, ood_metrics={}), cell("1e-05", -2.0, ood_metrics={})]
+    lines = render(records, Format.latex).splitlines()
     body = lines[lines.index(r"\midrule") + 1 : lines.index(r"\bottomrule")]
     first, second = (line.removesuffix(r" \\").split(" & ") for line in body)
     assert first[:3] == ["1", "1e-05", "$-$2.00"]

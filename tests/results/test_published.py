@@ -66,6 +66,7 @@ def test_a_rollout_is_compared_by_its_median_and_a_lost_seed_by_nothing():
         "metrics": {"rollout": {"Res": 0.04, "FNO": 1}},
     }
     own = {"rank_by": "rollout", "settings": {"dataset": {"published": quoted}}}
+    own["stderr"] = {"rollout": 0.001}
     records = [
         cell("resnet", seed=seed, metrics={"rollout": error}, **own)
         for seed, error in enumerate((0.01, 0.02, 0.6))
@@ -76,7 +77,9 @@ def test_a_rollout_is_compared_by_its_median_and_a_lost_seed_by_nothing():
     assert rows[0] == ["Res", "0.0400", "resnet", "0.210", "0.0200", "0.500", "within noise"]
     assert rows[1] == ["FNO", "1.00", "fno", "-", "-", "-", "failed"]
     assert "our mean our median" in text and "From a chart." in text
-    assert compared(records[:1])[0][0][-2:] == ["0.250", "not tested"]
+    # However many seeds agree, they share a test whose noise is unknown.
+    alike = [records[0].model_copy(update={"seed": seed, "stderr": {}}) for seed in range(5)]
+    assert compared(alike)[0][0][-2:] == ["0.250", "not tested"]
 
 
 @pytest.mark.parametrize(

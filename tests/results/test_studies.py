@@ -48,7 +48,8 @@ def test_every_format_says_what_is_new(form):
         "~: the input was interpolated",
         "1! net[parameters=32000]",
         "! net[parameters=32000]: 32,490 parameters, over the budget of 32,000",
-        "tuned: started from net, which took 4,096 functions, 500 steps and 9.0 s to fit",
+        "tuned: started from net, which took 4,096 functions, 500 steps, 8.0 CPU s and 9.0 s of "
+        "wall time",
         "2000 net 1,990 0.224 +/- 0.010 - - control",
         "7,990 0.112 +/- 0.005 -50%",  # the error falls with the root of the size
         "rough 1,000 0.301 +/- 0.014 +200%",
@@ -87,9 +88,9 @@ def test_many_resolutions_fit_a_terminal_and_one_that_a_seed_lacks_is_not_averag
     lines = render(records, Format.table).splitlines()
     assert max(map(len, lines)) <= 100
     shown = {}
-    for header, row in zip(lines, lines[2:], strict=False):
-        if header.startswith("#"):
-            shown |= dict(zip(re.split(r"\s{2,}", header), re.split(r"\s{2,}", row), strict=True))
+    headers, rows = ([line for line in lines if line.startswith(s)] for s in ("# ", "1 "))
+    for header, row in zip(headers, rows, strict=True):
+        shown |= dict(zip(re.split(r"\s{2,}", header), re.split(r"\s{2,}", row), strict=True))
     assert [shown[f"rel_l2@{n}"] for n in (16, 32, 2048)] == ["-", "5.00", "11.0"]
 
 

@@ -10,6 +10,7 @@ from mnobench.formats.records import Record
 from mnobench.registry import suggest
 from mnobench.results.compare.pairs import Pair, check_scoring, remarks
 from mnobench.results.compare.statistics import geometric_mean, rise, worst_expected
+from mnobench.results.noise import combined, same_test, sampling_margins
 from mnobench.results.text import number
 from mnobench.results.verdict import is_contradicted
 
@@ -81,6 +82,7 @@ class _Figures:
     finding: Finding
     base: dict[int, float]
     new: dict[int, float]
+    pair: Pair
 
     @property
     def weight(self) -> int:
@@ -168,7 +170,7 @@ def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Figures]:
         elif old:
             if quantity == "certified":
                 _check_confidence(pair)
-            yield _Figures(replace(finding, seeds=(len(old), len(now))), old, now)
+            yield _Figures(replace(finding, seeds=(len(old), len(now))), old, now, pair)
         elif quantity == "error":
             yield replace(finding, verdict="skipped", reason=f"the base has no {metric}")
 
@@ -200,12 +202,29 @@ def _check_confidence(pair: Pair) -> None:
         )
 
 
+def _test_noise(figures: _Figures, alpha: float) -> float:
+    """The rise in ln(error) that chance explains if the sides were scored on different samples."""
+    pair, metric = figures.pair, figures.finding.metric
+    if metric is None or same_test(pair.base, pair.new):
+        return 0.0
+    base, new = ([r for r in side if metric in r.metrics] for side in (pair.base, pair.new))
+    old, now = (sampling_margins(side, metric, alpha) for side in (base, new))
+    if old is None or now is None:
+        raise InputError(
+            f"the sides of {pair.dataset} / {pair.model} were scored on different test samples, "
+            f"and {metric} has no standard error there. Choose another --metric, or --tolerance "
+            "error=off."
+        )
+    return max(combined(now, old.inverse()))
+
+
 def _judge(figures: _Figures, gate: Gate, total_weight: int) -> Finding:
     allowed = math.log1p(gate.tolerances[str(figures.finding.quantity)] or 0)
     alpha = gate.false_alarms * figures.weight / total_weight if figures.weight else 0.5
     singly = _WORST_SEED_SHARE * (figures.finding.quantity == "error" and len(figures.new) > 1)
     found = rise(figures.base, figures.new, alpha * (1 - singly))
-    margin = found.margin if figures.weight else 0.0
+    tests = _test_noise(figures, alpha * (1 - singly))
+    margin = math.hypot(found.margin, tests) if figures.weight else 0.0
     verdict: Verdict = "ok"
     if found.estimate > allowed + 1e-9:
         verdict = "worse" if found.estimate > allowed + margin else "unclear"
@@ -213,7 +232,8 @@ def _judge(figures: _Figures, gate: Gate, total_weight: int) -> Finding:
         verdict = "better"
     reason = None
     if singly and verdict != "worse":
-        most = worst_expected(figures.base, len(figures.new), alpha * singly) * math.exp(allowed)
+        most = worst_expected(figures.base, len(figures.new), alpha * singly)
+        most *= math.exp(min(allowed + tests, 700))
         if above := [seed for seed, value in figures.new.items() if value > most]:
             verdict, worst = "worse", max(above, key=figures.new.__getitem__)
             reason = (

@@ -7,6 +7,8 @@ from typing import Any
 from mnobench.errors import InputError
 from mnobench.formats.records import Record, section
 from mnobench.registry import suggest
+from mnobench.results.budgets import size_of_test
+from mnobench.results.noise import same_test
 from mnobench.results.tables import BROUGHT
 from mnobench.results.variants import Facts, conflict, data_facts, model_facts, other_revisions
 
@@ -148,6 +150,9 @@ def _remarks(pair: Pair) -> Iterator[str]:
             yield f"{records[0].model} was {BROUGHT}"
     if not (pair.base and pair.new):
         return
+    if not same_test(pair.base, pair.new):
+        sizes = " and ".join(size_of_test(side) or "unknown" for side in (pair.base, pair.new))
+        yield f"{pair.dataset} / {pair.model} has the test sizes {sizes}, which widens its limit"
     if revised := other_revisions(pair.base[0], pair.new[0]):
         yield f"the sides of {pair.model} differ in {revised}"
     old, new = (_environment(side[0]) for side in (pair.base, pair.new))

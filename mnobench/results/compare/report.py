@@ -11,12 +11,14 @@ from tabulate import tabulate
 
 from mnobench.results.compare.gate import Comparison, Finding
 from mnobench.results.compare.statistics import ASSUMED_SPREAD, MIN_SEEDS
+from mnobench.results.tables import CERTIFIED
 from mnobench.results.text import markdown, number, printable, wrap
 
 _HEADER = ("data set", "model", "quantity", "base", "new", "change", "limit", "seeds", "verdict")
 _ALIGN = ("left",) * 3 + ("right",) * 5 + ("left",)
 _MAX_MARKDOWN_ROWS = 200  # twice this fits in a comment on GitHub
 _MAX_NOTES = 20
+_NAMES = {None: "-", "certified": CERTIFIED}
 
 
 class Format(StrEnum):
@@ -57,7 +59,7 @@ def _row(finding: Finding, comparison: Comparison) -> list[str]:
     return [
         finding.dataset,
         finding.model,
-        finding.metric or finding.quantity or "-",
+        finding.metric or _NAMES.get(finding.quantity) or str(finding.quantity),
         figure(finding.base),
         figure(finding.new),
         _percent(finding.change),

@@ -7,6 +7,7 @@ from mnobench.results.figures.chart import (
     GREEN,
     GREY,
     ORANGE,
+    SKY,
     WIDTH,
     Axis,
     Figure,
@@ -18,13 +19,15 @@ from mnobench.results.figures.chart import (
 )
 from mnobench.results.leaderboard import Board
 from mnobench.results.published import matches, published
+from mnobench.results.tables import CAPPED, CERTIFIED, cap_matters
 from mnobench.results.text import number, printable, upper_limit
 from mnobench.results.verdict import is_contradicted
 
 _LINE = 18
 _KINDS = {
     "test": (BLUE, "circle"),
-    "certified": (GREEN, "triangle-left"),
+    CAPPED: (SKY, "cross"),
+    CERTIFIED: (GREEN, "triangle-left"),
     "ood": (ORANGE, "square"),
     "published": (GREY, "diamond"),
 }
@@ -55,7 +58,9 @@ class Strips:
 def marks(rows: Sequence[Spec], kinds: dict[str, tuple[str, str]], **at: Spec) -> Spec:
     """Points whose `kind` has a colour and a shape, with a legend of those that occur."""
     used = {kind: style for kind, style in kinds.items() if any(r["kind"] == kind for r in rows)}
-    colour, shape = (keyed("kind", {k: style[i] for k, style in used.items()}) for i in (0, 1))
+    colour, shape = (
+        keyed("kind", {kind: style[i] for kind, style in used.items()}, columns=3) for i in (0, 1)
+    )
     return layer(
         rows, {"type": "point", "filled": True, "size": 55}, **at, color=colour, shape=shape
     )
@@ -80,8 +85,11 @@ def errors_figure(board: Board) -> Iterator[Figure]:
                 points.append(strips.row(line, f"{kind} {number(value)}", kind=kind, x=value))
         bound = row.certificate if board.metric == "rel_l2" else None
         if bound and not (bound.vacuous or is_contradicted(bound)):
-            tip, limit = f"certified {upper_limit(bound.log10_value)}", bound.log10_value or 0
-            points.insert(0, strips.row(line, tip, kind="certified", x=10 ** min(limit, 0)))
+            tip, limit = f"{CERTIFIED} {upper_limit(bound.log10_value)}", bound.log10_value or 0
+            points.insert(0, strips.row(line, tip, kind=CERTIFIED, x=10 ** min(limit, 0)))
+            if cap_matters(row):
+                tip = f"{CAPPED} {number(row.capped)}"
+                points.append(strips.row(line, tip, kind=CAPPED, x=row.capped))
         if ends := row.interval:
             bars.append(strips.row(line, " to ".join(map(number, ends)), x=ends[0], end=ends[1]))
     x = Axis.around(board.metric, [point["x"] for point in points], margin=0.1)
@@ -91,7 +99,10 @@ def errors_figure(board: Board) -> Iterator[Figure]:
     yield Figure(
         name="errors",
         title="Errors in and out of distribution" if ood else "Errors",
-        caption="Bars are 95% intervals, cut off at the ends of the axis."
+        caption=f"The {board.metric} on the test."
+        + " Bars are 95% intervals, cut off at the ends of the axis." * bool(bars)
+        + f" The certificate limits {CAPPED}, in which each function counts at most 1."
+        * any(point["kind"] == CAPPED for point in points)
         + " ood: on operators outside the training range, which the certified error does not cover."
         * ood
         + " !: over its budget of parameters." * any(row.over_budget for row in rows)
@@ -118,6 +129,6 @@ def ranks_figure(board: Board) -> Iterator[Figure]:
         name="ranks",
         title="Proven ranks",
         caption=f"With {100 * (1 - found.delta):g}% confidence, each of these fitted models has a "
-        "rank within its bar. Another seed could give another order.",
+        "rank by capped error within its bar. Another seed could give another order.",
         spec=strips.spec([layer(bars, bar, x=x, x2={"field": "end"}, y=strips.y)]),
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from mnobench.results.clocks import Clock
 from mnobench.results.figures.chart import GREY, Axis, Figure, Styles, layer
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
 from mnobench.results.leaderboard import Board, Row
@@ -11,9 +12,11 @@ from mnobench.results.payback import repaid_after, solver_seconds
 # By file name: what the cost is called, and the least value that a log axis shows.
 _COSTS = {
     "parameters": ("parameters", 1.0),
-    "fit_seconds": ("seconds to fit", 0.01),
+    "fit_cpu_seconds": (Clock.cpu.meaning, 0.01),
+    "fit_seconds": (Clock.wall.meaning, 0.01),
     "payback": ("queries to repay training", 1.0),
 }
+_CLOCKS = {"fit_cpu_seconds": Clock.cpu, "fit_seconds": Clock.wall}
 
 
 def pareto_front(points: Sequence[Point]) -> list[Point]:
@@ -29,7 +32,9 @@ def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
     solver = solver_seconds(board.cells)
 
     def cost_of(row: Row, field: str) -> float | None:
-        return repaid_after(row.cells, solver) if field == "payback" else getattr(row, field)
+        if field in _CLOCKS:
+            return row.mean(_CLOCKS[field].read)
+        return repaid_after(row.cells, solver) if field == "payback" else row.parameters
 
     for field, (name, least) in _COSTS.items():
         points = {
@@ -62,6 +67,8 @@ def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
             "are the Pareto front: no model is both cheaper and more accurate."
             + f" Less than {least:g} is drawn at {least:g}." * (front[0][0] < least)
             + " !: over its budget of parameters." * any(row.over_budget for row in points)
-            + " Models that never repay it are left out." * (field == "payback"),
+            + " Models that never repay it are left out." * (field == "payback")
+            + " Models that were timed in another way are left out."
+            * (field in _CLOCKS and len(points) < len(board.ranked)),
             spec=plot_curves(curves, x, y, [stairs]),
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mnobench.formats.records import BoundRecord
 from mnobench.results.bound_tables import by_bound, term_value
 from mnobench.results.bound_words import claim, findings, meaning
+from mnobench.results.budgets import new_samples
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board
 from mnobench.results.page.words import summary
@@ -41,7 +42,7 @@ class Account:
         if form:
             return f"Another result of the bound {root}."
         said = summary("bound", root)
-        return said if sources in said else f"{said} Source: {sources}."
+        return said if sources in said else f"{said} Based on {sources}."
 
     def _shared(self, texts: dict[str, list[str]]) -> Iterator[str]:
         """Yield each distinct text, naming its models unless it applies to all."""
@@ -54,7 +55,8 @@ class Account:
 
     @property
     def claims(self) -> list[str]:
-        return [*self._shared({m: [claim(b)] for m, b in self.bounds.items()})]
+        samples = new_samples(self.board.cells)
+        return [*self._shared({m: [claim(b, samples)] for m, b in self.bounds.items()})]
 
     @property
     def assumptions(self) -> list[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mnobench.formats.records import Record
+from mnobench.results.clocks import Clock
 from mnobench.results.differences import TIE
 from mnobench.results.leaderboard import Board
 from mnobench.results.pivot import Pivot
@@ -44,12 +45,13 @@ def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
     """The tiles at the top of the page, each as (value, explanation)."""
     boards = pivot.boards
     yield from _winners(pivot)
-    if counts := tally(match for board in boards for match in matches(board)):
+    counts = tally(match for board in boards for match in matches(board))
+    if tested := counts.total() - counts[UNTESTED]:
         yield (
-            f"{counts['lower']} of {counts.total()}",
+            f"{counts['lower']} of {tested}",
             f"errors are below the published one of the same model; {counts[TIE]} within noise, "
             f"{counts['higher']} above"
-            + f", {counts[UNTESTED]} {UNTESTED}"
+            + f", {counts[UNTESTED]} more {UNTESTED}"
             * bool(counts[UNTESTED]),
         )
     cells = [cell for board in boards for cell in board.cells]
@@ -62,7 +64,7 @@ def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
         ([cell.certificate for cell in finished], "certified errors are vacuous"),
         (
             [cell.paper_bound for cell in finished],
-            "fits with a bound from the papers have only vacuous ones",
+            "fits with a bound adapted from the papers have only vacuous ones",
         ),
     ):
         if vacuous := [bool(bound.vacuous) for bound in bounds if bound]:
@@ -111,6 +113,8 @@ def provenance(cells: Sequence[Record]) -> dict[str, str]:
     if created := sorted(values.get("created", ())):
         shown["created"] = " to ".join(dict.fromkeys([created[0], created[-1]]))
     seconds = f"{sum(cell.fit_cpu_seconds or 0 for cell in cells):,.0f}"
+    if on_gpu := sum(Clock.wall.read(cell) or 0 for cell in cells):
+        shown[Clock.wall.meaning] = f"{on_gpu:,.0f}"
     if brought := sum(cell.brought for cell in cells):
         others = f"{seconds}, and unknown for {counted(brought, 'fit')} brought from outside"
         seconds = others if brought < len(cells) else "unknown"

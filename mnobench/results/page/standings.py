@@ -10,14 +10,14 @@ from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.pivot import Pivot
 from mnobench.results.store import slug
-from mnobench.results.tables import leaderboard, legend
+from mnobench.results.tables import ADAPTED, CAPPED, CERTIFIED, leaderboard, legend
 from mnobench.results.text import number
 from mnobench.results.verdict import is_contradicted
 
 _PALEST = 10  # shading ends at this multiple of the least error
 _MOST_BASES = 40  # models offered as the second of a comparison, to limit the page's size
 _SECTIONS = {"top", "overview", "scaling", "versus", "problems", "methods", "provenance"}
-_RENAMED = {"+/-": "95% interval", "tight": "tightness", "papers' bound": "papers' tightness"}
+_RENAMED = {"tight": "tightness", ADAPTED: "tightness (adapted)"}
 
 
 def anchor(board: Board) -> str:
@@ -74,12 +74,12 @@ def noise_note(boards: Sequence[Board]) -> str:
 def board_table(board: Board) -> Table:
     """The terminal's leaderboard, with an interval, plainer names and no empty columns."""
     table = leaderboard(board)
-    intervals = [" to ".join(map(number, row.interval or ())) or "-" for row in board.rows]
-    rows = [
-        [*entries[:3], Entry(interval), *entries[4:]]
-        for entries, interval in zip(table.rows, intervals, strict=True)
-    ]
     header = [_RENAMED.get(name, name) if i > 2 else name for i, name in enumerate(table.header)]
+    rows = [[*entries] for entries in table.rows]
+    if _has_intervals(board):
+        header[3] = "95% interval"
+        for entries, row in zip(rows, board.rows, strict=True):
+            entries[3] = Entry(" to ".join(map(number, row.interval or ())) or "-")
     kept = [i for i in range(len(header)) if i < 4 or any(str(row[i]) != "-" for row in rows)]
     return replace(
         table,
@@ -90,13 +90,21 @@ def board_table(board: Board) -> Table:
     )
 
 
+def _has_intervals(board: Board) -> bool:
+    return any(row.interval for row in board.rows)
+
+
 def board_legend(board: Board) -> list[str]:
-    return [
-        f"#: the rank by mean {board.metric} over seeds. params: the number of parameters. fit s: "
-        "seconds to fit, including all trials. -: not available.",
+    spread, *others = legend([board], "tightness")
+    interval = (
         "95% interval: for the mean over seeds and test samples; with one seed, over test samples "
-        "only.",
-        *legend([board], "tightness, papers' tightness")[1:],
+        "only."
+    )
+    return [
+        f"#: the rank by mean {board.metric} over seeds. params: the number of parameters. Times "
+        "include all trials. -: not available.",
+        interval if _has_intervals(board) else spread,
+        *others,
     ]
 
 
@@ -114,8 +122,9 @@ def sort_keys(board: Board, table: Table) -> dict[int, list[Any]]:
     named = {
         "ood": [row.ood for row in board.rows],
         "params": [row.parameters for row in board.rows],
-        "fit s": [row.fit_seconds for row in board.rows],
-        "certified": [*map(certified, board.rows)],
+        **{clock.value: [row.mean(clock.read) for row in board.rows] for clock in board.clocks},
+        CAPPED: [row.capped for row in board.rows],
+        CERTIFIED: [*map(certified, board.rows)],
     }
     keys: dict[int, list[Any]] = {0: ranks, 1: [None] * len(ranks), 2: ranks}
     return keys | {i: named[name] for i, name in enumerate(table.header) if i > 2 and name in named}

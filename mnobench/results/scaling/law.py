@@ -16,14 +16,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares, nnls
-from scipy.special import stdtrit
 
 from mnobench.errors import NotApplicable
 from mnobench.results.compare.statistics import MIN_SEEDS
+from mnobench.results.noise import TAIL, Margins, combined, student
 
 Array = NDArray[np.float64]
 SIZES = ("n_alpha", "n_u", "n_x")
-CONFIDENCE = 0.95
+CONFIDENCE = 1 - 2 * TAIL
 EXPONENTS = (0.02, 8.0)
 MAX_SCATTER, MAX_MISS, MIN_EXPLAINED = 1.5, 2.0, 0.8
 _MIN_APART = 0.02  # two sizes count as tied if they correlate by more than 1 minus this
@@ -138,6 +138,7 @@ class Law:
     """The law fitted to errors by design and seed. Raises `NotApplicable` if there are too few.
 
     It describes the geometric mean over seeds. `power` is 2 if the errors are not yet squared.
+    `test_noise` is that of the test which all designs share. It moves the level of the whole law.
     """
 
     def __init__(
@@ -146,9 +147,11 @@ class Law:
         *,
         power: int = 1,
         shared_points: bool = False,
+        test_noise: Margins | None = None,
     ) -> None:
         self.designs = sorted(errors, key=lambda design: (math.prod(design[:3]), design))
         self.power, self.shared_points = power, shared_points
+        self._test_noise = test_noise or Margins()
         self.terms = _terms(self.designs, shared_points)
         if max(len({design[axis] for design in errors}) for axis in range(3)) < 3:
             raise NotApplicable("needs three or more values of n_alpha, n_u or n_x")
@@ -176,12 +179,12 @@ class Law:
         """The typical factor by which a fit without the largest fifth of the sweep misses it."""
 
         influence = _inverse(form.log_gradient(self._theta, designs))  # [theta, designs]
-        self._spreads = [_quantile(freedom) * deviation * influence]
+        self._spreads = [student(freedom + 1) * deviation * influence]
         # A seed draws the same operators at every design, so its noise does not average out.
         counts = np.isfinite(logs).sum(0)
         if len(seeds) >= MIN_SEEDS:
             luck = np.nan_to_num(logs - means) / np.sqrt(counts * (counts - 1)).clip(1)
-            self._spreads.append(_quantile(len(seeds) - 1) * influence @ luck.T)
+            self._spreads.append(student(len(seeds)) * influence @ luck.T)
 
     def _backtest(self, designs: Array, means: Array) -> float:
         cut = len(means) - max(1, len(means) // 5)
@@ -238,9 +241,9 @@ class Law:
     def predict(self, design: Design) -> Estimate:
         """The predicted error. Its interval is for the law, not for the error of one more run."""
         at = np.array([design], float)
-        margin = self._margin(self._form.log_gradient(self._theta, at)[0])
-        value, factor = float(self.values(at)[0]), math.exp(min(margin / self.power, 100))
-        return Estimate(value, value / factor, value * factor)
+        margin = self._margin(self._form.log_gradient(self._theta, at)[0]) / self.power
+        value = float(self.values(at)[0])
+        return Estimate(value, *combined(Margins(margin, margin), self._test_noise).around(value))
 
     def limit(self, n_alpha: int) -> Estimate:
         """The error that is left with unlimited inputs and points."""
@@ -248,11 +251,9 @@ class Law:
         kept = np.array([1, *(term.name == "operators" for term in self.terms)], float)
         value = float(self._form.parts(self._theta, at)[0] @ kept)
         margin = self._margin(self._form.gradient(self._theta, at, kept)[0])
-        return Estimate(*map(self._error, (value, value - margin, value + margin)))
-
-
-def _quantile(freedom: int) -> float:
-    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+        low, high = Margins(*(self.power * side for side in self._test_noise)).around(value)
+        below, above = (math.hypot(margin, end - value) for end in (low, high))
+        return Estimate(*map(self._error, (value, value - below, value + above)))
 
 
 def _inverse(matrix: Array) -> Array:

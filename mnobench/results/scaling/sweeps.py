@@ -9,9 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from mnobench.errors import NotApplicable
 from mnobench.formats.records import Record, section
 from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
+from mnobench.results.noise import sampling_margins
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
 from mnobench.results.variants import model_facts, without_keys
 
@@ -70,7 +72,12 @@ class Sweep:
     def fit(self) -> Law:
         cell = next(cell for cells in self.cells.values() for cell in cells.values())
         shared = cell.settings.get("dataset", {}).get("points") != "iid"
-        return Law(self.errors, power=POWERS[self.metric], shared_points=shared)
+        if any(c.n_test == 1 for cells in self.cells.values() for c in cells.values()):
+            raise NotApplicable("a test of one sample supports no interval")
+        # Predictions lie near the largest design, so they share the noise of its test errors.
+        largest = max(self.cells, key=lambda design: math.prod(design[:3]))
+        noise = sampling_margins([*self.cells[largest].values()], self.metric)
+        return Law(self.errors, power=POWERS[self.metric], shared_points=shared, test_noise=noise)
 
     def limits(self, law: Law) -> list[Limit]:
         """The limit at each n_alpha. Empty unless the sweep varies both n_alpha and n_u."""

@@ -1,4 +1,4 @@
-"""[MDNP] Lemma 1, and a computable form of the layer split of Theorem 1 and Remark 1.
+"""[MDNP] Lemma 1, and the layer split that mnobench uses in place of Theorem 1.
 
 Each bounds the empirical Rademacher complexity of a network's m outputs on n points.
 """
@@ -166,7 +166,7 @@ def koopman_split(
     a: Positive,
     n: Count,
 ) -> dict[str, float]:
-    """[MDNP] Theorem 1 in computable form, for a network with a linear head, at each split.
+    """mnobench's replacement for [MDNP] Theorem 1, for a network with a linear head, by split.
 
     Split k takes Koopman's bound for the first k layers, which must be injective, and peels the
     rest. Inputs lie within +-X.

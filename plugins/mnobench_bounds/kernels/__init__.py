@@ -3,10 +3,10 @@
 from mnobench import Component
 
 _BOUNDS = {
-    "sketch": ("sketch:SketchBound", "[MDNP] Corollary 1: the excess risk of a sketched machine."),
+    "sketch": ("sketch:SketchBound", "Adapted from [MDNP] Corollary 1: a sketch's excess risk."),
     "perron-frobenius": (
         "perron_frobenius:PerronFrobenius",
-        "[MDNP] Proposition 1, and a certificate for frozen inner layers.",
+        "Adapted from [MDNP] Proposition 1, for frozen inner layers too.",
     ),
 }
 
