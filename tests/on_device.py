@@ -1,6 +1,7 @@
 """What `test_device.py` runs in a process of its own, since a pretend device stays for good."""
 
 import signal
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -33,6 +34,7 @@ def records(suite, out, stop_at=None):
         pretending() as counts,
         patch.object(Options, "resolved_device", lambda _: DEVICE),
         patch.object(Loop, "step", stopping),
+        nullcontext() if stop_at else patch("mnobench.fitting.loop._GUARDED", 1),  # it is slow here
     ):
         try:
             found = run(suite, Path(out))
@@ -59,6 +61,7 @@ def fitted(architecture, *, free=10**12, **recipe):
         pretending() as counts,
         patch("mnobench.fitting.candidates.available_memory", lambda _: free),
         patch("mnobench.fitting.session._BEAT", 10**6),
+        patch("mnobench.fitting.loop._GUARDED", 1),
     ):
         model, trainer = fit_candidate(
             candidate, family.problem(), train, validation, device=DEVICE

@@ -61,7 +61,8 @@ class Recipe(Settings):
     batch_n_x: Count = 512
     """Query points in each step; a random subset where functions have more. Rollouts use all."""
     checks: Count = 10
-    """How often the validation error is measured. The best weights are kept."""
+    """How often the validation error is measured. The best weights are kept, which may be the
+    starting ones."""
 
     def __post_init__(self) -> None:
         if self.epochs and self.seconds:
@@ -99,6 +100,8 @@ class Training(ABC):
         objective: Callable[[Samples], Tensor] | None = None,
     ) -> None:
         """Train the parameters of `model`, and keep those with the least validation error.
+
+        The starting weights count too, so the model never ends worse on validation than it began.
 
         `penalty` is added to the loss. `after_step` runs without gradients, before the first step
         and after each, for instance to project onto constraints. `objective` replaces the

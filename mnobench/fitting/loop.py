@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,17 +15,24 @@ from mnobench.api.data import select
 from mnobench.errors import MnobenchError, NumericalError
 from mnobench.fitting.batches import Batches
 from mnobench.fitting.optimizer import Soap
+from mnobench.fitting.overshoot import shorten
 from mnobench.fitting.rounding import Rounding
 
 _RELAPSE = 5  # the factor by which the last error must exceed the best, to be worth a warning
 # SOAP has no rotations yet in its first step, so that step moves all rows of a matrix much the same
 # way. At the peak rate, which a short run reaches at once, it throws a wide model far off.
 _FIRST_STEP = 0.1  # the greatest share of the peak rate for that step
+_GUARDED = 8  # the first steps, which are shortened if they raise the loss of their own batch
+# A fit that its later steps did not help has diverged if its loss or weights grew by these factors.
+_LOSS_RISE, _WEIGHT_RISE = 1.5, 30
+_DENSE = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _SOLVE_FUNCTIONS = 16_384  # the most that a last layer is solved on
 _COUNTERS = (
     "steps",
     "total",
     "initial",
+    "_first_loss",
+    "_first_size",
     "_checks",
     "_best",
     "_score",
@@ -37,7 +45,8 @@ _COUNTERS = (
 class Loop:
     """The training loop. Its `state_dict` omits only the model and the global random generators.
 
-    With `solves`, the model may solve for its last layer after the last step.
+    `measure` is a batch's loss as a number. Unlike `objective` it must change nothing, since it is
+    called between steps. With `solves`, the model may solve for its last layer after the last step.
     """
 
     def __init__(
@@ -46,13 +55,14 @@ class Loop:
         model: nn.Module,
         objective: Callable[[Samples], Tensor],
         *,
+        measure: Callable[[Samples], float],
         gain: float,
         penalty: Callable[[], Tensor] | None,
         after_step: Callable[[], None] | None,
         own_objective: bool = False,
         solves: bool = False,
     ) -> None:
-        self._solves = solves
+        self._solves, self._measure = solves, measure
         self.own_objective = own_objective
         """Whether the architecture has replaced the recipe's loss."""
         self._training, self._recipe, self._model = training, training.recipe, model
@@ -61,7 +71,7 @@ class Loop:
         self._parameters = [p for p in model.parameters() if p.requires_grad and p.numel()]
         if not self._parameters:
             raise MnobenchError("the model has no parameters to train; override `fit`")
-        self._optimizer = _optimizer(self._parameters, self._recipe)
+        self._optimizer = _optimizer(model, self._parameters, self._recipe)
         quantise, compress = self._recipe.quantise, self._recipe.compress
         self._rounding = Rounding(self._parameters, compress) if quantise else None
         self._batches = Batches(training.samples, self._recipe, training.seed)
@@ -71,7 +81,7 @@ class Loop:
         self._started = time.perf_counter()
         self.initial = self._best = self._score = math.inf
         self._checks = self._kept = 0
-        self._last = math.inf
+        self._first_loss = self._first_size = self._last = math.inf
         self._best_state: dict[str, Tensor] = {}
         self.loss = torch.zeros(())
         """The loss of the last batch. Reading it makes a GPU finish its work."""
@@ -80,7 +90,7 @@ class Loop:
         """`seconds` replaces the recipe's steps."""
         begun = time.perf_counter()
         self._project()
-        self.initial = self._training.error(self._model)
+        self.initial = self._validate()
         self._model.train()
         self._started = time.perf_counter()
         if seconds is not None:  # the last check takes as long as the first
@@ -99,7 +109,7 @@ class Loop:
         if self._rounding:
             self._rounding.disturb(self.steps, self.total)
         self.steps += 1
-        self.loss = self._objective(next(self._batches).to(self._training.device))
+        self.loss = self._objective(batch := next(self._batches).to(self._training.device))
         total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain
         gradients: Sequence[Tensor]
         gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
@@ -115,7 +125,7 @@ class Loop:
             self._estimate_total(self._limit)
         self._optimizer.param_groups[0]["lr"] = learning_rate(self._recipe, self.steps, self.total)
         try:
-            self._optimizer.step()
+            self._update(batch)
         except torch.linalg.LinAlgError as failure:
             raise diverged(self.steps, "the gradients are not finite") from failure
         for parameter in self._parameters:
@@ -126,6 +136,17 @@ class Loop:
         due = self.steps * self._recipe.checks // self.total
         return self._check(due) if due > self._checks or self.done else None
 
+    def _update(self, batch: Samples) -> None:
+        """The optimizer's step. In the first ones it does not know the loss's curvature yet."""
+        if self.steps > _GUARDED:
+            self._optimizer.step()
+            return
+        before, origin = self._measure(batch), [p.detach().clone() for p in self._parameters]
+        if self.steps == 1:
+            self._first_loss, self._first_size = before, self._largest_weight()
+        self._optimizer.step()
+        shorten(self._parameters, origin, partial(self._measure, batch), before, least=self.done)
+
     def _estimate_total(self, limit: float) -> None:
         self.total = max(
             self.steps, int(self.steps * limit / (time.perf_counter() - self._started))
@@ -134,43 +155,71 @@ class Loop:
             self._optimizer.param_groups[0]["memory"] = _memory(self.total)
 
     def _check(self, count: int) -> float:
+        self._checks, self._last = count, self._validate()
+        if not (math.isfinite(self._last) and self.loss.isfinite()):
+            raise diverged(self.steps, "the loss is not finite")
+        return self._last
+
+    def _validate(self) -> float:
+        """Returns the validation error, and keeps the weights if they are the best so far.
+
+        The starting weights count too, but trained ones that are just as good replace them.
+        """
         with self._rounding.rounded() if self._rounding else nullcontext(1.0) as surcharge:
-            self._checks, error = count, self._training.error(self._model)
-            if not (math.isfinite(error) and self.loss.isfinite()):
-                raise diverged(self.steps, "the loss is not finite")
-            if error * surcharge < self._score:
+            error = self._training.error(self._model)
+            if not error > self.initial and (not self._kept or error * surcharge < self._score):
                 self._best, self._score, self._kept = error, error * surcharge, self.steps
                 self._best_state = {name: t.clone() for name, t in self._model.state_dict().items()}
-        self._last = error
         return error
 
     def finish(self) -> list[str]:
-        """Restores the weights of the best check, and returns any warnings for the record."""
-        if self._best > 2 * max(self.initial, 1.0):  # clipping can keep a runaway model finite
-            rise = f"validation error rose from {self.initial:.3g} to {self._best:.3g}"
-            raise diverged(self.steps, rise)
+        """Restores the best weights, and returns any warnings for the record."""
+        if not (self._kept >= min(_GUARDED + 1, self.steps) and self._best < self.initial):
+            self._refuse_runaway()
         self._model.load_state_dict(self._best_state)
         self._model.eval()
-        if self._solves and isinstance(self._model, Model):
-            self._solve_last_layer(self._model)
+        solved = self._solves and isinstance(self._model, Model) and self._solve(self._model)
+        if not (self._kept or solved):
+            return [
+                "training did not lower its validation error, so the starting weights are kept. "
+                "Give it more steps or data, or a lower `training.lr`"
+            ]
         relapse = (
             f"its validation error rose from {self._best:.3g} at step {self._kept:,} to "
             f"{self._last:.3g} at the end, so the earlier weights are kept. Lower `training.lr`"
         )
         return [relapse] if self._last > _RELAPSE * max(self._best, 1e-6) else []
 
-    def _solve_last_layer(self, model: Model) -> None:
-        """Keeps the model's solution only if it lowers the validation error."""
+    def _refuse_runaway(self) -> None:
+        """Raises if the training loss or the weights have run away.
+
+        Clipped or saturated outputs keep such a model finite. The validation error cannot tell it
+        from one that overfits, and in a rollout that error is capped.
+        """
+        training = self._training
+        first = next(Batches(training.samples, self._recipe, training.seed))
+        loss = self._measure(first.to(training.device))
+        if loss > _LOSS_RISE * max(self._first_loss, 1 / self._gain):  # about that of the mean
+            raise diverged(self.steps, f"the loss rose from {self._first_loss:.3g} to {loss:.3g}")
+        if (size := self._largest_weight()) > _WEIGHT_RISE * max(self._first_size, 1):
+            raise diverged(self.steps, f"the weights grew to {size:.3g}")
+
+    def _largest_weight(self) -> float:
+        return nn.utils.get_total_norm(self._parameters, math.inf).item()
+
+    def _solve(self, model: Model) -> bool:
+        """Solves for the last layer. Returns whether that lowered the error, and so was kept."""
         if type(model).solve_last_layer is Model.solve_last_layer:
-            return
+            return False
         samples = self._training.samples
         # It reads at most half as many functions as the steps did, so it is a small part of a fit.
         functions = min(_SOLVE_FUNCTIONS, max(1, self.steps * self._recipe.batch // 2))
         operators = max(1, functions // samples.ids.shape[1])
         with torch.no_grad():
             model.solve_last_layer(select(samples, slice(operators), slice(functions)))
-        if not self._training.error(model) < self._best:
+        if not (better := self._training.error(model) < self._best):
             model.load_state_dict(self._best_state)
+        return better
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -205,7 +254,7 @@ def _memory(steps: int) -> int:
     return min(max(round(math.sqrt(steps) / 3), 4), 20)
 
 
-def _optimizer(parameters: list[Any], recipe: Recipe) -> torch.optim.Optimizer:
+def _optimizer(model: nn.Module, parameters: list[Any], recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "adamw":
         return torch.optim.AdamW(parameters, lr=recipe.lr, weight_decay=recipe.weight_decay)
     return Soap(
@@ -214,6 +263,7 @@ def _optimizer(parameters: list[Any], recipe: Recipe) -> torch.optim.Optimizer:
         memory=_memory(recipe.steps),
         weight_decay=recipe.weight_decay,
         rotate=recipe.optimizer == "soap",
+        dense={layer.weight for layer in model.modules() if isinstance(layer, _DENSE)},
     )
 
 

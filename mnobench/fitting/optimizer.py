@@ -2,12 +2,12 @@
 
 Small models spend their time in Python. So all the elementwise work happens in one flat buffer,
 and the matrices of one shape are rotated together. Without rotations this is AdamW, except that a
-matrix with two long sides takes shorter steps. In a short run, the variance of a matrix that is
+matrix with many inputs takes shorter steps. In a short run, the variance of a matrix that is
 rotated on both sides is factored as in Adafactor.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -41,8 +41,6 @@ class _Stack:
             if rotate and 1 < size <= _MAX_SIDE
         }
         self.bases: dict[int, Tensor] = {}
-        # With neither side rotated, updates are of low rank and their effect grows with the width.
-        self.pace = _MAX_SIDE / 2 / columns if min(rows, columns) > _MAX_SIDE else 1.0
 
     def observe(self, decay: float) -> None:
         """Adds the gradient, which must not be rotated yet, to the moments."""
@@ -90,7 +88,8 @@ class Soap(torch.optim.Optimizer):
 
     `memory` is the number of steps that the momentum averages over. The variances remember twice
     as long, and the eigenbases are renewed after that time too. They are renewed more often at the
-    start, when the gradients change quickly.
+    start, when the gradients change quickly. `dense` are the parameters whose first axis is known
+    to hold outputs, each of which sums over all the other axes.
     """
 
     def __init__(
@@ -101,6 +100,7 @@ class Soap(torch.optim.Optimizer):
         memory: int,
         weight_decay: float,
         rotate: bool,
+        dense: Collection[Tensor] = frozenset(),
     ) -> None:
         super().__init__(parameters, {"lr": lr, "memory": memory, "weight_decay": weight_decay})
         self._steps = 0
@@ -120,6 +120,14 @@ class Soap(torch.optim.Optimizer):
             [parts[i][row].view(weight.shape) for i, weight in enumerate(self._weights)]
             for row in (0, 3)
         )
+        # Every weight moves by about the rate. Along inputs that are not rotated, these moves add
+        # up, so an output would move by the rate times their number: 65,536 on a 256 x 256 grid.
+        self._paces = [
+            (self._updates[i], _MAX_SIDE / 2 / columns)
+            for (rows, columns), members in shapes.items()
+            for i in members
+            if columns > _MAX_SIDE and (rows > _MAX_SIDE or parameters[i] in dense)
+        ]
         self._stacks, start = [], 0
         for (rows, columns), members in shapes.items():
             block = self._buffers[:, start : (start := start + len(members) * rows * columns)]
@@ -176,9 +184,8 @@ class Soap(torch.optim.Optimizer):
             stack.rotate(stack.update, back=True)
             if renew:
                 stack.refresh()
-        for stack in self._stacks:
-            if stack.pace != 1:
-                stack.update.mul_(stack.pace)
+        for own, pace in self._paces:
+            own.mul_(pace)
         if self._decaying:
             torch._foreach_mul_(self._decaying, 1 - lr * group["weight_decay"])
         size = -lr * (1 - beta2**self._steps) ** 0.5 / (1 - beta1**self._steps)

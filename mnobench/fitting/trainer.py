@@ -16,7 +16,7 @@ from mnobench.fitting.session import Session
 from mnobench.fitting.surroundings import Surroundings
 from mnobench.identity.digests import digest
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.predict import check_shape
+from mnobench.scoring.predict import check_shape, predict
 from mnobench.scoring.rollouts import validation_error
 
 Objective = Callable[[Samples], Tensor]
@@ -61,6 +61,12 @@ class Trainer(Training):
             callbacks = {"penalty": penalty, "after_step": after_step, "objective": objective}
             return Surroundings(model, callbacks, self.session.package)
 
+        def measure(batch: Samples) -> float:
+            # A fit's own objective may count its calls, and its samples may suit no other loss.
+            if objective:
+                return self.error(model)
+            return self._loss(predict(model, batch.inputs), batch.y, batch.weights).mean().item()
+
         recipe = in_steps(self.recipe, self.samples)
         on_batch, augment = self._objective(model, objective), self.augment
         # Least squares on the samples as they are would undo what any of these is for.
@@ -70,6 +76,7 @@ class Trainer(Training):
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,
             (lambda batch: on_batch(augment(batch))) if augment else on_batch,
+            measure=measure,
             gain=self._loss.gain,
             own_objective=objective is not None,
             solves=recipe.solve_last_layer and usual,

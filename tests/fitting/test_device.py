@@ -94,7 +94,7 @@ def test_a_checkpoint_is_written_and_read_there(there, tmp_path, recipe):
 
 
 @pytest.mark.parametrize("recipe", [{}, {"loss": "h1", "clip": 1}, {"optimizer": "adamw"}])
-def test_no_step_waits_for_the_device(there, recipe):
+def test_no_unguarded_step_waits_for_the_device(there, recipe):
     few, many = (there(lambda n=n: on_device.fitted(TINY, steps=n, **recipe))[0] for n in (2, 14))
     assert few == many > 0
 

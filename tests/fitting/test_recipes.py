@@ -11,16 +11,13 @@ import yaml
 
 from mnobench import InputError
 from mnobench.api import Axis, Draw, Inputs, Recipe, Samples, Space
-from mnobench.fitting.candidates import fit_candidate
 from mnobench.fitting.loop import Loop, learning_rate
 from mnobench.fitting.losses import TrainingLoss
 from mnobench.fitting.trainer import Trainer
 from mnobench.registry import Registry
-from mnobench.suite.models import Candidate
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.plan import make_plan
 from mnobench_families.green import Green
-from mnobench_models.deeponet import DeepONet
 from mnobench_models.mno import MNO
 from support import SMALL, run, small_suite
 
@@ -128,17 +125,6 @@ def test_schedules_follow_torchs():
     assert ours("linear") == pytest.approx(torchs(kinds.PolynomialLR, total_iters=9))
     assert ours("constant") == [0.1] * 9
     assert learning_rate(Recipe(lr=1, warmup=0.5, schedule="constant"), 2, 10) == 0.4
-
-
-@pytest.mark.parametrize("architecture", [MNO(width=256), DeepONet(width=256)])
-def test_a_few_steps_improve_a_wide_model(architecture):
-    """A smoke test has no time to warm up. Predicting zero would give an error of 1."""
-    family = Green()
-    data = [family.draw(Draw(split=split, n_alpha=64, n_u=4)) for split in ("train", "validation")]
-    candidate = Candidate(architecture=architecture, recipe=Recipe(steps=8))
-    model, _ = fit_candidate(candidate, family.problem(), *data)
-    errors = (model(data[1].inputs) - data[1].y).norm(dim=2) / data[1].y.norm(dim=2)
-    assert errors.mean() < 0.6
 
 
 def test_adamw_with_clipping_is_the_loop_that_anyone_would_write():

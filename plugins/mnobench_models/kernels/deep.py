@@ -16,6 +16,7 @@ from mnobench.api import (
     Kernel,
     KernelLayer,
     NonNegative,
+    NotApplicable,
     Positive,
     Problem,
     RidgeSolver,
@@ -90,6 +91,8 @@ class DeepVVRKHS(MachineArchitecture):
         return replace(self, width=width, rank=min(self.rank, max(1, width // 2)))
 
     def fit(self, model: DeepMachine, training: Training) -> None:
+        if model.inner_operators:  # it has been fitted before
+            raise NotApplicable("cannot use `start_from`: its layers start from a fit to the data")
         for samples in (training.samples, training.validation):
             model.check_nodes(samples)
         inner, _ = split_operators(training.samples, self.inner_share)
