@@ -102,7 +102,9 @@ class Architecture(Settings, ABC):
         "training.lr": (3e-3, 1e-2, 3e-2),
         "training.weight_decay": (0.01, 0.1, 0.3),
     }
-    """Values worth trying for settings and recipe, where a suite allows several `trials`."""
+    """Values worth trying for settings and recipe, where a suite allows several `trials`. Every
+    model that is trained by steps first tries the rates above. A closed-form method replaces this
+    with its own settings, or with {}."""
     from_scratch: ClassVar[bool | None] = None
     """False if its first weights were trained on other data. Bounds that refit it then decline.
     With None, the harness assumes so if the model reads a file. True says that it never does."""

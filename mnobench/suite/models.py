@@ -1,10 +1,12 @@
 """Resolves the `models` of a suite, and the settings that each may try."""
 
+import inspect
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 from mnobench.api import Architecture, Recipe
@@ -19,6 +21,8 @@ from mnobench.suite.validation import Place, brief, field_values, merge, spellin
 
 MAX_SEARCH = 10_000
 _RECIPE = "training."
+_RATE = "training.lr"
+_SHARED_RATES = Architecture.search[_RATE]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,11 +91,14 @@ def resolve_model(
     parameters, size = entry.parameters or suite.parameters, part.component.size_setting
     chosen = _chosen(part, entry, place)
 
+    rates: Sequence[float] = ()
     if entry.search is None:
-        fixed = {*chosen, *(_RECIPE + key for key in own)}
+        fixed = {*chosen, *(_RECIPE + key for key in (*training, *own))}
         fixed |= {size} if parameters else set()
         fixed |= {*part.component.__dataclass_fields__} if entry.start_from else set()
         space = {key: values for key, values in part.component.search.items() if key not in fixed}
+        if _RATE not in fixed and _takes_steps(part.component):
+            rates = _SHARED_RATES
     elif suite.trials == 1:
         raise (place / "search").error("set the suite's `trials` to the number of settings to try")
     else:
@@ -100,7 +107,8 @@ def resolve_model(
         raise (place / "search").error(f"expected 1 to {MAX_SEARCH:,} combinations")
 
     candidates = {} if entry.search else {digest(first): first}
-    for choice in _shuffled(space):
+    # Tuning the rate often gains more than all else, so every model gets the same rates first.
+    for choice in chain(({_RATE: rate} for rate in rates), _shuffled(space)):
         if len(candidates) >= suite.trials:
             break
         candidate = vary(first, choice, place / "search")
@@ -116,6 +124,16 @@ def resolve_model(
         chosen=frozenset(chosen | searched),
         notes=tuple(notes),
     )
+
+
+def _takes_steps(architecture: Architecture) -> bool:
+    """Whether its `fit` calls the shared trainer, or its `search` says that the rate matters."""
+    if _RATE in architecture.search or type(architecture).fit is Architecture.fit:
+        return True
+    try:
+        return "training.minimize(" in inspect.getsource(architecture.fit)
+    except (OSError, TypeError):  # it has no source, as when typed at a prompt
+        return False
 
 
 def _chosen(part: Part[Architecture], entry: ModelEntry, place: Place) -> set[str]:

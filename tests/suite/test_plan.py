@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -200,6 +200,48 @@ def test_trials_start_from_the_defaults_and_leave_fixed_settings_alone():
     fixed = {"architecture": Constant, "settings": {"Value": 7}}
     assert tried(fixed, trials=99) == tried(Constant(value=7), trials=99) == [(7, 1), (7, 2)]
     assert {width for _, width in tried(Constant, trials=99, parameters=50)} == {1}
+
+
+def trials(model, **keys):
+    """The rate of each trial, and whether all else is as in the first."""
+    plan = make_plan(small_suite(models=[model], bounds=[], trials=5, **keys), REGISTRY)
+    first, *_ = found = plan.cells[0].model.candidates
+    return [
+        (c.recipe.lr, replace(c, recipe=replace(c.recipe, lr=first.recipe.lr)) == first)
+        for c in found
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepped(Constant):
+    def fit(self, model, training):
+        training.minimize(model)
+
+
+SHIPPED = [entry.name for entry in REGISTRY.offered_by("mnobench") if entry.kind == "architecture"]
+CLOSED = ["mean", "persistence", "kernel", "sketched-kernel"]
+
+
+@pytest.mark.parametrize("model", [Stepped, *(name for name in SHIPPED if name not in CLOSED)])
+def test_every_model_that_takes_steps_tries_the_same_rates_first(model):
+    found = trials(model)
+    assert found[:3] == [(0.01, True), (0.003, True), (0.03, True)] and len(found) == 5
+
+
+@pytest.mark.parametrize("model", [Constant, *CLOSED])
+def test_a_closed_form_spends_no_trial_on_a_rate(model):
+    assert {rate for rate, _ in trials(model)} == {0.01}
+
+
+def test_no_trial_changes_a_rate_that_the_suite_card_or_entry_gives():
+    given = {"training": {"LR": 0.02}}
+    for found in (
+        trials("mno", **given),
+        trials("mno", datasets=[{"name": "green", **given}]),
+        trials({"name": "mno", **given}),
+    ):
+        assert found == [(0.02, True)] + [(0.02, False)] * 4
+    assert trials({"name": "mno", "search": {"training.lr": [0.5]}}, **given) == [(0.5, True)]
 
 
 def test_a_search_replaces_the_architectures_own():
