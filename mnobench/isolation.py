@@ -3,8 +3,8 @@
 import os
 import random
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ class _Switch(NamedTuple):
     """None leaves the caller's value in place."""
 
 
-def _flag(owner: object, name: str, default: bool) -> _Switch:
+def _flag(owner: object, name: str, default: object) -> _Switch:
     return _Switch(partial(getattr, owner, name), partial(setattr, owner, name), default)
 
 
@@ -32,17 +32,32 @@ def _precision() -> str:
         return "high"
 
 
+def _convolves_in_tf32() -> bool:
+    try:
+        return torch.backends.cudnn.allow_tf32
+    except RuntimeError:  # it was set for a single kind of layer
+        return True
+
+
 def _set_device(device: str) -> None:
     torch.set_default_device(None if device == "cpu" else device)
 
 
+_DTYPE = _Switch(torch.get_default_dtype, torch.set_default_dtype, torch.float32)
+# TF32 keeps 10 bits of mantissa, and cuDNN uses it by default. torch has an older and a newer way
+# to turn it off, and refuses to read the older unless both agree.
+_NO_TF32 = (
+    _Switch(_precision, torch.set_float32_matmul_precision, "highest"),
+    _Switch(_convolves_in_tf32, partial(setattr, torch.backends.cudnn, "allow_tf32"), False),
+    *(_flag(getattr(torch.backends.cudnn, op), "fp32_precision", "ieee") for op in ("conv", "rnn")),
+)
 _SWITCHES = (
-    _Switch(torch.get_default_dtype, torch.set_default_dtype, torch.float32),
+    _DTYPE,
+    *_NO_TF32,
     _Switch(lambda: str(torch.get_default_device()), _set_device, "cpu"),
     _Switch(torch.is_grad_enabled, torch.set_grad_enabled, True),
     _Switch(torch.is_anomaly_enabled, torch.set_anomaly_enabled, False),
     _Switch(torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms, False),
-    _Switch(_precision, torch.set_float32_matmul_precision, "highest"),
     _Switch(lambda: sys.float_info.min / 2 == 0, torch.set_flush_denormal, False),
     *(
         _Switch(
@@ -63,25 +78,38 @@ _SWITCHES = (
 
 
 @contextmanager
+def _switched(switches: Sequence[_Switch]) -> Iterator[None]:
+    before = [switch.read() for switch in switches]
+    try:
+        for switch in switches:
+            if switch.default not in (None, switch.read()):
+                switch.write(switch.default)
+        yield
+    finally:
+        for switch, value in zip(switches, before, strict=True):
+            if switch.read() != value:
+                switch.write(value)
+
+
+def full_precision(dtype: torch.dtype) -> AbstractContextManager[None]:
+    """Run a block with `dtype` as torch's default, and without TF32."""
+    return _switched([_DTYPE._replace(default=dtype), *_NO_TF32])
+
+
+@contextmanager
 def isolated(seed: int = 0) -> Iterator[None]:
     """Run a block with torch's and NumPy's default settings, and seeded global generators.
 
-    The caller's settings, generators and working folder are restored afterwards.
+    TF32 is off. The caller's settings, generators and working folder are restored afterwards.
     """
-    before = [switch.read() for switch in _SWITCHES]
     generators = random_states()
     try:
-        for switch, value in zip(_SWITCHES, before, strict=True):
-            if switch.default not in (None, value):
-                switch.write(switch.default)
-        torch.manual_seed(seed)
-        np.random.seed(divmod(seed, 2**32))
-        random.seed(seed)
-        yield
+        with _switched(_SWITCHES):
+            torch.manual_seed(seed)
+            np.random.seed(divmod(seed, 2**32))
+            random.seed(seed)
+            yield
     finally:
-        for switch, value in zip(_SWITCHES, before, strict=True):
-            if switch.read() != value:
-                switch.write(value)
         set_random_states(generators)
 
 

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -22,6 +23,8 @@ from mnobench.identity.fingerprint import fingerprint
 from mnobench.identity.origin import is_local, is_plugin
 
 _NOT_DATA = ("cards", "suites", "tests")
+_IN_EVERY_KEY = {*LIBRARIES, *sys.stdlib_module_names, "__main__"}
+_distributions = cache(packages_distributions)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +35,20 @@ class Reach:
     """The digest of each file or folder that its settings or its method `files` name."""
     roots: tuple[Path, ...] = ()
     """The paths of all the libraries, files and folders above."""
+    libraries: tuple[str, ...] = ()
+    """The packages that it imports, besides those that are in every cache key."""
     stamps: Mapping[Path, Stamp | None] = field(default_factory=dict)
     """The stamp of each file of a plugin and its libraries, to notice edits during a run."""
 
     @cached_property
     def key(self) -> str:
         return digest(self.code, list(self.named.values()))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The version of each of its libraries, by the name that it is installed under."""
+        names = (name for package in self.libraries for name in _distributions().get(package, ()))
+        return {name: version(name) for name in names}
 
 
 def reach_of_code(part: Part[Any], store: Cache) -> Reach:
@@ -63,6 +74,7 @@ def reach_of_code(part: Part[Any], store: Cache) -> Reach:
     return Reach(
         code=digest(code) if code else "",
         roots=tuple(members),
+        libraries=tuple(sorted(libraries - packages - _IN_EVERY_KEY)),
         stamps={file: stamp_of(file) for file in watched if part.foreign},
     )
 
@@ -108,7 +120,7 @@ def _mentioned(source: Path) -> Iterator[Path]:
 
 def _libraries(names: set[str]) -> list[Path]:
     """The paths of these packages, and of any editable packages that they use in turn."""
-    roots, seen, waiting = [], {*LIBRARIES, *sys.stdlib_module_names, "__main__"}, sorted(names)
+    roots, seen, waiting = [], set(_IN_EVERY_KEY), sorted(names)
     for name in waiting:
         if name not in seen:
             seen.add(name)

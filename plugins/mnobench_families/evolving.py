@@ -186,7 +186,7 @@ class Evolving(GeneratedFamily):
         amplitudes, phases = rng.uniform(*shape, low=-1), rng.uniform(*shape, high=2 * math.pi)
         spectrum = box.slopes.new_zeros(*amplitudes.shape[:-1], *inside.shape)
         spectrum[..., inside] = amplitudes * (1j * phases).exp()
-        u = box.fields(spectrum * 0.5 ** (box.slopes != 0).sum(0)).flatten(3)
+        u = box.real_fields(spectrum * 0.5 ** (box.slopes != 0).sum(0)).flatten(3)
         return (u / u.abs().amax(3, keepdim=True)).mT
 
     def input_under(self, alpha: Tensor, u: Tensor) -> Tensor:
@@ -215,11 +215,11 @@ class Evolving(GeneratedFamily):
         stepper = scheme(state, linear, nonlinear or torch.zeros_like, self.dt / self.substeps)
         error, left_out = u.new_zeros(u.shape[:2]), (~box.kept).to(state.dtype)
         for _ in range(count):
-            state = stepper.advance(self.substeps)
+            box.symmetrise(state := stepper.advance(self.substeps))
             if checked and isinstance(stepper, ETDRK4):
                 defect = norms(stepper.defect).maximum(norms(state * left_out))
                 error = error.maximum(defect / norms(state).clamp(min=1e-30))
                 stepper.defect.zero_()
-            yield box.fields(state).flatten(3).mT
+            yield box.real_fields(state).flatten(3).mT  # waves move Nyquist's mode too
         error = error + 0 * norms(state)  # NaN if it has blown up
         self.require_accuracy(error, self.tolerance, alpha, "Raise `nodes` and `substeps`.")

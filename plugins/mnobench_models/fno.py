@@ -96,7 +96,7 @@ class FNOModel(GridModel):
 
 
 def _network(**settings: Any) -> nn.Module:
-    network = from_neuraloperator("FNO")(**settings)
+    network = from_neuraloperator("FNO", **settings)
     for weight in network.parameters():
         if weight.is_complex():
             weight.detach().mul_(_SPECTRAL_SCALE)

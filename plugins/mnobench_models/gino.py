@@ -72,7 +72,8 @@ class GINOModel(CloudModel):
         # The kernels' lists of layers include their inputs and outputs. Left to add those itself,
         # the package would mistake a hidden layer of the same size for them, and so drop it.
         pair = 2 * dimensions * 2 * _FREQUENCIES  # a sine and a cosine, for each of two points
-        self.network = from_neuraloperator("GINO")(
+        self.network = from_neuraloperator(
+            "GINO",
             in_channels=channels,
             fno_in_channels=channels,
             out_channels=problem.v.channels,

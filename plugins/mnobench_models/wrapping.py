@@ -1,22 +1,59 @@
-"""Imports models from the neuraloperator package, and makes their weights storable."""
+"""Builds models of the neuraloperator package, and makes their weights storable."""
 
-from importlib import import_module
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from mnobench.api import NotApplicable
+from mnobench.api.fourier import inverse_real_fft
 
 
-def from_neuraloperator(name: str) -> Any:
+def from_neuraloperator(name: str, **settings: Any) -> Any:
     try:
-        models = import_module("neuralop.models")
+        import neuralop.models  # cache keys cover the libraries that a statement imports
     except ImportError as error:
         raise NotApplicable(
             f'needs the neuraloperator package ({error}): run `pip install "mnobench[fno]"`'
         ) from None
-    return getattr(models, name)
+    network = getattr(neuralop.models, name)(**settings)
+    layers = network.fno_blocks.convs
+    for index, layer in enumerate(layers):
+        layers[index] = _Spectral(layer)
+    return network
+
+
+class _Spectral(nn.Module):
+    """The package's spectral convolution, with its weights, for grids of even outer sizes.
+
+    The package's own rounds its spectrum to float32 whatever the input is, and inverts it although
+    it is not Hermitian, which CUDA leaves undefined.
+    """
+
+    def __init__(self, theirs: Any) -> None:
+        super().__init__()
+        self.weight, self.bias, self._norm = theirs.weight, theirs.bias, theirs.fft_norm
+
+    def transform(self, fields: Tensor, output_shape: None = None) -> Tensor:
+        """The package calls this to resample a skip connection."""
+        return fields
+
+    def forward(self, fields: Tensor, output_shape: None = None) -> Tensor:
+        weight, shape = self.weight.to_tensor(), fields.shape[2:]
+        spectrum = torch.fft.rfftn(fields, dim=tuple(range(2, fields.ndim)), norm=self._norm)
+        last = min(weight.shape[-1], spectrum.shape[-1])
+        weight, spectrum, places = weight[..., :last], spectrum[..., :last], {}
+        # Along the other axes the weights run from negative to positive wavenumbers.
+        for dim, size in enumerate(shape[:-1], start=2):
+            count = min(weight.shape[dim], size)
+            weight = weight.narrow(dim, (weight.shape[dim] - count) // 2, count)
+            places[dim] = (torch.arange(count, device=fields.device) - count // 2) % size
+            spectrum = spectrum.index_select(dim, places[dim])
+        spectrum = torch.einsum("bi...,io...->bo...", spectrum, weight)
+        for dim, index in places.items():
+            whole = (*spectrum.shape[:dim], fields.shape[dim], *spectrum.shape[dim + 1 :])
+            spectrum = spectrum.new_zeros(whole).index_copy(dim, index, spectrum)
+        return inverse_real_fft(spectrum, shape, self._norm) + self.bias
 
 
 def store_plainly(model: nn.Module) -> None:

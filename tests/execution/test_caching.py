@@ -1,13 +1,17 @@
 """What the cache reuses, and what makes it compute again."""
 
 import os
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
+from mnobench.execution.options import Options, make_jobs
 from mnobench.fitting.search import Search
 from mnobench.identity.cache import Cache
+from mnobench.registry import Registry
+from mnobench.suite.plan import make_plan
 from mnobench_families.green import Green
 from processes import write_suite
 from support import SMALL, run, small_suite
@@ -81,6 +85,26 @@ def test_changed_bytes_in_a_data_file_miss_the_cache(tmp_path):
         os.utime(file, (0, 0))  # same name, size and date
         errors.append(run(suite, tmp_path)[0].metrics["mse"])
     assert errors[1] == pytest.approx(9 * errors[0], rel=1e-4)
+
+
+@pytest.mark.parametrize("model", ["fno", "gino"])
+def test_another_neuraloperator_misses_the_cache(tmp_path, monkeypatch, model):
+    def job(release):
+        for name, text in (
+            ("neuralop/__init__.py", f"# {release}"),
+            ("neuraloperator-0.dist-info/METADATA", f"Name: neuraloperator\nVersion: {release}"),
+            ("neuraloperator-0.dist-info/top_level.txt", "neuralop"),
+        ):
+            (file := tmp_path / release / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+        monkeypatch.syspath_prepend(tmp_path / release)
+        plan = make_plan(small_suite(models=[model]), Registry.installed())
+        (found,) = make_jobs(plan, Options(), Cache(tmp_path / "cache"))
+        assert found.needs.reach(found.cell.model.part).versions == {"neuraloperator": release}
+        return found
+
+    monkeypatch.delitem(sys.modules, "neuralop", raising=False)
+    assert job("2.0").fit_key != job("2.1").fit_key
 
 
 def test_a_data_set_is_drawn_once_for_all_models(tmp_path):

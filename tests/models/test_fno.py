@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from mnobench.api import Axis, NotApplicable, Problem, Space
 from mnobench_models.fno import FNO
 from mnobench_models.grids import OnGrid, common_axes, ticks
+from mnobench_models.wrapping import from_neuraloperator
 from models.toys import LINE, PAIR, PROBLEMS, T, X, Y, draw, grid
 from support import run
 
@@ -18,6 +19,18 @@ def test_without_the_package_it_declines_with_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "neuralop.models", None)
     with pytest.raises(NotApplicable, match=r'pip install "mnobench\[fno\]"'):
         FNO().build(PROBLEMS["line"])
+
+
+@pytest.mark.parametrize(
+    ("modes", "shape"),
+    [((5,), (8,)), ((9,), (5,)), ((8, 8), (8, 8)), ((9, 7), (6, 4)), ((4, 5, 4), (6, 8, 7))],
+)
+def test_a_fourier_layer_equals_the_packages_own_on_finer_and_coarser_grids(modes, shape):
+    settings = {"n_modes": modes, "in_channels": 1, "out_channels": 1, "hidden_channels": 2}
+    ours, theirs = from_neuraloperator("FNO", **settings), neuralop.FNO(**settings)
+    theirs.load_state_dict(ours.state_dict())
+    fields = torch.randn(3, 2, *shape)
+    assert_close(*(network.fno_blocks.convs[0](fields) for network in (ours, theirs)))
 
 
 @pytest.mark.parametrize("channel_mlp", [False, True])

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from mnobench.api.fourier import inverse_real_fft
+
 
 class Box:
     """Fields are [..., *nodes], and spectra hold the coefficients of their real transform."""
@@ -26,4 +28,18 @@ class Box:
         return torch.fft.rfftn(fields, dim=self._dims, norm="forward")
 
     def fields(self, spectrum: Tensor) -> Tensor:
+        """The spectrum must be Hermitian, as the `kept` modes of a state and its slopes are."""
         return torch.fft.irfftn(spectrum, self._shape, dim=self._dims, norm="forward")
+
+    def symmetrise(self, spectrum: Tensor) -> None:
+        """Makes the modes that are constant along the last axis Hermitian again, in place.
+
+        No field shows what rounding adds to them, so in an unstable equation nothing limits it.
+        """
+        if dims := self._dims[1:]:
+            plane = spectrum[..., 0]
+            plane.add_(plane.flip(dims).roll([1] * len(dims), dims).conj()).mul_(0.5)
+
+    def real_fields(self, spectrum: Tensor) -> Tensor:
+        """Slower than `fields`, but for any spectrum."""
+        return inverse_real_fft(spectrum, self._shape, "forward")
