@@ -1,6 +1,7 @@
 """Evaluating functions that are known only on nodes."""
 
 import itertools
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,9 @@ class Interpolator(nn.Module):
     On a grid it is multilinear, wraps periodic axes and is constant beyond the last node of the
     others. On scattered nodes it takes the nearest. Either way a result is an average of nodal
     values, so it keeps their bounds.
+
+    Nodes may coincide, as on a crack. Only their order tells them apart, so each keeps its own
+    value when all nodes are asked for in order. Any other query there gets that of the first.
     """
 
     nodes: Tensor
@@ -30,15 +34,21 @@ class Interpolator(nn.Module):
         nodes = torch.zeros(1, 0) if space.points is None else space.points.float()
         self.register_buffer("nodes", nodes, persistent=False)
 
+    @cached_property
+    def coincident(self) -> bool:
+        """Whether two nodes lie at one place."""
+        return len(self.nodes) > 1 and len(self.nodes.cpu().unique(dim=0)) < len(self.nodes)
+
     def forward(self, values: Tensor, x: Tensor) -> Tensor:
         """Values [A, U, S, C] at the points [A, U, Q, D] or [1, 1, Q, D], as [A, U, Q, C]."""
         if not self.space.axes:
             return values.expand(-1, -1, x.shape[2], -1)
         # The shortcuts read tensors, which would stall an accelerator.
-        if x.is_cpu and x.shape[:2] == (1, 1) and torch.equal(x[0, 0].float(), self.nodes.float()):
+        shortcuts = x.is_cpu and not x.requires_grad
+        if shortcuts and x.shape[:2] == (1, 1) and torch.equal(x[0, 0].float(), self.nodes.float()):
             return values
-        stencil = self._stencil(x)
-        if x.is_cpu:
+        stencil = [(index, weight.to(values.dtype)) for index, weight in self._stencil(x)]
+        if shortcuts:
             stencil = [(index, weight) for index, weight in stencil if weight.any()]
         first, *rest = (_take(values, index) * weight[..., None] for index, weight in stencil)
         return sum(rest, first)
@@ -50,13 +60,18 @@ class Interpolator(nn.Module):
 
     def _stencil(self, x: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Pairs of node indices and weights, each shaped like x without its last axis."""
-        x, nodes, grid = x.float(), self.nodes.float(), self.space.grid
+        x = x if x.dtype == torch.float64 else x.float()
+        nodes, grid = self.nodes.to(x.dtype), self.space.grid
         if grid is None:
             pieces = x.flatten(0, -2).split(max(1, _DISTANCES // len(nodes)))
             index = torch.cat(
                 [torch.cdist(p, nodes, compute_mode=_EXACT).argmin(1) for p in pieces]
             )
-            return [(index.view(x.shape[:-1]), x.new_ones(x.shape[:-1]))]
+            index = index.view(x.shape[:-1])
+            if x.shape[-2] == len(nodes):
+                own = (x.float() == nodes.float()).all(-1)
+                index = torch.arange(len(nodes), device=x.device).where(own, index)
+            return [(index, x.new_ones(x.shape[:-1]))]
 
         neighbours, stride = [], len(nodes)
         for d, (axis, count) in enumerate(zip(self.space.axes, grid, strict=True)):
@@ -68,12 +83,17 @@ class Interpolator(nn.Module):
             below = (torch.bucketize(at.contiguous(), ticks.contiguous(), right=True) - 1).clamp(0)
             above = (below + 1).clamp(max=len(ticks) - 1)
             gap = ticks[above] - ticks[below]
-            share = ((at - ticks[below]) / gap).clamp(0, 1).where(gap > 0, 0.0)
+            share = ((at - ticks[below]) / gap.where(gap > 0, torch.inf)).clamp(0, 1)
             neighbours.append(
                 [(below % count * stride, 1 - share), (above % count * stride, share)]
             )
         corners = (zip(*corner, strict=True) for corner in itertools.product(*neighbours))
         return [(torch.stack(i).sum(0), torch.stack(w).prod(0)) for i, w in corners]
+
+
+def needs_all_nodes(model: nn.Module) -> bool:
+    """Whether a model has values on coincident nodes, which it confuses if asked for only some."""
+    return any(isinstance(part, Interpolator) and part.coincident for part in model.modules())
 
 
 def _take(values: Tensor, index: Tensor) -> Tensor:
@@ -116,5 +136,6 @@ def _on_planes(values: Tensor, nodes: Tensor, mask: Tensor, x: Tensor) -> Tensor
     spread = (weights * (offsets - centre)).mT
     ridge = 1e-4 * torch.eye(nodes.shape[2], device=nodes.device)
     slope = torch.linalg.solve_ex(spread @ (offsets - centre) + ridge, spread @ (around - mean))[0]
-    low, high = around.where(real[..., None], around[:, :, :1]).aminmax(dim=2)
+    known = around.where(real[..., None], around[:, :, :1])
+    low, high = known.amin(2), known.amax(2)
     return torch.cat([(mean - centre @ slope)[:, :, 0].clamp(low, high), near[..., :1]], dim=2)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api import Samples, Training
+from mnobench.api.interpolation import needs_all_nodes
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.loop import Loop, diverged
 from mnobench.fitting.losses import TrainingLoss
@@ -68,6 +69,8 @@ class Trainer(Training):
             return self._loss(predict(model, batch.inputs), batch.y, batch.weights).mean().item()
 
         recipe = in_steps(self.recipe, self.samples)
+        if (nodes := self.samples.y.shape[2]) > recipe.batch_n_x and needs_all_nodes(model):
+            recipe = replace(recipe, batch_n_x=nodes)
         on_batch, augment = self._objective(model, objective), self.augment
         # Least squares on the samples as they are would undo what any of these is for.
         own = penalty or after_step or objective or augment

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from mnobench.api import Inputs
 from mnobench.api.data import copied
+from mnobench.api.interpolation import needs_all_nodes
 from mnobench.errors import MnobenchError
 
 # A model typically holds a few hundred features for each point and sensor of a call.
@@ -25,7 +26,7 @@ def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
     return prediction
 
 
-def predict(model: nn.Module, inputs: Inputs) -> Tensor:
+def predict(model: nn.Module, inputs: Inputs, *, gradients: bool = False) -> Tensor:
     """The prediction in evaluation mode, on the device of `inputs`."""
     device = next((t.device for t in (*model.parameters(), *model.buffers())), inputs.u.device)
     per_call = functions_per_call(model, inputs)
@@ -33,7 +34,7 @@ def predict(model: nn.Module, inputs: Inputs) -> Tensor:
     was_training = model.training
     model.eval()
     rows = []
-    with torch.no_grad():
+    with torch.set_grad_enabled(gradients):
         for start in range(0, len(inputs), step := max(1, per_call // n_u)):
             operators = inputs[start : start + step]
             pieces = [operators.functions(slice(i, i + per_call)) for i in range(0, n_u, per_call)]
@@ -44,7 +45,8 @@ def predict(model: nn.Module, inputs: Inputs) -> Tensor:
 
 def _call(model: nn.Module, inputs: Inputs, device: torch.device) -> Tensor:
     """Calls the model, splitting the query points if one function has too many for one call."""
-    if inputs.x.shape[2] > _POINTS_PER_CALL and getattr(model, "takes_any_points", True):
+    many = inputs.x.shape[2] > _POINTS_PER_CALL
+    if many and getattr(model, "takes_any_points", True) and not needs_all_nodes(model):
         # A model that works only on its whole grid may raise any error here. It gets one call.
         with suppress(Exception):
             runs = [replace(inputs, x=x) for x in inputs.x.split(_points_per_call(model), dim=2)]

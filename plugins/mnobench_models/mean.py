@@ -46,4 +46,7 @@ class Mean(Architecture):
             nodes = nodes.expand(piece.y.shape[:3]).flatten()
             sums.index_add_(0, nodes, piece.y.flatten(0, 2).double())
             counts[:, 0] += nodes.bincount(minlength=len(sums))
+        if model.interpolate.coincident:  # a node that no target was told to be at shares its place
+            first = model.interpolate.nearest(model.interpolate.nodes[:, None, None]).flatten()
+            sums, counts = (t.where(counts > 0, t[first]) for t in (sums, counts))
         model.field.copy_(torch.where(counts > 0, sums / counts, sums.sum(0) / counts.sum()))
