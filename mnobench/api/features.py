@@ -30,7 +30,10 @@ class _Scaler(nn.Module):
         self.register_buffer("scale", torch.ones(space.channels))
 
     def _warp(self, values: Tensor) -> Tensor:
-        return torch.where(self.log, values.log(), values) if self.any_log else values
+        if not self.any_log:
+            return values
+        # The logarithm of another channel's 0 would give that channel a gradient of NaN.
+        return values.where(self.log, 1).log().where(self.log, values)
 
     def calibrate(self, values: Tensor) -> None:
         if values.numel() == 0:

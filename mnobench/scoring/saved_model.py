@@ -13,7 +13,7 @@ from torch import Tensor
 from mnobench.api import Band, Inputs, Model, Problem, Space
 from mnobench.api.timeline import Timeline
 from mnobench.errors import InputError
-from mnobench.scoring.predict import predict
+from mnobench.scoring.precision import call_like, predict_like
 from mnobench.scoring.shapes import reshaped
 
 _BEYOND_SEEN = 0.1  # widens the range of the training alphas, which new draws often just exceed
@@ -33,7 +33,7 @@ class SavedModel:
 
     def __call__(self, inputs: Inputs) -> Tensor:
         self._check_alpha(inputs.alpha)
-        return predict(self.model, inputs)
+        return predict_like(self.model, inputs)
 
     def predict(
         self,
@@ -52,6 +52,10 @@ class SavedModel:
         D], and defaults to the nodes that the model was trained on. An alpha outside the training
         range gives a warning.
 
+        The result is differentiable in every argument that requires a gradient. It is computed in
+        float64 if any argument is float64, as NumPy's arrays and Python's floats are by default.
+        Otherwise it is computed in float32, which is faster.
+
         Where every function has its own mesh, `sensors` gives the points at which u is known, in
         the same form as `x`. If you pass only one of `sensors` and `x`, it serves as both. All
         meshes in one call must have the same size.
@@ -61,7 +65,7 @@ class SavedModel:
         """
         inputs = self._inputs(u, alpha, x, text, sensors, examples)
         self._check_alpha(inputs.alpha)
-        return predict(self.model, inputs)
+        return predict_like(self.model, inputs)
 
     def rollout(
         self,
@@ -86,12 +90,12 @@ class SavedModel:
         assert rollout.horizon
         steps = int(steps)
         timeline = Timeline.of(self.problem.v)
-        inputs = self._inputs(u, alpha, timeline.points(steps), text, None, examples)
+        inputs = self._inputs(u, alpha, timeline.points(steps).float(), text, None, examples)
         self._check_alpha(inputs.alpha)
         if steps > rollout.horizon:
             message = f"this model's guarantees cover {rollout.horizon:,} steps, not {steps:,}"
             warnings.warn(message, stacklevel=2)
-        frames = predict(self.model, inputs).unflatten(2, (steps, -1))
+        frames = predict_like(self.model, inputs).unflatten(2, (steps, -1))
         if count := int(frames[:, :, -1].isnan().flatten(2).any(2).sum()):
             warnings.warn(f"{count:,} of the trajectories blew up, and end in NaN", stacklevel=2)
         return frames
@@ -124,15 +128,15 @@ class SavedModel:
         if self._band_nodes is not None and not _same(self._band_nodes.float(), inputs.x):
             nodes = self._band_nodes.float()[None, None]
             nearest = _nearest(nodes[0, 0], inputs.x)
-        prediction = predict(self.model, inputs)
+        prediction = predict_like(self.model, inputs)
         if band.width is None:
-            with torch.no_grad():
-                low, high = band.around(inputs, self.model.own_interval(inputs), coverage)
+            interval = call_like(self.model, inputs, lambda own, given: own.own_interval(given))
+            low, high = band.around(inputs, interval, coverage)
         elif nearest is None:
             low, high = band.around(inputs, prediction, coverage)
         else:
             at_nodes = replace(inputs, x=nodes)
-            low, high = band.around(at_nodes, predict(self.model, at_nodes), coverage)
+            low, high = band.around(at_nodes, predict_like(self.model, at_nodes), coverage)
             reach = ((high - low) / 2).take_along_dim(nearest[..., None], 2)
             low, high = prediction - reach, prediction + reach
         return low.to(prediction.dtype), high.to(prediction.dtype)
@@ -188,7 +192,7 @@ class SavedModel:
         if x is None and problem.v.axes and problem.v.points is None:
             raise InputError("x: this model has no fixed nodes, so it needs query points")
         own |= self._examples(examples, batch[0], alpha)
-        default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points
+        default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points.float()
         return Inputs(
             alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
             u=_shaped("u", values, batch, space),
@@ -232,8 +236,21 @@ def _points(name: str, values: Any, batch: Sequence[int], space: Space) -> Tenso
 
 
 def _tensor(values: Any) -> Tensor:
-    # A copy, since torch refuses NumPy's reversed views.
-    return values.float() if isinstance(values, Tensor) else torch.tensor(np.array(values, "f4"))
+    """Float64 values as they are, and any others as float32."""
+    if _holds_gradients(values) and not isinstance(values, Tensor):
+        values = torch.stack([_tensor(item) for item in values])
+    if not isinstance(values, Tensor):
+        array = np.asarray(values)
+        wide = array.dtype == np.float64 and array.size
+        # A copy, since torch refuses NumPy's reversed views.
+        values = torch.from_numpy(np.array(array, "f8" if wide else "f4"))
+    return values if values.dtype == torch.float64 else values.float()
+
+
+def _holds_gradients(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(_holds_gradients, values))
+    return isinstance(values, Tensor) and values.requires_grad
 
 
 def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
@@ -242,7 +259,7 @@ def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tenso
 
 
 def _same(nodes: Tensor, x: Tensor) -> bool:
-    return x.shape[2:] == nodes.shape and bool((x == nodes).all())
+    return x.shape[2:] == nodes.shape and bool((x.float() == nodes).all())
 
 
 def _nearest(nodes: Tensor, x: Tensor) -> Tensor:
@@ -250,7 +267,7 @@ def _nearest(nodes: Tensor, x: Tensor) -> Tensor:
     from scipy.spatial import KDTree
 
     span = (nodes.amax(0) - nodes.amin(0)).clamp(min=1e-30)
-    distances, nearest = KDTree((nodes / span).numpy()).query((x / span).numpy())
+    distances, nearest = KDTree((nodes / span).numpy()).query((x.detach() / span).numpy())
     if distances.max() > 1e-5:
         warnings.warn(
             "the band is guaranteed at the nodes of the test only. Other points get the width of "

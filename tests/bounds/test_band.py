@@ -200,3 +200,9 @@ def test_a_quantile_model_gets_its_own_interval_calibrated(tmp_path):
     saved = mnobench.load_model(row.model_path)
     low, high = saved.band(alpha=fresh.inputs.alpha, u=fresh.inputs.u, name="band:own")
     assert 0.79 < ((low <= fresh.y) & (fresh.y <= high)).double().mean() < 0.85
+    one = fresh.inputs[:1]
+    assert torch.autograd.gradcheck(
+        lambda u: saved.band(alpha=one.alpha, u=u, name="band:own"),
+        one.u.double().requires_grad_(),
+        fast_mode=True,
+    )

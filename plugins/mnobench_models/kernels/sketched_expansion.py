@@ -100,8 +100,8 @@ class SketchedMachine(KernelMachine):
         heads = self.heads(inputs)
         zero = heads.new_zeros(heads.shape[-1])
         shift, gain = self.features.target(zero), self.features.target(zero + 1)
-        low, high = ((heads - shift) / (gain - shift)).aminmax(dim=0)
-        return low, high, round(levels[-1] - levels[0], 12)
+        quantiles = (heads - shift) / (gain - shift)
+        return quantiles.amin(0), quantiles.amax(0), round(levels[-1] - levels[0], 12)
 
     def extra_metrics(self, samples: Samples) -> Mapping[str, Tensor]:
         if self.loss.name != "pinball":
