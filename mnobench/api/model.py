@@ -98,6 +98,9 @@ class Architecture(Settings, ABC):
     `NumericalError` if a fit has failed.
     """
 
+    revision: ClassVar[int] = 1
+    """Raise it when the same settings give another model. It enters the model's id, so that results
+    from before and after the change are not pooled."""
     search: ClassVar[Mapping[str, Sequence[Any]]] = {
         "training.lr": (3e-3, 1e-2, 3e-2),
         "training.weight_decay": (0.01, 0.1, 0.3),

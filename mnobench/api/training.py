@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -39,7 +39,7 @@ class Recipe(Settings):
     loss: Literal["rel_l2", "mse", "channel_rel_l2", "h1", "area_l2"] = "rel_l2"
     """`channel_rel_l2` weighs all channels alike. `h1` does too, adds derivatives in space, and
     needs every node of a grid in each step. `area_l2` weighs the nodes of a mesh by their areas."""
-    solve_last_layer: bool = added(True)
+    solve_last_layer: bool = True
     """After the last step, let the model solve for its last layer by least squares, and keep that
     if the validation error falls. The branch-and-trunk models can, on shared points. The solve
     ignores `weight_decay`, so turn it off to keep weights small. It is left out with `quantise`,
@@ -81,6 +81,9 @@ class Training(ABC):
     The data are on the model's device if they fit there. Large data are mapped from disk, so read
     them with `samples.chunks`. The hold-out and the test data are not available.
     """
+
+    revision: ClassVar[int] = 1
+    """The trainer's, in every model's id. It rises when the same recipe gives another model."""
 
     problem: Problem
     samples: Samples

@@ -80,6 +80,7 @@ def bare_record(job: Job, **fields: Any) -> Record:
         "architecture": plain(entrant.candidates[0].architecture),
         "training": plain(entrant.candidates[0].recipe),
         "trials": len(entrant.candidates),
+        "revisions": entrant.revisions,
     }
     return new_record(
         job.cell,

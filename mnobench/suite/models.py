@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
 
-from mnobench.api import Architecture, Recipe
+from mnobench.api import Architecture, Recipe, Training
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.registry import Registry
@@ -51,11 +51,13 @@ class Entrant:
     def label(self) -> str:
         return self.part.label
 
+    @property
+    def revisions(self) -> dict[str, int]:
+        return {"trainer": Training.revision, "architecture": self.part.component.revision}
+
     @cached_property
     def id(self) -> str:
-        return digest(
-            self.part.name, self.candidates, self.parameters, *filter(None, [self.origin])
-        )
+        return digest(self.part.name, self.revisions, self.candidates, self.parameters, self.origin)
 
 
 def read_model_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:

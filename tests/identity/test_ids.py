@@ -1,4 +1,4 @@
-"""Ids that a release has stored are those of the same suite now."""
+"""An id stays the same from release to release, until a revision says that it must not."""
 
 import json
 from dataclasses import dataclass
@@ -9,13 +9,15 @@ import pytest
 import safetensors.torch
 
 import mnobench
-from mnobench.api import Count, Settings, added
+from mnobench.api import Count, Settings, Training, added
 from mnobench.execution.options import Options, make_jobs
 from mnobench.identity.cache import Cache
 from mnobench.identity.digests import digest, plain
 from mnobench.registry import Registry
 from mnobench.results.store import read_folders
 from mnobench.suite.plan import make_plan
+from mnobench_models.mean import Mean
+from support import run, small_suite
 
 STORED = Path(__file__).parents[1] / "promises" / "format-1"
 RELEASED = json.loads(Path(__file__).with_name("released_ids.json").read_text())
@@ -30,10 +32,38 @@ def test_every_card_keeps_its_id(tmp_path):
     assert {job.cell.dataset.label: job.dataset_id for job in found} == RELEASED
 
 
-def test_every_architecture_keeps_its_id(tmp_path):
-    old = {r.model: (r.dataset_id, r.model_id) for r in read_folders([STORED / "results"])}
-    found = jobs(STORED / "suite.yaml", tmp_path)
-    assert {job.cell.model.label: (job.dataset_id, job.cell.model.id) for job in found} == old
+def test_stored_results_have_the_same_data_and_models_of_another_revision(tmp_path):
+    old = {record.model: record for record in read_folders([STORED / "results"])}
+    found = {job.cell.model.label: job for job in jobs(STORED / "suite.yaml", tmp_path)}
+    assert {n: job.dataset_id for n, job in found.items()} == {n: old[n].dataset_id for n in old}
+    assert not {job.cell.model.id for job in found.values()} & {r.model_id for r in old.values()}
+
+
+def test_a_revision_enters_the_id_and_the_record(tmp_path, monkeypatch):
+    def cell():
+        (record,) = run(small_suite(bounds=[]), tmp_path)
+        return record.model_id, record.settings["revisions"]
+
+    found = [cell(), cell()]
+    for owner in (Mean, Training):
+        monkeypatch.setattr(owner, "revision", 100)
+        found.append(cell())
+    ids, revisions = zip(*found, strict=True)
+    assert ids[0] == ids[1] and len(set(ids)) == 3
+    assert revisions[2:] == (
+        revisions[0] | {"architecture": 100},
+        {"trainer": 100, "architecture": 100},
+    )
+
+
+def test_a_fresh_model_starts_from_a_stored_one(tmp_path):
+    path = STORED / "results/models/burgers.mno.0.safetensors"
+    (parent,) = (r for r in read_folders([STORED / "results"]) if r.model == "mno")
+    card = {"family": "file", "settings": {"path": STORED / "burgers.npz"}}
+    model = {"name": "mno", "start_from": str(path), "training": {"steps": 1, "lr": 1e-9}}
+    suite = {"datasets": [card], "models": [model], "training": {"solve_last_layer": False}}
+    (child,) = run(suite | {"bounds": []}, tmp_path)
+    assert child.metrics["rel_l2"] == pytest.approx(parent.metrics["rel_l2"], rel=1e-3)
 
 
 def test_a_fresh_run_compares_with_the_stored_one(cli, tmp_path):

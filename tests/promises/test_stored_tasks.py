@@ -51,15 +51,15 @@ def test_stored_records_give_every_report(cli, form):
     assert status == 0 and "transolver" in output
 
 
-def test_a_fresh_run_would_have_the_stored_ids(tmp_path):
+def test_a_fresh_run_would_have_the_stored_data_ids(tmp_path):
     pytest.importorskip("neuralop")
     pytest.importorskip("skfem")
     plan = make_plan(STORED / "suite.yaml", Registry.installed())
     fresh = {
-        (job.cell.dataset.label, job.cell.model.label): (job.dataset_id, job.cell.model.id)
+        (job.cell.dataset.label, job.cell.model.label): job.dataset_id
         for job in make_jobs(plan, Options(), Cache(tmp_path))
     }
-    assert fresh == {cell: (r["dataset_id"], r["model_id"]) for cell, r in RECORDS.items()}
+    assert fresh == {cell: r["dataset_id"] for cell, r in RECORDS.items()}
 
 
 @pytest.mark.filterwarnings("ignore:nu is outside the range")
