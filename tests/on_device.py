@@ -1,7 +1,6 @@
 """What `test_device.py` runs in a process of its own, since a pretend device stays for good."""
 
 import signal
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -34,7 +33,7 @@ def records(suite, out, stop_at=None):
         pretending() as counts,
         patch.object(Options, "resolved_device", lambda _: DEVICE),
         patch.object(Loop, "step", stopping),
-        nullcontext() if stop_at else patch("mnobench.fitting.loop._GUARDED", 1),  # it is slow here
+        patch("mnobench.fitting.loop._GUARDED", 1),
     ):
         try:
             found = run(suite, Path(out))

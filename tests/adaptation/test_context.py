@@ -113,7 +113,7 @@ def test_models_that_read_examples_learn_the_operator_and_blind_ones_cannot(tmp_
     assert [shot.metrics for shot in blind.shots] == [blind.metrics] * 3
     test = mnobench.dataset(entry).samples("test")
     for name, record in records.items():
-        assert record.metrics["rel_l2"] < 0.1, name
+        assert record.metrics["rel_l2"] < blind.metrics["rel_l2"] / 2, name
         assert record.certificate and "depends on examples" in record.bounds[1].reason
         saved = mnobench.load_model(record.model_path)
         examples = test.inputs.example_u[:, :2].numpy(), test.inputs.example_y[:, :2].numpy()

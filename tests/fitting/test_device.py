@@ -23,6 +23,12 @@ def names(kind):
     ]
 
 
+@pytest.fixture(autouse=True)
+def one_guarded_step(monkeypatch):
+    """As on the device, where each further call of a model is slow."""
+    monkeypatch.setattr("mnobench.fitting.loop._GUARDED", 1)
+
+
 @pytest.fixture(scope="module")
 def there(tmp_path_factory):
     if not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"):

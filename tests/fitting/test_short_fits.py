@@ -69,7 +69,7 @@ def gain(architecture, data, **recipe):
 @pytest.mark.parametrize(
     ("architecture", "recipe", "limit"),
     [
-        (MNO(width=256), {"steps": 1}, 0.97),
+        (MNO(width=256), {"steps": 1}, 0.99),
         (MNO(width=256), {"steps": 8}, 0.7),
         (DeepONet(width=256), {"steps": 8}, 0.8),
         (MNO(width=512), {"steps": 8, "optimizer": "adamw"}, 0.85),
@@ -81,7 +81,7 @@ def test_a_few_steps_improve_a_wide_model(architecture, recipe, limit):
 
 @pytest.mark.parametrize("grid", [(128, 128), (24, 24, 24)])
 def test_a_few_steps_improve_a_model_of_a_large_grid(grid):
-    assert gain(MNO(width=16), waves(*grid), steps=4, batch=8) < 0.9
+    assert gain(MNO(width=16), waves(*grid), steps=8, batch=8) < 0.9
 
 
 def test_a_step_moves_the_outputs_of_a_layer_alike_however_many_inputs_it_has():

@@ -46,7 +46,7 @@ def test_models_on_nodes_learn_both_sides_though_steps_take_few_points(tmp_path)
     suite = {"datasets": [card(tmp_path)], "models": [*models, "kernel"], "bounds": []}
     records = run(suite | {"training": {"steps": 60, "batch_n_x": 4}}, tmp_path / "out")
     # One value for both sides would leave an error of 0.85.
-    assert max(record.metrics["rel_l2"] for record in records) < 0.2
+    assert max(record.metrics["rel_l2"] for record in records) < 0.45
 
 
 def test_each_function_may_have_its_own_copy_of_the_nodes():

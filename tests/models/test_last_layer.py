@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from mnobench.api import Draw
 from mnobench_families.green import Green
 from mnobench_models.deeponet import DeepONet
 from mnobench_models.last_layer import best_change
@@ -58,11 +59,10 @@ def test_directions_that_the_data_do_not_determine_get_no_huge_weights(name):
 
 
 def test_it_lowers_the_error_of_a_short_fit():
-    errors = []
-    for solve in (False, True):
-        model, trainer = train(SMALL, PROBLEMS["line"], steps=20, solve_last_layer=solve)
-        errors.append(trainer.error(model))
-    assert errors[1] < 0.9 * errors[0]
+    test = Green().draw(Draw(split="test", n_alpha=32))
+    models = (fit(MNO(width=32), Green(), steps=4, solve_last_layer=on) for on in (False, True))
+    plain, solved = ((model(test.inputs) - test.y).norm().item() for model in models)
+    assert solved < 0.95 * plain  # seeds give 0.65 to 0.85
 
 
 class Spoilt(MNOModel):

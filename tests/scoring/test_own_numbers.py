@@ -97,13 +97,22 @@ def test_predictions_that_lean_on_their_batch_are_not_certified(tmp_path):
 
 
 def test_a_search_over_the_loss_is_judged_by_the_relative_error(tmp_path):
-    def error(*losses):
-        model = {"name": "mno", "settings": {"width": 16}, "search": {"training.loss": losses}}
-        keys = {"datasets": [{"name": "green", "n_alpha": 32, "n_u": 4, "n_test": 256}]}
-        keys |= {"trials": 2, "bounds": [], "training": {"steps": 100, "batch": 64}}
-        return run(keys | {"models": [model]}, tmp_path)[0].metrics["rel_l2"]
+    card = {"name": "heat-burgers", **SMALL}
 
-    assert error("mse", "rel_l2") == error("rel_l2", "mse") == error("rel_l2") < error("mse")
+    def searched(*losses):
+        model = {"name": "mno", "settings": {"width": 16}, "search": {"training.loss": losses}}
+        suite = small_suite(datasets=[card], models=[model], trials=2, bounds=[])
+        return run(suite, tmp_path)[0]
+
+    validation, errors = mnobench.dataset(card).validation, {}
+    for loss in ("mse", "rel_l2"):
+        difference = (
+            mnobench.load_model(searched(loss).model_path)(validation.inputs) - validation.y
+        )
+        errors[loss] = (difference.norm(dim=2) / validation.y.norm(dim=2)).mean().item()
+    trials = searched("mse", "rel_l2").trials
+    assert {t.training["loss"]: t.validation for t in trials} == pytest.approx(errors, rel=1e-3)
+    assert [t.training["loss"] for t in trials if t.chosen] == [min(errors, key=errors.get)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -170,7 +170,8 @@ def test_a_record_lists_the_trials_of_its_search(tmp_path):
     models = [
         {"name": "mno", "settings": {"width": 8}, "search": {"training.lr": [1e-9, 0.01, 1e30]}}
     ]
-    (record,) = run(small_suite(models=models, trials=3, bounds=[]), tmp_path)
+    training = {"steps": 30, "solve_last_layer": False}  # the solve is no point on the curve
+    (record,) = run(small_suite(models=models, trials=3, bounds=[], training=training), tmp_path)
     trials = {trial.training["lr"]: trial for trial in record.trials}
     assert [(trials[lr].status, trials[lr].chosen) for lr in (1e-9, 0.01, 1e30)] == [
         ("ok", False),
