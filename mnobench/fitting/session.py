@@ -101,7 +101,7 @@ class Session:
                         save(end=False)
         finally:
             self._busy = False
-        self.notes += loop.finish()
+        self.notes += [note for note in loop.finish() if note not in self.notes]
         save(end=True)
 
     def _allowance(self, call: int, recipe: Recipe) -> float | None:

@@ -48,7 +48,8 @@ def test_plain_arrays_give_the_same_prediction(cells):
     saved = mnobench.load_model(cells.model_path[0])
     inputs = HeatBurgers().draw(Draw(n_alpha=3, n_u=2)).inputs
     arrays = {"alpha": inputs.alpha[:, 0].tolist(), "u": inputs.u[..., 0].numpy()}
-    expected = saved(inputs)
+    expected = saved(inputs.to(torch.float64))  # as Python's floats are
+    torch.testing.assert_close(expected.float(), saved(inputs))
     torch.testing.assert_close(saved.predict(**arrays), expected)
     torch.testing.assert_close(saved.predict(**arrays, x=[0, 0.5]), expected[:, :, [0, 32]])
     backwards = {"alpha": arrays["alpha"][::-1], "u": arrays["u"][::-1]}
