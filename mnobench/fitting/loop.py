@@ -145,7 +145,8 @@ class Loop:
         if self.steps == 1:
             self._first_loss, self._first_size = before, self._largest_weight()
         self._optimizer.step()
-        shorten(self._parameters, origin, partial(self._measure, batch), before, least=self.done)
+        loss = partial(self._measure, batch)
+        shorten(self._parameters, origin, loss, before, least=self.total <= _GUARDED)
 
     def _estimate_total(self, limit: float) -> None:
         self.total = max(

@@ -24,8 +24,8 @@ def shorten(
 ) -> None:
     """Halves the step from `origin` to `weights`, in place, while the loss is above `before`.
 
-    With `least`, it goes on for as long as the loss falls. That suits a last step, whose
-    overshoot no other will correct.
+    With `least`, it goes on for as long as the loss falls. That suits a fit with too few steps to
+    correct an overshoot.
     """
 
     @torch.no_grad()
