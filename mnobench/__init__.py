@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from mnobench.errors import InputError, MnobenchError, NotApplicable, NumericalError
 from mnobench.hooks import Component, Progress, hookimpl
@@ -118,6 +118,7 @@ def evaluate(
     name: str | None = None,
     out: _Path | None = None,
     seed: int | None = None,
+    trained_on: Literal["train", "nothing"] | None = None,
     parameters: int | None = None,
     fit_seconds: float | None = None,
     metrics: Any = (),
@@ -133,16 +134,21 @@ def evaluate(
     trained on. The record goes to `out`, by default `results/<name>`. `parameters` and
     `fit_seconds` are shown as given. The other arguments are the keys of a suite, but `bounds` is
     `holdout` alone by default. A wrong shape or a NaN raises `InputError`.
+
+    On a file, `trained_on` says what the model has seen of it: "train" for the card's training and
+    validation splits, or "nothing". A saved model knows that itself, and so does a result of
+    `dataset` whose training samples were read.
     """
     from mnobench.execution.outside import DEFAULT_BOUNDS, evaluate_function
     from mnobench.results.frame import to_frame
 
     name = getattr(predict, "__name__", type(predict).__name__) if name is None else name
+    costs = {"parameters": parameters, "fit_seconds": fit_seconds}
     record = evaluate_function(
         predict,
         card,
         seed,
-        {"name": name, "out": out, "parameters": parameters, "fit_seconds": fit_seconds},
+        {"name": name, "out": out, "trained_on": trained_on, **costs},
         metrics=metrics,
         bounds=DEFAULT_BOUNDS if bounds is None else bounds,
         rank_by=rank_by,

@@ -160,7 +160,7 @@ class BoundEstimator(Settings, ABC):
     """
 
     source: ClassVar[str | None] = None
-    """Where in [WS] or [MDNP] the bound is, if it is one of theirs."""
+    """The result of [WS] or [MDNP] that the bound is based on, if any."""
     retrains: ClassVar[bool] = False
     """Whether it fits further models. Such a bound runs only where a suite names it."""
 

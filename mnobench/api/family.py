@@ -9,7 +9,8 @@ from typing import ClassVar, Literal
 from torch import Tensor
 
 from mnobench.api.data import Samples
-from mnobench.api.rollout import Rollout
+from mnobench.api.marks import Marks
+from mnobench.api.rollout import Input, Rollout
 from mnobench.api.settings import Settings, added
 from mnobench.api.space import Problem
 from mnobench.errors import InputError
@@ -94,6 +95,10 @@ class Family(Settings, ABC):
         """
         return self
 
+    def rollout_input(self) -> Input | None:
+        """What u is, for a card whose `rollout` does not say. None if y starts with a copy of u."""
+        return None
+
     def at_resolution(self, nodes: int) -> "Family":
         """For `test_grids`: the same test functions, with so many nodes along an axis of space."""
         raise InputError("this family has only one resolution")
@@ -117,6 +122,18 @@ class Family(Settings, ABC):
     def files(self) -> Iterable[Path]:
         """The files that the samples come from. Their contents identify the data set."""
         return ()
+
+    def cuts_own_splits(self) -> bool:
+        """Whether mnobench divides the files, so that a model from elsewhere may not know how."""
+        return False
+
+    def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks | None:
+        """For the families that read users' files: what identifies the rows of a request.
+
+        `files` has the digest of each file. With `related`, a row also gets the marks of all
+        samples that belong together with it. Other families are known by what they `draw`.
+        """
+        return None
 
     def expected_digests(self) -> Mapping[Path, str]:
         """The SHA-256 that some of `files` must have. A run checks them before it starts."""

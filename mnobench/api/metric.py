@@ -25,6 +25,9 @@ class Metric(Settings, ABC):
     by_operator: ClassVar[bool] = False
     """Whether `reduce` needs one row for each operator even where the split is by function.
     There it then gets the mean over each operator's functions, as [operators, 1, ...]."""
+    smooth: ClassVar[bool] = False
+    """Whether the score is a smooth function of means, unlike a maximum or a quantile. `reduce` is
+    then also called on parts of the test, which gives a standard error by the jackknife."""
 
     @abstractmethod
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mnobench.api.settings import Count, Settings
+from mnobench.api.settings import Count, Settings, added
 
 Steps = Annotated[Count, Field(le=10**6)]
 Target = Literal["increment", "state"]
+Input = Literal["frames", "field", "forcing"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,16 @@ class Rollout(Settings):
     """The steps of each training and validation trajectory that are used. By default, all."""
     target: Target = "increment"
     """What a model predicts: the standardised change in one step, or the next frame."""
+    input: Input | None = added(None)
+    """What u is: the `frames` just before those of y, a steady `field`, or a `forcing` with a frame
+    for each of y. It is needed unless y starts with u, or the family says."""
+
+    @property
+    def forcing_frames(self) -> int:
+        """In a `Problem` with a forcing: its frames from the last given one on. They follow the
+        state among the channels of u. Without a forcing, 0."""
+        steps = max(self.horizon or 0, self.training_horizon or 0)
+        return steps + 1 if self.input == "forcing" else 0
 
     @property
     def frames(self) -> int | None:

@@ -95,13 +95,12 @@ def export(
 ) -> None:
     """Write every split of a data set to one file.
 
-    The file has mnobench's native layout, with noiseless targets at all nodes. The command prints a
-    card that reads the file back and applies the original noise and choice of points. With
-    --inputs-only it prints the `mnobench score` command for your predictions instead.
+    The file has mnobench's native layout. Its training and validation targets have the card's noise
+    and points, as in a run. The command prints a card that reads the file back. With --inputs-only
+    it prints the `mnobench score` command for your predictions instead.
     """
     from mnobench.data.dataset import Dataset
     from mnobench.data.export import export as write
-    from mnobench.data.export import export_advantage
     from mnobench.identity.cache import Cache, default_root
     from mnobench.suite.exam import plan_exam
     from mnobench.suite.overrides import Overrides
@@ -113,8 +112,6 @@ def export(
     counts = ", ".join(f"{split} {size:,}" for split, size in sizes.items())
     typer.echo(f"Wrote {file}, with these {spec.problem.unit}s: {counts}", err=True)
     if inputs_only:
-        if advantage := export_advantage(spec):
-            typer.echo(f"warning: {advantage}", err=True)
         options = [("--set", item) for item in assignments or ()]
         options += [("--plugin", str(path)) for path in plugins or ()]
         options += [("--seed", str(seed))] if seed else []
@@ -123,11 +120,13 @@ def export(
         return
     card, blank = spec.card, type(spec.card)()
     keys = {"name": card.name, "family": "file", "settings": {"path": str(file)}}
-    for key in ("n_x", "points", "noise", "outliers", "outlier_size", "groups", "training"):
+    for key in ("groups", "training"):
         if getattr(card, key) != getattr(blank, key):
             keys[key] = getattr(card, key)
     if card.rollout:  # without it, the file would be read as another task
-        keys["rollout"] = {k: v for k, v in asdict(card.rollout).items() if v is not None}
+        keys["rollout"] = {
+            k: v for k, v in asdict(spec.problem.rollout or card.rollout).items() if v
+        }
     print(yaml.safe_dump(json.loads(json.dumps(keys)), sort_keys=False), end="")
 
 

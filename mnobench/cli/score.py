@@ -31,6 +31,14 @@ def score(
         Path | None, Option(metavar="DIR", help="The result folder. [default: results/<name>]")
     ] = None,
     seed: Seed = 0,
+    trained_on: Annotated[
+        str | None,
+        Option(
+            metavar="train|nothing",
+            help="What the model has seen of a card's files: its training and validation splits, "
+            "or no sample. Not needed if the predictions keep the export's key `mnobench`.",
+        ),
+    ] = None,
     assignments: CardChanges = None,
     metric: Annotated[
         Names, Option(metavar="NAME", help="Also compute this metric; repeatable.")
@@ -70,7 +78,7 @@ def score(
     )
     name = predictions.stem if name is None else name
     entry = {"name": name, "out": out, "parameters": parameters, "fit_seconds": fit_seconds}
-    record = score_file(predictions, exam, entry)
+    record = score_file(predictions, exam, entry | {"trained_on": trained_on})
     print(render([record], Format.table), end="")
     if record.failed:
         raise typer.Exit(1)

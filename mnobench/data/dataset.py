@@ -1,19 +1,24 @@
 """The samples of one card and seed. Runs, exports, checks and users all read data here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, get_args
 
+import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from mnobench.api import Problem, Samples
 from mnobench.api.family import SplitName
 from mnobench.data.drawing import Drawer
+from mnobench.data.exposure import Exposure
 from mnobench.data.noise import noisy
 from mnobench.data.split import Split
 from mnobench.errors import InputError
+from mnobench.formats.seen import Seen
 from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.component import Part
 from mnobench.identity.dependencies import Dependencies, Survey
@@ -46,6 +51,11 @@ class Dataset:
         self.watch = watch or Watch(Dependencies(), (), Cache(default_root()))
         self._drawer = Drawer(spec, self.watch, cache)
         self._splits: dict[tuple[SplitName, int | None], Split] = {}
+        self._kept: Callable[[Split], Tensor | None] = lambda _: None
+        self.handed_out: set[SplitName] = set()
+        """The splits that the user's program has read from this object."""
+        self.holdout_seed = seed
+        """The seed of the hold-out. It differs if the user's program has read the usual one."""
 
     @classmethod
     def open(
@@ -67,7 +77,39 @@ class Dataset:
 
     def like(self, spec: DatasetSpec) -> "Dataset":
         """The data set of another spec, such as a finer grid, with the same seed and cache."""
-        return Dataset(spec, self.seed, self._drawer.cache, self.watch, self.device)
+        other = Dataset(spec, self.seed, self._drawer.cache, self.watch, self.device)
+        other._kept = lambda split: self.split(split.request.split).kept
+        return other
+
+    def new_to(self, earlier: Seen) -> "Dataset":
+        """This data set with only those test, held-out and ood rows that are new to a model.
+
+        `earlier` is what the model has seen besides the training and validation splits here.
+        """
+        view = copy(self)
+        view._splits = {(name, None): self.split(name) for name in LABELLED}
+        view._kept = partial(self._exposure.kept, earlier)
+        return view
+
+    def recognises(self, seen: Seen) -> bool:
+        """Whether an account shows all samples of this data set that its model has seen.
+
+        A `partial` one does if most of its ids occur here, since the files are then read alike.
+        """
+        if not (seen.partial and self.spec.family.component.cuts_own_splits()):
+            return True
+        ids = torch.cat([self.split(name).ids for name in SPLITS]).numpy()
+        listed = seen.digests.get("samples", ids[:0])
+        return 2 * int(np.isin(listed, ids).sum()) > len(listed)
+
+    @property
+    def seen(self) -> Seen:
+        """What a model sees by being fitted to this data set."""
+        return self._exposure.training
+
+    @cached_property
+    def _exposure(self) -> Exposure:
+        return Exposure(self.split("train"), self.split("validation"))
 
     def vetted(self) -> Self:
         with self.spec.family.noting_reads():  # it may open its files to tell its size
@@ -115,6 +157,7 @@ class Dataset:
         if name not in SPLITS or not len(self.split(name)):
             offered = ", ".join(other for other in SPLITS if len(self.split(other)))
             raise InputError(f'"{self.spec.label}" has no split {brief(name)}; it has {offered}')
+        self.handed_out.add(name)
         if name == "holdout":
             shown_holdouts.add((self.id, self.seed))
         return self.split(name)
@@ -122,21 +165,26 @@ class Dataset:
     def split(self, name: SplitName, rows: int | None = None) -> Split:
         """A split with `rows` rows, or as many as the card says. A finite family may have fewer."""
         if (name, rows) not in self._splits:
-            request = replace(self.spec.request(name, self.seed, rows), device=self.device)
+            seed = self.holdout_seed if name == "holdout" else self.seed
+            request = replace(self.spec.request(name, seed, rows), device=self.device)
             noise = self.with_noise if name in LABELLED and self.spec.card.noise_proxy else None
             card = self.spec.card
             key = (card.noise, card.outliers, card.outlier_size, self.seed)
-            self._splits[name, rows] = Split(request, self._drawer, noise, key)
+            split = Split(request, self._drawer, noise, key)
+            self._splits[name, rows] = self._only_new(split) if name in UNSEEN else split
         return self._splits[name, rows]
+
+    def _only_new(self, split: Split) -> Split:
+        return replace(split, kept=self._kept(split)) if len(split) else split
 
     def held_out(self, rows: int | None = None, *, start: int = 0, ood: bool = False) -> Split:
         """The hold-out split, or the one for `ood`. Only a generated family allows a `start`."""
-        spec, seed = self.spec, self.seed
+        spec, seed = self.spec, self.holdout_seed
         request = spec.ood_holdout(seed, rows) if ood else spec.request("holdout", seed, rows)
         if start:
             endless = spec.generated and spec.family.component.size(request.split) is None
             request = replace(request, start=start, n_alpha=request.n_alpha * endless)
-        return Split(replace(request, device=self.device), self._drawer)
+        return self._only_new(Split(replace(request, device=self.device), self._drawer))
 
     def costs(self) -> dict[str, float | None]:
         """The CPU seconds to solve for one function, and to choose the training operators."""

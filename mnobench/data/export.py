@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,23 +15,19 @@ from mnobench.errors import InputError
 from mnobench.formats.exports import FORMAT_VERSION, WRITERS, Writer
 from mnobench.formats.samples import arrays
 from mnobench.identity.digests import plain
-from mnobench.suite.dataset_spec import DatasetSpec
 
 
 def export(
     dataset: Dataset, path: Path, *, force: bool = False, inputs_only: bool = False
 ) -> dict[SplitName, int]:
-    """Writes noiseless targets at all nodes, and returns the rows of each split."""
+    """Writes the samples as a run gets them, and returns the rows of each split."""
     if (kind := WRITERS.get(path.suffix.lower())) is None:
         raise InputError(f"{path}: expected a name that ends in {', '.join(WRITERS)}")
     if path.resolve() in [file.resolve() for file in dataset.watch.needs.paths]:
         raise InputError(f"{path}: the data set is read from this file. Choose another")
     if path.is_dir() or (path.exists() and not force):
         raise InputError(f"{path}: it exists. Choose another name, or replace a file with --force")
-    test = dataset.split("test")
-    splits = {
-        n: dataset.split(n).clean().at_points_of(test) for n in SPLITS if len(dataset.split(n))
-    }
+    splits = {name: dataset.split(name) for name in SPLITS if len(dataset.split(name))}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Writing to a scratch folder first means that no partial file is left at `path`.
@@ -53,7 +50,12 @@ def export(
 
 def _write_header(writer: Writer, dataset: Dataset) -> None:
     spec = dataset.spec
-    keys, points = spec.problem.encode()
+    # A bound on the training samples must know their noise and points, and a file does not say.
+    card, problem = spec.card, spec.problem
+    plain_targets = not card.noise_proxy and dataset.problem.v is problem.v and card.points != "iid"
+    v = replace(problem.v, sup=None, ranges=()) if card.noise_proxy else problem.v
+    problem = replace(problem, v=v, iid_training=problem.iid_training and plain_targets)
+    keys, points = problem.encode()
     header = {
         "format_version": FORMAT_VERSION,
         "card": plain(spec.card),
@@ -83,15 +85,3 @@ def _write_split(writer: Writer, prefix: str, split: Split, hidden: tuple[str, .
         start += len(block)
     for key, items in words.items():
         writer.write(prefix + key, np.array(items))
-
-
-def export_advantage(spec: DatasetSpec) -> str | None:
-    """Says why training on an export is easier than in a run, or returns None if it is not."""
-    card = spec.card
-    fewer = card.points == "iid" or card.n_x not in (None, spec.problem.v.size)
-    if not (card.noise_proxy or fewer):
-        return None
-    return (
-        "an export's training targets are noiseless and at all nodes, but a run's models get the "
-        "card's noise and points. For a fair comparison, train on `mnobench.dataset`"
-    )

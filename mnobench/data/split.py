@@ -15,6 +15,8 @@ from mnobench.data.drawing import Drawer
 from mnobench.formats.samples import arrays, size_in_bytes
 from mnobench.isolation import stamp
 
+_PIECE_VALUES = 2**22
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -25,14 +27,26 @@ class Split:
     noise: Callable[[Samples], Samples] | None = None
     noise_key: object = None
     """The settings and seed of the noise, for cache keys."""
+    kept: Tensor | None = None
+    """Which rows of the request it has, or None if it has all."""
 
     def __len__(self) -> int:
-        return self.request.n_alpha
+        return self.request.n_alpha if self.kept is None else int(self.kept.sum())
 
     def blocks(self) -> Iterator[Samples]:
         """All rows in order, in pieces of bounded size."""
-        blocks = self.drawer.blocks(self.request)
-        return map(self.noise, blocks) if self.noise else blocks
+        return map(self.noise, self._drawn()) if self.noise else self._drawn()
+
+    def _drawn(self, most: int | None = None) -> Iterator[Samples]:
+        if self.kept is None:
+            yield from self.drawer.blocks(self.request, most)
+            return
+        rows, start = self.kept.nonzero()[:most, 0], 0
+        for block in self.drawer.blocks(self.request, int(rows[-1]) + 1) if len(rows) else ():
+            own = rows[(rows >= start) & (rows < start + len(block))] - start
+            start += len(block)
+            if len(own):
+                yield block[own]
 
     def read(self, *, writable: bool = False) -> Samples:
         """Returns all rows in new tensors. A large split is memory-mapped from disk.
@@ -48,7 +62,7 @@ class Split:
         chosen = self.request.split == "train" and (spec.card.choose, spec.pool)
         return mapping.mapped_split(
             self.drawer.cache or watch.guarded_cache(),
-            self.drawer.key(self.request, self.noise and self.noise_key, chosen),
+            self.drawer.key(self.request, self.noise and self.noise_key, chosen, self.kept),
             self.blocks,
             rows=len(self),
             size=size,
@@ -63,15 +77,21 @@ class Split:
     def take(self, rows: Sequence[int]) -> Samples:
         return copied(self.dense()[torch.as_tensor(rows)])
 
+    def as_held(self) -> Iterator[Samples]:
+        """All rows in pieces, for their ids and inputs. Rows in memory are not drawn again."""
+        if "_held" not in vars(self):
+            return self._drawn()
+        return self.dense().chunks(max(1, _PIECE_VALUES // (self.dense().inputs.u[0].numel() or 1)))
+
     @property
     def ids(self) -> Tensor:
         """The ids of all functions, as one vector."""
-        blocks = [self.dense()] if "_held" in vars(self) else self.drawer.blocks(self.request)
-        return torch.cat([torch.zeros(0, dtype=torch.int64), *(b.ids.flatten() for b in blocks)])
+        ids = (block.ids.flatten() for block in self.as_held())
+        return torch.cat([torch.zeros(0, dtype=torch.int64), *ids])
 
     def first(self, rows: int) -> Samples:
         """The first `rows` rows without noise. The other rows are not drawn."""
-        return Samples.join(list(self.drawer.blocks(self.request, rows)))
+        return Samples.join(list(self._drawn(rows)))
 
     def shares_points(self) -> bool:
         # A single function looks shared whatever its points are, so it takes two to tell.

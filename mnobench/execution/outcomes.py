@@ -1,10 +1,20 @@
 """Stores the outcomes of finished cells in the cache, and finds them again."""
 
+from pydantic import BaseModel
+
 from mnobench.execution.job import Job
 from mnobench.execution.recording import card_keys
 from mnobench.execution.stages import Outcome, labels
+from mnobench.formats.models import weights_digest
 from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache
+
+
+class _Entry(BaseModel):
+    """A record, with the digest of the weights that it describes."""
+
+    weights: str
+    record: Record
 
 
 def recall(job: Job, cache: Cache) -> Outcome | None:
@@ -13,7 +23,10 @@ def recall(job: Job, cache: Cache) -> Outcome | None:
     weights = cache.get("fits", job.fit_key) if stored else None
     if stored is None or weights is None:
         return None
-    record = Record.model_validate_json(stored)
+    entry = _Entry.model_validate_json(stored)
+    if entry.weights != weights_digest(weights):  # the model has been fitted again since
+        return None
+    record = entry.record
     settings = record.settings | {"dataset": card_keys(job.cell)}
     return Outcome(record.model_copy(update=labels(job) | {"settings": settings}), weights)
 
@@ -23,4 +36,5 @@ def remember(job: Job, outcome: Outcome, cache: Cache) -> None:
     if outcome.cacheable and outcome.weights is not None and not outcome.record.failed:
         if cache.get("fits", job.fit_key) != outcome.weights:  # it was fitted on another machine
             cache.put("fits", job.fit_key, outcome.weights)
-        cache.put("cells", job.key, outcome.record.model_dump_json().encode())
+        entry = _Entry(weights=weights_digest(outcome.weights), record=outcome.record)
+        cache.put("cells", job.key, entry.model_dump_json().encode())

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from mnobench.api import Inputs, NonNegative, Settings, Whole
 from mnobench.data.dataset import Dataset, shown_holdouts
-from mnobench.errors import InputError
+from mnobench.errors import InputError, NotApplicable
 from mnobench.execution.output import leave_page, prepare_folder
 from mnobench.execution.recording import new_record
 from mnobench.formats.records import Record
@@ -22,20 +22,23 @@ from mnobench.registry import Registry
 from mnobench.results.store import slug, write_cell
 from mnobench.scoring.assessment import assess
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.function import Function, evaluating
+from mnobench.scoring.function import Function, evaluating, saved_model_of
 from mnobench.scoring.prediction_file import PredictionFile
 from mnobench.scoring.predictions import Predictions
 from mnobench.suite.exam import Exam, plan_exam
 from mnobench.suite.plan import MAX_CELLS
-from mnobench.suite.schema import Label
+from mnobench.suite.schema import Label, TrainedOn
 from mnobench.suite.validation import Place, brief, validate
 
 log = logging.getLogger("mnobench")
 
 DEFAULT_BOUNDS = ("holdout",)
-_SHOWN = (
-    "this program has read the hold-out. The certificate holds only if the model was neither "
-    "trained nor selected on those samples"
+_WHICH = (
+    "{0}: mnobench splits this file itself, so it must know which samples the model has seen. Say "
+    "{1}train{2} if it has seen only this card's splits `train` and `validation`, or {1}nothing{2} "
+    "if it has seen no sample of these files. If you split the file in your own way, neither is "
+    "true: give a card only the samples that the model has not seen, by `slice` or in a file of "
+    "their own"
 )
 
 
@@ -47,6 +50,7 @@ class Entry(Settings):
     out: Path | None = None
     parameters: Annotated[Whole, Field(lt=2**63)] | None = None
     fit_seconds: NonNegative | None = None
+    trained_on: TrainedOn | None = None
 
 
 def evaluate_function(
@@ -59,6 +63,7 @@ def evaluate_function(
     if not callable(function) or isinstance(function, type):
         raise InputError(f"predict: expected a function of `Inputs`, got {brief(function)}")
     entry = validate(Entry, entry, Place(""))
+    known = isinstance(card, Dataset) and "train" in card.handed_out
     if isinstance(card, Dataset):
         if seed not in (None, card.seed):
             raise InputError(f"seed: the data set has the seed {card.seed}, got {brief(seed)}")
@@ -66,9 +71,13 @@ def evaluate_function(
         card, seed = card.spec, card.seed
     exam = plan_exam(card, 0 if seed is None else seed, **keys)
     dataset = _open(exam)
-    shown = [_SHOWN] if (dataset.id, exam.seed) in shown_holdouts else []
+    if saved := saved_model_of(function):
+        known = dataset.recognises(saved._seen)
+    _require_training(dataset, entry, _WHICH.format("trained_on", 'trained_on="', '"'), known=known)
+    if (dataset.id, exam.seed) in shown_holdouts and exam.dataset.endless:
+        dataset.holdout_seed = exam.seed ^ 2**31
     with evaluating(function):
-        record = _enter(Function(function, dataset), dataset, exam, entry, warnings=shown)
+        record = _enter(Function(function, dataset), dataset, exam, entry)
     failures = [f"{b.name} failed: {b.reason}" for b in record.bounds if b.status == "failed"]
     for warning in (*record.warnings, *failures):  # no leaderboard is printed to show them
         log.warning("%s: %s", entry.name, warning)
@@ -78,10 +87,17 @@ def evaluate_function(
 def score_file(path: Path, exam: Exam, entry: Any) -> Record:
     entry = validate(Entry, entry, Place(""))
     file, dataset = PredictionFile(path, Registry.installed()), _open(exam)
+    question = _WHICH.format(path, "`--trained-on ", "`")
+    _require_training(dataset, entry, question, known=file.has_header)
     with isolated():
         predictions = Predictions(file, dataset)
     source = {"name": path.name, "sha256": file_digest(path, Cache(default_root()))}
     return _enter(predictions, dataset, exam, entry, settings={"predictions": source})
+
+
+def _require_training(dataset: Dataset, entry: Entry, question: str, *, known: bool) -> None:
+    if dataset.spec.family.component.cuts_own_splits() and not (known or entry.trained_on):
+        raise InputError(question)
 
 
 def _open(exam: Exam) -> Dataset:
@@ -89,8 +105,10 @@ def _open(exam: Exam) -> Dataset:
 
 
 def _enter(fitted: Fitted, dataset: Dataset, exam: Exam, entry: Entry, **fields: Any) -> Record:
-    scores = assess(fitted, dataset, exam)
-    scores["warnings"] += fields.pop("warnings", [])
+    try:
+        scores = assess(fitted, dataset, exam)
+    except NotApplicable as reason:
+        raise InputError(f"{entry.name}: {reason}") from None
     dataset.watch.check_data()
     record = new_record(
         exam,

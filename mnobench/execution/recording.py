@@ -45,7 +45,9 @@ def new_record(
         settings=settings,
         provenance={
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "versions": {part.package: part.version for part in exam.parts} | library_versions(),
+            "versions": {n: v for p in exam.parts for n, v in needs.reach(p).versions.items()}
+            | {part.package: part.version for part in exam.parts}
+            | library_versions(),
             "python": platform.python_version(),
             "platform": f"{platform.system()} {platform.machine()}",
             **machine,

@@ -23,7 +23,7 @@ from mnobench.fitting.session import MAX_POINTS
 from mnobench.fitting.sizing import sized
 from mnobench.fitting.trained import Trained
 from mnobench.formats.findings import Swept
-from mnobench.formats.models import read_header
+from mnobench.formats.models import read_header, weights_digest
 from mnobench.formats.records import Record
 from mnobench.hooks import Progress
 from mnobench.identity.cache import Cache
@@ -33,7 +33,7 @@ from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.results.store import record_path
 from mnobench.results.text import printable
-from mnobench.scoring.assessment import assess
+from mnobench.scoring.assessment import assess, require_new_test
 from mnobench.scoring.witness import check_restored
 from mnobench.suite.parents import SavedParent
 from mnobench.suite.sweeps import Point
@@ -172,19 +172,32 @@ def _parent(job: Job, shared: Cache) -> Inheritance | None:
         raise type(error)(f"its parent {name}: {error}") from error
 
 
+def _check_parent(job: Job, parent: Inheritance, dataset: Dataset) -> None:
+    """Stops before the fit if the test could not show the error on new samples."""
+    if not (job.cell.trained_on or dataset.recognises(parent.seen)):
+        raise InputError(
+            f"{job.cell}: start_from: {parent.name} does not list the rows of the files that it "
+            "was trained on, since an earlier mnobench saved it. Fit it again or, if it has seen "
+            "no sample of this card, give this model `trained_on: nothing`"
+        )
+    require_new_test(dataset.new_to(parent.seen))
+
+
 def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
     search = _search(job, shared, tell)
     entrant, dataset, cache = search.entrant, search.dataset, search.cache
 
-    def fetch(stage: str, bound: Part[Any] | None, compute: Callable[[], bytes]) -> bytes:
-        if bound:
-            return cache.fetch(stage, job.bound_key(bound), compute)
-        if stage == "examples":
-            return cache.fetch(stage, job.fit_key, compute)
-        return cache.fetch("scores", digest(job.score_key, stage), compute)
-
+    if search.parent:
+        _check_parent(job, search.parent, dataset)
     # The model is scored as restored from its file, so that the file reproduces the row.
     header = read_header(weights := search.weights())
+    fit = weights_digest(weights)
+
+    def fetch(stage: str, bound: Part[Any] | None, compute: Callable[[], bytes]) -> bytes:
+        asked = job.fit_key if stage == "examples" else job.score_key
+        key = digest(job.bound_key(bound) if bound else asked, stage, fit)
+        return cache.fetch(stage if bound or stage == "examples" else "scores", key, compute)
+
     info = header["fit"]
     candidate = sized(entrant, info["candidate"], dataset.problem)
     restored = partial(restore_weights, candidate.architecture, dataset.problem, weights)
@@ -207,7 +220,7 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
         fit_cpu_seconds=info["cpu_seconds"],
         validation=info.get("validation"),
         trials=info.get("trials", []),
-        parent=search.parent and search.parent.summary(),
+        parent=info["parent"],
         history=[
             {k: v if k == "step" else float(f"{v:.7g}") for k, v in point.items()}
             for point in info["history"]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mnobench.formats.findings import Parent
 from mnobench.formats.models import decode_model
+from mnobench.formats.seen import Seen
 from mnobench.identity.digests import plain
 from mnobench.suite.models import Entrant, vary
 from mnobench.suite.validation import Place
@@ -35,8 +36,7 @@ class Inheritance:
         return self._decoded[2]
 
     @property
-    def seen(self) -> Tensor | None:
-        """The ids of all samples that the parent and its ancestors saw, or None if unknown."""
+    def seen(self) -> Seen:
         return self._decoded[0]["seen"]
 
     def settle(self, entrant: Entrant) -> Entrant:

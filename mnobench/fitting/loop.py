@@ -164,11 +164,13 @@ class Loop:
     def _validate(self) -> float:
         """Returns the validation error, and keeps the weights if they are the best so far.
 
-        The starting weights count too, but trained ones that are just as good replace them.
+        The starting weights count too, but trained ones that are just as good replace them. So do
+        any that were trained on the model's own objective, which may only prepare a later stage.
         """
         with self._rounding.rounded() if self._rounding else nullcontext(1.0) as surcharge:
             error = self._training.error(self._model)
-            if not error > self.initial and (not self._kept or error * surcharge < self._score):
+            allowed = self.own_objective or not error > self.initial
+            if allowed and (not self._kept or error * surcharge < self._score):
                 self._best, self._score, self._kept = error, error * surcharge, self.steps
                 self._best_state = {name: t.clone() for name, t in self._model.state_dict().items()}
         return error

@@ -76,6 +76,7 @@ def read_model(
         bands=bands,
         _band_nodes=header["band_nodes"],
         _alpha_seen=seen,
+        _seen=header["seen"],
     )
 
 

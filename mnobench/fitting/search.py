@@ -110,11 +110,7 @@ class Search:
         if problem.alpha.channels and not problem.alpha.ranges:
             alpha = self.dataset.train.inputs.alpha.flatten(0, 1)
             info = info | {"alpha_seen": torch.stack(alpha.aminmax(dim=0), 1).tolist()}
-        # Store the ids only if they are complete, because a model that starts from this one takes
-        # them for all that was seen.
-        earlier = self.parent.seen if self.parent else torch.zeros(0, dtype=torch.int64)
-        own = [samples.ids.flatten() for samples in (self.dataset.train, self.dataset.validation)]
-        seen = None if earlier is None else torch.cat([earlier, *own])
+        seen = self.dataset.seen | self.parent.seen if self.parent else self.dataset.seen
         return encode_model(model, part.name, architecture, problem, info, part.code, seen)
 
     def _best(self) -> bytes:
@@ -134,7 +130,7 @@ class Search:
                 trouble, tried.status, tried.reason = reason, "skipped", str(reason)
                 continue
             spent = {name: seconds + info[name] for name, seconds in spent.items()}
-            tried.seconds = info["seconds"]
+            tried.seconds, tried.cpu_seconds = info["seconds"], info["cpu_seconds"]
             if weights is None:
                 trouble = NumericalError(info["reason"])
                 tried.status, tried.reason = "diverged", info["reason"]

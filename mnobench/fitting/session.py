@@ -49,6 +49,7 @@ class Session:
     def __post_init__(self) -> None:
         self._wall, self._cpu = time.perf_counter(), time.process_time()
         self._told, self._busy = self._wall, False
+        self._earlier_steps = self._reported = 0
 
     @property
     def steps(self) -> int:
@@ -122,14 +123,16 @@ class Session:
             self._tell(point, self.steps + loop.total - loop.steps, max(0, left))
 
     def report(self, step: int, train: float, validation: float | None, steps: int | None) -> None:
-        self.own_steps = step
+        if step < self._reported:  # a further loop that counts from the start again
+            self._earlier_steps = self.own_steps
+        self.own_steps, self._reported = self._earlier_steps + step, step
         point = self._point(train, validation)
         self._keep(point | {f"own_{name}": 1 for name in ("train", "validation") if name in point})
         if self.rehearsal and self.claims:
             return
         if validation is not None or time.perf_counter() - self._told > _BEAT:
             left = max(0, steps - step) * self.seconds / step if steps and step else None
-            self._tell(point, steps and self.shared_steps + steps, left)
+            self._tell(point, steps and self.shared_steps + self._earlier_steps + steps, left)
 
     def _point(self, train: float, validation: float | None) -> dict[str, float]:
         checked = {} if validation is None else {"validation": validation}

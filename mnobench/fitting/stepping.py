@@ -12,7 +12,7 @@ from mnobench.api.data import select
 from mnobench.api.moments import spread_and_mean
 from mnobench.api.timeline import Timeline, time_axis
 from mnobench.data.mapping import scratch
-from mnobench.errors import NotApplicable
+from mnobench.errors import InputError, NotApplicable
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.trainer import Objective, Trainer
@@ -28,7 +28,7 @@ class Unrolled(Adapter):
     """Predicts a trajectory step by step. Once a state overflows, all later frames are NaN.
 
     A state is [A, U, S, channels]. Its channels hold the latest frame, the earlier frames, any
-    steady fields, and the time if alpha depends on time.
+    steady fields or a forcing at both ends of the step, and the time if alpha depends on time.
     """
 
     no_structure = ONE_STEP
@@ -42,6 +42,7 @@ class Unrolled(Adapter):
         assert problem.rollout
         self.timeline, self.history = Timeline.of(problem.v), problem.rollout.history
         self.channels, self.clock = problem.v.channels, time_axis(problem.alpha) is not None
+        self.forced = _forcing_channels(problem)
         self.increments = problem.rollout.target == "increment"
         self.register_buffer("scale", torch.ones(self.channels))
         self.register_buffer("spread", torch.ones(self.channels))
@@ -60,7 +61,8 @@ class Unrolled(Adapter):
             time_axis(problem.alpha) is not None,
         )
         bare = replace(frame, sup=None, ranges=())
-        u = replace(bare, channels=problem.u.channels + earlier + clock)
+        later = _forcing_channels(problem) * (rollout.forcing_frames - 2)
+        u = replace(bare, channels=problem.u.channels - later + earlier + clock)
         v = bare if rollout.target == "increment" else frame
         return replace(problem, u=u, v=v, rollout=None, step=rollout.target)
 
@@ -103,7 +105,7 @@ class Unrolled(Adapter):
             for step, following in enumerate(frames[:, :, self.history :].unbind(2)):
                 u[part, :, step] = state
                 y[part, :, step] = self.target(state, following, scale)
-                state = self.moved(state, following)
+                state = self.moved(state, following, self._given(samples.inputs[part], step + 1))
         ids = samples.ids[..., None] + _ODD * torch.arange(steps, device=samples.ids.device)
         inputs = replace(self._as_steps(samples.inputs), u=u.flatten(1, 2), x=self.nodes.to(device))
         return Samples(inputs=inputs, y=y.flatten(1, 2), ids=ids.flatten(1))
@@ -112,10 +114,11 @@ class Unrolled(Adapter):
         """Replaces each example trajectory by a few of its single steps."""
         if inputs.example_u is None or inputs.example_y is None:
             return inputs
-        state, pairs = self._start(replace(inputs, u=inputs.example_u)), []
+        examples = replace(inputs, u=inputs.example_u)
+        state, pairs = self._start(examples), []
         for frame in inputs.example_y.unflatten(2, (-1, self.timeline.frame.size)).unbind(2):
             pairs.append((state, self.target(state, frame, self.scale.to(state.device))))
-            state = self.moved(state, frame)
+            state = self.moved(state, frame, self._given(examples, len(pairs)))
         u, y = zip(*pairs[:: math.ceil(len(pairs) / _EXAMPLE_STEPS)], strict=True)
         return replace(inputs, example_u=torch.cat(u, dim=1), example_y=torch.cat(y, dim=1))
 
@@ -126,25 +129,31 @@ class Unrolled(Adapter):
         keys["recipe"] = replace(recipe, batch_n_x=self.timeline.frame.size)
         return _StepTrainer(**keys, unrolled=self, whole=outer, steps=plain)
 
+    def _given(self, inputs: Inputs, step: int) -> Tensor:
+        """[A, U, S, channels]: the steady fields, or the forcing at both ends of a step."""
+        fields = inputs.u[:, :, -self.timeline.frame.size :, self.channels :]
+        if not self.forced:
+            return fields
+        start = min(step * self.forced, fields.shape[-1] - 2 * self.forced)
+        return fields[..., start : start + 2 * self.forced]
+
     def _start(self, inputs: Inputs) -> Tensor:
-        given = inputs.u.unflatten(2, (self.history, -1))
-        parts = [
-            *given[..., : self.channels].flip(2).unbind(2),
-            given[:, :, -1, :, self.channels :],
-        ]
+        frames = inputs.u.unflatten(2, (self.history, -1))[..., : self.channels]
+        parts = [*frames.flip(2).unbind(2), self._given(inputs, 0)]
         if self.clock:
             parts.append(torch.full_like(parts[0][..., :1], self.timeline.start))
         return torch.cat(parts, dim=-1)
 
-    def moved(self, state: Tensor, frame: Tensor) -> Tensor:
-        """The state one step later."""
-        own = self.history * self.channels
+    def moved(self, state: Tensor, frame: Tensor, given: Tensor) -> Tensor:
+        """The state one step later. `given` has its steady fields or its forcing."""
         if state.shape[-1] == self.channels:
             return frame
-        moved = torch.cat([frame, state[..., : own - self.channels], state[..., own:]], dim=-1)
-        if self.clock:
-            moved[..., -1] += self.timeline.dt
-        return moved
+        clock = [state[..., -1:] + self.timeline.dt] if self.clock else []
+        earlier = state[..., : (self.history - 1) * self.channels]
+        return torch.cat([frame, earlier, given.to(state), *clock], dim=-1)
+
+    def given_in(self, state: Tensor) -> Tensor:
+        return state[..., self.history * self.channels : state.shape[-1] - self.clock]
 
     def target(self, state: Tensor, frame: Tensor, scale: Tensor) -> Tensor:
         """The output that the inner model must give in `state` for `frame` to come next."""
@@ -158,15 +167,18 @@ class Unrolled(Adapter):
 
     def roll(self, inputs: Inputs, steps: int, inner: nn.Module | None = None) -> Tensor:
         """The next `steps` frames, as [A, U, steps, S, C]."""
+        assert self.problem.rollout
+        if self.forced and steps >= (known := self.problem.rollout.forcing_frames):
+            raise InputError(f"this model takes a forcing for {known - 1:,} steps, not {steps:,}")
         state, frames, inputs = self._start(inputs), [], self._as_steps(inputs)
         alive = state.new_ones(*state.shape[:2], 1, 1, dtype=torch.bool)
-        for _ in range(steps):
+        for step in range(steps):
             latest = state[..., : self.channels]
             output = (inner or self.inner)(replace(inputs, u=state.clone(), x=self.nodes.clone()))
             frame = self.following(state, check_shape(output, latest))
             alive = alive & ((frame / self.spread).abs() < _OVERFLOW).all((2, 3), keepdim=True)
             frames.append(frame.where(alive, math.nan))
-            state = self.moved(state, frame.where(alive, 0))
+            state = self.moved(state, frame.where(alive, 0), self._given(inputs, step + 1))
         return torch.stack(frames, dim=2)
 
     def forward(self, inputs: Inputs, inner: nn.Module | None = None) -> Tensor:
@@ -179,6 +191,11 @@ class Unrolled(Adapter):
         frames = torch.cat([start, self.roll(inputs, steps, inner).flatten(2, 3)], dim=2)
         space: Space = replace(timeline, start=timeline.start - timeline.dt).space(steps + 1)
         return Interpolator(space).to(frames.device)(frames, inputs.x)
+
+
+def _forcing_channels(problem: Problem) -> int:
+    frames = problem.rollout.forcing_frames if problem.rollout else 0
+    return frames and (problem.u.channels - problem.v.channels) // frames
 
 
 class _Candidate(Model):
@@ -245,7 +262,8 @@ class _StepTrainer(Trainer):
             frame = unrolled.following(state, check_shape(model(replace(inputs, u=state)), y))
             losses = self._loss(unrolled.target(true_state, frame, unrolled.scale), y)
             total = total + losses.where((step < left).to(losses.device), 0).sum()
-            state = unrolled.moved(state, frame)
+            later = stored.inputs.u.flatten(0, 1)[places + (left - 1).clamp(max=step + 1)]
+            state = unrolled.moved(state, frame, unrolled.given_in(later))
         return total / left.clamp(max=self.recipe.unroll).sum().item()
 
     @cached_property

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 import torch
-from torch import Tensor
 
 from mnobench.api import Model, Samples
 from mnobench.api.data import copied
@@ -19,6 +18,7 @@ from mnobench.fitting.gridding import Gridded
 from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore
 from mnobench.fitting.scratch import inherited_weights
+from mnobench.formats.seen import Seen
 from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.trial import ONE_STEP, scales_are_independent
@@ -29,6 +29,8 @@ _DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in i
 
 
 class Trained(Fitted):
+    knows_training = True
+
     def __init__(
         self,
         restored: Callable[[], Model],
@@ -41,19 +43,10 @@ class Trained(Fitted):
         super().__init__(restored(), dataset.problem)
         self._restore, self._entrant, self._parent = restored, entrant, parent
         self.candidate, self.dataset = candidate, dataset
+        self.earlier = parent.seen if parent else Seen()
         self.search_cost = math.log(len(entrant.candidates))
         self.iid_training = dataset.problem.iid_training
         self.interpolates = isinstance(self.model, Gridded) and bool(dataset.problem.u.most)
-
-    @cached_property
-    def seen(self) -> Tensor:
-        own = [samples.ids.flatten() for samples in (self.dataset.train, self.dataset.validation)]
-        return torch.cat([*own, self._seen_before])
-
-    @property
-    def _seen_before(self) -> Tensor:
-        earlier = self._parent.seen if self._parent else None
-        return torch.zeros(0, dtype=torch.int64) if earlier is None else earlier
 
     @property
     def beyond_training(self) -> str | None:
@@ -71,9 +64,8 @@ class Trained(Fitted):
     @property
     def head_start(self) -> str | None:
         if self._parent:
-            unknown = ", though its file does not list what it saw" * (self._parent.seen is None)
             held_out = f"the held-out {self.dataset.problem.unit}s"
-            return f"{self._parent.name} was made and chosen without {held_out}{unknown}"
+            return f"{self._parent.name} was made and chosen without {held_out}"
         return self._loads and "what the model loads was made without the held-out samples"
 
     @cached_property
@@ -88,9 +80,10 @@ class Trained(Fitted):
     def warnings(self) -> list[str]:
         adapters = [module for module in self.model.modules() if isinstance(module, Adapter)]
         notes = [note for adapter in adapters for note in adapter.notes()]
+        generated = self.dataset.spec.generated
         if (
-            self.dataset.spec.generated
-            and torch.isin(self._seen_before, self.dataset.train.ids).any()
+            generated
+            and self.earlier.has("samples", self.dataset.train.ids.flatten().numpy()).any()
         ):
             notes.append(
                 "its parent was trained on the same random numbers, so the two training sets are "

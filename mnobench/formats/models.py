@@ -1,5 +1,6 @@
 """Trained models as safetensors files that also say how to rebuild them."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,10 +13,11 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Model, Problem
 from mnobench.errors import InputError
+from mnobench.formats.seen import Seen
 from mnobench.identity.digests import plain
 from mnobench.identity.origin import is_local
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def encode_model(
@@ -25,17 +27,17 @@ def encode_model(
     problem: Problem,
     fit: Mapping[str, Any],
     code: str | None = None,
-    seen: Tensor | None = None,
+    seen: Seen | None = None,
 ) -> bytes:
     """The bytes of a model file.
 
-    `code` is the digest of the architecture's code. `seen` holds the ids of the samples that the
-    model and its parents were trained or validated on.
+    `code` is the digest of the architecture's code. `seen` includes what the parents saw.
     """
+    seen = seen or Seen()
     tensors = {f"state.{key}": tensor for key, tensor in model.state_dict().items()}
     keys, points = problem.encode()
     tensors |= {f"points.{name}": values for name, values in points.items()}
-    tensors |= {} if seen is None else {"seen": seen}
+    tensors |= {f"seen.{kind}": torch.from_numpy(some) for kind, some in seen.digests.items()}
     header = {
         "format_version": FORMAT_VERSION,
         "architecture": name,
@@ -44,6 +46,7 @@ def encode_model(
         "settings": plain(architecture),
         "problem": keys,
         "fit": fit,
+        "partly_seen": seen.partial,
     }
     layout = torch.contiguous_format
     copies = {key: t.detach().cpu().clone(memory_format=layout) for key, t in tensors.items()}
@@ -56,6 +59,11 @@ def with_bands(content: bytes, bands: Mapping[str, Any], nodes: Tensor | None) -
     if nodes is not None:
         tensors["points.band"] = nodes.contiguous()
     return safetensors.torch.save(tensors, {"mnobench": json.dumps(header | {"bands": bands})})
+
+
+def weights_digest(content: bytes) -> str:
+    """Names one model file. A fit under a budget in seconds gives another each time."""
+    return hashlib.sha256(content).hexdigest()
 
 
 def read_header(content: bytes) -> dict[str, Any]:
@@ -86,9 +94,22 @@ def reading_model(prefix: str, expected: str) -> Iterator[None]:
 def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Tensor]]:
     """The header, the problem and the model's state."""
     tensors, header = safetensors.torch.load(content), read_header(content)
-    points, state = (
+    if header["format_version"] == 1:
+        _migrate(header, tensors)
+    points, state, seen = (
         {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
-        for prefix in ("points.", "state.")
+        for prefix in ("points.", "state.", "seen.")
     )
-    header["band_nodes"], header["seen"] = points.get("band"), tensors.get("seen")
+    digests: Any = {
+        kind: values.flatten().long().sort()[0].numpy() for kind, values in seen.items()
+    }
+    header["band_nodes"], header["seen"] = points.get("band"), Seen(digests, header["partly_seen"])
     return header, Problem.decode(header["problem"], points), state
+
+
+def _migrate(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    """Format 1 lists at most the ids of samples. Those of a file change with the way it is read."""
+    if "seen" in tensors:
+        tensors["seen.samples"] = tensors.pop("seen")
+    # Every problem from files has a scope.
+    header["partly_seen"] = bool(header["problem"]["scope"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from mnobench.api import BoundEstimator
 from mnobench.data.dataset import Dataset
-from mnobench.errors import InputError, describe
+from mnobench.errors import InputError, NotApplicable, describe
 from mnobench.formats.records import BoundRecord
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated
@@ -15,11 +15,20 @@ from mnobench.scoring.bounds import Bounder
 from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.metrics import score_test
-from mnobench.scoring.resolutions import score_resolutions
+from mnobench.scoring.resolutions import as_given, score_resolutions
 from mnobench.suite.exam import Exam
 
 Fetch = Callable[[str, Part[Any] | None, Callable[[], bytes]], bytes]
 """Gets a stage's result from a cache or computes it. Takes (stage, bound or None, compute)."""
+
+
+def require_new_test(dataset: Dataset) -> None:
+    """Declines to score a model on a result of `Dataset.new_to` that has no test left."""
+    if not len(test := dataset.split("test")):
+        raise NotApplicable(
+            f"the model has seen all {test.request.n_alpha:,} test {dataset.problem.unit}s, or "
+            "samples that belong with them, so no error on new ones can be measured"
+        )
 
 
 def assess(
@@ -33,8 +42,11 @@ def assess(
 ) -> dict[str, Any]:
     """The fields of a record that say how good the model is.
 
-    A bound that raises an error is recorded as failed, unless `debug` is set.
+    Only samples that are new to the model count. A bound that raises an error is recorded as
+    failed, unless `debug` is set.
     """
+    dataset = dataset.new_to(fitted.earlier)
+    require_new_test(dataset)
 
     def staged(stage: str, bound: Part[Any] | None, compute: Callable[[], Any]) -> Any:
         def encoded() -> bytes:
@@ -44,7 +56,7 @@ def assess(
         return json.loads(fetch(stage, bound, encoded))
 
     def pictures() -> list[dict[str, Any]]:
-        return [found.model_dump() for found in find_examples(fitted, dataset)]
+        return [found.model_dump() for found in find_examples(*as_given(fitted, dataset))]
 
     def bounded(part: Part[BoundEstimator]) -> list[BoundRecord]:
         def compute() -> list[dict[str, Any]]:

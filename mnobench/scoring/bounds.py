@@ -70,7 +70,7 @@ class Bounder:
         )
         measurement, train = found or bound.measurement, None
         plain_risk = found is not None and (bound.quantity, bound.over) == ("risk", "all")
-        fitted_to_it = self._fitted.seen is not None and not self._fitted.beyond_training
+        fitted_to_it = self._fitted.knows_training and not self._fitted.beyond_training
         if plain_risk and bound.loss and fitted_to_it:
             train = self._train_loss(trial, subject, bound.loss)
         ranks = plain_risk and (bound.kind, bound.loss) == ("certificate", CLIPPED_REL_L2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import torch
@@ -13,8 +13,8 @@ from mnobench.api.data import counts
 from mnobench.api.family import SplitName
 from mnobench.api.structures.quantised import Quantised
 from mnobench.api.timeline import Timeline
-from mnobench.data.dataset import LABELLED, Dataset
 from mnobench.errors import NotApplicable
+from mnobench.formats.seen import Seen
 from mnobench.scoring.blowups import contained, unbounded
 from mnobench.scoring.keeping import keep
 from mnobench.scoring.predict import check_shape, functions_per_call, predict
@@ -54,6 +54,10 @@ class Fitted:
     other methods to tell bounds what they may assume.
     """
 
+    knows_training = False
+    """Whether it was fitted here, to the training split."""
+    earlier = Seen()
+    """What it has seen besides the training and validation splits. Only other samples score it."""
     search_cost = 0.0
     """The logarithm of the number of candidate settings that the model was chosen from."""
     iid_training = False
@@ -75,7 +79,14 @@ class Fitted:
 
     def _answer(self, samples: Samples) -> Tensor:
         """The model's own prediction. The model is never shown the targets."""
-        return check_shape(predict(self.model, samples.inputs), samples.y)
+        if not self.batch_dependent:
+            return check_shape(predict(self.model, samples.inputs), samples.y)
+        # It is asked for one function at a time, so that no other test sample can help it.
+        alone = (
+            predict(self.model, samples.inputs[a : a + 1].functions(slice(u, u + 1)))
+            for a, u in product(*map(range, samples.ids.shape))
+        )
+        return check_shape(torch.cat(list(alone))[:, 0].unflatten(0, samples.ids.shape), samples.y)
 
     def predictions(self, samples: Samples) -> Iterator[tuple[Tensor, Samples]]:
         """Pieces of `samples` with their predictions, both in float64 and without padding."""
@@ -103,19 +114,6 @@ class Fitted:
         return None
 
     @property
-    def seen(self) -> Tensor | None:
-        """The ids of all samples that the model was trained or validated on; None if unknown."""
-        return None
-
-    def presumed_seen(self, dataset: Dataset) -> Tensor:
-        """`seen` or, if that is unknown, the ids of the training and validation samples."""
-        if self.seen is not None:
-            return self.seen
-        # Each generated split has its own random stream, so it shares no id with another split.
-        ids = [] if dataset.spec.generated else [dataset.split(name).ids for name in LABELLED]
-        return torch.cat([torch.zeros(0, dtype=torch.int64), *ids])
-
-    @property
     def batch_dependent(self) -> bool:
         """Whether a prediction was found to depend on the other samples of its batch."""
         return False
@@ -129,6 +127,10 @@ class Fitted:
     def beyond_training(self) -> str | None:
         """The reason, if any, that the training error says nothing about the scored error."""
         return None
+
+    def at_resolution(self, problem: Problem) -> Model | None:
+        """The model for inputs on another grid, if it can read them there."""
+        return self.model.at_resolution(problem)
 
     def warnings(self) -> list[str]:
         """Warnings about the model, for its record."""

@@ -7,12 +7,20 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from mnobench.api import Inputs, Model, Samples, Space
-from mnobench.data.dataset import UNSEEN, Dataset
+from mnobench.api import Inputs, Model, Problem, Samples, Space
+from mnobench.api.family import SplitName
+from mnobench.data.dataset import UNSEEN, Dataset, shown_holdouts
 from mnobench.errors import InputError
+from mnobench.formats.seen import Seen
 from mnobench.scoring.fitted import Fitted
+from mnobench.scoring.saved_model import SavedModel
 from mnobench.scoring.shapes import as_prediction, first_not_finite
 from mnobench.scoring.witness import depends_on_batch, is_random
+
+_READ = (
+    "needs held-out samples that the model's program has not read, and this one has read them. "
+    "Evaluate the model in a program that leaves `holdout` alone"
+)
 
 
 class _Adapter(Model):
@@ -48,10 +56,23 @@ def evaluating(function: object) -> Iterator[None]:
             module.training = training
 
 
+def saved_model_of(function: object) -> SavedModel | None:
+    owner = getattr(function, "__self__", function)
+    return owner if isinstance(owner, SavedModel) else None
+
+
 class Function(Fitted):
     def __init__(self, function: Callable[[Inputs], Any], dataset: Dataset) -> None:
         super().__init__(_Adapter(function, dataset.spec.problem.v), dataset.spec.problem)
-        self._dataset = dataset
+        self._dataset, self._saved = dataset, saved_model_of(function)
+        self.earlier = self._saved._seen if self._saved else Seen()
+
+    def at_resolution(self, problem: Problem) -> Model | None:
+        return self._saved.model.at_resolution(problem) if self._saved else None
+
+    def lacks(self, split: SplitName) -> str | None:
+        read = (self._dataset.id, self._dataset.holdout_seed) in shown_holdouts
+        return _READ if split == "holdout" and read else None
 
     def _answer(self, samples: Samples) -> Tensor:
         prediction = super()._answer(samples)

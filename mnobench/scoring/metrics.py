@@ -10,12 +10,13 @@ from torch import Tensor
 
 from mnobench.api import Metric, Model, Samples
 from mnobench.api.data import copied
-from mnobench.data.dataset import Dataset
+from mnobench.data.dataset import UNSEEN, Dataset
 from mnobench.identity.component import Part
 from mnobench.scoring.dominance import dominance_warnings
 from mnobench.scoring.fingerprint import Fingerprint
 from mnobench.scoring.fitted import Fitted, unpadded
 from mnobench.scoring.keeping import keep
+from mnobench.scoring.resolutions import as_given
 from mnobench.scoring.rollouts import Follower
 from mnobench.scoring.scorer import Scorer
 from mnobench.scoring.witness import BATCH_DEPENDENT
@@ -25,15 +26,19 @@ _EACH_SHOT = 16  # every number of examples up to this is scored, and beyond it 
 
 def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]) -> dict[str, Any]:
     """The fields of a record that come from the test and ood splits. Each split is read once."""
-    problem, seen = dataset.problem, fitted.presumed_seen(dataset)
+    (tested, given), problem = as_given(fitted, dataset), dataset.problem
+    split = given.split("test")
     follower = Follower(problem) if fitted.frame_nodes else None
-    scorer = Scorer(fitted, problem.v, metrics, follower, hidden=problem.context is not None)
-    shots, fingerprint, leaked = _Shots(fitted, dataset, metrics), Fingerprint(), 0
+    scorer = Scorer(tested, problem.v, metrics, follower, hidden=problem.context is not None)
+    shots, fingerprint = _Shots(fitted, dataset, metrics), Fingerprint()
     extra: dict[str, list[Tensor]] = defaultdict(list)
-    for block in dataset.split("test").blocks():
+    # The fingerprint names the card's data, so it covers the rows that are left out too.
+    for block in () if split.kept is None else replace(split, kept=None).blocks():
         fingerprint.add(block.y)
-        leaked += int(torch.isin(block.ids, seen).sum())
-        for name, values in _extra_metrics(fitted.model, dataset, block):
+    for block in split.blocks():
+        if split.kept is None:
+            fingerprint.add(block.y)
+        for name, values in _extra_metrics(tested.model, dataset, block):
             keep(extra[name], values)
         scorer.add(block)
         shots.add(block)
@@ -53,7 +58,8 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
             *fitted.warnings(),
             *dominance_warnings(test, problem.v),
             *ood_warnings,
-            *_unfair_scores(fitted, leaked),
+            *_left_out(dataset),
+            *[BATCH_DEPENDENT] * fitted.batch_dependent,
         ],
     }
 
@@ -111,8 +117,10 @@ def _score_ood(
     return values, []
 
 
-def _unfair_scores(fitted: Fitted, leaked: int) -> Iterator[str]:
-    if leaked:
-        yield f"{leaked:,} test samples are also in the training data, so errors are too low"
-    if fitted.batch_dependent:
-        yield BATCH_DEPENDENT
+def _left_out(dataset: Dataset) -> Iterator[str]:
+    for name in UNSEEN:
+        if (split := dataset.split(name)).kept is not None:
+            yield (
+                f"only {len(split):,} of the {len(split.kept):,} {name} {dataset.problem.unit}s "
+                "are used, since the model has seen the others or samples that belong with them"
+            )

@@ -45,6 +45,11 @@ class PredictionFile:
             raise self.error(f"both {brief(first)} and {brief(others[0])} could be {key}. Keep one")
         return first
 
+    @property
+    def has_header(self) -> bool:
+        """Whether it keeps the header of the export that it was made from."""
+        return self._find("mnobench") is not None
+
     def has(self, split: SplitName) -> bool:
         return self._find(f"{split}/y") is not None
 

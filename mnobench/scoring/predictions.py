@@ -9,7 +9,6 @@ from torch import Tensor
 from mnobench.api import CLIPPED_REL_L2, Inputs, Model, Samples
 from mnobench.api.family import SplitName
 from mnobench.data.dataset import UNSEEN, Dataset
-from mnobench.data.export import export_advantage
 from mnobench.errors import NotApplicable
 from mnobench.scoring.fitted import Fitted, unpadded
 from mnobench.scoring.prediction_file import PredictionFile
@@ -34,13 +33,12 @@ class Predictions(Fitted):
         self._losses: dict[SplitName, Tensor] = {}
         self._repeats = 0
         file.check_header(dataset)
-        exact = {name: self._read(name) for name in UNSEEN if name == "test" or file.has(name)}
-        self._exact = all(exact.values())
-        if not self._exact and (copy := next((name for name in exact if exact[name]), None)):
-            raise file.error(
-                f"{copy}/y holds the true targets, unlike the other splits. Replace it with "
-                "predictions, or remove it. `data export --inputs-only` leaves the targets out"
-            )
+        for name in (name for name in UNSEEN if name == "test" or file.has(name)):
+            if self._read(name):
+                raise file.error(
+                    f"{name}/y holds the true targets, to the last digit. Replace it with "
+                    "predictions, or remove it. `data export --inputs-only` leaves the targets out"
+                )
 
     def _read(self, name: SplitName) -> bool:
         """Stores one split's predictions. Returns whether they equal the targets exactly."""
@@ -75,9 +73,7 @@ class Predictions(Fitted):
         return None if split in self._losses else f"needs {split}/y, which the file does not have"
 
     def warnings(self) -> list[str]:
-        found = [*filter(None, [export_advantage(self._dataset.spec)])]
-        if self._exact:
-            found.append("its predictions are the targets themselves, to the last digit")
+        found = []
         if self._repeats:
             found.append(
                 f"{self._repeats:,} samples occur again with another prediction; the first counts"

@@ -45,13 +45,23 @@ def _differ(first: Space, second: Space) -> bool:
     return not first.points.equal(second.points)
 
 
+def as_given(fitted: Fitted, dataset: Dataset) -> tuple[Fitted, Dataset]:
+    """The model and data set for the test. If the test files have a grid of their own, and the
+    model can read inputs there, it gets them without interpolation."""
+    resolutions = dataset.spec.resolutions
+    for spec in filter(None, map(resolutions.get, dataset.spec.family.component.own_resolutions())):
+        if (model := fitted.at_resolution(spec.problem)) is not None:
+            return Fitted(model.to(dataset.device)), dataset.like(spec)
+    return fitted, dataset
+
+
 def score_resolutions(
     fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
 ) -> dict[str, Any]:
     """The record's `resolutions`, and a warning for each grid that the model cannot answer on."""
     found, warnings = [], []
     for nodes, spec in dataset.spec.resolutions.items():
-        model = fitted.model.at_resolution(spec.problem)
+        model = fitted.at_resolution(spec.problem)
         wrapped = _AtItsSensors(fitted.model, dataset.problem, spec.problem)
         other = Fitted(wrapped if model is None else model.to(dataset.device))
         test = dataset.like(spec).split("test")

@@ -13,6 +13,7 @@ from torch import Tensor
 from mnobench.api import Band, Inputs, Model, Problem, Space
 from mnobench.api.timeline import Timeline
 from mnobench.errors import InputError
+from mnobench.formats.seen import Seen
 from mnobench.scoring.precision import call_like, predict_like
 from mnobench.scoring.shapes import reshaped
 
@@ -29,7 +30,7 @@ class SavedModel:
     """The calibrated bands, each under the name of the bound that produced it."""
     _band_nodes: Tensor | None = field(default=None, repr=False)
     _alpha_seen: Sequence[tuple[float, float]] = field(default=(), repr=False)
-    _seen: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
+    _seen: Seen = field(default_factory=Seen, repr=False)
 
     def __call__(self, inputs: Inputs) -> Tensor:
         self._check_alpha(inputs.alpha)
@@ -73,6 +74,7 @@ class SavedModel:
         u: ArrayLike,
         alpha: ArrayLike | None = None,
         steps: int | None = None,
+        forcing: ArrayLike | None = None,
         text: Sequence[str] | None = None,
         examples: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> Tensor:
@@ -80,7 +82,8 @@ class SavedModel:
 
         `u` and `alpha` are as for `predict`. With a `history`, `u` holds that many frames, oldest
         first. `steps` defaults to the card's horizon. A trajectory is NaN from the step at which it
-        overflows.
+        overflows. With `input: forcing`, `forcing` is [A, U, steps + 1, ...], from the last frame
+        of `u` on.
         """
         if (rollout := self.problem.rollout) is None:
             raise InputError("this model does not step in time. Its card needs the key `rollout`")
@@ -90,6 +93,11 @@ class SavedModel:
         assert rollout.horizon
         steps = int(steps)
         timeline = Timeline.of(self.problem.v)
+        if (forcing is None) == bool(rollout.forcing_frames):
+            raise InputError(
+                "forcing: give one if, and only if, the model's card has `input: forcing`"
+            )
+        u = u if forcing is None else self._forced(_tensor(u), _tensor(forcing), steps)
         inputs = self._inputs(u, alpha, timeline.points(steps).float(), text, None, examples)
         self._check_alpha(inputs.alpha)
         if steps > rollout.horizon:
@@ -99,6 +107,17 @@ class SavedModel:
         if count := int(frames[:, :, -1].isnan().flatten(2).any(2).sum()):
             warnings.warn(f"{count:,} of the trajectories blew up, and end in NaN", stacklevel=2)
         return frames
+
+    def _forced(self, u: Tensor, forcing: Tensor, steps: int) -> Tensor:
+        """The frames `u` with all frames of the forcing as further channels, as in a sample."""
+        problem, frame = self.problem, Timeline.of(self.problem.v).frame
+        assert problem.rollout
+        history, count = problem.rollout.history, problem.rollout.forcing_frames
+        field = replace(frame, channels=(problem.u.channels - frame.channels) // count)
+        u = _shaped("u", u, (*u.shape[:2], history), frame)
+        forcing = _shaped("forcing", forcing, (*u.shape[:2], steps + 1), field)
+        frames = forcing[:, :, torch.arange(count).clamp(max=steps)].movedim(2, 3).flatten(3)
+        return torch.cat([u, frames[:, :, None].expand(-1, -1, history, -1, -1)], 4).flatten(2, 3)
 
     def band(
         self,

@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,6 +20,8 @@ from mnobench.identity.component import Part
 from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.keeping import keep
+
+_FEWEST_FOR_JACKKNIFE, _JACKKNIFE_PARTS = 3, 64
 
 
 @dataclass
@@ -164,17 +166,36 @@ def _values(metric: Part[Metric], prediction: Tensor, y: Tensor, space: Space) -
     return values
 
 
+def _named(metric: Part[Metric], values: Tensor) -> dict[str, float]:
+    with _guarded(metric):
+        result = metric.component.reduce(values.clone())
+    parts = result if isinstance(result, Mapping) else {"": result}
+    return {f"{metric.label}_{k}" if k else metric.label: float(v) for k, v in parts.items()}
+
+
 def _reduce(metric: Part[Metric], values: Tensor, scores: Scores) -> None:
     try:
-        with _guarded(metric):
-            result = metric.component.reduce(values.clone())
+        named = _named(metric, values)
     except NotApplicable as reason:
         scores.skipped[metric.label] = str(reason)
         return
-    parts = result if isinstance(result, Mapping) else {"": result}
-    named = {f"{metric.label}_{k}" if k else metric.label: float(v) for k, v in parts.items()}
     if not all(map(math.isfinite, named.values())):
         raise NumericalError(f'the metric "{metric.label}" is not finite')
     scores.values |= named
-    if metric.component.is_mean(values) and len(values) == scores.rows > 1:  # not merged rows
+    if len(values) != scores.rows or len(values) < 2:  # merged rows are not independent draws
+        return
+    if metric.component.is_mean(values):
         scores.stderr[metric.label] = standard_error(values.flatten(1).mean(1))
+    elif metric.component.smooth and len(values) >= _FEWEST_FOR_JACKKNIFE:
+        with suppress(NotApplicable):
+            scores.stderr |= _jackknife(metric, values)
+
+
+def _jackknife(metric: Part[Metric], values: Tensor) -> dict[str, float]:
+    """Each score's standard error, from how it moves when a part of the test is left out."""
+    count = min(len(values), _JACKKNIFE_PARTS)
+    part = torch.arange(len(values)) % count
+    rests = [_named(metric, values[part != index]) for index in range(count)]
+    moved = {name: torch.tensor([r[name] for r in rests], dtype=torch.float64) for name in rests[0]}
+    found = {name: (count - 1) * standard_error(each) for name, each in moved.items()}
+    return {name: stderr for name, stderr in found.items() if math.isfinite(stderr)}

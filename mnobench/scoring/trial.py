@@ -89,7 +89,7 @@ class BoundView(Trial):
         return self._dataset.split("train").clean().read() if self.noise else self.train
 
     def _require_known_training(self) -> None:
-        if self._fitted.seen is None:
+        if not self._fitted.knows_training:
             raise NotApplicable(UNKNOWN_TRAINING)
         if reason := self._fitted.beyond_training:
             raise NotApplicable(reason)
@@ -104,7 +104,10 @@ class BoundView(Trial):
             raise NotApplicable(BATCH_DEPENDENT)
         if ood:
             return f"the {problem.unit}s of ood are independent draws from one distribution"
-        return problem.scope or f"{problem.unit}s are independent draws from one distribution"
+        scope = problem.scope or f"{problem.unit}s are independent draws from one distribution"
+        if self._dataset.split("holdout").kept is None:
+            return scope
+        return f"{scope}; only those that the model had not seen are held out, and stand for all"
 
     def require_independent_training(self) -> None:
         """Declines unless the training samples are known, and are independent draws."""
@@ -158,19 +161,16 @@ class BoundView(Trial):
 
     def holdout(self, n_alpha: int | None = None) -> Samples:
         samples = self._held_out(n_alpha, start=0, ood=False).read()
-        self._require_unseen(samples, self._fitted.presumed_seen(self._dataset))
         self.holdout_operators = max(self.holdout_operators, len(samples))
         return samples
 
     def held_out(
         self, n_alpha: int | None = None, *, start: int = 0, ood: bool = False
     ) -> Iterator[tuple[Tensor, Samples]]:
-        split = self._held_out(n_alpha, start=start, ood=ood)
-        seen = self._fitted.presumed_seen(self._dataset)
-        tested = self._dataset.split("ood").ids if ood else seen[:0]
+        tested = self._dataset.split("ood").ids if ood else torch.zeros(0, dtype=torch.int64)
+        asked_by_card = not (ood or start)
         try:
-            for prediction, piece in self._predicted(split):
-                self._require_unseen(piece, seen)
+            for prediction, piece in self._predicted(self._held_out(n_alpha, start=start, ood=ood)):
                 if torch.isin(piece.ids, tested).any():
                     raise NotApplicable("needs ood operators that are not in the ood test")
                 if not ood and start == self._listed < MOST_LOSSES:
@@ -181,9 +181,8 @@ class BoundView(Trial):
                 self.holdout_operators = max(self.holdout_operators, start)
                 yield prediction, piece
         except NumericalError as error:
-            if not (ood or split.request.start):
+            if asked_by_card:
                 raise
-            # The card did not ask for these operators, so a solver error must not fail the run.
             raise NotApplicable(f"a further operator cannot be solved: {error}") from None
 
     def _held_out(self, n_alpha: int | None, *, start: int, ood: bool) -> Split:
@@ -195,29 +194,33 @@ class BoundView(Trial):
         if not len(split := dataset.held_out(n_alpha, start=start, ood=ood)):
             if start:
                 raise NotApplicable(f"the family has no more {unit}s to hold out")
+            if split.request.n_alpha:
+                raise NotApplicable(f"needs held-out {unit}s, and the model has seen them all")
             some = f"independent ood {unit}s outside the ood test" if ood else f"held-out {unit}s"
             raise NotApplicable(f"needs {some}, and none are set aside")
         if reason := self._fitted.lacks("holdout") or dataset.spec.cut_short(split.request.split):
             raise NotApplicable(reason)
         return split
 
-    def _require_unseen(self, samples: Samples, seen: Tensor) -> None:
-        if shared := int(torch.isin(samples.ids, seen).sum()):
-            raise NotApplicable(f"{shared:,} held-out samples are also in the training data")
-
     def listed_losses(self) -> Losses | None:
         """The capped error on each operator that `held_out` has yielded, for the proven ranks."""
         if not self._losses:
             return None
-        return Losses.of(torch.cat(self._losses)[:MOST_LOSSES].numpy(), digest(self._first_ids))
+        kept = self._dataset.split("holdout").kept
+        operators = digest(self._first_ids, *([] if kept is None else [kept]))
+        return Losses.of(torch.cat(self._losses)[:MOST_LOSSES].numpy(), operators)
 
     def validated(self) -> Iterator[tuple[Tensor, Samples]]:
         dataset = self._dataset
         if reason := self._fitted.lacks("validation") or dataset.spec.cut_short("validation"):
             raise NotApplicable(reason)
-        if self._fitted.seen is not None and count_shared(dataset.validation, dataset.train):
+        if self._fitted.knows_training and count_shared(dataset.validation, dataset.train):
             raise NotApplicable("needs validation samples apart from the training ones")
         split = dataset.split("validation").clean().at_points_of(dataset.split("holdout"))
+        if len(held := dataset.split("holdout")) and not dataset.spec.generated:
+            ours, theirs = (each.first(2).inputs for each in (split, held))
+            if theirs.shared and len(theirs) > 1 and not torch.equal(ours.x, theirs.x):
+                raise NotApplicable("needs validation targets at the points of the held-out ones")
         return self._predicted(split)
 
     def _predicted(self, split: Split) -> Iterator[tuple[Tensor, Samples]]:

@@ -9,6 +9,7 @@ from mnobench.suite.exam import Exam
 from mnobench.suite.models import Entrant
 from mnobench.suite.parents import SavedParent
 from mnobench.suite.pickling import pack
+from mnobench.suite.schema import TrainedOn
 from mnobench.suite.sweeps import Point
 
 
@@ -24,6 +25,8 @@ class Cell(Exam):
     point: Point | None = None
     """The model's point in a sweep, if it is part of one."""
     parent: "Cell | SavedParent | None" = None
+    trained_on: TrainedOn | None = None
+    """What the suite says that the parent has seen."""
 
     @property
     def parts(self) -> tuple[Part[Any], ...]:

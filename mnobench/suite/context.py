@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mnobench.api import Draw, Problem, Samples, Space, Streams
 from mnobench.api.data import select
@@ -48,20 +49,35 @@ class Context:
         inputs = replace(samples.inputs, alpha=torch.zeros(len(samples), 1, 0), text=None)
         if not count:
             return replace(samples, inputs=inputs)
-        if samples.ids.shape[1] <= count:
-            raise InputError(
-                f"context: {count:,} examples and a function to score need {count + 1:,} for each "
-                f"operator, and there are {samples.ids.shape[1]:,}"
-            )
         if (request.n_x, request.points) != (self.nodes, "shared"):
             shown = self._ordered(source(replace(whole, n_x=self.nodes, points="shared")))
+        samples = _without_examples(samples, count)
         u, y = shown.inputs.u[:, :count].clone(), shown.y[:, :count, : self.values].clone()
-        inputs = replace(inputs, example_u=u, example_y=y)
-        return select(replace(samples, inputs=inputs), functions=slice(count, None))
+        hidden = replace(samples.inputs, alpha=inputs.alpha, text=None, example_u=u, example_y=y)
+        return replace(samples, inputs=hidden)
 
     def _ordered(self, samples: Samples) -> Samples:
         if not (self.shuffled and self.examples):
             return samples
         streams = Streams(samples.ids.contiguous().numpy().view(np.uint64))
-        order = streams.fork("examples").uniform().argsort(dim=1, stable=True)
-        return select(samples, torch.arange(len(samples)), order)
+        keys = streams.fork("examples").uniform() + 2 * _repeats(samples.ids)
+        return select(samples, torch.arange(len(samples)), keys.argsort(dim=1, stable=True))
+
+
+def _repeats(ids: Tensor) -> Tensor:
+    """[A, U]: the functions that come a second time, as those of a file's short operator do."""
+    ordered, order = ids.sort(dim=1, stable=True)
+    again = torch.zeros_like(ids, dtype=torch.bool)
+    return again.scatter_(1, order[:, 1:], ordered[:, 1:] == ordered[:, :-1])
+
+
+def _without_examples(samples: Samples, count: int) -> Samples:
+    """The functions after the first `count`. Repeated ones come last, and none is an example."""
+    distinct = (~_repeats(samples.ids)).sum(1, keepdim=True)
+    if distinct.min() <= count:
+        raise InputError(
+            f"context: {count:,} examples and a function to score need {count + 1:,} for each "
+            f"operator, and there are {distinct.min():,}"
+        )
+    others = count + torch.arange(samples.ids.shape[1] - count) % (distinct - count)
+    return select(samples, torch.arange(len(samples)), others)

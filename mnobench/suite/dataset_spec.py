@@ -72,7 +72,7 @@ class DatasetSpec:
         return min(self.card.n_pool or available or usual, available or 10**9)
 
     def caveats(self) -> list[str]:
-        return [*self.family.component.caveats(), *(self.cutter.caveats() if self.cutter else ())]
+        return list(self.family.component.caveats())
 
     def cut_short(self, split: SplitName) -> str | None:
         """The reason to skip a bound if this split's trajectories are shorter than the test's."""
@@ -92,6 +92,11 @@ class DatasetSpec:
     def generated(self) -> bool:
         family = self.family.component
         return isinstance(family, GeneratedFamily) or bool(members_of(family))
+
+    @property
+    def endless(self) -> bool:
+        """Whether more held-out samples can be drawn."""
+        return self.family.component.size("holdout") is None
 
     @cached_property
     def requests(self) -> dict[SplitName, Draw]:

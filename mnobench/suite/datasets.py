@@ -143,6 +143,8 @@ def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
         if card.rollout:
             family = replace(family, component=family.component.for_rollout(card.rollout))
         source = _problem(family)
+        # An export says how it was cut, but only a card makes the task a rollout.
+        source = source if card.rollout else replace(source, rollout=None)
     with entry.place.blamed():
         source = _with_groups(source, card)
     if card.rollout:
@@ -201,7 +203,7 @@ def _setting_up(family: Part[Family]) -> Iterator[None]:
 def _problem(family: Part[Family]) -> Problem:
     if not isinstance(problem := family.component.problem(), Problem):
         raise InputError(f'`problem` of the family "{family.name}" must return a Problem')
-    return replace(problem, rollout=None)  # an export may set it, but only a card should
+    return problem
 
 
 def _finer(
@@ -214,7 +216,7 @@ def _finer(
             part = replace(family, component=family.component.at_resolution(nodes))
         except ValueError as error:
             raise InputError(f"at {nodes:,} nodes: {error}") from None
-        found[nodes] = part, _problem(part)
+        found[nodes] = part, replace(_problem(part), rollout=None)
         if family.foreign:
             require_same_functions(family.component, problem, part.component, found[nodes][1])
     return found

@@ -19,6 +19,7 @@ from mnobench.api import (
     Streams,
 )
 from mnobench.api.family import SplitName
+from mnobench.api.rollout import Input
 from mnobench.errors import InputError
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
@@ -166,6 +167,10 @@ class Mixture(Family):
 @dataclass(frozen=True, kw_only=True)
 class _Evolving(Mixture):
     rollout: Rollout
+
+    def rollout_input(self) -> Input | None:
+        stated = {family.rollout_input() for family in self._families.values()} - {None}
+        return stated.pop() if len(stated) == 1 else None
 
     @cached_property
     def _families(self) -> dict[str, Family]:

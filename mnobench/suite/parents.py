@@ -1,19 +1,19 @@
 """Reads the saved model that `start_from` names, and checks that a parent suits a problem."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mnobench.api import Problem, Space
 from mnobench.errors import InputError
-from mnobench.formats.models import decode_model, reading_model
+from mnobench.formats.models import decode_model, reading_model, weights_digest
 
 _TRAITS: dict[str, Callable[[Problem], object]] = {
     "parameters on a logarithmic scale": lambda p: [
         place for place, bounds in enumerate(p.alpha.ranges) if bounds.log
     ],
     "rollout": lambda p: p.rollout and f"history {p.rollout.history}, target {p.rollout.target}",
+    "frames of forcing": lambda p: p.rollout and p.rollout.forcing_frames,
     "use of examples": lambda p: bool(p.context),
     "vocabulary": lambda p: p.vocabulary,
 }
@@ -31,7 +31,7 @@ class SavedParent:
     def read(cls, path: Path) -> "SavedParent":
         with reading_model(f"{path}: ", "a saved model, or DATASET/MODEL of a cell in this run"):
             header, problem, _ = decode_model(weights := path.read_bytes())
-            name, id = str(header["architecture"]), hashlib.sha256(weights).hexdigest()
+            name, id = str(header["architecture"]), weights_digest(weights)
         return cls(name=path.name, weights=weights, architecture=name, problem=problem, id=id)
 
 

@@ -118,6 +118,7 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
                 metrics=metrics[usual_metrics(dataset)],
                 rank_by=ranking_metric(suite, dataset),
                 delta=suite.delta,
+                trained_on=model.entry.trained_on,
             )
             cells.append(cell)
             if model.entry.start_from is not None:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Interpolator, Problem, Samples, Space
 from mnobench.api.family import SplitName
-from mnobench.api.rollout import Rollout
+from mnobench.api.rollout import Input, Rollout
 from mnobench.api.timeline import Timeline, split_frames, time_axis
 from mnobench.errors import InputError
 
@@ -23,8 +23,13 @@ Role = Literal["repeated", "earlier", "steady", "none"]
 """How the first channels of u relate to the trajectory y.
 
 "repeated": they are frames that y has too. "earlier": they are the frames just before y. "steady":
-they are fields that do not change. "none": u only repeats alpha.
+they are no frames. "none": u only repeats alpha. Any other channels are fields that are given.
 """
+_WHICH = (
+    "u is not the start of y, so say what it is: `input: frames` for the states just before y, "
+    "`input: field` for a field that does not change, such as a source, or `input: forcing` for "
+    "one with a frame at each time of y"
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,6 +44,8 @@ class Cutter:
     role: Role
     steps: Mapping[SplitName, int]
     """The number of steps that are used of each split's trajectories."""
+    forced: bool = False
+    """Whether u has a forcing, whose frames become channels of the frames that a model is given."""
 
     @classmethod
     def plan(cls, family: Family, source: Problem, rollout: Rollout) -> Self:
@@ -49,7 +56,8 @@ class Cutter:
             )
         times, frame = _frames_of(replace(source.v, areas=False))
         probe = _few(family, "train")
-        role = _role(source, frame, probe)
+        stated = _stated(family, source, rollout)
+        role = _role(source, frame, probe, stated)
         before = _inputs(source, frame, probe).shape[2] if role == "earlier" else 0
         counts = {}
         for split in get_args(SplitName):
@@ -69,9 +77,17 @@ class Cutter:
                 )
         dt = (times[-1] - times[0]).item() / (len(times) - 1)
         start = times[0].item() + (rollout.history - 1 - before) * dt
+        rollout = replace(rollout, horizon=horizon, input=None)
+        if stated == "forcing":
+            learnt = max(steps[split] for split in _LEARNT)
+            rollout = replace(rollout, input=stated, training_horizon=learnt)
+            _check_forcing(source.u, times, rollout)
+        elif source.rollout and source.rollout.forcing_frames:  # an export, with those channels
+            rollout = _as_forced(rollout, source.rollout)
         return cls(
             source=source,
-            rollout=replace(rollout, horizon=horizon),
+            rollout=rollout,
+            forced=stated == "forcing",
             timeline=Timeline(frame=frame, start=start, dt=dt),
             role=role,
             steps=steps,
@@ -100,20 +116,18 @@ class Cutter:
             return 0
         if not _same_domain(u, frame):
             return u.size * u.channels
-        return u.channels - frame.channels * (self.role != "steady")
-
-    def caveats(self) -> list[str]:
-        notes = {
-            "earlier": "u is taken as the frames just before those of y",
-            "steady": "u is not a frame of y, so models get it at every step as a steady field",
-        }
-        return [notes[self.role]] if self.role in notes else []
+        given = u.channels - frame.channels * (self.role != "steady")
+        return given * (self.rollout.forcing_frames if self.forced else 1)
 
     def __call__(self, samples: Samples, split: SplitName) -> Samples:
         frame, history = self.timeline.frame, self.rollout.history
         frames, given = _targets(self.source.v, samples), _inputs(self.source, frame, samples)
         if self.role == "earlier":
             frames = torch.cat([given[..., : frame.channels], frames], dim=2)
+        if self.forced:  # if it has a frame for each step, the last one counts twice
+            fields = given[..., frame.channels * (self.role != "steady") :]
+            times = history - 1 + torch.arange(self.rollout.forcing_frames)
+            given = torch.cat(fields[:, :, times.clamp(max=given.shape[2] - 1)].split(1, 2), -1)
         steady = given[:, :, -1:, :, given.shape[-1] - self._steady :]
         u = torch.cat([frames[:, :, :history], steady.expand(-1, -1, history, -1, -1)], dim=-1)
         y = frames[:, :, history : history + max(0, self.steps[split])]
@@ -199,11 +213,17 @@ def _inputs(source: Problem, frame: Space, samples: Samples) -> Tensor:
     return moved.unflatten(1, frames.shape[1:3])
 
 
-def _role(source: Problem, frame: Space, probe: Samples) -> Role:
+def _stated(family: Family, source: Problem, rollout: Rollout) -> Input | None:
+    """What the card or the family says that u is. An export has been cut into frames already."""
+    return "frames" if source.rollout else rollout.input or family.rollout_input()
+
+
+def _role(source: Problem, frame: Space, probe: Samples, stated: Input | None) -> Role:
     if source.parametric or source.u.channels == 0:
         return "none"
     if not _same_domain(source.u, frame):
-        if time_axis(source.u) is not None or source.u.size * source.u.channels > _MOST_CONSTANTS:
+        constants = time_axis(source.u) is None and source.u.size * source.u.channels
+        if not 0 < constants <= _MOST_CONSTANTS or stated in ("frames", "forcing"):
             raise InputError(
                 f"u must lie on the domain of a frame, or be at most {_MOST_CONSTANTS} numbers "
                 "that do not change in time"
@@ -211,27 +231,54 @@ def _role(source: Problem, frame: Space, probe: Samples) -> Role:
         return "steady"
     y, given = _targets(source.v, probe).double(), _inputs(source, frame, probe).double()
     state, role = given[..., : frame.channels], "steady"
-    if state.shape[-1] == frame.channels:
-        first = y[:, :, : state.shape[2]]
-        if first.shape == state.shape and (first - state).norm() <= 1e-5 * state.norm():
-            role = "repeated"
-        elif _leads_to(state[:, :, -1], y):
-            # A frame that was interpolated is not good enough to learn a step from.
-            role = "earlier" if _same_nodes(_sensors(source.u)[1], frame) else "repeated"
+    if state.shape[-1] < frame.channels:
+        if stated == "frames":
+            raise InputError(
+                f"input: frames need the {frame.channels} channels of y, but u has fewer"
+            )
+    elif stated == "forcing":  # the card may list y's own array before the forcing
+        more = given.shape[-1] > frame.channels
+        role = "repeated" if more and _starts(state[:, :, :1], y) else "steady"
+    elif stated != "field":
+        role = "repeated" if _starts(state, y) else "earlier"
+        if role == "earlier" and stated is None:
+            raise InputError(_WHICH)
+        if not _same_nodes(_sensors(source.u)[1], frame):
+            role = (
+                "repeated"  # a frame that was interpolated is not good enough to learn a step from
+            )
     steady = given if role == "steady" else given[..., frame.channels :]
-    if not (steady == steady[:, :, :1]).all():
+    if stated != "forcing" and not (steady == steady[:, :, :1]).all():
         raise InputError(
-            "u changes in time, but is not the start of y. A model cannot be given a forcing "
-            "that varies: add it to `y`, so that it is predicted too"
+            "u has a field that changes in time and is not in y. Set `input: forcing` to give it "
+            "to the model at each step"
         )
     return role  # type: ignore[return-value]
 
 
-def _leads_to(state: Tensor, y: Tensor) -> bool:
-    """Whether the trajectories y continue from `state`.
+def _starts(frames: Tensor, y: Tensor) -> bool:
+    """Whether the trajectories y start with these frames, up to rounding."""
+    first, step = y[:, :, : frames.shape[2]], (y[:, :, 1] - y[:, :, 0]).norm()
+    if first.shape != frames.shape:
+        return False
+    size = frames.norm()
+    return bool((first - frames).norm() <= max(1e-5 * size, 1e-2 * min(size, step)))
 
-    They do if the gap is at most twice y's own first step, or at most half the gap to another
-    sample's trajectory.
-    """
-    gap, step = (y[:, :, 0] - state).norm(), (y[:, :, 1] - y[:, :, 0]).norm()
-    return bool(gap <= 2 * step or gap <= (y[:, :, 0].roll(1, 0) - state).norm() / 2)
+
+def _check_forcing(u: Space, times: Tensor, rollout: Rollout) -> None:
+    """A forcing needs a frame at each time that is used, or at the start of each step."""
+    assert u.points is not None
+    found = split_frames(u, u.points) if time_axis(u) is not None else None
+    needed = rollout.history + rollout.forcing_frames - 2
+    if found is None or len(found[0]) < needed or len(found[0]) not in (len(times), len(times) - 1):
+        count = 1 if found is None else len(found[0])
+        raise InputError(
+            f"input: a forcing needs a frame for each time or step of y, and {needed:,} at least. "
+            f"In the training files, y has {len(times):,} frames and u has {count:,}"
+        )
+
+
+def _as_forced(rollout: Rollout, exported: Rollout) -> Rollout:
+    if (rollout.history, rollout.horizon) != (exported.history, exported.horizon):
+        raise InputError("an export with a forcing needs the `rollout` of the card that it printed")
+    return replace(rollout, input="forcing", training_horizon=exported.training_horizon)

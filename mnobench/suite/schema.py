@@ -38,6 +38,9 @@ Size = Annotated[Count, Field(le=10**8)]
 Seed = Annotated[Whole, Field(lt=2**32)]  # a card's and a cell's share one 64-bit number
 Interval = Annotated[tuple[float, float], BeforeValidator(_interval)]
 Groups = Annotated[dict[Label, dict[str, Interval]], Field(max_length=100)]
+TrainedOn = Literal["train", "nothing"]
+"""What a model from elsewhere has seen of a card: its training and validation splits, or none."""
+
 SWEEPS = ("n_alpha", "n_u", "n_x", "noise", "outliers")
 
 
@@ -122,6 +125,13 @@ class ModelEntry(_Entry):
     bounds: list[Any] | None = None
     sweep: dict[str, Any] | None = None
     start_from: Any = None
+    trained_on: TrainedOn | None = None
+
+    def __post_init__(self) -> None:
+        if self.trained_on and self.start_from is None:
+            raise ValueError(
+                "trained_on: it describes the model of `start_from`, and none is given"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

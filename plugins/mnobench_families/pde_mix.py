@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -103,6 +103,9 @@ class PDEMix(SteppedTrajectories):
         ends = torch.cat([_perturb(_centres(types), side * self.spread) for side in (-1, 1)])
         limits = zip(("order", *TERMS), ends.amin(0).tolist(), ends.amax(0).tolist(), strict=True)
         return {name: (low, high) for name, low, high in limits}
+
+    def rollout_input(self) -> Literal["frames"]:
+        return "frames"
 
     def problem(self) -> Problem:
         scope = f"covers only the training types, not {', '.join(self.unseen)}"

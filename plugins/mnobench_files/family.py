@@ -1,16 +1,16 @@
 """The family `file`, which reads input and target functions from the user's own files."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-import numpy as np
-
 from mnobench import InputError
-from mnobench.api import Count, Family, Rollout, Split, added
+from mnobench.api import Count, Draw, Family, Rollout, Split, added
+from mnobench.api.marks import Marks
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.formats.containers import Container
 from mnobench_files.formats.netcdf import files_of
@@ -19,6 +19,7 @@ from mnobench_files.formats.sheets import Decimal
 from mnobench_files.formats.snapshots import Dialect
 from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.defaults import default_nodes, with_default_points
+from mnobench_files.layouts.dimensions import check_dimensions, turned_like
 from mnobench_files.layouts.mapping import (
     COORDINATES,
     Export,
@@ -32,13 +33,18 @@ from mnobench_files.layouts.mapping import (
     Ticks,
 )
 from mnobench_files.layouts.member import Member
+from mnobench_files.layouts.node_order import has_one_order
 from mnobench_files.layouts.operators import Reading, check_traits, with_alpha
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.layouts.signs import crossed_axes, reused_in_test, warning_signs
+from mnobench_files.layouts.signs import refuse_reuse_in_test, warning_signs
 from mnobench_files.layouts.sources import ROLES, Gatherer
+from mnobench_files.layouts.views import ROWS
 from mnobench_files.one_trajectory import OneTrajectory
 from mnobench_files.presets import recognise, unused
+from mnobench_files.relations.kinship import Kinship
 from mnobench_files.splitting.division import Division
+from mnobench_files.splitting.exported import as_exported
+from mnobench_files.splitting.marking import relatives
 from mnobench_files.splitting.splits import Divider
 from mnobench_files.splitting.units import Unit
 
@@ -122,6 +128,25 @@ class FileFamily(FiniteFamily):
         names = (setting.name for setting in dataclasses.fields(FileFamily))
         return variant(**{name: getattr(self, name) for name in names}, **more)
 
+    def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks:
+        """A model may have seen related rows that this card's `slice` or `stride` leaves out."""
+        marks = super().marks(request, files, related=related)
+        if related and (whole := self._with_all_rows):
+            marks["rows"] = relatives(marks["rows"], whole, files)
+        return marks
+
+    @cached_property
+    def _with_all_rows(self) -> Kinship | None:
+        if not {*self.slice, *self.stride} & {*ROWS}:
+            return None
+        kept: dict[str, Any] = {
+            name: {axis: each for axis, each in getattr(self, name).items() if axis not in ROWS}
+            for name in ("slice", "stride")
+        }
+        with suppress(InputError):  # a fault in data that the card leaves out is no error
+            return replace(self, **kept).division.kinship
+        return None
+
     def own_resolutions(self) -> Iterable[int]:
         test = self.division.rows["test"][0]
         axis = test.members[0].space_axis if "u" in test.resampled else None
@@ -160,13 +185,20 @@ class FileFamily(FiniteFamily):
         """The samples of `path`, and those of the test and `ood` files if there are any."""
         train, test, ood = self._readings
         holders = test or [reading for reading in train if "test" in reading[1].splits]
-        test = [(file, layout.splits.get("test", layout)) for file, layout in holders]
+        test = [(file, _test_part(layout)) for file, layout in holders]
         train = [(file, replace(layout, group=self.group)) for file, layout in train]
         if self.test_path:  # a test under `test_key` has no group labels of its own
             test = self._grouped(test)
-        others = [self._within_horizon(train[0], r) for r in (*test, *self._grouped(ood))]
+        check_dimensions(*train[0])
+        train, others = (
+            [(file, turned_like(train[0], file, layout)) for file, layout in some]
+            for some in (train, [*test, *self._grouped(ood)])
+        )
+        others = [self._within_horizon(train[0], reading) for reading in others]
         readings = with_alpha([*train, *others], len(train), self.alpha_by_file)
         members = [self.member(*reading) for reading in readings]
+        if not has_one_order(members):
+            members = [self.member(file, _u_at_nodes(layout)) for file, layout in readings]
         pool, rest = Pool(members[: len(train)]), members[len(train) :]
         parts = (rest[: len(test)], rest[len(test) :])
         tests, oods = (Pool(part, like=pool) if part else None for part in parts)
@@ -207,8 +239,8 @@ class FileFamily(FiniteFamily):
         if len(pool) == 1 and test is None:
             raise _single(pool.members[0])
         warnings = self.warnings()
-        wishes = self._wishes(self.split, has_test=test is not None)
-        division = Divider(pool, test, wishes).divide(ood)
+        settings = self._split_settings(self.split, has_test=test is not None)
+        division = Divider(pool, test, ood, settings).divide()
         division.caveats += warnings
         if self.score_inputs:
             division.caveats.append("the input frames are scored too, which lowers errors")
@@ -223,8 +255,8 @@ class FileFamily(FiniteFamily):
             wish, base = getattr(self.grid, axis), layout.grid.get(axis, Ticks())
             if axis not in axes and wish != Ticks():
                 raise InputError(f'grid: no array of {file.path} has an axis "{axis}"')
-            if self.y and (key := default_nodes(file, fields, axis)):
-                base = Ticks(key=key)
+            if self.y and not (wish.key or wish.extent):
+                base = default_nodes(file, fields, axis, even=self._whole) or base
             if base.key and wish.endpoint is not None and not wish.extent:
                 raise InputError(f"grid.{axis}: endpoint has no effect on the nodes of {base.key}")
             grid[axis] = wish.over(base)
@@ -259,49 +291,52 @@ class FileFamily(FiniteFamily):
         if any(array.test_key for array in (*u, *y, *alpha)):
             if not any(array.test_key for array in y):
                 raise InputError("test_key: y needs one too")
+            if not self.test_path:
+                refuse_reuse_in_test(file, layout)
             splits["test"] = replace(
                 layout,
                 u=_for_test(layout.u),
                 y=_for_test(layout.y),
                 alpha=layout.alpha and _for_test(layout.alpha),
-                notes=(*layout.notes, *(() if self.test_path else reused_in_test(file, layout))),
             )
         layout = replace(layout, splits=splits)
-        notes = crossed_axes(file, layout) if y else unused(file, replace(layout, group=self.group))
+        notes = [] if y else unused(file, replace(layout, group=self.group))
         return file, replace(layout, notes=(*layout.notes, *notes))
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Division:
         """Takes an export's stored splits, with what its header says that they cover."""
-        plain = self._as(FileFamily) == FileFamily(path=self.path, sha256=self.sha256)
+        plain = self._as(FileFamily) == FileFamily(
+            path=self.path, sha256=self.sha256, independent=self.independent
+        )
         if len(self._readings[0]) > 1 or not plain:
             raise InputError(
                 f"{file.path}: an export holds all its splits, so it takes no other file or "
                 "setting. To split it anew, name the keys and axes of alpha, u and y"
             )
-        if (problem := export.problem).context:
+        if export.problem.context:
             raise InputError(
                 f"{file.path}: this export hides alpha behind examples, so it is for `mnobench "
                 "score`. To run on it, export the card without `context`, and give that key here"
             )
-        division = Division(
-            unit=problem.unit,
-            dependence=None if problem.iid_operators else problem.scope or _DEPENDENT,
-            scope=problem.scope,
-            shift=export.test_shift,
-            caveats=list(export.caveats),
-            iid_training=problem.iid_training,
-            ordered_functions=export.from_files,
-            ordered_test=export.from_files,
-        )
         layouts: dict[Split, Layout] = {"train": layout, **layout.splits}
-        for split, stored in layouts.items():
-            member = self.member(file, stored)
-            division.rows[split] = Pool([member]), np.arange(len(member)).reshape(-1, member.width)
-        return division
+        members = {
+            split: self.member(file, replace(own, part=split)) for split, own in layouts.items()
+        }
+        return as_exported(members, export, self.independent)
 
 
 _STEP = ("[0, -1]", "[1, null]")
-_DEPENDENT = "the file says that its rows are not independent"
+
+
+def _u_at_nodes(layout: Layout) -> Layout:
+    """The layout with u at the points of y."""
+    points = layout.y[0].points
+    u = (replace(f, points=points) if "point" in f.axes.split() else f for f in layout.u)
+    return replace(layout, u=tuple(u))
+
+
+def _test_part(layout: Layout) -> Layout:
+    return replace(layout.splits["test"], part="test") if "test" in layout.splits else layout
 
 
 def _for_test(arrays: Sequence[Field]) -> tuple[Field, ...]:

@@ -28,9 +28,12 @@ from mnobench.api import (
     choose_nodes,
     take_nodes,
 )
+from mnobench.api.marks import Marks
 from mnobench_files.layouts.labels import shuffled
 from mnobench_files.layouts.sources import expand
-from mnobench_files.splitting.division import Division, Wishes
+from mnobench_files.layouts.views import Indices
+from mnobench_files.splitting.division import Division, SplitSettings
+from mnobench_files.splitting.marking import marks_of
 from mnobench_files.splitting.units import Unit
 
 _NOTES = 20
@@ -83,9 +86,8 @@ class FiniteFamily(Family):
     test: Fraction | None = None
     """The share for the test, where it has no files of its own; by default 0.2."""
     independent: bool | None = None
-    """Whether the samples are independent draws. False makes certificates decline. True allows them
-    for samples that look hand-picked or much alike, for draws that share an alpha, and for a table
-    with equal rows."""
+    """Whether each sample, or each operator, is a separate random draw. A certificate needs true,
+    or a `group`. Relations that the files themselves show still count."""
     sha256: Annotated[dict[str, Digest] | None, BeforeValidator(_by_name)] = field(
         default=None, metadata={"checks_only": True}
     )
@@ -109,10 +111,10 @@ class FiniteFamily(Family):
     def division(self) -> Division:
         return self._divide()
 
-    def _wishes(self, unit: Unit | None, *, has_test: bool) -> Wishes:
+    def _split_settings(self, unit: Unit | None, *, has_test: bool) -> SplitSettings:
         if has_test and self.test is not None:
             raise InputError("test: a share has no effect, since the test has samples of its own")
-        return Wishes(
+        return SplitSettings(
             unit=unit,
             validation=self.validation,
             holdout=self.holdout,
@@ -153,6 +155,8 @@ class FiniteFamily(Family):
         }
         for name in ("u", "y"):  # the test may have the largest mesh
             spaces[name] = replace(spaces[name], most=max(p.spaces[name].most for p in pools))
+        if export and spaces["y"].points is None and export.problem.v.points is not None:
+            spaces["y"] = export.problem.v  # only its training points are random
         if self.sup and not spaces["alpha"].channels:
             spaces["alpha"] = replace(spaces["alpha"], sup=0.0)
         return Problem(
@@ -160,6 +164,7 @@ class FiniteFamily(Family):
             u=spaces["u"],
             v=spaces["y"],
             parametric=export.problem.parametric if export else pool.members[0].parametric,
+            rollout=export.problem.rollout if export else None,
             groups=export.problem.groups if export else None,
             vocabulary=export.problem.vocabulary if export else vocabulary,
             iid_operators=division.dependence is None,
@@ -190,35 +195,35 @@ class FiniteFamily(Family):
         more = [f"and {len(notes) - _NOTES:,} more notes on the files"] * (len(notes) > _NOTES)
         return list(dict.fromkeys([*notes[:_NOTES], *more, *self.division.caveats]))
 
-    def _at_random(self, request: Draw) -> set[str]:
-        """Which of "rows" and "functions" a request takes only some of. Those are picked at random,
-        since a file may be sorted."""
+    def cuts_own_splits(self) -> bool:
+        return not self.division.rows["train"][0].members[0].layout.export
+
+    def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks:
+        pool = self.division.rows[request.split][0]
+        return marks_of(self.division, pool, self._rows(request), files, related=related)
+
+    def _rows(self, request: Draw) -> Indices:
+        """The samples [A, U] of a request's rows. A part of a test file is picked at random, since
+        the file may be sorted."""
         division, size = self.division, self.size(request.split)
-        if not size:
-            return set()
-        width = division.rows[request.split][1].shape[1]
+        if (stop := request.start + request.n_alpha) > size:
+            raise InputError(
+                f"the {request.split} split has {size:,} {division.unit}s, not {stop:,}"
+            )
+        rows = division.rows[request.split][1]
         tested = request.split == "test" or (request.split == "ood" and not division.ood_tested)
-        partly = {
-            "rows": division.ordered_test and tested and (request.total or size) < size,
-            "functions": division.ordered_functions and (request.n_u or width) < width,
-        }
-        return {key for key, holds in partly.items() if holds}
+        if division.ordered_test and tested and (request.total or size) < size:
+            rows = rows[Streams.seeded("rows", request.seed).uniform(size).argsort().numpy()]
+        return rows[request.start : stop]
 
     def draw(self, request: Draw) -> Samples:
-        unit, stop = self.division.unit, request.start + request.n_alpha
-        if stop > (size := self.size(request.split)):
-            raise InputError(f"the {request.split} split has {size:,} {unit}s, not {stop:,}")
-        pool, rows = self.division.rows[request.split]
+        rows, pool = self._rows(request), self.division.rows[request.split][0]
         if (request.n_u or 0) > rows.shape[1]:
             most = f"{pool.name} has {rows.shape[1]:,} for each operator"
-            if unit == "function":
+            if self.division.unit == "function":
                 most = "the split is by function, where n_alpha and n_test count functions"
             raise InputError(f"n_u is {request.n_u}, but {most}")
-        at_random = self._at_random(request)
-        if "rows" in at_random:
-            rows = rows[Streams.seeded("rows", request.seed).uniform(size).argsort().numpy()]
-        rows = rows[request.start : stop]
-        if "functions" in at_random:
+        if self.division.ordered_functions and (request.n_u or rows.shape[1]) < rows.shape[1]:
             rows = shuffled(rows, "functions", request.seed)
         samples = pool.samples(rows[:, : request.n_u])
         available = samples.y.shape[2]

@@ -17,6 +17,7 @@ from mnobench_files.formats.sheets import SUFFIXES, Sheet
 from mnobench_files.layouts.mapping import AXES, Field, QuestionError
 from mnobench_files.layouts.member import Member
 from mnobench_files.presets import recognise
+from mnobench_files.splitting import splits
 from mnobench_files.suggestion import Suggestion, suggest
 from mnobench_files.table import read_table
 
@@ -122,8 +123,11 @@ def _splits(family: FileFamily) -> Iterator[str]:
     problem = family.problem()
     sizes = ", ".join(f"{s} {family.size(s):,}" for s in get_args(Split) if family.size(s))
     yield f"\nSplit by {problem.unit}: {sizes}"
-    verdict = "A certificate" if problem.iid_operators else "Certificates decline:"
-    yield printable(family.test_shift() or f"{verdict} {problem.scope or 'covers new draws'}")
+    verdict = (
+        "A certificate" if problem.scope.startswith(("covers", "needs")) else "No certificate:"
+    )
+    said = f"{verdict} {problem.scope}" if problem.scope else "A certificate covers new draws"
+    yield printable(family.test_shift() or said)
     yield from (f"Note: {printable(caveat)}" for caveat in family.caveats())
 
 
@@ -146,6 +150,7 @@ def _table(path: Path) -> Iterator[str]:
         if name:
             yield f"  {printable(name)}: {_column(sheet, i)}"
     yield from (f"Note: {printable(note)}" for note in sheet.notes)
+    yield f"\nA certificate {splits.question('row', printable(path.name))}."
     yield _HOW_FOR_SNAPSHOTS
     question = "Where each row is a sample: which columns are the targets, for `outputs`?"
     yield _card(path, "table", Suggestion({"outputs": ["COLUMN"]}, question))

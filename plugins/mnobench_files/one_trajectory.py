@@ -12,6 +12,8 @@ from torch import Tensor
 
 from mnobench import InputError
 from mnobench.api import Draw, Family, Problem, Rollout, Samples, Space, Split
+from mnobench.api.marks import Marks, joined, mark
+from mnobench_files.splitting.marking import file_digest
 
 _GAP = 0.02  # the share of the frames that is skipped between one split and the next
 _SCOPE = (
@@ -117,6 +119,23 @@ class OneTrajectory(Family):
             y=y,
             ids=whole.ids + torch.tensor([[window.start] for window in windows]),
         )
+
+    def cuts_own_splits(self) -> bool:
+        return True
+
+    def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks:
+        """Each frame of a window counts as a row of the file."""
+        member = self.source.pools[0].members[0]
+        stored = max(member.views["y"], key=lambda view: view.count("t")).pick("t")
+        windows = self._windows[request.split][request.start : request.start + request.n_alpha]
+        # The frames that a stride skips are as good as seen.
+        spans = [np.arange(stored[window[0]], stored[window[-1]] + 1) for window in windows]
+        rows = np.arange(len(spans)).repeat(list(map(len, spans)))
+        frames = joined(file_digest(member.path, files), "frame", np.concatenate(spans))
+        values = self._whole.y[0, 0].view(-1, self._nodes * self._whole.y.shape[3])
+        own = np.arange(len(windows)).repeat(list(map(len, windows)))
+        contents = mark(values[np.concatenate(windows)])
+        return {"rows": np.stack([rows, frames]), "frames": np.stack([own, contents])}
 
     def caveats(self) -> Iterable[str]:
         spans = (f"{name} {w[0].start} to {w[-1].stop - 1}" for name, w in self._windows.items())

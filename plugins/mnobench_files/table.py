@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import BeforeValidator
 
 from mnobench import InputError
+from mnobench.api import added
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.formats.arff import read_arff
 from mnobench_files.formats.containers import Array, Container
@@ -16,10 +17,14 @@ from mnobench_files.formats.sheets import Decimal, Sheet, column_key, read_sheet
 from mnobench_files.layouts.mapping import Layout, Selection, one
 from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool
+from mnobench_files.relations.columns import COLUMN, MOST_KEYS
 from mnobench_files.splitting.division import Division
 from mnobench_files.splitting.splits import Divider
 
-Columns = tuple[Annotated[str, BeforeValidator(str)], ...]
+_GROUP = "group"
+
+Column = Annotated[str, BeforeValidator(str)]
+Columns = tuple[Column, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +46,9 @@ class TableFamily(FiniteFamily):
     """The text encoding of a file that is not UTF-8, such as cp1252 or utf-16."""
     missing: Literal["refuse", "drop"] = "refuse"
     """What to do with a row that lacks a value."""
+    group: Column | None = added(None)
+    """The column whose equal values mark rows that belong together, such as the loads of one
+    specimen. A group stays in one split, and counts as one draw."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,7 +60,7 @@ class TableFamily(FiniteFamily):
     def _divide(self) -> Division:
         train, test, ood = ([self._sheet(path) for path in paths] for paths in self._paths)
         first = train[0]
-        taken = {first.find(name) for name in (*self.outputs, *self.ignore)}
+        taken = {first.find(name) for name in (*self.outputs, *self.ignore, *self._group)}
         free = {i: name for i, name in enumerate(first.names) if name and i not in taken}
         text = [] if self.inputs else [name for i, name in free.items() if not first.has_numbers(i)]
         dates = [] if self.inputs else [n for i, n in free.items() if _is_serial_date(first, i)]
@@ -60,10 +68,10 @@ class TableFamily(FiniteFamily):
         if not inputs:
             raise InputError(f"{first.path}: no column is left as an input")
         members = [[self._member(sheet, inputs) for sheet in some] for some in (train, test, ood)]
-        pool = Pool(members[0], by_chance=bool(self.independent))
+        pool = Pool(members[0])
         tests, oods = (Pool(some, like=pool) if some else None for some in members[1:])
-        wishes = replace(self._wishes(None, has_test=bool(test)), table=True)
-        division = Divider(pool, tests, wishes).divide(oods)
+        settings = replace(self._split_settings(None, has_test=bool(test)), table=True)
+        division = Divider(pool, tests, oods, settings).divide()
         if text:
             division.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
         if dates:
@@ -73,8 +81,28 @@ class TableFamily(FiniteFamily):
             )
         return division
 
+    @property
+    def _group(self) -> list[str]:
+        return [] if self.group is None else [self.group]
+
     def _sheet(self, path: Path) -> Sheet:
-        return read_table(path, (*self.outputs, *self.inputs, *self.ignore), self.encoding)
+        named = (*self.outputs, *self.inputs, *self.ignore, *self._group)
+        return read_table(path, named, self.encoding)
+
+    def _labels(self, sheet: Sheet, used: Sequence[int], lines: pd.Index) -> dict[str, Any]:
+        """The columns that may say which rows belong together: `group`, or all that are unused."""
+        if self.group is not None:
+            labels = sheet.labels(column := sheet.find(self.group), self.decimal).loc[lines]
+            if (blank := labels.isna() | (labels == "")).any():
+                raise sheet.error(blank.idxmax(), column, "the label of a group")
+            return {_GROUP: labels.tolist()}
+        unused = [i for i in range(len(sheet.names)) if i not in used][:MOST_KEYS]
+        return {
+            f"{COLUMN}{column_key(sheet.names[i]) or i + 1}": sheet.labels(i, self.decimal)
+            .loc[lines]
+            .tolist()
+            for i in unused
+        }
 
     def _member(self, sheet: Sheet, inputs: Sequence[str]) -> Member:
         columns = [sheet.find(name) for name in (*inputs, *self.outputs)]
@@ -100,11 +128,15 @@ class TableFamily(FiniteFamily):
             notes.append(f"{sheet.path.name}: columns without a name are left out")
         values = numbers[~gaps].to_numpy("float32")
         arrays = {"inputs": values[:, : len(inputs)], "outputs": values[:, len(inputs) :]}
+        lines = numbers.index[~gaps]
+        arrays |= {"lines": lines.to_numpy(), **self._labels(sheet, columns, lines)}
         layout = Layout(
             name="table",
             u=one("inputs", "sample channel"),
             y=one("outputs", "sample channel"),
             notes=tuple(notes),
+            lines="lines",
+            group=None if self.group is None else _GROUP,
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
         return Member(container, layout, Selection())

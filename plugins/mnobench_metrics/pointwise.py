@@ -1,6 +1,7 @@
 """Root mean squared errors, plain and normalised."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -16,6 +17,8 @@ class RMSE(Metric):
     Where each function is a single point, as in a table, the mean under the root is taken over the
     test set instead, separately for each target.
     """
+
+    smooth: ClassVar[bool] = True
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         squares = frames(prediction - y, space).square().mean(-1)
@@ -67,6 +70,8 @@ class RRMSE(Metric):
     Targets count equally whatever their units, and the best constant scores 1. A constant target
     counts 0 if it is predicted exactly, and 1 otherwise.
     """
+
+    smooth: ClassVar[bool] = True
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         within, mean = torch.var_mean(y, dim=2, correction=0)

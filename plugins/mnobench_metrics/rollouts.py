@@ -1,6 +1,7 @@
 """Errors of trajectories."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from torch import Tensor
 from torch.linalg import vector_norm
@@ -30,6 +31,8 @@ class RolloutError(Metric):
 
     This is APEBench's score. It is not a mean over trajectories, so no certificate covers it.
     """
+
+    smooth: ClassVar[bool] = True
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         error, size = (vector_norm(_by_time(v, space), dim=(3, 4)) for v in (prediction - y, y))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -31,6 +32,8 @@ class Fourier(Metric):
     `fourier_low`, `fourier_mid` and `fourier_high` add up to the square of `fourier`, which equals
     `mse`. A band that contains no wavenumber of the grid scores 0.
     """
+
+    smooth: ClassVar[bool] = True
 
     mid: Count = 4
     """The lowest wavenumber of the middle band. The defaults are PDEBench's."""

@@ -27,7 +27,12 @@ def gains(folder, **keys):
     gain, u = rng.uniform(0.5, 2, 80), rng.normal(size=(80, 8, 3)) @ rng.normal(size=(3, 8))
     x = np.linspace(0, 1, 8)[:, None]
     np.savez(folder / "d.npz", alpha=gain[:, None], u=u, y=gain[:, None, None] * u, x=x)
-    return {"name": "d", "family": "file", "settings": {"path": folder / "d.npz"}, **keys}
+    return {
+        "name": "d",
+        "family": "file",
+        "settings": {"path": folder / "d.npz", "independent": True},
+        **keys,
+    }
 
 
 def rows(u):
@@ -235,7 +240,9 @@ def test_an_export_has_the_examples_and_no_alpha(tmp_path, cli):
     with np.load(tmp_path / "e.npz") as file:
         assert file["test/alpha"].size == 0
         gain = (file["test/example_y"] / file["test/example_u"])[:, :1, :1]
-        np.savez(tmp_path / "p.npz", **{"test/y": 1.1 * gain * file["test/u"]})
+        np.savez(
+            tmp_path / "p.npz", mnobench=file["mnobench"], **{"test/y": 1.1 * gain * file["test/u"]}
+        )
     assert cli("score", "c.yaml", "p.npz", "--name", "p", "--out", "out")[0] == 0
     assert mnobench.load(tmp_path / "out").rel_l2[0] == pytest.approx(0.1, rel=1e-3)
 

@@ -1,6 +1,5 @@
 """`start_from`, and the family `mixture`."""
 
-import numpy as np
 import pytest
 import torch
 
@@ -59,29 +58,6 @@ def test_the_parent_is_in_the_cache_key_and_is_fitted_for_a_shard_without_it(tmp
         first.fit_seconds,
     )
     assert other.metrics != first.metrics and other.model_id != first.model_id
-
-
-def test_what_any_ancestor_has_seen_withdraws_the_certificate(tmp_path):
-    rng = np.random.default_rng(0)
-    arrays = {"alpha": rng.random((120, 1)), "u": rng.normal(size=(120, 2, 8))}
-    for name, rows in (("a", slice(60)), ("b", slice(60, None)), ("c", slice(None))):
-        own = {key: values[rows] for key, values in arrays.items()}
-        np.savez(tmp_path / f"{name}.npz", **own, y=2 * own["u"], x=np.arange(8.0)[:, None])
-    datasets = [
-        {"name": n, "family": "file", "settings": {"path": tmp_path / f"{n}.npz"}} for n in "abc"
-    ]
-    models = [
-        {"name": "first", **MNO, "datasets": ["a"]},
-        {"name": "second", **MNO, "datasets": ["b"], "start_from": "a/first"},
-        {"name": "third", **MNO, "datasets": ["c"], "start_from": "b/second"},
-    ]
-    training = {"steps": 3, "lr": 1e-4}
-    keys = {"datasets": datasets, "models": models, "training": training, "bounds": ["holdout"]}
-    _, second, third = run(keys, tmp_path / "out")
-    assert second.certificate and not third.certificate
-    assert "held-out samples are also in the training data" in third.bounds[0].reason
-    assert any("test samples are also in the training data" in w for w in third.warnings)
-    assert third.parent.steps == 6
 
 
 def test_cards_with_one_seed_are_pointed_out(tmp_path):

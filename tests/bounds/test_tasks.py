@@ -115,7 +115,14 @@ def fitted_models(tasks, cells, trained, folder):
     elif TRANSFER in tasks:
         for cell in cells[:3]:  # a kernel machine cannot start from another
             old = trained(cell, seed=1)
-            own = (cell.model.label, old.candidate.architecture, data.problem, {}, None, old.seen)
+            own = (
+                cell.model.label,
+                old.candidate.architecture,
+                data.problem,
+                {},
+                None,
+                old.dataset.seen,
+            )
             yield trained(cell, parent=Inheritance("old", encode_model(old.model, *own))), data
     else:
         yield from ((trained(cell), data) for cell in cells)

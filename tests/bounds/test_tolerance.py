@@ -212,11 +212,13 @@ def test_a_file_needs_samples_of_the_shifted_distribution(tmp_path):
     np.savez(tmp_path / "ood.npz", **native(*operators(rng, 400, nu=(0.5, 1))))
 
     def run(**settings):
-        card = {"family": "file", "settings": {"path": tmp_path / "train.npz", **settings}}
+        settings |= {"path": tmp_path / "train.npz", "independent": True}
+        card = {"family": "file", "settings": settings}
         frame = mnobench.evaluate(
             lambda inputs: inputs.u.tanh() / 2,
             card | {"n_test": 1000},
             name="m",
+            trained_on="nothing",
             out=tmp_path,
             bounds=["holdout", "holdout-ood"],
         )
@@ -230,4 +232,5 @@ def test_a_file_needs_samples_of_the_shifted_distribution(tmp_path):
     assert 1 <= value(bound) / np.minimum(errors, 1).mean() < 1.15
     assert bound["holdout_operators"] == 200 and frame.ood_rel_l2[0] > frame.rel_l2[0]
     assert value(same) == value(usual) and plain.rel_l2[0] == frame.rel_l2[0]
-    assert run(ood_path=tmp_path / "train.npz")[2]["status"] == "skipped"
+    # Of the card's own file, only the 40 operators of its test count, and half are held out.
+    assert run(ood_path=tmp_path / "train.npz")[2]["holdout_operators"] == 20

@@ -192,11 +192,7 @@ def test_dependent_operators_get_no_certificate(tmp_path):
     assert {(b.status, b.reason) for b in bounds.values()} == {("skipped", "they form a chain")}
 
 
-@pytest.mark.parametrize(
-    ("split", "name", "reason"),
-    [("holdout", "holdout", "also in the training"), ("validation", "pac-bayes", "apart from")],
-)
-def test_a_split_that_repeats_the_training_data_is_noticed(tmp_path, split, name, reason):
+def repeating_the_training_data_in(split):
     @dataclass(frozen=True, kw_only=True)
     class Leaks(Green):
         def draw(self, request):
@@ -204,8 +200,19 @@ def test_a_split_that_repeats_the_training_data_is_noticed(tmp_path, split, name
                 replace(request, split="train") if request.split == split else request
             )
 
-    bound = bounds_of(tmp_path, [name], family=Leaks)[name]
-    assert bound.status == "skipped" and reason in bound.reason
+    return Leaks
+
+
+def test_training_operators_are_not_held_out(tmp_path):
+    family = repeating_the_training_data_in("holdout")
+    bound = bounds_of(tmp_path, ["holdout"], family=family)["holdout"]
+    assert bound.holdout_operators == SMALL["n_holdout"] - SMALL["n_alpha"]
+
+
+def test_a_prior_needs_validation_samples_apart_from_the_training_ones(tmp_path):
+    family = repeating_the_training_data_in("validation")
+    bound = bounds_of(tmp_path, ["pac-bayes"], family=family)["pac-bayes"]
+    assert bound.status == "skipped" and "apart from" in bound.reason
 
 
 def test_points_beyond_the_domain_void_the_bound_on_the_features(tmp_path):

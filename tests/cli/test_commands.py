@@ -163,7 +163,8 @@ def test_the_card_of_an_exported_rollout_is_still_a_rollout(cli, tmp_path):
     def still(inputs):
         return inputs.u.repeat(1, 1, 3, 1)
 
-    first, second = (mnobench.evaluate(still, f"{n}.yaml", name=n) for n in ("card", "back"))
+    first = mnobench.evaluate(still, "card.yaml", name="card", trained_on="nothing")
+    second = mnobench.evaluate(still, "back.yaml", name="back")
     assert second.rollout[0] == pytest.approx(first.rollout[0])
 
 

@@ -42,7 +42,7 @@ def test_bounds_get_clean_targets_and_know_of_outliers_without_gaussian_noise(ca
     dirty, clean = source(cache_folder, outliers=0.1, outlier_size=3), source(cache_folder)
 
     class Seen(Fitted):
-        seen = dirty.train.ids
+        knows_training = True
 
     trial = BoundView(Seen(None), dirty, 0.05)
     assert trial.noise == 3

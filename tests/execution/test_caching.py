@@ -1,12 +1,14 @@
 """What the cache reuses, and what makes it compute again."""
 
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
+import mnobench
 from mnobench.execution.options import Options, make_jobs
 from mnobench.fitting.search import Search
 from mnobench.identity.cache import Cache
@@ -172,3 +174,17 @@ def test_clearing_the_cache_leaves_no_stage_behind(cli, tmp_path, cache_folder):
     assert list(cache_folder.rglob("*.bin"))
     cli("cache", "--clear")
     assert not list(cache_folder.rglob("*.bin"))
+
+
+def test_the_scores_of_an_earlier_fit_are_not_given_to_a_later_one(tmp_path, cache_folder):
+    model = {"name": "mlp", "settings": {"width": 4}, "training": {"seconds": 0.05}}
+    suite = small_suite(models=[model], bounds=["holdout"])
+    test = mnobench.dataset(suite["datasets"][0]).samples("test")
+    for _ in range(2):
+        (record,) = run(suite, tmp_path)
+        found = mnobench.load_model(record.model_path)(test.inputs)
+        error = ((found - test.y).norm(dim=(2, 3)) / test.y.norm(dim=(2, 3))).mean().item()
+        assert record.metrics["rel_l2"] == pytest.approx(error, rel=1e-5)
+        assert record.certificate.measured <= error + 1e-6
+        shutil.rmtree(cache_folder / "fits")
+        (cache_folder / "fits").mkdir()

@@ -64,6 +64,19 @@ def test_a_plugins_own_loop_has_a_curve_of_bounded_size(tmp_path, capsys, monkey
     assert line in capsys.readouterr().err
 
 
+def test_a_second_loop_that_counts_from_one_again_continues_the_curve(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Twice(Mean):
+        def fit(self, model, training):
+            for step in (1, 2, 3, 1, 2):
+                training.report(step, train=1 / step, validation=1 / step)
+            super().fit(model, training)
+
+    (record,) = run(small_suite(models=[Twice], bounds=[]), tmp_path)
+    assert [point["step"] for point in record.history] == [1, 2, 3, 4, 5]
+    assert record.steps == 5
+
+
 def test_tensorboard_reads_the_curve(tmp_path, monkeypatch):
     reader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     monkeypatch.setenv("MNOBENCH_TENSORBOARD", str(tmp_path / "board"))

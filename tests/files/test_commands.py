@@ -94,17 +94,26 @@ def test_the_printed_card_gives_the_results_of_the_original(cli, tmp_path):
     values = [[bound.log10_value for bound in record.bounds] for record in (copy, original)]
     assert None not in values[0] and values[0] == pytest.approx(values[1], rel=1e-4)
     with np.load("f.npz", allow_pickle=False) as archive:
-        assert json.loads(archive["mnobench"].item())["format_version"] == 1
+        assert json.loads(archive["mnobench"].item())["format_version"] == 2
         assert not any(archive[key].dtype.hasobject for key in archive)
         assert archive["y"].shape[:2] == (16, 4)
 
 
-def test_noise_and_the_choice_of_points_go_into_the_printed_card(cli):
-    cli("data", "export", "green", "clean.npz", *options(TINY))
-    output = cli("data", "export", "green", "f.npz", *options([*TINY, "noise=0.1", "n_x=5"]))[1]
-    assert yaml.safe_load(output).items() >= {"noise": 0.1, "n_x": 5}.items()
-    with np.load("f.npz") as noisy, np.load("clean.npz") as clean:
-        np.testing.assert_array_equal(noisy["y"], clean["y"])
+@pytest.mark.parametrize("keys", [{"noise": 0.1}, {"n_x": 5}, {"n_x": 5, "points": "iid"}])
+def test_an_export_has_the_training_data_of_a_run(cli, tmp_path, keys):
+    card = {"name": "green", **SMALL, **keys}
+    output = cli(
+        "data", "export", "green", "f.npz", *options(f"{k}={v}" for k, v in (SMALL | keys).items())
+    )[1]
+    with np.load("f.npz") as file:
+        np.testing.assert_array_equal(file["y"], mnobench.dataset(card).samples("train").y)
+    suite = {"datasets": [card, yaml.safe_load(output) | {"name": "copy"}], "models": ["mno"]}
+    bounds = ["holdout", {"name": "band", "settings": {"coverage": 0.5}}, "covering"]
+    original, copy = run(suite | {"training": {"steps": 10}, "bounds": bounds}, tmp_path)
+    assert copy.metrics == pytest.approx(original.metrics, rel=1e-3)
+    assert copy.certificate.log10_value == pytest.approx(original.certificate.log10_value, abs=1e-3)
+    # A bound on the training samples would take their noise for the truth.
+    assert not copy.failed and copy.bounds[-1].status == "skipped"
 
 
 def test_an_export_overwrites_only_on_request_and_never_in_part(cli, tmp_path, monkeypatch):
@@ -148,7 +157,7 @@ def test_an_export_is_read_as_it_is_or_not_at_all(cli, family, tmp_path):
     assert "Split by operator: train 3, validation 2" in cli("data", "inspect", "f.h5")[1]
     with pytest.raises(InputError, match="takes no other file or setting"):
         family(tmp_path / "f.h5", test=0.5).problem()
-    for header, message in (('{"format_version": 2}', "Upgrade mnobench"), ("[", "the header")):
+    for header, message in (('{"format_version": 3}', "Upgrade mnobench"), ("[", "the header")):
         with h5py.File("f.h5", "r+") as file:
             file["mnobench"][()] = header
         with pytest.raises(InputError, match=message):

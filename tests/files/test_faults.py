@@ -169,7 +169,7 @@ def test_eight_samples_of_a_20_gb_file_take_little_memory(tmp_path):
         file["x-coordinate"] = np.arange(1024) / 1024
         sparse = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         sparse.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-        file.create_dataset("tensor", (25_000, 201, 1024), "f4", dcpl=sparse)[-1] = 1
+        file.create_dataset("tensor", (25_000, 201, 1024), "f4", dcpl=sparse)[-1] = 0
     assert path.stat().st_size > 20e9
     output = subprocess.check_output([sys.executable, "-c", READ_EIGHT, path], text=True)
     path.unlink()

@@ -14,7 +14,6 @@ import xarray
 import zarr
 
 from mnobench import InputError
-from mnobench_files.formats.meshes import read_mesh
 from mnobench_files.formats.readers import open_container
 
 PAIR = {"u": {"key": "f", "axes": "sample x"}, "y": {"key": "p", "axes": "sample x"}}
@@ -260,12 +259,14 @@ def test_fields_on_cells_lie_at_their_centres(ending, tmp_path, family, holds, p
     assert len(list(read.files())) == (40 if ending == "xdmf" else 20)
 
 
-def test_cells_that_meshio_skips_are_warned_of(tmp_path):
+def test_cells_that_meshio_skips_are_not_left_out_silently(tmp_path):
     mesh = meshio.Mesh(np.eye(4, 3), [("triangle", [[0, 1, 2], [1, 2, 3]])], {"p": np.ones(4)})
     mesh.write(path := tmp_path / "m.vtu", binary=False)
-    assert open_container(path)["p"].note is None
+    assert open_container(path)["cells"].shape == (2, 3)
     path.write_text(path.read_text().replace("\n5\n5\n", "\n5\n6\n"))  # 6 is a triangle strip
-    assert "left out cells" in open_container(path)["p"].note
+    assert open_container(path)["p"].shape == (4,)
+    with pytest.raises(InputError, match="a type that is not supported"):
+        open_container(path)["cells"]
 
 
 GMSH = {
@@ -334,11 +335,3 @@ def test_hidden_files_match_no_pattern(tmp_path, save, family, holds, pair):
     save("d.npz", pair)
     (tmp_path / "._d.npz").write_bytes(b"\0\5\26\7")
     holds(family(tmp_path / "*.npz", **PAIR), pair["p"])
-
-
-def test_values_on_gmsh_cells_come_with_a_warning(tmp_path, rng):
-    cells = [("triangle", [[0, 1, 2], [2, 3, 4]])]
-    mesh = meshio.Mesh(rng.normal(size=(5, 3)), cells, cell_data={"p": [[1.0, 2.0]]})
-    meshio.gmsh.write(tmp_path / "m.msh", mesh, "2.2", binary=True)
-    arrays = read_mesh(tmp_path / "m.msh")
-    assert "by order" in arrays["cells/p"].note and arrays["points"].note is None

@@ -217,9 +217,9 @@ def test_unaligned_functions_keep_their_own_points(save, family, drawn, rng):
     slopes, x = np.repeat(np.arange(1.0, 13), 3)[:-1, None], rng.random((35, 1))
     read = family(save("f.npz", X_train0=slopes * [1, 2], X_train1=x, y_train=slopes * x))
     samples = drawn(read)
-    assert samples.y.shape == (12, 1, 2, 1) and read.problem().v.points is None
+    assert samples.y.shape == (12, 1, 3, 1) and read.problem().v.points is None
     torch.testing.assert_close(samples.y, samples.inputs.u[:, :, :1] * samples.inputs.x)
-    assert "leaves out 11 rows" in read.caveats()[0]
+    assert "repeat theirs, and 35 of the 35 rows are used" in read.caveats()[0]
 
 
 def test_the_first_branch_of_mionet_is_alpha_and_a_file_may_hold_its_test(save, family, drawn, rng):

@@ -118,7 +118,9 @@ def settings(shared):
 
 @pytest.mark.parametrize("name", SETS)
 def test_mean_scores_what_numpy_gives(cli, tmp_path, shared, settings, family, drawn, name):
-    datasets = [{"name": name, "family": "file", "settings": settings(name)}]
+    datasets = [
+        {"name": name, "family": "file", "settings": settings(name) | {"independent": True}}
+    ]
     suite = {"datasets": datasets, "models": ["mean"], "bounds": ["holdout"]}
     (tmp_path / "s.yaml").write_text(yaml.dump(suite))
     status, table, _ = cli("run", "s.yaml", "--workers", 0, "--out", "out")
@@ -131,7 +133,7 @@ def test_mean_scores_what_numpy_gives(cli, tmp_path, shared, settings, family, d
         assert (cell["bounds"][0]["status"] == "ok") == certified
 
     raw = np.concatenate([np.reshape(v, (len(v), -1)) for v in raw_targets(name, shared / "data")])
-    read = family(**{"path": None} | settings(name))
+    read = family(**{"path": None} | datasets[0]["settings"])
 
     def rows(split):
         """The raw rows of a split. Only which ones they are is taken from mnobench."""
@@ -168,7 +170,7 @@ def test_apebench_decays_faster_with_more_diffusion(family, drawn, settings):
     test = drawn(read, "test")
     gamma, last = test.inputs.alpha[:, 0, -1].view(3, 4), test.y[:, 0, -160:, 0].view(3, 4, -1)
     assert gamma[:, 0].tolist() == [1, 1.5, 2.5] and (last.std(-1).diff(dim=0) < 0).all()
-    assert "the 3 operators share their inputs" in read.problem().scope
+    assert "have the same input stay in one split" in "".join(read.caveats())
     assert read.test_shift() is None and "the test is cut" in "".join(read.caveats())
     longer = family(**settings("apebench"), slice={"t": [0, 41]})
-    assert "t from 1 to 40, beyond 1 to 20" in longer.caveats()[-1]
+    assert "t from 1 to 40, beyond 1 to 20" in "".join(longer.caveats())

@@ -153,8 +153,8 @@ def test_a_kernel_machine_learns_a_table_and_is_certified(tmp_path, rng):
     }
     copies, chance = run(suite, tmp_path)
     assert max(copies.metrics["rrmse"], chance.metrics["rrmse"]) < 0.1
-    assert "samples are repeated. If rows agree by chance" in copies.bounds[0].reason
-    assert chance.bounds[0].assumptions[0].startswith("covers new rows")
+    assert "Is each row of t.csv a separate random draw?" in copies.bounds[0].reason
+    assert chance.bounds[0].assumptions[0].startswith("covers new groups")
 
 
 @pytest.mark.parametrize(
@@ -202,3 +202,22 @@ def test_a_column_named_no(tmp_path):
     card = "{name: air, family: table, settings: {path: t.csv, outputs: [NO]}}"
     (tmp_path / "s.yaml").write_text(f"datasets: [{card}]\nmodels: [mean]\nbounds: []")
     assert run(tmp_path / "s.yaml", tmp_path / "out")[0].status == "ok"
+
+
+@pytest.mark.parametrize("settings", [{"group": "Specimen"}, {"independent": True}])
+@pytest.mark.parametrize("header", ["specimen", ""])
+def test_the_rows_of_a_specimen_stay_in_one_split(tmp_path, family, drawn, rng, header, settings):
+    header = "specimen" if "group" in settings else header
+    rows = (f"S{i % 30},{rng.random()},{i % 30 + rng.random()}" for i in range(150))
+    (tmp_path / "t.csv").write_text("\n".join([f"{header},a,y", *rows]))
+    read = family(tmp_path / "t.csv", "table", outputs=["y"], **settings)
+    splits = [
+        drawn(read, name).y.floor().unique() for name in ("train", "validation", "holdout", "test")
+    ]
+    assert [*map(len, splits)] == [18, 3, 3, 6] and read.problem().iid_operators
+
+
+def test_a_row_without_a_group_is_refused(tmp_path, family):
+    (tmp_path / "t.csv").write_text("run,a,y\nA,1,2\n,2,3\nB,3,4\n")
+    with pytest.raises(InputError, match='line 3, column "run": expected the label of a group'):
+        family(tmp_path / "t.csv", "table", outputs=["y"], group="run").problem()

@@ -7,12 +7,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import mnobench
 from known import BY_SAMPLE, PAIRS, WINDOWS, flat, functions, native, operators, trajectories
 from mnobench import InputError
 from mnobench.api import Draw
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.layouts.labels import by_label, one_of_each
-from mnobench_files.splitting import audit
+from mnobench_files.relations import frames as stored
 from support import run
 
 SPLITS = ("train", "validation", "holdout", "test")
@@ -39,7 +40,7 @@ def test_the_samples_of_one_operator_are_not_taken_for_draws(save, family, rng):
     )
     assert sum(map(even.size, SPLITS)) == 30 and even.problem().iid_operators
     uneven = save("g.npz", flat(alpha, u, y, np.flatnonzero(rng.random(180) < 0.8)))
-    assert "give `group`" in family(uneven, independent=True, **BY_SAMPLE).problem().scope
+    assert sum(map(family(uneven, independent=True, **BY_SAMPLE).size, SPLITS)) == 30
     assert family(uneven, group="draw", **BY_SAMPLE).problem().iid_operators
 
 
@@ -58,10 +59,10 @@ def test_a_group_stays_in_one_split_and_counts_once(save, family, drawn, rng, la
     assert read.problem().iid_operators
 
 
-def test_groups_that_cut_a_trajectory_are_not_certified(save, family, rng):
+def test_groups_that_cut_a_trajectory_are_joined(save, family, rng):
     frames = trajectories(rng, 30, count=4).reshape(120, 6, -1)
     read = family(save("f.npz", frames=frames, half=np.arange(120) // 2), group="half", **WINDOWS)
-    assert not read.problem().iid_operators and "share frames" in read.problem().scope
+    assert read.problem().iid_operators and sum(map(read.size, SPLITS)) == 30
 
 
 def test_groups_of_several_operators_are_held_out_by_one_sample_each(
@@ -93,21 +94,24 @@ def test_unusable_labels_are_refused(save, family, rng, labels, message):
 
 
 @pytest.mark.parametrize("name", ["f.npz", "f.h5", "f.v73.mat"])
-def test_windows_are_found_in_a_strip_of_a_large_file(save, family, rng, monkeypatch, name):
-    monkeypatch.setattr(audit, "MAX_VALUES", 60 * 6 * 8)
+def test_windows_are_found_in_the_slice_of_a_large_file(save, family, rng, monkeypatch, name):
+    monkeypatch.setattr(stored, "MOST_VALUES", 60 * 6 * 8)
     frames = trajectories(rng, 10, count=10).reshape(100, 6, -1)
     frames[:, 2, 7] = np.nan  # the card leaves this frame out
     read = family(
         save(name, frames=frames), stride={"t": 5}, slice={"sample": [50, 100]}, **WINDOWS
     )
-    assert "windows of one trajectory" in read.problem().scope
+    assert "windows of one trajectory do stay in one split" in read.caveats()[0]
+    assert "leaves 5 draws" in read.caveats()[0]
 
 
-def test_a_test_file_that_continues_the_trajectories_is_not_certified(save, family, rng):
+def test_a_test_file_keeps_only_the_trajectories_that_are_new(save, family, drawn, rng):
     frames = trajectories(rng, 100, count=2)
-    path, test = save("f.npz", frames=frames[:, 0]), save("t.npz", frames=frames[:, 1])
-    read = family(path, test_path=test, stride={"t": 5}, **WINDOWS)
-    assert "100 samples that share frames" in read.test_shift()
+    test = save("t.npz", frames=frames[:, 1])
+    read = family(save("f.npz", frames=frames[:70, 0]), test_path=test, stride={"t": 5}, **WINDOWS)
+    np.testing.assert_allclose(drawn(read, "test").y[:, 0, :, 0], frames[70:, 1, 5], 1e-5)
+    with pytest.raises(InputError, match=r"t.npz: no sample is left.*share frames"):
+        family(save("f.npz", frames=frames[:, 0]), test_path=test, **WINDOWS).problem()
 
 
 def test_a_test_that_reaches_a_little_beyond_alphas_range_is_not_certified(save, family, rng):
@@ -161,15 +165,37 @@ def test_functions_with_many_points_keep_some_from_all_over(save, family, drawn,
     u = rng.random((40, 8)).repeat(counts, 0)
     read = family(save("f.npz", X_train0=u, X_train1=x, y_train=u[:, :1] * x + 1))
     points = drawn(read, "train").inputs.x
-    assert points.shape[2] == 10 and points.mean() == pytest.approx(0.5, abs=0.06)
+    assert points.shape[2] > 50 and points.mean() == pytest.approx(0.5, abs=0.06)
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=40))
-def test_rows_by_label_hold_one_label_each(labels):
+def test_rows_by_label_hold_one_label_each_and_repeat_only_when_they_must(labels):
     labels = np.array(labels)
     for rows in (by_label(labels), one_of_each(labels)[:, None]):
-        assert (labels[rows] == labels[rows[:, :1]]).all() and len(np.unique(rows)) == rows.size
+        assert (labels[rows] == labels[rows[:, :1]]).all()
         assert list(labels[rows[:, 0]]) == list(dict.fromkeys(labels))
+        distinct = [len(set(row)) for row in rows]
+        assert distinct == [min(rows.shape[1], (labels == labels[row[0]]).sum()) for row in rows]
+        assert rows.size <= 3 * len(labels)
+
+
+@pytest.mark.parametrize("short", range(0, 13, 3))
+def test_one_short_operator_costs_the_others_no_sample(save, family, drawn, rng, short):
+    alpha, u, y = operators(rng, 13, width=50)
+    kept = np.flatnonzero((np.arange(13)[:, None] != short) | (np.arange(50) == 0))
+    read = family(save("f.npz", flat(alpha, u, y, kept)), **BY_SAMPLE)
+    assert len(drawn(read, "train").ids.unique()) >= 8 * 50
+    assert sum(len(drawn(read, s).ids.unique()) for s in SPLITS if read.size(s)) == len(kept)
+
+
+def test_the_examples_of_a_short_operator_are_not_scored(save, rng):
+    alpha, u, y = operators(rng, 40, width=8)
+    kept = np.flatnonzero(np.arange(8) < rng.integers(4, 9, (40, 1)))
+    settings = {"path": save("f.npz", flat(alpha, u, y, kept)), **BY_SAMPLE}
+    test = mnobench.dataset({"family": "file", "settings": settings, "context": 3}).samples("test")
+    examples = test.inputs.example_u[..., 0, 0]
+    assert len(examples.unique()) == examples.numel()
+    assert not torch.isin(test.inputs.u[..., 0, 0], examples).any()
 
 
 @pytest.mark.parametrize("storage", ["virtual", "external"])

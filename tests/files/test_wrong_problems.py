@@ -71,24 +71,37 @@ def test_netcdf_arrays_that_the_card_would_transpose(tmp_path, family, rng):
     data = xarray.Dataset({"f": (("n", "lat", "lon"), f), "p": (("n", "lon", "lat"), p)})
     data.to_netcdf(path := tmp_path / "d.nc", engine="h5netcdf")
     u = {"key": "f", "axes": "sample y x"}
-    assert "transposed" in notes(family(path, u=u, y=u | {"key": "p"}))
-    assert "transposed" not in notes(family(path, u=u, y={"key": "p", "axes": "sample x y"}))
+    with pytest.raises(InputError, match="one is transposed against the other"):
+        family(path, u=u, y=u | {"key": "p"}).problem()
+    assert family(path, u=u, y={"key": "p", "axes": "sample x y"}).problem().v.grid == (4, 4)
 
 
 def test_a_test_that_would_take_the_points_of_the_training_samples(save, family, rng):
     arrays = dict(zip(("f", "p", "f2", "p2"), rng.normal(size=(4, 20, 6)), strict=True))
     path = save("d.npz", arrays, own=rng.normal(size=(20, 6, 2)), xy=rng.normal(size=(6, 2)))
     u, y = PAIR["u"] | {"test_key": "f2"}, {"key": "p", "test_key": "p2", "axes": "sample point"}
-    assert "take own from the training" in notes(family(path, u=u, y=y | {"points": "own"}))
-    assert "take f from the training" in notes(family(path, u=PAIR["u"], y=y | {"points": "xy"}))
-    assert "from the training" not in notes(family(path, u=u, y=y | {"points": "xy"}))
+    for key, wrong in (("own", {"y": y | {"points": "own"}}), ("f", {"u": PAIR["u"]})):
+        with pytest.raises(InputError, match=f"would take {key} from the training"):
+            family(path, **{"u": u, "y": y | {"points": "xy"}} | wrong).problem()
+    assert family(path, u=u, y=y | {"points": "xy"}).size("test") == 20
+
+
+def test_a_forgotten_test_key_on_alpha_is_refused(save, family, drawn, rng):
+    arrays = dict(zip(("f", "p", "f2", "p2"), rng.normal(size=(4, 20, 6)), strict=True))
+    path = save("d.npz", arrays, nu=rng.random(20), nu2=2 + rng.random(20))
+    fields = {name: field | {"test_key": f"{field['key']}2"} for name, field in PAIR.items()}
+    alpha = {"key": "nu", "axes": "sample"}
+    with pytest.raises(InputError, match="would take nu from the training"):
+        family(path, alpha=alpha, **fields).problem()
+    read = family(path, alpha=alpha | {"test_key": "nu2"}, **fields)
+    assert drawn(read, "test").inputs.alpha.min() > 2
 
 
 def test_a_name_whose_number_is_cut_short(tmp_path, save, family, rng):
     for name in ("nu0_01", "nu0_02"):
         save(f"{name}.npz", f=rng.normal(size=(8, 6)), p=rng.normal(size=(8, 6)))
-    read = family(tmp_path / "nu*", **PAIR, alpha={"key": "name/nu"})
-    assert "nu0_01.npz gives 0" in notes(read)
+    with pytest.raises(InputError, match=r"nu0_01.npz: name/nu: the name gives 0, or a fraction"):
+        family(tmp_path / "nu*", **PAIR, alpha={"key": "name/nu"}).problem()
 
 
 @pytest.mark.parametrize(
@@ -113,22 +126,24 @@ def test_a_guess_names_what_it_leaves_unused(save, family, rng):
     assert [(axis.periodic, axis.extent) for axis in read.problem().v.axes] == [(True, (0, 1))] * 2
 
 
-@pytest.mark.parametrize(
-    ("kept", "said"),
-    [(1, "frames 4 to 7 of every trajectory are copies of frame 3"), (0, "4 to 7 of every.*zero")],
-)
-def test_frames_that_were_never_computed(kept, said, save, family, rng):
+def test_frames_that_were_never_computed(save, family, rng):
     frames, y = rng.normal(size=(20, 8, 6)), {"key": "w", "axes": "sample t x"}
     assert "frames" not in notes(family(save("good.npz", w=frames), y=y))
-    frames[:, 4:] = kept * frames[:, 3:4]
-    found = notes(family(save("d.npz", w=frames), y=y))
-    assert all(part in found for part in said.split(".*"))
+    frames[:, 4:] = frames[:, 3:4]
+    said = "frames 4 to 7 of every trajectory are copies of frame 3"
+    assert said in notes(family(save("steady.npz", w=frames), y=y))
+    frames[:, 4:] = 0
+    with pytest.raises(InputError, match=r"4 to 7 of every.*zero.*slice: \{t: \[0, 4\]"):
+        family(save("unwritten.npz", w=frames), y=y).problem()
+    frames[:, 3] *= 1e-3
+    assert "all zero" in notes(family(save("decayed.npz", w=frames), y=y))
 
 
-def test_a_rollout_of_one_trajectory_warns_of_its_unwritten_end(save, family, rng):
+def test_a_rollout_of_one_trajectory_refuses_its_unwritten_end(save, family, rng):
     frames = rng.normal(size=(100, 8)) * (np.arange(100) < 90)[:, None]
     read = family(save("d.npz", w=frames), y={"key": "w", "axes": "t x"})
-    assert "frames 90 to 99" in notes(read.for_rollout(Rollout(horizon=5)))
+    with pytest.raises(InputError, match="frames 90 to 99"):
+        notes(read.for_rollout(Rollout(horizon=5)))
 
 
 def test_a_nan_in_only_some_samples_is_an_error(save, family, drawn, rng):

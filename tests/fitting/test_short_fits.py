@@ -146,6 +146,16 @@ def test_a_stage_that_leaves_the_predictions_alone_is_kept_and_called_once_a_ste
     assert model.extra > 0.01 and len(calls) == 5
 
 
+def test_a_stage_with_its_own_objective_is_kept_even_if_the_error_rises(parent):
+    problem, samples, validation = green()
+    data = {"problem": problem, "samples": samples, "validation": validation}
+    model, recipe = deepcopy(parent), Recipe(steps=40, checks=1)
+    Trainer(**data, recipe=recipe, seed=0, device="cpu").minimize(
+        model, objective=lambda batch: (model(batch.inputs) - batch.y / 4).square().mean()
+    )
+    assert error(model, validation) > 1.1 * error(parent, validation)
+
+
 def test_a_machine_that_would_ignore_its_parent_declines_it():
     architecture, data = DeepVVRKHS(width=8, hidden=4, rank=4, refine="none"), green()
     state = fitted(architecture, data, steps=1)[0].state_dict()

@@ -43,7 +43,11 @@ def saved_as(form, folder, meshes=MESHES):
 
 
 def card(folder, form="groups", **settings):
-    return {"name": "d", "family": "file", "settings": saved_as(form, folder) | settings}
+    return {
+        "name": "d",
+        "family": "file",
+        "settings": saved_as(form, folder) | {"independent": True} | settings,
+    }
 
 
 def meshes_of(samples):

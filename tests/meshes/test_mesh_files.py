@@ -51,7 +51,10 @@ def test_an_export_holds_the_meshes_and_its_predictions_are_scored(tmp_path, cli
         assert torch.equal(getattr(again.inputs, name), getattr(first.inputs, name))
     assert torch.equal(again.y, first.y) and torch.equal(again.weights, first.weights)
     np.savez(tmp_path / "p.npz", **{"test/y": (first.y * 1.25 + 9 * (first.weights == 0)).numpy()})
-    assert cli("score", "c.yaml", "p.npz", "--name", "p", "--out", "out")[0] == 0
+    assert (
+        cli("score", "c.yaml", "p.npz", "--name", "p", "--out", "out", "--trained-on", "train")[0]
+        == 0
+    )
     assert mnobench.load(tmp_path / "out").rel_l2[0] == pytest.approx(0.25)
 
 

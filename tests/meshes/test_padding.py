@@ -28,7 +28,9 @@ def test_no_padding_reaches_a_metric_or_a_certificate_and_areas_weigh_the_nodes(
     def guess(inputs):
         return 0.1 + 0.05 * inputs.x[..., :1].expand(*inputs.u.shape[:2], -1, -1)
 
-    row = mnobench.evaluate(guess, entry, name="m", out=tmp_path / "out", metrics=[Nodes]).iloc[0]
+    row = mnobench.evaluate(
+        guess, entry, name="m", trained_on="nothing", out=tmp_path / "out", metrics=[Nodes]
+    ).iloc[0]
     data = mnobench.dataset(entry)
 
     def error(mesh, weights=1.0):

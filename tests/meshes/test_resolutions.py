@@ -79,7 +79,11 @@ def test_a_file_is_scored_at_its_other_strides_and_on_a_finer_test_file(tmp_path
         [(64, False)],
     ]
     assert records[1].resolutions[0].metrics == pytest.approx(records[1].metrics)
-    assert records[2].resolutions[0].metrics == pytest.approx(records[2].metrics)
+    for record in records[2:]:  # ranked by what it does on the test as given
+        assert record.resolutions[0].metrics == pytest.approx(record.metrics)
+    saved = mnobench.load_model(records[3].model_path)
+    row = mnobench.evaluate(saved, datasets[1], name="fno", out=tmp_path / "again")
+    assert row.rel_l2.item() == pytest.approx(records[3].metrics["rel_l2"])
     with pytest.raises(InputError, match=r"strides give 32, 16, 11, .* and not 64"):
         mnobench.dataset(datasets[0] | {"test_grids": [64]})
 

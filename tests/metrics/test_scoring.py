@@ -100,4 +100,4 @@ def test_a_suite_selects_metrics_and_ranks_by_one(tmp_path, rank_by):
     (record,) = run(suite, tmp_path)
     assert record.rank_by == rank_by and record.metrics[rank_by] > 0
     assert record.metrics["fourier"] ** 2 == pytest.approx(record.metrics["mse"])
-    assert set(record.stderr) == {"rel_l2", "mse", "rmse"}
+    assert {name.partition("_")[0] for name in record.stderr} == {"rel", "mse", "rmse", "fourier"}

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import mnobench
 from made_up import cell, folder_of
 from mnobench.results.differences import difference
 from mnobench.results.leaderboard import Row
@@ -123,3 +124,13 @@ def test_a_scaling_law_is_no_surer_of_its_level_than_the_test():
     law = sweep.fit()  # it fits exactly, so only the test is in doubt
     for found in (law.predict(Design(128, 4, 9)), law.limit(128)):
         assert (found.low, found.high) == pytest.approx(rows[-1].interval, rel=1e-2)
+
+
+def test_the_jackknife_of_a_smooth_metric_agrees_with_the_delta_method(tmp_path):
+    data = mnobench.dataset({"name": "heat-burgers", "n_alpha": 4, "n_test": 48})
+    metrics = ["fourier", "max_error"]
+    mnobench.evaluate(lambda i: 0 * i.u, data, name="m", out=tmp_path, metrics=metrics, bounds=[])
+    stderr = read_record(next(tmp_path.glob("records/*.json"))).stderr
+    squares = data.samples("test").y.double().square().mean((1, 2, 3)).numpy()
+    expected = squares.std(ddof=1) / 48**0.5 / (2 * squares.mean() ** 0.5)
+    assert stderr["fourier"] == pytest.approx(expected, rel=0.02) and "max_error" not in stderr

@@ -44,6 +44,7 @@ def card(folder, rollout=None, arrays=None, **settings):
         "y": {"key": "y", "axes": "sample t x"},
         "alpha": {"key": "rate", "axes": "sample"},
         "grid": {"x": {"periodic": True}},
+        "independent": True,
     }
     return {"name": "d", "family": "file", "settings": usual | settings, "rollout": rollout or {}}
 
@@ -227,22 +228,6 @@ def test_no_frame_of_a_trajectory_is_in_two_splits(tmp_path):
     assert sum(map(len, rates)) == len(set.union(*rates)) == 60
 
 
-@pytest.mark.parametrize("spelling", ["copy", "before", "steady"])
-def test_u_under_a_key_of_its_own_is_read_as_what_it_is(tmp_path, spelling):
-    y = shifted()[0]
-    u = np.random.default_rng(1).normal(size=y[:, 0].shape).astype("f4") * 3
-    arrays = {"u": u if spelling == "steady" else y[:, 0], "y": y[:, spelling == "before" :]}
-    data = mnobench.dataset(card(tmp_path, arrays=arrays, u={"key": "u", "axes": "sample x"}))
-    test = data.samples("test")
-    row = int(np.flatnonzero(shifted()[1] == test.inputs.alpha[0].item())[0])
-    expected = [y[row, 0], u[row]] if spelling == "steady" else [y[row, 0]]
-    assert np.array_equal(test.inputs.u[0, 0].T, expected)
-    assert np.array_equal(test.y[0, 0].view(8, NODES), y[row, 1:])
-    assert len(data.spec.caveats()) == len(mnobench.dataset(card(tmp_path)).spec.caveats()) + (
-        spelling != "copy"
-    )
-
-
 def test_one_trajectory_is_split_in_time_with_gaps_and_no_certificate(tmp_path):
     v = np.sin(2 * np.pi * (np.arange(NODES)[:, None] / NODES - np.arange(100) / 47)).astype("f4")
     np.savez(tmp_path / "d.npz", v=v)
@@ -307,7 +292,8 @@ def test_a_brought_stepper_and_an_export_are_scored_alike(tmp_path, cli):
 
     own = exact(tmp_path, 1.02).metrics["rollout"]
     entry = card(tmp_path)
-    assert mnobench.evaluate(predict, entry, name="p").rollout[0] == pytest.approx(own, rel=1e-3)
+    row = mnobench.evaluate(predict, entry, name="p", trained_on="nothing")
+    assert row.rollout[0] == pytest.approx(own, rel=1e-3)
     (tmp_path / "c.yaml").write_text(json.dumps(entry, default=str))
     assert cli("data", "export", "c.yaml", "e.npz")[0] == 0
     again = {"family": "file", "settings": {"path": tmp_path / "e.npz"}, "rollout": {}}
@@ -323,13 +309,12 @@ def test_a_brought_stepper_and_an_export_are_scored_alike(tmp_path, cli):
         ({"rollout": {"horizont": 3}}, "horizon"),
         ({"n_x": 5}, "whole frames"),
         ({"settings": {"input_frames": 2}}, "`history` says"),
-        ({"settings": {"grid": {"t": {"key": "times"}}}}, "one spacing in time"),
-        ({"settings": {"u": {"key": "force", "axes": "sample t x"}}}, "forcing that varies"),
+        ({"settings": {"u": {"key": "force", "axes": "sample t x"}}}, "say what it is"),
         ({"settings": {"y": {"key": "y", "axes": "sample y x"}}}, 'axis "t"'),
     ],
 )
 def test_what_cannot_be_rolled_out_is_refused(tmp_path, change, message):
-    arrays = {"times": np.arange(9.0) ** 2, "force": 5 * shifted(seed=3)[0]}
+    arrays = {"force": 5 * shifted(seed=3)[0]}
     entry = card(tmp_path, arrays=arrays, **change.get("settings", {}))
     with pytest.raises(InputError, match=message):
         mnobench.dataset(entry | {key: v for key, v in change.items() if key != "settings"})

@@ -165,7 +165,7 @@ def test_seeds_under_one_name_make_one_row(cli):
 
 
 def test_a_nan_is_refused_with_its_sample():
-    spoilt = mnobench.dataset(CARD).samples("holdout").inputs.u[123, 0]
+    spoilt = mnobench.dataset(CARD).split("holdout").read().inputs.u[123, 0]
 
     def predict(inputs):
         return near(inputs).masked_fill(inputs.u == spoilt, torch.nan)
@@ -200,13 +200,16 @@ def test_bad_input_is_refused_and_leaves_no_record(predict, keys, message):
     assert not Path("out").exists()
 
 
-def test_a_program_that_read_the_hold_out_is_told_so(caplog):
-    data = mnobench.dataset(CARD)
-    data.samples("train")
-    assert not record(near, data).warnings
-    data.loader("holdout")
-    assert "has read the hold-out" in record(near, data).warnings[0]
-    assert "has read the hold-out" in caplog.text
+def test_a_program_that_read_the_hold_out_is_certified_on_another():
+    data, asked = mnobench.dataset(CARD), []
+    known = data.samples("holdout").inputs.u
+
+    def predict(inputs):
+        asked.append(inputs.u)
+        return near(inputs)
+
+    assert record(predict, data).certificate.holdout_operators >= len(known)
+    assert not any(torch.isin(u, known).all(2).any() for u in asked)
     with pytest.raises(InputError, match="the data set has the seed 0, got 1"):
         record(near, data, seed=1)
 
@@ -215,8 +218,19 @@ def test_a_card_of_files_is_scored_like_any_other():
     rng = np.random.default_rng(0)
     alpha, u = rng.uniform(1, 2, (200, 1)), rng.normal(size=(200, 2, 8))
     np.savez("own.npz", alpha=alpha, u=u, x=np.linspace(0, 1, 8), y=alpha[..., None] * u)
-    data = mnobench.dataset({"family": "file", "settings": {"path": "own.npz"}})
+    data = mnobench.dataset(
+        {"family": "file", "settings": {"path": "own.npz", "independent": True}}
+    )
+    data.samples("train")
     assert record(near, data).certificate.measured == pytest.approx(0.02, rel=1e-4)
     np.savez("own.npz", alpha=alpha, u=u, x=np.linspace(0, 1, 8), y=u)
     with pytest.raises(InputError, match=r"own.npz: it changed"):
         record(near, data)
+
+
+def test_a_model_that_reads_its_batch_is_scored_on_one_function_at_a_time():
+    def centred(inputs):  # exact for a large batch, and 0 for a function alone
+        return near(inputs) - near(inputs).mean((0, 1), keepdim=True)
+
+    found = record(centred)
+    assert found.metrics["rel_l2"] == pytest.approx(1) and found.certificate is None

@@ -167,7 +167,10 @@ def test_a_family_that_is_right_on_the_problem_at_hand_runs(tmp_path, habit):
 
 def on_file(tmp_path, arrays, **settings):
     np.savez(tmp_path / "f.npz", **arrays)
-    dataset = {"family": "file", "settings": {"path": tmp_path / "f.npz", **PAIRS, **settings}}
+    dataset = {
+        "family": "file",
+        "settings": {"path": tmp_path / "f.npz", **PAIRS, "independent": True, **settings},
+    }
     return run({"datasets": [dataset], "models": ["kernel"], "bounds": ["holdout"]}, tmp_path)[0]
 
 

@@ -159,13 +159,7 @@ def test_targets_that_were_left_in_the_file_certify_nothing(export, score, cli):
     cli("data", "export", "card.yaml", "all.npz", "--plugin", "mine.py")
     targets = dict(np.load("all.npz"))
     assert "holdout/y holds the true targets" in score(targets | {"test/y": predictions["test/y"]})
-    assert "the targets themselves" in score(targets).warnings[0]
-
-
-def test_a_model_that_had_cleaner_data_than_a_run_is_marked(export, score):
-    arrays = export("--set", "noise=0.1")
-    assert "noiseless" in export.errors
-    assert "noiseless" in score(arrays, "--set", "noise=0.1").warnings[0]
+    assert "test/y holds the true targets" in score(targets)
 
 
 def test_inputs_alone_are_no_data_set(export, cli):

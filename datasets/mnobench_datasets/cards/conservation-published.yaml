@@ -1,4 +1,4 @@
-summary: Viscous conservation laws with a cubic flux, with the MNO papers' full protocol.
+summary: Viscous conservation laws with a cubic flux, at the MNO papers' sizes.
 revision: 1
 family: conservation
 settings: {snapshots: 64, nodes: 128, sensors: 128}

@@ -1,4 +1,4 @@
-summary: Cubic Klein-Gordon equations, with the MNO papers' full protocol.
+summary: Cubic Klein-Gordon equations, at the MNO papers' sizes.
 revision: 1
 family: klein-gordon
 settings: {snapshots: 64, nodes: 128, sensors: 128}

@@ -1,4 +1,4 @@
-summary: Diffusion, advection and reaction, with the MNO papers' full protocol.
+summary: Diffusion, advection and reaction, at the MNO papers' sizes.
 revision: 1
 family: reaction-advection
 settings: {snapshots: 64, nodes: 128, sensors: 128}

@@ -1,4 +1,4 @@
-summary: Logistic growth with a varying diffusivity, with the MNO papers' full protocol.
+summary: Logistic growth with a varying diffusivity, at the MNO papers' sizes.
 revision: 1
 family: variable-diffusion
 settings: {snapshots: 64, nodes: 128, sensors: 128, resolution: 128}

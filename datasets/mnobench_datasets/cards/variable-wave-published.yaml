@@ -1,4 +1,4 @@
-summary: Waves of time-varying speed, with the MNO papers' full protocol.
+summary: Waves of time-varying speed, at the MNO papers' sizes.
 revision: 1
 family: variable-wave
 settings: {snapshots: 64, nodes: 128, sensors: 128}

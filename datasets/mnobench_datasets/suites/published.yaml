@@ -1,4 +1,4 @@
-summary: The five PDEs of the MNO papers under their protocol, beside the published errors.
+summary: The five PDEs of the MNO papers at their sizes, beside the published errors.
 seeds: [0]
 datasets:
   - conservation-published

@@ -57,6 +57,8 @@ class Array:
     """For a stack of arrays: opens a function that returns one part by number, of any shape."""
     note: str | None = None
     """A warning for the record of any card that uses the array."""
+    doubt: str | None = None
+    """Why its value may be wrong. That is an error if it is to be alpha, u or y."""
     column_major: bool = False
     """Whether the first axis of a flattened grid runs fastest, as in MATLAB."""
 

@@ -20,6 +20,7 @@ from mnobench_files.formats.containers import (
     too_many_keys,
 )
 from mnobench_files.formats.linked import is_linked, linked_files
+from mnobench_files.formats.netcdf import UNWRITTEN
 from mnobench_files.formats.trees import stacked
 
 with suppress(ImportError):
@@ -124,6 +125,9 @@ def _packing(dataset: Any) -> dict[str, Any]:
     """The NetCDF attributes of a data set that turn stored values into physical ones."""
     found = {name: np.ravel(dataset.attrs[name]) for name in _PACKING if name in dataset.attrs}
     numbers = {name: v for name, v in found.items() if v.dtype.kind in "iuf" and v.size}
+    packed = {"scale_factor", "add_offset"} & numbers.keys()
+    if packed and "DIMENSION_LIST" in dataset.attrs and dataset.dtype.str[1:] in UNWRITTEN:
+        numbers.setdefault("_FillValue", np.array([UNWRITTEN[dataset.dtype.str[1:]]]))
     if any(word in (b"true", "true") for word in found.get("_Unsigned", np.zeros(0)).tolist()):
         numbers["_Unsigned"] = np.ones(1)
     return {name: values for name, values in numbers.items() if not np.isnan(values).all()}

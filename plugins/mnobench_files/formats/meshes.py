@@ -12,11 +12,13 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 from numpy.typing import NDArray
 
+from mnobench import InputError
 from mnobench_files.formats.containers import Array, Arrays
-from mnobench_files.formats.gmsh import rows_of_nodes
+from mnobench_files.formats.gmsh import rows_of_fields
 
 MESH_READERS = {".vtk": "vtk", ".vtu": "vtu", ".msh": "gmsh", ".ply": "ply", ".xdmf": "xdmf"}
-_IN_ORDER = "values on the cells of a Gmsh file are matched to them by order, and not by their tags"
+_PIECES = "it has several pieces, which are not supported. Merge them first, as ParaView can"
+_SKIPPED = "some cells are of a type that is not supported, so the others would not cover the mesh"
 _SIMPLICES = {
     "line": [[0, 1]],
     "triangle": [[0, 1, 2]],
@@ -33,6 +35,12 @@ def read_mesh(path: Path) -> Arrays:
     """
     import meshio  # slow to import
 
+    if path.suffix.lower() == ".vtu":
+        text = path.read_bytes().partition(b"<AppendedData")[0]
+        if (
+            len(re.findall(rb"<Piece[\s>]", text)) > 1
+        ):  # meshio would keep only the last one's cells
+            raise InputError(f"{path}: {_PIECES}")
     # `meshio.read` would end the process on a bad file.
     reader = getattr(meshio, MESH_READERS[path.suffix.lower()])
     try:
@@ -41,8 +49,6 @@ def read_mesh(path: Path) -> Arrays:
     except (meshio.ReadError, ParseError, AssertionError, AttributeError) as error:
         raise ValueError(str(error) or f"not a {path.suffix} mesh") from None
     values = {**mesh.point_data, "points": mesh.points}
-    if reader is meshio.gmsh:
-        values |= {name: values[name][rows] for name, rows in rows_of_nodes(path).items()}
     values |= {f"attrs/{name}": value for name, value in mesh.field_data.items()}
     if mesh.cell_data and all(isinstance(block.data, np.ndarray) for block in mesh.cells):
         centres = [mesh.points[block.data].mean(1) for block in mesh.cells]
@@ -50,12 +56,15 @@ def read_mesh(path: Path) -> Arrays:
         values |= {f"cells/{name}": np.concatenate(blocks) for name, blocks in parts.items()}
     if cells := _cells(mesh):
         values.setdefault("cells", np.concatenate(cells))
-    skipped = "meshio left out cells of a type that it cannot read, so their areas are missing"
-    note = skipped if "cannot handle" in " ".join(said.getvalue().split()) else None
-    arrays = {key: Array.of(array, note=note) for key, array in values.items()}
+    arrays = {key: Array.of(array) for key, array in values.items()}
     if reader is meshio.gmsh:
-        own = (f"cells/{name}" for name in mesh.cell_data if not name.startswith("gmsh:"))
-        arrays |= {key: Array.of(values[key], note=_IN_ORDER) for key in own if key in values}
+        corners = {reader.meshio_to_gmsh_type[b.type]: b.data.shape[1] for b in mesh.cells}
+        for key, rows in rows_of_fields(path, corners).items():
+            arrays[key] = (
+                Array.unusable(rows) if isinstance(rows, str) else Array.of(values[key][rows])
+            )
+    if "cannot handle" in " ".join(said.getvalue().split()):
+        arrays |= {k: Array.unusable(_SKIPPED) for k in arrays if k.partition("/")[0] == "cells"}
     if path.suffix.lower() != ".xdmf":
         return arrays
     names = set(re.findall(r">\s*([^<>]+?):/", path.read_text("utf-8")))

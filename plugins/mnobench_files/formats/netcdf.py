@@ -17,7 +17,12 @@ from mnobench_files.formats.containers import MAX_KEYS, Array, Arrays, Source, t
 
 _ZARR_HEADERS = (".zarray", ".zmetadata", "zarr.json")
 _OPTIONS: dict[str, dict[str, Any]] = {"scipy": {"mmap": False}, "h5netcdf": {"phony_dims": "sort"}}
-_UNWRITTEN = 9.969209968386869e36  # what NetCDF stores for a float that was never written
+UNWRITTEN = {
+    **dict.fromkeys(("f4", "f8"), 9.969209968386869e36),
+    **{f"i{size}": 1 - 2 ** (8 * size - 1) for size in (2, 4)},
+    **{f"u{size}": 2 ** (8 * size) - 1 for size in (2, 4)},
+}
+"""What NetCDF stores for a value that was never written. It says that bytes have no such value."""
 _SMALL_ROW = 2**12  # xarray takes far longer to start a read than to read so many values
 _SIGNATURES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"CDF\x05": "netcdf4"}
 
@@ -86,8 +91,12 @@ def _read(path: Path, **options: Any) -> Arrays:
 
 def _mask_unwritten(variable: Any) -> None:
     """Makes NetCDF's default fill value read as NaN. xarray would return it as a number."""
-    if variable.dtype.kind == "f" and not {"_FillValue", "missing_value"} & variable.attrs.keys():
-        variable.attrs["_FillValue"] = variable.dtype.type(_UNWRITTEN)
+    attributes, kind = variable.attrs, variable.dtype.str[1:]
+    # Unpacked whole numbers may be labels, which floats could not hold.
+    packed = {"scale_factor", "add_offset"} & attributes.keys()
+    stated = {"_FillValue", "missing_value"} & attributes.keys()
+    if kind in UNWRITTEN and (kind[0] == "f" or packed) and not stated:
+        attributes["_FillValue"] = variable.dtype.type(UNWRITTEN[kind])
 
 
 def _keep_zeros(variable: Any) -> None:

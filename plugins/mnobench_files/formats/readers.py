@@ -17,6 +17,11 @@ from mnobench_files.formats.torch_files import read_torch
 
 _NAMED_NUMBER = re.compile(r"([A-Za-z]+)[=_]?(-?\d+(?:\.\d*|p\d+)?(?:[eE][-+]?\d+)?)")
 
+_CUT_SHORT = (
+    "the name gives 0, or a fraction with another decimal mark than . or p. Rename the files, or "
+    "give the values in `alpha_by_file`"
+)
+
 READERS: dict[str, Callable[[Path], Arrays]] = {
     ".npz": read_npz,
     ".npy": read_npy,
@@ -40,6 +45,6 @@ def open_container(path: Path, dialect: Dialect | None = None) -> Container:
     for found in _NAMED_NUMBER.finditer(path.stem):
         word, number = found.groups()
         cut_short = number == "0" and re.match(r"[_,]\d", path.stem[found.end() :])
-        note = f"{path.name} gives 0, since a decimal mark must be . or p" if cut_short else None
-        arrays.setdefault(f"name/{word}", Array.of(float(number.replace("p", ".")), note=note))
+        doubt = _CUT_SHORT if cut_short else None
+        arrays.setdefault(f"name/{word}", Array.of(float(number.replace("p", ".")), doubt=doubt))
     return Container(path, arrays)

@@ -4,16 +4,17 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import Any, Literal, TextIO
 
 import numpy as np
 import pandas as pd
 
 from mnobench import InputError
 from mnobench_files.formats.containers import printable
+from mnobench_files.formats.headers import starts_with_header
 
 Decimal = Literal[".", ","]
 
@@ -63,6 +64,14 @@ class Sheet:
         words = self._words(column)[0]
         numbers = words.str.fullmatch(f"{_NUMBER}|true|false", case=False)
         return bool((numbers & ~words.str.fullmatch(_DATE)).any())
+
+    def labels(self, column: int, decimal: Decimal | None) -> "pd.Series[Any]":
+        """A column as numbers if it can be read so, or else as text with "" for a missing value."""
+        with suppress(InputError):
+            if self.has_numbers(column):
+                return self.numbers([column], decimal)[column]
+        words = _tidy(self.cells[column]).str.casefold()
+        return words.mask(words.isin(_MISSING), "")
 
     def _words(self, column: object) -> "tuple[pd.Series[str], str | None]":
         """A column's text with its common unit or Fortran's exponent removed, and that unit."""
@@ -233,7 +242,12 @@ def _header(
     if bare and _number(first.lower().replace("nan", "0").replace("d", "e")):
         separator = next((mark for mark in ";\t|," if mark in first), " ")
         count = len(first.split(separator.strip(" ") or None))
-        best = (1, 1, 0), (separator, 0, [str(column) for column in range(count)])
+        names = [str(column) for column in range(count)]
+        rows = [line.strip().split(separator.strip(" ") or None) for line in head if line.strip()]
+        if starts_with_header(path, rows):
+            line = next(i for i, text in enumerate(head, 1) if text.strip())
+            return separator, line, [name.strip() for name in rows[0]]
+        best = (1, 1, 0), (separator, 0, names)
     if best is None or not any(best[0][:2]):
         raise InputError(f"{path}: expected a line of column names in the first {_HEAD}")
     if len(best[1][2]) > MAX_COLUMNS:

@@ -155,6 +155,9 @@ class Export:
     problem: Problem
     test_shift: str | None
     caveats: tuple[str, ...]
+    unchecked: bool
+    """Whether it has format 1 and comes from files, so that its splits were made without asking how
+    the samples were drawn, and may be related."""
     from_files: bool
     """Whether the exported card read files, whose samples may be in a sorted order."""
 
@@ -177,6 +180,10 @@ class Layout:
     """The other splits that the file holds."""
     export: Export | None = None
     group: str | None = None
+    part: Split = "train"
+    """Which split of its file it reads, where the file has arrays for several."""
+    lines: str | None = None
+    """For a table: the key of the samples' line numbers."""
     notes: tuple[str, ...] = ()
     by_sample: tuple[Field, ...] = ()
     """Parameters that are part of alpha whether or not they differ between the files."""

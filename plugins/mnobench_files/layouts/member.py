@@ -1,5 +1,6 @@
 """One file, read through a layout."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from mnobench import InputError
 from mnobench.api import Problem
+from mnobench.api.marks import joined
 from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.frames import divide
@@ -116,21 +118,38 @@ class Member:
         """The first of the axes x, y and z that the target has."""
         return next((a for a in COORDINATES[1:] if a in self.views["y"][0].axes), None)
 
-    def groups(self) -> NDArray[Any] | None:
-        """The label of each sample's group, as the file has it."""
-        if (key := self.layout.group) is None:
-            return None
+    def labels(self, key: str) -> NDArray[Any] | None:
+        """Each sample's value under a key. None unless there is one for each sample or operator."""
         file, y = self.container, self.views["y"][0]
         full = [y.full(axis) if axis in y.axes else 1 for axis in ROWS]
         shape = [size for size in file[key].shape if size != 1]
         fitting = (s for s in ([1, 1], [full[0], 1], full) if [n for n in s if n != 1] == shape)
         if (wanted := next(fitting, None)) is None:
-            raise file.error(key, f"one label for each sample or operator of {y}")
+            return None
         labels = file.values(key) if file[key].numeric else np.array(file.words(key))
-        if file[key].numeric and not np.isfinite(labels).all():
-            raise file.error(key, "labels, but some are NaN or infinite")
         picks = [y.pick(axis) if axis in y.axes else range(1) for axis in ROWS]
         return np.broadcast_to(labels.reshape(wanted), full)[np.ix_(*picks)].ravel()
+
+    def groups(self) -> NDArray[Any] | None:
+        """The label of each sample's group, as the file has it."""
+        if (key := self.layout.group) is None:
+            return None
+        if (labels := self.labels(key)) is None:
+            expected = f"one label for each sample or operator of {self.views['y'][0]}"
+            raise self.container.error(key, expected)
+        if self.container[key].numeric and not np.isfinite(labels).all():
+            raise self.container.error(key, "labels, but some are NaN or infinite")
+        return labels
+
+    def places(self) -> Indices:
+        """A digest of each sample's place in its file, which no slice or stride changes."""
+        if key := self.layout.lines:
+            return joined(self.container.values(key))
+        y = self.views["y"][0]
+        axes = [(y.full(axis), y.pick(axis)) for axis in ROWS if axis in y.axes] or [(1, range(1))]
+        shape = [size for size, _ in axes]
+        places = np.ravel_multi_index(np.ix_(*(pick for _, pick in axes)), shape).ravel()
+        return joined(places, math.prod(shape), self.layout.part)
 
     def read(self, name: str, samples: Indices) -> Tensor:
         """alpha, u or y as [n, S, C]."""

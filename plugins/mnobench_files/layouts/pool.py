@@ -11,7 +11,8 @@ from torch import Tensor
 
 from mnobench import InputError
 from mnobench.api import Inputs, Interpolator, Samples, Space
-from mnobench_files.layouts.labels import digests, numbered
+from mnobench.api.marks import joined
+from mnobench_files.layouts.labels import digests
 from mnobench_files.layouts.mapping import COORDINATES
 from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.meshes import packed
@@ -24,14 +25,10 @@ BLOCK_VALUES = 2**20
 class Pool:
     """Joins the samples of several files, and checks that their spaces agree."""
 
-    def __init__(
-        self, members: Sequence[Member], *, like: "Pool | None" = None, by_chance: bool = False
-    ) -> None:
+    def __init__(self, members: Sequence[Member], *, like: "Pool | None" = None) -> None:
         """`like` is the training pool. Inputs are then interpolated to its sensors."""
         self.members, self.spaces = members, dict(members[0].spaces)
         self.starts = np.cumsum([0, *map(len, members)])
-        self.by_chance: bool = like.by_chance if like else by_chance
-        """Whether equal rows are different draws, and not copies."""
         self.resampled: dict[str, Space] = {}
         """For each input that is interpolated, the space in which the files store it."""
         self.spaces = {name: self._shared(name) for name in self.spaces}
@@ -165,14 +162,20 @@ class Pool:
 
     @cached_property
     def groups(self) -> Indices | None:
-        """The number of each sample's group. Files of different operators share no group."""
+        """A digest of each sample's group. Files of different operators share no group."""
         labels = [found for member in self.members if (found := member.groups()) is not None]
         if len(labels) < len(self.members):
             return None
-        stated = numbered(np.concatenate(labels))
+        values, same = np.unique(np.concatenate(labels), return_inverse=True)
+        if values.dtype.kind in "SU":
+            return np.concatenate([joined(text.strip().casefold()) for text in values])[same]
+        # Other files may number their groups from the same start.
+        own = joined(
+            values.astype(f"{'f' if values.dtype.kind == 'f' else 'i'}8").view(np.int64), self.name
+        )[same]
         if any(member.alpha_varies or member.operators > 1 for member in self.members):
-            return stated
-        return numbered(digests(stated, self.operators))
+            return own
+        return joined(own, self.operators)
 
     def samples(self, rows: Indices) -> Samples:
         """The samples [A, U] of A operators."""
@@ -192,8 +195,9 @@ class Pool:
                 x = self._gather(flat, lambda m, own: m.points("y", own).expand(len(own), -1, -1))
             if v.areas:
                 weights = self._gather(flat, lambda member, own: member.weights("y", own))
-        # In a table, equal inputs may have different targets, so those are part of the id.
-        contents += [] if v.axes else [y, flat * self.by_chance]
+        # In a table, equal inputs may have different targets, so those are part of the id. The
+        # zeros are too, since saved models list these ids.
+        contents += [] if v.axes else [y, 0 * flat]
         ids = digests(_operators(alpha, text).repeat(shape[1]), *contents)
 
         def rowed(values: Tensor | None) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mnobench import InputError
 from mnobench_files.formats.containers import Array, Container, Index
 from mnobench_files.layouts.mapping import COORDINATES, Field
 
@@ -15,6 +16,8 @@ from mnobench_files.layouts.mapping import COORDINATES, Field
 def shaped(file: Container, field: Field) -> tuple[Array, tuple[str, ...]]:
     """The array of a field as real numbers, with a name for each of its axes."""
     array, axes = file[field.key], field.axes.split()
+    if array.doubt:
+        raise InputError(f"{file.path}: {field.key}: {array.doubt}")
     if not array.numeric:
         kind = "objects that could run code" if array.dtype.hasobject else array.dtype
         raise file.error(field.key, f"real numbers, got {kind}")
@@ -57,7 +60,11 @@ def _unfolded(file: Container, field: Field, array: Array, axes: list[str]) -> A
     size = array.shape[start]
     vectors = {a: math.prod(file[a].shape) for a in run if a in file.data_keys and a != field.key}
     stated = stated or (vectors if math.prod(vectors.values()) == size else {})
-    if not stated and (side := round(size ** (1 / count))) ** count == size:
+    if (
+        not stated
+        and (side := round(size ** (1 / count))) ** count == size
+        and not _has_other_rows(file, field.key, start, side)
+    ):
         stated = dict.fromkeys(run, side)
         grid = " x ".join([str(side)] * count)
         note = f"its {size} values are taken for a grid of {grid}; `shape` gives another"
@@ -74,6 +81,19 @@ def _unfolded(file: Container, field: Field, array: Array, axes: list[str]) -> A
         interleaved=frozenset(moved),
         dimensions=(),
     )
+
+
+def _has_other_rows(file: Container, key: str, axis: int, side: int) -> bool:
+    """Whether a flat grid is far smoother from row to row with another length than `side`."""
+    shape = file[key].shape
+    with file.reading(key) as source:
+        some = source[tuple(slice(None if i == axis else 2) for i in range(len(shape)))]
+    values = np.nan_to_num(np.moveaxis(np.asarray(some), axis, 0)) + 0.0
+    lengths = [n for n in range(max(4, side // 4), 4 * side + 1) if shape[axis] % n == 0]
+    rough = {
+        n: np.abs(values[n:] - values[:-n]).mean() for n in (*lengths, side) if n < len(values)
+    }
+    return side >= 16 and 0 < min(rough.values()) < 0.55 * rough[side]
 
 
 def _unfold(

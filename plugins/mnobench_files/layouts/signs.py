@@ -1,13 +1,13 @@
-"""Warnings that a file is unfinished, or is not read as its user meant."""
+"""Signs that a file is unfinished, or is not read as its user meant."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 import torch
 
+from mnobench import InputError
 from mnobench_files.formats.containers import Container
-from mnobench_files.layouts.mapping import Layout
+from mnobench_files.layouts.mapping import Field, Layout
 from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
 from mnobench_files.layouts.stacks import check_magnitude
@@ -15,24 +15,9 @@ from mnobench_files.layouts.stacks import check_magnitude
 _FILES, _SAMPLES = 8, 64
 
 
-def crossed_axes(file: Container, layout: Layout) -> list[str]:
-    """Warns where a card gives the same NetCDF dimensions other axes in two of its arrays."""
-    named = {}
-    for field in (*layout.u, *layout.y):
-        dimensions, axes = file[field.key].dimensions, field.axes.split()
-        if len(dimensions) == len(axes) and not any("phony_dim" in d for d in dimensions):
-            named[field.key] = dict(zip(dimensions, axes, strict=True))
-    return [
-        f"the file stores {a} along ({', '.join(first)}) and {b} along ({', '.join(second)}), so "
-        "by their `axes` one is transposed against the other"
-        for (a, first), (b, second) in combinations(named.items(), 2)
-        if first != second and {*first} == {*second} and {*first.values()} == {*second.values()}
-    ]
-
-
-def reused_in_test(file: Container, layout: Layout) -> list[str]:
-    """Warns of per-sample training arrays that a test under `test_key` would read as its own."""
-    fields = [f for f in (*(layout.alpha or ()), *layout.u, *layout.y) if "sample" in f.axes]
+def refuse_reuse_in_test(file: Container, layout: Layout) -> None:
+    """Refuses per-sample training arrays that a test under `test_key` would read as its own."""
+    fields = [f for f in (*(layout.alpha or ()), *layout.u, *layout.y) if _by_row(f)]
     keys = [field.key for field in fields if not field.test_key]
     for field in (field for field in fields if field.test_key):
         per_sample = (key for key in field.point_keys if len(file[key].shape) > 2)
@@ -40,11 +25,16 @@ def reused_in_test(file: Container, layout: Layout) -> list[str]:
             *per_sample,
             *(k for k in field.mesh_keys if file[k].shape == file[field.key].shape),
         ]
-    return [
-        f"the test samples take {key} from the training samples, in their order. If the test has "
-        "values of its own, name them with `test_key`, or put them in a file for `test_path`"
-        for key in dict.fromkeys(keys)
-    ]
+    for key in keys:
+        raise InputError(
+            f"{file.path}: the test samples would take {key} from the training samples, in their "
+            "order. Name the test's own array with `test_key`, which may be the same key if that "
+            "is meant, or put the test in a file for `test_path`"
+        )
+
+
+def _by_row(field: Field) -> bool:
+    return bool({"sample", "operator", "row"} & {*field.axes.split()})
 
 
 def warning_signs(pool: Pool) -> Iterator[str]:
@@ -89,4 +79,14 @@ def _idle_frames(member: Member, u: torch.Tensor, frames: torch.Tensor) -> Itera
             what = (
                 f"copies of {f'frame {numbers[places[0] - 1]}' if in_a_row else 'the one before'}"
             )
-        yield f"{which} of {whose} are {what}. `slice: {{t: [0, {first}]}}` leaves them out"
+        sign = f"{which} of {whose} are {what}. `slice: {{t: [0, {first}]}}` leaves them out"
+        if flags is unwritten and _ends_abruptly(frames, unwritten):
+            raise InputError(f"{member.path}: {sign}")
+        yield sign
+
+
+def _ends_abruptly(frames: torch.Tensor, zero: torch.Tensor) -> bool:
+    """Whether a trajectory is still large just before its `zero` frames. A decay is not."""
+    norms = frames.double().norm(dim=2)
+    last = norms[:, :-1] * (zero[:, 1:] & ~zero[:, :-1])
+    return bool((last.amax(1) > 0.2 * norms.amax(1)).any())

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mnobench_files.formats.containers import Array, Container
-from mnobench_files.layouts.labels import by_label, digests
+from mnobench_files.layouts.labels import by_label, count, digests
 from mnobench_files.layouts.mapping import Field, Layout, Selection
 from mnobench_files.layouts.views import View
 
@@ -29,10 +29,10 @@ def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout
     arrays |= {field.key: values[field.key][rows] for field in layout.y}
     arrays |= {field.key: np.atleast_3d(values[field.key][rows]) for field in points}
     notes = layout.notes
-    if left_out := views[0].full("row") - rows.size:
+    if (kept := count(rows)) < views[0].full("row") or kept < rows.size:
         notes += (
-            f"{container.path.name}: every function keeps {rows.shape[1]:,} of its points at "
-            f"random, as many as the shortest has, which leaves out {left_out:,} rows",
+            f"{container.path.name}: every function has {rows.shape[1]:,} points: shorter ones "
+            f"repeat theirs, and {kept:,} of the {views[0].full('row'):,} rows are used",
         )
     gathered = {**container.arrays, **{key: Array.of(array) for key, array in arrays.items()}}
     return replace(container, arrays=gathered), replace(

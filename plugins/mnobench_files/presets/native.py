@@ -16,7 +16,7 @@ from mnobench.api import Problem, Split
 from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Export, Layout, one
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def native(file: Container) -> Layout | None:
@@ -74,11 +74,13 @@ def _header(file: Container) -> Export:
             )
         keys = {name: f"points/{name}" for name in ("alpha", "u", "v")}
         points = {name: torch.tensor(file.values(k)) for name, k in keys.items() if k in file}
+        from_files = header["card"]["family"] in ("file", "table")
         return Export(
             problem=Problem.decode(header["problem"], points),
             test_shift=_typed(str | None, header["test_shift"]),
             caveats=_typed(tuple[str, ...], header["caveats"]),
-            from_files=header["card"]["family"] in ("file", "table"),
+            from_files=from_files,
+            unchecked=from_files and header["format_version"] == 1,
         )
     except InputError:
         raise

@@ -1,86 +1,89 @@
-"""Assigns the rows of a pool to the splits."""
+"""Assigns each sample to a split, so that no scored sample is related to one that a model sees."""
+
+from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mnobench import InputError
 from mnobench.api import Split, Streams
-from mnobench_files.layouts.labels import one_of_each, shuffled
-from mnobench_files.layouts.pool import Pool
+from mnobench.api.marks import joined
+from mnobench_files.layouts.labels import by_label, numbered, one_of_each, sizes
 from mnobench_files.layouts.views import Indices
-from mnobench_files.splitting.division import Division, Wishes
-from mnobench_files.splitting.units import Units
+from mnobench_files.relations.kinship import Kinship
 
-_LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
+Names = NDArray[np.str_]
+"""The name of each sample's split, or "" for a sample that is left out."""
+
+_ORDER: tuple[Split, ...] = ("validation", "holdout", "test", "train")
+_IN_TIME: tuple[Split, ...] = ("train", "validation", "holdout", "test")
 
 
-def cut(
-    result: Division,
-    pool: Pool,
-    units: Units,
-    wishes: Wishes,
-    rows: Indices,
-    bundles: Indices,
-    *,
-    has_test: bool,
-    ordered: bool,
-) -> None:
-    """Fills in `result.rows`. Rows with equal `bundles` labels stay in one split.
+def assign(kinship: Kinship, shares: Mapping[Split, float], others: Names) -> Names:
+    """The split of every sample. `others` has those of the samples after `path`, by their file."""
+    sets, own = kinship.sets, len(kinship.pools[0])
+    names = np.concatenate([np.empty(own, "U10"), others])
+    if kinship.series:
+        order = kinship.series.order
+        names[order] = _dealt(sets[order], shares, "split", in_time=True)
+    else:
+        names[:own] = _dealt(sets[:own], shares, "split")
+    for i, relation in enumerate(kinship.crossed):
+        # A label that several sets share gets a split too. A sample must have both in the same one.
+        shared = sizes(relation.labels) > sizes(joined(relation.labels, sets))
+        theirs = _dealt(relation.labels[shared], {**shares, "test": shares["test"] or 0.2}, f"{i}")
+        wanted = np.where(names == "ood", "test", names)[shared]
+        names[shared] = np.where(theirs == wanted, names[shared], "")
+    seen = np.isin(names, ("train", "validation", "holdout"))
+    related = np.isin(sets, sets[seen])
+    if kinship.series:
+        pairs = kinship.series.overlaps
+        related[pairs[:, seen[pairs].any(0)].ravel()] = True
+    names[related & ~seen] = ""
+    return names
 
-    `ordered` says that neighbouring functions of an operator belong together.
-    """
-    order = Streams.seeded("split").uniform(int(bundles.max()) + 1).argsort().numpy()
-    if len(order) < min(3, units.count):
-        bundles, order = units.draws[rows[:, 0]], np.arange(units.count)[::-1]
-        result.caveats.append(
-            "the samples are all connected, so they are split in their order, training first, "
-            "and errors may be too low"
-        )
-    within = result.unit == "operator" and len(order) < _LEAST_TO_SPARE and rows.shape[1] > 1
-    validation = 0.1 if wishes.validation is None else wishes.validation
-    shares: dict[Split, float] = {
-        "test": 0 if has_test else wishes.test or 0.2,
-        "validation": 0 if within else validation,
-        "holdout": 0.1 * (not result.dependence) if wishes.holdout is None else wishes.holdout,
-    }
-    sizes: dict[Split, int] = {"train": len(order)}
+
+def _dealt(
+    labels: Indices, shares: Mapping[Split, float], seed: str, *, in_time: bool = False
+) -> Names:
+    """Gives each split its share of the labels: at random, or else in their order."""
+    labels = numbered(labels)
+    counts = np.bincount(labels)
+    left, wanted = len(counts), {}
     for split, share in shares.items():
-        sizes[split] = min(max(round(share * len(order)), share > 0), sizes["train"] - 1)
-        sizes["train"] -= sizes[split]
-    if shares["test"] and not sizes["test"]:
-        what = "group" if result.unit == "group" else "sample"
-        raise InputError(f"{pool.members[0].path}: one {what} is too few to train and test on")
-    ranked = rows[order.argsort()[bundles].argsort(kind="stable")]
-    ends = np.concatenate([[0], np.bincount(bundles)[order].cumsum()])
-    start = 0
-    for split in ("validation", "holdout", "test", "train"):
-        chosen = ranked[ends[start] : ends[start + sizes[split]]]
-        if units.mixed and split in ("holdout", "test") and len(chosen):
-            chosen = chosen[one_of_each(units.draws[chosen[:, 0]])]
-        result.rows[split] = pool, chosen
-        start += sizes[split]
-    if units.mixed:
-        result.iid_training = False
-        result.caveats.append(
-            "groups hold several operators, so one random sample of each is held out or tested"
-        )
-    if within and validation:
-        _validate_within(result, pool, validation, ordered=ordered)
-    elif not sizes["validation"]:
-        result.rows["validation"] = result.rows["train"]
-        result.caveats.append("no samples are left for validation, so it uses the training ones")
-    if result.unit == "operator" and 0 < sizes["test"] <= 3 and len(rows) <= len(pool.members):
-        owners = pool.owners(result.rows["test"][1][:, 0])
-        names = ", ".join(pool.members[i].path.name for i in owners)
-        result.caveats.append(f"the test is on {names}; `split: function` tests every operator")
+        wanted[split] = min(max(round(share * len(counts)), share > 0), left - 1)
+        left -= wanted[split]
+    order = _IN_TIME if in_time else _ORDER
+    names = np.empty(len(counts), "U10")
+    names[np.arange(len(counts)) if in_time else ranking(counts, seed)] = np.repeat(
+        order, [wanted.get(split, left) for split in order]
+    )
+    return names[labels]
 
 
-def _validate_within(result: Division, pool: Pool, share: float, *, ordered: bool) -> None:
-    """Takes the validation samples from the functions of the training operators."""
-    train = result.rows["train"][1]
-    if not ordered:
-        train = shuffled(train, "validation")
-    kept = max(1, min(round((1 - share) * train.shape[1]), train.shape[1] - 1))
-    result.rows["train"] = pool, np.sort(train[:, :kept])
-    result.rows["validation"] = pool, np.sort(train[:, kept:])
-    result.iid_training = False
-    result.caveats.append("with so few operators, validation uses the training ones")
+def ranking(counts: Indices, seed: str = "split") -> Indices:
+    """Sets of these sizes in a random order. One with most samples comes last, to train on."""
+    keys = Streams.seeded(seed).uniform(len(counts)).numpy()
+    return (keys + (counts > 2 / 3 * counts.sum())).argsort()
+
+
+def rows_of(samples: Indices, draws: Indices) -> Indices:
+    """[A, U]: some samples with a row for each draw, in their order."""
+    return samples[by_label(draws[samples])] if len(samples) else np.zeros((0, 1), np.int64)
+
+
+def independent(samples: Indices, draws: Indices, kinship: Kinship) -> Indices:
+    """The samples that make unrelated rows: one draw of each set, with labels of its own."""
+    if not len(samples):
+        return samples
+    chosen = draws[samples[one_of_each(kinship.sets[samples])]]
+    samples = samples[np.isin(draws[samples], chosen)]
+    for relation in kinship.crossed:
+        labels, own = relation.labels[samples], draws[samples]
+        # Each label goes to the draw that has the fewest so far.
+        taken, load = dict[int, int](), dict.fromkeys(own.tolist(), 0)
+        order = np.lexsort((Streams.seeded("pairs").uniform(len(own)).numpy(), labels))
+        for part in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+            taken[labels[part[0]]] = draw = min(own[part].tolist(), key=load.__getitem__)
+            load[draw] += 1
+        samples = samples[own == [taken[label] for label in labels]]
+    return samples

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from mnobench.api import Split
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
+from mnobench_files.relations.kinship import Kinship
 from mnobench_files.splitting.units import Kind, Unit
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class SplitSettings:
     """The split settings of a card. None leaves the choice to the data."""
 
     unit: Unit | None = None
@@ -25,10 +28,13 @@ class Division:
     """The samples of each split, and what a certificate on them would cover."""
 
     unit: Kind
+    kinship: Kinship
+    by_operator: bool
+    """Whether the test is meant to have new operators."""
     rows: dict[Split, tuple[Pool, Indices]] = field(default_factory=dict)
     """The numbers [A, U] of the samples of each split."""
     dependence: str | None = None
-    """Why the rows are not independent draws, or None if they are taken to be."""
+    """Why there is no certificate, or None if the rows are independent draws."""
     iid_training: bool = True
     scope: str = ""
     """What a certificate covers."""
@@ -41,3 +47,8 @@ class Division:
     """Whether the test rows are in file order, so that a subset must be random."""
     ood_tested: int = 0
     """How many rows of `ood` are tested. The rest are held out."""
+
+    def numbers(self, pool: Pool, samples: Indices) -> Indices:
+        """The numbers that some samples of a pool have in `kinship`."""
+        pools = list(self.kinship.pools)
+        return samples + int(np.sum([len(other) for other in pools[: pools.index(pool)]]))

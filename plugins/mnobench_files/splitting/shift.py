@@ -9,9 +9,8 @@ from mnobench.api import Streams
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.spaces import same_points
 from mnobench_files.layouts.views import Indices
-from mnobench_files.splitting import audit
 
-_MOST_ROWS, _MOST_COLUMNS = 4096, 16
+_MOST_ROWS, _MOST_COLUMNS, _MOST_VALUES = 4096, 16, 2**24
 _DIFFERENT = {
     "alpha": "another distribution of alpha than that of training",
     "u": "inputs of another size or roughness than those of training",
@@ -31,10 +30,8 @@ def point_differences(pool: Pool, test: Pool) -> list[str]:
             reach = f"{own.name} from {own.extent[0]:g} to {own.extent[1]:g}"
             differences.append(f"{reach}, beyond {trained.extent[0]:g} to {trained.extent[1]:g}")
     for name, space in test.resampled.items():
-        differences.append(
-            f"{name} on {space.size:,} sensors, interpolated to the {pool.spaces[name].size:,} "
-            "of training"
-        )
+        sensors = f"{space.size:,} against {pool.spaces[name].size:,} in training"
+        differences.append(f"other sensors of {name} ({sensors})")
     return differences
 
 
@@ -64,7 +61,7 @@ def _is_field(pool: Pool, name: str) -> bool:
 
 def _traits(pool: Pool, samples: Indices, name: str) -> NDArray[np.float64]:
     """[traits, n]: each number of a short vector, or a function's norm, roughness and mean."""
-    most = min(_MOST_ROWS, max(2, audit.MAX_VALUES // (4 * pool.values(name))))
+    most = min(_MOST_ROWS, max(2, _MOST_VALUES // pool.values(name)))
     samples = np.sort(samples[Streams.seeded("traits").uniform(len(samples)).argsort()[:most]])
     found = []
     for block in pool.blocks(samples, name):

@@ -1,266 +1,266 @@
-"""Splits a pool, and judges what a certificate on those splits would cover."""
-
-from dataclasses import replace
+"""Splits a card's files, and says what a certificate on those splits would cover."""
 
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.layouts.labels import by_label, links, numbered, one_of_each
+from mnobench.api import Split, Streams
+from mnobench.api.marks import joined
+from mnobench_files.layouts.labels import (
+    apart,
+    count,
+    numbered,
+    one_of_each,
+    repeats,
+    shuffled,
+    sizes,
+)
 from mnobench_files.layouts.operators import other_trait
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
-from mnobench_files.splitting.audit import (
-    audit,
-    components,
-    equal_inputs,
-    matches,
-    on_a_lattice,
-    windows,
-)
-from mnobench_files.splitting.cutting import cut
-from mnobench_files.splitting.division import Division, Wishes
-from mnobench_files.splitting.resemblance import continuation, resemblance
+from mnobench_files.relations.kinship import GROUP, Kinship, Relation
+from mnobench_files.relations.neighbours import MODES
+from mnobench_files.relations.search import Search
+from mnobench_files.splitting.cutting import Names, assign, independent, ranking, rows_of
+from mnobench_files.splitting.division import Division, SplitSettings
 from mnobench_files.splitting.shift import point_differences, value_difference
-from mnobench_files.splitting.stored import stored_frames, trajectories
-from mnobench_files.splitting.units import (
-    FEW,
-    MAX_PARAMETERS,
-    Unit,
-    Units,
-    find_units,
-    lists_operators,
-)
+from mnobench_files.splitting.units import FEW, Kind, Unit, listed_draws, lists_operators, recurring
 
-_VOUCH = "If they were drawn independently, set `independent: true`"
-_HAND_PICKED = "needs randomly drawn {}s, but these look hand-picked: {}. " + _VOUCH
-_GROUP = "Give `group` the key that says which samples belong together"
+_LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
+UNSAID = "needs to know how the samples were drawn"
+_SAME_ALPHA = "have the same alpha"
+_SERIES = "the samples are one series in time, so the test is its end, and training its start"
+
+
+def question(unit: str, name: str) -> str:
+    """The reason that there is no certificate until a card says how its samples were drawn."""
+    return (
+        f"{UNSAID}. Is each {unit} of {name} a separate random "
+        "draw? If so, add `independent: true` to the settings. If some belong together, such as "
+        "the parts of one run or specimen, give `group` the key or column of their label"
+    )
+
+
+def _is_lopsided(sets: Indices, stated: Indices) -> bool:
+    """Whether giving all sets one weight would move over a quarter of the stated draws' weight."""
+    counts = np.bincount(sets[np.unique(stated, return_index=True)[1]])
+    counts = counts[counts > 0]
+    return bool(np.abs(counts / counts.sum() - 1 / len(counts)).sum() / 2 > 0.25)
 
 
 class Divider:
-    """Chooses the unit of the split, looks for dependence between samples, and cuts the splits."""
+    """Chooses the unit of the split, finds the related samples, and cuts the splits."""
 
-    def __init__(self, pool: Pool, test: Pool | None, wishes: Wishes) -> None:
-        self._pool, self._test, self._wishes = pool, test, wishes
-        self._operators = numbered(pool.operators)
-        self._count = int(self._operators.max()) + 1
-        self._audit, self._frames = audit(pool), stored_frames(pool)
-        self._equal, self._seen = equal_inputs(self._audit), windows(self._audit, self._audit)
-        self._windows = np.hstack([self._seen, links(*trajectories(self._frames))])
-        if pool.by_chance:
-            self._equal = self._equal[:, :0]
-        self._shared_inputs = False
-        self._unit = self._choose_unit()
-        self._units = self._find_units(pool)
-        self._result = Division(unit=self._units.kind)
-
-    def divide(self, ood: Pool | None = None) -> Division:
-        pool, result, units = self._pool, self._result, self._units
-        selected = any(
-            view.leaves_out_rows for member in pool.members for view in member.views["y"]
-        )
-        result.scope = (
-            f"covers new {result.unit}s drawn like those {'selected from' if selected else 'of'} "
-            f"{pool.name}, which are taken to be independent draws"
-        )
-        rows = self._rows(pool, units)
-        if left_out := len(pool) - rows.size:
-            result.caveats.append(
-                f"every {result.unit} keeps {rows.shape[1]:,} of its functions at random, as many "
-                f"as the smallest has, which leaves out {left_out:,} samples"
+    def __init__(
+        self, pool: Pool, test: Pool | None, ood: Pool | None, settings: SplitSettings
+    ) -> None:
+        self._pool, self._test, self._ood, self._settings = pool, test, ood, settings
+        pools = list(filter(None, (pool, test, ood)))
+        self._own, self._count = slice(len(pool)), count(pool.operators)
+        self._unit, self._kinship = self._choose_unit(), Kinship(pools)
+        self._operators = np.concatenate([each.operators for each in pools])
+        listed = listed_draws(pools, self._unit)
+        self._mixed = count(joined(listed, self._operators)[self._own]) > count(listed[self._own])
+        if self._mixed and settings.unit == "operator":
+            raise InputError(
+                f"split: the groups of {pool.name} hold several operators each, so a split by "
+                "operator would cut them apart. Leave out `split` or `group`"
             )
-        tied = self._by_operator(rows) if result.unit == "operator" else self._by_function()
-        result.dependence = result.dependence or units.doubt
-        if self._wishes.independent is False:
-            result.dependence = f"the card says that the {result.unit}s are not independent"
-        if (checked := min(self._audit.checked, self._frames.checked)) < len(pool):
-            result.scope += f"; only {checked:,} samples were checked for repeats"
-        facts = {
-            "has_test": self._test is not None,
-            "ordered": bool(self._windows.size) or pool.groups is not None,
-        }
-        cut(result, pool, units, self._wishes, rows, self._bundles(rows, tied), **facts)
-        # This comes after the cut: a mere suspicion must not move samples between the splits.
-        if not result.dependence and not self._wishes.independent:
-            result.dependence = self._suspicion()
-        if self._test is not None:
-            self._add_test(self._test)
-        if ood is not None:
-            self._add_ood(ood)
-        return result
-
-    def _add_ood(self, ood: Pool) -> None:
-        """Audits the `ood` files on their own, and halves them for the test and the hold-out."""
-        own = replace(self._wishes, unit=None, validation=0, holdout=0, test=0.5)
-        division, result = Divider(ood, None, own).divide(), self._result
-        halves = [division.rows[split][1] for split in ("test", "train")]
-        result.rows["ood"] = ood, np.concatenate(halves)
-        found = audit(ood)
-        shared = (
-            len(matches(self._audit.inputs, found.inputs)[1]) + windows(self._audit, found).size
+        self._fixed = self._count > 1 and self._unit == "function" and not self._mixed
+        vouched = bool(settings.independent) or self._mixed
+        self._recurring = recurring(pool.operators, listed[self._own], vouched=vouched)
+        same = apart(self._operators, np.isin(self._operators, self._recurring))
+        self._kinship.sets = listed
+        if self._unit == "operator":
+            self._kinship.add(Relation(same, _SAME_ALPHA))
+        stated, self._search = self._kinship.sets, Search(self._kinship)
+        self._search.run()
+        self._lopsided = _is_lopsided(self._kinship.sets[self._own], stated[self._own])
+        # A row has one alpha, and meshes of one size.
+        nodes = [p.nodes(np.arange(len(p))) for p in pools] if pool.spaces["y"].most else [[0]]
+        units = stated if self._lopsided else self._kinship.sets
+        self._draws = numbered(joined(units, self._operators, np.concatenate(nodes)))
+        self._result = Division(
+            unit=self._kind(), kinship=self._kinship, by_operator=self._unit == "operator"
         )
-        doubt = "needs new samples, but some are in the training files" if shared else None
-        doubt = doubt or division.dependence
-        result.ood_tested = len(halves[0]) + len(halves[1]) * bool(doubt)
-        if doubt:
-            result.caveats.append(f"a certificate for {ood.name} {doubt}")
 
     def _choose_unit(self) -> Unit:
-        wishes, pool, test = self._wishes, self._pool, self._test
+        settings, pool, test = self._settings, self._pool, self._test
         if test is None:
             possible, reason = self._count > 1, "there is only one"
         else:
             possible = not np.isin(test.operators, pool.operators).all()
             reason = f"every operator of {test.name} is also in the training files"
-        if wishes.independent and self._count == 1 and lists_operators(pool):
-            possible |= pool.members[0].width > 1  # functions of one draw may be alike
+        if self._count == 1 and lists_operators(pool):  # their alpha is hidden
+            possible |= bool(settings.independent) or pool.members[0].operators >= FEW
         if possible and pool.spaces["y"].most:
-            pairs = np.stack([self._operators, pool.nodes(np.arange(len(pool)))])
-            possible = np.unique(pairs, axis=1).shape[1] == self._count
-            reason = "the meshes of one operator differ in size, so each function stands alone"
-        if wishes.unit == "operator" and not possible:
-            raise InputError(f"split: the test needs operators of its own, but {reason}")
-        return wishes.unit or ("operator" if possible else "function")
-
-    def _find_units(self, pool: Pool) -> Units:
-        units = find_units(pool, self._unit, independent=bool(self._wishes.independent))
-        if units.mixed and self._wishes.unit == "operator":
-            raise InputError(
-                f"split: the groups of {pool.name} hold several operators each, so a split by "
-                "operator would cut them apart. Leave out `split` or `group`"
+            possible = (
+                count(joined(pool.operators, pool.nodes(np.arange(len(pool))))) == self._count
             )
-        return units
+            reason = "the meshes of one operator differ in size, so each function stands alone"
+        if settings.unit == "operator" and not possible:
+            raise InputError(f"split: the test needs operators of its own, but {reason}")
+        return settings.unit or ("operator" if possible else "function")
 
-    def _rows(self, pool: Pool, units: Units) -> Indices:
-        return np.arange(len(pool))[:, None] if units.mixed else by_label(units.draws)
+    def _kind(self) -> Kind:
+        grouped = self._pool.groups is not None
+        if self._unit == "operator":
+            return "group" if grouped and (self._mixed or len(self._recurring)) else "operator"
+        return "group" if grouped or count(self._draws[self._own]) < len(self._pool) else "function"
 
-    def _across(self, pairs: Indices) -> Indices:
-        """The pairs of samples that belong to different draws."""
-        return pairs[:, np.not_equal(*self._units.draws[pairs])]
+    def divide(self) -> Division:
+        pool, result, kinship = self._pool, self._result, self._kinship
+        known = self._known_dependence()
+        sets, declared = count(kinship.sets[self._own]), self._declared
+        few = sets < _LEAST_TO_SPARE
+        within = few and result.unit == "operator" and count(self._draws[self._own]) < len(pool)
+        settings, others = self._settings, {"test": self._test, "ood": self._ood}
+        validation = 0.1 if settings.validation is None else settings.validation
+        # A useful hold-out does not wait for the card's word, so that giving it moves no sample.
+        certifiable = not known and (declared or sets >= FEW)
+        shares: dict[Split, float] = {
+            "test": 0 if self._test else settings.test or 0.2,
+            "validation": 0 if within else validation,
+            "holdout": 0.1 * certifiable if settings.holdout is None else settings.holdout,
+        }
+        outside = np.repeat(list(others), [len(other or ()) for other in others.values()])
+        names = assign(kinship, shares, outside)
+        self._cut(names, validation * within)
+        self._add_test(names)
+        if self._ood:
+            self._add_ood(self._ood, names)
+        self._describe(names)
+        result.dependence = known or (None if declared else question(self._word, pool.name))
+        return result
 
-    def _by_function(self) -> Indices:
-        """Judges rows that are functions or groups. Returns the samples to keep together."""
-        result, wishes = self._result, self._wishes
-        equal, shared = self._across(self._equal), self._across(self._windows)
-        same, faults = np.equal(*self._operators[equal]), []
-        if shared.size:
-            count = len(np.unique(shared))
-            faults.append(f"{count:,} samples share frames, as windows of one trajectory do")
-        if same.any():
-            faults.append(f"{_count(same.sum(), 'sample')} repeated")
-        if not same.all():
-            faults.append(f"the {self._count:,} operators share their inputs")
-        result.caveats += faults
-        fixed = self._count > 1 and self._unit == "function" and not self._units.mixed
-        if faults:
-            result.dependence = f"needs independent samples, but {' and '.join(faults)}"
-            if wishes.table:
-                result.dependence += ". If rows agree by chance, set `independent: true`"
-            else:
-                result.dependence += f". {_GROUP}"
-        elif fixed:
-            result.dependence = (
+    @property
+    def _declared(self) -> bool:
+        return bool(self._settings.independent) or self._pool.groups is not None
+
+    @property
+    def _word(self) -> str:
+        """What the user would call a draw."""
+        return "row" if self._settings.table else self._unit
+
+    def _known_dependence(self) -> str | None:
+        """Why the sets are not independent draws from one distribution, whatever the card says."""
+        counts = np.bincount(self._kinship.sets[self._own])
+        if self._settings.independent is False:
+            return f"the card says that the {self._result.unit}s are not independent"
+        if self._kinship.series is not None:
+            return "needs independent samples, but these are one series in time"
+        if self._fixed:
+            return (
                 f"needs samples from one distribution, but these come from {self._count:,} fixed "
                 "operators. One operator's samples alone can be certified"
             )
-        elif not wishes.independent and self._swept():
-            result.dependence = _HAND_PICKED.format("input", "their norms are evenly spaced")
-        elif wishes.table:
-            result.scope = result.scope.replace("new functions", "new rows", 1)
-        elif self._count == 1:
-            result.scope += ", for this one operator only"
-        if fixed:
-            result.caveats.append("the test is on the training operators, and on no new one")
-        elif self._count > 1:
-            self._mention_levels()
-        return np.hstack([equal, shared])
-
-    def _mention_levels(self) -> None:
-        """Narrows the certificate's scope where all draws take alpha from a few values."""
-        pairs = np.unique(np.stack([self._operators, self._units.draws]), axis=1)
-        if self._count > 1 and np.bincount(pairs[0]).min() > 1:
-            self._result.scope += f", for these {self._count:,} values of alpha only"
-
-    def _swept(self) -> bool:
-        """Whether the inputs' norms are evenly spaced, as in a sweep over amplitudes."""
-        norms = self._audit.norms
-        return len(np.unique(norms)) >= FEW and on_a_lattice(norms[:, None])
-
-    def _by_operator(self, rows: Indices) -> Indices:
-        """Judges rows that are operators. Returns the samples to keep together."""
-        result, equal, shared = self._result, self._across(self._equal), self._across(self._windows)
-        if not self._wishes.independent and (sign := self._hand_picked(rows)):
-            result.dependence = _HAND_PICKED.format("operator", sign)
-        self._mention_levels()
-        copies = equal[:, :0]
-        if equal.size:
-            labels = np.arange(len(self._pool))  # an unchecked input counts as different
-            labels[self._audit.inputs[0]] = self._audit.inputs[1]
-            copies = self._across(links(labels ^ self._pool.operators))
-            sets = np.sort(labels[rows], axis=1)
-            self._shared_inputs = bool((sets == sets[0]).all())
-            if self._shared_inputs and not copies.size:
-                result.scope += (
-                    f". All share the same {rows.shape[1]:,} inputs, so it covers those of them "
-                    "that it was computed on, and no new input"
-                )
-            else:
-                fault = "are copies" if copies.size else "share their inputs"
-                result.dependence = f"needs independent operators, but some {fault}. {_GROUP}"
-            if self._test is None:
-                result.caveats.append("operators share inputs, so the test's inputs are not new")
-        if shared.size:
-            result.caveats.append("operators share frames, as windows of one trajectory do")
-            result.dependence = f"needs independent operators, but {result.caveats[-1]}. {_GROUP}"
-        return np.hstack([copies, shared])
-
-    def _hand_picked(self, rows: Indices) -> str | None:
-        pool = self._pool
-        if len(rows) < FEW:
-            return f"there are only {len(rows)}"
-        if len(rows) <= len(pool.members):
-            return "each has a file of its own"
-        stated = pool.groups is not None and pool.groups.max() + 1 == len(rows)
-        if rows.size < len(pool) and not stated:
-            return "some have more samples than others"
-        if pool.values("alpha") in range(1, MAX_PARAMETERS + 1):
-            alpha = pool.read("alpha", rows[:, 0]).flatten(1).numpy()
-            return "their parameters lie on a regular grid" if on_a_lattice(alpha) else None
-        return None
-
-    def _suspicion(self) -> str | None:
-        firsts = np.unique(self._units.draws, return_index=True)[1]
-        pool, table = self._pool, self._wishes.table
-        sign = resemblance(pool, "u", firsts) or resemblance(pool, "alpha", firsts)
-        if sign := sign or continuation(pool, firsts):
-            unit, remedy = ("row", "") if table else (self._result.unit, f"{_GROUP}. ")
-            return f"needs independent {unit}s, but {sign}. {remedy}{_VOUCH}"
-        return None
-
-    def _bundles(self, rows: Indices, tied: Indices) -> Indices:
-        """A label for each row, equal for those that must stay in one split."""
-        units = self._units
-        bundles = components(units.count, units.draws[tied])
-        return bundles[units.draws[rows[:, 0]]]
-
-    def _add_test(self, test: Pool) -> None:
-        pool, result, units = self._pool, self._result, self._find_units(test)
-        rows = one_of_each(units.draws)[:, None] if units.mixed else self._rows(test, units)
-        result.rows["test"], result.ordered_test = (test, rows), True
-        if left_out := len(test) - rows.size:
-            result.caveats.append(
-                f"{left_out:,} test samples are left out, to even the {units.kind}s"
+        if self._lopsided:
+            return (
+                "needs draws of equal weight, but some sets of related samples are far larger than "
+                "others. Leave out the repeats, or run the large sets as a file of their own"
             )
-        differences = [*point_differences(pool, test), *self._overlap(test, rows)]
+        if self._pool.groups is None and counts.max() > max(5 * counts.mean(), counts.sum() / 20):
+            return (
+                f"needs draws of equal weight, but {counts.max():,} of the {counts.sum():,} "
+                f"samples belong together, and most others stand alone. {GROUP}"
+            )
+        return None
+
+    def _cut(self, names: Names, within: float) -> None:
+        """Fills in the splits of `path`. `within` is the share of functions that validate."""
+        pool, result, draws = self._pool, self._result, self._draws
+        sets = self._kinship.sets[self._own]
+        order = ranking(np.bincount(sets)).argsort()[sets].argsort(kind="stable")
+        if within:
+            self._validate_within(names, within)
+        for split in ("validation", "holdout", "test", "train"):
+            samples = order[names[order] == split]
+            samples = self._scored(samples) if split in ("holdout", "test") else samples
+            # Related functions train as they are. Only their scores need a row for each draw.
+            alone = (
+                split in ("train", "validation")
+                and self._unit == "function"
+                and pool.groups is None
+            )
+            result.rows[split] = pool, samples[:, None] if alone else rows_of(samples, draws)
+        train = result.rows["train"][1]
+        if not len(train):
+            raise self._nothing_new()
+        lone = count(sets[train[:, 0]]) == len(train) and not self._kinship.crossed
+        result.iid_training = lone and not within and not repeats(train).any()
+        if not len(result.rows["validation"][1]):
+            result.rows["validation"] = result.rows["train"]
+            result.caveats.append(
+                "no samples are left for validation, so it uses the training ones"
+            )
+
+    def _scored(self, samples: Indices) -> Indices:
+        """Fixed operators and sets of unlike size are tested whole. Other rows are unrelated."""
+        whole = self._fixed or self._lopsided
+        return samples if whole else independent(samples, self._draws, self._kinship)
+
+    def _validate_within(self, names: Names, share: float) -> None:
+        """Takes the validation samples from the functions of the training operators."""
+        train = np.flatnonzero(names == "train")
+        # Neighbours belong together if they are windows or a group, so those are not shuffled.
+        ordered = self._kinship.frames.shared().size or self._pool.groups is not None
+        keys = train if ordered else Streams.seeded("validation").uniform(len(train)).numpy()
+        train = train[np.lexsort((keys, self._draws[train]))]
+        draws = self._draws[train]
+        places, width = np.arange(len(train)) - np.searchsorted(draws, draws), sizes(draws)
+        kept = np.round((1 - share) * width).clip(1, (width - 1).clip(min=1))
+        names[train[places >= kept]] = "validation"
+        self._result.caveats.append("with so few operators, validation uses the training ones")
+
+    def _nothing_new(self) -> InputError:
+        kinship, path = self._kinship, (self._test or self._pool).members[0].path
+        if not (reasons := [*kinship.reasons, *(each.reason for each in kinship.crossed)]):
+            if self._test:
+                return InputError(
+                    f"{path}: all its groups are in the training files too, so none is new"
+                )
+            what = "group" if self._result.unit == "group" else "sample"
+            return InputError(f"{path}: one {what} is too few to train and test on")
+        return InputError(
+            f"{path}: no sample is left to test on, since the training samples include those that "
+            f"{' or '.join(dict.fromkeys(reasons))}. The error on them would be too low"
+        )
+
+    def _outside(self, pool: Pool, names: Names, split: Split) -> Indices:
+        """The rows of test or ood files that are new, as numbers within their own pool."""
+        samples = self._scored(np.flatnonzero(names == split))
+        rows = rows_of(samples, self._draws) - self._result.numbers(pool, np.zeros(1, np.int64))
+        if left_out := len(pool) - count(rows):
+            self._result.caveats.append(f"{left_out:,} samples of {pool.name} are left out")
+        return rows
+
+    def _add_test(self, names: Names) -> None:
+        pool, test, result = self._pool, self._test, self._result
+        if test:
+            result.rows["test"], result.ordered_test = (
+                (test, self._outside(test, names, "test")),
+                True,
+            )
+        if not len(rows := result.rows["test"][1]):
+            raise self._nothing_new()
+        if test is None:
+            if result.unit == "operator" and len(rows) <= 3 and self._count <= len(pool.members):
+                files = ", ".join(pool.members[i].path.name for i in pool.owners(rows[:, 0]))
+                result.caveats.append(
+                    f"the test is on {files}; `split: function` tests every operator"
+                )
+            return
+        differences = point_differences(pool, test)
         traits = [other_trait(member.layout, test.members[0].layout) for member in pool.members]
         differences += [f"another operator: {traits[0]}"] * all(traits)
-        names = [name for name in ("alpha", "u", "y") if pool.values(name)]
-        names = [name for name in names if name not in test.resampled]
-        if self._shared_inputs or self._unit == "function":  # their values repeat by design
-            names = [name for name in names if name != ("u" if self._shared_inputs else "alpha")]
+        if self._unit == "function" and not np.isin(test.operators, pool.operators).all():
+            differences.append("operators that the training files lack")
+        compared = [n for n in ("alpha", "u", "y") if pool.values(n) and n not in test.resampled]
+        compared = compared[self._unit == "function" and "alpha" in compared :]
+        own = independent(np.arange(len(pool)), self._draws, self._kinship)
+        sides = (pool, own[one_of_each(self._draws[own])]), (test, shuffled(rows, "one")[:, 0])
         # Dependent samples overstate the evidence. No certificate is at stake for them.
-        level = 1e-6 if result.dependence or units.kind != result.unit else 1e-3
-        sides = (pool, one_of_each(self._units.draws)), (test, one_of_each(units.draws))
-        if not differences and (other := value_difference(*sides, names, level)):
+        level = 1e-6 if self._known_dependence() else 1e-3
+        if not differences and (other := value_difference(*sides, compared, level)):
             differences.append(other)
         if differences:
             result.caveats.append(f"the test has {' and '.join(differences)}")
@@ -268,32 +268,53 @@ class Divider:
                 f"a certificate would not cover the test, which has {differences[0]}. Without "
                 "test files, a share of `path` is tested and certified"
             )
-        result.scope += f"; {test.name} is taken to be drawn alike"
 
-    def _overlap(self, test: Pool, rows: Indices) -> list[str]:
-        """The ways in which the test's operators, inputs or frames are not fresh draws like
-        training's."""
-        pool, by_operator, differences = self._pool, self._unit == "operator", []
-        firsts = np.unique(self._units.draws, return_index=True)[1]
-        values, repeats = np.unique(pool.operators[firsts], return_counts=True)
-        tested = test.operators[rows[:, 0]]
-        # A value that several draws have is one that new draws have too.
-        if by_operator and (known := np.isin(tested, values[repeats == 1]).sum()):
-            differences.append(f"{known:,} operators that are also in the training files")
-        if not by_operator and not np.isin(tested, values).all():
-            differences.append("operators that the training files lack")
-        found = audit(test)
-        seen = matches(self._audit.inputs, found.inputs)[1]
-        if by_operator and self._shared_inputs and len(seen) < found.inputs.shape[1]:
-            differences.append("other inputs than those that the training operators share")
-        if by_operator and len(seen):
-            self._result.caveats.append(f"{len(seen):,} test inputs are also in the training files")
-        trained, own = trajectories(self._frames, stored_frames(test))
-        shared = np.union1d(windows(self._audit, found)[1], np.flatnonzero(np.isin(own, trained)))
-        if len(shared):
-            differences.append(f"{len(shared):,} samples that share frames with the training files")
-        return differences
+    def _add_ood(self, ood: Pool, names: Names) -> None:
+        """Halves the new rows of the `ood` files, for their test and their hold-out."""
+        rows, result = self._outside(ood, names, "ood"), self._result
+        rows = rows[Streams.seeded("split").uniform(len(rows)).argsort().numpy()]
+        result.rows["ood"], result.ood_tested = (ood, rows), (len(rows) + 1) // 2
+        own = result.numbers(ood, np.sort(rows[:, 0]))
+        if self._search.stretches(own) is not None or (
+            self._unit == "function" and count(ood.operators) > 1
+        ):
+            result.ood_tested = len(rows)
+            result.caveats.append(f"a certificate for {ood.name} needs independent samples")
 
-
-def _count(count: int, noun: str) -> str:
-    return f"1 {noun} is" if count == 1 else f"{count:,} {noun}s are"
+    def _describe(self, names: Names) -> None:
+        """Writes the scope of a certificate, and notes on what was done about related samples."""
+        pool, result, kinship = self._pool, self._result, self._kinship
+        selected = any(v.leaves_out_rows for member in pool.members for v in member.views["y"])
+        unit = "row" if self._settings.table and result.unit == "function" else result.unit
+        result.scope = (
+            f"covers new {unit}s drawn like those {'selected from' if selected else 'of'} "
+            f"{pool.name}, which the card says are independent draws"
+        )
+        if self._count > 1 and np.isin(pool.operators, self._recurring).all():
+            result.scope += f", for these {self._count:,} values of alpha only"
+        elif self._count == 1 and result.unit != "operator" and not self._settings.table:
+            result.scope += ", for this one operator only"
+        if (inputs := count(kinship.profiles.inputs)) < min(MODES, len(pool) / 2):
+            result.scope += f", for their {f'{inputs} inputs' if inputs > 1 else 'one input'} only"
+        if self._test:
+            result.scope += f"; {self._test.name} is taken to be drawn alike"
+        if self._fixed:
+            result.caveats.append("the test is on the training operators, and on no new one")
+        if kinship.series is not None:
+            result.caveats += [_SERIES] * (not self._test)
+        if found := [reason for reason in kinship.reasons if reason != _SAME_ALPHA]:
+            result.caveats.append(
+                f"samples that {' or '.join(dict.fromkeys(found))} stay in one split, and count as "
+                f"one draw. That leaves {count(kinship.sets[self._own]):,} draws"
+            )
+        for reason in dict.fromkeys(relation.reason for relation in kinship.crossed):
+            result.caveats.append(
+                f"samples that {reason} run across the {result.unit}s, so both are split, and only "
+                "samples that are new in both ways are scored"
+            )
+        train, given = result.rows["train"][1], (names == "train").sum()
+        if count(train) < max(given, train.size):
+            result.caveats.append(
+                f"every {result.unit} trains with {train.shape[1]:,} functions: those with fewer "
+                f"repeat theirs, and {count(train):,} of the {given:,} functions are used"
+            )

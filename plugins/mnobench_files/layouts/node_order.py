@@ -1,0 +1,60 @@
+"""Tells whether an input without coordinates may be taken as a vector in the order of its nodes."""
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from mnobench_files.layouts.member import Member
+
+_FILES, _SAMPLES = 256, 8  # that are compared with the first
+
+
+def has_one_order(members: list[Member]) -> bool:
+    """Whether node i of y is the same part of the domain in every sample, as on a deformed mesh.
+
+    It is true as well if u does not lie on those nodes, or has coordinates of its own.
+    """
+    size = members[0].size("y")
+    if not all(map(_on_nodes_of_y, members)) or any(m.size("y") != size for m in members):
+        return True
+    members = members[:: -(-len(members) // _FILES)] + members[-1:]
+    first = members[0].points("y", np.zeros(1, np.int64))[0]
+    for member in members:
+        rows = np.unique(np.linspace(0, len(member) - 1, _SAMPLES).astype(np.int64))
+        for row, nodes in zip(rows, member.points("y", rows), strict=False):
+            if not _correspond(first, nodes) and _lies_on(member, row, nodes, first):
+                return False
+    return True
+
+
+def _lies_on(member: Member, row: int, nodes: Tensor, first: Tensor) -> bool:
+    """Whether a sample's u is given at these nodes, and not at as many sensors elsewhere.
+
+    It is so in the file of one mesh, on reordered nodes, and where near nodes have near values.
+    """
+    if len(member) == 1 or torch.equal(first.sort(0).values, nodes.sort(0).values):
+        return True
+    u = member.read("u", np.array([row]))[0].double()
+    return len(u) >= 32 and bool((u - u[_nearest(nodes)]).norm() < 0.7 * (u - u.mean(0)).norm())
+
+
+def _on_nodes_of_y(member: Member) -> bool:
+    listed = all("point" in view.axes for view in member.views["y"])
+    plain = member.meshes["y"] is not None and member.size("y") == member.stacks["y"].counts[-1]
+    return listed and plain and not member.located("u") and member.size("u") == member.size("y")
+
+
+def _correspond(first: Tensor, second: Tensor) -> bool:
+    if torch.equal(first, second):
+        return True
+    if torch.equal(first.sort(0).values, second.sort(0).values):
+        return False
+    # A deformation keeps near nodes near.
+    kept, least = ((second - second[_nearest(n)]).norm(dim=1).mean() for n in (first, second))
+    anywhere = 2**0.5 * (second - second.mean(0)).norm(dim=1).mean()
+    return bool(kept <= min(3 * least, (least + anywhere) / 2))
+
+
+def _nearest(nodes: Tensor) -> Tensor:
+    return torch.from_numpy(KDTree(nodes.numpy()).query(nodes.numpy(), [2])[1][:, 0] % len(nodes))

@@ -1,0 +1,1 @@
+"""Finds the samples that belong together: copies, windows, replicates and the like."""

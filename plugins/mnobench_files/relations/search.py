@@ -1,0 +1,236 @@
+"""Looks for each kind of relation in turn. Every step starts from the sets of the one before."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnobench.api.marks import joined, mark
+from mnobench_files.formats.containers import printable
+from mnobench_files.layouts.labels import apart, by_label, components, count, one_of_each, sizes
+from mnobench_files.layouts.views import Indices
+from mnobench_files.relations import columns, series
+from mnobench_files.relations.frames import moved
+from mnobench_files.relations.kinship import Kinship, Relation, Series
+from mnobench_files.relations.neighbours import MODES, Rows, clusters, paths
+from mnobench_files.relations.profiles import is_short
+
+_ONE_RUN = (
+    "If they come from one run, store them in the order of time, and the test is its end. Or add "
+    "other runs"
+)
+_FEW_INPUTS = (
+    "If no other input will ever matter, say so by giving `group` a label for each separate draw, "
+    "such as the number of its run"
+)
+
+
+class Search:
+    def __init__(self, kinship: Kinship) -> None:
+        self._kinship, self._profiles, self._own = kinship, kinship.profiles, kinship.own
+        self._pool = kinship.pools[0]
+        self._grouped = self._pool.groups is not None
+
+    def run(self) -> None:
+        """Adds the relations that the files show. Raises `InputError` if no sample can be new."""
+        kinship, listed = self._kinship, count(self._kinship.sets[: self._own])
+        frames = kinship.frames
+        self._overlap(
+            frames.shared(), frames.total, "share frames, as the windows of one trajectory do"
+        )
+        for relation in self._equal():
+            kinship.add(relation)
+        self._overlap(
+            moved(*self._profiles.pieces.T), len(kinship.sets), "overlap in u, as patches do"
+        )
+        for relation in self._labelled():
+            kinship.add(relation)
+        for relation in self._near():
+            # Two guesses that cross each other are likelier the two factors of a sweep.
+            kinship.add(relation, may_cross=listed < self._own)
+        self._in_time()
+        if count(kinship.sets[: self._own]) == 1 < listed and not kinship.pools[1:]:
+            cause = f"all samples are connected by those that {kinship.reasons[-1]}"
+            raise kinship.refusal(cause, _ONE_RUN)
+        if not kinship.series and series.continue_each_other(self._pool, kinship.firsts()):
+            raise kinship.refusal("most samples end where another begins, as windows of a run do")
+
+    def _overlap(self, pairs: Indices, total: int, reason: str) -> None:
+        """Joins pairs of samples, unless they chain all of `path` together in its own order."""
+        kinship, own = self._kinship, self._own
+        if kinship.series or not pairs.size:
+            return
+        labels = components(total, pairs)[: len(kinship.sets)]
+        steps = np.abs(np.subtract(*pairs[:, pairs.max(0) < own]))
+        if count(labels[:own]) == 1 and steps.size and np.quantile(steps, 0.9) <= max(1, own / 4):
+            kinship.series = Series(np.arange(own), pairs[:, pairs.max(0) < len(labels)])
+        else:
+            kinship.add(Relation(labels, reason))
+
+    def _equal(self) -> Iterator[Relation]:
+        """Equal inputs, copies under a symmetry, and inputs with an equal channel."""
+        profiles, own = self._profiles, slice(self._own)
+        inputs = count(profiles.inputs[own])
+        few = (
+            inputs < MODES and count(joined(profiles.inputs, self._kinship.sets)[own]) > 2 * inputs
+        )
+        if inputs > 1 and not self._pool.members[0].parametric:  # one input for all is no input
+            if few:
+                self._refuse_few(f"have only {inputs} different inputs")
+            else:
+                # An input that recurs by chance, as a state of rest, joins one operator's samples.
+                own_too = np.where(self._recurs(profiles.inputs), profiles.operators, 0)
+                yield Relation(joined(profiles.inputs, own_too), "have the same input")
+        # Without an input function, many equal targets are a state that they all reach.
+        is_field = self._pool.spaces["u"].axes and not few
+        copies = profiles.copies if is_field else self._without_modes(profiles.copies)
+        yield Relation(
+            self._beyond_inputs(copies), "are copies under a shift, a flip or a change of sign"
+        )
+        for c, labels in enumerate(profiles.channels.T):
+            if count(labels) > MODES:
+                labels = apart(self._beyond_inputs(labels), self._recurs(labels))
+                yield Relation(labels, f"have the same channel {c} of u")
+
+    def _refuse_few(self, cause: str) -> None:
+        if not self._grouped:
+            raise self._kinship.refusal(f"its {self._own:,} samples {cause}", _FEW_INPUTS)
+
+    def _recurs(self, labels: Indices) -> NDArray[np.bool_]:
+        """Which samples have one of a few values that recur among many which do not."""
+        own = labels[: self._own]
+        repeated = np.unique(own[sizes(own) > 1])
+        by_chance = len(repeated) <= MODES and (sizes(own) == 1).sum() >= columns.MANY
+        return np.isin(labels, repeated) & by_chance
+
+    def _beyond_inputs(self, labels: Indices) -> Indices:
+        """The labels, without those that only join equal inputs: that relation is known."""
+        return apart(labels, sizes(labels) == sizes(joined(labels, self._profiles.inputs)))
+
+    def _without_modes(self, labels: Indices) -> Indices:
+        """The labels, without those that are too common to stand for one draw."""
+        owners, members = self._kinship.owners, sizes(labels)
+        within = np.where(sizes(joined(labels, owners)) == members, sizes(owners), len(labels))
+        return apart(labels, members * MODES > within)
+
+    def _vector(self, name: str) -> bool:
+        return is_short(self._pool.spaces[name])
+
+    def _features(self, *names: str) -> Rows:
+        parts = (getattr(self._profiles, n)[:, : None if self._vector(n) else 8] for n in names)
+        return np.hstack(list(parts))
+
+    def _across_pools(self, labels: Indices) -> Indices:
+        """Labels that are equal in two pools only if the inputs bear that out, since a test file
+        may number its runs from the same start."""
+        owners = self._kinship.owners
+        if owners.any() and not columns.agree(labels, self._features("alpha", "u"), self._own):
+            return joined(labels, owners)
+        return labels
+
+    def _labelled(self) -> Iterator[Relation]:
+        """Repeated labels, in arrays that the card does not read or among the inputs."""
+        pools = self._kinship.pools
+        if self._grouped:  # the card has said which labels count
+            stated = [member.groups() for pool in pools for member in pool.members]
+            if pools[1:] and all(each is not None for each in stated):
+                labels = columns.levels(np.concatenate(stated))  # type: ignore[arg-type]
+                if columns.agree(labels, self._features("alpha", "u"), self._own):
+                    yield Relation(labels, "are in the same group")
+            return
+        some = one_of_each(self._kinship.sets[: self._own])
+        shown = self._features("alpha", "u", "y")[some]
+        for key, values in columns.unread(pools):
+            labels = columns.levels(values)
+            named = values.dtype.kind in "SU" and count(labels[some]) >= columns.MANY
+            if columns.repeats_often(labels[some]) and (
+                named or columns.sets_apart(labels[some], shown)
+            ):
+                yield Relation(self._across_pools(labels), f'have the same "{printable(key)}"')
+        if vectors := [name for name in ("alpha", "u") if self._vector(name)]:
+            for labels in columns.designs(self._features(*vectors), some, shown):
+                yield Relation(labels, "agree in several inputs, as one design does")
+
+    def _comparable(self, name: str) -> Rows:
+        """The sketches of alpha or u. A short vector gets one scale, and loses its categories."""
+        rows = getattr(self._profiles, name)
+        if not self._vector(name):
+            return rows
+        own = rows[: self._own].astype(float)
+        kept = [not columns.is_category(column) for column in own.T]
+        return rows[:, kept] / own[:, kept].std(0)
+
+    def _clusters(self, rows: Rows, reason: str) -> Iterator[Relation]:
+        if rows.shape[1]:
+            owners = self._kinship.owners
+            labels = clusters(rows, self._kinship.sets, owners)
+            # Rows that are equal but for their categories, or say too little, are no cluster.
+            plain = sizes(labels) == sizes(joined(labels, mark(rows)))
+            labels = self._without_modes(apart(labels, plain))
+            if self._grouped:  # within a file, the card has said which samples are separate draws
+                labels = apart(labels, sizes(joined(labels, owners)) == sizes(labels))
+            if (np.bincount(owners, sizes(labels) > 1) >= 0.05 * np.bincount(owners)).any():
+                yield Relation(labels, reason)
+
+    def _near(self) -> Iterator[Relation]:
+        sets, u = self._kinship.sets, self._comparable("u")
+        if _nearly_the_same_few(u[: self._own], sets[: self._own]):
+            self._refuse_few("have nearly the same few inputs")
+        yield from self._clusters(u, "are near copies in u")
+        yield from self._clusters(self._comparable("alpha"), "are near copies in alpha")
+        if self._grouped or self._vector("u"):
+            return
+        spectra = self._profiles.spectra.astype(float)
+        yield from self._clusters(spectra, "are shifted copies")
+        norms = np.linalg.norm(spectra, axis=1, keepdims=True)
+        for scaled in self._clusters(spectra / np.where(norms > 0, norms, 1), "are scaled copies"):
+            # A few shapes with random amplitudes are one distribution, and a design is not.
+            if columns.is_design(scaled.labels[: self._own]):
+                yield scaled
+        # A sweep is one long path. That is judged on `path` alone, since test files may cut it up.
+        sets = self._kinship.sets
+        own = paths(u[: self._own], sets[: self._own])
+        if own is not None and sizes(own).max() * MODES <= len(own):
+            along = paths(u, sets) if len(u) > len(own) else own
+            along = np.r_[own, -1 - np.arange(len(own), len(u))] if along is None else along
+            yield Relation(along, "lie on one path, as the snapshots of a trajectory do")
+
+    def _in_time(self) -> None:
+        """Looks for series in the files' order, and in that of any times that are not read."""
+        kinship = self._kinship
+        if kinship.series:
+            return
+        clocks = [values for key, values in columns.unread(kinship.pools) if columns.is_clock(key)]
+        for order in (np.arange(self._own), *(_order(values[: self._own]) for values in clocks)):
+            firsts = order[np.sort(np.unique(kinship.sets[order], return_index=True)[1])]
+            if (found := self.stretches(firsts)) is None:
+                continue
+            if sizes(found).max() > len(found) / 2:
+                kinship.series = Series(order, np.zeros((2, 0), np.int64))
+            else:
+                labels = -1 - np.arange(len(kinship.sets))
+                labels[firsts] = found
+                kinship.join(Relation(labels, "follow from one another, as in a time series"))
+            return
+
+    def stretches(self, samples: Indices) -> Indices | None:
+        """If some samples are time series in their order, the number of each one's series."""
+        views = ((self._comparable(n)[samples], self._vector(n)) for n in ("u", "alpha"))
+        found = (series.stretches(rows, own_columns=short) for rows, short in views)
+        return next((each for each in found if each is not None), None)
+
+
+def _order(times: NDArray[Any]) -> Indices:
+    return columns.levels(times).argsort(kind="stable")
+
+
+def _nearly_the_same_few(u: Rows, sets: Indices) -> bool:
+    """Whether all sets have two to four inputs, each far nearer to one of the next set's than to
+    the others of its own."""
+    rows = by_label(sets)[:256]
+    if not (1 < rows.shape[1] < MODES <= len(rows) and u.shape[1]):
+        return False
+    own, others = u[rows[:-1]].astype(float), u[rows[1:]]
+    across = np.linalg.norm(own[:, :, None] - others[:, None], axis=3).min(2)
+    return bool(np.median(across) < 0.02 * np.median(np.linalg.norm(np.diff(own, axis=1), axis=2)))

@@ -1,0 +1,79 @@
+"""The marks by which a saved model recognises the samples of files that it has seen."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mnobench.api.marks import Marks, joined
+from mnobench_files.formats.netcdf import files_of
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.views import Indices
+from mnobench_files.relations.kinship import Kinship
+from mnobench_files.splitting.division import Division
+
+_MOST_FRAMES = 2**20  # that a model's account holds: 8 MB
+
+
+def marks_of(
+    division: Division, pool: Pool, rows: Indices, files: Mapping[Path, str], *, related: bool
+) -> Marks:
+    """The marks of rows [A, U] of a pool. With `related`, those of their whole sets."""
+    kinship, profiles = division.kinship, division.kinship.profiles
+    samples = division.numbers(pool, rows).ravel()
+    owners = np.arange(len(rows)).repeat(rows.shape[1])
+    if related and not kinship.crossed:
+        firsts, members = _matches(kinship.sets[samples[:: rows.shape[1]]], kinship.sets)
+        owners, samples = np.r_[owners, firsts], np.r_[samples, members]
+    digests: Marks = {
+        "rows": stored_rows(kinship.pools, files),
+        "inputs": profiles.inputs,
+        "copies": profiles.copies,
+    }
+    if pool.values("alpha") and (division.by_operator or not related):
+        digests["operators"] = profiles.operators
+    marks: Marks = {kind: np.stack([owners, every[samples]]) for kind, every in digests.items()}
+    if pool.groups is not None:
+        # A name means the same in a later file, but numbers may start again.
+        named = np.asarray(pool.members[0].groups()).dtype.kind in "SU"
+        groups = pool.groups if named else joined(_homes(pool, files), pool.groups)
+        own = np.stack([owners[: rows.size], rows.ravel()])
+        marks["groups"] = np.stack([own[0], groups[own[1]]])
+    holders, frames = kinship.frames.marks(math.inf if related else _MOST_FRAMES)
+    mine, theirs = _matches(samples, holders)
+    return marks | {"frames": np.stack([owners[mine], frames[theirs]])}
+
+
+def stored_rows(pools: Sequence[Pool], files: Mapping[Path, str]) -> Indices:
+    """For each sample of the pools, a digest of its file and its place in that."""
+    homes = np.concatenate([_homes(pool, files) for pool in pools])
+    return joined(homes, np.concatenate([m.places() for pool in pools for m in pool.members]))
+
+
+def relatives(own: Indices, whole: Kinship, files: Mapping[Path, str]) -> Indices:
+    """Extends the "rows" marks [2, n] of a selection to the related rows of the `whole` files."""
+    stored = stored_rows(whole.pools, files)
+    mine, theirs = _matches(own[1], stored)
+    rows, sets = np.unique(np.stack([own[0, mine], whole.sets[theirs]]), axis=1)
+    mine, theirs = _matches(sets, whole.sets)
+    return np.hstack([own, np.stack([rows[mine], stored[theirs]])])
+
+
+def file_digest(path: Path, files: Mapping[Path, str]) -> Indices:
+    """One digest for the contents of a file or a Zarr folder."""
+    return joined(*(files.get(file.absolute(), "") for file in files_of(path)))
+
+
+def _homes(pool: Pool, files: Mapping[Path, str]) -> Indices:
+    """The digest of each sample's file."""
+    return np.concatenate([file_digest(m.path, files).repeat(len(m)) for m in pool.members])
+
+
+def _matches(first: Indices, second: Indices) -> tuple[Indices, Indices]:
+    """The places in `first` and in `second` of all pairs of equal values."""
+    order = second.argsort(kind="stable")
+    starts, stops = (np.searchsorted(second[order], first, side) for side in ("left", "right"))
+    counts = stops - starts
+    within = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    return np.arange(len(first)).repeat(counts), order[starts.repeat(counts) + within]
