@@ -13,7 +13,8 @@ from mnobench.api import added
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.formats.arff import read_arff
 from mnobench_files.formats.containers import Array, Container
-from mnobench_files.formats.sheets import Decimal, Sheet, column_key, read_sheet
+from mnobench_files.formats.headers import column_key
+from mnobench_files.formats.sheets import Decimal, Sheet, read_sheet
 from mnobench_files.layouts.mapping import Layout, Selection, one
 from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool

@@ -24,6 +24,43 @@ def test_a_header_of_column_numbers_is_no_sample(tmp_path, rng, width, index):
     np.testing.assert_allclose(open_container(tmp_path / "b.csv").values("data"), values)
 
 
+@pytest.mark.parametrize(
+    "above",
+    [
+        "",
+        "Report,,\n,,\n",
+        "# Made: 2021-10-06\n# By: solver\n",
+        "sep=,\n",
+        "Made,today,\n",
+        "d1,d2,e3\n",
+        "Report\n0,1,2\n",
+        "Report,,\na,b,c\n",
+    ],
+)
+@pytest.mark.parametrize("row", ["{},{},{}", '"{}","{}","{}"', "{},{},{},"])
+def test_a_matrix_is_read_whole_whatever_stands_above_it(tmp_path, rng, above, row):
+    values = rng.normal(size=(6, 3))
+    (tmp_path / "a.csv").write_text(above + "\n".join(row.format(*each) for each in values))
+    np.testing.assert_allclose(open_container(tmp_path / "a.csv").values("data"), values)
+
+
+def test_a_missing_value_in_the_first_row_does_not_make_it_a_header(tmp_path):
+    (tmp_path / "a.csv").write_text("n/a,0.5\n1.5,2.5\n")
+    data = open_container(tmp_path / "a.csv").values("data")
+    np.testing.assert_array_equal(data, [[np.nan, 0.5], [1.5, 2.5]])
+
+
+def test_a_spoilt_cell_in_the_first_row_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("0.5,#DIV/0!,0.25,0.75\n1.5,2.5,3.5,0.5\n")
+    with pytest.raises(InputError, match=r'line 1, column "1".*#DIV/0!'):
+        open_container(tmp_path / "a.csv").values("data")
+
+
+def test_one_named_column_with_spaces_for_thousands_stays_one_column(tmp_path):
+    (tmp_path / "a.csv").write_text("load\n1 500\n2 250\n")
+    assert open_container(tmp_path / "a.csv").values("data").tolist() == [[1500], [2250]]
+
+
 def test_a_first_row_that_could_be_either_is_refused(tmp_path, rng):
     for frame in (
         pd.DataFrame(rng.integers(9, size=(12, 6))),

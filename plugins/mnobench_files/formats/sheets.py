@@ -14,17 +14,14 @@ import pandas as pd
 
 from mnobench import InputError
 from mnobench_files.formats.containers import printable
-from mnobench_files.formats.headers import starts_with_header
+from mnobench_files.formats.headers import HEAD, MISSING, column_key, find_header
 
 Decimal = Literal[".", ","]
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
-_HEAD = 50  # lines in which the header is looked for
-_SEPARATORS = ",;\t|"
 _FENCE = "```"  # around text that was copied from a chat or a README
-_MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 _NUMBER = r"[-+]?[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?"
 _DATE = r"\d{1,4}\.\d{1,2}\.(?:\d{2}|\d{4})(?: .*)?"
 _WITH_UNIT = rf"([-+]?)([$\u20ac\u00a3\u00a5]?) ?({_NUMBER}?)(\s*[^\d\s.,:/_+-]\S{{0,7}})?"
@@ -71,7 +68,7 @@ class Sheet:
             if self.has_numbers(column):
                 return self.numbers([column], decimal)[column]
         words = _tidy(self.cells[column]).str.casefold()
-        return words.mask(words.isin(_MISSING), "")
+        return words.mask(words.isin(MISSING), "")
 
     def _words(self, column: object) -> "tuple[pd.Series[str], str | None]":
         """A column's text with its common unit or Fortran's exponent removed, and that unit."""
@@ -79,7 +76,7 @@ class Sheet:
         fortran = words.str.fullmatch(r"[-+]?\d*[.,]\d*[dD][-+]?\d+")
         if fortran.any():
             return words.mask(fortran, words.str.replace("[dD]", "e", regex=True)), "D"
-        filled = words[~words.str.lower().isin(_MISSING)]
+        filled = words[~words.str.lower().isin(MISSING)]
         if filled.empty or re.fullmatch(_NUMBER, filled.iloc[0]):
             return words, None
         parts = filled.str.extract(f"^{_WITH_UNIT}$")
@@ -147,13 +144,9 @@ class Sheet:
         stray = plain.str.contains(other, regex=False)
         plain = plain.str.replace(decimal, ".").str.lower().replace({"true": "1", "false": "0"})
         numbers = pd.to_numeric(plain.mask(stray), errors="coerce")
-        if (bad := numbers.isna() & ~plain.isin(_MISSING)).any():
+        if (bad := numbers.isna() & ~plain.isin(MISSING)).any():
             raise self.error(bad.idxmax(), column, f'a number with the decimal mark "{decimal}"')
         return numbers
-
-
-def column_key(name: str) -> str:
-    return re.sub(r"[-_\s]+", " ", name).strip().casefold()
 
 
 def _tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
@@ -173,8 +166,10 @@ def read_sheet(
     With `bare`, a file may have no header. Its columns are then named 0, 1 and so on.
     """
     with as_text(path, encoding) as file:
-        head = ["\n" if line.startswith(_FENCE) else line for line in itertools.islice(file, _HEAD)]
-        separator, lines, names = _header(path, head, wanted, bare)
+        head = ["\n" if line.startswith(_FENCE) else line for line in itertools.islice(file, HEAD)]
+        separator, lines, names = find_header(path, head, wanted, bare=bare)
+        if len(names) > MAX_COLUMNS:
+            raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")
         file.seek(0)
         for _ in range(lines):
             file.readline()
@@ -223,40 +218,6 @@ def _totals(cells: pd.DataFrame) -> list[int]:
         within = marked.str.contains("total") & (sparse | marked.str.contains("subtotal"))
         lines.update(marked.index[(closing | within) & (2 * len(marked) < len(cells))])
     return sorted(lines)
-
-
-def _header(
-    path: Path, head: list[str], wanted: Sequence[str], bare: bool
-) -> tuple[str, int, list[str]]:
-    """The separator, the last line of the header, and its names."""
-    folded, best = set(map(column_key, wanted)), None
-    for separator in _SEPARATORS:
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        for row in reader:
-            names = [name.strip() for name in row]
-            labels = [name for name in names if re.search(r"[^\W\d_]", name) and not _number(name)]
-            score = (len(folded & set(map(column_key, names))), len(labels), -reader.line_num)
-            if best is None or score > best[0]:
-                best = score, (separator, reader.line_num, names)
-    first = next((line.strip() for line in head if line.strip()), "")
-    if bare and _number(first.lower().replace("nan", "0").replace("d", "e")):
-        separator = next((mark for mark in ";\t|," if mark in first), " ")
-        count = len(first.split(separator.strip(" ") or None))
-        names = [str(column) for column in range(count)]
-        rows = [line.strip().split(separator.strip(" ") or None) for line in head if line.strip()]
-        if starts_with_header(path, rows):
-            line = next(i for i, text in enumerate(head, 1) if text.strip())
-            return separator, line, [name.strip() for name in rows[0]]
-        best = (1, 1, 0), (separator, 0, names)
-    if best is None or not any(best[0][:2]):
-        raise InputError(f"{path}: expected a line of column names in the first {_HEAD}")
-    if len(best[1][2]) > MAX_COLUMNS:
-        raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")
-    return best[1]
-
-
-def _number(text: str) -> bool:
-    return bool(re.fullmatch(r"[-+\d.,;|\seE]*\d", text))
 
 
 @contextmanager

@@ -9,7 +9,8 @@ import numpy as np
 
 from mnobench import InputError
 from mnobench_files.formats.containers import Array, Arrays
-from mnobench_files.formats.sheets import Decimal, column_key, read_sheet
+from mnobench_files.formats.headers import column_key
+from mnobench_files.formats.sheets import Decimal, read_sheet
 
 
 @dataclass(frozen=True)
