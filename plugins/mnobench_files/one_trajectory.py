@@ -33,6 +33,10 @@ class OneTrajectory(Family):
     """The family `file` that reads the trajectory, with all its frames in y."""
     rollout: Rollout
 
+    @property
+    def reader_revision(self) -> int:  # type: ignore[override]
+        return int(self.source.reader_revision)
+
     def __getstate__(self) -> dict[str, Any]:
         return {"source": replace(self.source), "rollout": self.rollout}
 

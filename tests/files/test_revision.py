@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import mnobench
 from mnobench.identity.digests import digest
 from mnobench_files.finite import FiniteFamily
 
@@ -35,3 +36,12 @@ def test_other_samples_or_splits_need_a_new_revision(tmp_path, save, family, dra
         for samples in (drawn(read, split) for split in SPLITS if read.size(split))
     ]
     assert digest(found) == PINNED.get(FiniteFamily.reader_revision)
+
+
+def test_the_revision_is_in_the_id_of_a_single_trajectory_too(save, rng, monkeypatch):
+    path = save("f.npz", w=rng.normal(size=(100, 8)))
+    settings = {"path": path, "y": {"key": "w", "axes": "t x"}}
+    card = {"family": "file", "settings": settings, "rollout": {"horizon": 4}}
+    before = mnobench.dataset(card).id
+    monkeypatch.setattr(FiniteFamily, "reader_revision", 99)
+    assert mnobench.dataset(card).id != before
