@@ -105,6 +105,7 @@ class Training(ABC):
         """Train the parameters of `model`, and keep those with the least validation error.
 
         The starting weights count too, so the model never ends worse on validation than it began.
+        With an `objective` they do not, since such a stage may only prepare a later one.
 
         `penalty` is added to the loss. `after_step` runs without gradients, before the first step
         and after each, for instance to project onto constraints. `objective` replaces the
