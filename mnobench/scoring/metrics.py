@@ -46,8 +46,10 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
     ood, ood_warnings = _score_ood(fitted, dataset, metrics)
     timed = fitted.answers_anything and dataset.device == "cpu"
     return {
-        **test.fields(),
+        "n_test": test.rows,
         "metrics": {name: torch.cat(v).mean().item() for name, v in extra.items()} | test.values,
+        "stderr": test.stderr,
+        "skipped_metrics": test.skipped,
         "ood_metrics": ood,
         **fingerprint.fields(),
         "shots": shots.finish(test.values),

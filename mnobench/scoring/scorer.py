@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,15 +40,6 @@ class Scores:
     functions: int = 0
     seconds: float = 0.0
     """The CPU time that predicting these functions took."""
-
-    def fields(self) -> dict[str, Any]:
-        """The fields of a record that these scores of the test fill."""
-        return {
-            "n_test": self.rows,
-            "metrics": self.values,
-            "stderr": self.stderr,
-            "skipped_metrics": self.skipped,
-        }
 
 
 def standard_error(by_operator: Tensor) -> float:

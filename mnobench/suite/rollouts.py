@@ -243,10 +243,9 @@ def _role(source: Problem, frame: Space, probe: Samples, stated: Input | None) -
         role = "repeated" if _starts(state, y) else "earlier"
         if role == "earlier" and stated is None:
             raise InputError(_WHICH)
+        # A frame that was interpolated is not good enough to learn a step from.
         if not _same_nodes(_sensors(source.u)[1], frame):
-            role = (
-                "repeated"  # a frame that was interpolated is not good enough to learn a step from
-            )
+            role = "repeated"
     steady = given if role == "steady" else given[..., frame.channels :]
     if stated != "forcing" and not (steady == steady[:, :, :1]).all():
         raise InputError(

@@ -18,7 +18,7 @@ from mnobench_files.formats.numpy_files import sidecar
 from mnobench_files.formats.sheets import Decimal
 from mnobench_files.formats.snapshots import Dialect
 from mnobench_files.layouts.coordinates import Origins
-from mnobench_files.layouts.defaults import default_nodes, with_default_points
+from mnobench_files.layouts.defaults import default_nodes
 from mnobench_files.layouts.dimensions import check_dimensions, turned_like
 from mnobench_files.layouts.mapping import (
     COORDINATES,
@@ -33,14 +33,14 @@ from mnobench_files.layouts.mapping import (
     Ticks,
 )
 from mnobench_files.layouts.member import Member
-from mnobench_files.layouts.node_order import has_one_order
+from mnobench_files.layouts.node_order import has_one_order, with_u_at_nodes
 from mnobench_files.layouts.operators import Reading, check_traits, with_alpha
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.layouts.signs import refuse_reuse_in_test, warning_signs
+from mnobench_files.layouts.signs import warning_signs
 from mnobench_files.layouts.sources import ROLES, Gatherer
 from mnobench_files.layouts.views import ROWS
 from mnobench_files.one_trajectory import OneTrajectory
-from mnobench_files.presets import recognise, unused
+from mnobench_files.reading import NamedArrays, layout_of_test
 from mnobench_files.relations.kinship import Kinship
 from mnobench_files.splitting.division import Division
 from mnobench_files.splitting.exported import as_exported
@@ -174,7 +174,8 @@ class FileFamily(FiniteFamily):
         targets = tuple(array.key for array in self.y)
         dialect = Dialect(wanted, targets, self.decimal, self.encoding)
         gatherers = map(Gatherer, ROLES, self._paths, [dialect] * len(ROLES))
-        return [[self._read(each, i) for i in range(len(each.paths))] for each in gatherers]
+        named = NamedArrays(self.alpha, self.u, self.y, self.group, bool(self.test_path))
+        return [[named.read(each, i) for i in range(len(each.paths))] for each in gatherers]
 
     @cached_property
     def _origins(self) -> Origins:
@@ -185,7 +186,7 @@ class FileFamily(FiniteFamily):
         """The samples of `path`, and those of the test and `ood` files if there are any."""
         train, test, ood = self._readings
         holders = test or [reading for reading in train if "test" in reading[1].splits]
-        test = [(file, _test_part(layout)) for file, layout in holders]
+        test = [(file, layout_of_test(layout)) for file, layout in holders]
         train = [(file, replace(layout, group=self.group)) for file, layout in train]
         if self.test_path:  # a test under `test_key` has no group labels of its own
             test = self._grouped(test)
@@ -198,7 +199,7 @@ class FileFamily(FiniteFamily):
         readings = with_alpha([*train, *others], len(train), self.alpha_by_file)
         members = [self.member(*reading) for reading in readings]
         if not has_one_order(members):
-            members = [self.member(file, _u_at_nodes(layout)) for file, layout in readings]
+            members = [self.member(file, with_u_at_nodes(layout)) for file, layout in readings]
         pool, rest = Pool(members[: len(train)]), members[len(train) :]
         parts = (rest[: len(test)], rest[len(test) :])
         tests, oods = (Pool(part, like=pool) if part else None for part in parts)
@@ -248,7 +249,7 @@ class FileFamily(FiniteFamily):
 
     def member(self, file: Container, layout: Layout, stride: Strides | None = None) -> Member:
         """Reads one file with the card's grid and selection, or with another `stride`."""
-        fields = (*(layout.alpha or ()), *layout.u, *layout.y)
+        fields = layout.arrays
         axes = {axis for array in fields for axis in array.axes.split()}
         grid = {}
         for axis in COORDINATES:
@@ -269,39 +270,6 @@ class FileFamily(FiniteFamily):
             whole=self._whole,
         )
         return Member(file, replace(layout, grid=grid), selection, self._origins)
-
-    def _read(self, gatherer: Gatherer, index: int) -> Reading:
-        """Opens one file, and takes its layout from the card or else from a preset."""
-        file, (alpha, u, y) = gatherer.gather(index, [self.alpha or (), self.u, self.y])
-        y = tuple(with_default_points(file, field) for field in y)
-        layout = Layout(name="as the card says", y=y) if y else recognise(file)
-        if layout is None:
-            raise InputError(
-                f"{file.path}: the axes cannot be told from {file.listing()}. Name them, as in "
-                "`y: {key: sol, axes: sample x t}`, and likewise for `u`"
-            )
-
-        def amended(other: Layout) -> Layout:
-            return replace(
-                other, u=u or other.u, alpha=other.alpha if self.alpha is None else alpha
-            )
-
-        splits = {split: amended(other) for split, other in layout.splits.items()}
-        layout = amended(layout)
-        if any(array.test_key for array in (*u, *y, *alpha)):
-            if not any(array.test_key for array in y):
-                raise InputError("test_key: y needs one too")
-            if not self.test_path:
-                refuse_reuse_in_test(file, layout)
-            splits["test"] = replace(
-                layout,
-                u=_for_test(layout.u),
-                y=_for_test(layout.y),
-                alpha=layout.alpha and _for_test(layout.alpha),
-            )
-        layout = replace(layout, splits=splits)
-        notes = [] if y else unused(file, replace(layout, group=self.group))
-        return file, replace(layout, notes=(*layout.notes, *notes))
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Division:
         """Takes an export's stored splits, with what its header says that they cover."""
@@ -326,21 +294,6 @@ class FileFamily(FiniteFamily):
 
 
 _STEP = ("[0, -1]", "[1, null]")
-
-
-def _u_at_nodes(layout: Layout) -> Layout:
-    """The layout with u at the points of y."""
-    points = layout.y[0].points
-    u = (replace(f, points=points) if "point" in f.axes.split() else f for f in layout.u)
-    return replace(layout, u=tuple(u))
-
-
-def _test_part(layout: Layout) -> Layout:
-    return replace(layout.splits["test"], part="test") if "test" in layout.splits else layout
-
-
-def _for_test(arrays: Sequence[Field]) -> tuple[Field, ...]:
-    return tuple(replace(array, key=array.test_key or array.key) for array in arrays)
 
 
 def _single(member: Member) -> InputError:

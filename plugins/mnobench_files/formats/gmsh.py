@@ -5,6 +5,7 @@ Gmsh lists nodes, cells and values in any order, each with a tag. meshio drops t
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -48,6 +49,10 @@ def rows_of_fields(path: Path, corners: Mapping[int, int]) -> dict[str, NDArray[
     return rows
 
 
+def _take(file: IO[bytes], dtype: str, count: int, *, binary: bool) -> NDArray[Any]:
+    return np.fromfile(file, dtype, count, sep="" if binary else " ")
+
+
 def _row_tags(file: IO[bytes], count: int, width: int, *, binary: bool) -> NDArray[Any]:
     """Reads `count` rows, each of a tag and `width` numbers."""
     if binary:
@@ -56,9 +61,7 @@ def _row_tags(file: IO[bytes], count: int, width: int, *, binary: bool) -> NDArr
 
 
 def _node_tags(file: IO[bytes], version: str, size: int, *, binary: bool) -> NDArray[Any]:
-    def take(dtype: str, count: int) -> NDArray[Any]:
-        return np.fromfile(file, dtype, count, sep="" if binary else " ")
-
+    take = partial(_take, file, binary=binary)
     if version.startswith("2"):
         return _row_tags(file, int(file.readline()), 3, binary=binary)
     tags, unsigned = [], f"u{size}"
@@ -76,9 +79,7 @@ def _node_tags(file: IO[bytes], version: str, size: int, *, binary: bool) -> NDA
 def _cell_tags(
     file: IO[bytes], version: str, size: int, corners: Mapping[int, int], *, binary: bool
 ) -> NDArray[Any]:
-    def take(dtype: str, count: int) -> NDArray[Any]:
-        return np.fromfile(file, dtype, count, sep="" if binary else " ")
-
+    take = partial(_take, file, binary=binary)
     tags, unsigned = [], f"u{size}"
     if version.startswith("2"):
         left = int(file.readline())

@@ -37,9 +37,8 @@ def read_mesh(path: Path) -> Arrays:
 
     if path.suffix.lower() == ".vtu":
         text = path.read_bytes().partition(b"<AppendedData")[0]
-        if (
-            len(re.findall(rb"<Piece[\s>]", text)) > 1
-        ):  # meshio would keep only the last one's cells
+        # meshio would keep only the cells of the last piece.
+        if len(re.findall(rb"<Piece[\s>]", text)) > 1:
             raise InputError(f"{path}: {_PIECES}")
     # `meshio.read` would end the process on a bad file.
     reader = getattr(meshio, MESH_READERS[path.suffix.lower()])

@@ -17,10 +17,6 @@ def _names(file: Container, field: Field) -> list[str]:
     return [name.rpartition(":")[2].rpartition("/")[2] for name in dimensions]
 
 
-def _fields(layout: Layout) -> tuple[Field, ...]:
-    return (*(layout.alpha or ()), *layout.u, *layout.y)
-
-
 def turned_like(first: tuple[Container, Layout], file: Container, layout: Layout) -> Layout:
     """The layout with each dimension on the axis that it has in the card's first file."""
 
@@ -50,7 +46,7 @@ def check_dimensions(file: Container, layout: Layout) -> None:
     """Refuses `axes` that transpose one array against another, or time against space."""
     named = {
         field.key: dict(zip(names, field.axes.split(), strict=True))
-        for field in _fields(layout)
+        for field in layout.arrays
         if (names := _names(file, field))
     }
     for key, axes in named.items():

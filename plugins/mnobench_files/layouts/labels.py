@@ -31,6 +31,11 @@ def numbered(labels: NDArray[Any]) -> Indices:
     return first.argsort().argsort()[inverse]
 
 
+def first_of_each(labels: NDArray[Any]) -> Indices:
+    """The first row of each label, in the order of the rows."""
+    return np.sort(np.unique(labels, return_index=True)[1])
+
+
 def by_label(labels: NDArray[Any]) -> Indices:
     """The rows [labels, n] of each label, with the labels in the order in which they first appear.
 
@@ -51,7 +56,7 @@ def by_label(labels: NDArray[Any]) -> Indices:
 def repeats(rows: Indices) -> NDArray[np.bool_]:
     """[A, U]: which entries of a result of `by_label` come a second time."""
     first = np.zeros(rows.size, bool)
-    first[np.unique(rows, return_index=True)[1]] = True
+    first[first_of_each(rows)] = True
     return ~first.reshape(rows.shape)
 
 

@@ -196,6 +196,11 @@ class Layout:
     longer_test: bool = False
     """Whether test files go on beyond the times of training, for rollouts."""
 
+    @property
+    def arrays(self) -> tuple[Field, ...]:
+        """Those of alpha, u and y."""
+        return (*(self.alpha or ()), *self.u, *self.y)
+
 
 def one(key: str, axes: str = "", **more: Any) -> tuple[Field, ...]:
     """A single field, as the tuple that a `Layout` takes."""

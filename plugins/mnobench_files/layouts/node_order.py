@@ -1,10 +1,13 @@
 """Tells whether an input without coordinates may be taken as a vector in the order of its nodes."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from mnobench_files.layouts.mapping import Layout
 from mnobench_files.layouts.member import Member
 
 _FILES, _SAMPLES = 256, 8  # that are compared with the first
@@ -26,6 +29,13 @@ def has_one_order(members: list[Member]) -> bool:
             if not _correspond(first, nodes) and _lies_on(member, row, nodes, first):
                 return False
     return True
+
+
+def with_u_at_nodes(layout: Layout) -> Layout:
+    """The layout with u at the points of y."""
+    points = layout.y[0].points
+    u = (replace(f, points=points) if "point" in f.axes.split() else f for f in layout.u)
+    return replace(layout, u=tuple(u))
 
 
 def _lies_on(member: Member, row: int, nodes: Tensor, first: Tensor) -> bool:

@@ -17,7 +17,7 @@ def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, ND
     Also returns, for each padded key, the number of points of each part.
     """
     arrays, counts = {}, {}
-    for field in (*(layout.alpha or ()), *layout.u, *layout.y):
+    for field in layout.arrays:
         if "point" not in field.axes.split():
             continue
         for key in (field.key, *field.point_keys, *filter(None, (field.weights, field.mask))):

@@ -17,7 +17,7 @@ _FILES, _SAMPLES = 8, 64
 
 def refuse_reuse_in_test(file: Container, layout: Layout) -> None:
     """Refuses per-sample training arrays that a test under `test_key` would read as its own."""
-    fields = [f for f in (*(layout.alpha or ()), *layout.u, *layout.y) if _by_row(f)]
+    fields = [f for f in layout.arrays if _by_row(f)]
     keys = [field.key for field in fields if not field.test_key]
     for field in (field for field in fields if field.test_key):
         per_sample = (key for key in field.point_keys if len(file[key].shape) > 2)
@@ -25,11 +25,11 @@ def refuse_reuse_in_test(file: Container, layout: Layout) -> None:
             *per_sample,
             *(k for k in field.mesh_keys if file[k].shape == file[field.key].shape),
         ]
-    for key in keys:
+    if keys:
         raise InputError(
-            f"{file.path}: the test samples would take {key} from the training samples, in their "
-            "order. Name the test's own array with `test_key`, which may be the same key if that "
-            "is meant, or put the test in a file for `test_path`"
+            f"{file.path}: the test samples would take {keys[0]} from the training samples, in "
+            "their order. Name the test's own array with `test_key`, which may be the same key if "
+            "that is meant, or put the test in a file for `test_path`"
         )
 
 

@@ -1,7 +1,7 @@
 """Finds the columns that name what several samples come from, such as a specimen or a run."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,8 +28,10 @@ _CHANCE = 1e-4
 _ROUGH = 0.05  # the least share of a feature's variance that must lie in jumps between labels
 
 
-def unread(pools: Sequence[Pool]) -> Iterator[tuple[str, NDArray[Any]]]:
-    """The arrays with a value for each sample that the card does not read, by name."""
+def unread(
+    pools: Sequence[Pool], wanted: Callable[[str], bool] = lambda _: True
+) -> Iterator[tuple[str, NDArray[Any]]]:
+    """The arrays with a value for each sample that the card does not read, by `wanted` name."""
     members = [member for pool in pools for member in pool.members]
     first = members[0]
     keys = [
@@ -39,6 +41,8 @@ def unread(pools: Sequence[Pool]) -> Iterator[tuple[str, NDArray[Any]]]:
         if key not in (*first.keys, first.layout.lines)
     ]
     for key in keys[:MOST_KEYS]:
+        if not wanted(name := key.removeprefix(COLUMN)):
+            continue
         found = [_labels(member, key) for member in members]
         if any(labels is None for labels in found[: len(pools[0].members)]):
             continue
@@ -46,7 +50,7 @@ def unread(pools: Sequence[Pool]) -> Iterator[tuple[str, NDArray[Any]]]:
         parts = (
             np.full(len(m), blank) if f is None else f for f, m in zip(found, members, strict=True)
         )
-        yield key.removeprefix(COLUMN), np.concatenate(list(parts))
+        yield name, np.concatenate(list(parts))
 
 
 def _labels(member: Member, key: str) -> NDArray[Any] | None:

@@ -81,9 +81,8 @@ def _as_stored(member: Member, budget: int) -> list[View]:
     used = [view for name in ("u", "y") for view in member.views[name] if rows <= {*view.axes}]
     arrays = {(view.field.key, *map(view.pick, rows)): view for view in used}
     views = [_probe(view.whole()) for view in arrays.values()]
-    if (
-        len({key[1:] for key in arrays}) > 1
-    ):  # u and y are other rows, as steps of one trajectory are
+    # u and y may be other rows of one array, as the steps of one trajectory are.
+    if len({key[1:] for key in arrays}) > 1:
         for axis in rows:
             views = [
                 v.along(axis, own.pick(axis)) for v, own in zip(views, arrays.values(), strict=True)

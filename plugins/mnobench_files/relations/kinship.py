@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.layouts.labels import count, merged, sizes
+from mnobench_files.layouts.labels import count, first_of_each, merged, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.frames import Frames
@@ -61,21 +61,24 @@ class Kinship:
 
     def firsts(self) -> Indices:
         """The first sample of each set in `path`."""
-        return np.sort(np.unique(self.sets[: self.own], return_index=True)[1])
+        return first_of_each(self.sets[: self.own])
 
     def add(self, relation: Relation, *, may_cross: bool = True) -> None:
         """Joins the sets. If that would join most, it crosses them or leaves them as they are."""
         sets = merged(self.sets, relation.labels)
         before = max(sizes(labels).max() for labels in (self.sets, relation.labels))
         if sizes(sets).max() <= max(len(sets) / 2, before):
-            self.join(relation)
+            self._adopt(sets, relation.reason)
         elif may_cross:
             self._cross(relation)
 
     def join(self, relation: Relation) -> None:
-        if count(sets := merged(self.sets, relation.labels)) < count(self.sets):
+        self._adopt(merged(self.sets, relation.labels), relation.reason)
+
+    def _adopt(self, sets: Indices, reason: str) -> None:
+        if count(sets) < count(self.sets):
             self.sets = sets
-            self.reasons.append(relation.reason)
+            self.reasons.append(reason)
 
     def _cross(self, relation: Relation) -> None:
         """Two views of one relation become one, since each further split leaves fewer samples."""

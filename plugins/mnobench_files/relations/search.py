@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 
 from mnobench.api.marks import joined, mark
 from mnobench_files.formats.containers import printable
-from mnobench_files.layouts.labels import apart, by_label, components, count, one_of_each, sizes
+from mnobench_files.layouts.labels import (
+    apart,
+    by_label,
+    components,
+    count,
+    first_of_each,
+    one_of_each,
+    sizes,
+)
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations import columns, series
 from mnobench_files.relations.frames import moved
@@ -201,9 +209,9 @@ class Search:
         kinship = self._kinship
         if kinship.series:
             return
-        clocks = [values for key, values in columns.unread(kinship.pools) if columns.is_clock(key)]
+        clocks = [values for _, values in columns.unread(kinship.pools, columns.is_clock)]
         for order in (np.arange(self._own), *(_order(values[: self._own]) for values in clocks)):
-            firsts = order[np.sort(np.unique(kinship.sets[order], return_index=True)[1])]
+            firsts = order[first_of_each(kinship.sets[order])]
             if (found := self.stretches(firsts)) is None:
                 continue
             if sizes(found).max() > len(found) / 2:

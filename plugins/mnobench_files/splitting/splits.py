@@ -8,6 +8,7 @@ from mnobench.api.marks import joined
 from mnobench_files.layouts.labels import (
     apart,
     count,
+    first_of_each,
     numbered,
     one_of_each,
     repeats,
@@ -42,7 +43,7 @@ def question(unit: str, name: str) -> str:
 
 def _is_lopsided(sets: Indices, stated: Indices) -> bool:
     """Whether giving all sets one weight would move over a quarter of the stated draws' weight."""
-    counts = np.bincount(sets[np.unique(stated, return_index=True)[1]])
+    counts = np.bincount(sets[first_of_each(stated)])
     counts = counts[counts > 0]
     return bool(np.abs(counts / counts.sum() - 1 / len(counts)).sum() / 2 > 0.25)
 
@@ -236,10 +237,8 @@ class Divider:
     def _add_test(self, names: Names) -> None:
         pool, test, result = self._pool, self._test, self._result
         if test:
-            result.rows["test"], result.ordered_test = (
-                (test, self._outside(test, names, "test")),
-                True,
-            )
+            result.rows["test"] = test, self._outside(test, names, "test")
+            result.ordered_test = True
         if not len(rows := result.rows["test"][1]):
             raise self._nothing_new()
         if test is None:
@@ -254,8 +253,8 @@ class Divider:
         differences += [f"another operator: {traits[0]}"] * all(traits)
         if self._unit == "function" and not np.isin(test.operators, pool.operators).all():
             differences.append("operators that the training files lack")
-        compared = [n for n in ("alpha", "u", "y") if pool.values(n) and n not in test.resampled]
-        compared = compared[self._unit == "function" and "alpha" in compared :]
+        drawn = ("u", "y") if self._unit == "function" else ("alpha", "u", "y")
+        compared = [name for name in drawn if pool.values(name) and name not in test.resampled]
         own = independent(np.arange(len(pool)), self._draws, self._kinship)
         sides = (pool, own[one_of_each(self._draws[own])]), (test, shuffled(rows, "one")[:, 0])
         # Dependent samples overstate the evidence. No certificate is at stake for them.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench.api.marks import joined
-from mnobench_files.layouts.labels import count, numbered, sizes
+from mnobench_files.layouts.labels import count, first_of_each, numbered, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.neighbours import MODES
@@ -50,7 +50,7 @@ def recurring(operators: Indices, draws: Indices, *, vouched: bool) -> NDArray[n
     """
     if count(operators) == 1:
         return operators[:1]
-    listed = operators[np.sort(np.unique(joined(operators, draws), return_index=True)[1])]
+    listed = operators[first_of_each(joined(operators, draws))]
     repeated = np.unique(listed[sizes(listed) > 1])
     in_blocks = np.count_nonzero(np.diff(listed)) < 2 * count(listed)
     # A design gives each of its values equally often, or one after the other.
