@@ -4,9 +4,17 @@ import copy
 import itertools
 import math
 
-from mnobench.formats.findings import Costs, Course, Parent, Resolution, Shot, Swept, Tried
-from mnobench.formats.records import BoundRecord, Example, Packed, Record
 from mnobench.results.store import write_cell
+from mnobench.storage.record_parts import (
+    Costs,
+    Parent,
+    Resolution,
+    RolloutScores,
+    Shot,
+    Swept,
+    Tried,
+)
+from mnobench.storage.records import BoundRecord, Example, Packed, Record
 
 LABELS = [
     "<script>alert(1)</script>",
@@ -64,7 +72,7 @@ def course(growth=0.01, steps=20, **fields):
         "persistence": [min(0.2 * step, 1.4) for step in range(1, steps + 1)],
         "correlations": [max(0, 1 - error) for error in errors],
     }
-    return Course(**defaults | fields)
+    return RolloutScores(**defaults | fields)
 
 
 def bound(name="holdout", log10=-1.0, measured=0.01, **fields):

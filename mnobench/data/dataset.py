@@ -16,13 +16,13 @@ from mnobench.api.family import SplitName
 from mnobench.data.drawing import Drawer
 from mnobench.data.exposure import Exposure
 from mnobench.data.noise import noisy
-from mnobench.data.split import Split
+from mnobench.data.split import SplitData
 from mnobench.errors import InputError
-from mnobench.formats.seen import Seen
 from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.component import Part
 from mnobench.identity.dependencies import Dependencies, Survey
 from mnobench.identity.watch import Watch
+from mnobench.storage.seen import Seen
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.validation import brief
 
@@ -50,8 +50,8 @@ class Dataset:
         self.spec, self.seed, self.device = spec, seed, device
         self.watch = watch or Watch(Dependencies(), (), Cache(default_root()))
         self._drawer = Drawer(spec, self.watch, cache)
-        self._splits: dict[tuple[SplitName, int | None], Split] = {}
-        self._kept: Callable[[Split], Tensor | None] = lambda _: None
+        self._splits: dict[tuple[SplitName, int | None], SplitData] = {}
+        self._kept: Callable[[SplitData], Tensor | None] = lambda _: None
         self.handed_out: set[SplitName] = set()
         """The splits that the user's program has read from this object."""
         self.holdout_seed = seed
@@ -73,7 +73,7 @@ class Dataset:
         """
         parts = parts or [spec.family]
         watch = Watch(Survey(cache).find(spec.family, parts), parts, cache)
-        return cls(spec, seed, watch.guarded_cache() if keep else None, watch).vetted()
+        return cls(spec, seed, watch.checked_cache() if keep else None, watch).vetted()
 
     def like(self, spec: DatasetSpec) -> "Dataset":
         """The data set of another spec, such as a finer grid, with the same seed and cache."""
@@ -153,7 +153,7 @@ class Dataset:
             generator=torch.Generator().manual_seed(self.seed),
         )
 
-    def _offered(self, name: SplitName) -> Split:
+    def _offered(self, name: SplitName) -> SplitData:
         if name not in SPLITS or not len(self.split(name)):
             offered = ", ".join(other for other in SPLITS if len(self.split(other)))
             raise InputError(f'"{self.spec.label}" has no split {brief(name)}; it has {offered}')
@@ -162,7 +162,7 @@ class Dataset:
             shown_holdouts.add((self.id, self.seed))
         return self.split(name)
 
-    def split(self, name: SplitName, rows: int | None = None) -> Split:
+    def split(self, name: SplitName, rows: int | None = None) -> SplitData:
         """A split with `rows` rows, or as many as the card says. A finite family may have fewer."""
         if (name, rows) not in self._splits:
             seed = self.holdout_seed if name == "holdout" else self.seed
@@ -170,21 +170,21 @@ class Dataset:
             noise = self.with_noise if name in LABELLED and self.spec.card.noise_proxy else None
             card = self.spec.card
             key = (card.noise, card.outliers, card.outlier_size, self.seed)
-            split = Split(request, self._drawer, noise, key)
+            split = SplitData(request, self._drawer, noise, key)
             self._splits[name, rows] = self._only_new(split) if name in UNSEEN else split
         return self._splits[name, rows]
 
-    def _only_new(self, split: Split) -> Split:
+    def _only_new(self, split: SplitData) -> SplitData:
         return replace(split, kept=self._kept(split)) if len(split) else split
 
-    def held_out(self, rows: int | None = None, *, start: int = 0, ood: bool = False) -> Split:
+    def held_out(self, rows: int | None = None, *, start: int = 0, ood: bool = False) -> SplitData:
         """The hold-out split, or the one for `ood`. Only a generated family allows a `start`."""
         spec, seed = self.spec, self.holdout_seed
         request = spec.ood_holdout(seed, rows) if ood else spec.request("holdout", seed, rows)
         if start:
             endless = spec.generated and spec.family.component.size(request.split) is None
             request = replace(request, start=start, n_alpha=request.n_alpha * endless)
-        return self._only_new(Split(replace(request, device=self.device), self._drawer))
+        return self._only_new(SplitData(replace(request, device=self.device), self._drawer))
 
     def costs(self) -> dict[str, float | None]:
         """The CPU seconds to solve for one function, and to choose the training operators."""

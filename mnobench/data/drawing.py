@@ -12,16 +12,16 @@ from mnobench.api import Draw, Problem, Samples
 from mnobench.api.data import copied
 from mnobench.api.generated import operators_of
 from mnobench.data.choosing import Chooser
-from mnobench.data.faults import find_fault
+from mnobench.data.family_checks import find_flaw
 from mnobench.data.noise import with_noisy_examples
-from mnobench.data.vetting import find_flaw
+from mnobench.data.sample_checks import find_fault
 from mnobench.errors import InputError, MnobenchError, NumericalError
-from mnobench.formats.samples import decode, encode
 from mnobench.identity.cache import Cache
 from mnobench.identity.code import harness_digest
 from mnobench.identity.digests import digest
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
+from mnobench.storage.samples import decode, encode
 from mnobench.suite.dataset_spec import DatasetSpec
 
 _BLOCK_VALUES = 2**21

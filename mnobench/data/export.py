@@ -10,11 +10,11 @@ from torch import Tensor
 
 from mnobench.api.family import SplitName
 from mnobench.data.dataset import SPLITS, UNSEEN, Dataset
-from mnobench.data.split import Split
+from mnobench.data.split import SplitData
 from mnobench.errors import InputError
-from mnobench.formats.exports import FORMAT_VERSION, WRITERS, Writer
-from mnobench.formats.samples import arrays
 from mnobench.identity.digests import plain
+from mnobench.storage.exports import FORMAT_VERSION, WRITERS, Writer
+from mnobench.storage.samples import arrays
 
 
 def export(
@@ -70,7 +70,7 @@ def _write_header(writer: Writer, dataset: Dataset) -> None:
         writer.write(f"points/{name}", values.numpy())
 
 
-def _write_split(writer: Writer, prefix: str, split: Split, hidden: tuple[str, ...]) -> None:
+def _write_split(writer: Writer, prefix: str, split: SplitData, hidden: tuple[str, ...]) -> None:
     shared, start = split.shares_points(), 0
     words: dict[str, list[str]] = {}
     for block in split.blocks():

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from mnobench.api import Draw, GeneratedFamily
 from mnobench.api.marks import Marks
-from mnobench.data.split import Split
-from mnobench.formats.seen import Seen, marks_of, new_rows
+from mnobench.data.split import SplitData
+from mnobench.storage.seen import Seen, marks_of, new_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
-    train: Split
-    validation: Split
+    train: SplitData
+    validation: SplitData
     _kept: dict[tuple[Seen, Draw], Tensor | None] = field(default_factory=dict)
 
     @cached_property
@@ -33,7 +33,7 @@ class Exposure:
         stated = (self._stated(request) for request in (train, self.validation.request))
         return Seen.of([*drawn, *filter(None, stated)])
 
-    def kept(self, earlier: Seen, split: Split) -> Tensor | None:
+    def kept(self, earlier: Seen, split: SplitData) -> Tensor | None:
         """Which rows of a split are new to a model that has seen `earlier` and was fitted here.
 
         None stands for all rows.
@@ -50,7 +50,7 @@ class Exposure:
             self._kept[key] = None if new.all() else torch.from_numpy(new)
         return self._kept[key]
 
-    def _marks(self, split: Split) -> Iterator[Marks]:
+    def _marks(self, split: SplitData) -> Iterator[Marks]:
         start, contents = 0, not (self._from_files or split.drawer.spec.generated)
         for block in split.as_held():
             yield marks_of(block, start, contents=contents)

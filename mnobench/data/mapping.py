@@ -16,8 +16,8 @@ from torch import Tensor
 
 from mnobench.api import Samples
 from mnobench.errors import MnobenchError
-from mnobench.formats.mapped import PointsDiffer, read_split, write_split
 from mnobench.identity.cache import Cache, default_root
+from mnobench.storage.mapped import PointsDiffer, read_split, write_split
 
 HELD_BYTES = 2**27
 """A split of more bytes than this is memory-mapped from disk."""
@@ -52,7 +52,7 @@ def mapped_split(
         raise _no_room(cache, size, error.strerror or str(error)) from None
 
 
-def scratch(shape: Sequence[int], device: torch.device) -> Tensor:
+def temporary_tensor(shape: Sequence[int], device: torch.device) -> Tensor:
     """An uninitialised float32 tensor. A large one is backed by a temporary file."""
     if device.type != "cpu" or 4 * math.prod(shape) <= HELD_BYTES:
         return torch.empty(*shape, device=device)

@@ -12,14 +12,14 @@ from mnobench.api import Draw, Samples
 from mnobench.api.data import copied
 from mnobench.data import mapping
 from mnobench.data.drawing import Drawer
-from mnobench.formats.samples import arrays, size_in_bytes
 from mnobench.isolation import stamp
+from mnobench.storage.samples import arrays, size_in_bytes
 
 _PIECE_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class SplitData:
     """A lazily drawn split. Its rows are operators, or functions if the split is by function."""
 
     request: Draw
@@ -61,7 +61,7 @@ class Split:
         watch, spec = self.drawer.watch, self.drawer.spec
         chosen = self.request.split == "train" and (spec.card.choose, spec.pool)
         return mapping.mapped_split(
-            self.drawer.cache or watch.guarded_cache(),
+            self.drawer.cache or watch.checked_cache(),
             self.drawer.key(self.request, self.noise and self.noise_key, chosen, self.kept),
             self.blocks,
             rows=len(self),
@@ -101,7 +101,7 @@ class Split:
         """The same split without the card's noise."""
         return replace(self, noise=None) if self.noise else self
 
-    def at_points_of(self, other: "Split") -> Self:
+    def at_points_of(self, other: "SplitData") -> Self:
         """The same split with the number and kind of query points that another split has."""
         request = replace(self.request, n_x=other.request.n_x, points=other.request.points)
         return replace(self, request=request)

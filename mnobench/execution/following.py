@@ -10,10 +10,10 @@ from mnobench.errors import describe
 from mnobench.execution.job import Job
 from mnobench.execution.progress import Reporter
 from mnobench.execution.stages import Event, bare_record
-from mnobench.formats.records import Record
 from mnobench.hooks import Progress
 from mnobench.isolation import isolated
 from mnobench.results.unfinished import begin_curve, curve_path, end_curve, extend_curve
+from mnobench.storage.records import Record
 from mnobench.suite.plan import Plan
 
 log = logging.getLogger("mnobench")

@@ -49,7 +49,7 @@ class Job:
     def key_of_fit(self, entrant: Entrant) -> str:
         cell, harness = self.cell, harness_digest("mnobench.execution.stages")
         data = (self.needs.key(cell.dataset.family), self.dataset_id, cell.seed)
-        model: tuple[str, ...] = (entrant.part.code, self.needs.reach(entrant.part).key, entrant.id)
+        model: tuple[str, ...] = (entrant.part.code, self.needs.usage(entrant.part).key, entrant.id)
         model += (self.parent.fit_key,) if self.parent else ()
         return digest(harness, data, model, self.device, self.threads)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
-from mnobench.formats.records import Stale
 from mnobench.results.store import listing, mark, read_record, record_path, stem, writing
 from mnobench.results.text import counted
 from mnobench.results.unfinished import curve_path, end_curve, unfinished
+from mnobench.storage.records import Stale
 from mnobench.suite.plan import Plan
 
 log = logging.getLogger("mnobench")

@@ -74,7 +74,7 @@ def _by_model(jobs: Sequence[Job]) -> Iterable[list[int]]:
         # A search may start from other settings than those of the entry.
         first = entrant.candidates[0].architecture
         settings = entrant.part.key if first is entrant.part.component else entrant.id
-        groups[shape, settings, job.needs.reach(entrant.part).key, entrant.parameters].append(index)
+        groups[shape, settings, job.needs.usage(entrant.part).key, entrant.parameters].append(index)
     return groups.values()
 
 

@@ -5,9 +5,9 @@ from pydantic import BaseModel
 from mnobench.execution.job import Job
 from mnobench.execution.recording import card_keys
 from mnobench.execution.stages import Outcome, labels
-from mnobench.formats.models import weights_digest
-from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache
+from mnobench.storage.models import weights_digest
+from mnobench.storage.records import Record
 
 
 class _Entry(BaseModel):

@@ -13,7 +13,6 @@ from mnobench.data.dataset import Dataset, shown_holdouts
 from mnobench.errors import InputError, NotApplicable
 from mnobench.execution.output import leave_page, prepare_folder
 from mnobench.execution.recording import new_record
-from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.contents import file_digest
 from mnobench.identity.digests import digest
@@ -25,6 +24,7 @@ from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.function import Function, evaluating, saved_model_of
 from mnobench.scoring.prediction_file import PredictionFile
 from mnobench.scoring.predictions import Predictions
+from mnobench.storage.records import Record
 from mnobench.suite.exam import Exam, plan_exam
 from mnobench.suite.plan import MAX_CELLS
 from mnobench.suite.schema import Label, TrainedOn
@@ -43,7 +43,7 @@ _WHICH = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Settings):
+class OutsideModel(Settings):
     """The facts that the user states about the model, and the folder for its record."""
 
     name: Label
@@ -58,11 +58,11 @@ def evaluate_function(
 ) -> Record:
     """Score a prediction function on a card, which may also be given as a `Dataset`.
 
-    `entry` has the keys of an `Entry`, and `keys` are keys of a suite.
+    `entry` has the keys of an `OutsideModel`, and `keys` are keys of a suite.
     """
     if not callable(function) or isinstance(function, type):
         raise InputError(f"predict: expected a function of `Inputs`, got {brief(function)}")
-    entry = validate(Entry, entry, Place(""))
+    entry = validate(OutsideModel, entry, Place(""))
     known = isinstance(card, Dataset) and "train" in card.handed_out
     if isinstance(card, Dataset):
         if seed not in (None, card.seed):
@@ -85,7 +85,7 @@ def evaluate_function(
 
 
 def score_file(path: Path, exam: Exam, entry: Any) -> Record:
-    entry = validate(Entry, entry, Place(""))
+    entry = validate(OutsideModel, entry, Place(""))
     file, dataset = PredictionFile(path, Registry.installed()), _open(exam)
     question = _WHICH.format(path, "`--trained-on ", "`")
     _require_training(dataset, entry, question, known=file.has_header)
@@ -95,7 +95,7 @@ def score_file(path: Path, exam: Exam, entry: Any) -> Record:
     return _enter(predictions, dataset, exam, entry, settings={"predictions": source})
 
 
-def _require_training(dataset: Dataset, entry: Entry, question: str, *, known: bool) -> None:
+def _require_training(dataset: Dataset, entry: OutsideModel, question: str, *, known: bool) -> None:
     if dataset.spec.family.component.cuts_own_splits() and not (known or entry.trained_on):
         raise InputError(question)
 
@@ -104,7 +104,9 @@ def _open(exam: Exam) -> Dataset:
     return Dataset.open(exam.dataset, exam.seed, Cache(default_root()), parts=exam.parts)
 
 
-def _enter(fitted: Fitted, dataset: Dataset, exam: Exam, entry: Entry, **fields: Any) -> Record:
+def _enter(
+    fitted: Fitted, dataset: Dataset, exam: Exam, entry: OutsideModel, **fields: Any
+) -> Record:
     try:
         scores = assess(fitted, dataset, exam)
     except NotApplicable as reason:

@@ -11,9 +11,9 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.sizing import sized
-from mnobench.formats.models import encode_model
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
+from mnobench.storage.models import encode_model
 from mnobench.suite.parents import SavedParent
 
 

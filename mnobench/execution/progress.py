@@ -11,9 +11,9 @@ from rich.table import Column
 
 from mnobench.execution.job import Job
 from mnobench.execution.stages import Event
-from mnobench.formats.records import Record
 from mnobench.hooks import Progress
 from mnobench.results.text import number, printable
+from mnobench.storage.records import Record
 
 _FIRST_LINE, _LONGEST_GAP = 2, 60  # seconds of a fit; the gaps between lines grow with its time
 

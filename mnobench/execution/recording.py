@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from mnobench.formats.records import Record
 from mnobench.identity.code import library_versions
 from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.digests import digest, plain
+from mnobench.storage.records import Record
 from mnobench.suite.exam import Exam
 
 
@@ -45,7 +45,7 @@ def new_record(
         settings=settings,
         provenance={
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "versions": {n: v for p in exam.parts for n, v in needs.reach(p).versions.items()}
+            "versions": {n: v for p in exam.parts for n, v in needs.usage(p).versions.items()}
             | {part.package: part.version for part in exam.parts}
             | library_versions(),
             "python": platform.python_version(),
@@ -64,10 +64,10 @@ def _digests(exam: Exam, needs: Dependencies, changed: Collection[Path]) -> dict
     found = {p.kind: p.code for p in exam.parts if p.kind in ("family", "architecture")}
     for part in (part for part in exam.parts if part.foreign):
         name = part.kind if part.kind in found else f"{part.kind} {part.label}"
-        reach = needs.reach(part)
+        usage = needs.usage(part)
         found[name] = part.code
-        if uses := [sha256 for path, sha256 in reach.named.items() if path not in changed]:
+        if uses := [sha256 for path, sha256 in usage.named.items() if path not in changed]:
             found[f"{name} files"] = digest(uses)
-        if reach.code:
-            found[f"{name} libraries"] = reach.code
+        if usage.code:
+            found[f"{name} libraries"] = usage.code
     return found

@@ -23,13 +23,13 @@ from mnobench.execution.parents import check_parents
 from mnobench.execution.progress import Reporter
 from mnobench.execution.stages import Outcome
 from mnobench.fitting.checkpoints import interval
-from mnobench.formats.models import with_bands
-from mnobench.formats.records import Record
 from mnobench.identity.cache import Cache, default_root
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.results.store import slug, write_cell
+from mnobench.storage.models import with_bands
+from mnobench.storage.records import Record
 from mnobench.suite.plan import Plan, SuiteInput, make_plan
 
 

@@ -22,9 +22,6 @@ from mnobench.fitting.search import Search
 from mnobench.fitting.session import MAX_POINTS
 from mnobench.fitting.sizing import sized
 from mnobench.fitting.trained import Trained
-from mnobench.formats.findings import Swept
-from mnobench.formats.models import read_header, weights_digest
-from mnobench.formats.records import Record
 from mnobench.hooks import Progress
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
@@ -34,7 +31,10 @@ from mnobench.isolation import isolated
 from mnobench.results.store import record_path
 from mnobench.results.text import printable
 from mnobench.scoring.assessment import assess, require_new_test
-from mnobench.scoring.witness import check_restored
+from mnobench.scoring.consistency import check_restored
+from mnobench.storage.models import read_header, weights_digest
+from mnobench.storage.record_parts import Swept
+from mnobench.storage.records import Record
 from mnobench.suite.parents import SavedParent
 from mnobench.suite.sweeps import Point
 
@@ -136,7 +136,7 @@ def failure(job: Job, error: BaseException, curve: Iterable[Progress] = ()) -> O
 def _search(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Search:
     cell = job.cell
     watch = Watch(job.needs, cell.parts, shared)
-    cache, parent = watch.guarded_cache(), _parent(job, shared)
+    cache, parent = watch.checked_cache(), _parent(job, shared)
     names = cell.dataset.label, cell.model.label, cell.seed
 
     def progress(**figures: Any) -> None:
@@ -202,13 +202,13 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
     candidate = sized(entrant, info["candidate"], dataset.problem)
     restored = partial(restore_weights, candidate.architecture, dataset.problem, weights)
     trained = Trained(restored, entrant, candidate, dataset, search.parent)
-    check_restored(trained.model.to(job.device), dataset.validation, info["testimony"])
+    check_restored(trained.model.to(job.device), dataset.validation, info["predictions"])
 
     scores = assess(
         trained, dataset, job.cell, examples=job.keeps_examples, debug=job.debug, fetch=fetch
     )
-    doubts = dataset.watch.doubts()
-    scores["warnings"] += [*entrant.notes, *info["notes"], *doubts]
+    uncached = dataset.watch.reasons_not_to_cache()
+    scores["warnings"] += [*entrant.notes, *info["notes"], *uncached]
     record = bare_record(
         job,
         changed=dataset.watch.changed,
@@ -227,7 +227,7 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
         ],
         settings={"architecture": header["settings"], "training": plain(candidate.recipe)},
     )
-    return Outcome(record, weights, cacheable=not doubts)
+    return Outcome(record, weights, cacheable=not uncached)
 
 
 def _sizes(dataset: Dataset) -> dict[str, int]:

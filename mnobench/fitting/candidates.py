@@ -16,9 +16,9 @@ from mnobench.fitting.batches import in_steps
 from mnobench.fitting.rounding import round_the_rest
 from mnobench.fitting.session import Endless, Session
 from mnobench.fitting.trainer import Trainer
-from mnobench.formats.samples import size_in_bytes
 from mnobench.isolation import isolated
 from mnobench.scoring.trial import scales_are_independent
+from mnobench.storage.samples import size_in_bytes
 from mnobench.suite.models import Candidate
 
 

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from mnobench.api import NonNegative
 from mnobench.errors import InputError
-from mnobench.formats.states import decode_state, encode_state
 from mnobench.identity.cache import Cache
 from mnobench.identity.digests import digest
+from mnobench.storage.states import decode_state, encode_state
 
 log = logging.getLogger("mnobench")
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Model, Problem, Samples, Space, from_scattered
-from mnobench.data.mapping import scratch
+from mnobench.data.mapping import temporary_tensor
 from mnobench.errors import NotApplicable
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.trainer import Trainer
@@ -76,7 +76,7 @@ class Gridded(Adapter):
         if not self.problem.u.most:
             return samples
         shape = (*samples.ids.shape, len(self.sensors), self.problem.u.channels + 1)
-        u, step = scratch(shape, samples.y.device), max(1, 256 // shape[1])
+        u, step = temporary_tensor(shape, samples.y.device), max(1, 256 // shape[1])
         for start in range(0, len(samples), step):
             u[start : start + step] = self._on_grid(samples.inputs[start : start + step]).u
         return replace(samples, inputs=replace(samples.inputs, u=u, sensors=None, sensor_mask=None))
@@ -91,7 +91,7 @@ class Gridded(Adapter):
 def _at_nodes(samples: Samples, v: Space) -> Samples:
     assert v.points is not None and samples.weights is not None
     nodes = v.points.float().to(samples.y.device)
-    y = scratch((*samples.ids.shape, v.size, v.channels), samples.y.device)
+    y = temporary_tensor((*samples.ids.shape, v.size, v.channels), samples.y.device)
     for row, own in enumerate(zip(samples.y, samples.inputs.x, samples.weights, strict=True)):
         y[row] = from_scattered(own[0], own[1], own[2], nodes)[0]
     return replace(samples, inputs=replace(samples.inputs, x=nodes[None, None]), y=y, weights=None)

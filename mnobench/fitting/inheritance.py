@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import Tensor
 
-from mnobench.formats.findings import Parent
-from mnobench.formats.models import decode_model
-from mnobench.formats.seen import Seen
 from mnobench.identity.digests import plain
+from mnobench.storage.models import decode_model
+from mnobench.storage.record_parts import Parent
+from mnobench.storage.seen import Seen
 from mnobench.suite.models import Entrant, vary
 from mnobench.suite.validation import Place
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Problem, Samples
-from mnobench.data.mapping import scratch
+from mnobench.data.mapping import temporary_tensor
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.trainer import Trainer
 
@@ -64,6 +64,8 @@ class Reshuffled(Adapter):
 
 
 def _beside(first: Tensor, second: Tensor) -> Tensor:
-    both = scratch((len(first), first.shape[1] + second.shape[1], *first.shape[2:]), first.device)
+    both = temporary_tensor(
+        (len(first), first.shape[1] + second.shape[1], *first.shape[2:]), first.device
+    )
     both[:, : first.shape[1]], both[:, first.shape[1] :] = first, second
     return both

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Band, Model, Problem
 from mnobench.fitting.assembly import Assembly
-from mnobench.formats.models import decode_model, reading_model
 from mnobench.identity.component import code_digest
 from mnobench.identity.digests import plain
 from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.scoring.saved_model import SavedModel
+from mnobench.storage.models import decode_model, reading_model
 from mnobench.suite.configure import configure
 from mnobench.suite.local import default_name, with_files
 from mnobench.suite.validation import Place

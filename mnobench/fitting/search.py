@@ -23,13 +23,13 @@ from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.session import Session
 from mnobench.fitting.sizing import sized
 from mnobench.fitting.trainer import Trainer
-from mnobench.formats.findings import Tried
-from mnobench.formats.models import encode_model, read_header
 from mnobench.identity.cache import Cache
 from mnobench.identity.digests import digest, plain
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
-from mnobench.scoring.witness import check_restored, testify
+from mnobench.scoring.consistency import check_restored, sample_predictions
+from mnobench.storage.models import encode_model, read_header
+from mnobench.storage.record_parts import Tried
 from mnobench.suite.models import Entrant
 
 
@@ -94,7 +94,7 @@ class Search:
             "cpu_seconds": session.cpu_seconds,
             "steps": session.steps,
             "history": session.history,
-            "testimony": testify(model, self._data()[1]),
+            "predictions": sample_predictions(model, self._data()[1]),
             "functions": dataset.train.ids.numel(),
             "parent": self.parent and self.parent.summary().model_dump(),
             "notes": session.notes,
@@ -137,7 +137,7 @@ class Search:
                 continue
             architecture = sized(self.entrant, index, problem).architecture
             model = restore_weights(architecture, problem, weights).to(self.dataset.device)
-            check_restored(model, self.dataset.validation, info["testimony"])
+            check_restored(model, self.dataset.validation, info["predictions"])
             error, tried.settings = self._judge(yardstick).error(model), plain(architecture)
             tried.validation, error = (error, error) if math.isfinite(error) else (None, math.inf)
             if best is None or error < best[0]:

@@ -11,7 +11,7 @@ from mnobench.api import Architecture, Inputs, Interpolator, Model, Problem, Sam
 from mnobench.api.data import select
 from mnobench.api.moments import spread_and_mean
 from mnobench.api.timeline import Timeline, time_axis
-from mnobench.data.mapping import scratch
+from mnobench.data.mapping import temporary_tensor
 from mnobench.errors import InputError, NotApplicable
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.batches import in_steps
@@ -95,7 +95,7 @@ class Unrolled(Adapter):
         size, (rows, width) = self.timeline.frame.size, samples.ids.shape
         steps, device = samples.y.shape[2] // size, samples.y.device
         u, y = (
-            scratch((rows, width, steps, size, space.channels), device)
+            temporary_tensor((rows, width, steps, size, space.channels), device)
             for space in (self.plain(self.problem).u, self.problem.v)
         )
         scale = self.scale.to(device)

@@ -18,9 +18,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mnobench.formats.states import SCALARS, is_plain
 from mnobench.identity.origin import is_local
 from mnobench.isolation import stamp
+from mnobench.storage.states import SCALARS, is_plain
 
 Path = tuple[str | int, ...]
 Change = tuple[Path, str, Any]

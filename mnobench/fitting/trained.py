@@ -18,11 +18,11 @@ from mnobench.fitting.gridding import Gridded
 from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore
 from mnobench.fitting.scratch import inherited_weights
-from mnobench.formats.seen import Seen
 from mnobench.isolation import isolated
+from mnobench.scoring.consistency import depends_on_batch
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.trial import ONE_STEP, scales_are_independent
-from mnobench.scoring.witness import depends_on_batch
+from mnobench.storage.seen import Seen
 from mnobench.suite.models import Candidate, Entrant
 
 _DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in its class"
@@ -74,7 +74,7 @@ class Trained(Fitted):
         watch, part = self.dataset.watch, self._entrant.part
         if (declared := self.candidate.architecture.from_scratch) is not None:
             return None if declared else f'"{part.label}" declares that it does not'
-        files = [*watch.needs.reach(part).named, *watch.unnamed(part)]
+        files = [*watch.needs.usage(part).named, *watch.unnamed(part)]
         return f'"{part.label}" may load {files[0].name}. {_DECLARE}' if files else None
 
     def warnings(self) -> list[str]:

@@ -10,7 +10,7 @@ from mnobench.errors import InputError
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
 from mnobench.identity.contents import file_digest
-from mnobench.identity.reach import Reach, reach_of_code, with_named_files
+from mnobench.identity.usage import Usage, usage_of_code, with_named_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,15 +19,15 @@ class Dependencies:
     """The name and digest of each data file."""
     paths: tuple[Path, ...] = ()
     """The path of each data file, in the same order."""
-    reaches: Mapping[tuple[str, str], Reach] = field(default_factory=dict)
+    usages: Mapping[tuple[str, str], Usage] = field(default_factory=dict)
     """What each component uses, by its kind and label."""
 
-    def reach(self, part: Part[Any]) -> Reach:
-        return self.reaches.get((part.kind, part.label), Reach())
+    def usage(self, part: Part[Any]) -> Usage:
+        return self.usages.get((part.kind, part.label), Usage())
 
     def key(self, part: Part[Any]) -> str:
         """A text that changes with the component's settings, its code and all that it reads."""
-        return part.key + self.reach(part).key
+        return part.key + self.usage(part).key
 
 
 class Survey:
@@ -37,8 +37,8 @@ class Survey:
         """With `elsewhere`, cells run on another machine, so file times are not recorded."""
         self._cache, self._elsewhere = cache, elsewhere
         self._data: dict[int, Dependencies] = {}
-        self._code: dict[tuple[type, bool, bool], Reach] = {}
-        self._reaches: dict[tuple[int, ...], Reach] = {}
+        self._code: dict[tuple[type, bool, bool], Usage] = {}
+        self._usages: dict[tuple[int, ...], Usage] = {}
 
     def find(
         self, family: Part[Family], parts: Iterable[Part[Any]], tried: Sequence[Settings] = ()
@@ -54,18 +54,18 @@ class Survey:
                         "another version, or its download is damaged"
                     )
             self._data[id(family)] = Dependencies(files=files, paths=paths)
-        reaches = {
-            (p.kind, p.label): self._reach(p, tried if p.kind == "architecture" else [p.component])
+        usages = {
+            (p.kind, p.label): self._usage(p, tried if p.kind == "architecture" else [p.component])
             for p in parts
         }
-        return replace(self._data[id(family)], reaches=reaches)
+        return replace(self._data[id(family)], usages=usages)
 
-    def _reach(self, part: Part[Any], variants: Sequence[Settings]) -> Reach:
+    def _usage(self, part: Part[Any], variants: Sequence[Settings]) -> Usage:
         if (code := (type(part.component), part.local, part.foreign)) not in self._code:
-            found = reach_of_code(part, self._cache)
+            found = usage_of_code(part, self._cache)
             self._code[code] = replace(found, stamps={}) if self._elsewhere else found
         if not part.foreign:
             return self._code[code]
-        if (key := (id(part), *map(id, variants))) not in self._reaches:
-            self._reaches[key] = with_named_files(self._code[code], variants, self._cache)
-        return self._reaches[key]
+        if (key := (id(part), *map(id, variants))) not in self._usages:
+            self._usages[key] = with_named_files(self._code[code], variants, self._cache)
+        return self._usages[key]

@@ -43,16 +43,16 @@ class Watch:
         self._data_seen = False
         self.changed: set[Path] = set()
         """The files and folders named in settings that have changed since the run began."""
-        self._doubts: dict[str, None] = {}
+        self._reasons: dict[str, None] = {}
         for part in self._foreign:
-            _covered[part.code] |= {p.resolve() for p in (*needs.paths, *needs.reach(part).roots)}
+            _covered[part.code] |= {p.resolve() for p in (*needs.paths, *needs.usage(part).roots)}
 
     @property
     def has_foreign(self) -> bool:
         return bool(self._foreign)
 
-    def guarded_cache(self) -> Cache:
-        return _GuardedCache(self._cache.root, self.doubts)
+    def checked_cache(self) -> Cache:
+        return _CheckedCache(self._cache.root, self.reasons_not_to_cache)
 
     @noting_reads(None)
     def check_data(self) -> None:
@@ -66,17 +66,17 @@ class Watch:
         self._data_seen = True
 
     @noting_reads(None)
-    def doubts(self) -> list[str]:
+    def reasons_not_to_cache(self) -> list[str]:
         """The reasons not to cache this cell. Raises if its results cannot be trusted at all."""
         self.check_data()
         for part in self._foreign:
-            self._doubts |= dict.fromkeys([*self._check_code(part), *self._check_named(part)])
+            self._reasons |= dict.fromkeys([*self._check_code(part), *self._check_named(part)])
             for path in self.unnamed(part):
-                self._doubts[
+                self._reasons[
                     f'it is not cached, because "{part.label}" reads {path.name}. Name that file '
                     "in a setting, or return it from a method `files`"
                 ] = None
-        return list(self._doubts)
+        return list(self._reasons)
 
     def unnamed(self, part: Part[Any]) -> list[Path]:
         """The files that a component has read and that no key covers."""
@@ -85,13 +85,13 @@ class Watch:
         return [path for path in read if roots.isdisjoint([path, *path.parents])]
 
     def _check_code(self, part: Part[Any]) -> Iterator[str]:
-        reach = self.needs.reach(part)
-        for path, stamp in reach.stamps.items():
+        usage = self.needs.usage(part)
+        for path, stamp in usage.stamps.items():
             if stamp_of(path) != stamp and path.resolve() not in written:
                 if path.suffix in _CODE:
                     raise MnobenchError(f"{path.name} was edited during the run. Run it again")
                 yield f"it is not cached, because {path.name} changed during the run"
-        now = part.code + reach.code
+        now = part.code + usage.code
         if not part.local and _loaded.setdefault(type(part.component), now) != now:
             yield (
                 f'it is not cached, because the code of "{part.label}" has changed since Python '
@@ -99,7 +99,7 @@ class Watch:
             )
 
     def _check_named(self, part: Part[Any]) -> Iterator[str]:
-        for root, expected in self.needs.reach(part).named.items():
+        for root, expected in self.needs.usage(part).named.items():
             if contents_digest(root, files_under(root), self._cache) == expected:
                 continue
             self.changed.add(root)
@@ -118,10 +118,10 @@ def _changed(path: Path) -> InputError:
 
 
 @dataclass(frozen=True)
-class _GuardedCache(Cache):
-    """A cache that keeps new entries in memory, unshared, once the `Watch` has any doubts."""
+class _CheckedCache(Cache):
+    """Keeps new entries in memory, unshared, once the `Watch` has a reason not to cache."""
 
-    doubts: Callable[[], list[str]]
+    reasons_not_to_cache: Callable[[], list[str]]
     aside: dict[tuple[str, str], bytes] = field(default_factory=dict)
 
     @noting_reads(None)
@@ -140,4 +140,4 @@ class _GuardedCache(Cache):
         return super().fetch_file(stage, key, write)
 
     def keeps(self) -> bool:
-        return not self.doubts()
+        return not self.reasons_not_to_cache()

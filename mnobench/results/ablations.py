@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mnobench.formats.findings import Swept
 from mnobench.results.differences import described_test, difference
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
@@ -11,6 +10,7 @@ from mnobench.results.store import slug
 from mnobench.results.tables import with_spread
 from mnobench.results.tasks import over_budget_notes
 from mnobench.results.text import number, setting
+from mnobench.storage.record_parts import Swept
 
 SIZES = {"n_alpha", "n_u", "n_x", "noise"}
 """The keys of a card that `mnobench scaling` studies. Sweeps of only these get no ablation."""

@@ -9,9 +9,9 @@ from statistics import fmean, median
 from scipy.stats import kendalltau
 from tabulate import tabulate
 
-from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.text import printable, wrap
 from mnobench.results.variants import labelled
+from mnobench.storage.records import BoundRecord, Record
 
 MIN_MODELS = 3
 _BASELINE = "(parameters)"

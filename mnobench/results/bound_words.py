@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 
-from mnobench.formats.records import BoundRecord
 from mnobench.results.text import magnitude, number, upper_limit
 from mnobench.results.verdict import verdict
+from mnobench.storage.records import BoundRecord
 
 _LOSSES = {
     "clipped_rel_l2": "relative L2 error, capped at 1,",

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mnobench.formats.records import Record, section
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.text import counted, listed, spanned
+from mnobench.storage.records import Record, section
 
 _UNITS = {"steps": "step", "epochs": "epoch", "seconds": "wall-clock second"}
 

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from mnobench.formats.records import Record
+from mnobench.storage.records import Record
 
 
 class Clock(Enum):

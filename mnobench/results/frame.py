@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mnobench.errors import InputError
-from mnobench.formats.records import BoundRecord, Record, section
 from mnobench.results.history import checks, quantity
 from mnobench.results.leaderboard import is_over_budget
 from mnobench.results.payback import repaid_after
 from mnobench.results.tasks import blown_up
 from mnobench.results.variants import labelled
 from mnobench.results.verdict import is_contradicted, verdict
+from mnobench.storage.records import BoundRecord, Record, section
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mnobench.formats.records import Record, section
+from mnobench.storage.records import Record, section
 
 OWN = "the model's own objective"
 

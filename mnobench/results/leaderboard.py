@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 from mnobench.errors import InputError
-from mnobench.formats.records import BoundRecord, Losses, Record
 from mnobench.registry import suggest
 from mnobench.results.clocks import Clock
 from mnobench.results.noise import (
@@ -22,6 +21,7 @@ from mnobench.results.noise import (
 from mnobench.results.separation import Separation, separate
 from mnobench.results.variants import by_dataset, by_model
 from mnobench.results.verdict import is_contradicted
+from mnobench.storage.records import BoundRecord, Losses, Record
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

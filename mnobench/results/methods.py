@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mnobench.formats.records import Record, section
 from mnobench.results import citations
 from mnobench.results.budgets import (
     data_budget,
@@ -21,6 +20,7 @@ from mnobench.results.leaderboard import Board
 from mnobench.results.noise import same_test
 from mnobench.results.published import published
 from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
+from mnobench.storage.records import Record, section
 
 Piece = str | Work
 _WITH_BIBTEX = (

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mnobench.formats.records import Record
+from mnobench.storage.records import Record
 
 TAIL = 0.025
 """The probability on each side of a 95% interval."""

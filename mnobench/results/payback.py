@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from mnobench.formats.records import Record
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board
 from mnobench.results.store import slug
 from mnobench.results.text import number
+from mnobench.storage.records import Record
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

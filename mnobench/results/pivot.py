@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import Any
 
 from mnobench.errors import InputError
-from mnobench.formats.records import Record
 from mnobench.registry import suggest
 from mnobench.results.budgets import (
     data_budget,
@@ -23,6 +22,7 @@ from mnobench.results.leaderboard import Board, Row, in_suite_order, make_boards
 from mnobench.results.tables import BROUGHT, shown_apart, with_spread
 from mnobench.results.tasks import INTERPOLATED, over_budget_notes, task_notes
 from mnobench.results.text import listed
+from mnobench.storage.records import Record
 
 _MARKS = {"lower": " <", "higher": " >"}
 

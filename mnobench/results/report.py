@@ -9,7 +9,6 @@ from typing import Any
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
-from mnobench.formats.records import Record
 from mnobench.locking import locked
 from mnobench.results.ablations import dataset_ablations, model_ablations
 from mnobench.results.frame import cell_rows, tidy_rows
@@ -23,6 +22,7 @@ from mnobench.results.text import wrap
 from mnobench.results.transfer import transfer_tables
 from mnobench.results.trials import trial_tables
 from mnobench.results.unfinished import with_unfinished
+from mnobench.storage.records import Record
 
 
 class Format(StrEnum):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from mnobench.formats.records import Losses
+from mnobench.storage.records import Losses
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

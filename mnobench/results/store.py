@@ -20,8 +20,6 @@ from pydantic_core import from_json
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError, MnobenchError
-from mnobench.formats.migration import migrated
-from mnobench.formats.records import SCHEMA_VERSION, Record, Stale
 from mnobench.locking import locked
 from mnobench.results.text import printable
 from mnobench.results.variants import (
@@ -31,6 +29,8 @@ from mnobench.results.variants import (
     model_facts,
     other_revisions,
 )
+from mnobench.storage.migration import migrated
+from mnobench.storage.records import SCHEMA_VERSION, Record, Stale
 
 log = logging.getLogger("mnobench")
 

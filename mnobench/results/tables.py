@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.budgets import heading, new_samples, size_of_test
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
@@ -11,6 +10,7 @@ from mnobench.results.store import slug
 from mnobench.results.tasks import grid_entry, grids, over_budget_notes, task_legend, task_notes
 from mnobench.results.text import counted, magnitude, number, upper_limit
 from mnobench.results.verdict import is_contradicted, verdict
+from mnobench.storage.records import BoundRecord, Record
 
 _BELOW_MEASURED = {
     "noise": "a certified error is below its capped test error, within the test's sampling noise",

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from mnobench.formats.findings import Course, Parent, Resolution
-from mnobench.formats.records import Record
 from mnobench.results.layout import Entry
 from mnobench.results.leaderboard import Board, Row, is_over_budget
 from mnobench.results.text import counted, listed, number, spanned
+from mnobench.storage.record_parts import Parent, Resolution, RolloutScores
+from mnobench.storage.records import Record
 
 INTERPOLATED = "~"
 
@@ -60,7 +60,7 @@ def task_notes(row: Row, *, routine: bool = True) -> Iterator[str]:
         yield _start(parents)
 
 
-def _correlation(courses: Sequence[Course]) -> str:
+def _correlation(courses: Sequence[RolloutScores]) -> str:
     times = [c.correlation_time for c in courses if c.correlation_time is not None]
     end = f"correlated to the end, at t = {min(c.dt * len(c.errors) for c in courses):.4g}"
     if not times:
@@ -71,13 +71,13 @@ def _correlation(courses: Sequence[Course]) -> str:
     return said + " over the seeds" * (min(times) != max(times))
 
 
-def blown_up(course: Course) -> tuple[int, int | None]:
+def blown_up(course: RolloutScores) -> tuple[int, int | None]:
     """The number of trajectories that blew up, and the first step at which one did."""
     steps = [step for step, count in course.blow_ups.items() if count]
     return sum(course.blow_ups.values()), min(steps, default=None)
 
 
-def _blow_ups(courses: Sequence[Course]) -> str:
+def _blow_ups(courses: Sequence[RolloutScores]) -> str:
     counts, steps = zip(*map(blown_up, courses), strict=True)
     if not sum(counts):
         return "no rollout blew up"

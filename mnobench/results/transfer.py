@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mnobench.formats.records import section
 from mnobench.results.layout import Entry, Table
 from mnobench.results.leaderboard import Board, Row
 from mnobench.results.store import slug
 from mnobench.results.tasks import task_notes
 from mnobench.results.text import number
 from mnobench.results.variants import without_keys
+from mnobench.storage.records import section
 
 _MAY_DIFFER = ("n_alpha", "n_holdout", "published", "training", "sweep")
 

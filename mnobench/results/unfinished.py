@@ -12,10 +12,10 @@ from pydantic import ValidationError
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
-from mnobench.formats.migration import migrated
-from mnobench.formats.records import Record
 from mnobench.results.store import MAX_RECORD_BYTES, listing, read_folders, stem
 from mnobench.results.text import number
+from mnobench.storage.migration import migrated
+from mnobench.storage.records import Record
 
 
 def curve_path(folder: Path, record: Record) -> Path:

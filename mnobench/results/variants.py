@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mnobench.formats.records import Record, section
 from mnobench.results.text import listed
+from mnobench.storage.records import Record, section
 
 Facts = dict[str, Any]
 """Properties that must agree within a group, by their name in messages. A record may lack some."""

@@ -2,7 +2,7 @@
 
 import math
 
-from mnobench.formats.records import BoundRecord
+from mnobench.storage.records import BoundRecord
 
 CHANCE = 1e-3  # the probability that the test set contradicts a true bound
 _NOISE = 3  # standard errors allowed, for a quantity that the estimator measures itself

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from torch import Tensor
 
 from mnobench.api import Draw, Samples
-from mnobench.data.split import Split
+from mnobench.data.split import SplitData
 from mnobench.scoring.fitted import Fitted, unpadded
 
 _KEPT_VALUES = 2**25
@@ -19,7 +19,7 @@ class Answers:
         self._kept: dict[tuple[Draw, int], Tensor] = {}
         self._room = _KEPT_VALUES
 
-    def on(self, split: Split) -> Iterator[tuple[Tensor, Samples]]:
+    def on(self, split: SplitData) -> Iterator[tuple[Tensor, Samples]]:
         """Like `Fitted.predictions`, for all blocks of a split."""
         pieces = (piece for block in split.blocks() for piece in self.fitted.pieces(block))
         for index, piece in enumerate(pieces):

@@ -8,7 +8,6 @@ from typing import Any
 from mnobench.api import BoundEstimator
 from mnobench.data.dataset import Dataset
 from mnobench.errors import InputError, NotApplicable, describe
-from mnobench.formats.records import BoundRecord
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated
 from mnobench.scoring.bounds import Bounder
@@ -16,6 +15,7 @@ from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.metrics import score_test
 from mnobench.scoring.resolutions import as_given, score_resolutions
+from mnobench.storage.records import BoundRecord
 from mnobench.suite.exam import Exam
 
 Fetch = Callable[[str, Part[Any] | None, Callable[[], bytes]], bytes]

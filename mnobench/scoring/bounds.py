@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from mnobench.api import CLIPPED_REL_L2, Bound, BoundEstimator, Loss, Model
 from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
-from mnobench.formats.records import BoundRecord
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated, stamp
 from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.measuring import Measurer
 from mnobench.scoring.trial import BoundView
+from mnobench.storage.records import BoundRecord
 
 
 class Bounder:

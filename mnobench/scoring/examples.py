@@ -8,8 +8,8 @@ from torch.linalg import vector_norm
 
 from mnobench.api import Family, Samples, Space
 from mnobench.data.dataset import Dataset
-from mnobench.formats.records import Example, Packed
 from mnobench.scoring.fitted import Fitted
+from mnobench.storage.records import Example, Packed
 
 LINE_POINTS = 128
 GRID_NODES = 32

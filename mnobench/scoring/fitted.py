@@ -14,10 +14,10 @@ from mnobench.api.family import SplitName
 from mnobench.api.structures.quantised import Quantised
 from mnobench.api.timeline import Timeline
 from mnobench.errors import NotApplicable
-from mnobench.formats.seen import Seen
 from mnobench.scoring.blowups import contained, unbounded
 from mnobench.scoring.keeping import keep
 from mnobench.scoring.predict import check_shape, functions_per_call, predict
+from mnobench.storage.seen import Seen
 
 UNKNOWN_TRAINING = (
     "needs the samples that the model was fitted to, which are not known for a model that was "

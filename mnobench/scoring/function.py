@@ -11,11 +11,11 @@ from mnobench.api import Inputs, Model, Problem, Samples, Space
 from mnobench.api.family import SplitName
 from mnobench.data.dataset import UNSEEN, Dataset, shown_holdouts
 from mnobench.errors import InputError
-from mnobench.formats.seen import Seen
+from mnobench.scoring.consistency import depends_on_batch, is_random
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.saved_model import SavedModel
 from mnobench.scoring.shapes import as_prediction, first_not_finite
-from mnobench.scoring.witness import depends_on_batch, is_random
+from mnobench.storage.seen import Seen
 
 _READ = (
     "needs held-out samples that the model's program has not read, and this one has read them. "

@@ -12,14 +12,14 @@ from mnobench.api import Metric, Model, Samples
 from mnobench.api.data import copied
 from mnobench.data.dataset import UNSEEN, Dataset
 from mnobench.identity.component import Part
+from mnobench.scoring.checksums import Checksums
+from mnobench.scoring.consistency import BATCH_DEPENDENT
 from mnobench.scoring.dominance import dominance_warnings
-from mnobench.scoring.fingerprint import Fingerprint
 from mnobench.scoring.fitted import Fitted, unpadded
 from mnobench.scoring.keeping import keep
 from mnobench.scoring.resolutions import as_given
 from mnobench.scoring.rollouts import Follower
 from mnobench.scoring.scorer import Scorer
-from mnobench.scoring.witness import BATCH_DEPENDENT
 
 _EACH_SHOT = 16  # every number of examples up to this is scored, and beyond it the powers of two
 
@@ -30,7 +30,7 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
     split = given.split("test")
     follower = Follower(problem) if fitted.frame_nodes else None
     scorer = Scorer(tested, problem.v, metrics, follower, hidden=problem.context is not None)
-    shots, fingerprint = _Shots(fitted, dataset, metrics), Fingerprint()
+    shots, fingerprint = _Shots(fitted, dataset, metrics), Checksums()
     extra: dict[str, list[Tensor]] = defaultdict(list)
     # The fingerprint names the card's data, so it covers the rows that are left out too.
     for block in () if split.kept is None else replace(split, kept=None).blocks():

@@ -13,10 +13,10 @@ from torch import Tensor
 from mnobench.api import Inputs, Space
 from mnobench.api.family import SplitName
 from mnobench.data.dataset import Dataset
-from mnobench.formats.exports import FORMAT_VERSION
 from mnobench.identity.digests import plain
 from mnobench.registry import Registry
 from mnobench.scoring.shapes import as_prediction
+from mnobench.storage.exports import FORMAT_VERSION
 from mnobench.suite.validation import Place, brief
 
 # The keys of a card that do not affect its samples.

@@ -9,10 +9,10 @@ from torch import Tensor
 from mnobench.api import Inputs, Interpolator, Metric, Model, Problem, Space
 from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError
-from mnobench.formats.findings import Resolution
 from mnobench.identity.component import Part
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.scorer import Scorer
+from mnobench.storage.record_parts import Resolution
 
 
 class _AtItsSensors(Model):

@@ -9,9 +9,9 @@ from torch.linalg import vector_norm
 from mnobench.api import Problem, Samples
 from mnobench.api.data import select
 from mnobench.api.timeline import Timeline
-from mnobench.formats.findings import Course
 from mnobench.scoring.blowups import blown_up
 from mnobench.scoring.fitted import Fitted
+from mnobench.storage.record_parts import RolloutScores
 
 CORRELATED = 0.8
 _CHECKED = 32  # validation trajectories that a check during training rolls out
@@ -62,11 +62,11 @@ class Follower:
         self._count += piece.ids.numel()
         self._blow_ups.update(((~blown).sum(2) + 1)[blown[..., -1]].tolist())
 
-    def course(self) -> Course:
+    def course(self) -> RolloutScores:
         means, dt = self._sums / self._count, self._timeline.dt
         errors, persistence, correlations = ([float(f"{v:.6g}") for v in m] for m in means.tolist())
         lost = (means[2] < CORRELATED).nonzero()
-        return Course(
+        return RolloutScores(
             dt=dt,
             trajectories=self._count,
             errors=errors,

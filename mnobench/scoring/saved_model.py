@@ -13,9 +13,9 @@ from torch import Tensor
 from mnobench.api import Band, Inputs, Model, Problem, Space
 from mnobench.api.timeline import Timeline
 from mnobench.errors import InputError
-from mnobench.formats.seen import Seen
 from mnobench.scoring.precision import call_like, predict_like
 from mnobench.scoring.shapes import reshaped
+from mnobench.storage.seen import Seen
 
 _BEYOND_SEEN = 0.1  # widens the range of the training alphas, which new draws often just exceed
 

@@ -29,14 +29,14 @@ from mnobench.api import (
 )
 from mnobench.api.structures.quantised import Quantised
 from mnobench.data.dataset import Dataset
-from mnobench.data.faults import count_shared
-from mnobench.data.split import Split
+from mnobench.data.sample_checks import count_shared
+from mnobench.data.split import SplitData
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
-from mnobench.formats.records import MOST_LOSSES, Losses
 from mnobench.identity.digests import digest
 from mnobench.scoring.answers import Answers
+from mnobench.scoring.consistency import BATCH_DEPENDENT
 from mnobench.scoring.fitted import UNKNOWN_TRAINING, Fitted
-from mnobench.scoring.witness import BATCH_DEPENDENT
+from mnobench.storage.records import MOST_LOSSES, Losses
 
 S = TypeVar("S", bound=Structure)
 
@@ -185,7 +185,7 @@ class BoundView(Trial):
                 raise
             raise NotApplicable(f"a further operator cannot be solved: {error}") from None
 
-    def _held_out(self, n_alpha: int | None, *, start: int, ood: bool) -> Split:
+    def _held_out(self, n_alpha: int | None, *, start: int, ood: bool) -> SplitData:
         dataset, unit = self._dataset, self.problem.unit
         if ood and not len(dataset.split("ood")):
             where = "a range `ood` for alpha" if dataset.spec.generated else "`ood_path`"
@@ -223,7 +223,7 @@ class BoundView(Trial):
                 raise NotApplicable("needs validation targets at the points of the held-out ones")
         return self._predicted(split)
 
-    def _predicted(self, split: Split) -> Iterator[tuple[Tensor, Samples]]:
+    def _predicted(self, split: SplitData) -> Iterator[tuple[Tensor, Samples]]:
         for prediction, piece in self._answers.on(split):
             yield self._fitted.uncontained(prediction, piece), piece
 

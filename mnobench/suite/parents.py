@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mnobench.api import Problem, Space
 from mnobench.errors import InputError
-from mnobench.formats.models import decode_model, reading_model, weights_digest
+from mnobench.storage.models import decode_model, reading_model, weights_digest
 
 _TRAITS: dict[str, Callable[[Problem], object]] = {
     "parameters on a logarithmic scale": lambda p: [

@@ -13,9 +13,9 @@ from mnobench.api import Architecture, Inputs, Model, Recipe, Structure
 from mnobench.errors import NotApplicable
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.saved import restore
-from mnobench.formats.models import decode_model, encode_model
 from mnobench.identity.digests import plain
 from mnobench.scoring.trial import check_structure
+from mnobench.storage.models import decode_model, encode_model
 from mnobench.suite.models import Candidate, vary
 from mnobench.suite.validation import Place, validate
 from mnobench.testing.bench import BriefFit, context

@@ -9,9 +9,9 @@ import torch
 
 from mnobench.api import Bound, BoundEstimator
 from mnobench.errors import NotApplicable
-from mnobench.formats.records import BoundRecord
 from mnobench.registry import Entry
 from mnobench.scoring.bounds import Bounder
+from mnobench.storage.records import BoundRecord
 from mnobench.testing.bench import DELTA, BriefFit, context
 from mnobench.testing.group import ComponentGroup, require
 from mnobench.testing.probes import Opaque

@@ -8,9 +8,9 @@ import torch
 from mnobench.errors import NotApplicable, describe
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.fitting.saved import restore_weights
-from mnobench.formats.models import encode_model
 from mnobench.isolation import isolated
 from mnobench.scoring.predict import predict
+from mnobench.storage.models import encode_model
 from mnobench.testing.pretend import DEVICE, pretending
 
 

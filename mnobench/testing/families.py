@@ -12,7 +12,7 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Samples, Space, Streams
 from mnobench.api.family import SplitName
-from mnobench.data.faults import count_shared, find_fault
+from mnobench.data.sample_checks import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
 from mnobench.testing.bench import context
 from mnobench.testing.devices import fault_of_family

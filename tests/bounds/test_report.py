@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.store import write_cell
 from mnobench.results.verdict import verdict
+from mnobench.storage.records import BoundRecord, Record
 
 
 def bound(name="covering", value=0.5, **fields):

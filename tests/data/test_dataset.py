@@ -11,7 +11,7 @@ import mnobench
 from mnobench import InputError
 from mnobench.api import Inputs, Samples
 from mnobench.api.data import select
-from mnobench.formats.samples import arrays, decode, encode
+from mnobench.storage.samples import arrays, decode, encode
 from mnobench_models.mean import Mean
 from support import SMALL, run, small_suite
 

@@ -17,8 +17,8 @@ import mnobench
 from mnobench.api import Draw, Model
 from mnobench.api.moments import spread_and_mean
 from mnobench.data import mapping
-from mnobench.formats.samples import encode
 from mnobench.scoring.predict import predict
+from mnobench.storage.samples import encode
 from mnobench_families.green import Green
 from mnobench_models.mean import Mean
 from processes import start, write_suite

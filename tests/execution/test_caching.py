@@ -102,7 +102,7 @@ def test_another_neuraloperator_misses_the_cache(tmp_path, monkeypatch, model):
         monkeypatch.syspath_prepend(tmp_path / release)
         plan = make_plan(small_suite(models=[model]), Registry.installed())
         (found,) = make_jobs(plan, Options(), Cache(tmp_path / "cache"))
-        assert found.needs.reach(found.cell.model.part).versions == {"neuraloperator": release}
+        assert found.needs.usage(found.cell.model.part).versions == {"neuraloperator": release}
         return found
 
     monkeypatch.delitem(sys.modules, "neuralop", raising=False)

@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from mnobench.api import InputError, Streams
-from mnobench.data.faults import find_fault
+from mnobench.data.sample_checks import find_fault
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
 from support import run

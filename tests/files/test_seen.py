@@ -15,7 +15,7 @@ from known import PAIRS, WINDOWS, flat, functions, hard, trajectories, unlabelle
 from mnobench import InputError
 from mnobench.api import Family, Inputs, Problem, Samples, Space
 from mnobench.api.marks import mark
-from mnobench.formats.seen import Seen, new_rows
+from mnobench.storage.seen import Seen, new_rows
 from support import SMALL, run
 
 MLP = {"architecture": "mlp", "settings": {"width": 4}, "training": {"steps": 2}}

@@ -16,7 +16,7 @@ from torch import nn
 
 from mnobench.api import Architecture, Features, Model
 from mnobench.fitting.loop import Loop
-from mnobench.formats.states import decode_state, encode_state, is_plain
+from mnobench.storage.states import decode_state, encode_state, is_plain
 from support import run, small_suite
 
 

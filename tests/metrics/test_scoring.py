@@ -8,7 +8,7 @@ import torch
 import mnobench
 from mnobench import MnobenchError
 from mnobench.api import Axis, Inputs, Metric, Model, Samples, Space
-from mnobench.data.split import Split
+from mnobench.data.split import SplitData
 from mnobench.registry import Registry
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.metrics import score_test
@@ -68,8 +68,8 @@ def test_one_pass_over_the_test_scores_every_number_of_examples(metrics, monkeyp
             factors = inputs.example_y[:, :1, :1, :1] / inputs.example_u[:, :1, :1, :1]
             return factors * inputs.u * (1 + 1 / inputs.example_u.shape[1])
 
-    data, read, blocks = mnobench.dataset(CARD | {"context": 3}), [], Split.blocks
-    monkeypatch.setattr(Split, "blocks", lambda s: read.append(s.request.split) or blocks(s))
+    data, read, blocks = mnobench.dataset(CARD | {"context": 3}), [], SplitData.blocks
+    monkeypatch.setattr(SplitData, "blocks", lambda s: read.append(s.request.split) or blocks(s))
     shots = score_test(Fitted(Counts()), data, [metrics["rel_l2"]])["shots"]
     errors = {shot["examples"]: shot["metrics"]["rel_l2"] for shot in shots}
     assert errors == pytest.approx({1: 1, 2: 1 / 2, 3: 1 / 3}, rel=1e-5)

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 import mnobench
 from made_up import bound, cell, changed, folder_of, places, study
-from mnobench.formats.records import Record
 from mnobench.results.report import Format, render
+from mnobench.storage.records import Record
 
 COMMANDS = [
     *(("report", "new", "--format", form) for form in Format),

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.compare.gate import Gate, compare
 from mnobench.results.compare.pairs import Pair
 from mnobench.results.compare.statistics import rise
 from mnobench.results.store import write_cell
+from mnobench.storage.records import BoundRecord, Record
 from support import run, small_suite
 
 ERRORS = (0.010, 0.011, 0.009, 0.0105, 0.0095)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from mnobench.api import Axis, Inputs, Range, Samples, Space
-from mnobench.formats.records import Example, Packed
 from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
+from mnobench.storage.records import Example, Packed
 from mnobench_families.green import Green
 from support import run, small_suite
 

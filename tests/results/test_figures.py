@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import LABELS, bound, cell, course, example, folder_of, labelled, ring, study
-from mnobench.formats.findings import Swept
-from mnobench.formats.records import Packed
 from mnobench.results.figures.chart import RED, styles
 from mnobench.results.figures.save import drawn, named_figures
 from mnobench.results.figures.tradeoff import pareto_front
 from mnobench.results.leaderboard import make_boards
+from mnobench.storage.record_parts import Swept
+from mnobench.storage.records import Packed
 
 Mark = namedtuple("Mark", "kind role x y element")
 SVG = "{http://www.w3.org/2000/svg}"

@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import LABELS, bound, cell, example, folder_of, labelled, study
-from mnobench.formats.records import BoundRecord
 from mnobench.results.leaderboard import Row
 from mnobench.results.page import library
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
+from mnobench.storage.records import BoundRecord
 from support import run, small_suite
 
 

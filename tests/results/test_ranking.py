@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnobench.formats.records import BoundRecord, Record
 from mnobench.results.bound_ranking import rank_bounds
+from mnobench.storage.records import BoundRecord, Record
 from support import run, small_suite
 
 

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mnobench
-from mnobench.formats.records import Losses
 from mnobench.results import separation
 from mnobench.results.leaderboard import make_boards
 from mnobench.results.separation import separate
 from mnobench.results.store import read_folders
+from mnobench.storage.records import Losses
 from scaled import CARD, solver
 
 DELTA = 0.1

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mnobench import InputError
-from mnobench.formats.records import BoundRecord, Example, Packed, Record
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders, read_record, slug, write_cell
 from mnobench.results.text import upper_limit
+from mnobench.storage.records import BoundRecord, Example, Packed, Record
 from support import run, small_suite
 
 MANUAL = Path(__file__).parents[2] / "docs" / "results.md"

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mnobench import NotApplicable
-from mnobench.formats.records import Record
 from mnobench.results.scaling.advice import REACH, Costs, advise
 from mnobench.results.scaling.law import Design, Law
 from mnobench.results.scaling.sweeps import find_sweeps
 from mnobench.results.store import write_cell
+from mnobench.storage.records import Record
 from mnobench_bounds.formulas.covers import ws_theorem
 from support import SMALL, run, small_suite
 

@@ -12,8 +12,8 @@ from torch import nn
 import mnobench
 from mnobench import SavedModel
 from mnobench.api import Features, Inputs, Model, Problem, Range, Space
-from mnobench.formats.models import read_header
 from mnobench.registry import Registry
+from mnobench.storage.models import read_header
 from mnobench_models.kernels.exact import ExactKernel
 from models.toys import PROBLEMS, draw, train
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from mnobench.errors import InputError
-from mnobench.formats.records import Record, section
 from mnobench.registry import suggest
 from mnobench.results.budgets import size_of_test
 from mnobench.results.noise import same_test
 from mnobench.results.tables import BROUGHT
 from mnobench.results.variants import Facts, conflict, data_facts, model_facts, other_revisions
+from mnobench.storage.records import Record, section
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mnobench.formats.records import BoundRecord
 from mnobench.results.bound_tables import bounded
 from mnobench.results.bound_words import factors, shares
 from mnobench.results.figures.chart import (
@@ -26,6 +25,7 @@ from mnobench.results.figures.strips import Strips, marks
 from mnobench.results.store import slug
 from mnobench.results.text import magnitude, number, upper_limit
 from mnobench.results.verdict import verdict
+from mnobench.storage.records import BoundRecord
 
 Bounds = dict[str, BoundRecord]
 """One bound of each model, in the order of the leaderboard."""

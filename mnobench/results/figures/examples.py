@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mnobench.formats.records import Example, Packed
 from mnobench.results.figures.chart import BLUE, GREY, RED, Axis, Figure, Spec, shortened
 from mnobench.results.leaderboard import Row
 from mnobench.results.store import slug
 from mnobench.results.text import number
+from mnobench.storage.records import Example, Packed
 
 Array = NDArray[np.float64]
 

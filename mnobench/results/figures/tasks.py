@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median
 
-from mnobench.formats.findings import Course
 from mnobench.results.figures.chart import INK, Axis, Figure, Style, Styles
 from mnobench.results.figures.lines import (
     Curve,
@@ -17,12 +16,13 @@ from mnobench.results.figures.lines import (
 from mnobench.results.figures.studies import SEEDS
 from mnobench.results.leaderboard import Board
 from mnobench.results.tasks import at_grid, grids
+from mnobench.storage.record_parts import RolloutScores
 
 _LARGEST_ERROR = 10  # a rollout that blows up would squeeze all others into a line
 _CORRELATED = 0.8
 
 
-def _course(courses: list[Course], field: str) -> list[Point]:
+def _course(courses: list[RolloutScores], field: str) -> list[Point]:
     steps = zip(*(getattr(course, field) for course in courses), strict=False)
     return [(courses[0].dt * step, median(values)) for step, values in enumerate(steps, start=1)]
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mnobench.formats.records import BoundRecord
 from mnobench.results.bound_tables import by_bound, term_value
 from mnobench.results.bound_words import claim, findings, meaning
 from mnobench.results.budgets import new_samples
@@ -13,6 +12,7 @@ from mnobench.results.page.words import summary
 from mnobench.results.store import slug
 from mnobench.results.text import counted, listed, number, upper_limit
 from mnobench.results.verdict import is_contradicted
+from mnobench.storage.records import BoundRecord
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from mnobench.formats.records import Record
 from mnobench.results.clocks import Clock
 from mnobench.results.differences import TIE
 from mnobench.results.leaderboard import Board
@@ -12,6 +11,7 @@ from mnobench.results.published import UNTESTED, matches, tally
 from mnobench.results.text import counted, listed, number, setting
 from mnobench.results.variants import labelled
 from mnobench.results.verdict import verdict
+from mnobench.storage.records import Record
 
 _KINDS = ("failed", "contradicted", "warning", "unfinished", "skipped")
 

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from mnobench.errors import InputError
-from mnobench.formats.records import section
 from mnobench.registry import Entry, Registry
 from mnobench.results.citations import PAPERS
 from mnobench.results.leaderboard import Board, Row
+from mnobench.storage.records import section
 
 _WORDS = {
     "operator": "one member of the family, such as an equation with given coefficients. It maps "

@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from mnobench.errors import NotApplicable
-from mnobench.formats.records import Record, section
 from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
 from mnobench.results.noise import sampling_margins
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
 from mnobench.results.variants import model_facts, without_keys
+from mnobench.storage.records import Record, section
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""

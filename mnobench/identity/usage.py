@@ -28,7 +28,7 @@ _distributions = cache(packages_distributions)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reach:
+class Usage:
     code: str = ""
     """The digest of the libraries that it uses, and of the data files beside its code."""
     named: Mapping[Path, str] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class Reach:
         return {name: version(name) for name in names}
 
 
-def reach_of_code(part: Part[Any], store: Cache) -> Reach:
+def usage_of_code(part: Part[Any], store: Cache) -> Usage:
     """The libraries and data files that a component's class uses, whatever its settings are."""
     modules, libraries = set[str](), set[str]()
     if part.local:
@@ -71,7 +71,7 @@ def reach_of_code(part: Part[Any], store: Cache) -> Reach:
     found_in = {root: files for root, files in members.items() if files}
     watched = [*(s.file for s in own.values()), *(f for fs in members.values() for f in fs)]
     code = sorted(contents_digest(root, files, store) for root, files in found_in.items())
-    return Reach(
+    return Usage(
         code=digest(code) if code else "",
         roots=tuple(members),
         libraries=tuple(sorted(libraries - packages - _IN_EVERY_KEY)),
@@ -79,11 +79,11 @@ def reach_of_code(part: Part[Any], store: Cache) -> Reach:
     )
 
 
-def with_named_files(reach: Reach, variants: Sequence[Settings], store: Cache) -> Reach:
+def with_named_files(usage: Usage, variants: Sequence[Settings], store: Cache) -> Usage:
     """Add the files that settings name. `variants` has one instance for each trial."""
     paths = dict.fromkeys(path for variant in variants for path in _named(variant))
     named = {path: contents_digest(path, files_under(path), store) for path in paths}
-    return replace(reach, named=named, roots=(*reach.roots, *named))
+    return replace(usage, named=named, roots=(*usage.roots, *named))
 
 
 def _named(component: Settings) -> Iterator[Path]:

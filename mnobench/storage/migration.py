@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mnobench.formats.records import SCHEMA_VERSION, BoundRecord, Record, section
+from mnobench.storage.records import SCHEMA_VERSION, BoundRecord, Record, section
 
 # These describe mnobench 0.1, which wrote format 1, so they must not follow today's code.
 _TEST_OPERATORS = 2048

@@ -37,17 +37,19 @@ def _agree(first: Tensor, second: Tensor, y: Tensor, rounding: float) -> bool:
     return bool((first - second).norm() <= rounding * first.norm() + 0.01 * (first - y).norm())
 
 
-def testify(model: Model, validation: Samples) -> list[float]:
+def sample_predictions(model: Model, validation: Samples) -> list[float]:
     """A sample of a model's predictions, which `check_restored` later compares with."""
     with isolated(), suppress(NotApplicable):
         return _thinned(_predicted(model, _few(validation))).tolist()
     return []
 
 
-def check_restored(model: Model, validation: Samples, testimony: list[float]) -> None:
-    if not testimony:
+def check_restored(model: Model, validation: Samples, predictions: list[float]) -> None:
+    if not predictions:
         return
-    trained, restored = (torch.tensor(t).double() for t in (testimony, testify(model, validation)))
+    trained, restored = (
+        torch.tensor(t).double() for t in (predictions, sample_predictions(model, validation))
+    )
     y = _thinned(_few(validation).y)
     if restored.shape != trained.shape or not _agree(trained, restored, y, 1e-5):
         raise MnobenchError(

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from mnobench.formats.findings import (
+from mnobench.storage.record_parts import (
     Costs,
-    Course,
     Parent,
     Resolution,
+    RolloutScores,
     Shot,
     Size,
     Stored,
@@ -212,7 +212,7 @@ class Record(Stored):
     bounds: list[BoundRecord] = []
     history: list[dict[str, float]] = []
     examples: list[Example] = []
-    rollout: Course | None = None
+    rollout: RolloutScores | None = None
     resolutions: list[Resolution] = []
     shots: list[Shot] = []
     parent: Parent | None = None

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Samples
-from mnobench.formats.samples import arrays, assembled
+from mnobench.storage.samples import arrays, assembled
 
 
 class PointsDiffer(Exception):

@@ -12,7 +12,7 @@ class Stored(BaseModel):
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False, protected_namespaces=())
 
 
-class Course(Stored):
+class RolloutScores(Stored):
     """The errors of the test rollouts over time. Each list has one entry for each step."""
 
     dt: float

@@ -9,7 +9,7 @@ from mnobench.api import Streams
 from mnobench.scoring.keeping import keep
 
 
-class Fingerprint:
+class Checksums:
     """Call `add` with the targets of each block of the test split, and then `fields`."""
 
     def __init__(self) -> None:

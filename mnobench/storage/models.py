@@ -13,9 +13,9 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Model, Problem
 from mnobench.errors import InputError
-from mnobench.formats.seen import Seen
 from mnobench.identity.digests import plain
 from mnobench.identity.origin import is_local
+from mnobench.storage.seen import Seen
 
 FORMAT_VERSION = 2
 
