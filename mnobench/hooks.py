@@ -23,9 +23,6 @@ class Component:
     target: str | type
     """The class, or its import path as `module:Class`. For a formula it is a function."""
     summary: str = ""
-    gives_way: bool = False
-    """If True, another plugin's component of the same name replaces this one without an error. Set
-    it on names that you add in a later release, since your users may have taken them."""
 
 
 @dataclass(frozen=True, kw_only=True)

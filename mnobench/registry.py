@@ -6,7 +6,7 @@ import pkgutil
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from importlib.metadata import entry_points
 from importlib.resources.abc import Traversable
@@ -46,7 +46,12 @@ class Entry:
     """The top-level module of the plugin that registered this entry."""
     local: bool = False
     """True for an entry from a script, a notebook or a single file, rather than a package."""
-    gives_way: bool = False
+    shadows: bool = False
+    """True if it hides an entry of the same name that mnobench ships."""
+
+    @property
+    def shipped(self) -> bool:
+        return self.package == "mnobench"
 
     def load(self) -> Any:
         """Import the class or function."""
@@ -68,6 +73,7 @@ class Registry:
         self._manager = pluggy.PluginManager("mnobench")
         self._manager.add_hookspecs(hooks)
         self._entries: dict[tuple[str, str], list[Entry]] = {}
+        self._warned: list[Entry] = []
         self.broken: dict[str, str] = {}
         """The error message of each package that failed to load, by package name."""
         self.followers: list[tuple[str, Callable[..., object]]] = []
@@ -123,7 +129,8 @@ class Registry:
             rivals = self._entries.setdefault((entry.kind, fold(entry.name)), [])
             if not any((e.target, e.file) == (entry.target, entry.file) for e in rivals):
                 rivals.append(entry)
-                rivals[:] = [rival for rival in rivals if not rival.gives_way] or rivals
+            if 0 < sum(rival.shipped for rival in rivals) < len(rivals):
+                rivals[:] = [replace(rival, shadows=True) for rival in rivals if not rival.shipped]
 
     def _offered(self, plugin: object, **origin: Any) -> Iterator[Entry]:
         def call(hook: str) -> list[Any]:
@@ -146,12 +153,12 @@ class Registry:
 
     def entries(self, kind: str) -> list[Entry]:
         """The entries of one kind, sorted by name, with mnobench's own first."""
-        return sorted(self._announced(kind), key=lambda e: (e.package != "mnobench", e.name))
+        return sorted(self._announced(kind), key=lambda e: (not e.shipped, e.name))
 
     def _announced(self, kind: str) -> list[Entry]:
         """The entries of one kind by package, mnobench first, in the order of registration."""
         found = [e for (of, _), rivals in self._entries.items() if of == kind for e in rivals]
-        return sorted(found, key=lambda entry: (entry.package != "mnobench", entry.package))
+        return sorted(found, key=lambda entry: (not entry.shipped, entry.package))
 
     def offered_by(self, package: str) -> list[Entry]:
         """The entries of one package, given by its distribution name or its top-level module."""
@@ -185,7 +192,11 @@ class Registry:
             raise InputError(
                 f'the {kind} "{name}" is offered by both {packages}. Rename or uninstall one.'
             )
-        return rivals[0]
+        if (entry := rivals[0]).shadows and entry not in self._warned:
+            self._warned.append(entry)
+            message = 'the %s "%s" of %s is used in place of mnobench\'s own'
+            log.warning(message, kind, entry.name, entry.package)
+        return entry
 
 
 def fold(name: str) -> str:

@@ -125,11 +125,12 @@ def test_names_are_found_in_any_spelling_and_misspellings_get_the_nearest():
         registry.find("architecture", "deponet")
 
 
-def test_a_name_of_a_later_release_gives_way_to_a_users_own():
+def test_a_users_name_shadows_a_shipped_one_with_one_warning(caplog):
     class Mine(BoundEstimator):
         def estimate(self, trial):
             raise NotImplementedError
 
     registry = Registry.installed()
-    registry.add(support.plugin(band=Mine), package="theirs")
-    assert registry.find("bound", "band").load() is Mine
+    registry.add(support.plugin(holdout=Mine), package="theirs")
+    assert [registry.find("bound", "holdout").load() for _ in range(2)] == [Mine, Mine]
+    assert caplog.messages == ['the bound "holdout" of theirs is used in place of mnobench\'s own']

@@ -25,8 +25,6 @@ _BOUNDS = {
     "spectral": ("norms:Spectral", "The product of spectral norms, for plain networks."),
 }
 
-_NEWER = ("holdout-ood", "worst-group", "tolerance", "band", "compression")
-
 _FORMULAS = {
     "grid_round": ("logs", "A trained norm on the grid, and the nats that it costs."),
     "ws_network": ("printed", "[WS] Proposition 2.13: the cover of one network."),
@@ -58,13 +56,7 @@ _FORMULAS = {
 @hookimpl
 def mnobench_components() -> list[Component]:
     bounds = [
-        Component(
-            kind="bound",
-            name=name,
-            target=f"{__name__}.{target}",
-            summary=summary,
-            gives_way=name in _NEWER,
-        )
+        Component(kind="bound", name=name, target=f"{__name__}.{target}", summary=summary)
         for name, (target, summary) in _BOUNDS.items()
     ]
     formulas = [

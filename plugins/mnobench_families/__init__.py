@@ -27,8 +27,6 @@ _COMPONENTS = {
         "navier_stokes:NavierStokes",
         "2D incompressible flow of varying viscosity and forcing.",
     ),
-}
-_NEWER = {
     "dynamics": ("dynamics:Dynamics", "Linear terms, convection and reaction in 1D to 3D."),
     "kolmogorov": ("kolmogorov:Kolmogorov", "Forced 2D turbulence, as vorticity over time."),
     "gray-scott": ("gray_scott:GrayScott", "Two reacting species that form patterns."),
@@ -43,19 +41,12 @@ _MIXTURE = Component(
     name="mixture",
     target="mnobench.suite.mixture:Mixture",
     summary="Several cards on one grid, as one family.",
-    gives_way=True,
 )
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(
-            kind="family",
-            name=name,
-            target=f"{__name__}.{target}",
-            summary=summary,
-            gives_way=name in _NEWER,
-        )
-        for name, (target, summary) in (_COMPONENTS | _NEWER).items()
+        Component(kind="family", name=name, target=f"{__name__}.{target}", summary=summary)
+        for name, (target, summary) in _COMPONENTS.items()
     ] + [_MIXTURE]

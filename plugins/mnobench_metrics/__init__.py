@@ -14,8 +14,6 @@ _COMPONENTS = {
     "fourier": ("spectral:Fourier", "RMSE in the low, middle and high wavenumbers."),
     "worst_operator": ("tails:WorstOperator", "Relative L2 error of the worst test operator."),
     "p95": ("tails:Percentile", "The 95th percentile of the relative L2 error."),
-}
-_NEWER = {
     "area_l2": ("norms:AreaL2", "Mean relative L2 error, with nodes weighted by their areas."),
     "rollout": ("rollouts:RolloutError", "Geometric mean over time of the relative L2 error."),
     "spectrum": ("rollouts:Spectrum", "Relative error of the time-averaged spatial spectrum."),
@@ -25,12 +23,6 @@ _NEWER = {
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(
-            kind="metric",
-            name=name,
-            target=f"{__name__}.{target}",
-            summary=summary,
-            gives_way=name in _NEWER,
-        )
-        for name, (target, summary) in (_COMPONENTS | _NEWER).items()
+        Component(kind="metric", name=name, target=f"{__name__}.{target}", summary=summary)
+        for name, (target, summary) in _COMPONENTS.items()
     ]

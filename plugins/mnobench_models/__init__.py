@@ -14,8 +14,6 @@ _COMPONENTS = {
     "fno": ("fno:FNO", "The Fourier neural operator of the neuraloperator package."),
     "koopman": ("koopman:Koopman", "The network of [MDNP], with injective smooth layers."),
     "mlp": ("mlp:Perceptron", "A plain ReLU network from the sensors to the output nodes."),
-}
-_NEWER = {
     "persistence": ("persistence:Persistence", "The input, unchanged: the baseline of rollouts."),
     "resnet": ("resnet:ResNet", "A dilated residual network of convolutions, in 1D to 3D."),
     "unet": ("unet:UNet", "A U-Net, in 1D to 3D."),
@@ -33,12 +31,6 @@ _NEWER = {
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(
-            kind="architecture",
-            name=name,
-            target=f"{__name__}.{target}",
-            summary=summary,
-            gives_way=name in _NEWER,
-        )
-        for name, (target, summary) in (_COMPONENTS | _NEWER).items()
+        Component(kind="architecture", name=name, target=f"{__name__}.{target}", summary=summary)
+        for name, (target, summary) in _COMPONENTS.items()
     ] + kernels.COMPONENTS
