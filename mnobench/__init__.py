@@ -55,6 +55,21 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
+def _resolved(named: Any) -> Any:
+    """For a `Named` that was made outside any suite: the same with its installed component."""
+    from mnobench.registry import Registry
+    from mnobench.suite.configure import resolved
+
+    return resolved(Registry.installed(), named)
+
+
+def _installed(base: type) -> Any:
+    from mnobench.registry import Registry
+    from mnobench.suite.configure import every
+
+    return every(Registry.installed(), base)
+
+
 def run(
     suite: _Path | Mapping[str, Any] = "quick",
     *,

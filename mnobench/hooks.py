@@ -11,7 +11,9 @@ import pluggy
 hookimpl = pluggy.HookimplMarker("mnobench")
 _hookspec = pluggy.HookspecMarker("mnobench")
 
-Kind = Literal["family", "architecture", "bound", "metric", "formula"]
+Kind = Literal[
+    "family", "architecture", "bound", "metric", "loss", "optimizer", "reader", "formula"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,7 @@ class Progress:
 
 @_hookspec
 def mnobench_components() -> Iterable[Component]:
-    """The families, architectures, bounds, metrics and formulas that a plugin offers."""
+    """The components that a plugin offers."""
     return ()
 
 

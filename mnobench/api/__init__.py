@@ -20,8 +20,11 @@ from mnobench.api.loss import CLIPPED_REL_L2, ClippedMSE, ClippedRelL2, Loss
 from mnobench.api.meshes import node_areas
 from mnobench.api.metric import Metric
 from mnobench.api.model import Architecture, Model
+from mnobench.api.nested import Named, installed
 from mnobench.api.networks import MLP, Activation, ActivationName, Layers
+from mnobench.api.optimizer import Optimizer
 from mnobench.api.points import choose_nodes, take_nodes
+from mnobench.api.reader import Reader
 from mnobench.api.rollout import Rollout
 from mnobench.api.samplers import FourierSeries, GaussianField, Series
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole, added
@@ -33,6 +36,7 @@ from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
 from mnobench.api.structures.separable import Factor, Separable
 from mnobench.api.structures.stack import LayerStack, Window
 from mnobench.api.training import Recipe, Training
+from mnobench.api.training_loss import TrainingLoss
 from mnobench.errors import InputError, NotApplicable, NumericalError
 
 __all__ = [
@@ -71,12 +75,15 @@ __all__ = [
     "Measurement",
     "Metric",
     "Model",
+    "Named",
     "NonNegative",
     "NotApplicable",
     "NumericalError",
+    "Optimizer",
     "Positive",
     "Problem",
     "Range",
+    "Reader",
     "Recipe",
     "RidgeSolver",
     "Rollout",
@@ -91,12 +98,14 @@ __all__ = [
     "Streams",
     "Structure",
     "Training",
+    "TrainingLoss",
     "Trial",
     "Whole",
     "Window",
     "added",
     "choose_nodes",
     "from_scattered",
+    "installed",
     "node_areas",
     "objective_17",
     "take_nodes",

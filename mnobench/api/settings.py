@@ -1,16 +1,19 @@
 """Typed settings. A component is a frozen dataclass, and its fields are what a suite can set."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import field, fields
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from mnobench.api.nested import Named, named_in
+
 T = TypeVar("T")
 
 
 class Settings:
-    """The base class of every family, architecture, bound and metric.
+    """The base class of every component.
 
     Write a subclass as a frozen, keyword-only dataclass. Its fields are the settings that a suite
     can give. The harness checks the values against the fields' types, and `mnobench show` prints
@@ -25,6 +28,10 @@ class Settings:
     __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(
         extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False
     )
+
+    def used_components(self) -> Iterable[Named[Any]]:
+        """The other components that this one runs. By default, those that its settings name."""
+        return named_in(self)
 
 
 def added(default: T) -> T:
@@ -45,6 +52,7 @@ def stated(settings: Any) -> dict[str, Any]:
 
 
 def _same(value: Any, default: Any) -> bool:
+    value, default = (getattr(v, "written", v) for v in (value, default))
     return not hasattr(value, "shape") and bool(value == default)
 
 

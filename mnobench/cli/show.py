@@ -13,7 +13,7 @@ import typer
 
 from mnobench.cli.options import Plugins, registry_with
 from mnobench.errors import InputError
-from mnobench.registry import KINDS, Entry, suggest
+from mnobench.registry import KINDS, Entry, Registry, suggest
 
 
 def register(app: typer.Typer) -> None:
@@ -37,14 +37,16 @@ def show(
         raise InputError(
             f'nothing is named "{name}".{hint} `mnobench list` shows what is installed.'
         )
-    print("\n\n".join("\n".join(_describe(entry)) for entry in entries))
+    print("\n\n".join("\n".join(_describe(registry, entry)) for entry in entries))
 
 
-def _describe(entry: Entry) -> Iterator[str]:
+def _describe(registry: Registry, entry: Entry) -> Iterator[str]:
     yield f"{entry.name} ({entry.kind}, from {entry.package})\n"
     if entry.file is not None:
         yield textwrap.indent(entry.file.read_text(encoding="utf-8-sig").rstrip(), "  ")
         return
+    from mnobench.api import Named
+    from mnobench.identity.component import kind_of
     from mnobench.identity.digests import plain
 
     target = entry.load()
@@ -54,10 +56,13 @@ def _describe(entry: Entry) -> Iterator[str]:
         return
     yield "\n  Settings:" if fields(target) else "\n  No settings."
     hints, notes = get_type_hints(target), _field_docs(target)
-    for field in fields(target):
+    for field in (field for field in fields(target) if "installed" not in field.metadata):
         default = field.default if field.default_factory is MISSING else field.default_factory()
         value = "(required)" if default is MISSING else _as_typed(plain(default))
-        choices = get_args(hints[field.name]) if get_origin(hints[field.name]) is Literal else ()
+        hint = hints[field.name]
+        choices = get_args(hint) if get_origin(hint) is Literal else ()
+        if get_origin(hint) is Named:
+            choices = tuple(e.name for e in registry.entries(str(kind_of(get_args(hint)[0]))))
         note = notes.get(field.name, "")
         note += f" One of: {', '.join(map(str, choices))}." if choices else ""
         yield f"    {field.name}: {value}"

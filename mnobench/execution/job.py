@@ -6,7 +6,7 @@ from typing import Any
 
 from mnobench.api import BoundEstimator
 from mnobench.identity.code import harness_digest
-from mnobench.identity.component import Part, members_of
+from mnobench.identity.component import Part
 from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.digests import digest
 from mnobench.suite.cell import Cell
@@ -38,9 +38,8 @@ class Job:
 
     @property
     def parts(self) -> list[Part[Any]]:
-        """Every component that this job runs, including its parents' and a mixture's members."""
-        parts = [part for job in self.lineage for part in job.cell.parts]
-        return [*parts, *(member for part in parts for member in members_of(part.component))]
+        """Every component that this job runs, including its parents'."""
+        return [part for job in self.lineage for part in job.cell.parts]
 
     @cached_property
     def dataset_id(self) -> str:
@@ -50,6 +49,7 @@ class Job:
         cell, harness = self.cell, harness_digest("mnobench.execution.stages")
         data = (self.needs.key(cell.dataset.family), self.dataset_id, cell.seed)
         model: tuple[str, ...] = (entrant.part.code, self.needs.usage(entrant.part).key, entrant.id)
+        model += tuple(map(self.needs.key, entrant.members))
         model += (self.parent.fit_key,) if self.parent else ()
         return digest(harness, data, model, self.device, self.threads)
 

@@ -10,6 +10,7 @@ from mnobench.identity.code import library_versions
 from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.digests import digest, plain
 from mnobench.storage.records import Record
+from mnobench.suite.cell import Cell
 from mnobench.suite.exam import Exam
 
 
@@ -61,9 +62,10 @@ def new_record(
 
 def _digests(exam: Exam, needs: Dependencies, changed: Collection[Path]) -> dict[str, str]:
     """The digests of the components' code, and of the libraries and files that plugins use."""
-    found = {p.kind: p.code for p in exam.parts if p.kind in ("family", "architecture")}
+    main: list[Any] = [exam.dataset.family, *([exam.model.part] if isinstance(exam, Cell) else [])]
+    found = {part.kind: part.code for part in main}
     for part in (part for part in exam.parts if part.foreign):
-        name = part.kind if part.kind in found else f"{part.kind} {part.label}"
+        name = part.kind if any(part is other for other in main) else f"{part.kind} {part.label}"
         usage = needs.usage(part)
         found[name] = part.code
         if uses := [sha256 for path, sha256 in usage.named.items() if path not in changed]:

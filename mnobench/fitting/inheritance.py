@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from mnobench.identity.digests import plain
+from mnobench.registry import Registry
 from mnobench.storage.models import decode_model
 from mnobench.storage.record_parts import Parent
 from mnobench.storage.seen import Seen
@@ -46,7 +47,9 @@ class Inheritance:
         for candidate in entrant.candidates:
             own = plain(candidate.architecture)
             changes = {key: value for key, value in theirs.items() if own.get(key) != value}
-            candidates.append(vary(candidate, changes, Place(self.name)) if changes else candidate)
+            if changes:
+                candidate = vary(Registry.installed(), candidate, changes, Place(self.name))
+            candidates.append(candidate)
         return replace(entrant, candidates=tuple(candidates))
 
     def summary(self) -> Parent:

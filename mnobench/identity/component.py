@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from mnobench.api import Architecture, BoundEstimator, Family, Metric, Settings
+from mnobench.api import (
+    Architecture,
+    BoundEstimator,
+    Family,
+    Metric,
+    Optimizer,
+    Reader,
+    Settings,
+    TrainingLoss,
+)
 from mnobench.identity.code import modules_digest
 from mnobench.identity.digests import digest, plain
 from mnobench.identity.fingerprint import fingerprint
@@ -16,6 +25,9 @@ BASES: dict[str, type] = {
     "architecture": Architecture,
     "bound": BoundEstimator,
     "metric": Metric,
+    "loss": TrainingLoss,
+    "optimizer": Optimizer,
+    "reader": Reader,
 }
 
 T = TypeVar("T", bound=Settings)
@@ -35,11 +47,13 @@ class Part(Generic[T]):
     """The digest of its code."""
     local: bool = False
     """Whether it comes from a script, a notebook or a file, and not from a package."""
+    members: tuple["Part[Any]", ...] = ()
+    """The components that it runs, and those that they run."""
 
     @property
     def foreign(self) -> bool:
-        """Whether it comes from outside mnobench. Runs check such components more closely."""
-        return self.package != "mnobench"
+        """Whether it runs code from outside mnobench. Runs check such components more closely."""
+        return any(part.package != "mnobench" for part in (self, *self.members))
 
     def noting_reads(self) -> AbstractContextManager[None]:
         return noting_reads(self.code if self.foreign else None)
@@ -57,9 +71,10 @@ class Part(Generic[T]):
         return vars(self) | {"component": replace(self.component)}
 
 
-def members_of(component: object) -> list[Part[Any]]:
-    """The families inside a mixture, which its keys and ids must cover. Otherwise empty."""
-    return list(getattr(component, "joined_parts", ()))
+def members_of(*owners: Settings) -> tuple[Part[Any], ...]:
+    """The components that some settings run, at any depth."""
+    named = (named.part for owner in owners for named in owner.used_components())
+    return tuple(member for part in named for member in (part, *part.members))
 
 
 def kind_of(component: object) -> str | None:

@@ -19,15 +19,15 @@ class Dependencies:
     """The name and digest of each data file."""
     paths: tuple[Path, ...] = ()
     """The path of each data file, in the same order."""
-    usages: Mapping[tuple[str, str], Usage] = field(default_factory=dict)
-    """What each component uses, by its kind and label."""
+    usages: Mapping[tuple[str, ...], Usage] = field(default_factory=dict)
+    """What each component uses, by its kind, label and code."""
 
     def usage(self, part: Part[Any]) -> Usage:
-        return self.usages.get((part.kind, part.label), Usage())
+        return self.usages.get((part.kind, part.label, part.code), Usage())
 
     def key(self, part: Part[Any]) -> str:
         """A text that changes with the component's settings, its code and all that it reads."""
-        return part.key + self.usage(part).key
+        return part.key + "".join(self.usage(each).key for each in (part, *part.members))
 
 
 class Survey:
@@ -54,10 +54,11 @@ class Survey:
                         "another version, or its download is damaged"
                     )
             self._data[id(family)] = Dependencies(files=files, paths=paths)
-        usages = {
-            (p.kind, p.label): self._usage(p, tried if p.kind == "architecture" else [p.component])
-            for p in parts
-        }
+        variants: dict[tuple[str, ...], tuple[Part[Any], list[Settings]]] = {}
+        for part in parts:
+            _, known = variants.setdefault((part.kind, part.label, part.code), (part, []))
+            known += [part.component, *(t for t in tried if type(t) is type(part.component))]
+        usages = {key: self._usage(*found) for key, found in variants.items()}
         return replace(self._data[id(family)], usages=usages)
 
     def _usage(self, part: Part[Any], variants: Sequence[Settings]) -> Usage:

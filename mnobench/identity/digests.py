@@ -7,6 +7,7 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
+from mnobench.api.nested import Named
 from mnobench.api.settings import stated
 from mnobench.identity.fingerprint import fingerprint
 
@@ -20,6 +21,8 @@ def plain(value: Any) -> Any:
         return value
     if type(value) in (list, tuple):
         return [plain(item) for item in value]
+    if isinstance(value, Named):
+        return plain(value.written)
     if is_dataclass(value) and not isinstance(value, type):
         return plain(stated(value))
     if isinstance(value, Mapping):

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from mnobench.api import Settings
+from mnobench.api import Named, Settings
 from mnobench.identity.cache import Cache
 from mnobench.identity.code import LIBRARIES, module_files
 from mnobench.identity.component import Part, own_modules
@@ -98,8 +98,14 @@ def _named(component: Settings) -> Iterator[Path]:
 
 
 def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Named):
+        value = value.component
     if is_dataclass(value) and not isinstance(value, type):
-        value = [getattr(value, f.name) for f in fields(value) if f.init]
+        value = [
+            getattr(value, f.name)
+            for f in fields(value)
+            if "installed" not in f.metadata and f.init
+        ]
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple | set | frozenset):

@@ -30,7 +30,7 @@ class Cell(Exam):
 
     @property
     def parts(self) -> tuple[Part[Any], ...]:
-        return (self.dataset.family, self.model.part, *self.bounds, *self.metrics)
+        return (self.model.part, *super().parts, *self.model.members)
 
     def __str__(self) -> str:
         return f"{self.dataset.label} / {self.model.label} / seed {self.seed}"

@@ -1,29 +1,42 @@
 """Finds the component that a suite names, and applies its settings."""
 
-from dataclasses import is_dataclass
+import logging
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from inspect import isabstract
-from typing import Any
+from typing import Any, TypeVar
 
+from mnobench.api import Named, Settings
+from mnobench.api.nested import named_in
+from mnobench.api.settings import stated
+from mnobench.errors import InputError
 from mnobench.identity.component import BASES, Part, code_digest, kind_of, members_of
 from mnobench.identity.digests import digest
-from mnobench.isolation import isolated
-from mnobench.registry import Entry, Registry
+from mnobench.registry import Registry
+from mnobench.suite.cards import read_sweep
+from mnobench.suite.lists import expand_entry
 from mnobench.suite.local import entry_for
-from mnobench.suite.reuse import once_per_plan
+from mnobench.suite.reuse import load, once_per_plan
+from mnobench.suite.schema import NamedEntry
 from mnobench.suite.validation import Place, brief, field_values, merge, tidy, validate
+
+log = logging.getLogger("mnobench")
+
+MAX_NESTING = 8
+
+T = TypeVar("T", bound=Settings)
 
 _code_digest = once_per_plan(code_digest)
 
 
-@once_per_plan
-def load(entry: Entry) -> Any:
-    """Import a component's class, and undo what the import does to the state of the process."""
-    with isolated():
-        return entry.load()
-
-
 def configure(
-    registry: Registry, kind: str, name: Any, settings: Any, place: Place, label: str | None = None
+    registry: Registry,
+    kind: str,
+    name: Any,
+    settings: Any,
+    place: Place,
+    label: str | None = None,
+    depth: int = 0,
 ) -> Part[Any]:
     """Find a component and validate its settings. `place` is the entry that names it.
 
@@ -55,9 +68,9 @@ def configure(
         raise place.error(f"{subject} must implement {', '.join(sorted(cls.__abstractmethods__))}")
     if isinstance(name, cls):
         settings = merge(field_values(name), tidy(cls, settings, place / "settings"))
-    component = validate(cls, settings, place / "settings")
+    component: Any = settings_of(registry, cls, settings, place / "settings", depth)
     with (place / "settings").blamed():
-        members = [part.key for part in members_of(component)]
+        members = members_of(component)
     code = _code_digest(cls, local=entry.local)
     return Part(
         label=label or entry.name,
@@ -66,6 +79,79 @@ def configure(
         package=entry.package,
         version=entry.version,
         component=component,
-        code=digest(code, members) if members else code,
+        code=digest(code, [part.key for part in members]) if members else code,
         local=entry.local,
+        members=members,
     )
+
+
+def settings_of(
+    registry: Registry, cls: type[Any], given: Any, place: Place, depth: int = 0
+) -> Any:
+    """Validate settings, and configure the components that they or their defaults name."""
+    keys = tidy(cls, given, place)
+    if isinstance(keys, dict):
+        for field in fields(cls):
+            if base := field.metadata.get("installed"):
+                keys[field.name] = every(registry, base)
+            elif field.name not in keys and any(True for _ in named_in(field.default)):
+                keys[field.name] = field.default
+    return validate(cls, _resolve_all(registry, keys, depth), place)
+
+
+def _resolve_all(registry: Registry, value: Any, depth: int) -> Any:
+    if isinstance(value, Named):
+        return resolved(registry, value, depth)
+    if type(value) is dict:
+        return {key: _resolve_all(registry, item, depth) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_resolve_all(registry, item, depth) for item in value)
+    return value
+
+
+def resolved(registry: Registry, named: Named[T], depth: int = 0) -> Named[T]:
+    """A copy of `named` that holds its component."""
+    if "part" in vars(named) and named.place is not None:  # a default's is the installed one
+        return named
+    kind, written, place = kind_of(named.base), named.written, named.place or Place("")
+    if kind is None:
+        raise place.error(f"Named[{named.base.__name__}] is no kind of component")
+    if depth >= MAX_NESTING:
+        raise place.error(f"components nest more than {MAX_NESTING} deep. Does one name itself?")
+    if kind == "family":
+        sweep = read_sweep(registry, expand_entry("datasets", written, place), place).sweep
+        if sweep.size > 1:
+            raise place.error("expected one card, and not a sweep")
+        keys = next(sweep.points()).keys
+        part = configure(
+            registry, kind, keys["family"], keys.get("settings"), place, keys.get("name"), depth + 1
+        )
+    else:
+        keys = dict(written) if isinstance(written, Mapping) else {"name": written}
+        entry = validate(NamedEntry, keys, place)
+        part = configure(registry, kind, entry.name, entry.settings, place, None, depth + 1)
+        changed = changed_settings(part.component)
+        written = {"name": part.name, "settings": changed} if changed else part.name
+    found: Named[T] = Named(named.base, part.label)
+    found.written, found.place, found.part = written, place, part
+    return found
+
+
+def changed_settings(component: Settings) -> dict[str, Any]:
+    """The settings of a component that differ from their defaults."""
+    values, cls = stated(component), type(component)
+    return {k: v for k, v in values.items() if digest(v) != digest(getattr(cls, k, None))}
+
+
+@once_per_plan
+def every(registry: Registry, base: type[T]) -> tuple[Named[T], ...]:
+    """Each installed component of a kind that works with its default settings."""
+    found: list[Named[T]] = []
+    for entry in registry.usable(str(kind_of(base))):
+        try:
+            found.append(resolved(registry, Named(base, entry.name)))
+        except InputError as error:  # nobody asked for this one, so it must not stop the run
+            log.warning(
+                'the %s "%s" of %s is left out: %s', entry.kind, entry.name, entry.package, error
+            )
+    return tuple(found)

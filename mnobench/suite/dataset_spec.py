@@ -7,7 +7,7 @@ from typing import get_args
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem
 from mnobench.api.family import SplitName
-from mnobench.identity.component import Part, members_of
+from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.suite.context import Context
 from mnobench.suite.rollouts import Cutter
@@ -90,8 +90,8 @@ class DatasetSpec:
 
     @property
     def generated(self) -> bool:
-        family = self.family.component
-        return isinstance(family, GeneratedFamily) or bool(members_of(family))
+        inner = [part for part in self.family.members if part.kind == "family"]
+        return all(isinstance(part.component, GeneratedFamily) for part in inner or [self.family])
 
     @property
     def endless(self) -> bool:
@@ -121,7 +121,11 @@ class DatasetSpec:
         requests = [self.requests[s] for s in ("train", "validation", "holdout", "test")]
         noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
         chosen = [(card.choose, self.pool)] if card.choose != "random" else []
-        members = [(part.name, part.settings) for part in members_of(self.family.component)]
+        members = [
+            (part.name, part.settings)
+            for part in self.family.members
+            if part.kind == "family" or part.foreign
+        ]
         described = (card.family, card.settings, card.revision, noise, requests, files)
         reader = filter(None, [self.family.component.reader_revision])
         return digest(*described, *reader, *self.task, *chosen, *members)

@@ -12,9 +12,10 @@ from mnobench.errors import InputError
 from mnobench.identity.component import Part, kind_of
 from mnobench.isolation import isolated
 from mnobench.registry import Registry, suggest
+from mnobench.suite.cards import read_sweep
 from mnobench.suite.configure import configure
 from mnobench.suite.dataset_spec import DatasetSpec
-from mnobench.suite.datasets import read_sweep, resolve_datasets
+from mnobench.suite.datasets import resolve_datasets
 from mnobench.suite.lists import LISTS, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.overrides import Overrides
@@ -37,7 +38,9 @@ class Exam:
 
     @property
     def parts(self) -> tuple[Part[Any], ...]:
-        return (self.dataset.family, *self.bounds, *self.metrics)
+        """Every component that takes part, with those that their settings name."""
+        own: tuple[Part[Any], ...] = (self.dataset.family, *self.bounds, *self.metrics)
+        return (*own, *(member for part in own for member in part.members))
 
 
 @isolated()

@@ -32,21 +32,18 @@ def _expand(key: str, items: Any, place: Place) -> list[dict[str, Any]]:
     items = tidy(list[Any], items, place)
     if len(items) > MAX_ENTRIES:
         raise place.error(f"more than the limit of {MAX_ENTRIES:,} entries")
+    return [expand_entry(key, item, place / i) for i, item in enumerate(items)]
+
+
+def expand_entry(key: str, item: Any, place: Place) -> dict[str, Any]:
     schema, kind = LISTS[key]
-    entries = []
-    for i, item in enumerate(items):
-        if isinstance(item, Mapping):
-            entries.append(tidy(schema, item, place / i))
-        elif isinstance(item, str):
-            entries.append({"name": item})
-        elif hasattr(item, "__fspath__"):
-            entries.append({"name": str(item)})
-        elif kind_of(item) == kind:
-            entries.append({kind: item})
-        else:
-            got = brief(item)
-            raise (place / i).error(f"expected a name, keys with values, or a {kind}; got {got}")
-    return entries
+    if isinstance(item, Mapping):
+        return tidy(schema, item, place)
+    if isinstance(item, str) or hasattr(item, "__fspath__"):
+        return {"name": item if isinstance(item, str) else str(item)}
+    if kind_of(item) == kind:
+        return {kind: item}
+    raise place.error(f"expected a name, keys with values, or a {kind}; got {brief(item)}")
 
 
 def entry_name(entry: Mapping[str, Any]) -> str:

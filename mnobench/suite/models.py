@@ -10,14 +10,15 @@ from itertools import chain
 from typing import Any
 
 from mnobench.api import Architecture, Recipe, Training
-from mnobench.identity.component import Part
+from mnobench.identity.component import Part, members_of
 from mnobench.identity.digests import digest
 from mnobench.registry import Registry
 from mnobench.suite.budgets import layered
-from mnobench.suite.configure import configure, load
+from mnobench.suite.configure import changed_settings, configure, settings_of
+from mnobench.suite.reuse import load
 from mnobench.suite.schema import ModelEntry, Suite
 from mnobench.suite.sweeps import Sweep
-from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy, validate
+from mnobench.suite.validation import Place, brief, field_values, merge, spelling, tidy
 
 MAX_SEARCH = 10_000
 _RECIPE = "training."
@@ -56,6 +57,12 @@ class Entrant:
         return {"trainer": Training.revision, "architecture": self.part.component.revision}
 
     @cached_property
+    def members(self) -> tuple[Part[Any], ...]:
+        """The components that its trials name, such as their losses and optimizers."""
+        found = members_of(*(s for c in self.candidates for s in (c.architecture, c.recipe)))
+        return tuple({(part.kind, part.key): part for part in found}.values())
+
+    @cached_property
     def id(self) -> str:
         return digest(self.part.name, self.revisions, self.candidates, self.parameters, self.origin)
 
@@ -78,6 +85,7 @@ def configure_model(registry: Registry, entry: ModelEntry, place: Place) -> Part
 
 
 def resolve_model(
+    registry: Registry,
     part: Part[Architecture],
     entry: ModelEntry,
     training: Mapping[str, Any],
@@ -85,11 +93,9 @@ def resolve_model(
     place: Place,
 ) -> Entrant:
     """Resolve one entry of `models`. `training` holds the suite's and the card's recipe keys."""
-    own = tidy(Recipe, entry.training, place / "training")
-    first = Candidate(
-        architecture=part.component,
-        recipe=validate(Recipe, layered(training, own, place / "training"), place / "training"),
-    )
+    own = tidy(Recipe, entry.training, at := place / "training")
+    recipe = settings_of(registry, Recipe, layered(training, own, at), at)
+    first = Candidate(architecture=part.component, recipe=recipe)
     parameters, size = entry.parameters or suite.parameters, part.component.size_setting
     chosen = _chosen(part, entry, place)
 
@@ -113,7 +119,7 @@ def resolve_model(
     for choice in chain(({_RATE: rate} for rate in rates), _shuffled(space)):
         if len(candidates) >= suite.trials:
             break
-        candidate = vary(first, choice, place / "search")
+        candidate = vary(registry, first, choice, place / "search")
         candidates.setdefault(digest(candidate), candidate)
     searched, notes = {spelling(key) for key in space} if entry.search else set(), []
     if parameters and not entry.start_from and size in (*chosen, *searched):
@@ -143,8 +149,7 @@ def _chosen(part: Part[Architecture], entry: ModelEntry, place: Place) -> set[st
     cls = type(part.component)
     chosen = set(tidy(cls, entry.settings, place / "settings"))
     if isinstance(entry.architecture, cls):
-        values = field_values(entry.architecture)
-        chosen |= {k for k, v in values.items() if digest(v) != digest(getattr(cls, k, None))}
+        chosen |= changed_settings(entry.architecture).keys()
     return chosen
 
 
@@ -180,12 +185,18 @@ def _permutation(size: int) -> list[int]:
     return order
 
 
-def vary(candidate: Candidate, choice: Mapping[str, Any], place: Place) -> Candidate:
+def vary(
+    registry: Registry, candidate: Candidate, choice: Mapping[str, Any], place: Place
+) -> Candidate:
     """A candidate with some settings, and some `training.` keys, changed."""
     recipe = {k[len(_RECIPE) :]: v for k, v in choice.items() if k.lower().startswith(_RECIPE)}
     settings = {key: v for key, v in choice.items() if not key.lower().startswith(_RECIPE)}
     old, recipe = candidate.architecture, tidy(Recipe, recipe, at := place / "training")
     return Candidate(
-        architecture=validate(type(old), merge(old, tidy(type(old), settings, place)), place),
-        recipe=validate(Recipe, layered(field_values(candidate.recipe), recipe, at), at),
+        architecture=settings_of(
+            registry, type(old), merge(old, tidy(type(old), settings, place)), place
+        ),
+        recipe=settings_of(
+            registry, Recipe, layered(field_values(candidate.recipe), recipe, at), at
+        ),
     )

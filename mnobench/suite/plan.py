@@ -15,9 +15,11 @@ from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.budgets import layered
+from mnobench.suite.cards import read_sweep
 from mnobench.suite.cell import Cell
+from mnobench.suite.configure import settings_of
 from mnobench.suite.dataset_spec import DatasetSpec
-from mnobench.suite.datasets import read_sweep, resolve_datasets
+from mnobench.suite.datasets import resolve_datasets
 from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.exam import (
     check_unique,
@@ -104,7 +106,7 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
     _check_count(len(datasets) * len(models), suite, place)
     cells: list[Cell] = []
     starts: dict[int, tuple[Any, Place]] = {}
-    for dataset, model, entrant in _pairs(datasets, models, suite, place):
+    for dataset, model, entrant in _pairs(registry, datasets, models, suite, place):
         for seed in suite.seeds:
             cell = Cell(
                 suite=suite.name or default_name,
@@ -219,7 +221,7 @@ def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -
         part = configure_model(registry, entry, place)
         bounds = shared if entry.bounds is None else read_bounds(registry, entry.bounds, place)
         if point.values:
-            recipe = validate(Recipe, entry.training, place / "training")
+            recipe = settings_of(registry, Recipe, entry.training, place / "training")
             read = vars(entry) | {"settings": part.component, "training": recipe}
             point = replace(point, name=part.label, values=point.as_read(read))
             part = replace(part, label=point.label)
@@ -227,7 +229,11 @@ def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -
 
 
 def _pairs(
-    datasets: list[DatasetSpec], models: list[_Model], suite: Suite, place: Place
+    registry: Registry,
+    datasets: list[DatasetSpec],
+    models: list[_Model],
+    suite: Suite,
+    place: Place,
 ) -> Iterator[tuple[DatasetSpec, _Model, Entrant]]:
     common = _training(suite.training, place)
     entrants: dict[tuple[str, int], Entrant] = {}
@@ -238,7 +244,9 @@ def _pairs(
         recipe = digest(training)
         for model in chosen:
             if (key := (recipe, id(model))) not in entrants:
-                entrants[key] = resolve_model(model.part, model.entry, training, suite, model.place)
+                entrants[key] = resolve_model(
+                    registry, model.part, model.entry, training, suite, model.place
+                )
             _check_recipes(entrants[key], dataset, model.place)
             yield dataset, model, entrants[key]
 

@@ -9,6 +9,9 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+from mnobench.isolation import isolated
+from mnobench.registry import Entry
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -37,3 +40,10 @@ def once_per_plan(function: Callable[P, T]) -> Callable[P, T]:
         return results[key]
 
     return cached
+
+
+@once_per_plan
+def load(entry: Entry) -> Any:
+    """Import a component's class, and undo what the import does to the state of the process."""
+    with isolated():
+        return entry.load()

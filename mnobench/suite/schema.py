@@ -149,6 +149,14 @@ class MetricEntry(_Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NamedEntry(_Entry):
+    """A component that a setting names."""
+
+    name: Any
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Suite(_Entry):
     name: Label | None = None
     summary: Text = ""

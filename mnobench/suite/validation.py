@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from mnobench.api import Recipe
+from mnobench.api import Named, Recipe
 from mnobench.errors import InputError
 from mnobench.registry import suggest
 from mnobench.suite.document import MAX_VALUES, Word
@@ -95,6 +95,8 @@ def validate(cls: type[T], data: Any, place: Place) -> T:
         raise place.error(f'the key "{error["loc"][-1]}" is required')
     if error["type"] == "missing":
         raise place.error(f"expected more items, got {brief(value)}")
+    if error["type"] == "is_instance_of" and error["ctx"]["class"] == "Named":
+        raise place.error(f"expected one name, got {brief(value)}")
     if error["type"] == "value_error":
         raise place.error(error["ctx"]["error"])
     expected = error["msg"].replace("Input should be", "expected").split(", unable to")[0]
@@ -153,6 +155,8 @@ def tidy(hint: Any, value: Any, place: Place) -> Any:
         value = value.tolist()
     for option in options:
         origin, args = get_origin(option), get_args(option)
+        if origin is Named:
+            return _named(args[0], value, place)
         if isinstance(option, type) and is_dataclass(option):
             if value is None or isinstance(value, Mapping):
                 return _tidy_fields(option, value or {}, place)
@@ -171,6 +175,15 @@ def tidy(hint: Any, value: Any, place: Place) -> Any:
             value = next((a for a in args if spelling(a) == spelling(value)), value)
         elif option is Path and isinstance(value, str | Path):
             return place.path(value)
+    return value
+
+
+def _named(base: type, value: Any, place: Place) -> Any:
+    if isinstance(value, list | tuple):  # a sweep
+        return [_named(base, item, place) for item in value]
+    if not isinstance(value, Named):
+        value = Named(base, value)
+        value.place = place
     return value
 
 
@@ -204,7 +217,7 @@ def takes_one_value(cls: Any, key: object) -> bool:
     except NameError:
         return False
     hint = next((hint for name, hint in hints.items() if spelling(name) == spelling(key)), Any)
-    single = (int, float, bool, str, type(None), Literal)
+    single = (int, float, bool, str, type(None), Literal, Named)
     return all((get_origin(option) or option) in single for option in _options(hint))
 
 

@@ -176,7 +176,7 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         for key, values in architecture.search.items():
             require(not isinstance(values, str) and len(values), f"search.{key} is not a list")
             for value in values:
-                vary(first, {key: value}, Place("", key="search"))
+                vary(self.bench.registry, first, {key: value}, Place("", key="search"))
         valid, counts = architecture.valid_sizes(), []
         widths = dict.fromkeys(next((n for n in valid if n >= w), valid[-1]) for w in (1, 16, 128))
         with suppress(NotApplicable):

@@ -35,13 +35,8 @@ _COMPONENTS = {
         "shape_elasticity:ShapeElasticity",
         "A plate with a hole of varying shape, under varying loads.",
     ),
+    "mixture": ("mixture:Mixture", "Several cards on one grid, as one family."),
 }
-_MIXTURE = Component(
-    kind="family",
-    name="mixture",
-    target="mnobench.suite.mixture:Mixture",
-    summary="Several cards on one grid, as one family.",
-)
 
 
 @hookimpl
@@ -49,4 +44,4 @@ def mnobench_components() -> list[Component]:
     return [
         Component(kind="family", name=name, target=f"{__name__}.{target}", summary=summary)
         for name, (target, summary) in _COMPONENTS.items()
-    ] + [_MIXTURE]
+    ]

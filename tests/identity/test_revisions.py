@@ -33,8 +33,8 @@ from mnobench.api.timeline import Timeline
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
-from mnobench.suite.configure import load
 from mnobench.suite.models import Candidate
+from mnobench.suite.reuse import load
 from mnobench_models.products import ProductArchitecture
 
 PINS = Path(__file__).with_name("pins.json")

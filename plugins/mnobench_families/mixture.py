@@ -1,8 +1,9 @@
-"""The family `mixture`. It is in the core, and not in a plugin, because it reads cards."""
+"""The family `mixture`."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,8 @@ from mnobench.api import (
     Draw,
     Family,
     GeneratedFamily,
+    InputError,
+    Named,
     Problem,
     Range,
     Rollout,
@@ -20,17 +23,6 @@ from mnobench.api import (
 )
 from mnobench.api.family import SplitName
 from mnobench.api.rollout import Input
-from mnobench.errors import InputError
-from mnobench.identity.component import Part
-from mnobench.identity.digests import digest
-from mnobench.registry import Registry, suggest
-from mnobench.suite.configure import configure
-from mnobench.suite.datasets import read_sweep
-from mnobench.suite.lists import expand_entries
-from mnobench.suite.reuse import once_per_plan
-from mnobench.suite.validation import Place
-
-_installed = once_per_plan(Registry.installed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +34,7 @@ class Mixture(Family):
     least value if its scale is logarithmic.
     """
 
-    cards: tuple[Any, ...] = field(default=(), metadata={"usually_required": True})
+    cards: tuple[Named[Family], ...] = field(default=(), metadata={"usually_required": True})
     """Entries as in a suite's `datasets`. Only their names, families and settings are used."""
     unseen: tuple[str, ...] = ()
     """Cards to hold out. They are used for the `ood` split and for no other."""
@@ -52,36 +44,24 @@ class Mixture(Family):
     def __post_init__(self) -> None:
         if not 2 <= len(self.cards) <= 100:
             raise ValueError("cards: expected 2 to 100")
-
-    @cached_property
-    def _parts(self) -> dict[str, Part[Family]]:
-        registry, place = _installed(), Place("cards")
-        entries, parts = {"datasets": list(self.cards)}, dict[str, Part[Family]]()
-        expand_entries(entries, Place(""))
-        for i, keys in enumerate(entries["datasets"]):
-            if (sweep := read_sweep(registry, keys, place / i).sweep).size > 1:
-                raise (place / i).error("expected one card, and not a sweep")
-            keys = next(sweep.points()).keys
-            part = configure(registry, "family", keys["family"], keys.get("settings"), place / i)
-            if not isinstance(part.component, GeneratedFamily):
-                raise (place / i).error("expected a generated family. List files in one `path`")
-            if (name := keys.get("name") or part.name) in parts:
-                raise (place / i).error(f'"{name}" appears twice. Give each its own `name`')
-            parts[name] = part
+        for i, card in enumerate(self.cards):
+            if not isinstance(card.component, GeneratedFamily):
+                raise ValueError(
+                    f"cards[{i}]: expected a generated family. List files in one `path`"
+                )
+            if card in self.cards[:i]:
+                raise ValueError(f'cards[{i}]: "{card}" appears twice. Give each its own `name`')
         for key in ("unseen", "only"):
-            for name in (name for name in getattr(self, key) if name not in parts):
-                raise InputError(f'{key}: no card is named "{name}".{suggest(name, parts)}')
-        if not set(self.only or parts) - set(self.unseen):
-            raise InputError("unseen: it leaves no card to train on")
-        return parts
-
-    @property
-    def joined_parts(self) -> list[Part[Family]]:
-        return list(self._parts.values())
+            for name in (name for name in getattr(self, key) if name not in self.cards):
+                raise ValueError(
+                    f'{key}: no card is named "{name}". Expected one of: {", ".join(self.cards)}'
+                )
+        if not set(self.only or self.cards) - set(self.unseen):
+            raise ValueError("unseen: it leaves no card to train on")
 
     @cached_property
     def _families(self) -> dict[str, Family]:
-        return {name: part.component for name, part in self._parts.items()}
+        return {str(card): card.component for card in self.cards}
 
     def for_rollout(self, rollout: Rollout) -> Family:
         return _Evolving(cards=self.cards, unseen=self.unseen, only=self.only, rollout=rollout)
@@ -134,7 +114,7 @@ class Mixture(Family):
     def _drawn(self, split: SplitName) -> list[str]:
         if split == "ood" and self.unseen:
             return list(self.unseen)
-        return [name for name in self.only or self._parts if name not in self.unseen]
+        return [name for name in self.only or self._families if name not in self.unseen]
 
     def size(self, split: SplitName) -> int | None:
         lacking = any(self._families[name].size(split) == 0 for name in self._drawn(split))
@@ -148,7 +128,8 @@ class Mixture(Family):
         split = "test" if request.split == "ood" and self.unseen else request.split
         for i, name in enumerate(names):
             if len(rows := (owners[request.start :] == i).nonzero()[:, 0]):
-                seed = int(digest("mixture", name, request.seed, request.split)[:15], 16)
+                label = json.dumps(["mixture", name, request.seed, request.split])
+                seed = int(hashlib.sha256(label.encode()).hexdigest()[:15], 16)
                 start = int((owners[: request.start] == i).sum())
                 own = replace(request, split=split, seed=seed, start=start, n_alpha=len(rows))
                 parts.append(self._in_common(name, self._families[name].draw(own)))
@@ -174,9 +155,7 @@ class _Evolving(Mixture):
 
     @cached_property
     def _families(self) -> dict[str, Family]:
-        return {
-            name: part.component.for_rollout(self.rollout) for name, part in self._parts.items()
-        }
+        return {str(card): card.component.for_rollout(self.rollout) for card in self.cards}
 
 
 def _same_grid(first: Space, second: Space) -> bool:

@@ -1,0 +1,1 @@
+"""The losses and optimizers of the shared trainer."""
