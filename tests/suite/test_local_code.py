@@ -223,8 +223,8 @@ def test_a_file_may_announce_its_names_and_leaves_the_registry_as_it_was(tmp_pat
     assert make_plan(suite("mine", plugins=[file, file]), registry).cells
     assert not registry.has("architecture", "mine")
     file.write_text(MODEL + hook.replace("NAME", "mno"))
-    with pytest.raises(InputError, match=r"both mnobench and flat\.py"):
-        key("mno", plugins=[file])
+    assert make_plan(suite("mno", plugins=[file]), registry).cells[0].model.part.local
+    assert registry.find("architecture", "mno").shipped
 
 
 def test_one_file_stands_for_a_list_of_plugins(tmp_path):
