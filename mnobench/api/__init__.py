@@ -25,6 +25,7 @@ from mnobench.api.networks import MLP, Activation, ActivationName, Layers
 from mnobench.api.optimizer import Optimizer
 from mnobench.api.points import choose_nodes, take_nodes
 from mnobench.api.reader import Reader
+from mnobench.api.relative import error_ratio, relative_error
 from mnobench.api.rollout import Rollout
 from mnobench.api.samplers import FourierSeries, GaussianField, Series
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole, added
@@ -104,10 +105,12 @@ __all__ = [
     "Window",
     "added",
     "choose_nodes",
+    "error_ratio",
     "from_scattered",
     "installed",
     "node_areas",
     "objective_17",
+    "relative_error",
     "take_nodes",
     "transfer_norm",
     "whitening",

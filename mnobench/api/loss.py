@@ -8,6 +8,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from mnobench.api.relative import error_ratio
+
 
 @dataclass(frozen=True, kw_only=True)
 class Loss(ABC):
@@ -56,7 +58,7 @@ class ClippedRelL2(Loss):
 
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
         error, size = _rms(prediction - y), _rms(y).clamp(min=self.floor)
-        return torch.where(error < size, error / size, (error != 0).to(error.dtype))
+        return error_ratio(error, size).nan_to_num(1.0).clamp(max=1)
 
     def lipschitz(self, y: Tensor) -> float:
         return _rms(y.double()).min().clamp(min=self.floor).reciprocal().item()

@@ -2,20 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from torch import Tensor
 
+from mnobench.api.data import Samples
+from mnobench.api.family import Family
 from mnobench.api.settings import Settings
 from mnobench.api.space import Space
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ScoredSamples(Samples):
+    space: Space
+    """That of `y`, which may be on another grid than the family's, or be a part of it."""
+
+
+def space_of(samples: Samples, family: Family) -> Space:
+    return samples.space if isinstance(samples, ScoredSamples) else family.problem().v
 
 
 class Metric(Settings, ABC):
     """A measure of a model's error on the test data. Lower must be better.
 
-    Write a subclass as a frozen, keyword-only dataclass, and define `per_function`. The harness
-    calls it on one batch of test functions after another, in physical units and without noise. It
-    joins the values of all batches, and calls `reduce` once to get the score.
+    Write a subclass as a frozen, keyword-only dataclass, and define `per_function`, or `per_batch`
+    if it needs the inputs or the family. The harness calls it on one batch of test functions after
+    another, in physical units and without noise. It joins the values of all batches, and calls
+    `reduce` once to get the score.
 
     By default the score is the mean, and the harness adds a standard error. Override `reduce` for
     another summary, or for several named scores. Either method may raise `NotApplicable` with a
@@ -28,6 +42,18 @@ class Metric(Settings, ABC):
     smooth: ClassVar[bool] = False
     """Whether the score is a smooth function of means, unlike a maximum or a quantile. `reduce` is
     then also called on parts of the test, which gives a standard error by the jackknife."""
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "per_batch" in vars(cls) and cls.per_function is Metric.per_function:
+            cls.per_function = None  # type: ignore[assignment]  # so the class is not abstract
+
+    def per_batch(self, prediction: Tensor, samples: Samples, family: Family) -> Tensor:
+        """Values [A, U, ...]. `prediction` and `samples.y` are float64 [A, U, Q, C].
+
+        `samples.inputs` are those that the model was given, without padding.
+        """
+        return self.per_function(prediction, samples.y, space_of(samples, family))
 
     @abstractmethod
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:

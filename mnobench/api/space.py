@@ -85,8 +85,6 @@ class Space:
     """If every function has a mesh of its own: the number of nodes of the largest. Else 0."""
     areas: bool = added(False)
     """Whether `Samples.weights` holds the area that each query point stands for."""
-    weights: Tensor | None = added(None)
-    """Set only in the space that a `Metric` is given: the areas [A, U, Q, 1] for its batch."""
 
     @classmethod
     def vector(cls, *ranges: Range) -> Self:

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -104,6 +103,7 @@ def export(
     from mnobench.identity.cache import Cache, default_root
     from mnobench.suite.exam import plan_exam
     from mnobench.suite.overrides import Overrides
+    from mnobench.tasks.base import tasks_of
 
     overrides = Overrides(plugins=plugins or (), assignments=assignments or ())
     spec = plan_exam(name, seed, overrides).dataset
@@ -123,10 +123,8 @@ def export(
     for key in ("groups", "training"):
         if getattr(card, key) != getattr(blank, key):
             keys[key] = getattr(card, key)
-    if card.rollout:  # without it, the file would be read as another task
-        keys["rollout"] = {
-            k: v for k, v in asdict(spec.problem.rollout or card.rollout).items() if v
-        }
+    for task in tasks_of(spec.problem):
+        keys |= task.exported_keys()
     print(yaml.safe_dump(json.loads(json.dumps(keys)), sort_keys=False), end="")
 
 

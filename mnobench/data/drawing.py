@@ -13,7 +13,6 @@ from mnobench.api.data import copied
 from mnobench.api.generated import operators_of
 from mnobench.data.choosing import Chooser
 from mnobench.data.family_checks import find_flaw
-from mnobench.data.noise import with_noisy_examples
 from mnobench.data.sample_checks import find_fault
 from mnobench.errors import InputError, MnobenchError, NumericalError
 from mnobench.identity.cache import Cache
@@ -23,6 +22,7 @@ from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.storage.samples import decode, encode
 from mnobench.suite.dataset_spec import DatasetSpec
+from mnobench.tasks.base import tasks_digest
 
 _BLOCK_VALUES = 2**21
 
@@ -108,7 +108,8 @@ class Drawer:
     def key(self, *what: object) -> str:
         """A cache key for `what`, which also covers the family, its files and the card's task."""
         needs, harness = self.watch.needs, harness_digest("mnobench.data.dataset")
-        return digest(harness, needs.key(self.spec.family), needs.files, self.spec.task, what)
+        task = self.spec.task, tasks_digest(self.spec.problem)
+        return digest(harness, needs.key(self.spec.family), needs.files, task, what)
 
     def _fetch(self, compute: Callable[[], bytes], *what: object, stage: str = "draws") -> bytes:
         return self.cache.fetch(stage, self.key(*what), compute) if self.cache else compute()
@@ -120,10 +121,11 @@ class Drawer:
         return decode(self._fetch(lambda: encode(self._draw(request, NumericalError)), request))
 
     def _draw(self, request: Draw, error: type[MnobenchError]) -> Samples:
-        if self.spec.context is None:
-            return self._from_family(request, error)
-        samples = self.spec.context.draw(request, lambda own: self._from_family(own, error))
-        return with_noisy_examples(samples, self.spec.card)
+        draw: Callable[[Draw], Samples] = partial(self._from_family, error=error)
+        for sampling in self.spec.samplings:
+            draw = partial(sampling.draw, source=draw, card=self.spec.card)
+        # A family may hand out the tensors that it holds, and a model may write to them.
+        return draw(request) if self.spec.generated else copied(draw(request))
 
     def _from_family(self, request: Draw, error: type[MnobenchError]) -> Samples:
         family = self.spec.family
@@ -136,13 +138,8 @@ class Drawer:
             self.watch.check_data()  # a file that was replaced may also seem damaged
         if fault := find_fault(samples, self.spec.source, request):
             raise error(f'the family "{family.name}" gave {fault}')
-        samples = samples.padded(
-            self.spec.source.u.size, self.spec.source.v.most or samples.y.shape[2]
-        )
-        if self.spec.cutter:
-            samples = self.spec.cutter(samples, request.split)
-        # A family may hand out the tensors that it holds, and a model may write to them.
-        return samples if self.spec.generated else copied(samples)
+        u, v = self.spec.source.u, self.spec.source.v
+        return samples.padded(u.size, v.most or samples.y.shape[2])
 
 
 def values_per_function(problem: Problem, request: Draw) -> int:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from mnobench.api import Samples, Streams
 from mnobench.suite.schema import Card
@@ -20,13 +19,3 @@ def noisy(samples: Samples, card: Card, seed: int) -> Samples:
         draw = streams.fork(f"outliers {seed}").uniform(*shape, low=-1)
         noise += card.outlier_size * draw.sign() * (draw.abs() < card.outliers)
     return replace(samples, y=samples.y + noise.float())
-
-
-def with_noisy_examples(samples: Samples, card: Card) -> Samples:
-    """Adds the card's noise to the context examples of any split, since they are measurements."""
-    if (y := samples.inputs.example_y) is None or card.noise_proxy == 0:
-        return samples
-    operators = Streams(samples.ids[:, 0].contiguous().numpy().view(np.uint64))
-    ids = torch.from_numpy(operators.spawn(np.arange(y.shape[1])).keys.view(np.int64))
-    y = noisy(replace(samples, y=y, ids=ids), card, 0).y
-    return replace(samples, inputs=replace(samples.inputs, example_y=y))

@@ -11,6 +11,7 @@ from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.digests import digest
 from mnobench.suite.cell import Cell
 from mnobench.suite.models import Entrant
+from mnobench.tasks.base import tasks_digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,9 @@ class Job:
         model: tuple[str, ...] = (entrant.part.code, self.needs.usage(entrant.part).key, entrant.id)
         model += tuple(map(self.needs.key, entrant.members))
         model += (self.parent.fit_key,) if self.parent else ()
-        return digest(harness, data, model, self.device, self.threads)
+        return digest(
+            harness, tasks_digest(cell.dataset.problem), data, model, self.device, self.threads
+        )
 
     @cached_property
     def fit_key(self) -> str:

@@ -8,13 +8,13 @@ from mnobench.errors import InputError, left_to_the_cell
 from mnobench.execution.building import Builder
 from mnobench.execution.job import Job
 from mnobench.fitting.assembly import Assembly
-from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.sizing import sized
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.storage.models import encode_model
-from mnobench.suite.parents import SavedParent
+from mnobench.transfer.inheritance import Inheritance
+from mnobench.transfer.parents import SavedParent
 
 
 def check_parents(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) -> None:

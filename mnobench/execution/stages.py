@@ -16,7 +16,6 @@ from mnobench.data.dataset import Dataset
 from mnobench.errors import InputError, NotApplicable, NumericalError, describe
 from mnobench.execution.job import Job
 from mnobench.execution.recording import new_record
-from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.search import Search
 from mnobench.fitting.session import MAX_POINTS
@@ -35,8 +34,9 @@ from mnobench.scoring.consistency import check_restored
 from mnobench.storage.models import read_header, weights_digest
 from mnobench.storage.record_parts import Swept
 from mnobench.storage.records import Record
-from mnobench.suite.parents import SavedParent
 from mnobench.suite.sweeps import Point
+from mnobench.transfer.inheritance import Inheritance
+from mnobench.transfer.parents import SavedParent
 
 _FIGURES = ("step", "train", "validation", "seconds")
 _LONGEST_TRACEBACK = 20_000  # characters

@@ -1,4 +1,4 @@
-"""Base class for wrappers that let any architecture run on rollouts, meshes or examples.
+"""Base class for wrappers that let any architecture run on a task, or on meshes.
 
 An adapter stands around the architecture's own model. It states a plain problem for that model,
 recasts the samples to it, and turns the model's answers into those of the task.
@@ -29,8 +29,8 @@ class Adapter(Model):
         self.problem, self.inner = problem, inner
 
     @classmethod
-    @abstractmethod
-    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool: ...
+    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool:
+        return True
 
     @classmethod
     @abstractmethod

@@ -9,14 +9,10 @@ from torch import Tensor
 from mnobench.api import Architecture, Model, Problem, Samples
 from mnobench.errors import MnobenchError
 from mnobench.fitting.adapter import Adapter, calibrate
-from mnobench.fitting.encoding import Encoded
 from mnobench.fitting.gridding import Gridded
-from mnobench.fitting.reshuffling import Reshuffled
-from mnobench.fitting.stepping import Unrolled
 from mnobench.fitting.trainer import Trainer
+from mnobench.tasks.base import tasks_asked_by
 
-_ADAPTERS: tuple[type[Adapter], ...] = (Unrolled, Reshuffled, Encoded, Gridded)
-"""The order in which adapters wrap a model, from the outermost to the innermost."""
 _INNER = "inner."
 
 
@@ -24,19 +20,21 @@ _INNER = "inner."
 class Assembly:
     architecture: Architecture
     problem: Problem
-    adapters: tuple[type[Adapter], ...] = _ADAPTERS
+    outer: tuple[type[Adapter], ...] = ()
+    """The adapters that already wrap this one."""
 
     @cached_property
     def _adapter(self) -> type[Adapter] | None:
-        return next(
-            (a for a in self.adapters if a.is_needed(self.architecture, self.problem)), None
-        )
+        tasks = tasks_asked_by(self.problem).values()
+        adapters = (*(adapter for task in tasks for adapter in task.adapters), Gridded)
+        left = (adapter for adapter in adapters if adapter not in self.outer)
+        return next((a for a in left if a.is_needed(self.architecture, self.problem)), None)
 
     @property
     def _inner(self) -> "Assembly":
         assert self._adapter
-        rest = self.adapters[self.adapters.index(self._adapter) + 1 :]
-        return Assembly(self.architecture, self._adapter.plain(self.problem), rest)
+        plain = self._adapter.plain(self.problem)
+        return Assembly(self.architecture, plain, (*self.outer, self._adapter))
 
     def build(self, calibration: Samples | None = None) -> Model:
         """Builds an unfitted model, and calibrates it if `calibration` samples are given."""

@@ -20,6 +20,7 @@ from mnobench.isolation import isolated
 from mnobench.scoring.trial import scales_are_independent
 from mnobench.storage.samples import size_in_bytes
 from mnobench.suite.models import Candidate
+from mnobench.tasks.base import tasks_of
 
 
 def fit_candidate(
@@ -37,11 +38,12 @@ def fit_candidate(
 
     `start` is the `state_dict` of a model to start from. That model's scaling is kept.
     """
+    counted_later = any(task.counts_epochs for task in tasks_of(problem))
     trainer = Trainer(
         problem=deepcopy(problem),
         validation=_placed(validation, device),
         samples=_placed(train, device),
-        recipe=candidate.recipe if problem.rollout else in_steps(candidate.recipe, train),
+        recipe=candidate.recipe if counted_later else in_steps(candidate.recipe, train),
         seed=seed,
         device=device,
         session=session or Session(budget=candidate.recipe.seconds),

@@ -18,7 +18,6 @@ from mnobench.errors import NotApplicable, NumericalError
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.checkpoints import Checkpoints
-from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.session import Session
 from mnobench.fitting.sizing import sized
@@ -31,6 +30,7 @@ from mnobench.scoring.consistency import check_restored, sample_predictions
 from mnobench.storage.models import encode_model, read_header
 from mnobench.storage.record_parts import Tried
 from mnobench.suite.models import Entrant
+from mnobench.transfer.inheritance import Inheritance
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,15 +15,15 @@ from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.gridding import Gridded
-from mnobench.fitting.inheritance import Inheritance
 from mnobench.fitting.saved import restore
 from mnobench.fitting.scratch import inherited_weights
 from mnobench.isolation import isolated
 from mnobench.scoring.consistency import depends_on_batch
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.trial import ONE_STEP, scales_are_independent
+from mnobench.scoring.trial import scales_are_independent
 from mnobench.storage.seen import Seen
 from mnobench.suite.models import Candidate, Entrant
+from mnobench.transfer.inheritance import Inheritance
 
 _DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in its class"
 
@@ -51,7 +51,7 @@ class Trained(Fitted):
     @property
     def beyond_training(self) -> str | None:
         if self._parent is None:
-            return ONE_STEP if self.dataset.problem.rollout else None
+            return next(filter(None, (task.beyond_training for task in self.tasks)), None)
         return (
             "needs a model that knows only its training samples, and this one starts from "
             f"{self._parent.name}. `holdout` applies"

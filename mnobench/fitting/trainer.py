@@ -18,7 +18,6 @@ from mnobench.fitting.surroundings import Surroundings
 from mnobench.identity.digests import digest
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.predict import check_shape, predict
-from mnobench.scoring.rollouts import validation_error
 
 Objective = Callable[[Samples], Tensor]
 
@@ -38,9 +37,11 @@ class Trainer(Training):
         return TrainingLoss(self.recipe.loss, self.samples, self.problem.v)
 
     def error(self, model: nn.Module) -> float:
-        if self.problem.rollout:
-            return validation_error(Fitted(model, self.problem), self.validation)
-        pieces = Fitted(model).predictions(self.validation)
+        fitted = Fitted(model, self.problem)
+        for task in fitted.tasks:
+            if (error := task.validation_error(fitted, self.validation)) is not None:
+                return error
+        pieces = fitted.predictions(self.validation)
         return torch.cat([self._loss(p, s.y, s.weights).mean(1) for p, s in pieces]).mean().item()
 
     def _objective(self, model: nn.Module, own: Objective | None) -> Objective:
@@ -74,7 +75,7 @@ class Trainer(Training):
         on_batch, augment = self._objective(model, objective), self.augment
         # Least squares on the samples as they are would undo what any of these is for.
         own = penalty or after_step or objective or augment
-        usual = not (own or recipe.quantise or recipe.input_noise or recipe.unroll > 1)
+        usual = not (own or recipe.quantise)
         loop = Loop(
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,

@@ -13,8 +13,8 @@ from mnobench.isolation import isolated
 from mnobench.scoring.bounds import Bounder
 from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.metrics import score_test
-from mnobench.scoring.resolutions import as_given, score_resolutions
+from mnobench.scoring.metrics import score
+from mnobench.scoring.resolutions import as_given
 from mnobench.storage.records import BoundRecord
 from mnobench.suite.exam import Exam
 
@@ -73,10 +73,7 @@ def assess(
                 raise
             return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
 
-    fields = staged("scores", None, lambda: score_test(fitted, dataset, exam.metrics))
-    if dataset.spec.resolutions:
-        more = staged("resolutions", None, lambda: score_resolutions(fitted, dataset, exam.metrics))
-        fields |= more | {"warnings": fields["warnings"] + more["warnings"]}
+    fields = staged("scores", None, lambda: score(fitted, dataset, exam.metrics))
     fields["examples"] = staged("examples", None, pictures) if examples else []
     ours = Bounder(fitted.for_bound(own=False), dataset, exam.delta)
     return {**fields, "bounds": [record for part in exam.bounds for record in bounded(part)]}

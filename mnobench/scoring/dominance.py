@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from mnobench.api import Space
+from mnobench.api import Space, error_ratio
 from mnobench.scoring.scorer import Scores
 
 _TINY = 0.05  # a target is tiny below this share of the targets' median norm
@@ -19,7 +19,7 @@ def dominance_warnings(scores: Scores, space: Space) -> list[str]:
 
 def _tiny_targets(norms: Tensor) -> Iterator[str]:
     errors, sizes = norms
-    ratios = torch.where(sizes > 0, errors / sizes, (errors > 0).double())
+    ratios = error_ratio(errors, sizes)
     tiny = sizes <= _TINY * sizes.median()
     if not tiny.all() and ratios.mean() > _RULING * ratios[~tiny].mean():
         yield (

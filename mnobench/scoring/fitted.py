@@ -12,12 +12,11 @@ from mnobench.api import Model, Problem, Samples
 from mnobench.api.data import counts
 from mnobench.api.family import SplitName
 from mnobench.api.structures.quantised import Quantised
-from mnobench.api.timeline import Timeline
 from mnobench.errors import NotApplicable
-from mnobench.scoring.blowups import contained, unbounded
 from mnobench.scoring.keeping import keep
 from mnobench.scoring.predict import check_shape, functions_per_call, predict
 from mnobench.storage.seen import Seen
+from mnobench.tasks.base import tasks_of
 
 UNKNOWN_TRAINING = (
     "needs the samples that the model was fitted to, which are not known for a model that was "
@@ -68,14 +67,17 @@ class Fitted:
     """Whether the model interpolates inputs from their own meshes to shared sensors."""
 
     def __init__(self, model: Any, problem: Problem | None = None) -> None:
-        """If `problem` is a rollout, a prediction that blows up is scored and is not an error."""
+        """The tasks of `problem` say what becomes of a prediction that overflows."""
         self.model: Model = model
-        self.frame_nodes = Timeline.of(problem.v).frame.size if problem and problem.rollout else 0
+        self.tasks = tasks_of(problem) if problem else []
+        self.may_overflow = any(task.may_overflow for task in self.tasks)
 
     def predict(self, samples: Samples) -> Tensor:
-        """The prediction [A, U, Q, C] that is scored. Rollouts that blow up get finite values."""
+        """The prediction [A, U, Q, C] that is scored."""
         prediction = self._answer(samples)
-        return contained(prediction, samples, self.frame_nodes) if self.frame_nodes else prediction
+        for task in self.tasks:
+            prediction = task.contained(prediction, samples)
+        return prediction
 
     def _answer(self, samples: Samples) -> Tensor:
         """The model's own prediction. The model is never shown the targets."""
@@ -94,8 +96,10 @@ class Fitted:
             yield from unpadded(self.predict(piece), piece)
 
     def uncontained(self, prediction: Tensor, piece: Samples) -> Tensor:
-        """A result of `predictions`, with infinity where a trajectory has blown up."""
-        return unbounded(prediction, piece, self.frame_nodes) if self.frame_nodes else prediction
+        """A result of `predictions`, with infinity where the model's own has overflowed."""
+        for task in self.tasks:
+            prediction = task.uncontained(prediction, piece)
+        return prediction
 
     def pieces(self, samples: Samples) -> Iterator[Samples]:
         """Splits `samples` into as many operators at a time as one call of the model takes."""

@@ -76,7 +76,7 @@ class Function(Fitted):
 
     def _answer(self, samples: Samples) -> Tensor:
         prediction = super()._answer(samples)
-        if not self.frame_nodes and (at := first_not_finite(prediction)):
+        if not self.may_overflow and (at := first_not_finite(prediction)):
             raise InputError(f"predict's result: NaN or infinity {self._place(samples.ids[at])}")
         return prediction
 

@@ -46,7 +46,7 @@ class Predictions(Fitted):
         if not len(split):
             raise file.error(f'it has {name}/y, but "{self._dataset.spec.label}" has no such split')
         values = file.predictions(name, (len(split), *split.first(1).y.shape[1:]), space)
-        if not self.frame_nodes and (at := first_not_finite(values)):
+        if not self.may_overflow and (at := first_not_finite(values)):
             raise file.error(f"{name}/y: NaN or infinity for the sample {list(at)}, counted from 0")
         stored = file.inputs(name)
         start, exact, losses = 0, True, []

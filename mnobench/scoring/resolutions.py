@@ -1,17 +1,15 @@
 """Scores one fitted model on the further grids of a card's `test_grids`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
 
-from mnobench.api import Inputs, Interpolator, Metric, Model, Problem, Space
+from mnobench.api import Inputs, Interpolator, Model, Problem, Space
 from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError
-from mnobench.identity.component import Part
+from mnobench.scoring.evaluations import Tested
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.scorer import Scorer
 from mnobench.storage.record_parts import Resolution
 
 
@@ -55,24 +53,22 @@ def as_given(fitted: Fitted, dataset: Dataset) -> tuple[Fitted, Dataset]:
     return fitted, dataset
 
 
-def score_resolutions(
-    fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
-) -> dict[str, Any]:
+def at_other_resolutions(tested: Tested) -> dict[str, Any]:
     """The record's `resolutions`, and a warning for each grid that the model cannot answer on."""
-    found, warnings = [], []
+    fitted, dataset, found, warnings = tested.fitted, tested.dataset, [], []
     for nodes, spec in dataset.spec.resolutions.items():
         model = fitted.at_resolution(spec.problem)
         wrapped = _AtItsSensors(fitted.model, dataset.problem, spec.problem)
         other = Fitted(wrapped if model is None else model.to(dataset.device))
-        test = dataset.like(spec).split("test")
+        finer = dataset.like(spec)
+        test = finer.split("test")
         probe = test.first(1)
         try:
             other.predict(probe)
         except (MnobenchError, RuntimeError) as reason:  # a model that knows only its own nodes
             warnings.append(f"it cannot answer on the grid of {nodes:,}: {reason}".splitlines()[0])
         else:
-            scorer = Scorer(other, spec.problem.v, metrics, hidden=bool(spec.context))
-            scores = scorer.score(test.blocks())
+            scores = Tested(other, finer, tested.metrics).scorer().score(test.blocks())
             interpolated = fitted.interpolates or (model is None and wrapped.interpolates)
             found.append(Resolution(grid=nodes, metrics=scores.values, interpolated=interpolated))
     return {"resolutions": [each.model_dump() for each in found], "warnings": warnings}

@@ -1,21 +1,20 @@
-"""A loaded model as users call it: predictions, rollouts and bands from plain arrays."""
+"""A loaded model as users call it: predictions and bands from plain arrays."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from mnobench.api import Band, Inputs, Model, Problem, Space
-from mnobench.api.timeline import Timeline
 from mnobench.errors import InputError
 from mnobench.scoring.precision import call_like, predict_like
-from mnobench.scoring.shapes import reshaped
+from mnobench.scoring.shapes import as_tensor, reshaped, shaped
 from mnobench.storage.seen import Seen
+from mnobench.tasks.base import tasks_of
 
 _BEYOND_SEEN = 0.1  # widens the range of the training alphas, which new draws often just exceed
 
@@ -85,39 +84,9 @@ class SavedModel:
         overflows. With `input: forcing`, `forcing` is [A, U, steps + 1, ...], from the last frame
         of `u` on.
         """
-        if (rollout := self.problem.rollout) is None:
-            raise InputError("this model does not step in time. Its card needs the key `rollout`")
-        steps = rollout.horizon if steps is None else steps
-        if not isinstance(steps, int | np.integer) or isinstance(steps, bool) or steps < 1:
-            raise InputError(f"steps: expected a whole number of 1 or more, got {steps!r}")
-        assert rollout.horizon
-        steps = int(steps)
-        timeline = Timeline.of(self.problem.v)
-        if (forcing is None) == bool(rollout.forcing_frames):
-            raise InputError(
-                "forcing: give one if, and only if, the model's card has `input: forcing`"
-            )
-        u = u if forcing is None else self._forced(_tensor(u), _tensor(forcing), steps)
-        inputs = self._inputs(u, alpha, timeline.points(steps).float(), text, None, examples)
-        self._check_alpha(inputs.alpha)
-        if steps > rollout.horizon:
-            message = f"this model's guarantees cover {rollout.horizon:,} steps, not {steps:,}"
-            warnings.warn(message, stacklevel=2)
-        frames = predict_like(self.model, inputs).unflatten(2, (steps, -1))
-        if count := int(frames[:, :, -1].isnan().flatten(2).any(2).sum()):
-            warnings.warn(f"{count:,} of the trajectories blew up, and end in NaN", stacklevel=2)
-        return frames
+        from mnobench.tasks.rollout.saved import roll
 
-    def _forced(self, u: Tensor, forcing: Tensor, steps: int) -> Tensor:
-        """The frames `u` with all frames of the forcing as further channels, as in a sample."""
-        problem, frame = self.problem, Timeline.of(self.problem.v).frame
-        assert problem.rollout
-        history, count = problem.rollout.history, problem.rollout.forcing_frames
-        field = replace(frame, channels=(problem.u.channels - frame.channels) // count)
-        u = _shaped("u", u, (*u.shape[:2], history), frame)
-        forcing = _shaped("forcing", forcing, (*u.shape[:2], steps + 1), field)
-        frames = forcing[:, :, torch.arange(count).clamp(max=steps)].movedim(2, 3).flatten(3)
-        return torch.cat([u, frames[:, :, None].expand(-1, -1, history, -1, -1)], 4).flatten(2, 3)
+        return roll(self, u, alpha, steps, forcing, text, examples)
 
     def band(
         self,
@@ -160,7 +129,7 @@ class SavedModel:
             low, high = prediction - reach, prediction + reach
         return low.to(prediction.dtype), high.to(prediction.dtype)
 
-    def _check_alpha(self, alpha: Tensor) -> None:
+    def _check_alpha(self, alpha: Tensor, stacklevel: int = 3) -> None:
         space = self.problem.alpha
         limits = [(r.low, r.high) for r in space.ranges] or self._alpha_seen
         if not alpha.numel() or alpha.shape[-1] != len(limits):
@@ -182,7 +151,7 @@ class SavedModel:
                 warnings.warn(
                     f"{name} is outside the range {low:.4g} to {high:.4g} that this model was "
                     "trained on. Its certified error, tolerance and band do not cover that",
-                    stacklevel=3,
+                    stacklevel=stacklevel,
                 )
 
     def _inputs(
@@ -192,7 +161,7 @@ class SavedModel:
             raise InputError(f"{'alpha' if self.problem.parametric else 'u'}: expected an array")
         problem, space = self.problem, self.problem.u
         own: dict[str, Any] = {}
-        values = torch.atleast_1d(_tensor(alpha))[:, None] if u is None else _tensor(u)
+        values = torch.atleast_1d(as_tensor(alpha))[:, None] if u is None else as_tensor(u)
         batch = values.shape[:2]
         if space.most:
             if sensors is None and x is None:
@@ -210,71 +179,26 @@ class SavedModel:
             )
         if x is None and problem.v.axes and problem.v.points is None:
             raise InputError("x: this model has no fixed nodes, so it needs query points")
-        own |= self._examples(examples, batch[0], alpha)
+        for task in tasks_of(problem):
+            own |= task.given_inputs(alpha, examples, batch[0])
+        if examples is not None and "example_u" not in own:
+            raise InputError("examples: the card of this model gives it none")
         default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points.float()
         return Inputs(
-            alpha=_shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
-            u=_shaped("u", values, batch, space),
+            alpha=shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
+            u=shaped("u", values, batch, space),
             x=_points("x", default if x is None else x, batch, problem.v),
             text=None if text is None else tuple(text),
             **own,
         )
 
-    def _examples(self, examples: Any, operators: int, alpha: Any) -> dict[str, Tensor]:
-        problem, most = self.problem, self.problem.context
-        if most is not None and alpha is not None and _tensor(alpha).numel():
-            raise InputError("alpha: the card of this model hides it, so leave it out")
-        if not most:
-            if examples is not None:
-                raise InputError("examples: the card of this model has no `context`")
-            return {}
-        if not isinstance(examples, tuple | list) or len(examples) != 2:
-            raise InputError("examples: this model needs a pair (u, y) of arrays [A, K, ...]")
-        u, y = map(_tensor, examples)
-        if u.ndim < 2 or not u.shape[1]:
-            raise InputError(f"examples: expected u as [A, K, ...], got {list(u.shape)}")
-        batch, v = (operators, u.shape[1]), problem.v
-        if problem.rollout:  # any number of steps will do
-            timeline = Timeline.of(v)
-            v = timeline.space(max(1, y.shape[2:].numel() // (timeline.frame.size * v.channels)))
-        if u.shape[1] != most:
-            message = f"this model's guarantees are for {most:,} examples, not {u.shape[1]:,}"
-            warnings.warn(message, stacklevel=4)
-        return {
-            "example_u": _shaped("examples: u", u, batch, problem.u),
-            "example_y": _shaped("examples: y", y, batch, v),
-        }
-
 
 def _points(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
     """Points as [A, U, Q, D], or as [1, 1, Q, D] if all functions share them."""
-    points = torch.atleast_1d(_tensor(values))
+    points = torch.atleast_1d(as_tensor(values))
     own = points.ndim == 4 and points.shape[:2] != (1, 1)
     leading = (*batch, points.shape[2]) if own else (1, 1, points.shape[2 * (points.ndim == 4)])
     return reshaped(name, points, (*leading, len(space.axes)))
-
-
-def _tensor(values: Any) -> Tensor:
-    """Float64 values as they are, and any others as float32."""
-    if _holds_gradients(values) and not isinstance(values, Tensor):
-        values = torch.stack([_tensor(item) for item in values])
-    if not isinstance(values, Tensor):
-        array = np.asarray(values)
-        wide = array.dtype == np.float64 and array.size
-        # A copy, since torch refuses NumPy's reversed views.
-        values = torch.from_numpy(np.array(array, "f8" if wide else "f4"))
-    return values if values.dtype == torch.float64 else values.float()
-
-
-def _holds_gradients(values: Any) -> bool:
-    if isinstance(values, list | tuple):
-        return any(map(_holds_gradients, values))
-    return isinstance(values, Tensor) and values.requires_grad
-
-
-def _shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
-    on_grid = (*batch, *(space.grid or [space.size]), space.channels)
-    return reshaped(name, _tensor(values), (*batch, space.size, space.channels), on_grid)
 
 
 def _same(nodes: Tensor, x: Tensor) -> bool:

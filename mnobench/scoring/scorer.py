@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -13,12 +13,15 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Inputs, Metric, Samples, Space
+from mnobench.api import Family, Inputs, Metric, Problem, Samples, Space
+from mnobench.api.data import copied
+from mnobench.api.metric import ScoredSamples
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.keeping import keep
+from mnobench.tasks.base import tasks_of
 
 _FEWEST_FOR_JACKKNIFE, _JACKKNIFE_PARTS = 3, 64
 
@@ -54,17 +57,18 @@ class Scorer:
     def __init__(
         self,
         fitted: Fitted,
-        space: Space,
+        problem: Problem,
+        family: Family,
         metrics: Sequence[Part[Metric]],
-        follow: Callable[[Tensor, Samples], None] | None = None,
         *,
-        hidden: bool = False,
+        follow: bool = False,
     ) -> None:
-        """`follow` is called with each prediction and its samples.
-
-        Rows with equal alpha count as one operator, unless the card has `hidden` alpha.
-        """
-        self._fitted, self._space, self._metrics, self._follow = fitted, space, metrics, follow
+        """With `follow`, the `followers` of the problem's tasks see each prediction."""
+        self._fitted, self._space, self._family, self._metrics = fitted, problem.v, family, metrics
+        tasks = tasks_of(problem)
+        self.followers = [each for task in tasks if follow and (each := task.follower())]
+        # Rows with equal alpha count as one operator.
+        hidden = any(task.hides_alpha for task in tasks)
         self._merges_rows = not hidden and any(m.component.by_operator for m in metrics)
         self._scores = Scores()
         self._collected: dict[str, list[Tensor]] = defaultdict(list)
@@ -85,19 +89,20 @@ class Scorer:
             start = time.process_time()
 
     def _add_piece(self, prediction: Tensor, piece: Samples) -> None:
-        scores, space = self._scores, self._space
+        scores = self._scores
         if not prediction.isfinite().all():
             raise NumericalError("the model predicts NaN or infinity")
-        if self._follow:
-            self._follow(prediction, piece)
+        for follower in self.followers:
+            follower(prediction, piece)
         norms = torch.stack([vector_norm(v, dim=2) for v in (prediction - piece.y, piece.y)])
         keep(scores.norms, vector_norm(norms, dim=3).flatten(1), dim=1)
         scores.channels = scores.channels + norms.square().sum((1, 2))
         scores.functions += piece.ids.numel()
-        own = replace(space, weights=piece.weights) if space.areas else space
+        batch = ScoredSamples(**vars(piece), space=self._space)
         for metric in self._metrics:
             try:
-                keep(self._collected[metric.label], _values(metric, prediction, piece.y, own))
+                values = _values(metric, prediction, batch, self._family)
+                keep(self._collected[metric.label], values)
             except NotApplicable as reason:
                 scores.skipped[metric.label] = str(reason)
 
@@ -144,10 +149,14 @@ def _guarded(metric: Part[Metric]) -> Iterator[None]:
         yield
 
 
-def _values(metric: Part[Metric], prediction: Tensor, y: Tensor, space: Space) -> Tensor:
+def _values(
+    metric: Part[Metric], prediction: Tensor, batch: ScoredSamples, family: Family
+) -> Tensor:
+    y = batch.y
+    if metric.foreign:
+        prediction, batch = prediction.clone(), replace(copied(batch), space=deepcopy(batch.space))
     with _guarded(metric):
-        given = (prediction, y, space)
-        values = metric.component.per_function(*(deepcopy(given) if metric.foreign else given))
+        values = metric.component.per_batch(prediction, batch, family)
     if values.shape[:2] != y.shape[:2]:  # one value for a whole batch would depend on its size
         raise MnobenchError(
             f'the metric "{metric.label}" returned shape {list(values.shape)}; expected one '

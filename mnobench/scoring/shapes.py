@@ -27,7 +27,7 @@ def reshaped(name: str, values: Tensor, shape: Sequence[int], *others: Sequence[
 def as_prediction(name: str, values: Any, shape: Sequence[int], space: Space) -> Tensor:
     """[A, U, Q, C] from a tensor or an array, whose points may lie on the grid of `space`."""
     if not isinstance(values, Tensor):
-        values = _tensor(name, values)
+        values = _numbers(name, values)
     if values.is_complex():
         raise InputError(f"{name}: expected real numbers, got {values.dtype}")
     on_grid = [(*shape[:2], *space.grid, shape[3])] if space.grid and space.size == shape[2] else []
@@ -35,7 +35,7 @@ def as_prediction(name: str, values: Any, shape: Sequence[int], space: Space) ->
     return values if values.dtype in (torch.float32, torch.float64) else values.double()
 
 
-def _tensor(name: str, values: Any) -> Tensor:
+def _numbers(name: str, values: Any) -> Tensor:
     if not hasattr(values, "__array__"):
         raise InputError(f"{name}: expected a tensor or an array, got {type(values).__name__}")
     array = np.asarray(values)
@@ -49,3 +49,26 @@ def first_not_finite(values: Tensor) -> tuple[int, int] | None:
     """The operator and the function of the first NaN or infinity in [A, U, Q, C]."""
     found = (~values.isfinite()).flatten(2).any(2).nonzero()
     return (int(found[0, 0]), int(found[0, 1])) if len(found) else None
+
+
+def as_tensor(values: Any) -> Tensor:
+    """Float64 values as they are, and any others as float32."""
+    if _holds_gradients(values) and not isinstance(values, Tensor):
+        values = torch.stack([as_tensor(item) for item in values])
+    if not isinstance(values, Tensor):
+        array = np.asarray(values)
+        wide = array.dtype == np.float64 and array.size
+        # A copy, since torch refuses NumPy's reversed views.
+        values = torch.from_numpy(np.array(array, "f8" if wide else "f4"))
+    return values if values.dtype == torch.float64 else values.float()
+
+
+def _holds_gradients(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(_holds_gradients, values))
+    return isinstance(values, Tensor) and values.requires_grad
+
+
+def shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
+    on_grid = (*batch, *(space.grid or [space.size]), space.channels)
+    return reshaped(name, as_tensor(values), (*batch, space.size, space.channels), on_grid)

@@ -42,11 +42,6 @@ S = TypeVar("S", bound=Structure)
 
 _PARTS = (Activation, Factor, Kernel, KernelLayer, Layers, Window)
 
-ONE_STEP = (
-    "the model is fitted to single steps, and a bound on one step does not cover a rollout. "
-    "`holdout` certifies whole rollouts"
-)
-
 _MIN_CALIBRATION = 16  # validation operators; fewer give poor scales
 
 
@@ -198,7 +193,7 @@ class BoundView(Trial):
                 raise NotApplicable(f"needs held-out {unit}s, and the model has seen them all")
             some = f"independent ood {unit}s outside the ood test" if ood else f"held-out {unit}s"
             raise NotApplicable(f"needs {some}, and none are set aside")
-        if reason := self._fitted.lacks("holdout") or dataset.spec.cut_short(split.request.split):
+        if reason := self._fitted.lacks("holdout") or dataset.spec.unlike_test(split.request.split):
             raise NotApplicable(reason)
         return split
 
@@ -212,7 +207,7 @@ class BoundView(Trial):
 
     def validated(self) -> Iterator[tuple[Tensor, Samples]]:
         dataset = self._dataset
-        if reason := self._fitted.lacks("validation") or dataset.spec.cut_short("validation"):
+        if reason := self._fitted.lacks("validation") or dataset.spec.unlike_test("validation"):
             raise NotApplicable(reason)
         if self._fitted.knows_training and count_shared(dataset.validation, dataset.train):
             raise NotApplicable("needs validation samples apart from the training ones")

@@ -7,10 +7,10 @@ from typing import Any
 from mnobench.identity.component import Part
 from mnobench.suite.exam import Exam
 from mnobench.suite.models import Entrant
-from mnobench.suite.parents import SavedParent
 from mnobench.suite.pickling import pack
 from mnobench.suite.schema import TrainedOn
 from mnobench.suite.sweeps import Point
+from mnobench.transfer.parents import SavedParent
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import get_args
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem
 from mnobench.api.family import SplitName
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
-from mnobench.suite.context import Context
-from mnobench.suite.rollouts import Cutter
 from mnobench.suite.schema import Card
 from mnobench.suite.sweeps import Point
 from mnobench.suite.validation import Place
+from mnobench.tasks.base import Sampling
 
 # The default (operators, functions for each) of generated data. A certificate tightens only with
 # the number of operators, so the hold-out has one function for each.
@@ -27,6 +26,12 @@ _DEFAULT_SIZES: dict[SplitName, tuple[int, int]] = {
 _OOD_HOLDOUT = 1024  # errors are large there, so fewer operators make a tight certificate
 
 
+def is_generated(family: Part[Family]) -> bool:
+    """Whether a family is a solver, or is made of solvers."""
+    inner = [part for part in family.members if part.kind == "family"]
+    return all(isinstance(part.component, GeneratedFamily) for part in inner or [family])
+
+
 @dataclass(frozen=True, kw_only=True)
 class DatasetSpec:
     """A card with its family set up."""
@@ -37,32 +42,27 @@ class DatasetSpec:
     source: Problem
     """The problem as the family states it."""
     problem: Problem
-    """The problem that is scored. `rollout`, `context` and `choose` change it from `source`."""
+    """The problem that is scored. Tasks and `choose` change it from `source`."""
     place: Place
     point: Point | None = None
     """Its point in a sweep, if the sweep varies anything other than sizes and noise."""
-    cutter: Cutter | None = None
-    context: Context | None = None
+    samplings: tuple[Sampling, ...] = ()
+    """What each of the card's tasks does to the family's samples, in order."""
     finer: Mapping[int, tuple[Part[Family], Problem]] = field(default_factory=dict)
     """The family and its problem at each further test resolution, by number of nodes."""
 
     @property
     def resolutions(self) -> dict[int, "DatasetSpec"]:
-        shown = self.context.hide if self.context else lambda problem: problem
-        return {
-            nodes: replace(self, family=family, source=own, problem=shown(own), finer={})
-            for nodes, (family, own) in self.finer.items()
-        }
+        found = {}
+        for nodes, (family, source) in self.finer.items():
+            problem = reduce(lambda own, sampling: sampling.problem(own), self.samplings, source)
+            found[nodes] = replace(self, family=family, source=source, problem=problem, finer={})
+        return found
 
     @property
     def task(self) -> list[object]:
         """The card's keys that transform the family's samples, for ids and cache keys."""
-        card, found = self.card, list[object]()
-        if card.rollout:
-            found.append(card.rollout)
-        if self.context:
-            found.append((self.context, card.noise, card.outliers, card.outlier_size))
-        return found
+        return [sampling.identity(self.card) for sampling in self.samplings]
 
     @property
     def pool(self) -> int:
@@ -74,14 +74,9 @@ class DatasetSpec:
     def caveats(self) -> list[str]:
         return list(self.family.component.caveats())
 
-    def cut_short(self, split: SplitName) -> str | None:
-        """The reason to skip a bound if this split's trajectories are shorter than the test's."""
-        if self.cutter is None or (steps := self.cutter.steps)[split] == steps["test"]:
-            return None
-        return (
-            f"needs {split} trajectories of the whole horizon of {steps['test']:,} steps, and they "
-            f"have {steps[split]:,}"
-        )
+    def unlike_test(self, split: SplitName) -> str | None:
+        """Why the errors on a split do not stand for those on the test, if they do not."""
+        return next(filter(None, (each.unlike_test(split) for each in self.samplings)), None)
 
     @property
     def names(self) -> tuple[str, str]:
@@ -90,8 +85,7 @@ class DatasetSpec:
 
     @property
     def generated(self) -> bool:
-        inner = [part for part in self.family.members if part.kind == "family"]
-        return all(isinstance(part.component, GeneratedFamily) for part in inner or [self.family])
+        return is_generated(self.family)
 
     @property
     def endless(self) -> bool:
@@ -133,9 +127,10 @@ class DatasetSpec:
     def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         """The request for a whole split. Test operators are the same for every seed."""
         card, available = self.card, self.family.component.size(split)
+        checked = next(filter(None, (each.validation_functions for each in self.samplings)), None)
         operators, functions = {
             "train": (card.n_alpha, card.n_u),
-            "validation": (card.n_validation, 1 if card.rollout and available is None else None),
+            "validation": (card.n_validation, checked if available is None else None),
             "holdout": (card.n_holdout, None),
             "test": (card.n_test, card.n_u_test),
             "ood": (card.n_test and min(card.n_test, _DEFAULT_SIZES["ood"][0]), card.n_u_test),

@@ -1,6 +1,6 @@
 """Sets up the family and the task of each of a suite's `datasets`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
@@ -12,12 +12,11 @@ from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.cards import CardSweep
 from mnobench.suite.configure import configure
-from mnobench.suite.context import Context
-from mnobench.suite.dataset_spec import DatasetSpec
+from mnobench.suite.dataset_spec import DatasetSpec, is_generated
 from mnobench.suite.resolutions import require_same_functions
-from mnobench.suite.rollouts import Cutter
 from mnobench.suite.schema import SWEEPS, Card
-from mnobench.suite.validation import Place, validate
+from mnobench.suite.validation import validate
+from mnobench.tasks.base import Sampling, tasks_asked_by, without_unasked_tasks
 
 
 def resolve_datasets(registry: Registry, entry: CardSweep) -> Iterator[DatasetSpec]:
@@ -34,58 +33,39 @@ def resolve_datasets(registry: Registry, entry: CardSweep) -> Iterator[DatasetSp
         point = replace(point, name=name, values=point.as_read(vars(card)))
         dataset = replace(own, label=point.label, card=card, point=point if others else None)
         with entry.place.blamed():
-            dataset = _with_task(dataset)
+            if card.choose != "random":
+                _check_choice(dataset)
             _check_sizes(dataset)
         yield dataset
 
 
 def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
     family = configure(registry, "family", card.family, card.settings, entry.settings_place)
-    settings, cutter = family.settings, None
+    settings, tasks = family.settings, tasks_asked_by(card)
     with (entry.settings_place / "settings").blamed(), _setting_up(family):
-        if card.rollout:
-            family = replace(family, component=family.component.for_rollout(card.rollout))
-        source = _problem(family)
-        # An export says how it was cut, but only a card makes the task a rollout.
-        source = source if card.rollout else replace(source, rollout=None)
+        for task in tasks.values():
+            family = replace(family, component=task.family(card, family.component))
+        source = without_unasked_tasks(_problem(family), card)
     with entry.place.blamed():
-        source = _with_groups(source, card)
-    if card.rollout:
-        with (entry.place / "rollout").blamed(), _setting_up(family):
-            cutter = Cutter.plan(family.component, source, card.rollout)
+        problem = source = _with_groups(source, card)
+    samplings: list[Sampling] = []
+    for key, task in tasks.items():
+        with (entry.place / key).blamed(), _setting_up(family):
+            own = task.plan(card, family.component, problem, samplings, is_generated(family))
+            problem, samplings = own.problem(problem), [*samplings, own]
     with (entry.place / "test_grids").blamed(), _setting_up(family):
-        finer = {} if cutter or card.context else _finer(family, source, card.test_grids or ())
+        other_grids = all(sampling.other_grids for sampling in samplings)
+        finer = _finer(family, source, card) if other_grids else {}
     return DatasetSpec(
         label="",
         card=replace(card, settings=settings),
         family=family,
         source=source,
-        problem=cutter.problem if cutter else source,
+        problem=problem if card.choose == "random" else replace(problem, iid_training=False),
         place=entry.place,
-        cutter=cutter,
+        samplings=tuple(samplings),
         finer=finer,
     )
-
-
-def _with_task(dataset: DatasetSpec) -> DatasetSpec:
-    """Apply the card's `choose` and `context` keys to the problem."""
-    card, problem, context = dataset.card, dataset.problem, None
-    if card.choose != "random":
-        _check_choice(dataset)
-        problem = replace(problem, iid_training=False)
-    if card.context is not None:
-        if card.groups:
-            raise InputError("groups: groups are defined by alpha, which `context` hides")
-        cutter = dataset.cutter
-        context = Context(
-            examples=card.context,
-            nodes=card.n_x if card.points == "shared" else None,
-            shuffled=not dataset.generated,
-            values=cutter.shortest * cutter.timeline.frame.size if cutter else None,
-        )
-        with Place("context").blamed():
-            problem = context.hide(problem)
-    return replace(dataset, problem=problem, context=context)
 
 
 @contextmanager
@@ -109,16 +89,16 @@ def _problem(family: Part[Family]) -> Problem:
 
 
 def _finer(
-    family: Part[Family], problem: Problem, grids: Iterable[int]
+    family: Part[Family], problem: Problem, card: Card
 ) -> dict[int, tuple[Part[Family], Problem]]:
     """The family and its problem at each further test resolution."""
     found = {}
-    for nodes in sorted({*grids, *family.component.own_resolutions()}):
+    for nodes in sorted({*(card.test_grids or ()), *family.component.own_resolutions()}):
         try:
             part = replace(family, component=family.component.at_resolution(nodes))
         except ValueError as error:
             raise InputError(f"at {nodes:,} nodes: {error}") from None
-        found[nodes] = part, replace(_problem(part), rollout=None)
+        found[nodes] = part, without_unasked_tasks(_problem(part), card)
         if family.foreign:
             require_same_functions(family.component, problem, part.component, found[nodes][1])
     return found

@@ -21,6 +21,7 @@ from mnobench.suite.local import with_files
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.schema import Card, Suite
 from mnobench.suite.validation import Place, brief, tidy, validate
+from mnobench.tasks.base import tasks_asked_by
 
 log = logging.getLogger("mnobench")
 
@@ -127,9 +128,8 @@ def ranking_metric(suite: Suite, dataset: DatasetSpec) -> str:
 
 def usual_metrics(dataset: DatasetSpec) -> tuple[str, ...]:
     """The metrics that are always recorded for a data set. The first ranks by default."""
-    if dataset.cutter:
-        return ("rollout", *STANDARD_METRICS, "spectrum")
-    return STANDARD_METRICS + ("area_l2",) * dataset.problem.v.areas
+    own = (task.metrics for task in tasks_asked_by(dataset.problem).values())
+    return next(filter(None, own), STANDARD_METRICS + ("area_l2",) * dataset.problem.v.areas)
 
 
 def read_metrics(

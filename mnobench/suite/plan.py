@@ -28,7 +28,6 @@ from mnobench.suite.exam import (
     read_metrics,
     usual_metrics,
 )
-from mnobench.suite.lineage import with_parents
 from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, configure_model, read_model_sweep, resolve_model
@@ -37,6 +36,8 @@ from mnobench.suite.reuse import planning
 from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
 from mnobench.suite.sweeps import Point
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
+from mnobench.tasks.base import check_recipe
+from mnobench.transfer.lineage import with_parents
 
 MAX_CELLS = 100_000  # each of a cell's trials counts as one
 
@@ -247,17 +248,10 @@ def _pairs(
                 entrants[key] = resolve_model(
                     registry, model.part, model.entry, training, suite, model.place
                 )
-            _check_recipes(entrants[key], dataset, model.place)
+            with model.place.blamed():
+                for candidate in entrants[key].candidates:
+                    check_recipe(candidate.recipe, dataset.problem, dataset.label)
             yield dataset, model, entrants[key]
-
-
-def _check_recipes(entrant: Entrant, dataset: DatasetSpec, place: Place) -> None:
-    for recipe in (candidate.recipe for candidate in entrant.candidates):
-        if (recipe.unroll > 1 or recipe.input_noise) and not dataset.cutter:
-            raise place.error(
-                "`training.unroll` and `training.input_noise` are for cards with `rollout`, and "
-                f'"{dataset.label}" has none'
-            )
 
 
 def _training(keys: Mapping[str, Any], owner: Place) -> dict[str, Any]:

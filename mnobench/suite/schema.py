@@ -100,6 +100,8 @@ class Card(_Entry):
                 "test_grids: a model that steps in time (`rollout`) or reads examples (`context` "
                 "of 1 or more) is scored on its own grid only"
             )
+        if self.groups and self.context is not None:
+            raise ValueError("groups: groups are defined by alpha, which `context` hides")
         if self.n_pool and self.choose == "random":
             raise ValueError("n_pool: needs `choose: spread` or `choose: disagreement`")
 

@@ -2,15 +2,9 @@
 
 import math
 
-import torch
 from torch import Tensor
 
 from mnobench.api import Axis, NotApplicable, Space
-
-
-def ratio(error: Tensor, size: Tensor) -> Tensor:
-    """error / size. Against a zero target, an exact prediction counts 0 and any other 1."""
-    return torch.where(size > 0, error / size, error.sign())
 
 
 def _time(space: Space) -> int | None:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from torch import Tensor
-from torch.linalg import vector_norm
 
-from mnobench.api import Metric, NotApplicable, Space
-from mnobench_metrics.frames import ratio
+from mnobench.api import Family, Metric, NotApplicable, Samples, Space, relative_error
+from mnobench.api.metric import space_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +16,7 @@ class RelL2(Metric):
     """
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
-        return ratio(vector_norm(prediction - y, dim=(2, 3)), vector_norm(y, dim=(2, 3)))
+        return relative_error(prediction, y)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +26,11 @@ class AreaL2(Metric):
     A finely meshed region then counts by its size, and not by its number of nodes.
     """
 
-    def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
-        if space.weights is None:
+    def per_batch(self, prediction: Tensor, samples: Samples, family: Family) -> Tensor:
+        if samples.weights is None or not space_of(samples, family).areas:
             raise NotApplicable("needs a mesh whose cells are known")
-        root = space.weights.double().sqrt()
-        return RelL2().per_function(prediction * root, y * root, space)
+        root = samples.weights.double().sqrt()
+        return relative_error(prediction * root, samples.y * root)
 
 
 @dataclass(frozen=True, kw_only=True)

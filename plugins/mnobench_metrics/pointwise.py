@@ -6,8 +6,14 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from mnobench.api import Metric, NonNegative, NotApplicable, Space
-from mnobench_metrics.frames import frames, ratio
+from mnobench.api import (
+    Metric,
+    NonNegative,
+    NotApplicable,
+    Space,
+    error_ratio,
+)
+from mnobench_metrics.frames import frames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +49,7 @@ class NRMSE(Metric):
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         error, size = (frames(v, space).square().mean(-1) for v in (prediction - y, y))
-        return ratio(error, size + self.eps).sqrt().mean(-1)
+        return error_ratio(error, size + self.eps).sqrt().mean(-1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +66,7 @@ class VRMSE(Metric):
         if y.shape[2] < 2:
             raise NotApplicable("needs two or more points for each function; `rrmse` suits tables")
         error = frames(prediction - y, space).square().mean(-1)
-        return ratio(error, frames(y, space).var(-1) + self.eps).sqrt().mean(-1)
+        return error_ratio(error, frames(y, space).var(-1) + self.eps).sqrt().mean(-1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,4 +85,9 @@ class RRMSE(Metric):
 
     def reduce(self, values: Tensor) -> float:
         error, within, mean = values.flatten(0, 1).unbind(1)
-        return ratio(error.mean(0), within.mean(0) + mean.var(0, correction=0)).sqrt().mean().item()
+        return (
+            error_ratio(error.mean(0), within.mean(0) + mean.var(0, correction=0))
+            .sqrt()
+            .mean()
+            .item()
+        )

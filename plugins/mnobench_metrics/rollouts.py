@@ -6,8 +6,7 @@ from typing import ClassVar
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Metric, NotApplicable, Space
-from mnobench_metrics.frames import ratio
+from mnobench.api import Metric, NotApplicable, Space, error_ratio, relative_error
 from mnobench_metrics.spectral import energies
 
 
@@ -35,8 +34,7 @@ class RolloutError(Metric):
     smooth: ClassVar[bool] = True
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
-        error, size = (vector_norm(_by_time(v, space), dim=(3, 4)) for v in (prediction - y, y))
-        return ratio(error, size)
+        return relative_error(_by_time(prediction, space), _by_time(y, space))
 
     def reduce(self, values: Tensor) -> float:
         errors = values.mean((0, 1))
@@ -62,4 +60,4 @@ class Spectrum(Metric):
             total = energy.new_zeros(*y.shape[:2], int(shells.max()) + 1)
             amplitudes.append(total.index_add_(2, shells, energy).sqrt())
         predicted, true = amplitudes
-        return ratio(vector_norm(predicted - true, dim=2), vector_norm(true, dim=2))
+        return error_ratio(vector_norm(predicted - true, dim=2), vector_norm(true, dim=2))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from mnobench.api import Metric, Space
+from mnobench.api import Metric, Space, error_ratio
 from mnobench.api.grids import slopes
-from mnobench_metrics.frames import frames, ratio
+from mnobench_metrics.frames import frames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,4 +28,4 @@ class H1(Metric):
             parts = (values, *slopes(values, space, periodic=self.periodic))
             return frames(torch.stack(parts).square().sum(0), space).sum(-1)
 
-        return ratio(energy(prediction - y), energy(y)).sqrt().mean(-1)
+        return error_ratio(energy(prediction - y), energy(y)).sqrt().mean(-1)

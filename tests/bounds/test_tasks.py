@@ -12,7 +12,6 @@ import torch
 import mnobench
 from mnobench.api import Axis, Band, GeneratedFamily, Problem, Range, Space
 from mnobench.data.dataset import UNSEEN, Dataset
-from mnobench.fitting.inheritance import Inheritance
 from mnobench.registry import Registry
 from mnobench.scoring.bounds import Bounder
 from mnobench.scoring.function import Function
@@ -20,6 +19,7 @@ from mnobench.scoring.prediction_file import PredictionFile
 from mnobench.scoring.predictions import Predictions
 from mnobench.storage.models import encode_model
 from mnobench.suite.plan import make_plan
+from mnobench.transfer.inheritance import Inheritance
 
 
 @dataclass(frozen=True, kw_only=True)

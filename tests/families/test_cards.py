@@ -138,7 +138,7 @@ def test_bad_settings_are_refused_before_anything_runs(name, settings, message):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in CARDS if "published" not in name])
 def test_mno_clearly_beats_the_mean(name, tmp_path):
-    if resolve(name).cutter:
+    if resolve(name).card.rollout:
         pytest.skip("the suites `apebench` and `rollouts` compare steppers")
     datasets = [{"name": name, "n_test": 256}]
     suite = {"datasets": datasets, "models": ["mean", "mno"], "training": {"steps": 400}}

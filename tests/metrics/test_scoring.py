@@ -7,11 +7,11 @@ import torch
 
 import mnobench
 from mnobench import MnobenchError
-from mnobench.api import Axis, Inputs, Metric, Model, Samples, Space
+from mnobench.api import Axis, Inputs, Metric, Model, Problem, Samples, Space
 from mnobench.data.split import SplitData
 from mnobench.registry import Registry
 from mnobench.scoring.fitted import Fitted
-from mnobench.scoring.metrics import score_test
+from mnobench.scoring.metrics import score
 from mnobench.scoring.scorer import Scorer
 from mnobench.suite.configure import configure
 from mnobench.suite.validation import Place
@@ -33,6 +33,11 @@ def metrics():
     return {name: configure(registry, "metric", name, {}, Place("test")) for name in names}
 
 
+def scorer(metrics):
+    problem = Problem(alpha=Space(channels=1), u=SPACE, v=SPACE)
+    return Scorer(Fitted(Echo()), problem, None, metrics)
+
+
 def samples(alpha, n_u):
     generator = torch.Generator().manual_seed(0)
     u, y = torch.randn(2, len(alpha), n_u, SPACE.size, 2, generator=generator)
@@ -43,12 +48,12 @@ def samples(alpha, n_u):
 @pytest.mark.parametrize("n_u", [1, 3])
 def test_metrics_agree_at_any_batch_size_asked_for_singly_or_together(metrics, n_u):
     data = samples(torch.arange(20), n_u)
-    together = Scorer(Fitted(Echo()), SPACE, list(metrics.values())).score([data]).values
+    together = scorer(list(metrics.values())).score([data]).values
     assert set(metrics) - set(together) == {"area_l2"}  # which is for meshes
     for size in (1, 7, 20):
         singly = {}
         for metric in metrics.values():
-            singly |= Scorer(Fitted(Echo()), SPACE, [metric]).score(data.chunks(size)).values
+            singly |= scorer([metric]).score(data.chunks(size)).values
         assert singly == pytest.approx(together, rel=1e-12)
 
 
@@ -56,11 +61,11 @@ def test_the_worst_operator_is_found_among_rows_of_single_functions(metrics):
     data = samples(torch.tensor([0, 1, 0, 1, 1]), 1)
     factors = torch.tensor([1.9, 1.6, 1.1, 1.6, 1.6]).view(-1, 1, 1, 1)
     data = replace(data, inputs=replace(data.inputs, u=data.y * factors))
-    scores = Scorer(Fitted(Echo()), SPACE, [metrics["worst_operator"]]).score(data.chunks(2))
+    scores = scorer([metrics["worst_operator"]]).score(data.chunks(2))
     assert scores.values["worst_operator"] == pytest.approx(0.6)
 
 
-def test_one_pass_over_the_test_scores_every_number_of_examples(metrics, monkeypatch):
+def test_one_more_pass_over_the_test_scores_every_number_of_examples(metrics, monkeypatch):
     class Counts(Model):
         """Its relative error is 1 / (the number of examples)."""
 
@@ -70,17 +75,17 @@ def test_one_pass_over_the_test_scores_every_number_of_examples(metrics, monkeyp
 
     data, read, blocks = mnobench.dataset(CARD | {"context": 3}), [], SplitData.blocks
     monkeypatch.setattr(SplitData, "blocks", lambda s: read.append(s.request.split) or blocks(s))
-    shots = score_test(Fitted(Counts()), data, [metrics["rel_l2"]])["shots"]
+    shots = score(Fitted(Counts()), data, [metrics["rel_l2"]])["shots"]
     errors = {shot["examples"]: shot["metrics"]["rel_l2"] for shot in shots}
     assert errors == pytest.approx({1: 1, 2: 1 / 2, 3: 1 / 3}, rel=1e-5)
-    assert read.count("test") == 1
+    assert read.count("test") == 2
 
 
 def test_a_prediction_is_never_broadcast_against_its_target(metrics):
     data = samples(torch.arange(2), 1)
     data = replace(data, inputs=replace(data.inputs, u=data.inputs.u[..., :1]))
     with pytest.raises(MnobenchError, match=r"shape \[2, 1, 90, 1\]; expected \[2, 1, 90, 2\]"):
-        Scorer(Fitted(Echo()), SPACE, [metrics["mse"]]).score([data])
+        scorer([metrics["mse"]]).score([data])
 
 
 def test_a_metric_of_a_whole_batch_is_refused(metrics):
@@ -91,7 +96,7 @@ def test_a_metric_of_a_whole_batch_is_refused(metrics):
 
     part = replace(metrics["mse"], component=Batchwise())
     with pytest.raises(MnobenchError, match="for each operator and function"):
-        Scorer(Fitted(Echo()), SPACE, [part]).score([samples(torch.arange(2), 1)])
+        scorer([part]).score([samples(torch.arange(2), 1)])
 
 
 @pytest.mark.parametrize("rank_by", ["fourier_high", "fourier", "p95"])
@@ -101,3 +106,20 @@ def test_a_suite_selects_metrics_and_ranks_by_one(tmp_path, rank_by):
     assert record.rank_by == rank_by and record.metrics[rank_by] > 0
     assert record.metrics["fourier"] ** 2 == pytest.approx(record.metrics["mse"])
     assert {name.partition("_")[0] for name in record.stderr} == {"rel", "mse", "rmse", "fourier"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stray(Metric):
+    """How far the targets are from the family's law y = alpha u, and from its nodes."""
+
+    def per_batch(self, prediction, samples, family):
+        inputs = samples.inputs
+        law = (samples.y - inputs.alpha[:, None] * inputs.u).abs().amax((2, 3))
+        samples.inputs.u.zero_()  # which must reach no other metric
+        return law + abs(family.problem().v.size - prediction.shape[2]) + 1
+
+
+def test_a_metric_can_read_the_inputs_and_the_family(tmp_path):
+    twice = [{"metric": Stray, "name": name} for name in "ab"]
+    (record,) = run(small_suite(datasets=[CARD], metrics=twice, bounds=[]), tmp_path)
+    assert [record.metrics[name] for name in "ab"] == pytest.approx([1, 1], abs=1e-5)

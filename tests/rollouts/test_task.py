@@ -16,7 +16,7 @@ from mnobench import InputError
 from mnobench.api import Architecture, Inputs, Model, Recipe, Samples
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.trainer import Trainer
-from mnobench.scoring.blowups import blown_up, contained
+from mnobench.tasks.rollout.blowups import blown_up, contained
 from mnobench_models.resnet import ResNet
 from support import run
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Architecture, Inputs, Interpolator, Model, Problem, Samples, Space
+from mnobench.api import Inputs, Interpolator, Model, Problem, Samples, Space
 from mnobench.api.data import select
 from mnobench.api.moments import spread_and_mean
 from mnobench.api.timeline import Timeline, time_axis
@@ -17,7 +17,6 @@ from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.trainer import Objective, Trainer
 from mnobench.scoring.predict import check_shape
-from mnobench.scoring.trial import ONE_STEP
 
 _EXAMPLE_STEPS = 4
 _OVERFLOW = 1e15  # a larger state would soon overflow float32 inside a network
@@ -31,7 +30,10 @@ class Unrolled(Adapter):
     steady fields or a forcing at both ends of the step, and the time if alpha depends on time.
     """
 
-    no_structure = ONE_STEP
+    no_structure = (
+        "the model is fitted to single steps, and a bound on one step does not cover a rollout. "
+        "`holdout` certifies whole rollouts"
+    )
     takes_any_points = False
     scale: Tensor
     spread: Tensor
@@ -47,10 +49,6 @@ class Unrolled(Adapter):
         self.register_buffer("scale", torch.ones(self.channels))
         self.register_buffer("spread", torch.ones(self.channels))
         self.register_buffer("nodes", self.timeline.nodes.float()[None, None], persistent=False)
-
-    @classmethod
-    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool:
-        return problem.rollout is not None
 
     @classmethod
     def plain(cls, problem: Problem) -> Problem:
@@ -126,7 +124,10 @@ class Unrolled(Adapter):
         plain = super().trainer(outer)
         keys = {f.name: getattr(plain, f.name) for f in fields(Trainer)}
         recipe = in_steps(outer.recipe, plain.samples)
-        keys["recipe"] = replace(recipe, batch_n_x=self.timeline.frame.size)
+        # Least squares on single, clean steps would undo what these two keys are for.
+        solves = recipe.solve_last_layer and recipe.unroll == 1 and not recipe.input_noise
+        nodes = self.timeline.frame.size
+        keys["recipe"] = replace(recipe, batch_n_x=nodes, solve_last_layer=solves)
         return _StepTrainer(**keys, unrolled=self, whole=outer, steps=plain)
 
     def _given(self, inputs: Inputs, step: int) -> Tensor:

@@ -1,22 +1,12 @@
 """Reads the saved model that `start_from` names, and checks that a parent suits a problem."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mnobench.api import Problem, Space
 from mnobench.errors import InputError
 from mnobench.storage.models import decode_model, reading_model, weights_digest
-
-_TRAITS: dict[str, Callable[[Problem], object]] = {
-    "parameters on a logarithmic scale": lambda p: [
-        place for place, bounds in enumerate(p.alpha.ranges) if bounds.log
-    ],
-    "rollout": lambda p: p.rollout and f"history {p.rollout.history}, target {p.rollout.target}",
-    "frames of forcing": lambda p: p.rollout and p.rollout.forcing_frames,
-    "use of examples": lambda p: bool(p.context),
-    "vocabulary": lambda p: p.vocabulary,
-}
+from mnobench.tasks.base import tasks_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,20 +27,31 @@ class SavedParent:
 
 def require_fit(parent: Problem, child: Problem) -> None:
     """Raise `InputError` unless a model's weights mean the same on both problems."""
-    # For rollouts, v is not compared: horizons may differ, and u already has the shape of a frame.
-    for name in ("alpha", "u") if parent.rollout and child.rollout else ("alpha", "u", "v"):
+    any_length = all(any(task.any_length for task in tasks_of(p)) for p in (parent, child))
+    for name in ("alpha", "u") if any_length else ("alpha", "u", "v"):
         theirs, ours = getattr(parent, name), getattr(child, name)
         if _shape(theirs) != _shape(ours):
             raise InputError(
                 f"the parent does not fit: its {name} is {theirs.describe()}, but this data "
                 f"set's is {ours.describe()}"
             )
-    for what, read in _TRAITS.items():
-        if read(parent) != read(child):
+    old, new = _traits(parent), _traits(child)
+    for what in old | new:
+        if old.get(what) != new.get(what):
             raise InputError(
-                f"the parent differs in its {what}: {read(parent)} for the parent, and "
-                f"{read(child)} for this data set"
+                f"the parent differs in its {what}: {old.get(what)} for the parent, and "
+                f"{new.get(what)} for this data set"
             )
+
+
+def _traits(problem: Problem) -> dict[str, object]:
+    logarithmic = [place for place, bounds in enumerate(problem.alpha.ranges) if bounds.log]
+    found = {what: value for task in tasks_of(problem) for what, value in task.traits().items()}
+    return {
+        "parameters on a logarithmic scale": logarithmic,
+        **found,
+        "vocabulary": problem.vocabulary,
+    }
 
 
 def _shape(space: Space) -> tuple[object, ...]:

@@ -9,8 +9,8 @@ from typing import Any
 from mnobench.identity.digests import digest
 from mnobench.registry import fold, suggest
 from mnobench.suite.cell import Cell
-from mnobench.suite.parents import SavedParent, require_fit
 from mnobench.suite.validation import Place, brief
+from mnobench.transfer.parents import SavedParent, require_fit
 
 MAX_ANCESTORS = 32
 

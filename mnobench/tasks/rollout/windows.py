@@ -1,6 +1,6 @@
 """Cuts a family's trajectories into the frames that a model is given and those that follow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
@@ -12,6 +12,8 @@ from mnobench.api.family import SplitName
 from mnobench.api.rollout import Input, Rollout
 from mnobench.api.timeline import Timeline, split_frames, time_axis
 from mnobench.errors import InputError
+from mnobench.suite.schema import Card
+from mnobench.tasks.base import Sampling
 
 _PROBED = 3  # samples that are inspected to infer the role of u
 _UNEVEN = 0.02  # steps may differ by this share, which allows for rounded times
@@ -33,7 +35,7 @@ _WHICH = (
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Cutter:
+class TrajectoryWindows(Sampling):
     """Turns a family's samples into those of a rollout: u is the first frames, and y the rest."""
 
     source: Problem
@@ -46,6 +48,8 @@ class Cutter:
     """The number of steps that are used of each split's trajectories."""
     forced: bool = False
     """Whether u has a forcing, whose frames become channels of the frames that a model is given."""
+
+    validation_functions = 1
 
     @classmethod
     def plan(cls, family: Family, source: Problem, rollout: Rollout) -> Self:
@@ -93,20 +97,28 @@ class Cutter:
             steps=steps,
         )
 
-    @property
-    def problem(self) -> Problem:
+    def identity(self, card: Card) -> object:
+        return card.rollout
+
+    def problem(self, source: Problem) -> Problem:
         frame, history = self.timeline.frame, self.rollout.history
         u = replace(frame, channels=frame.channels + self._steady, sup=None, ranges=())
         if history > 1:
             start = self.timeline.start - history * self.timeline.dt
             u = replace(self.timeline, frame=u, start=start).space(history)
         v = self.timeline.space(self.steps["test"])
-        return replace(self.source, u=u, v=v, parametric=False, rollout=self.rollout)
+        return replace(source, u=u, v=v, parametric=False, rollout=self.rollout)
 
-    @property
-    def shortest(self) -> int:
-        """The number of steps in the split with the shortest trajectories."""
-        return min(steps for steps in self.steps.values() if steps > 0)
+    def shared_points(self) -> int:
+        return self.timeline.frame.size * min(steps for steps in self.steps.values() if steps > 0)
+
+    def unlike_test(self, split: SplitName) -> str | None:
+        if (own := self.steps[split]) == (horizon := self.steps["test"]):
+            return None
+        return (
+            f"needs {split} trajectories of the whole horizon of {horizon:,} steps, and they "
+            f"have {own:,}"
+        )
 
     @property
     def _steady(self) -> int:
@@ -119,7 +131,8 @@ class Cutter:
         given = u.channels - frame.channels * (self.role != "steady")
         return given * (self.rollout.forcing_frames if self.forced else 1)
 
-    def __call__(self, samples: Samples, split: SplitName) -> Samples:
+    def draw(self, request: Draw, source: Callable[[Draw], Samples], card: Card) -> Samples:
+        samples = source(request)
         frame, history = self.timeline.frame, self.rollout.history
         frames, given = _targets(self.source.v, samples), _inputs(self.source, frame, samples)
         if self.role == "earlier":
@@ -130,7 +143,7 @@ class Cutter:
             given = torch.cat(fields[:, :, times.clamp(max=given.shape[2] - 1)].split(1, 2), -1)
         steady = given[:, :, -1:, :, given.shape[-1] - self._steady :]
         u = torch.cat([frames[:, :, :history], steady.expand(-1, -1, history, -1, -1)], dim=-1)
-        y = frames[:, :, history : history + max(0, self.steps[split])]
+        y = frames[:, :, history : history + max(0, self.steps[request.split])]
         x = self.timeline.points(y.shape[2]).float()[None, None]
         inputs = replace(samples.inputs, u=u.flatten(2, 3), x=x)
         return replace(samples, inputs=inputs, y=y.flatten(2, 3).contiguous(), weights=None)

@@ -1,0 +1,75 @@
+"""A card's `rollout` key: a model learns one step of a trajectory, and is scored on many."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any
+
+from torch import Tensor
+
+from mnobench.api import Family, Problem, Rollout, Samples
+from mnobench.api.timeline import Timeline
+from mnobench.scoring.fitted import Fitted
+from mnobench.suite.schema import Card
+from mnobench.tasks.base import Sampling, Task
+from mnobench.tasks.rollout import blowups, scores
+from mnobench.tasks.rollout.stepping import Unrolled
+from mnobench.tasks.rollout.windows import TrajectoryWindows
+
+
+class RolloutTask(Task):
+    adapters = (Unrolled,)
+    metrics = ("rollout", "rel_l2", "mse", "spectrum")
+    beyond_training = Unrolled.no_structure
+    counts_epochs = may_overflow = any_length = True
+
+    @classmethod
+    def family(cls, card: Card, family: Family) -> Family:
+        assert card.rollout
+        return family.for_rollout(card.rollout)
+
+    @classmethod
+    def plan(
+        cls,
+        card: Card,
+        family: Family,
+        problem: Problem,
+        earlier: Sequence[Sampling],
+        generated: bool,
+    ) -> Sampling:
+        assert card.rollout
+        return TrajectoryWindows.plan(family, problem, card.rollout)
+
+    @property
+    def _settings(self) -> Rollout:
+        assert self.problem.rollout
+        return self.problem.rollout
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline.of(self.problem.v)
+
+    def contained(self, prediction: Tensor, samples: Samples) -> Tensor:
+        return blowups.contained(prediction, samples, self._timeline.frame.size)
+
+    def uncontained(self, prediction: Tensor, samples: Samples) -> Tensor:
+        return blowups.unbounded(prediction, samples, self._timeline.frame.size)
+
+    def validation_error(self, fitted: Fitted, validation: Samples) -> float:
+        return scores.validation_error(fitted, validation, self._timeline.frame.size)
+
+    def follower(self) -> scores.ByStep:
+        return scores.ByStep(self._timeline)
+
+    def traits(self) -> Mapping[str, object]:
+        own = self._settings
+        described = f"history {own.history}, target {own.target}"
+        return {"rollout": described, "frames of forcing": own.forcing_frames}
+
+    def exported_keys(self) -> Mapping[str, Any]:
+        return {"rollout": {key: value for key, value in asdict(self._settings).items() if value}}
+
+    def targets_like(self, y: Tensor) -> Problem:
+        frame = self._timeline.frame
+        steps = max(1, y.shape[2:].numel() // (frame.size * frame.channels))
+        return replace(self.problem, v=self._timeline.space(steps))
