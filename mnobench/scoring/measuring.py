@@ -88,7 +88,7 @@ class Measurer:
                 (high - low).clamp(min=0).mean((2, 3)) / 2,
                 (prediction - piece.y).abs().amax((2, 3)),
             )
-            # A trajectory that has blown up is a miss, and has no width or largest error.
+            # A prediction that has overflowed is a miss, and has no width or largest error.
             stacked = torch.stack(figures, 2)
             keep(rows, stacked.where(stacked.isfinite(), math.nan).nanmean(1))
             for group, inside in self._dataset.problem.members(piece.inputs).items():

@@ -29,12 +29,12 @@ from mnobench.api import (
     Training,
 )
 from mnobench.api.rollout import Rollout
-from mnobench.api.timeline import Timeline
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
 from mnobench.suite.models import Candidate
 from mnobench.suite.reuse import load
+from mnobench.tasks.rollout.timeline import Timeline
 from mnobench_models.products import ProductArchitecture
 
 PINS = Path(__file__).with_name("pins.json")

@@ -142,10 +142,8 @@ def test_a_blow_up_is_a_result(tmp_path, gain, step):
     with pytest.warns(UserWarning) as caught:
         frames = saved.rollout(alpha=[0.9], u=shifted(1)[0][None, :, 0], steps=30)
     assert frames[0, 0, -1].isnan().all()
-    assert ["cover 8 steps" in str(caught[0].message), "blew up" in str(caught[1].message)] == [
-        1,
-        1,
-    ]
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "cover 8 steps" in said and "blew up" in said
 
 
 @given(st.integers(0, 2**31), st.floats(0, 8))

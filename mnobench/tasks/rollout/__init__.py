@@ -8,12 +8,12 @@ from typing import Any
 from torch import Tensor
 
 from mnobench.api import Family, Problem, Rollout, Samples
-from mnobench.api.timeline import Timeline
 from mnobench.scoring.fitted import Fitted
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling, Task
 from mnobench.tasks.rollout import blowups, scores
 from mnobench.tasks.rollout.stepping import Unrolled
+from mnobench.tasks.rollout.timeline import Timeline
 from mnobench.tasks.rollout.windows import TrajectoryWindows
 
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Problem
-from mnobench.api.timeline import Timeline
 from mnobench.errors import InputError
 from mnobench.scoring.precision import predict_like
 from mnobench.scoring.saved_model import SavedModel
 from mnobench.scoring.shapes import as_tensor, shaped
+from mnobench.tasks.rollout.timeline import Timeline
 
 
 def roll(

@@ -9,10 +9,10 @@ from torch.linalg import vector_norm
 
 from mnobench.api import Samples, relative_error
 from mnobench.api.data import select
-from mnobench.api.timeline import Timeline
 from mnobench.scoring.fitted import Fitted
 from mnobench.storage.record_parts import RolloutScores
 from mnobench.tasks.rollout.blowups import blown_up
+from mnobench.tasks.rollout.timeline import Timeline
 
 CORRELATED = 0.8
 _CHECKED = 32  # validation trajectories that a check during training rolls out

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from mnobench.api import Inputs, Interpolator, Model, Problem, Samples, Space
 from mnobench.api.data import select
 from mnobench.api.moments import spread_and_mean
-from mnobench.api.timeline import Timeline, time_axis
 from mnobench.data.mapping import temporary_tensor
 from mnobench.errors import InputError, NotApplicable
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.trainer import Objective, Trainer
 from mnobench.scoring.predict import check_shape
+from mnobench.tasks.rollout.timeline import Timeline, time_axis
 
 _EXAMPLE_STEPS = 4
 _OVERFLOW = 1e15  # a larger state would soon overflow float32 inside a network

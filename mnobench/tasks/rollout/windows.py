@@ -10,10 +10,10 @@ from torch import Tensor
 from mnobench.api import Draw, Family, GeneratedFamily, Interpolator, Problem, Samples, Space
 from mnobench.api.family import SplitName
 from mnobench.api.rollout import Input, Rollout
-from mnobench.api.timeline import Timeline, split_frames, time_axis
 from mnobench.errors import InputError
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling
+from mnobench.tasks.rollout.timeline import Timeline, split_frames, time_axis
 
 _PROBED = 3  # samples that are inspected to infer the role of u
 _UNEVEN = 0.02  # steps may differ by this share, which allows for rounded times
