@@ -1,4 +1,4 @@
-"""Measures the tables of docs/families.md on one thread.
+"""Measures the solvers for docs/findings.md on one thread.
 
 python docs/figures/family_tables.py accuracy|time|scaling [CARD ...]
 """

@@ -41,7 +41,7 @@ def mean_margins(relative: float, count: int, tail: float = TAIL) -> Margins:
 
     Student's t alone is too low on the upper side: a test that misses the rare large errors has
     both a low mean and a small spread. The further factor allows for one such error, which is
-    larger the more the others vary. Its constants come from the simulation in `docs/results.md`.
+    larger the more the others vary. Its constants come from the simulation in `docs/findings.md`.
     """
     margin = student(count, tail) * relative
     return Margins(margin, margin + math.log1p(2 / count + 5 * relative * relative))

@@ -1,4 +1,4 @@
-"""The public, versioned result of one cell. `docs/results.md` describes every field."""
+"""The public, versioned result of one cell. `docs/records.md` describes every field."""
 
 import base64
 import math

@@ -1,4 +1,4 @@
-"""Every bound holds or declines on each kind of task, as the table in docs/guarantees.md says."""
+"""Every bound holds or declines on each kind of task, as the table in docs/bounds.md says."""
 
 import math
 import re
@@ -52,7 +52,7 @@ class Decay(GeneratedFamily):
 
 def manual():
     """For each task of the table, the names of the bounds that hold."""
-    page = (Path(__file__).parents[2] / "docs/guarantees.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/bounds.md").read_text(encoding="utf-8")
     section = page.split("## Which bounds hold for which task")[1].split("\n## ")[0]
     classes, tasks = (
         [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]

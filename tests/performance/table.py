@@ -1,4 +1,4 @@
-"""Measures the table in docs/performance.md. Run it on an idle machine.
+"""Measures the speed and memory in docs/findings.md. Run it on an idle machine.
 
     pip install ".[peers,test]"
     python tests/performance/table.py [MEASURE...]

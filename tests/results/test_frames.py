@@ -11,7 +11,7 @@ from made_up import bound, cell, folder_of, study
 from mnobench.results.report import Format, render
 from support import run, small_suite
 
-MANUAL = Path(__file__).parents[2] / "docs" / "results.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "records.md"
 EARLIER = """dataset model seed status reason family architecture unit n_alpha n_u n_x noise
 parameters fit_seconds rel_l2 mse ood_rel_l2 certified certified_tightness paper_bound
 paper_log10_tightness paper_vacuous contradicted dataset_id model_id steps brought stale"""

@@ -16,7 +16,7 @@ from mnobench.results.text import upper_limit
 from mnobench.storage.records import BoundRecord, Example, Packed, Record
 from support import run, small_suite
 
-MANUAL = Path(__file__).parents[2] / "docs" / "results.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "records.md"
 HOSTILE = ["<script>", "=1+1", "a_b|c", "../x", "695e0514", "\x1b[2J", "naïve 模型"]
 
 

@@ -1,4 +1,4 @@
-"""The table of `docs/suites.md` says which tasks one data set can combine."""
+"""The table of `docs/tasks.md` says which tasks one data set can combine."""
 
 import re
 from itertools import combinations
@@ -10,7 +10,7 @@ from mnobench import InputError
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
 
-PAGE = (Path(__file__).parents[2] / "docs/suites.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/tasks.md").read_text(encoding="utf-8")
 HEADER, _, *ROWS = (
     [cell.strip() for cell in line.strip("|").split("|")]
     for line in re.findall(r"^\|.*", PAGE.split("## Combining tasks")[1].split("\n## ")[0], re.M)
