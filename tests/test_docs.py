@@ -13,7 +13,7 @@ from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -22,17 +22,25 @@ def read(page):
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", read(page), re.MULTILINE)
+    text = re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @each_page
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", read(page), flags=re.DOTALL)
-    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", prose):
+    for path, anchor in re.findall(r"\](?:\(|: )(?!http)([^)#\s]*)#?([^)\s]*)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("folder", ["mnobench", "plugins", "datasets", "tests", "docs"])
+def test_the_code_names_only_pages_that_exist(folder):
+    files = [file for ending in ("py", "yaml") for file in (ROOT / folder).rglob(f"*.{ending}")]
+    named = {page for file in files for page in re.findall(r"docs/[\w-]+\.md", read(file))}
+    assert files and {page for page in named if not (ROOT / page).exists()} == set()
 
 
 @each_page

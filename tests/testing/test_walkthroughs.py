@@ -20,11 +20,14 @@ from mnobench.testing import checks
 
 DOCS = Path(__file__).parents[2] / "docs"
 WORKFLOW = ".github/workflows/gate.yml"
+PHYSICS = "A solver and a physics loss"
 
 
-def blocks(page):
-    """Each code block as (language, the file that its first line names, text)."""
-    found = re.findall(r"```(\w+)\n(?:# (\S+)\n)?(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+def blocks(page, wanted=lambda heading: True):
+    """Each code block of the wanted sections as (language, the file that it names, text)."""
+    sections = (DOCS / page).read_text(encoding="utf-8").split("\n## ")
+    text = "".join(section for section in sections if wanted(section.partition("\n")[0]))
+    found = re.findall(r"```(\w+)\n(?:# (\S+)\n)?(.*?)```", text, re.DOTALL)
     assert found
     return found
 
@@ -39,9 +42,9 @@ def follow(cli, install, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("mnobench.execution.run._count_workers", lambda *_: 0)  # for speed
 
-    def call(page):
+    def call(page, wanted=lambda heading: True):
         outputs = {}
-        for language, name, text in blocks(page):
+        for language, name, text in blocks(page, wanted):
             if name:
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_text(text)
@@ -74,7 +77,7 @@ def test_the_page_on_your_own_model(follow):
 
 def test_the_plugins_page(follow):
     assert len([line for line in files("plugins.md")["my_model.py"].splitlines() if line]) <= 25
-    outputs = follow("plugins.md")
+    outputs = follow("plugins.md", lambda heading: heading != PHYSICS)
 
     for folder, name in (("study", "my-net"), ("my-plugin", "my-plugin-net")):
         model, mean = sorted(read_folders([Path("results", folder)]), key=lambda r: r.model != name)
@@ -94,7 +97,7 @@ def test_the_plugins_page(follow):
 
 
 def test_the_worked_example(follow):
-    outputs = follow("worked-example.md")
+    outputs = follow("plugins.md", lambda heading: heading == PHYSICS)
 
     records = {record.model: record for record in read_folders([Path("results/physics")])}
     plain, informed = (records[f"film[physics={weight}]"] for weight in (0.0, 0.1))
