@@ -45,7 +45,8 @@ def test_the_code_names_only_pages_that_exist(folder):
 
 @each_page
 def test_commands_parse(page):
-    for line in re.findall(r"^mnobench (.*)", read(page).replace("\\\n", ""), re.MULTILINE):
+    code = "".join(re.findall(r"```.*?```", read(page), re.DOTALL)).replace("\\\n", "")
+    for line in re.findall(r"^mnobench (.*)", code, re.MULTILINE):
         command, words = typer.main.get_command(app), shlex.split(line.split(" > ")[0], True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
