@@ -23,7 +23,7 @@ def ranking(
     For each bound, this prints the rank correlation between its value and the generalisation gap
     (test loss minus training loss) over the models of a run.
     """
-    from mnobench.results import bound_ranking
+    from mnobench.results.bounds import ranking as bound_ranking
 
     rankings = bound_ranking.rank_bounds(read_folders(folders))
     if not rankings:

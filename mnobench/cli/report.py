@@ -13,14 +13,14 @@ from typer import Argument, Option
 
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
-from mnobench.results.bound_tables import bounds_as_markdown, bounds_as_table
-from mnobench.results.leaderboard import make_boards
+from mnobench.results.boards import make_boards
+from mnobench.results.bounds.tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.methods import Methods
 from mnobench.results.methods import methods as methods_of
-from mnobench.results.pivot import make_pivot
-from mnobench.results.rank_tables import ranks_as_markdown, ranks_as_table
 from mnobench.results.report import Format, render, render_pivot, render_trials
 from mnobench.results.store import read_folders
+from mnobench.results.tables.pivot import make_pivot
+from mnobench.results.tables.ranks import ranks_as_markdown, ranks_as_table
 from mnobench.results.text import counted, listed
 from mnobench.results.unfinished import with_unfinished
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mnobench.errors import InputError
+from mnobench.results.boards import is_over_budget
+from mnobench.results.bounds.verdict import is_contradicted, verdict
 from mnobench.results.history import checks, quantity
-from mnobench.results.leaderboard import is_over_budget
-from mnobench.results.payback import repaid_after
-from mnobench.results.tasks import blown_up
+from mnobench.results.studies.payback import repaid_after
+from mnobench.results.tables.tasks import blown_up
 from mnobench.results.variants import labelled
-from mnobench.results.verdict import is_contradicted, verdict
 from mnobench.storage.records import BoundRecord, Record, section
 
 if TYPE_CHECKING:
@@ -86,9 +86,9 @@ def _details(record: Record) -> Flat:
         **{f"interpolated@{each.grid}": each.interpolated for each in record.resolutions},
         **_with_examples(record),
     }
-    if course := record.rollout:
-        row["correlation_time"] = course.correlation_time
-        row["blown_up"], row["first_blow_up"] = blown_up(course)
+    if rollout := record.rollout:
+        row["correlation_time"] = rollout.correlation_time
+        row["blown_up"], row["first_blow_up"] = blown_up(rollout)
     if record.parent:
         row |= dotted("parent", record.parent.model_dump())
     if costs := record.costs.model_dump(exclude_none=True):

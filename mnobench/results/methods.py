@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mnobench.results import citations
-from mnobench.results.budgets import (
+from mnobench.results.boards import Board
+from mnobench.results.captions import (
     data_budget,
     new_samples,
     recipe,
@@ -14,12 +15,11 @@ from mnobench.results.budgets import (
     training_budget,
 )
 from mnobench.results.citations import Work
-from mnobench.results.differences import described_test
 from mnobench.results.history import OWN, quantity
-from mnobench.results.leaderboard import Board
-from mnobench.results.noise import same_test
-from mnobench.results.published import published
+from mnobench.results.tables.published import published
 from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
+from mnobench.results.uncertainty.differences import describe_test
+from mnobench.results.uncertainty.noise import same_test
 from mnobench.storage.records import Record, section
 
 Piece = str | Work
@@ -101,7 +101,7 @@ def methods(boards: Sequence[Board]) -> Methods:
         *_bounds(cells),
     ]
     if any(board.ranked[1:] for board in boards):
-        pieces.append(f"{described_test(rows)} ")
+        pieces.append(f"{describe_test(rows)} ")
     if sources := [quoted.source.rstrip(".") for quoted in map(published, boards) if quoted]:
         pieces.append(f"Published figures are quoted from {listed(sources)}.")
     return Methods(pieces)

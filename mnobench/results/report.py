@@ -10,17 +10,17 @@ from typing import Any
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
 from mnobench.locking import locked
-from mnobench.results.ablations import dataset_ablations, model_ablations
+from mnobench.results.boards import Board, is_over_budget, make_boards
 from mnobench.results.frame import cell_rows, tidy_rows
-from mnobench.results.latex import as_latex
-from mnobench.results.layout import Table, as_markdown, as_text, bullets, rows_as_csv
-from mnobench.results.leaderboard import Board, is_over_budget, make_boards
-from mnobench.results.pivot import Pivot
-from mnobench.results.published import published_table
-from mnobench.results.tables import leaderboard, legend
+from mnobench.results.studies.ablations import dataset_ablations, model_ablations
+from mnobench.results.studies.transfer import transfer_tables
+from mnobench.results.studies.trials import trial_tables
+from mnobench.results.tables.latex import as_latex
+from mnobench.results.tables.layout import Table, as_markdown, as_text, bullets, rows_as_csv
+from mnobench.results.tables.leaderboard import leaderboard, legend
+from mnobench.results.tables.pivot import Pivot
+from mnobench.results.tables.published import published_table
 from mnobench.results.text import wrap
-from mnobench.results.transfer import transfer_tables
-from mnobench.results.trials import trial_tables
 from mnobench.results.unfinished import with_unfinished
 from mnobench.storage.records import Record
 

@@ -84,7 +84,7 @@ def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
     model_path = folder / "models" / f"{stem(record)}.safetensors"
     files = {} if weights is None else {model_path: weights}
     with writing(folder):
-        if file.exists() and not _make_way(folder, file, record):
+        if file.exists() and not _archive(folder, file, record):
             return record
         write_atomically(files | {file: record.model_dump_json().encode() + b"\n"})
         file.with_suffix(".stale").unlink(missing_ok=True)
@@ -95,7 +95,7 @@ def write_cell(folder: Path, record: Record, weights: bytes | None) -> Record:
     return record.model_copy(update={"model_path": version})
 
 
-def _make_way(folder: Path, file: Path, new: Record) -> bool:
+def _archive(folder: Path, file: Path, new: Record) -> bool:
     """Move the stored record to `replaced/`, unless `new` holds all of its results.
 
     Returns False if the stored record must stay, because the same cell now failed or was skipped.
@@ -116,7 +116,7 @@ def _make_way(folder: Path, file: Path, new: Record) -> bool:
         mark(file, Stale(status=new.status, reason=new.reason or ""))
         log.warning("%s: the result of an earlier run is kept in %s", name, folder)
         return False
-    if change := change or _loss(old, new):
+    if change := change or _lost_results(old, new):
         if old.model_path and old.model_path != _version(folder, old):
             _link(old.model_path, _version(folder, old))
         aside = (
@@ -137,7 +137,7 @@ def _change(old: Record, new: Record) -> str | None:
     return "with other code or files" if conflict(model_facts(old), model_facts(new)) else None
 
 
-def _loss(old: Record, new: Record) -> str | None:
+def _lost_results(old: Record, new: Record) -> str | None:
     """Say which results would be lost if `new` overwrote `old`, if any."""
     bounds = [{b.name: b.log10_value for b in r.bounds if b.status == "ok"} for r in (old, new)]
     if not (old.metrics.keys() <= new.metrics.keys() and bounds[0].keys() <= bounds[1].keys()):
@@ -172,14 +172,14 @@ def read_folders(folders: Iterable[Path]) -> list[Record]:
     listings = [listing(folder) for folder in folders]
     for folder, files in zip(folders, listings, strict=True):
         if not (folder / "records").is_dir() or not any(listings):  # a shard may be empty
-            raise _not_results(folder)
+            raise _not_a_result_folder(folder)
         for record in map(read_record, files):
             key = (record.dataset, record.dataset_id, record.model, record.model_id, record.seed)
             cells[key] = record
     return sorted(cells.values(), key=lambda r: (r.position, r.dataset, r.model, r.seed))
 
 
-def _not_results(path: Path) -> InputError:
+def _not_a_result_folder(path: Path) -> InputError:
     problem = "no records in it" if path.is_dir() else "no such folder"
     near = [*sorted(path.glob("*/records")), path.parent / "records", "results" / path / "records"]
     found = [records.parent for records in near if any(records.glob("*.json"))]

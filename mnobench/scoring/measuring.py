@@ -12,7 +12,7 @@ from torch import Tensor
 from mnobench.api import Band, Bound, Loss, Model, Samples
 from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError, NotApplicable
-from mnobench.results.verdict import CHANCE
+from mnobench.results.bounds.verdict import CHANCE
 from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.keeping import keep

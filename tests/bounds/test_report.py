@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from mnobench.results.bounds.verdict import verdict
 from mnobench.results.store import write_cell
-from mnobench.results.verdict import verdict
 from mnobench.storage.records import BoundRecord, Record
 
 

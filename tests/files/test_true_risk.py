@@ -14,8 +14,8 @@ import mnobench
 from known import KINDS, PAIRS, Case, flat, hard, make_case, materials, native, unlabelled
 from mnobench import InputError
 from mnobench.fitting.saved import SavedModel
+from mnobench.results.bounds.verdict import is_contradicted
 from mnobench.results.store import read_folders
-from mnobench.results.verdict import is_contradicted
 from mnobench.scoring.function import Function
 from mnobench_bounds.pac_bayes import PacBayes
 from support import run

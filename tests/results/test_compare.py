@@ -9,8 +9,8 @@ from scipy import stats
 
 from mnobench.results.compare.gate import Gate, compare
 from mnobench.results.compare.pairs import Pair
-from mnobench.results.compare.statistics import rise
 from mnobench.results.store import write_cell
+from mnobench.results.uncertainty.seeds import rise
 from mnobench.storage.records import BoundRecord, Record
 from support import run, small_suite
 

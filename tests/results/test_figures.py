@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import LABELS, bound, cell, course, example, folder_of, labelled, ring, study
+from mnobench.results.boards import make_boards
 from mnobench.results.figures.chart import RED, styles
 from mnobench.results.figures.save import drawn, named_figures
 from mnobench.results.figures.tradeoff import pareto_front
-from mnobench.results.leaderboard import make_boards
 from mnobench.storage.record_parts import Swept
 from mnobench.storage.records import Packed
 

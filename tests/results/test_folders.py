@@ -8,7 +8,7 @@ import pytest
 import mnobench
 from made_up import cell, folder_of
 from mnobench.errors import NumericalError
-from mnobench.results.leaderboard import make_boards
+from mnobench.results.boards import make_boards
 from mnobench.results.store import read_folders
 from mnobench_families.green import Green
 from mnobench_models.mean import Mean

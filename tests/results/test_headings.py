@@ -10,11 +10,11 @@ import pytest
 import mnobench
 from made_up import bound, cell, folder_of
 from mnobench.registry import Registry
+from mnobench.results.boards import make_boards
 from mnobench.results.figures.save import named_figures
-from mnobench.results.leaderboard import make_boards
 from mnobench.results.methods import methods
 from mnobench.results.report import Format, render, render_trials
-from mnobench.results.tables import columns
+from mnobench.results.tables.leaderboard import columns
 from mnobench.storage.record_parts import Tried
 
 TEXTS = [Format.table, Format.markdown, Format.latex, Format.html]

@@ -8,12 +8,12 @@ import pytest
 
 import mnobench
 from made_up import cell, folder_of
-from mnobench.results.differences import difference
-from mnobench.results.leaderboard import Row
+from mnobench.results.boards import Row
 from mnobench.results.report import Format, render
 from mnobench.results.scaling.law import Design
 from mnobench.results.scaling.sweeps import find_sweeps
 from mnobench.results.store import read_record
+from mnobench.results.uncertainty.differences import difference
 
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"
 BLANK = cell(bounds=[], examples=[], history=[])

@@ -9,8 +9,8 @@ import pytest
 import mnobench
 from browsers import program
 from made_up import LABELS, cell, folder_of, labelled, study
-from mnobench.results.pivot import make_pivot
 from mnobench.results.report import Format, render, render_pivot, render_trials
+from mnobench.results.tables.pivot import make_pivot
 
 FOREIGN = "\u03bd=1 na\xefve \xd7 \u6a21"
 DOCUMENT = r"""\documentclass{article}\usepackage{booktabs,graphicx}

@@ -10,10 +10,10 @@ import pytest
 
 import mnobench
 from made_up import bound, cell, folder_of
+from mnobench.results.bounds.verdict import verdict
 from mnobench.results.report import Format, render
 from mnobench.results.store import listing, read_folders, read_record
 from mnobench.results.unfinished import unfinished
-from mnobench.results.verdict import verdict
 from promises.test_promises import opens_whole
 
 ROOT = Path(__file__).parents[2]

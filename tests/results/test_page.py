@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import LABELS, bound, cell, example, folder_of, labelled, study
-from mnobench.results.leaderboard import Row
+from mnobench.results.boards import Row
 from mnobench.results.page import library
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders

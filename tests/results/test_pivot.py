@@ -15,11 +15,11 @@ from scipy.stats import ttest_ind
 import mnobench
 import support
 from made_up import LABELS, cell, folder_of, labelled, study
-from mnobench.results.differences import difference
-from mnobench.results.leaderboard import Row
-from mnobench.results.pivot import make_pivot
+from mnobench.results.boards import Row
 from mnobench.results.report import Format, render_pivot
-from mnobench.results.tables import with_spread
+from mnobench.results.tables.leaderboard import with_spread
+from mnobench.results.tables.pivot import make_pivot
+from mnobench.results.uncertainty.differences import difference
 from mnobench_models.mean import Mean
 
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnobench.results.bound_ranking import rank_bounds
+from mnobench.results.bounds.ranking import rank_bounds
 from mnobench.storage.records import BoundRecord, Record
 from support import run, small_suite
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mnobench
-from mnobench.results import separation
-from mnobench.results.leaderboard import make_boards
-from mnobench.results.separation import separate
+from mnobench.results.boards import make_boards
 from mnobench.results.store import read_folders
+from mnobench.results.uncertainty import separation
+from mnobench.results.uncertainty.separation import separate
 from mnobench.storage.records import Losses
 from scaled import CARD, solver
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mnobench import NotApplicable
-from mnobench.results.scaling.advice import REACH, Costs, advise
+from mnobench.results.scaling.advice import MAX_EXTRAPOLATION, Costs, advise
 from mnobench.results.scaling.law import Design, Law
 from mnobench.results.scaling.sweeps import find_sweeps
 from mnobench.results.store import write_cell
@@ -84,7 +84,7 @@ def test_exact_errors_give_the_exact_law(exact):
     assert found == pytest.approx(EXPONENTS, rel=1e-4)
     assert exact.predict(Design(999, 3, 500, 0.2)).value == pytest.approx(truth(999, 3, 500, 0.2))
     assert exact.limit(16).value == pytest.approx(2e-4 + 0.3 / 64)
-    assert exact.doubt is None
+    assert exact.unreliable is None
 
 
 SETTINGS = [{"seeds": 1}, {"seeds": 4}, {"seeds": 4, "scatter": 0.05, "luck": 0.1}]
@@ -139,8 +139,8 @@ def test_the_advice_is_the_best_design_by_brute_force(exact, costs, budget):
     costs = Costs(operator=costs[0], input=costs[1], point=costs[2])
     advice = advise(exact, costs, noise=0.1, budget=budget)
     least = math.inf
-    n_u, n_x = np.meshgrid(*[np.arange(4.0, 64 * REACH + 1)] * 2)
-    for n_alpha in range(4, 108 * REACH + 1):
+    n_u, n_x = np.meshgrid(*[np.arange(4.0, 64 * MAX_EXTRAPOLATION + 1)] * 2)
+    for n_alpha in range(4, 108 * MAX_EXTRAPOLATION + 1):
         if (within := costs.of((n_alpha, n_u, n_x)) <= budget + 1e-9).any():
             n_u, n_x = n_u[within], n_x[within]
             least = min(least, truth(n_alpha, n_u, n_x, 0.1).min())

@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import bound, cell, course, folder_of, study
-from mnobench.results.bound_words import claim, factors, findings, meaning, shares
-from mnobench.results.leaderboard import make_boards
-from mnobench.results.payback import payback_table, repaid_after
+from mnobench.results.boards import make_boards
+from mnobench.results.bounds.explanations import claim, factors, findings, meaning, shares
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
-from mnobench.results.transfer import samples_needed
+from mnobench.results.studies.payback import payback_table, repaid_after
+from mnobench.results.studies.transfer import samples_needed
 from mnobench.storage.record_parts import Costs, Parent, Resolution
 
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"

@@ -7,11 +7,11 @@ from typing import Literal
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
+from mnobench.results.bounds.verdict import is_contradicted
 from mnobench.results.compare.pairs import Pair, check_scoring, remarks
-from mnobench.results.compare.statistics import geometric_mean, rise, worst_expected
-from mnobench.results.noise import combined, same_test, sampling_margins
 from mnobench.results.text import number
-from mnobench.results.verdict import is_contradicted
+from mnobench.results.uncertainty.noise import combined, same_test, sampling_margins
+from mnobench.results.uncertainty.seeds import geometric_mean, rise, worst_expected
 from mnobench.storage.records import Record
 
 # How the false-alarm rate is shared out. Certificates follow the error, so they need little of it.

@@ -6,9 +6,9 @@ from typing import Any
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
-from mnobench.results.budgets import size_of_test
-from mnobench.results.noise import same_test
-from mnobench.results.tables import BROUGHT
+from mnobench.results.captions import size_of_test
+from mnobench.results.tables.leaderboard import BROUGHT
+from mnobench.results.uncertainty.noise import same_test
 from mnobench.results.variants import Facts, conflict, data_facts, model_facts, other_revisions
 from mnobench.storage.records import Record, section
 

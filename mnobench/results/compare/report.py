@@ -10,9 +10,9 @@ from enum import StrEnum
 from tabulate import tabulate
 
 from mnobench.results.compare.gate import Comparison, Finding
-from mnobench.results.compare.statistics import ASSUMED_SPREAD, MIN_SEEDS
-from mnobench.results.tables import CERTIFIED
+from mnobench.results.tables.leaderboard import CERTIFIED
 from mnobench.results.text import markdown, number, printable, wrap
+from mnobench.results.uncertainty.seeds import ASSUMED_SPREAD, MIN_SEEDS
 
 _HEADER = ("data set", "model", "quantity", "base", "new", "change", "limit", "seeds", "verdict")
 _ALIGN = ("left",) * 3 + ("right",) * 5 + ("left",)

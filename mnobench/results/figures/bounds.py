@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mnobench.results.bound_tables import bounded
-from mnobench.results.bound_words import factors, shares
+from mnobench.results.bounds.explanations import factors, shares
+from mnobench.results.bounds.tables import bounded
+from mnobench.results.bounds.verdict import verdict
 from mnobench.results.figures.chart import (
     BLUE,
     GREY,
@@ -24,7 +25,6 @@ from mnobench.results.figures.lines import Curve, plot_curves
 from mnobench.results.figures.strips import Strips, marks
 from mnobench.results.store import slug
 from mnobench.results.text import magnitude, number, upper_limit
-from mnobench.results.verdict import verdict
 from mnobench.storage.records import BoundRecord
 
 Bounds = dict[str, BoundRecord]

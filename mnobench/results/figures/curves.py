@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from mnobench.results.boards import Board
 from mnobench.results.figures.chart import BLUE, ORANGE, Axis, Figure, Spec, Style, Styles
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
 from mnobench.results.history import OWN, checks, quantity
-from mnobench.results.leaderboard import Board
 from mnobench.results.store import slug
 from mnobench.storage.records import Record
 

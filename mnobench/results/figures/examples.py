@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from mnobench.results.boards import Row
 from mnobench.results.figures.chart import BLUE, GREY, RED, Axis, Figure, Spec, shortened
-from mnobench.results.leaderboard import Row
 from mnobench.results.store import slug
 from mnobench.results.text import number
 from mnobench.storage.records import Example, Packed
@@ -26,7 +26,7 @@ def example_figures(row: Row) -> Iterator[Figure]:
                 truth, error = _values(example.truth), _values(example.error)
                 draw = _lines if len(example.axes) == 1 else _planes
                 spec, shown = draw(example, truth, error), _relative(error, truth)
-                cut = draw is _planes and _swamps(error, truth)
+                cut = draw is _planes and _hides_truth(error, truth)
             facts = [f"{k} = {v:g}" for k, v in (example.alpha | example.at).items()]
             facts += [f"channel {example.channel}"] if example.channel else []
             part = "its median function" if cell.unit != "function" else "the part drawn"
@@ -60,7 +60,7 @@ def _relative(error: Array, truth: Array) -> str:
     return f"relative error {ratio:.2g}" if np.isfinite(ratio) else "no relative error"
 
 
-def _swamps(error: Array, truth: Array) -> bool:
+def _hides_truth(error: Array, truth: Array) -> bool:
     """Whether the error is so large that a shared colour scale would hide the truth's shape."""
     return bool(np.abs(error).max() / 3 > np.ptp(truth) > 0)
 
@@ -120,7 +120,7 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
     # Two axes of space keep their proportions, within what a panel can show.
     tall = 1 if "t" in example.axes else min(max((y.high - y.low) / (x.high - x.low), 0.25), 2)
     size = {"width": _SIDE, "height": round(_SIDE * tall)}
-    both = truth if _swamps(error, truth) else np.concatenate([truth, truth + error])
+    both = truth if _hides_truth(error, truth) else np.concatenate([truth, truth + error])
     reach = float(np.abs(error).max())
     values = Axis.around("", [float(both.min()), float(both.max())], log=False, margin=0)
     errors = Axis.around("", [-reach, reach], log=False, margin=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from mnobench.results.boards import Board
 from mnobench.results.figures.chart import Figure, Styles
 from mnobench.results.figures.strips import errors_figure, ranks_figure
 from mnobench.results.figures.studies import (
@@ -12,7 +13,6 @@ from mnobench.results.figures.studies import (
 from mnobench.results.figures.sweeps import sweep_figures
 from mnobench.results.figures.tasks import resolution_figure, rollout_figures, shots_figure
 from mnobench.results.figures.tradeoff import tradeoffs
-from mnobench.results.leaderboard import Board
 from mnobench.results.scaling.fitted import Fitted
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import vl_convert
 
 from mnobench.atomic import write_atomically
-from mnobench.results.bound_tables import by_bound
+from mnobench.results.boards import Board, in_suite_order
+from mnobench.results.bounds.tables import by_bound
 from mnobench.results.figures.bounds import bound_figures
 from mnobench.results.figures.chart import INK, Figure, styles
 from mnobench.results.figures.curves import failed_curve, training_curves
 from mnobench.results.figures.examples import example_figures
 from mnobench.results.figures.groups import result_figures, study_figures
-from mnobench.results.leaderboard import Board, in_suite_order
 from mnobench.results.scaling.fitted import fitted_sweeps
 from mnobench.results.store import slug
 from mnobench.results.variants import labelled

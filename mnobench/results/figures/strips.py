@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from mnobench.results.boards import Board
+from mnobench.results.bounds.verdict import is_contradicted
 from mnobench.results.figures.chart import (
     BLUE,
     GREEN,
@@ -17,11 +19,9 @@ from mnobench.results.figures.chart import (
     layered,
     shortened,
 )
-from mnobench.results.leaderboard import Board
-from mnobench.results.published import matches, published
-from mnobench.results.tables import CAPPED, CERTIFIED, cap_matters
+from mnobench.results.tables.leaderboard import CAPPED, CERTIFIED, cap_matters
+from mnobench.results.tables.published import matches, published
 from mnobench.results.text import number, printable, upper_limit
-from mnobench.results.verdict import is_contradicted
 
 _LINE = 18
 _KINDS = {
@@ -122,8 +122,8 @@ def ranks_figure(board: Board) -> Iterator[Figure]:
         strips.row(line, f"rank {best} to {worst}", x=best - 0.4, end=worst + 0.4)
         for line, (best, worst) in enumerate(ranges.values())
     ]
-    ticks = range(1, found.rivals + 1, 1 + found.rivals // 14)
-    x = Axis("rank", 0.5, found.rivals + 0.5, ticks=ticks).channel("x")
+    ticks = range(1, found.ranked + 1, 1 + found.ranked // 14)
+    x = Axis("rank", 0.5, found.ranked + 0.5, ticks=ticks).channel("x")
     bar = {"type": "rule", "color": BLUE, "strokeWidth": 10}
     yield Figure(
         name="ranks",

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mnobench.results.ablations import SIZES, SweepPoint, dataset_sweeps, model_sweeps
+from mnobench.results.boards import Board
 from mnobench.results.figures.chart import Axis, Figure, Styles, styles
 from mnobench.results.figures.lines import error_axis, measured_axis, over_seeds, plot_curves
-from mnobench.results.leaderboard import Board
 from mnobench.results.store import slug
+from mnobench.results.studies.ablations import SIZES, SweepPoint, dataset_sweeps, model_sweeps
+from mnobench.results.studies.transfer import transfers
 from mnobench.results.text import setting
-from mnobench.results.transfer import transfers
 
 SEEDS = "Dots are means over seeds, and bars span the seeds."
 _LOG_FROM = 4  # use a log axis if the values span this factor
@@ -51,8 +51,8 @@ def _swept(
             place = names.index(setting(value)) if names else value
             line[place] = [*line.get(place, ()), *variant.row.errors.values()]
             models[label] = name
-        tints = styles(lines)
-        curves = [over_seeds(name, tints[name], line, models[name]) for name, line in lines.items()]
+        palette = styles(lines)
+        curves = [over_seeds(name, palette[name], lines[name], models[name]) for name in lines]
         if names:
             x = Axis(key, -0.5, len(names) - 0.5, ticks=range(len(names)), names=names)
         elif sized:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.figures.chart import Figure, Style, Styles, styles
 from mnobench.results.figures.lines import Curve, error_axis, measured_axis, plot_curves
 from mnobench.results.store import slug
+from mnobench.results.uncertainty.seeds import geometric_mean
 
 if TYPE_CHECKING:
     from mnobench.results.scaling.fitted import Fitted
@@ -38,9 +38,9 @@ def sweep_figures(fits: Sequence[Fitted], palette: Styles) -> Iterator[Figure]:
         else:
             simple.setdefault((fit.sweep.dataset, fit.keys[0]), []).append(fit)
     for (dataset, key), group in simple.items():
-        tints = styles([*palette, *(fit.sweep.model for fit in group)])
+        colours = styles([*palette, *(fit.sweep.model for fit in group)])
         curves = [
-            _curve(fit, list(fit.sweep.cells), key, fit.sweep.model, tints[fit.sweep.model])
+            _curve(fit, list(fit.sweep.cells), key, fit.sweep.model, colours[fit.sweep.model])
             for fit in group
         ]
         yield _figure([dataset], key, group[0].sweep.metric, curves, "")
@@ -57,8 +57,8 @@ def _slices(fit: Fitted) -> Iterator[Figure]:
         # The plane with the most segments to draw and, of those, the largest sizes.
         at = max(planes, key=lambda at: (sum(len(line) - 1 for line in planes[at].values()), at))
         if lines := {label: line for label, line in planes[at].items() if line[1:]}:
-            tints = styles(planes[at])
-            curves = [_curve(fit, lines[name], key, name, tints[name]) for name in lines]
+            colours = styles(planes[at])
+            curves = [_curve(fit, lines[name], key, name, colours[name]) for name in lines]
             fixed = ", ".join(f"{name} = {value:g}" for name, value in zip(held, at, strict=True))
             names = [sweep.dataset, sweep.model]
             yield _figure(names, key, sweep.metric, curves, fixed and f"At {fixed}. ")

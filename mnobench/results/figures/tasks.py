@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median
 
+from mnobench.results.boards import Board
 from mnobench.results.figures.chart import INK, Axis, Figure, Style, Styles
 from mnobench.results.figures.lines import (
     Curve,
@@ -14,27 +15,26 @@ from mnobench.results.figures.lines import (
     plot_curves,
 )
 from mnobench.results.figures.studies import SEEDS
-from mnobench.results.leaderboard import Board
-from mnobench.results.tasks import at_grid, grids
+from mnobench.results.tables.tasks import at_grid, grids
 from mnobench.storage.record_parts import RolloutScores
 
 _LARGEST_ERROR = 10  # a rollout that blows up would squeeze all others into a line
 _CORRELATED = 0.8
 
 
-def _course(courses: list[RolloutScores], field: str) -> list[Point]:
-    steps = zip(*(getattr(course, field) for course in courses), strict=False)
-    return [(courses[0].dt * step, median(values)) for step, values in enumerate(steps, start=1)]
+def _median_curve(rollouts: list[RolloutScores], field: str) -> list[Point]:
+    steps = zip(*(getattr(rollout, field) for rollout in rollouts), strict=False)
+    return [(rollouts[0].dt * step, median(values)) for step, values in enumerate(steps, start=1)]
 
 
 def rollout_figures(board: Board, styles: Styles) -> Iterator[Figure]:
-    courses = {row: [c.rollout for c in row.cells if c.rollout] for row in board.ranked}
+    rollouts = {row: [c.rollout for c in row.cells if c.rollout] for row in board.ranked}
 
     def lines(field: str) -> list[Curve]:
         return [
             Curve(label=row.model, model=row.model, style=styles[row.model], points=points)
-            for row, own in courses.items()
-            if (points := _course(own, field))
+            for row, own in rollouts.items()
+            if (points := _median_curve(own, field))
         ]
 
     def guide(label: str, points: list[Point]) -> list[Curve]:
@@ -44,7 +44,7 @@ def rollout_figures(board: Board, styles: Styles) -> Iterator[Figure]:
         return
     times = [time for curve in curves for time, _ in curve.points]
     x = Axis.around("time", [0, *times], log=False, margin=0)
-    still = _course(next(filter(None, courses.values())), "persistence")
+    still = _median_curve(next(filter(None, rollouts.values())), "persistence")
     if still and all(curve.label != "persistence" for curve in curves):
         curves += guide("persistence", still)
     errors = [error for curve in curves for _, error in curve.points]

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from mnobench.results.boards import Board, Row
 from mnobench.results.clocks import Clock
 from mnobench.results.figures.chart import GREY, Axis, Figure, Styles, layer
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
-from mnobench.results.leaderboard import Board, Row
-from mnobench.results.payback import repaid_after, solver_seconds
+from mnobench.results.studies.payback import repaid_after, solver_seconds
 
 # By file name: what the cost is called, and the least value that a log axis shows.
 _COSTS = {

@@ -12,38 +12,42 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from mnobench.results import ablations, bound_tables, budgets, rank_tables, tables
+from mnobench.results import captions
+from mnobench.results.boards import Board
+from mnobench.results.bounds.tables import bound_notes
 from mnobench.results.figures import curves, groups
 from mnobench.results.figures.bounds import bound_figures
 from mnobench.results.figures.chart import styles
 from mnobench.results.figures.examples import example_figures
-from mnobench.results.latex import as_latex
-from mnobench.results.layout import Table, as_csv, rows_as_csv
-from mnobench.results.leaderboard import Board
 from mnobench.results.methods import methods
-from mnobench.results.page import facts, standings, words
-from mnobench.results.page.bounds import accounts
+from mnobench.results.page import glossary, summary, tables
+from mnobench.results.page.bounds import bound_sections
 from mnobench.results.page.library import chart_library
-from mnobench.results.payback import payback_table
-from mnobench.results.pivot import Pivot
-from mnobench.results.published import published_table
 from mnobench.results.scaling.fitted import fitted_sweeps, law_table
 from mnobench.results.store import slug
+from mnobench.results.studies.ablations import dataset_ablations, model_ablations
+from mnobench.results.studies.payback import payback_table
+from mnobench.results.studies.transfer import transfer_tables
+from mnobench.results.studies.trials import trial_tables
+from mnobench.results.tables.latex import as_latex
+from mnobench.results.tables.layout import Table, as_csv, rows_as_csv
+from mnobench.results.tables.leaderboard import notes
+from mnobench.results.tables.pivot import Pivot
+from mnobench.results.tables.published import published_table
+from mnobench.results.tables.ranks import rank_lines
 from mnobench.results.text import counted, printable
-from mnobench.results.transfer import transfer_tables
-from mnobench.results.trials import trial_tables
 
 # What the templates may call.
 _FUNCTIONS = (
-    *(budgets.budget, tables.notes, rank_tables.rank_lines, bound_tables.bound_notes, accounts),
-    *(ablations.dataset_ablations, ablations.model_ablations, transfer_tables, trial_tables),
+    *(captions.budget, notes, rank_lines, bound_notes, bound_sections),
+    *(dataset_ablations, model_ablations, transfer_tables, trial_tables),
     *(fitted_sweeps, law_table, payback_table, published_table, methods),
     *(groups.result_figures, groups.study_figures, bound_figures, example_figures),
     *(curves.failed_curve, curves.training_curves),
-    *(facts.headline, facts.problems, facts.provenance, facts.settings),
-    *(standings.anchor, standings.board_legend, standings.board_table, standings.metric_table),
-    *(standings.noise_note, standings.overview, standings.side_by_side, standings.sort_keys),
-    *(words.about_dataset, words.about_model, words.words_in),
+    *(summary.headline, summary.problems, summary.provenance, summary.settings),
+    *(tables.anchor, tables.board_legend, tables.board_table, tables.metric_table),
+    *(tables.noise_note, tables.overview, tables.side_by_side, tables.sort_keys),
+    *(glossary.about_dataset, glossary.about_model, glossary.words_in),
     *(as_csv, as_latex, rows_as_csv, counted, slug),
 )
 

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mnobench.results.bound_tables import by_bound, term_value
-from mnobench.results.bound_words import claim, findings, meaning
-from mnobench.results.budgets import new_samples
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board
-from mnobench.results.page.words import summary
+from mnobench.results.boards import Board
+from mnobench.results.bounds.explanations import claim, findings, meaning
+from mnobench.results.bounds.tables import by_bound, term_value
+from mnobench.results.bounds.verdict import is_contradicted
+from mnobench.results.captions import new_samples
+from mnobench.results.page.glossary import summary
 from mnobench.results.store import slug
+from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import counted, listed, number, upper_limit
-from mnobench.results.verdict import is_contradicted
 from mnobench.storage.records import BoundRecord
 
 
 @dataclass(frozen=True)
-class Account:
+class BoundSection:
     """One bound on one data set."""
 
     board: Board
@@ -25,7 +25,7 @@ class Account:
     """Each model's bound, from its worst seed."""
 
     @property
-    def gist(self) -> str:
+    def summary(self) -> str:
         bounds = self.bounds.values()
         counts = {
             "vacuous": sum(bool(bound.vacuous) for bound in bounds),
@@ -93,22 +93,22 @@ class Account:
     def terms(self) -> Table:
         bounds = self.bounds.values()
         meanings = {term: meaning(bound, term) for bound in bounds for term in bound.terms}
-        rows: list[list[Entry | str]] = [
-            ["value", *(Entry(upper_limit(bound.log10_value)) for bound in bounds), "the bound"],
+        rows: list[list[Value | str]] = [
+            ["value", *(Value(upper_limit(bound.log10_value)) for bound in bounds), "the bound"],
             [
                 "measured",
-                *(Entry(number(b.measured)) for b in bounds),
+                *(Value(number(b.measured)) for b in bounds),
                 "what it bounds, as measured",
             ],
             [
                 "+/-",
-                *(Entry(number(bound.measured_stderr)) for bound in bounds),
+                *(Value(number(bound.measured_stderr)) for bound in bounds),
                 "the standard error of that",
             ],
         ]
         for term, words in meanings.items():
             values = (term_value(b.terms[term]) if term in b.terms else "-" for b in bounds)
-            rows.append([term, *map(Entry, values), words])
+            rows.append([term, *map(Value, values), words])
         return Table(
             name=f"{self._stem}.terms",
             title=f"{self.board.dataset}: the terms of {self.name}",
@@ -117,13 +117,13 @@ class Account:
         )
 
 
-def _percent(share: float | None, digits: int = 4) -> Entry:
-    return Entry("-" if share is None else f"{100 * share:.{digits}g}%")
+def _percent(share: float | None, digits: int = 4) -> Value:
+    return Value("-" if share is None else f"{100 * share:.{digits}g}%")
 
 
-def accounts(board: Board) -> list[Account]:
-    """An account of each bound, followed by its other forms, such as `covering:floor`."""
+def bound_sections(board: Board) -> list[BoundSection]:
+    """A section for each bound, followed by its other forms, such as `covering:floor`."""
     groups = by_bound(board)
     roots = list(dict.fromkeys(name.partition(":")[0] for name in groups))
     names = sorted(groups, key=lambda name: (roots.index(name.partition(":")[0]), ":" in name))
-    return [Account(board, name, groups[name]) for name in names]
+    return [BoundSection(board, name, groups[name]) for name in names]

@@ -9,9 +9,9 @@ import numpy as np
 from mnobench.errors import NotApplicable
 from mnobench.results.scaling.law import SIZES, Design, Estimate, Law, swept
 
-REACH = 4
+MAX_EXTRAPOLATION = 4
 """Advice may exceed the largest swept value of a size by at most this factor."""
-MAX_DOUBT = 3.0
+MAX_UNCERTAINTY = 3.0
 """Advice is declined if its squared error is uncertain by more than this factor."""
 _GRID = 256  # values of n_u and of n_x that are tried
 Sizes = tuple[int, int, int]
@@ -56,8 +56,8 @@ def advise(
     The budget is the cost of the whole data set, and no size falls below `have`. By default the
     budget is twice the cost of `have`, or else of the most expensive design in the sweep.
     """
-    if law.doubt:
-        raise NotApplicable(law.doubt)
+    if law.unreliable:
+        raise NotApplicable(law.unreliable)
     low, high = _ranges(law, noise, have)
     if budget is None:
         budget = 2 * max(map(costs.of, [have] if have else [d[:3] for d in law.designs]))
@@ -72,10 +72,10 @@ def advise(
         return Plan(name=name, design=design, cost=costs.of(sizes), error=law.predict(design))
 
     best = plan("advice", _best(law, costs, noise, budget, low, high))
-    if (doubt := (best.error.high / best.error.value) ** law.power) > MAX_DOUBT:
+    if (factor := (best.error.high / best.error.value) ** law.power) > MAX_UNCERTAINTY:
         raise NotApplicable(
-            f"the error at {_shown(best.design[:3])} is uncertain by a factor of {doubt:.3g}, "
-            f"and {MAX_DOUBT:g} is allowed"
+            f"the error at {_shown(best.design[:3])} is uncertain by a factor of {factor:.3g}, "
+            f"and {MAX_UNCERTAINTY:g} is allowed"
         )
     varied = [axis for axis, size in enumerate(SIZES) if size in swept(law.designs)]
     rivals = dict(_even_splits(costs, budget)) if have is None else {"what you have": low}
@@ -103,7 +103,7 @@ def _ranges(law: Law, noise: float, have: Sizes | None) -> tuple[Sizes, Sizes]:
         values = [getattr(design, size) for design in law.designs]
         # Shared points are nodes of a grid, which may not have any more of them.
         fixed = len(set(values)) == 1 or (size == "n_x" and law.shared_points)
-        least, most = min(values), max(values) * (1 if fixed else REACH)
+        least, most = min(values), max(values) * (1 if fixed else MAX_EXTRAPOLATION)
         if have and not least <= have[axis] <= most:
             raise NotApplicable(f"{size} is {have[axis]}, but the law covers {least} to {most}")
         low.append(have[axis] if have else least)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mnobench.errors import NotApplicable
-from mnobench.results.compare.statistics import MIN_SEEDS
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board
+from mnobench.results.boards import Board
+from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import number
+from mnobench.results.uncertainty.seeds import MIN_SEEDS
 
 if TYPE_CHECKING:
     from mnobench.results.scaling.law import Law
@@ -38,14 +38,14 @@ def fitted_sweeps(boards: Sequence[Board]) -> list[Fitted]:
             law = sweep.fit() if sweep.metric in POWERS else None
         except NotApplicable:
             return None
-        return None if law is None or law.doubt else law
+        return None if law is None or law.unreliable else law
 
     sweeps = find_sweeps(cells, boards[0].metric)
     return [Fitted(sweep, swept(list(sweep.cells)), trusted(sweep)) for sweep in sweeps]
 
 
 def law_table(fits: Sequence[Fitted]) -> Iterator[Table]:
-    lines: list[list[Entry | str]] = []
+    lines: list[list[Value | str]] = []
     for fit in fits:
         for term in fit.law.terms if fit.law else ():
             found = fit.law and fit.law.exponent(term)
@@ -53,7 +53,7 @@ def law_table(fits: Sequence[Fitted]) -> Iterator[Table]:
             if found:
                 figures = [number(found.value), f"{number(found.low)} to {number(found.high)}"]
             names = [fit.sweep.dataset, fit.sweep.model, term.name, " x ".join(term.sizes)]
-            lines.append([*names, *map(Entry, figures)])
+            lines.append([*names, *map(Value, figures)])
     if lines:
         metric = fits[0].sweep.metric
         yield Table(

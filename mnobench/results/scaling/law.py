@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares, nnls
 
 from mnobench.errors import NotApplicable
-from mnobench.results.compare.statistics import MIN_SEEDS
-from mnobench.results.noise import TAIL, Margins, combined, student
+from mnobench.results.uncertainty.noise import TAIL, Margins, combined, student
+from mnobench.results.uncertainty.seeds import MIN_SEEDS
 
 Array = NDArray[np.float64]
 SIZES = ("n_alpha", "n_u", "n_x")
@@ -183,8 +183,8 @@ class Law:
         # A seed draws the same operators at every design, so its noise does not average out.
         counts = np.isfinite(logs).sum(0)
         if len(seeds) >= MIN_SEEDS:
-            luck = np.nan_to_num(logs - means) / np.sqrt(counts * (counts - 1)).clip(1)
-            self._spreads.append(student(len(seeds)) * influence @ luck.T)
+            seed_noise = np.nan_to_num(logs - means) / np.sqrt(counts * (counts - 1)).clip(1)
+            self._spreads.append(student(len(seeds)) * influence @ seed_noise.T)
 
     def _backtest(self, designs: Array, means: Array) -> float:
         cut = len(means) - max(1, len(means) // 5)
@@ -193,7 +193,7 @@ class Law:
         return math.exp(math.sqrt(np.square(misses).mean()))
 
     @property
-    def doubt(self) -> str | None:
+    def unreliable(self) -> str | None:
         """The reason why the law must not be extrapolated, or None."""
         if log_sizes(self.designs) is None:
             return "the sizes do not vary independently, so their effects cannot be told apart"

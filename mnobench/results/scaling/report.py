@@ -8,11 +8,11 @@ from typing import Any
 from tabulate import tabulate
 
 from mnobench.errors import NotApplicable
-from mnobench.results.compare.statistics import MIN_SEEDS
-from mnobench.results.scaling.advice import REACH, Advice, Costs, Sizes, advise
+from mnobench.results.scaling.advice import MAX_EXTRAPOLATION, Advice, Costs, Sizes, advise
 from mnobench.results.scaling.law import CONFIDENCE, SIZES, Estimate, Law
 from mnobench.results.scaling.sweeps import Limit, Sweep, Trend
 from mnobench.results.text import counted, number, printable, wrap
+from mnobench.results.uncertainty.seeds import MIN_SEEDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +71,7 @@ def study(
         law = sweep.fit()
         found = replace(found, fit=_fit(law, found.noise), limits=sweep.limits(law))
         if costs is None:
-            return replace(found, declined=law.doubt)
+            return replace(found, declined=law.unreliable)
         noise = found.noise if noise is None else noise
         return replace(found, advice=advise(law, costs, noise=noise, budget=budget, have=have))
     except NotApplicable as reason:
@@ -173,5 +173,6 @@ def _advice(found: Study, advice: Advice, interval: str) -> Iterator[str]:
     if advice.capped:
         yield wrap(
             f"Limited by the range of the sweep: {', '.join(advice.capped)}. Advice goes at most "
-            f"{REACH} times beyond the largest value swept, and never beyond it for shared points."
+            f"{MAX_EXTRAPOLATION} times beyond the largest value swept, and never beyond it for "
+            "shared points."
         )

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from mnobench.errors import NotApplicable
-from mnobench.results.compare.statistics import geometric_mean
 from mnobench.results.frame import power
-from mnobench.results.noise import sampling_margins
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
+from mnobench.results.uncertainty.noise import sampling_margins
+from mnobench.results.uncertainty.seeds import geometric_mean
 from mnobench.results.variants import model_facts, without_keys
 from mnobench.storage.records import Record, section
 
@@ -81,7 +81,7 @@ class Sweep:
 
     def limits(self, law: Law) -> list[Limit]:
         """The limit at each n_alpha. Empty unless the sweep varies both n_alpha and n_u."""
-        if law.doubt or not {"n_alpha", "n_u"} <= set(swept(law.designs)):
+        if law.unreliable or not {"n_alpha", "n_u"} <= set(swept(law.designs)):
             return []
         best: dict[int, float] = {}
         for design, errors in sorted(self.errors.items()):

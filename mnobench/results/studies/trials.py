@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from mnobench.results.boards import Board
 from mnobench.results.clocks import Clock, clock_of
 from mnobench.results.frame import trial_rows
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board
 from mnobench.results.store import slug
+from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import number, setting
 
 
@@ -23,13 +23,13 @@ def trial_tables(board: Board) -> Iterator[Table]:
             trial["cpu_seconds"] is not None for _, trial in trials if trial["seconds"]
         )
         clock, seconds = (Clock.cpu, "cpu_seconds") if on_cpu else (Clock.wall, "seconds")
-        lines: list[list[Entry | str]] = [
+        lines: list[list[Value | str]] = [
             [
-                Entry(str(seed)),
-                Entry(str(trial["trial"])),
+                Value(str(seed)),
+                Value(str(trial["trial"])),
                 *(setting(trial[key]) if key in trial else "default" for key in keys),
-                Entry(number(trial["validation"])),
-                Entry("-" if trial[seconds] is None else f"{trial[seconds]:.1f}"),
+                Value(number(trial["validation"])),
+                Value("-" if trial[seconds] is None else f"{trial[seconds]:.1f}"),
                 "chosen" if trial["chosen"] else trial["status"],
             ]
             for seed, trial in trials

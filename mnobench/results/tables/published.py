@@ -8,12 +8,12 @@ from statistics import median
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from mnobench.registry import fold
-from mnobench.results.differences import TIE
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board, Row
+from mnobench.results.boards import Board, Row
 from mnobench.results.store import slug
-from mnobench.results.tasks import over_budget_notes
+from mnobench.results.tables.layout import Table, Value
+from mnobench.results.tables.tasks import over_budget_notes
 from mnobench.results.text import counted, number
+from mnobench.results.uncertainty.differences import TIE
 
 UNTESTED = "not tested"
 _OUR_NAMES = {"deeponetwithoutalpha": "deeponet-blind", "res": "resnet"}
@@ -91,7 +91,7 @@ def published_table(board: Board) -> Iterator[Table]:
     if (quoted := published(board)) is None:
         return
     found, medians = list(matches(board)), board.metric in _MEDIANS
-    lines: list[list[Entry | str]] = []
+    lines: list[list[Value | str]] = []
     for match in found:
         row, ours = match.row, match.ours
         ratio = ours / match.value if ours is not None and match.value > 0 else None
@@ -99,9 +99,9 @@ def published_table(board: Board) -> Iterator[Table]:
         lines.append(
             [
                 match.name,
-                Entry(number(match.value)),
+                Value(number(match.value)),
                 row.model + " !" * row.over_budget if row else "-",
-                *(Entry(number(value)) for value in (*[mean] * medians, ours, ratio)),
+                *(Value(number(value)) for value in (*[mean] * medians, ours, ratio)),
                 match.verdict or (row.state if row else "not run"),
             ]
         )

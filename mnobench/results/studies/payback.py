@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board
+from mnobench.results.boards import Board
 from mnobench.results.store import slug
+from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import number
 from mnobench.storage.records import Record
 
@@ -48,10 +48,10 @@ def repaid_after(
     return None if outlay is None else outlay / (solver - query)
 
 
-def _queries(count: float | None) -> Entry:
+def _queries(count: float | None) -> Value:
     if count is None or not math.isfinite(count):
-        return Entry("-" if count is None else "never")
-    return Entry(f"{math.ceil(count):,}" if count < 1e9 else number(count))
+        return Value("-" if count is None else "never")
+    return Value(f"{math.ceil(count):,}" if count < 1e9 else number(count))
 
 
 def payback_table(board: Board) -> Iterator[Table]:
@@ -60,12 +60,12 @@ def payback_table(board: Board) -> Iterator[Table]:
     if solver is None or not rows:
         return
     parents = any(cell.parent for cell in board.cells)
-    lines: list[list[Entry | str]] = []
+    lines: list[list[Value | str]] = []
     for row in rows:
         query = _mean([cell.costs.query for cell in row.cells])
         outlay = _mean([_outlay(cell, solver) for cell in row.cells])
         counts = [repaid_after(row.cells, solver, parent=p) for p in (False, True)[: 1 + parents]]
-        figures = (Entry(number(value)) for value in (row.error, solver, query, outlay))
+        figures = (Value(number(value)) for value in (row.error, solver, query, outlay))
         lines.append([row.model, *figures, *map(_queries, counts)])
     header = ["model", board.metric, "solve s", "query s", "outlay s", "repaid after"]
     notes = [

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mnobench.results.differences import described_test, difference
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board, Row
+from mnobench.results.boards import Board, Row
 from mnobench.results.store import slug
-from mnobench.results.tables import with_spread
-from mnobench.results.tasks import over_budget_notes
+from mnobench.results.tables.layout import Table, Value
+from mnobench.results.tables.leaderboard import with_spread
+from mnobench.results.tables.tasks import over_budget_notes
 from mnobench.results.text import number, setting
+from mnobench.results.uncertainty.differences import describe_test, difference
 from mnobench.storage.record_parts import Swept
 
 SIZES = {"n_alpha", "n_u", "n_x", "noise"}
@@ -63,23 +63,23 @@ def _percent(ratio: float) -> str:
     return f"{100 * (ratio - 1):+.{int(0.9 < ratio < 1.1 or ratio < 0.1)}f}%"
 
 
-def _change(variant: SweepPoint, controls: Sequence[SweepPoint]) -> list[Entry | str]:
+def _change(variant: SweepPoint, controls: Sequence[SweepPoint]) -> list[Value | str]:
     """The columns that compare a variant with its control.
 
     Merged runs may have several controls, and then the columns stay empty.
     """
     found = difference(variant.row, controls[0].row) if len(controls) == 1 else None
     if variant.swept.control or found is None:
-        return [Entry("-"), Entry("-"), "control" if variant.swept.control else "-"]
+        return [Value("-"), Value("-"), "control" if variant.swept.control else "-"]
     ends = [_percent(end) for end in (found.low, found.high) if end is not None]
     interval = " to ".join(ends) or "-"
-    return [Entry(_percent(found.ratio)), Entry(interval), found.verdict]
+    return [Value(_percent(found.ratio)), Value(interval), found.verdict]
 
 
 def _table(name: str, title: str, groups: dict[str, list[SweepPoint]]) -> Table:
     everyone = [variant for variants in groups.values() for variant in variants]
     keys = list(dict.fromkeys(key for variant in everyone for key in variant.swept.values))
-    lines: list[list[Entry | str]] = []
+    lines: list[list[Value | str]] = []
     for model, variants in groups.items():
         controls = [variant for variant in variants if variant.swept.control]
         for variant in sorted(variants, key=lambda variant: not variant.swept.control):
@@ -89,8 +89,8 @@ def _table(name: str, title: str, groups: dict[str, list[SweepPoint]]) -> Table:
                 [
                     model,
                     *(setting(values[key]) if key in values else "-" for key in keys),
-                    Entry(size, " !" * row.over_budget),
-                    Entry(with_spread(row) if row.ranked else row.state),
+                    Value(size, " !" * row.over_budget),
+                    Value(with_spread(row) if row.ranked else row.state),
                     *_change(variant, controls),
                 ]
             )
@@ -99,7 +99,7 @@ def _table(name: str, title: str, groups: dict[str, list[SweepPoint]]) -> Table:
         "change: the change in the mean error from the control, which has the first value of "
         "each swept key. +/-: standard deviation over seeds. -: the variant or the control has "
         "no result.",
-        described_test(rows),
+        describe_test(rows),
     ]
     return Table(
         name=name,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from mnobench.results.budgets import heading
-from mnobench.results.layout import bullets
-from mnobench.results.leaderboard import Board, Row
+from mnobench.results.boards import Board, Row
+from mnobench.results.captions import heading
+from mnobench.results.tables.layout import bullets
 from mnobench.results.text import markdown, wrap
 
 _NAMED_PAIRS = 6
@@ -28,18 +28,18 @@ def separated_pairs(board: Board) -> Iterator[str]:
     """Summarise in one line which pairs of models have a proven order."""
     if (found := board.separation) is None:
         return
-    if not found.open:
+    if not found.unresolved:
         yield "the order of every pair of models with ranks is proven"
     elif not found.proven:
         yield (
             "no pair of models has a proven order: that needs more held-out samples, or larger "
             "differences"
         )
-    elif len(found.open) <= _NAMED_PAIRS:
-        pairs = "; ".join(" and ".join(pair) for pair in found.open)
+    elif len(found.unresolved) <= _NAMED_PAIRS:
+        pairs = "; ".join(" and ".join(pair) for pair in found.unresolved)
         yield f"the order of every pair of models with ranks is proven, except {pairs}"
     else:
-        total = len(found.open) + len(found.proven)
+        total = len(found.unresolved) + len(found.proven)
         yield (
             f"{len(found.proven)} of {total} pairs of models have a proven order; `report "
             "--ranks` lists them"
@@ -51,7 +51,7 @@ def rank_lines(board: Board) -> Iterator[str]:
     if (found := board.separation) is None:
         yield "No ranks: they need two models with `holdout` on the same seeds, ranked by rel_l2."
         return
-    unsettled = found.open
+    unsettled = found.unresolved
     for row in (row for row in board.rows if row.model in found.models):
         model = row.model
         sides = {

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board, Row
+from mnobench.results.boards import Board, Row
 from mnobench.results.store import slug
-from mnobench.results.tasks import task_notes
+from mnobench.results.tables.layout import Table, Value
+from mnobench.results.tables.tasks import task_notes
 from mnobench.results.text import number
 from mnobench.results.variants import without_keys
 from mnobench.storage.records import section
@@ -87,7 +87,7 @@ def transfer_tables(boards: Sequence[Board]) -> Iterator[Table]:
     for transfer in transfers(boards):
         tuned, scratch = transfer.rows
         errors = {size: row.error or 0 for size, row in transfer.scratch.items()}
-        lines: list[list[Entry | str]] = []
+        lines: list[list[Value | str]] = []
         for size, row in transfer.tuned.items():
             error, smallest = row.error or 0, min(errors)
             if (needed := samples_needed(errors, error)) is not None:
@@ -97,7 +97,7 @@ def transfer_tables(boards: Sequence[Board]) -> Iterator[Table]:
             else:
                 saving = [f"more than {max(errors):,}", "-"]
             texts = [f"{size:,}", number(error), number(errors.get(size)), *saving]
-            lines.append([*map(Entry, texts)])
+            lines.append([*map(Value, texts)])
         yield Table(
             name=transfer.name,
             title=f"{transfer.dataset}: the samples that {tuned.model} saves over {scratch.model}",

@@ -16,7 +16,7 @@ _NARROWEST_LABEL, _WIDEST_COLUMN = 12, 40
 
 
 @dataclass(frozen=True)
-class Entry:
+class Value:
     """A formatted value in a table.
 
     LaTeX typesets its numbers, whereas a plain string is a label and is only escaped.
@@ -36,7 +36,7 @@ class Table:
     """Used in the table's file name and LaTeX label."""
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Entry | str]]
+    rows: Sequence[Sequence[Value | str]]
     notes: Sequence[str] = ()
     keys: int = 1
     """How many columns name a row. They are repeated where a wide table is cut into parts."""
@@ -64,10 +64,10 @@ class Table:
         return min(cut(-(-len(others) // len(fewest))), fewest, key=len)
 
 
-def _plain(entry: Entry | str) -> str:
-    if isinstance(entry, Entry) and entry.bold:
-        return f"[{entry.text}]{entry.mark}"
-    return printable(str(entry))
+def _plain(value: Value | str) -> str:
+    if isinstance(value, Value) and value.bold:
+        return f"[{value.text}]{value.mark}"
+    return printable(str(value))
 
 
 def _lines(cells: Sequence[tuple[str, int]]) -> list[tuple[str, ...]]:
@@ -120,10 +120,10 @@ def as_text(table: Table) -> str:
     return "\n".join([wrap(table.title), "\n\n".join(blocks), *map(wrap, table.notes)])
 
 
-def _marked_down(entry: Entry | str) -> str:
-    if isinstance(entry, Entry) and entry.bold:
-        return f"**{markdown(entry.text)}** {markdown(entry.mark.strip())}".rstrip()
-    return markdown(str(entry))
+def _marked_down(value: Value | str) -> str:
+    if isinstance(value, Value) and value.bold:
+        return f"**{markdown(value.text)}** {markdown(value.mark.strip())}".rstrip()
+    return markdown(str(value))
 
 
 def bullets(lines: Iterable[str]) -> str:
@@ -144,10 +144,8 @@ def as_markdown(table: Table) -> str:
 def as_csv(table: Table) -> str:
     """Write a table as CSV, with its values rounded as they are displayed."""
 
-    def value(entry: Entry | str) -> Entry | str:
-        return "" if entry == Entry("-") else entry
-
-    return _csv([table.header, *([*map(value, row)] for row in table.rows)])
+    rows = (["" if value == Value("-") else value for value in row] for row in table.rows)
+    return _csv([table.header, *rows])
 
 
 def rows_as_csv(rows: Sequence[dict[str, Any]], names: Sequence[str] = ()) -> str:

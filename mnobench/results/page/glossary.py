@@ -10,8 +10,8 @@ import yaml
 
 from mnobench.errors import InputError
 from mnobench.registry import Entry, Registry
+from mnobench.results.boards import Board, Row
 from mnobench.results.citations import PAPERS
-from mnobench.results.leaderboard import Board, Row
 from mnobench.storage.records import section
 
 _WORDS = {

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mnobench.results.compare.statistics import ASSUMED_SPREAD, MIN_SEEDS, rise
-from mnobench.results.leaderboard import Board, Row
-from mnobench.results.noise import TAIL, Margins, combined, same_test, sampling_margins
+from mnobench.results.boards import Board, Row
 from mnobench.results.text import listed, number
+from mnobench.results.uncertainty.noise import TAIL, Margins, combined, same_test, sampling_margins
+from mnobench.results.uncertainty.seeds import ASSUMED_SPREAD, MIN_SEEDS, rise
 
 TIE = "within noise"
 
@@ -86,7 +86,7 @@ def leaders(board: Board) -> list[Row]:
     return [best, *filter(tied, rows[1:])]
 
 
-def described_test(rows: Iterable[Row]) -> str:
+def describe_test(rows: Iterable[Row]) -> str:
     """Describe the test of `difference` for a caption, as it applies to these rows."""
     rows = [row for row in rows if row.ranked]
     few = [len(row.cells) < MIN_SEEDS for row in rows]

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from mnobench.results.boards import Board
+from mnobench.results.bounds.verdict import verdict
 from mnobench.results.clocks import Clock
-from mnobench.results.differences import TIE
-from mnobench.results.leaderboard import Board
-from mnobench.results.pivot import Pivot
-from mnobench.results.published import UNTESTED, matches, tally
+from mnobench.results.tables.pivot import Pivot
+from mnobench.results.tables.published import UNTESTED, matches, tally
 from mnobench.results.text import counted, listed, number, setting
+from mnobench.results.uncertainty.differences import TIE
 from mnobench.results.variants import labelled
-from mnobench.results.verdict import verdict
 from mnobench.storage.records import Record
 
 _KINDS = ("failed", "contradicted", "warning", "unfinished", "skipped")
@@ -71,7 +71,7 @@ def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
             yield f"{sum(vacuous):,} of {len(vacuous):,}", what
 
 
-def _said(cell: Record) -> Iterator[tuple[str, str]]:
+def _problems_of(cell: Record) -> Iterator[tuple[str, str]]:
     if cell.status != "ok":
         yield cell.status, cell.reason or "no reason was recorded"
     yield from (("warning", warning) for warning in cell.remarks)
@@ -87,7 +87,7 @@ def problems(cells: Sequence[Record]) -> list[tuple[str, str, list[Record]]]:
     """Each failure, warning and skip as (kind, reason, cells), the most serious first."""
     found: dict[tuple[str, str], list[Record]] = {}
     for cell in labelled(cells):
-        for key in _said(cell):
+        for key in _problems_of(cell):
             found.setdefault(key, []).append(cell)
     return [(*key, found[key]) for key in sorted(found, key=lambda key: _KINDS.index(key[0]))]
 

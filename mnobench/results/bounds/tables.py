@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from mnobench.results.budgets import heading, new_samples
-from mnobench.results.layout import bullets
-from mnobench.results.leaderboard import Board, Row
+from mnobench.results.boards import Board, Row
+from mnobench.results.bounds.verdict import is_contradicted, verdict
+from mnobench.results.captions import heading, new_samples
+from mnobench.results.tables.layout import bullets
 from mnobench.results.text import WIDTH, magnitude, markdown, number, printable, upper_limit, wrap
-from mnobench.results.verdict import is_contradicted, verdict
 from mnobench.storage.records import BoundRecord
 
 _COLUMNS = {

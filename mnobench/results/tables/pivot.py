@@ -8,20 +8,26 @@ from typing import Any
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
-from mnobench.results.budgets import (
+from mnobench.results.boards import Board, Row, in_suite_order, make_boards
+from mnobench.results.captions import (
     data_budget,
     seed_count,
     size_of_test,
     tested_on,
     training_budget,
 )
-from mnobench.results.differences import TIE, Difference, described_test, difference, leaders
 from mnobench.results.frame import scores
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board, Row, in_suite_order, make_boards
-from mnobench.results.tables import BROUGHT, shown_apart, with_spread
-from mnobench.results.tasks import INTERPOLATED, over_budget_notes, task_notes
+from mnobench.results.tables.layout import Table, Value
+from mnobench.results.tables.leaderboard import BROUGHT, variant_notes, with_spread
+from mnobench.results.tables.tasks import INTERPOLATED, over_budget_notes, task_notes
 from mnobench.results.text import listed
+from mnobench.results.uncertainty.differences import (
+    TIE,
+    Difference,
+    describe_test,
+    difference,
+    leaders,
+)
 from mnobench.storage.records import Record
 
 _MARKS = {"lower": " <", "higher": " >"}
@@ -91,25 +97,25 @@ class Pivot:
         base = next((other for other in board.rows if other.model == self.against), None)
         return difference(row, base) if base and base is not row else None
 
-    def entries(self, index: int) -> dict[str, Entry]:
-        """The entries of one column, by model."""
+    def values(self, index: int) -> dict[str, Value]:
+        """The values of one column, by model."""
         board, found = self.boards[index], {}
         for row in board.rows:
             if not row.ranked:
                 lost = f" {len(row.cells) - len(row.finished)} of {len(row.cells)}"
                 absent = all(cell.status == "ok" for cell in row.cells)
-                found[row.model] = Entry("-" if absent else row.state + lost * bool(row.finished))
+                found[row.model] = Value("-" if absent else row.state + lost * bool(row.finished))
                 continue
             versus = self._versus(board, row)
             mark = INTERPOLATED * _interpolated(row) + " !" * row.over_budget
             mark += _MARKS.get(versus.verdict if versus else TIE, "")
             bold = row.model in self.leaders[index]
-            found[row.model] = Entry(with_spread(row), mark, bold)
-        return {model: found.get(model, Entry("-")) for model in self.models}
+            found[row.model] = Value(with_spread(row), mark, bold)
+        return {model: found.get(model, Value("-")) for model in self.models}
 
-    def rank_entries(self, metric: str) -> dict[str, Entry]:
+    def rank_values(self, metric: str) -> dict[str, Value]:
         ranks = self.mean_ranks[metric]
-        return {m: Entry(f"{ranks[m]:.2f}" if m in ranks else "-") for m in self.models}
+        return {m: Value(f"{ranks[m]:.2f}" if m in ranks else "-") for m in self.models}
 
     def named(self, name: str, metric: str) -> str:
         return f"{name} ({metric})" if self.metrics[1:] else name
@@ -119,8 +125,8 @@ class Pivot:
         header = [self.named(board.dataset, board.metric) for board in self.boards]
         header += [self.named("mean rank", metric) for metric in self.mean_ranks]
         columns = [
-            *map(self.entries, range(len(self.boards))),
-            *map(self.rank_entries, self.mean_ranks),
+            *map(self.values, range(len(self.boards))),
+            *map(self.rank_values, self.mean_ranks),
         ]
         brought = {row.model for row in self._rows if row.brought}
         return Table(
@@ -151,7 +157,7 @@ class Pivot:
         if self.against:
             sentences.append(f"< and >: lower and higher than {self.against}, beyond noise.")
         if any(self.leaders):
-            sentences.append(described_test(rows))
+            sentences.append(describe_test(rows))
         return " ".join(filter(None, sentences))
 
     def notes(self) -> Iterator[str]:
@@ -161,7 +167,7 @@ class Pivot:
                 "mean rank: a model's rank by mean error, averaged over the data sets. Only "
                 "models that finished on all of them are ranked."
             )
-        entries = [e.text for i in range(len(self.boards)) for e in self.entries(i).values()]
+        entries = [e.text for i in range(len(self.boards)) for e in self.values(i).values()]
         if "-" in entries:
             yield "-: the model was not run on that data set, or was not scored in that metric."
         if any(cell.status != "ok" for row in rows for cell in row.cells):
@@ -184,7 +190,7 @@ class Pivot:
                 said = [remark for cell in row.cells for remark in cell.remarks]
                 if not board.shares_test and (size := size_of_test(row.cells)):
                     said.append(f"test size {size}")
-                for note in (*task_notes(row, routine=False), *shown_apart(row), *said):
+                for note in (*task_notes(row, routine=False), *variant_notes(row), *said):
                     places.setdefault(note, {})[f"{row.model} on {board.dataset}"] = None
         for note, (*where,) in places.items():
             more = f" and {len(where) - 3} more" if where[4:] else ""

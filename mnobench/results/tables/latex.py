@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from mnobench.results.layout import Entry, Table, stacked
+from mnobench.results.tables.layout import Table, Value, stacked
 from mnobench.results.text import latex, latex_prose
 
 # A page of a 10 pt `article`: its width in points, and its rows in \footnotesize.
@@ -20,40 +20,40 @@ def as_latex(tables: Iterable[Table]) -> str:
     return "\n\n".join(["% Needs \\usepackage{booktabs}.", *floats]) + "\n"
 
 
-def _entry(entry: Entry | str) -> str:
-    if isinstance(entry, str):
-        return r"$\pm$" if entry == "+/-" else latex(entry)
-    text = latex(entry.text).replace(" +/- ", r"$\,\pm\,$")
+def _value(value: Value | str) -> str:
+    if isinstance(value, str):
+        return r"$\pm$" if value == "+/-" else latex(value)
+    text = latex(value.text).replace(" +/- ", r"$\,\pm\,$")
     text = re.sub(r"10\\textasciicircum\{\}(-?[\d.]+)", r"$10^{\1}$", text)
     text = re.sub(r"([\d.]+)e\+?(-?)0*(\d+)", r"\1$\\times10^{\2\3}$", text)
     text = "--" if text == "-" else re.sub(r"(^| )-(?=\d)", r"\1$-$", text)
-    text = rf"{{\bfseries\boldmath {text}}}" if entry.bold else text
-    mark = latex(entry.mark.strip()).replace(latex("~"), r"$\sim$")  # a raised tilde is too faint
+    text = rf"{{\bfseries\boldmath {text}}}" if value.bold else text
+    mark = latex(value.mark.strip()).replace(latex("~"), r"$\sim$")  # a raised tilde is too faint
     return text + (rf"\textsuperscript{{{mark}}}" if mark else "")
 
 
-def _width(entry: Entry | str) -> float:
+def _width(value: Value | str) -> float:
     """Estimate the typeset width in points, erring on the wide side."""
-    text = str(entry)
-    if isinstance(entry, Entry):
+    text = str(value)
+    if isinstance(value, Value):
         text = re.sub(r"e([+-])0?(?=\d)", r"000\1", text.replace(" +/- ", "00."))
     letters = (
         2.6 if c in ".,'iljt-! []()" else 7.2 if c in "mw%@=+" or not c.isascii() else 4.4
         for c in (c if not c.isupper() else "m" for c in text)
     )
-    return sum(letters) * (1.15 if isinstance(entry, Entry) and entry.bold else 1)
+    return sum(letters) * (1.15 if isinstance(value, Value) and value.bold else 1)
 
 
 def _tabular(
-    table: Table, rows: Sequence[Sequence[Entry | str]], part: Sequence[int], widths: list[float]
+    table: Table, rows: Sequence[Sequence[Value | str]], part: Sequence[int], widths: list[float]
 ) -> str:
-    def line(row: Sequence[Entry | str]) -> str:
-        return " & ".join(_entry(row[i]) for i in part) + r" \\"
+    def line(row: Sequence[Value | str]) -> str:
+        return " & ".join(_value(row[i]) for i in part) + r" \\"
 
     def heading(column: int) -> str:
-        first, *second = map(_entry, stacked(table.header[column]))
+        first, *second = map(_value, stacked(table.header[column]))
         if not second or widths[column] > _LONGEST_LABEL:
-            return _entry(table.header[column])
+            return _value(table.header[column])
         return rf"\shortstack[{side(column)}]{{{first}\\{second[0]}}}"
 
     def side(column: int) -> str:

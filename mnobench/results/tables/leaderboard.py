@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from mnobench.results.budgets import heading, new_samples, size_of_test
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board, Row
-from mnobench.results.rank_tables import proven_ranks, rank_legend, separated_pairs
+from mnobench.results.boards import Board, Row
+from mnobench.results.bounds.verdict import is_contradicted, verdict
+from mnobench.results.captions import heading, new_samples, size_of_test
 from mnobench.results.store import slug
-from mnobench.results.tasks import grid_entry, grids, over_budget_notes, task_legend, task_notes
+from mnobench.results.tables.layout import Table, Value
+from mnobench.results.tables.ranks import proven_ranks, rank_legend, separated_pairs
+from mnobench.results.tables.tasks import (
+    grid_value,
+    grids,
+    over_budget_notes,
+    task_legend,
+    task_notes,
+)
 from mnobench.results.text import counted, magnitude, number, upper_limit
-from mnobench.results.verdict import is_contradicted, verdict
 from mnobench.storage.records import BoundRecord, Record
 
 _BELOW_MEASURED = {
@@ -29,7 +35,7 @@ BROUGHT = (
 )
 
 
-def columns(board: Board) -> dict[str, list[Entry | str]]:
+def columns(board: Board) -> dict[str, list[Value | str]]:
     """The leaderboard's columns, by heading."""
     fields = [row_fields(board, rank, row) for rank, row in enumerate(board.rows, start=1)]
     needed = {
@@ -37,19 +43,19 @@ def columns(board: Board) -> dict[str, list[Entry | str]]:
         "ood": any(row.ood is not None for row in board.rows),
         CAPPED: any(map(cap_matters, board.rows)),
     }
-    table: dict[str, list[Entry | str]] = {}
+    table: dict[str, list[Value | str]] = {}
     for name in fields[0]:
         texts = [row[name] for row in fields]
         if needed.get(name, True):
-            table[name] = [*texts] if name == "model" else [*map(Entry, texts)]
+            table[name] = [*texts] if name == "model" else [*map(Value, texts)]
         for grid in grids(board) if name == "+/-" else ():
-            table[f"{board.metric}@{grid}"] = [grid_entry(row, grid) for row in board.rows]
+            table[f"{board.metric}@{grid}"] = [grid_value(row, grid) for row in board.rows]
     if board.separation:
-        table["ranks"] = [Entry(proven_ranks(board, row)) for row in board.rows]
+        table["ranks"] = [Value(proven_ranks(board, row)) for row in board.rows]
     for name in board.from_training:
         title = f"{name} (capped)"
         table[f"bound {title}" if title in table else title] = [
-            Entry(own_column(row, name)) for row in board.rows
+            Value(training_certificate(row, name)) for row in board.rows
         ]
     return {board.metric if name == "error" else name: texts for name, texts in table.items()}
 
@@ -68,7 +74,7 @@ def with_spread(row: Row) -> str:
     return f"{mean} +/- {row.spread:{form}}"
 
 
-def own_column(row: Row, name: str) -> str:
+def training_certificate(row: Row, name: str) -> str:
     return _certified(row.from_training(name) or BoundRecord(name=""))
 
 
@@ -118,7 +124,7 @@ def _about_certificate(cell: Record, row: Row) -> Iterator[str]:
         yield f"the certificate rests on {held_out}, and more would tighten it"
 
 
-def shown_apart(row: Row) -> Iterator[str]:
+def variant_notes(row: Row) -> Iterator[str]:
     if row.differs_in:
         yield f"shown apart from another row of this name, which differs in {row.differs_in}"
 
@@ -142,7 +148,7 @@ def notes(board: Board) -> Iterator[str]:
             said += [f"{b.name} failed: {b.reason}" for b in cell.bounds if b.status == "failed"]
             if board.metric in cell.skipped_metrics:
                 said.append(f"no {board.metric}: {cell.skipped_metrics[board.metric]}")
-            said += shown_apart(row)
+            said += variant_notes(row)
             if uncertified and cell.bounds and cell.bounds[0].status == "skipped":
                 said.append(f"no certificate. {cell.bounds[0].name}: {cell.bounds[0].reason}")
             for note in (*said, *_about_certificate(cell, row), *cell.remarks):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mnobench.results.leaderboard import Board, Row
+from mnobench.results.boards import Board, Row
 from mnobench.results.text import counted, listed, spanned
 from mnobench.storage.records import Record, section
 

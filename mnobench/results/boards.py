@@ -9,8 +9,9 @@ from typing import Any
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
+from mnobench.results.bounds.verdict import is_contradicted
 from mnobench.results.clocks import Clock
-from mnobench.results.noise import (
+from mnobench.results.uncertainty.noise import (
     Margins,
     combined,
     mean_margins,
@@ -18,9 +19,8 @@ from mnobench.results.noise import (
     sampling_error,
     student,
 )
-from mnobench.results.separation import Separation, separate
+from mnobench.results.uncertainty.separation import Separation, separate
 from mnobench.results.variants import by_dataset, by_model
-from mnobench.results.verdict import is_contradicted
 from mnobench.storage.records import BoundRecord, Losses, Record
 
 
@@ -87,11 +87,11 @@ class Row:
         if error is None or not (test := sampling_error(self.finished, self.metric)):
             return None
         stderr, size = test
-        luck = student(seeds) * (self.spread or 0) / math.sqrt(seeds) if seeds > 1 else 0
+        seed_noise = student(seeds) * (self.spread or 0) / math.sqrt(seeds) if seeds > 1 else 0
         if error <= 0 or stderr > 1.001 * error:  # only a metric with negative values does this
-            half = math.hypot(luck, student(size) * stderr)
+            half = math.hypot(seed_noise, student(size) * stderr)
             return error - half, error + half
-        over_seeds = Margins(luck / error, luck / error)
+        over_seeds = Margins(seed_noise / error, seed_noise / error)
         return combined(over_seeds, mean_margins(stderr / error, size)).around(error)
 
     @property

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
+from mnobench.results.bounds.verdict import verdict
 from mnobench.results.text import magnitude, number, upper_limit
-from mnobench.results.verdict import verdict
 from mnobench.storage.records import BoundRecord
 
 _LOSSES = {

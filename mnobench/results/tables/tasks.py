@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from mnobench.results.layout import Entry
-from mnobench.results.leaderboard import Board, Row, is_over_budget
+from mnobench.results.boards import Board, Row, is_over_budget
+from mnobench.results.tables.layout import Value
 from mnobench.results.text import counted, listed, number, spanned
 from mnobench.storage.record_parts import Parent, Resolution, RolloutScores
 from mnobench.storage.records import Record
@@ -30,11 +30,11 @@ def at_grid(row: Row, grid: int) -> list[Resolution]:
     return found if len(found) == len(row.finished) else []
 
 
-def grid_entry(row: Row, grid: int) -> Entry:
+def grid_value(row: Row, grid: int) -> Value:
     if not (scores := at_grid(row, grid)):
-        return Entry("-")
+        return Value("-")
     mean = sum(each.metrics[row.metric] / len(scores) for each in scores)
-    return Entry(number(mean), INTERPOLATED * any(each.interpolated for each in scores))
+    return Value(number(mean), INTERPOLATED * any(each.interpolated for each in scores))
 
 
 def over_budget_notes(rows: Iterable[Row]) -> Iterator[str]:
@@ -53,36 +53,36 @@ def over_budget_notes(rows: Iterable[Row]) -> Iterator[str]:
 
 def task_notes(row: Row, *, routine: bool = True) -> Iterator[str]:
     """Notes on a model's rollouts and parent. Without `routine`, rollouts need a blow-up."""
-    courses = [cell.rollout for cell in row.cells if cell.rollout]
-    if courses and (routine or any(blown_up(course)[0] for course in courses)):
-        yield f"{_correlation(courses)}; {_blow_ups(courses)}"
+    rollouts = [cell.rollout for cell in row.cells if cell.rollout]
+    if rollouts and (routine or any(blown_up(rollout)[0] for rollout in rollouts)):
+        yield f"{_correlation(rollouts)}; {_blow_ups(rollouts)}"
     if parents := [cell.parent for cell in row.cells if cell.parent]:
         yield _start(parents)
 
 
-def _correlation(courses: Sequence[RolloutScores]) -> str:
-    times = [c.correlation_time for c in courses if c.correlation_time is not None]
-    end = f"correlated to the end, at t = {min(c.dt * len(c.errors) for c in courses):.4g}"
+def _correlation(rollouts: Sequence[RolloutScores]) -> str:
+    times = [c.correlation_time for c in rollouts if c.correlation_time is not None]
+    end = f"correlated to the end, at t = {min(c.dt * len(c.errors) for c in rollouts):.4g}"
     if not times:
         return end
     said = "correlation time " + spanned(f"{min(times):.4g}", f"{max(times):.4g}")
-    if len(times) < len(courses):
-        return f"{said} on {len(times)} of {len(courses)} seeds, and otherwise {end}"
+    if len(times) < len(rollouts):
+        return f"{said} on {len(times)} of {len(rollouts)} seeds, and otherwise {end}"
     return said + " over the seeds" * (min(times) != max(times))
 
 
-def blown_up(course: RolloutScores) -> tuple[int, int | None]:
+def blown_up(rollout: RolloutScores) -> tuple[int, int | None]:
     """The number of trajectories that blew up, and the first step at which one did."""
-    steps = [step for step, count in course.blow_ups.items() if count]
-    return sum(course.blow_ups.values()), min(steps, default=None)
+    steps = [step for step, count in rollout.blow_ups.items() if count]
+    return sum(rollout.blow_ups.values()), min(steps, default=None)
 
 
-def _blow_ups(courses: Sequence[RolloutScores]) -> str:
-    counts, steps = zip(*map(blown_up, courses), strict=True)
+def _blow_ups(rollouts: Sequence[RolloutScores]) -> str:
+    counts, steps = zip(*map(blown_up, rollouts), strict=True)
     if not sum(counts):
         return "no rollout blew up"
-    total = counted(sum(course.trajectories for course in courses), "rollout")
-    seeds = f" ({len(courses)} seeds together)" if courses[1:] else ""
+    total = counted(sum(rollout.trajectories for rollout in rollouts), "rollout")
+    seeds = f" ({len(rollouts)} seeds together)" if rollouts[1:] else ""
     first = min(step for step in steps if step is not None)
     return f"{sum(counts):,} of {total} blew up{seeds}, the first at step {first:,}"
 

@@ -25,7 +25,7 @@ class Separation:
     """The models that share their held-out operators with another, and so can be compared."""
     proven: frozenset[Pair]
     """The pairs whose first model is proven to have the lower mean capped error."""
-    rivals: int
+    ranked: int
     """The number of ranked models on the leaderboard, including those without held-out losses."""
     delta: float
 
@@ -33,16 +33,16 @@ class Separation:
         if model not in self.models:
             return None
         above, below = (sum(pair[side] == model for pair in self.proven) for side in (1, 0))
-        return 1 + above, self.rivals - below
+        return 1 + above, self.ranked - below
 
     @property
-    def open(self) -> list[Pair]:
+    def unresolved(self) -> list[Pair]:
         pairs = itertools.combinations(self.models, 2)
         return [pair for pair in pairs if self.proven.isdisjoint([pair, pair[::-1]])]
 
 
 def separate(
-    losses: Mapping[str, Mapping[int, Losses]], rivals: int, delta: float
+    losses: Mapping[str, Mapping[int, Losses]], ranked: int, delta: float
 ) -> Separation | None:
     """Test every ordered pair of models, with Holm's correction. `losses` are by model and seed."""
     samples = {
@@ -64,7 +64,7 @@ def separate(
             break
         proven.add(pair)
     compared = {model for model, _ in pairs}
-    return Separation([m for m in losses if m in compared], frozenset(proven), rivals, delta)
+    return Separation([m for m in losses if m in compared], frozenset(proven), ranked, delta)
 
 
 def log_wealth(first: "NDArray[Any]", second: "NDArray[Any]") -> float:

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mnobench.results.differences import described_test, difference
-from mnobench.results.layout import Entry, Table
-from mnobench.results.leaderboard import Board, Row
-from mnobench.results.pivot import Pivot
+from mnobench.results.boards import Board, Row
+from mnobench.results.bounds.verdict import is_contradicted
 from mnobench.results.store import slug
-from mnobench.results.tables import ADAPTED, CAPPED, CERTIFIED, leaderboard, legend
+from mnobench.results.tables.layout import Table, Value
+from mnobench.results.tables.leaderboard import ADAPTED, CAPPED, CERTIFIED, leaderboard, legend
+from mnobench.results.tables.pivot import Pivot
 from mnobench.results.text import number
-from mnobench.results.verdict import is_contradicted
+from mnobench.results.uncertainty.differences import describe_test, difference
 
 _PALEST = 10  # shading ends at this multiple of the least error
 _MOST_BASES = 40  # models offered as the second of a comparison, to limit the page's size
@@ -25,7 +25,7 @@ def anchor(board: Board) -> str:
     return f"{name}~data" if name in _SECTIONS or not name else name
 
 
-def overview(pivot: Pivot) -> Iterator[tuple[Board, list[tuple[Entry, int]]]]:
+def overview(pivot: Pivot) -> Iterator[tuple[Board, list[tuple[Value, int]]]]:
     """Each model's mean, and a shade from 100 for the least error to 0 at ten times that."""
     for index, board in enumerate(pivot.boards):
         least, tied = board.rows[0].error or 0, len(pivot.leaders[index]) > 1
@@ -35,9 +35,9 @@ def overview(pivot: Pivot) -> Iterator[tuple[Board, list[tuple[Entry, int]]]]:
             if row.error and least > 0 and board.ranked[1:]
         }
         line = []
-        for model, entry in pivot.entries(index).items():
-            mark = entry.mark + " =" * (entry.bold and tied)
-            mean = replace(entry, text=entry.text.partition(" +/- ")[0], mark=mark)
+        for model, value in pivot.values(index).items():
+            mark = value.mark + " =" * (value.bold and tied)
+            mean = replace(value, text=value.text.partition(" +/- ")[0], mark=mark)
             line.append((mean, shades.get(model, 0)))
         yield board, line
 
@@ -55,7 +55,7 @@ def side_by_side(pivot: Pivot) -> dict[str, Any] | None:
         found = difference(row, base) if row and base and row is not base else None
         return [number(found.ratio), found.interval, found.verdict] if found else None
 
-    columns = [pivot.entries(index) for index in range(len(rows))]
+    columns = [pivot.values(index) for index in range(len(rows))]
     return {
         "models": order,
         "bases": order[:_MOST_BASES],
@@ -68,7 +68,7 @@ def side_by_side(pivot: Pivot) -> dict[str, Any] | None:
 
 
 def noise_note(boards: Sequence[Board]) -> str:
-    return described_test(row for board in boards for row in board.rows)
+    return describe_test(row for board in boards for row in board.rows)
 
 
 def board_table(board: Board) -> Table:
@@ -79,7 +79,7 @@ def board_table(board: Board) -> Table:
     if _has_intervals(board):
         header[3] = "95% interval"
         for entries, row in zip(rows, board.rows, strict=True):
-            entries[3] = Entry(" to ".join(map(number, row.interval or ())) or "-")
+            entries[3] = Value(" to ".join(map(number, row.interval or ())) or "-")
     kept = [i for i in range(len(header)) if i < 4 or any(str(row[i]) != "-" for row in rows)]
     return replace(
         table,
@@ -137,8 +137,8 @@ def metric_table(board: Board) -> Iterator[Table]:
         {"ood_metrics": "ood "} if any(c.ood_metrics for c in board.cells) else {}
     )
 
-    def mean(row: Row, field: str, name: str) -> Entry:
-        return Entry(number(row.mean(lambda cell: getattr(cell, field).get(name))))
+    def mean(row: Row, field: str, name: str) -> Value:
+        return Value(number(row.mean(lambda cell: getattr(cell, field).get(name))))
 
     if names:
         yield Table(

@@ -1,0 +1,1 @@
+"""Reports on bounds: their verdicts, their terms, and how well they rank models."""

@@ -1,0 +1,1 @@
+"""Tables of what a suite varies or spends: ablations, searches, transfer and payback."""

@@ -1,0 +1,1 @@
+"""Tables: their layout in each format, and the leaderboard, pivot and published comparison."""

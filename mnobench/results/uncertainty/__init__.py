@@ -1,0 +1,1 @@
+"""Confidence intervals and tests, for the noise from the seeds and from the test samples."""
