@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Band, Bound, Loss, Model, Samples
+from mnobench.betting import log_wealth
 from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError, NotApplicable
 from mnobench.results.bounds.verdict import CHANCE
@@ -149,9 +150,7 @@ def _quantile(losses: Tensor, share: float) -> Measured:
 
 def _is_above(values: Tensor, mean: float, chance: float) -> bool:
     """Whether a mixture of bets against that mean multiplies its stake by 1 / `chance`."""
-    shares = 0.5 ** torch.arange(8, dtype=torch.float64)
-    gains = (0.99 * shares[:, None] * (values / mean - 1)).log1p().sum(1)
-    return bool((gains + (shares / 2).log()).logsumexp(0) >= -math.log(chance))
+    return log_wealth((values / mean - 1).numpy(force=True)) >= -math.log(chance)
 
 
 def least_mean(values: Tensor, chance: float = CHANCE) -> float:

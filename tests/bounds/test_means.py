@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import rel_entr
 
+from mnobench.betting import log_wealth
 from mnobench_bounds.formulas.logs import Ledger, Rounded, ln_count
 from mnobench_bounds.formulas.means import Sample, holdout, kl_inverse
 from mnobench_bounds.formulas.pac_bayes import ln_confidence, pac_bayes_draw, pac_bayes_gibbs
@@ -94,3 +95,13 @@ def test_a_ledger_rounds_up_by_less_than_a_step_and_charges_for_each_norm(logs):
 @given(st.floats(1e-3, 1e30))
 def test_a_count_is_never_below_what_it_counts(x):
     assert math.log(max(1, x)) - 1e-12 <= ln_count(math.log(x)) <= math.log1p(x) + 1e-12
+
+
+@given(st.lists(st.tuples(st.floats(-1, 3), st.integers(1, 4)), max_size=8))
+def test_the_wealth_is_that_of_eight_bettors_who_play_in_turn(rounds):
+    gains = [gain for gain, count in rounds for _ in range(count)]
+    wealth = sum(math.prod(1 + 0.99 / 2**k * g for g in gains) / 2 ** (k + 1) for k in range(8))
+    assert log_wealth(gains) == pytest.approx(math.log(wealth))
+    assert log_wealth([g for g, _ in rounds], [n for _, n in rounds]) == pytest.approx(
+        math.log(wealth)
+    )

@@ -37,7 +37,7 @@ def test_equal_models_are_separated_no_more_often_than_delta_unlike_without_holm
         failures[0] += bool(separate({m: of(v) for m, v in losses.items()}, 10, DELTA).proven)
         pairs = itertools.permutations(losses.values(), 2)
         failures[1] += any(
-            separation.log_wealth(a * 1.0, b * 1.0) >= -np.log(DELTA) for a, b in pairs
+            separation.log_evidence(a * 1.0, b * 1.0) >= -np.log(DELTA) for a, b in pairs
         )
     assert failures[0] <= 200 * DELTA and failures[1] > 200 * 1.5 * DELTA
 

@@ -55,7 +55,7 @@ def separate(
     limits = {m: {s: each.limits() for s, each in seeds.items()} for m, seeds in losses.items()}
     # The first loss is rounded up and the second down, so that rounding proves nothing.
     evidence = {
-        (a, b): min(log_wealth(limits[a][s][1], limits[b][s][0]) for s in limits[a])
+        (a, b): min(log_evidence(limits[a][s][1], limits[b][s][0]) for s in limits[a])
         for a, b in pairs
     }
     proven = set()
@@ -67,18 +67,10 @@ def separate(
     return Separation([m for m in losses if m in compared], frozenset(proven), ranked, delta)
 
 
-def log_wealth(first: "NDArray[Any]", second: "NDArray[Any]") -> float:
-    """The log wealth of a mixture of bets that `first` has a lower mean than `second`.
-
-    If it does not, the chance that the wealth ever reaches w is at most 1 / w (Ville's inequality).
-    So the test is valid however the number of operators was chosen.
-    """
-    import numpy as np
+def log_evidence(first: "NDArray[Any]", second: "NDArray[Any]") -> float:
+    """The log wealth of betting that `first` has a lower mean than `second`, pair by pair."""
+    from mnobench.betting import log_wealth  # NumPy would slow `--help`
 
     count = min(len(first), len(second))
     gains = second[:count] - first[:count]
-    if gains.sum() <= 0:
-        return 0.0
-    halvings = 0.5 ** np.arange(8)
-    logs = np.log1p(0.99 * halvings[:, None] * gains).sum(1)
-    return float(np.logaddexp.reduce(logs + np.log(halvings / 2)))
+    return log_wealth(gains) if gains.sum() > 0 else 0.0

@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import logsumexp, rel_entr
+from scipy.special import rel_entr
 
+from mnobench.betting import log_wealth
 from mnobench_bounds.formulas.inputs import Count, OpenUnit, Unit
 
 
@@ -67,9 +68,7 @@ class Sample:
 
     def refutes(self, m: float, delta: float) -> bool:
         """Whether the bets reject a mean of m or more, so that `betting` is at most m."""
-        halvings = 0.5 ** np.arange(8)
-        gains = np.log1p(0.99 * halvings[:, None] * (m - self.values) / (1 - m))
-        return bool(logsumexp(gains @ self.counts, b=halvings / 2) >= -math.log(delta))
+        return log_wealth((m - self.values) / (1 - m), self.counts) >= -math.log(delta)
 
 
 def holdout(
