@@ -14,7 +14,6 @@ from mnobench.api.model import Model
 from mnobench.api.settings import Settings
 from mnobench.api.space import Problem
 from mnobench.api.structures.base import Structure
-from mnobench.errors import NotApplicable
 
 S = TypeVar("S", bound=Structure)
 
@@ -110,6 +109,7 @@ class Trial(ABC):
         By default as many as the card says. A finite family may return fewer than asked for.
         """
 
+    @abstractmethod
     def held_out(
         self, n_alpha: int | None = None, *, start: int = 0, ood: bool = False
     ) -> Iterator[tuple[Tensor, Samples]]:
@@ -119,15 +119,14 @@ class Trial(ABC):
         they come from the shifted distribution, and are not those of its test. If there are none,
         this raises `NotApplicable`. A rollout that has blown up is infinite from that frame on.
         """
-        raise NotApplicable("needs held-out operators piece by piece")
 
+    @abstractmethod
     def validated(self) -> Iterator[tuple[Tensor, Samples]]:
         """Like `held_out`, for the validation operators without noise, at the same nodes."""
-        raise NotApplicable("needs validation operators")
 
+    @abstractmethod
     def with_noise(self, samples: Samples) -> Samples:
         """Noiseless samples with the noise that training targets have."""
-        raise NotApplicable("needs the card's noise")
 
     @abstractmethod
     def refit(self, samples: Samples) -> Model:
