@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from mnobench.citations import Citation
 from mnobench.errors import InputError, MnobenchError, NotApplicable, NumericalError
 from mnobench.hooks import Component, Progress, hookimpl
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     __version__: str
 
 __all__ = [
+    "Citation",
     "Component",
     "InputError",
     "MnobenchError",

@@ -1,12 +1,14 @@
 """The hooks that a plugin package can implement. Nothing here imports torch."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, Literal
 
 import pluggy
+
+from mnobench.citations import Citation
 
 hookimpl = pluggy.HookimplMarker("mnobench")
 _hookspec = pluggy.HookspecMarker("mnobench")
@@ -17,14 +19,40 @@ Kind = Literal[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Component:
+class Description:
+    """What listings and reports say about a component, without importing it."""
+
+    summary: str = ""
+    citations: Sequence[Citation] = field(default=(), compare=False)
+    """The works that the methods paragraph cites after its name."""
+    terms: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The meaning of each term of a bound, or score of a metric, as a phrase. A name that ends in
+    `*` stands for all that begin so."""
+    parts: Sequence[str] = field(default=(), compare=False)
+    """The terms that add up to a bound or, if they begin with `ln_`, to its logarithm."""
+    published_as: Sequence[str] = field(default=(), compare=False)
+    """Other names of an architecture, as a card's `published` results may have them."""
+    baseline: bool = False
+    """Whether the page marks an architecture as the baseline that learns nothing."""
+
+    def __post_init__(self) -> None:
+        for name, of in (("citations", Citation), ("parts", str), ("published_as", str)):
+            items = getattr(self, name)
+            if not isinstance(items, list | tuple) or not all(isinstance(i, of) for i in items):
+                raise TypeError(f"{name}: expected a list of {of.__name__}, got {items!r}")
+        pairs = self.terms.items() if isinstance(self.terms, Mapping) else [(None, None)]
+        if not all(isinstance(text, str) for pair in pairs for text in pair):
+            raise TypeError(f"terms: expected a dict of names and meanings, got {self.terms!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component(Description):
     """Registers one component under a name. The component is imported only when it is used."""
 
     kind: Kind
     name: str
     target: str | type
     """The class, or its import path as `module:Class`. For a formula it is a function."""
-    summary: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,14 +35,13 @@ _CATALOG_FOLDERS = {"dataset": "cards", "suite": "suites"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class Entry(hooks.Description):
     """A component, card or suite that a package offers under a name."""
 
     kind: str
     name: str
     package: str
     version: str = ""
-    summary: str = ""
     target: str | type | None = None
     file: Traversable | None = None
     module: str = ""

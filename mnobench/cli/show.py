@@ -51,6 +51,8 @@ def _describe(registry: Registry, entry: Entry) -> Iterator[str]:
 
     target = entry.load()
     yield textwrap.indent(inspect.getdoc(target) or entry.summary, "  ")
+    for citation in entry.citations:
+        yield "\n" + textwrap.indent(textwrap.fill(f"Cite: {citation}", 98), "  ")
     if not (isinstance(target, type) and is_dataclass(target)):
         yield f"\n  Inputs: {', '.join(inspect.signature(target).parameters)}"
         return

@@ -27,7 +27,7 @@ _OBJECTS = ("metrics", "bounds", "model_path")
 _CELL = ("dataset", "model", "seed", "dataset_id", "model_id")
 _CURVE = ("step", "train", "validation", "seconds", "train_quantity", "validation_quantity")
 _TRIAL = ("trial", "status", "reason", "validation", "seconds", "chosen", "cpu_seconds")
-_NOT_FLAT = {"name", "terms", "band", "losses"}
+_NOT_FLAT = {"name", "estimator", "from_plugin", "terms", "band", "losses"}
 _BOUND = ("bound", "value", "verdict", *(n for n in BoundRecord.model_fields if n not in _NOT_FLAT))
 
 

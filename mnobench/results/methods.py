@@ -1,9 +1,10 @@
 """Writes the methods paragraph of a run, with its references."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mnobench.results import citations
+from mnobench.citations import PAPERS, Citation
 from mnobench.results.boards import Board
 from mnobench.results.captions import (
     data_budget,
@@ -14,23 +15,18 @@ from mnobench.results.captions import (
     took_steps,
     training_budget,
 )
-from mnobench.results.citations import Work
+from mnobench.results.components import component_of, estimator_of
 from mnobench.results.history import OWN, quantity
 from mnobench.results.tables.published import published
 from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
 from mnobench.results.uncertainty.differences import describe_test
 from mnobench.results.uncertainty.noise import same_test
-from mnobench.storage.records import Record, section
+from mnobench.storage.records import BoundRecord, Record, section
 
-Piece = str | Work
+Piece = str | Citation
 _WITH_BIBTEX = (
     "% If your paper uses BibTeX, delete this list: --output FILE.bib writes its entries."
 )
-_METRICS = {
-    "rel_l2": "the relative L2 error, averaged over the test functions",
-    "mse": "the mean squared error",
-    "rollout": "the geometric mean, over the steps of a rollout, of the mean relative L2 error",
-}
 
 
 @dataclass(frozen=True)
@@ -39,8 +35,8 @@ class Methods:
     """The paragraph, as text interleaved with the works to cite."""
 
     @property
-    def works(self) -> list[Work]:
-        return list(dict.fromkeys(piece for piece in self.pieces if isinstance(piece, Work)))
+    def works(self) -> list[Citation]:
+        return list({p.key: p for p in self.pieces if isinstance(p, Citation)}.values())
 
     @property
     def references(self) -> list[str]:
@@ -48,17 +44,18 @@ class Methods:
 
     @property
     def paragraph(self) -> str:
-        return self._joined(str, lambda work: f" [{self.works.index(work) + 1}]")
+        keys = [work.key for work in self.works]
+        return self._joined(str, lambda work: f" [{keys.index(work.key) + 1}]")
 
-    def _joined(self, text: Callable[[str], str], cite: Callable[[Work], str]) -> str:
-        return "".join(cite(p) if isinstance(p, Work) else text(p) for p in self.pieces).strip()
+    def _joined(self, text: Callable[[str], str], cite: Callable[[Citation], str]) -> str:
+        return "".join(cite(p) if isinstance(p, Citation) else text(p) for p in self.pieces).strip()
 
     def as_text(self) -> str:
         references = "\n".join(map(wrap, self.references))
         return f"{wrap(self.paragraph)}\n\n{references}".rstrip() + "\n"
 
     def as_bibtex(self) -> str:
-        return "".join(f"{work.bibtex}\n\n" for work in self.works).removesuffix("\n")
+        return "".join(f"{_bibtex(work)}\n\n" for work in self.works).removesuffix("\n")
 
     def as_markdown(self) -> str:
         listing = [f"```bibtex\n{self.as_bibtex()}```"] if self.works else []
@@ -77,18 +74,47 @@ class Methods:
         return "\n".join(lines) + "\n"
 
 
+def _bibtex(work: Citation) -> str:
+    # BibTeX counts bytes, and takes a command as one letter only if braces surround it.
+    authors = re.sub(r"[^ -~]|[#$%&_]", lambda letter: f"{{{latex(letter[0])}}}", work.authors)
+    fields = {
+        "author": authors.replace(", ", " and "),
+        "title": f"{{{latex(work.title)}}}",
+        "howpublished": latex(work.venue),
+        "year": work.year,
+    }
+    lines = (f"  {name} = {{{value}}}," for name, value in fields.items() if value)
+    return "\n".join([f"@misc{{{work.key},", *lines, "}"])
+
+
+def _cited(uses: Iterable[tuple[str, Sequence[Citation]]], last: str = "and") -> list[Piece]:
+    """List the distinct names as "a [1], b and c [2]", each with the works that its uses cite."""
+    works: dict[str, dict[Citation, None]] = {}
+    for name, citations in uses:
+        works.setdefault(name, {}).update(dict.fromkeys(citations))
+    pieces: list[Piece] = []
+    for place, name in enumerate(works, start=1):
+        pieces += [(f" {last} " if place == len(works) else ", ") + name if pieces else name]
+        pieces += works[name]
+    return pieces
+
+
+def _use(cell: Record, kind: str, name: str) -> tuple[str, Sequence[Citation]]:
+    return name, component_of(cell, kind, name).citations
+
+
 def methods(boards: Sequence[Board]) -> Methods:
     rows = [row for board in boards for row in board.rows if row.finished]
     cells = [cell for row in rows for cell in row.finished]
     if not cells:
         return Methods(["No model finished."])
     versions = [section(cell.provenance, "versions").get("mnobench") for cell in cells]
-    families = listed(cell.family for cell in cells if cell.family)
+    families = _cited(_use(cell, "family", cell.family) for cell in cells if cell.family)
     pieces: list[Piece] = [
         f"We ran {counted(len({row.model for row in rows}), 'model')} on "
-        f"{counted(sum(any(row.finished for row in b.rows) for b in boards), 'data set')}"
-        + f" (from {families})" * bool(families)
-        + f" with mnobench {listed(filter(None, versions))}".rstrip()
+        f"{counted(sum(any(row.finished for row in b.rows) for b in boards), 'data set')}",
+        *([" (from ", *families, ")"] if families else []),
+        f" with mnobench {listed(filter(None, versions))}".rstrip()
         + f", on {seed_count(rows)} each. ",
         *_models(cells),
         *(
@@ -108,14 +134,11 @@ def methods(boards: Sequence[Board]) -> Methods:
 
 
 def _models(cells: Sequence[Record]) -> Iterator[Piece]:
-    names = list(dict.fromkeys(c.architecture for c in cells if c.architecture and not c.brought))
-    own = {cell.architecture for cell in cells if cell.from_plugin}
-    for index, name in enumerate(names):
-        opening = "The architectures are " if names[1:] else "The architecture is "
-        yield (opening if not index else " and " if name == names[-1] else ", ") + name
-        if name in citations.ARCHITECTURES and name not in own:
-            yield citations.ARCHITECTURES[name]
-    yield ". " * bool(names)
+    fitted = [cell for cell in cells if cell.architecture and not cell.brought]
+    if fitted:
+        several = len({cell.architecture for cell in fitted}) > 1
+        yield "The architectures are " if several else "The architecture is "
+        yield from (*_cited(_use(c, "architecture", c.architecture) for c in fitted), ". ")
     if brought := listed(cell.model for cell in cells if cell.brought):
         yield f"These models were trained outside the benchmark, and only scored by it: {brought}. "
     if tuned := listed(f"{c.model} from {c.parent.name}" for c in cells if c.parent):
@@ -127,17 +150,16 @@ def _training(cells: Sequence[Record]) -> Iterator[Piece]:
     own_loop = [cell for cell in cells if quantity(cell, "validation") == OWN]
     shared = [cell for cell in cells if quantity(cell, "validation") != OWN and recipe(cell)]
 
-    def used(key: str) -> str:
-        return listed((setting(recipe(c)[key]) for c in shared if key in recipe(c)), "or")
+    def used(key: str) -> list[Piece]:
+        """The values of a key. `optimizer` and `loss` are also the kinds of their components."""
+        uses = (_use(c, key, setting(recipe(c)[key])) for c in shared if key in recipe(c))
+        return _cited(uses, "or")
 
     if optimizers := used("optimizer"):
-        yield f"Gradient descent used the optimizer {optimizers}"
-        if any(recipe(cell).get("optimizer") == "soap" for cell in shared):
-            yield citations.SOAP
-        yield (
-            f", a peak learning rate of {used('lr')}, batches of at most {used('batch')} functions "
-            f"and the loss {used('loss')}, and kept the weights that did best on validation data. "
-        )
+        yield from ("Gradient descent used the optimizer ", *optimizers)
+        yield from (", a peak learning rate of ", *used("lr"))
+        yield from (", batches of at most ", *used("batch"), " functions and the loss ")
+        yield from (*used("loss"), ", and kept the weights that did best on validation data. ")
     if own := listed(cell.model for cell in shared if quantity(cell, "train") == OWN):
         yield f"In place of that loss, {own} minimised an objective of its own. "
     if own_loop:
@@ -148,11 +170,12 @@ def _training(cells: Sequence[Record]) -> Iterator[Piece]:
 
 
 def _scoring(boards: Sequence[Board], cells: Sequence[Record]) -> Iterator[Piece]:
-    metrics = sorted({board.metric for board in boards}, key=lambda m: (m == "rollout", m))
-    said = (f"{name} ({_METRICS[name]})" if name in _METRICS else name for name in metrics)
-    yield f"Models are ranked by {listed(said, 'or')}"
-    if "rollout" in metrics:
-        yield citations.APEBENCH
+    uses = []
+    for board in sorted(boards, key=lambda board: board.metric):
+        metric = component_of(board.cells[0], "metric", board.metric)
+        meaning = metric.terms.get(board.metric)
+        uses.append((board.metric + f" ({meaning})" * bool(meaning), metric.citations))
+    yield from ("Models are ranked by ", *_cited(uses, "or"))
     units = listed((cell.unit for cell in cells), "or")
     yield f". The data are split by {units}, and "
     if all(same_test(*([cell] for cell in board.cells)) for board in boards):
@@ -161,23 +184,27 @@ def _scoring(boards: Sequence[Board], cells: Sequence[Record]) -> Iterator[Piece
         yield "each model is scored on those test samples that are new to it. "
 
 
+def _bound_use(cell: Record, bound: BoundRecord) -> tuple[str, Sequence[Citation]]:
+    label = bound.name.partition(":")[0]
+    settings = section(section(cell.settings, "bounds"), label).items()
+    return label, [work for work in estimator_of(bound).citations if work.when.items() <= settings]
+
+
 def _bounds(cells: Sequence[Record]) -> Iterator[Piece]:
     certificates = [(cell, cell.certificate) for cell in cells if cell.certificate]
     if certificates:
         delta = max(bound.delta or 0 for _, bound in certificates)
         yield (
-            (
-                f"A certified error bounds, with {100 * (1 - delta):g}% confidence, the mean "
-                f"relative L2 error on {new_samples(cells)}, each capped at 1. It comes from the "
-                "bound "
-            )
-            + listed((bound.name for _, bound in certificates), "or")
+            f"A certified error bounds, with {100 * (1 - delta):g}% confidence, the mean relative "
+            f"L2 error on {new_samples(cells)}, each capped at 1. It comes from the bound "
         )
-        used = (section(section(c.settings, "bounds"), bound.name) for c, bound in certificates)
-        if any(settings.get("method") == "betting" for settings in used):
-            yield citations.BETTING
+        yield from _cited(((b.name, _bound_use(c, b)[1]) for c, b in certificates), "or")
         yield ". "
-    for tag, work in citations.PAPERS.items():
-        bounds = (b for cell in cells for b in cell.bounds if b.status == "ok")
-        if names := listed(b.name.split(":")[0] for b in bounds if tag in (b.source or "")):
+    computed = [(cell, bound) for cell in cells for bound in cell.bounds if bound.status == "ok"]
+    for tag, work in PAPERS.items():
+        if names := listed(b.name.split(":")[0] for _, b in computed if tag in (b.source or "")):
             yield from (f"We also evaluated {names}, which mnobench adapts from", work, ". ")
+    cited = {work for use in certificates for work in _bound_use(*use)[1]}
+    uses = (_bound_use(cell, bound) for cell, bound in computed)
+    if others := _cited(use for use in uses if not cited.issuperset(use[1])):
+        yield from ("We also evaluated ", *others, ". ")

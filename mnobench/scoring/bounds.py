@@ -28,7 +28,12 @@ class Bounder:
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
         """The records of an estimator's bound and its companions, or one skip with the reason."""
         trial = BoundView(self._fitted, self._dataset, self._delta, self._answers)
-        base = BoundRecord(name=part.label, source=part.component.source)
+        base = BoundRecord(
+            name=part.label,
+            estimator=None if part.name == part.label else part.name,
+            from_plugin=part.foreign,
+            source=part.component.source,
+        )
         try:
             with isolated(trial.seed), part.noting_reads():
                 bound = part.component.estimate(trial)
@@ -78,8 +83,7 @@ class Bounder:
         measured = measurement.value if measurement else 0.0
         stderr = measurement.stderr if measurement and math.isfinite(measurement.stderr) else None
         yield BoundRecord(
-            name=base.name,
-            source=base.source,
+            **base.model_dump(exclude_unset=True),
             kind=bound.kind,
             quantity=bound.quantity,
             loss=label,

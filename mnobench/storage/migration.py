@@ -11,6 +11,22 @@ _RESERVED_ARCHITECTURES = {
     *("mean", "mno", "separable", "deeponet", "deeponet-blind", "mionet", "prose", "koopman"),
     *("mlp", "fno", "kernel", "sketched-kernel", "deep-vvrkhs"),
 }
+# Each shipped bound, by a source, a loss or a term that none of the later ones had.
+_ESTIMATORS = {
+    "[WS] Lemma 4.3": "covering",
+    "[WS] Proposition 3.1": "covering-printed",
+    "[MDNP] Lemma 1": "koopman",
+    "[MDNP] Corollary 1": "sketch",
+    "[MDNP] Proposition 1": "perron-frobenius",
+    "ln_lower_layers": "koopman-split",
+    "ln_depth": "frobenius",
+    "ln_rank": "spectral",
+    "sigma0": "pac-bayes",
+    "non_zero": "compression",
+    "@ood": "holdout-ood",
+    "@worst-group": "worst-group",
+    "mean": "holdout",
+}
 
 
 def migrated(stored: dict[str, Any]) -> Record:
@@ -39,6 +55,8 @@ def _from_format_1(record: Record, stored: dict[str, Any]) -> None:
             check.setdefault("own_train", 1)
     for bound in record.bounds:
         _mend_bound(bound)
+    if not _used_plugins(record):
+        _name_estimators(record.bounds)
 
 
 def _used_plugins(record: Record) -> bool:
@@ -84,3 +102,16 @@ def _mend_bound(bound: BoundRecord) -> None:
         bound.measured_stderr, bound.measured_least = None, 0.0
     if bound.source == "[MDNP] Theorem 1":
         bound.source = None  # `koopman-split` replaces that theorem, and does not evaluate it
+
+
+def _name_estimators(bounds: list[BoundRecord]) -> None:
+    """Only the label of a bound was recorded, and a suite may have chosen any."""
+    by_label: dict[str, list[BoundRecord]] = {}
+    for bound in bounds:
+        by_label.setdefault(bound.name.partition(":")[0], []).append(bound)
+    for label, group in by_label.items():
+        over = {"@" + (bound.loss or "").partition("@")[2] for bound in group}
+        marks = over.union(*({bound.source or "", *bound.terms} for bound in group))
+        name = next((name for mark, name in _ESTIMATORS.items() if mark in marks), label)
+        for bound in group if name != label else ():
+            bound.estimator = name

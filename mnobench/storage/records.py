@@ -69,6 +69,9 @@ class BoundRecord(Stored):
     name: str
     status: Status = "ok"
     reason: str | None = None
+    estimator: str | None = None
+    """The registered name of the estimator, if the suite gave the bound another."""
+    from_plugin: bool = False
     source: str | None = None
     kind: str | None = None
     quantity: str | None = None
@@ -245,11 +248,10 @@ class Record(Stored):
     def failed(self) -> bool:
         return "failed" in (self.status, *(bound.status for bound in self.bounds))
 
-    @property
-    def from_plugin(self) -> bool:
-        """Whether the architecture came from a plugin, which may use the name of a shipped one."""
+    def from_plugin(self, kind: str, name: str) -> bool:
+        """Whether a component came from a plugin, which may use the name of a shipped one."""
         plugins = self.provenance.get("plugins")
-        return isinstance(plugins, list) and f"architecture {self.architecture}" in plugins
+        return isinstance(plugins, list) and f"{kind} {name}" in plugins
 
     @property
     def remarks(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Bound estimators, and the formulas behind them."""
 
 from mnobench import Component, hookimpl
-from mnobench_bounds import kernels
+from mnobench_bounds.descriptions import DESCRIPTIONS
 
 _BOUNDS = {
     "holdout": ("holdout:Holdout", "A certificate for any model, from held-out operators."),
@@ -23,6 +23,14 @@ _BOUNDS = {
     ),
     "frobenius": ("norms:Frobenius", "The product of Frobenius norms, for ReLU networks."),
     "spectral": ("norms:Spectral", "The product of spectral norms, for plain networks."),
+    "sketch": (
+        "kernels.sketch:SketchBound",
+        "Adapted from [MDNP] Corollary 1: a sketch's excess risk.",
+    ),
+    "perron-frobenius": (
+        "kernels.perron_frobenius:PerronFrobenius",
+        "Adapted from [MDNP] Proposition 1, for frozen inner layers too.",
+    ),
 }
 
 _FORMULAS = {
@@ -51,18 +59,31 @@ _FORMULAS = {
     "pac_bayes_gibbs": ("pac_bayes", "PAC-Bayes for the randomised predictor."),
     "occam": ("pac_bayes", "The risk bound from a model's length in bits."),
 }
+_KERNEL_FORMULAS = {
+    "critical_radius": ("corollary", "The critical radius and statistical dimension."),
+    "sketch_excess": ("corollary", "[MDNP] Corollary 1, as printed and sharpened."),
+    "sketch_check": ("satisfiability", "Whether a sketch is satisfiable, and what it loses."),
+    "perron_frobenius": ("proposition", "[MDNP] equations (14), (16) and (17) on a sample."),
+}
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     bounds = [
-        Component(kind="bound", name=name, target=f"{__name__}.{target}", summary=summary)
+        Component(
+            kind="bound",
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            **DESCRIPTIONS.get(name, {}),
+        )
         for name, (target, summary) in _BOUNDS.items()
     ]
     formulas = [
         Component(
-            kind="formula", name=name, target=f"{__name__}.formulas.{module}:{name}", summary=text
+            kind="formula", name=name, target=f"{__name__}.{folder}.{module}:{name}", summary=text
         )
-        for name, (module, text) in _FORMULAS.items()
+        for folder, listed in (("formulas", _FORMULAS), ("kernels", _KERNEL_FORMULAS))
+        for name, (module, text) in listed.items()
     ]
-    return bounds + formulas + kernels.COMPONENTS
+    return bounds + formulas

@@ -1,6 +1,6 @@
 """Metrics."""
 
-from mnobench import Component, hookimpl
+from mnobench import Citation, Component, hookimpl
 
 _COMPONENTS = {
     "rel_l2": ("norms:RelL2", "Mean relative L2 error."),
@@ -18,11 +18,30 @@ _COMPONENTS = {
     "rollout": ("rollouts:RolloutError", "Geometric mean over time of the relative L2 error."),
     "spectrum": ("rollouts:Spectrum", "Relative error of the time-averaged spatial spectrum."),
 }
+_MEANINGS = {
+    "rel_l2": "the relative L2 error, averaged over the test functions",
+    "mse": "the mean squared error",
+    "rollout": "the geometric mean, over the steps of a rollout, of the mean relative L2 error",
+}
+_APEBENCH = Citation(
+    key="koehler2024apebench",
+    authors="Felix Koehler, Simon Niedermayr, Rüdiger Westermann, Nils Thuerey",
+    title="APEBench: A Benchmark for Autoregressive Neural Emulators of PDEs",
+    venue="Advances in Neural Information Processing Systems",
+    year=2024,
+)
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(kind="metric", name=name, target=f"{__name__}.{target}", summary=summary)
+        Component(
+            kind="metric",
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            citations=[_APEBENCH] if name == "rollout" else [],
+            terms={name: _MEANINGS[name]} if name in _MEANINGS else {},
+        )
         for name, (target, summary) in _COMPONENTS.items()
     ]

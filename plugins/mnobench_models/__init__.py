@@ -2,6 +2,7 @@
 
 from mnobench import Component, hookimpl
 from mnobench_models import kernels
+from mnobench_models.citations import CITATIONS
 
 _COMPONENTS = {
     "mean": ("mean:Mean", "The mean training target: the error of learning nothing."),
@@ -26,11 +27,20 @@ _COMPONENTS = {
     ),
     "gino": ("gino:GINO", "The geometry-informed operator of the neuraloperator package."),
 }
+_PUBLISHED_AS = {"deeponet-blind": ["DeepONet without alpha"], "resnet": ["Res"]}
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(kind="architecture", name=name, target=f"{__name__}.{target}", summary=summary)
+        Component(
+            kind="architecture",
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            citations=[CITATIONS[name]] if name in CITATIONS else [],
+            published_as=_PUBLISHED_AS.get(name, []),
+            baseline=name == "mean",
+        )
         for name, (target, summary) in _COMPONENTS.items()
     ] + kernels.COMPONENTS

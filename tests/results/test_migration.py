@@ -152,3 +152,18 @@ def test_rows_and_sides_of_other_revisions_say_so(cli, tmp_path, before, said):
         assert f"in the revision of the trainer ({said})" in text
         assert ("revision of the architecture" in text) == (not before)
     assert "revision" not in cli("compare", "new", "new")[1]
+
+
+def test_the_estimator_of_a_relabelled_bound_is_recovered(old):
+    files = ROOT.glob("results/reference/[bgnr]*/records/*.0.json")
+    groups = {}
+    for stored in (json.loads(file.read_bytes())["bounds"] for file in files):
+        for name in {b["name"] for b in stored if b["status"] == "ok" and ":" not in b["name"]}:
+            groups[name] = [b for b in stored if b["name"].partition(":")[0] == name]
+    assert len(groups) > 8
+    for name, group in groups.items():
+        assert {b.estimator for b in old(bounds=group).bounds} == {None}
+        renamed = [b | {"name": b["name"].replace(name, "mine", 1)} for b in group]
+        explained = name not in ("band", "tolerance")  # their terms are all common ones
+        assert {b.estimator for b in old(bounds=renamed).bounds} == {name if explained else None}
+        assert old(bounds=renamed, provenance=provenance("mine")).bounds[0].estimator is None

@@ -1,10 +1,10 @@
 """Explains a bound in words: its claim, its terms, and the term that loosens it most."""
 
 import math
-import re
 from collections.abc import Iterator
 
 from mnobench.results.bounds.verdict import verdict
+from mnobench.results.components import estimator_of
 from mnobench.results.text import magnitude, number, upper_limit
 from mnobench.storage.records import BoundRecord
 
@@ -25,100 +25,28 @@ _VERDICTS = {
     "contradicted": "The test contradicts it, so one of its assumptions is false.",
     "noise": "It is below the measurement, by no more than chance explains.",
 }
-_ADDENDS = {
+# Terms that any bound may use without explaining them. The first group adds up to its value.
+_SUMMANDS = {
     "mean": "the mean loss on the held-out samples",
     "train": "the loss on the training samples, times the theorem's factor",
     "slack": "the margin for sampling error",
     "complexity": "the penalty for the size of the model class",
     "log10_complexity": "the penalty for the size of the model class",
     "confidence": "the penalty for the confidence level",
-    "resolution": "the error of rounding the model to a finite cover",
-    "approximation": "the error of the best model in the class",
-    "noise": "the penalty for noise on the targets",
-    "cross": "the cross term of noise and rounding",
-    "sketch": "the error of the sketch relative to the full kernel",
-    "ridge": "the bias of the ridge penalty",
-    "gap": "how far the fit is from the exact minimiser",
 }
-_FACTS = {
+_COMMON_TERMS = _SUMMANDS | {
     "n": "the number of independent samples that it rests on",
     "cost": "the penalty, in nats, for choices that depend on the data",
     "zero_predictor": "the loss of predicting zero, which a useful bound is below",
     "share": "the share of cases that it covers",
     "coverage": "the share of cases that lie within the band",
-    "nats": "the length of the model's code",
-    "nats_at_least": "a lower limit on the length of the model's code",
-    "weights": "the number of weights",
-    "non_zero": "the number of weights that are not zero",
-    "prior_loss": "the loss of the prior model",
-    "KL": "the divergence of the posterior from the prior",
-    "ln_density_ratio": "the posterior's density over the prior's, at the drawn model",
-    "directions": "the dimension of the subspace that the posterior moves in",
-    "sigma0": "the spread of the prior",
-    r"limit\[.*\]": "the limit for that group",
-    r"n\[.*\]": "the held-out samples in that group",
 }
-# A plugin may use these symbols differently, so they explain only the shipped bounds.
-_SYMBOLS = {
-    "D": "the number of parameters",
-    "k": "the number of parameters that are not zero",
-    "B": "the largest possible loss",
-    "J": "the Lipschitz constant of the loss",
-    "K_.*": "the non-zero parameters of that network",
-    "ln_kappa": "the limit on each parameter's size",
-    "ln_Lambda": "how far the output can move with the parameters",
-    "ln_T": "how far the output can move with the parameters",
-    "ln_out_.*": "the theorem's limit on that network's output",
-    "ln_lip_.*": "the theorem's limit on that network's slope",
-    "reached_out_.*": "the output that the trained network reaches",
-    "reached_lip_.*": "the slope that the trained network reaches",
-    "ln_G": "the factor for layers that widen",
-    "ln_ratio": "the weights' norms, raised to the Sobolev order",
-    "ln_det_term": "the factor from the weights' determinants",
-    "ln_activations": "the growth of the Sobolev norm through the activations",
-    "ln_window": "the Sobolev norm of the window",
-    "ln_head": "the norm of the last layer",
-    "ln_ball": "the complexity of the Sobolev unit ball",
-    "ln_rounding": "the penalty for rounding the trained norm up",
-    "ln_sobolev_norm": "the limit on the network's Sobolev norm",
-    "ln_lower_layers": "the complexity of the layers below the split",
-    "ln_upper_layers": "the growth through the layers above the split",
-    "ln_split_.*": "the bound with that many Koopman layers",
-    "split": "the number of Koopman layers that was chosen",
-    "rho": "the radius of the ball of functions that holds the model",
-    "norm": "the model's norm",
-    "last_norm": "the norm of the last layer",
-    "kappa": "the largest value of the kernel",
-    "trace_M": "the trace of the matrix that mixes the outputs",
-    "norm_M": "the norm of the matrix that mixes the outputs",
-    "lam": "the ridge penalty",
-    "c": "the constant of the sketch",
-    "d_n": "the kernel's statistical dimension",
-    "delta_n_sq": "the kernel's squared critical radius",
-    "e_S": "the part of the kernel that the sketch misses",
-    "isometry_defect": "how far the sketch is from keeping lengths",
-    "pf_norm": "the norm of the Perron-Frobenius operator",
-    "tau": "the ridge penalty used in that norm",
-    "eq16_printed": "equation 16 as the paper prints it",
-}
-_NORMS = {
-    "ln_norms": "the product of the layers' norms",
-    "ln_inputs": "the size of the inputs",
-    "ln_outputs": "the factor for the number of outputs",
-    "ln_depth": "the factor for the depth",
-    "ln_rank": "the layers' row norms over their spectral norms",
-    "ln_lipschitz": "the Lipschitz constant of the loss",
-    "ln_chaining": "the factor from Dudley's integral",
-}
-_NOT_FACTORS = re.compile("ln_split_.*|ln_sobolev_norm")
 
 
 def _about(bound: BoundRecord, term: str) -> str | None:
-    papers = (bound.source or "").startswith(("[WS]", "[MDNP]")) or bound.name.startswith(
-        ("frobenius", "spectral", "koopman-split")
-    )
-    known = _ADDENDS | _FACTS | (_SYMBOLS | _NORMS if papers else {})
-    return next((words for name, words in known.items() if re.fullmatch(name, term)), None)
+    own = estimator_of(bound).terms
+    patterns = (name for name in own if name.endswith("*") and term.startswith(name[:-1]))
+    return own.get(term) or next(map(own.get, patterns), _COMMON_TERMS.get(term))
 
 
 def meaning(bound: BoundRecord, term: str) -> str:
@@ -161,10 +89,11 @@ def claim(bound: BoundRecord, samples: str = "new samples") -> str:
 def shares(bound: BoundRecord) -> dict[str, float]:
     """Each additive term's share of the bound. Empty unless the terms add up to its value."""
     total = bound.log10_value or 0
+    summands = {*_SUMMANDS, *(n for n in estimator_of(bound).parts if not n.startswith("ln_"))}
     logs = {
         name: value if name.startswith("log10_") else math.log10(value)
         for name, value in bound.terms.items()
-        if name in _ADDENDS and (value > 0 or name.startswith("log10_"))
+        if name in summands and (value > 0 or name.startswith("log10_"))
     }
     found = {name.removeprefix("log10_"): 10 ** min(v - total, 1) for name, v in logs.items()}
     # An excess risk records the training loss too, but does not add it.
@@ -174,10 +103,11 @@ def shares(bound: BoundRecord) -> dict[str, float]:
 
 def factors(bound: BoundRecord) -> dict[str, float]:
     """The decimal logarithm of each factor. Empty unless they really multiply to the value."""
+    parts = estimator_of(bound).parts or bound.terms
     found = {
         name.removeprefix("ln_"): value / math.log(10)
         for name, value in bound.terms.items()
-        if name.startswith("ln_") and not _NOT_FACTORS.fullmatch(name)
+        if name.startswith("ln_") and name in parts
     }
     whole = math.isclose(sum(found.values()), bound.log10_value or 0, abs_tol=1e-3)
     return found if whole else {}

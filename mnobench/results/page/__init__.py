@@ -47,7 +47,7 @@ _FUNCTIONS = (
     *(summary.headline, summary.problems, summary.provenance, summary.settings),
     *(tables.anchor, tables.board_legend, tables.board_table, tables.metric_table),
     *(tables.noise_note, tables.overview, tables.side_by_side, tables.sort_keys),
-    *(glossary.about_dataset, glossary.about_model, glossary.words_in),
+    *(glossary.about_dataset, glossary.about_model, glossary.is_baseline, glossary.words_in),
     *(as_csv, as_latex, rows_as_csv, counted, slug),
 )
 

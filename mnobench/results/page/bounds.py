@@ -8,7 +8,7 @@ from mnobench.results.bounds.explanations import claim, findings, meaning
 from mnobench.results.bounds.tables import by_bound, term_value
 from mnobench.results.bounds.verdict import is_contradicted
 from mnobench.results.captions import new_samples
-from mnobench.results.page.glossary import summary
+from mnobench.results.components import estimator_of
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import counted, listed, number, upper_limit
@@ -41,7 +41,7 @@ class BoundSection:
         sources = listed(bound.source for bound in self.bounds.values() if bound.source)
         if form:
             return f"Another result of the bound {root}."
-        said = summary("bound", root)
+        said = estimator_of(next(iter(self.bounds.values()))).summary
         return said if sources in said else f"{said} Based on {sources}."
 
     def _shared(self, texts: dict[str, list[str]]) -> Iterator[str]:

@@ -1,17 +1,15 @@
-"""The page's glossary, and its descriptions of models, data sets and bounds."""
+"""The page's glossary, and its descriptions of models and data sets."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import yaml
 
-from mnobench.errors import InputError
-from mnobench.registry import Entry, Registry
+from mnobench.citations import PAPERS
 from mnobench.results.boards import Board, Row
-from mnobench.results.citations import PAPERS
+from mnobench.results.components import component_of, find
 from mnobench.storage.records import section
 
 _WORDS = {
@@ -45,46 +43,30 @@ def words_in(markup: str) -> dict[str, str]:
     }
 
 
-@cache
-def _registry() -> Registry:
-    return Registry.installed()
-
-
-def _entry(kind: str, name: str) -> Entry | None:
-    try:
-        return _registry().find(kind, name) if _registry().has(kind, name) else None
-    except InputError:  # two packages offer it
-        return None
-
-
-def summary(kind: str, name: str) -> str:
-    entry = _entry(kind, name)
-    return entry.summary if entry else ""
-
-
 def about_model(row: Row) -> str:
     cell = row.cells[0]
     if row.brought:
         return "Trained outside the benchmark."
     own = f"The architecture {cell.architecture}." if cell.architecture else ""
-    entry = _entry("architecture", cell.architecture)
-    namesake = entry and cell.from_plugin and entry.package == "mnobench"
-    said = entry.summary if entry and not namesake else ""
-    if not said:
+    if not (said := component_of(cell, "architecture", cell.architecture).summary):
         return own or "Its record does not name its architecture."
     return said if row.model == cell.architecture else f"A variant of {cell.architecture}. {said}"
 
 
+def is_baseline(model: str) -> bool:
+    return bool((entry := find("architecture", model)) and entry.baseline)
+
+
 def about_dataset(board: Board) -> str:
     """Describe a data set by its card's summary, or by its family's if the card was changed."""
-    cell, entry = board.cells[0], _entry("dataset", board.dataset)
+    cell, entry = board.cells[0], find("dataset", board.dataset)
     with suppress(OSError, ValueError, yaml.YAMLError):
         card = yaml.safe_load(entry.file.read_text("utf-8-sig")) if entry and entry.file else None
         said = card.pop("summary", "") if isinstance(card, dict) else ""
         if card and said and all(_agree(card, section(cell.settings, "dataset"))):
             return str(said)
     family = f"From the family {cell.family}." if cell.family else ""
-    return " ".join(filter(None, [family, summary("family", cell.family)]))
+    return " ".join(filter(None, [family, component_of(cell, "family", cell.family).summary]))
 
 
 def _agree(card: dict[str, Any], used: dict[str, Any]) -> Iterator[bool]:

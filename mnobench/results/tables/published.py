@@ -9,6 +9,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from mnobench.registry import fold
 from mnobench.results.boards import Board, Row
+from mnobench.results.components import installed
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.tasks import over_budget_notes
@@ -16,7 +17,6 @@ from mnobench.results.text import counted, number
 from mnobench.results.uncertainty.differences import TIE
 
 UNTESTED = "not tested"
-_OUR_NAMES = {"deeponetwithoutalpha": "deeponet-blind", "res": "resnet"}
 _MEDIANS = ("rollout",)  # APEBench, whose score it is, reports the median over seeds
 
 
@@ -77,7 +77,10 @@ def matches(board: Board) -> Iterator[Match]:
     """
     quoted = published(board)
     for name, value in quoted.ranking(board.metric) if quoted else ():
-        names = {fold(name), fold(_OUR_NAMES.get(fold(name), name))}
+        ours = (
+            e.name for e in installed("architecture") if fold(name) in map(fold, e.published_as)
+        )
+        names = set(map(fold, [name, *ours]))
         rows = [row for row in board.rows if fold(row.model) in names]
         rows = rows or [row for row in board.rows if fold(row.cells[0].architecture) in names]
         yield from [Match(name, value, row) for row in rows] or [Match(name, value)]

@@ -1,6 +1,7 @@
 """Kernel machines."""
 
 from mnobench import Component
+from mnobench.citations import MDNP
 
 _ARCHITECTURES = {
     "kernel": ("exact:ExactKernel", "Exact vector-valued kernel regression on (alpha, u)."),
@@ -15,6 +16,12 @@ _ARCHITECTURES = {
 }
 
 COMPONENTS = [
-    Component(kind="architecture", name=name, target=f"{__name__}.{target}", summary=summary)
+    Component(
+        kind="architecture",
+        name=name,
+        target=f"{__name__}.{target}",
+        summary=summary,
+        citations=[MDNP] if "[MDNP]" in summary else [],
+    )
     for name, (target, summary) in _ARCHITECTURES.items()
 ]
