@@ -8,7 +8,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-lowest lint
 
-run: $(VENV)/.installed
+# The suite `quick` includes `fno`, which needs the extra of that name.
+run: $(VENV)/.installed-fno
 	$(BIN)/mnobench run
 
 test: $(VENV)/.installed-test
@@ -32,10 +33,6 @@ lint: $(VENV)/.installed-lint
 $(BIN)/uv: constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt torch uv
-	touch $@
-
-$(VENV)/.installed: pyproject.toml $(BIN)/uv
-	$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/.installed-%: pyproject.toml $(BIN)/uv

@@ -17,7 +17,8 @@ from mnobench.results.studies.transfer import transfer_tables
 from mnobench.results.studies.trials import trial_tables
 from mnobench.results.tables.latex import as_latex
 from mnobench.results.tables.layout import Table, as_markdown, as_text, bullets, rows_as_csv
-from mnobench.results.tables.leaderboard import leaderboard, legend
+from mnobench.results.tables.leaderboard import leaderboard
+from mnobench.results.tables.legend import legend
 from mnobench.results.tables.pivot import Pivot
 from mnobench.results.tables.published import published_table
 from mnobench.results.text import wrap
@@ -50,7 +51,7 @@ def render(records: Sequence[Record], form: Format, rank_by: str | None = None) 
             return as_latex(_tables(boards, own_legends=True))
     lines = legend(boards)
     below = "\n".join(map(wrap, lines)) if form is Format.table else bullets(lines)
-    return f"{_written([*_tables(boards)], form)}\n{below}\n"
+    return _written([*_tables(boards)], form) + f"\n{below}\n" * bool(below)
 
 
 def render_pivot(pivot: Pivot, form: Format) -> str:

@@ -72,7 +72,7 @@ def test_the_page_says_what_is_missing_and_what_is_not_covered():
         ("skipped", "needs a grid"),
     ]
     assert all(s in page for s in ("needs a sketch", "certified error does not cover", "1 of 3"))
-    assert re.search(r"does not cover these; the bound \S*holdout-ood\S* does", page)
+    assert "outside the training range. The certified error does not cover it." in page
     assert "diverged" in render(records[1:], Format.html)
 
 

@@ -80,7 +80,7 @@ def folder(tmp_path):
 def test_reports_show_the_ranges_and_the_pairs(cli, folder):
     table = cli("report", folder)[1]
     assert [line.split()[-1] for line in table.splitlines()[3:7]] == ["1-2", "1-2", "3", "4"]
-    assert "proven, except best and twin" in table and "fitted models of" in " ".join(table.split())
+    assert "proven, except best and twin" in table and "these fits, not for new seeds" in table
     pairs = cli("report", folder, "--ranks")[1]
     assert "twin: rank 1-2; better than poor, <worst>; no proven order with best" in pairs
     assert "\\<worst\\>" in cli("report", folder, "--ranks", "--format=markdown")[1]

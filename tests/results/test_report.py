@@ -61,7 +61,7 @@ def test_seeds_give_a_mean_a_spread_and_the_worst_certificate():
     errors = [0.1, 0.2, 0.6]
     (row,) = rows([cell(error=error, seed=seed) for seed, error in enumerate(errors)])
     assert row[2:4] == ["0.300", f"{statistics.stdev(errors):.2g}"]
-    assert row[6:] == ["0.159", "1.26", "10^404.2", "vacuous"]  # 10^-0.8, rounded up
+    assert row[5:] == ["0.159", "1.26", "10^404.2", "vacuous"]  # 10^-0.8, rounded up
 
 
 def test_the_first_certificate_counts_and_not_the_least():

@@ -91,7 +91,7 @@ def test_many_resolutions_fit_a_terminal_and_one_that_a_seed_lacks_is_not_averag
     headers, rows = ([line for line in lines if line.startswith(s)] for s in ("# ", "1 "))
     for header, row in zip(headers, rows, strict=True):
         shown |= dict(zip(re.split(r"\s{2,}", header), re.split(r"\s{2,}", row), strict=True))
-    assert [shown[f"rel_l2@{n}"] for n in (16, 32, 2048)] == ["-", "5.00", "11.0"]
+    assert [shown.get(f"rel_l2@{n}") for n in (16, 32, 2048)] == [None, "5.00", "11.0"]
 
 
 @given(st.lists(st.floats(1e-6, 1), min_size=2, max_size=6), st.floats(1e-7, 2))

@@ -195,7 +195,7 @@ def test_one_test_sample_has_no_standard_error_and_contradicts_nothing(tmp_path)
     record = on_file(tmp_path, {"u": rng.normal(size=(6, 16)), "y": rng.normal(size=(6, 16))})
     assert record.certificate.measured_stderr is None
     assert "standard errors" not in shown(record) and "contradicted" not in shown(record)
-    assert "rests on 1 held-out function," in shown(record)
+    assert "rests on 1 held-out function;" in shown(record)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-7])

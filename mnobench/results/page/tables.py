@@ -9,7 +9,8 @@ from mnobench.results.boards import Board, Row
 from mnobench.results.bounds.verdict import is_contradicted
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
-from mnobench.results.tables.leaderboard import ADAPTED, CAPPED, CERTIFIED, leaderboard, legend
+from mnobench.results.tables.leaderboard import ADAPTED, CAPPED, CERTIFIED, leaderboard
+from mnobench.results.tables.legend import legend
 from mnobench.results.tables.pivot import Pivot
 from mnobench.results.text import number
 from mnobench.results.uncertainty.differences import describe_test, difference
@@ -72,22 +73,15 @@ def noise_note(boards: Sequence[Board]) -> str:
 
 
 def board_table(board: Board) -> Table:
-    """The terminal's leaderboard, with an interval, plainer names and no empty columns."""
+    """The terminal's leaderboard, with an interval in place of the spread, and plainer names."""
     table = leaderboard(board)
     header = [_RENAMED.get(name, name) if i > 2 else name for i, name in enumerate(table.header)]
-    rows = [[*entries] for entries in table.rows]
+    rows = [[*values] for values in table.rows]
     if _has_intervals(board):
         header[3] = "95% interval"
-        for entries, row in zip(rows, board.rows, strict=True):
-            entries[3] = Value(" to ".join(map(number, row.interval or ())) or "-")
-    kept = [i for i in range(len(header)) if i < 4 or any(str(row[i]) != "-" for row in rows)]
-    return replace(
-        table,
-        header=[header[i] for i in kept],
-        rows=[[row[i] for i in kept] for row in rows],
-        left=[place for place, i in enumerate(kept) if i in table.left],
-        notes=[*table.notes, *board_legend(board)],
-    )
+        for values, row in zip(rows, board.rows, strict=True):
+            values[3] = Value(" to ".join(map(number, row.interval or ())) or "-")
+    return replace(table, header=header, rows=rows, notes=[*table.notes, *board_legend(board)])
 
 
 def _has_intervals(board: Board) -> bool:
@@ -95,7 +89,6 @@ def _has_intervals(board: Board) -> bool:
 
 
 def board_legend(board: Board) -> list[str]:
-    spread, *others = legend([board], "tightness")
     interval = (
         "95% interval: for the mean over seeds and test samples; with one seed, over test samples "
         "only."
@@ -103,8 +96,7 @@ def board_legend(board: Board) -> list[str]:
     return [
         f"#: the rank by mean {board.metric} over seeds. params: the number of parameters. Times "
         "include all trials. -: not available.",
-        interval if _has_intervals(board) else spread,
-        *others,
+        *legend([board], "tightness", interval * _has_intervals(board)),
     ]
 
 

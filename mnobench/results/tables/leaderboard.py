@@ -1,18 +1,17 @@
-"""The leaderboard of one data set as a table, with its notes and legend."""
+"""The leaderboard of one data set as a table, with its notes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from mnobench.results.boards import Board, Row
 from mnobench.results.bounds.verdict import is_contradicted, verdict
-from mnobench.results.captions import heading, new_samples, size_of_test
+from mnobench.results.captions import heading, size_of_test
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
-from mnobench.results.tables.ranks import proven_ranks, rank_legend, separated_pairs
+from mnobench.results.tables.ranks import proven_ranks, separated_pairs
 from mnobench.results.tables.tasks import (
     grid_value,
     grids,
     over_budget_notes,
-    task_legend,
     task_notes,
 )
 from mnobench.results.text import counted, magnitude, number, upper_limit
@@ -27,7 +26,7 @@ _BELOW_MEASURED = {
 }
 _FEW_HELD_OUT = 100
 CAPPED, CERTIFIED, ADAPTED = "capped rel_l2", "certified (capped)", "tight (adapted)"
-_SIZE = "test size"
+TEST_SIZE = "test size"
 BROUGHT = (
     "brought from outside, so the training data and budget are unknown. Size and time are as the "
     "user stated them, and the certificate assumes that the hold-out was not used to train or "
@@ -36,13 +35,9 @@ BROUGHT = (
 
 
 def columns(board: Board) -> dict[str, list[Value | str]]:
-    """The leaderboard's columns, by heading."""
+    """The leaderboard's columns, by heading, without those that are empty."""
     fields = [row_fields(board, rank, row) for rank, row in enumerate(board.rows, start=1)]
-    needed = {
-        _SIZE: not board.shares_test,
-        "ood": any(row.ood is not None for row in board.rows),
-        CAPPED: any(map(cap_matters, board.rows)),
-    }
+    needed = {TEST_SIZE: not board.shares_test, CAPPED: any(map(cap_matters, board.rows))}
     table: dict[str, list[Value | str]] = {}
     for name in fields[0]:
         texts = [row[name] for row in fields]
@@ -57,7 +52,11 @@ def columns(board: Board) -> dict[str, list[Value | str]]:
         table[f"bound {title}" if title in table else title] = [
             Value(training_certificate(row, name)) for row in board.rows
         ]
-    return {board.metric if name == "error" else name: texts for name, texts in table.items()}
+    return {
+        board.metric if name == "error" else name: values
+        for name, values in table.items()
+        if name == "#" or set(values) != {Value("-")}
+    }
 
 
 def cap_matters(row: Row) -> bool:
@@ -89,7 +88,7 @@ def row_fields(board: Board, rank: int, row: Row) -> dict[str, str]:
         "model": row.model,
         "error": number(row.error) if row.finished else row.state,
         "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
-        _SIZE: size_of_test(row.cells) or "-",
+        TEST_SIZE: size_of_test(row.cells) or "-",
         "ood": number(row.ood),
         "params": unknown if parameters is None else f"{parameters:,.0f}",
         **{name: no_time if time is None else f"{time:.1f}" for name, time in times.items()},
@@ -121,7 +120,7 @@ def _about_certificate(cell: Record, row: Row) -> Iterator[str]:
     count, slack = bound.holdout_operators, bound.terms.get("slack", 0)
     if 0 < count < _FEW_HELD_OUT or (count and slack > bound.terms.get("mean", slack) / 2 > 0):
         held_out = counted(count, f"held-out {cell.unit}")
-        yield f"the certificate rests on {held_out}, and more would tighten it"
+        yield f"the certificate rests on {held_out}; more would tighten it"
 
 
 def variant_notes(row: Row) -> Iterator[str]:
@@ -162,43 +161,6 @@ def notes(board: Board) -> Iterator[str]:
     for note, labels in models.items():
         names = list(dict.fromkeys(labels))
         yield f"{'all models' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"
-
-
-def legend(boards: Sequence[Board], tight: str = "tight") -> list[str]:
-    """Explain the leaderboard's columns. `tight` is how their headings name tightness."""
-    cells = [cell for board in boards for cell in board.cells]
-    deltas = [cell.certificate.delta or 0 for cell in cells if cell.certificate]
-    lines = ["+/-: standard deviation over seeds; with one seed, standard error over the test set."]
-    if not all(board.shares_test for board in boards):
-        lines.append(f"{_SIZE}: each model is scored only on the test samples that are new to it.")
-    clocks = dict.fromkeys(clock for board in boards for clock in board.clocks)
-    lines.append(" ".join(f"{clock.value}: {clock.meaning}." for clock in clocks))
-    if deltas:
-        lines.append(
-            f"{CERTIFIED}: with {100 * (1 - max(deltas)):g}% confidence, the mean relative L2 "
-            f"error (each capped at 1) on {new_samples(cells)} is at most this; the worst seed is "
-            "shown."
-            + f" {CAPPED}: that same mean on the test. The error without a cap is not certified."
-            * any(cap_matters(row) for board in boards for row in board.rows)
-        )
-    if deltas or any(cell.paper_bound for cell in cells):
-        lines.append(
-            f"{tight}: a bound divided by the measured value of what it bounds; 1 is perfect. "
-            "(adapted) is for the best of mnobench's adaptations of the bounds in [WS] and "
-            "[MDNP], which differ from the printed ones. A vacuous bound guarantees nothing."
-        )
-    lines += rank_legend(boards)
-    if names := dict.fromkeys(name for board in boards for name in board.from_training):
-        lines.append(
-            f"{', '.join(names)}: an upper bound like the certified error, but from the training "
-            "data alone. With k seeds, the chance that it fails is up to k times as large."
-        )
-    if any(cell.ood_metrics for cell in cells):
-        lines.append(
-            "ood: the error on operators outside the training range. The certified error does "
-            "not cover these; the bound `holdout-ood` does."
-        )
-    return [*lines, *task_legend(boards)]
 
 
 def leaderboard(board: Board) -> Table:

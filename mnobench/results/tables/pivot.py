@@ -19,7 +19,12 @@ from mnobench.results.captions import (
 from mnobench.results.frame import scores
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.leaderboard import BROUGHT, variant_notes, with_spread
-from mnobench.results.tables.tasks import INTERPOLATED, over_budget_notes, task_notes
+from mnobench.results.tables.tasks import (
+    INTERPOLATED,
+    INTERPOLATED_NOTE,
+    over_budget_notes,
+    task_notes,
+)
 from mnobench.results.text import listed
 from mnobench.results.uncertainty.differences import (
     TIE,
@@ -176,7 +181,7 @@ class Pivot:
                 "flatter the model."
             )
         if any(map(_interpolated, rows)):
-            yield f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
+            yield INTERPOLATED_NOTE
         if brought := [row.model for row in rows if row.brought]:
             yield f"* {listed(brought)}: {BROUGHT}"
         yield from over_budget_notes(rows)

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 from mnobench.results.boards import Board, Row
 from mnobench.results.captions import heading
 from mnobench.results.tables.layout import bullets
-from mnobench.results.text import markdown, wrap
-
-_NAMED_PAIRS = 6
+from mnobench.results.text import WIDTH, markdown, wrap
 
 
 def proven_ranks(board: Board, row: Row) -> str:
@@ -18,9 +16,8 @@ def proven_ranks(board: Board, row: Row) -> str:
 def rank_legend(boards: Sequence[Board]) -> Iterator[str]:
     if deltas := [board.separation.delta for board in boards if board.separation]:
         yield (
-            f"ranks: with {100 * (1 - max(deltas)):g}% confidence, the true ranks of all models "
-            "in a table, by capped error, lie in these ranges. This holds for the fitted models "
-            "of each seed, and does not say which architecture would be better with new seeds."
+            f"ranks: by capped error, with {100 * (1 - max(deltas)):g}% joint confidence. They "
+            "hold for these fits, not for new seeds."
         )
 
 
@@ -28,16 +25,16 @@ def separated_pairs(board: Board) -> Iterator[str]:
     """Summarise in one line which pairs of models have a proven order."""
     if (found := board.separation) is None:
         return
-    if not found.unresolved:
-        yield "the order of every pair of models with ranks is proven"
-    elif not found.proven:
+    pairs = "; ".join(" and ".join(pair) for pair in found.unresolved)
+    every = "the order of every pair of models with ranks is proven"
+    every += f", except {pairs}" if pairs else ""
+    if not found.proven:
         yield (
             "no pair of models has a proven order: that needs more held-out samples, or larger "
             "differences"
         )
-    elif len(found.unresolved) <= _NAMED_PAIRS:
-        pairs = "; ".join(" and ".join(pair) for pair in found.unresolved)
-        yield f"the order of every pair of models with ranks is proven, except {pairs}"
+    elif len(every) <= WIDTH:
+        yield every
     else:
         total = len(found.unresolved) + len(found.proven)
         yield (

@@ -9,6 +9,7 @@ from mnobench.storage.record_parts import Parent, Resolution, RolloutScores
 from mnobench.storage.records import Record
 
 INTERPOLATED = "~"
+INTERPOLATED_NOTE = f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
 
 
 def grids(board: Board) -> list[int]:
@@ -101,17 +102,3 @@ def _start(parents: Sequence[Parent]) -> str:
     took = f"which took {listed(costs)}" if costs else "whose cost is not known"
     names = listed(parent.name for parent in parents)
     return f"started from {names}, {took}. That cost is not counted in the table"
-
-
-def task_legend(boards: Sequence[Board]) -> Iterator[str]:
-    cells = [cell for board in boards for cell in board.cells]
-    if names := [f"{board.metric}@N" for board in boards if grids(board)]:
-        yield f"{listed(names)}: the error of the same fit on a grid of N nodes along each axis."
-        if any(each.interpolated for cell in cells for each in cell.resolutions):
-            yield f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
-    if any(cell.rollout for cell in cells):
-        yield (
-            "rollout: the geometric mean over the steps of each step's mean relative L2 error. A "
-            "certified error is for the capped relative L2 error of a whole trajectory instead. "
-            "correlation time: when the mean correlation with the truth first falls below 0.8."
-        )
