@@ -16,6 +16,7 @@ Plugins = Annotated[
         help="Load the architectures, families, bounds or metrics of this Python file; repeatable.",
     ),
 ]
+Folders = Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")]
 CardName = Annotated[
     str,
     Argument(metavar="CARD", help="The name of a data set from `mnobench list`, or a card file."),

@@ -1,13 +1,15 @@
 """`mnobench ranking`: whether each bound orders models as their generalisation gap does."""
 
-from pathlib import Path
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from mnobench.cli.options import Folders
 from mnobench.errors import InputError
 from mnobench.results.store import read_folders
+from mnobench.results.tables import layout
 
 
 def register(app: typer.Typer) -> None:
@@ -15,7 +17,7 @@ def register(app: typer.Typer) -> None:
 
 
 def ranking(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")],
+    folders: Folders,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Test whether each bound predicts which models overfit.
@@ -23,13 +25,13 @@ def ranking(
     For each bound, this prints the rank correlation between its value and the generalisation gap
     (test loss minus training loss) over the models of a run.
     """
-    from mnobench.results.bounds import ranking as bound_ranking
+    from mnobench.results.bounds.ranking import MIN_MODELS, as_table, rank_bounds
 
-    rankings = bound_ranking.rank_bounds(read_folders(folders))
+    rankings = rank_bounds(read_folders(folders))
     if not rankings:
         raise InputError(
-            f"{', '.join(map(str, folders))}: expected {bound_ranking.MIN_MODELS} or more models "
+            f"{', '.join(map(str, folders))}: expected {MIN_MODELS} or more models "
             "on one data set, each with a bound on its risk such as `holdout`; try `mnobench run "
             "bound-ranking`."
         )
-    print((bound_ranking.as_json if as_json else bound_ranking.as_table)(rankings), end="")
+    print(layout.as_json([*map(asdict, rankings)]) if as_json else as_table(rankings), end="")

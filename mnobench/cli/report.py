@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from mnobench.atomic import write_atomically
+from mnobench.cli.options import Folders
 from mnobench.errors import InputError
 from mnobench.results.boards import make_boards
 from mnobench.results.bounds.tables import bounds_as_markdown, bounds_as_table
@@ -46,7 +47,7 @@ def register(app: typer.Typer) -> None:
 
 
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")],
+    folders: Folders,
     form: Annotated[
         Format | None,
         Option(

@@ -2,12 +2,12 @@
 
 import re
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from mnobench.cli.options import Folders
 from mnobench.errors import InputError
 from mnobench.results.store import read_folders
 
@@ -25,7 +25,7 @@ def register(app: typer.Typer) -> None:
 
 
 def scaling(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")],
+    folders: Folders,
     metric: Annotated[Metric, Option(case_sensitive=False, help="The error to fit.")] = Metric.mse,
     cost_operator: Annotated[
         float | None, Option(metavar="COST", help="The cost of one more operator, in any unit.")

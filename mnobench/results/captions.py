@@ -5,6 +5,7 @@ from typing import Any
 
 from mnobench.results.boards import Board, Row
 from mnobench.results.text import counted, listed, spanned
+from mnobench.results.variants import grouped
 from mnobench.storage.records import Record, section
 
 _UNITS = {"steps": "step", "epochs": "epoch", "seconds": "wall-clock second"}
@@ -59,9 +60,8 @@ def training_budget(rows: Sequence[Row]) -> str:
         parts.append(f"{spent} for models trained by gradient descent")
     if sizes := extent((cell.parameter_budget for cell in cells), "parameter"):
         over = listed(row.model for row in rows if row.over_budget)
-        parts.append(
-            f"at most {sizes}{_share_with_budget(cells)}" + f", exceeded by {over}" * bool(over)
-        )
+        exceeded = f", exceeded by {over}" if over else ""
+        parts.append(f"at most {sizes}{_share_with_budget(cells)}{exceeded}")
     elif cells:
         parts.append("parameter counts not matched")
     trials = [cell.settings.get("trials") for cell in cells]
@@ -103,15 +103,12 @@ def size_of_test(cells: Iterable[Record]) -> str:
 
 def tested_on(cells: Sequence[Record]) -> str:
     """A sentence on the size of the tests."""
-    sizes = (
-        extent((cell.n_test for cell in cells if cell.unit == unit), unit)
-        for unit in dict.fromkeys(cell.unit for cell in cells)
-    )
+    sizes = (extent(n, unit) for unit, n in grouped((c.unit, c.n_test) for c in cells).items())
     return f"Test data: {said}." if (said := listed(filter(None, sizes), "or")) else ""
 
 
 def new_samples(cells: Sequence[Record]) -> str:
-    """The samples that a certificate covers. Nothing shows what a file's were drawn from."""
+    """Name the samples that a certificate covers. For a file, their distribution is unknown."""
     files = [bool(cell.provenance.get("files")) for cell in cells]
     if not any(files):
         return "new samples"

@@ -93,10 +93,8 @@ def _details(record: Record) -> Flat:
         row |= dotted("parent", record.parent.model_dump())
     if costs := record.costs.model_dump(exclude_none=True):
         row |= dotted("costs", costs) | {"repaid_after": repaid_after([record])}
-    for name, swept in (
-        ("model_sweep", record.model_sweep),
-        ("dataset_sweep", record.dataset_sweep),
-    ):
+    for name in ("model_sweep", "dataset_sweep"):
+        swept = getattr(record, name)
         row |= {name: swept.name, **dotted(name, swept.values)} if swept else {}
     return row | _settings(
         section(record.settings, "architecture"), section(record.settings, "training")

@@ -5,22 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mnobench.citations import PAPERS, Citation
+from mnobench.results import captions
 from mnobench.results.boards import Board
-from mnobench.results.captions import (
-    data_budget,
-    new_samples,
-    recipe,
-    seed_count,
-    tested_on,
-    took_steps,
-    training_budget,
-)
+from mnobench.results.captions import new_samples, recipe, took_steps
 from mnobench.results.components import component_of, estimator_of
 from mnobench.results.history import OWN, quantity
 from mnobench.results.tables.published import published
 from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
 from mnobench.results.uncertainty.differences import describe_test
 from mnobench.results.uncertainty.noise import same_test
+from mnobench.results.variants import grouped
 from mnobench.storage.records import BoundRecord, Record, section
 
 Piece = str | Citation
@@ -64,13 +58,8 @@ class Methods:
     def as_latex(self) -> str:
         lines = [self._joined(latex_prose, lambda work: rf"~\cite{{{work.key}}}")]
         if items := [rf"\bibitem{{{work.key}}} {latex(str(work))}" for work in self.works]:
-            lines += [
-                "",
-                _WITH_BIBTEX,
-                r"\begin{thebibliography}{99}",
-                *items,
-                r"\end{thebibliography}",
-            ]
+            lines += ["", _WITH_BIBTEX, r"\begin{thebibliography}{99}"]
+            lines += [*items, r"\end{thebibliography}"]
         return "\n".join(lines) + "\n"
 
 
@@ -89,13 +78,10 @@ def _bibtex(work: Citation) -> str:
 
 def _cited(uses: Iterable[tuple[str, Sequence[Citation]]], last: str = "and") -> list[Piece]:
     """List the distinct names as "a [1], b and c [2]", each with the works that its uses cite."""
-    works: dict[str, dict[Citation, None]] = {}
-    for name, citations in uses:
-        works.setdefault(name, {}).update(dict.fromkeys(citations))
     pieces: list[Piece] = []
-    for place, name in enumerate(works, start=1):
+    for place, name in enumerate(works := grouped(uses), start=1):
         pieces += [(f" {last} " if place == len(works) else ", ") + name if pieces else name]
-        pieces += works[name]
+        pieces += dict.fromkeys(work for citations in works[name] for work in citations)
     return pieces
 
 
@@ -110,18 +96,19 @@ def methods(boards: Sequence[Board]) -> Methods:
         return Methods(["No model finished."])
     versions = [section(cell.provenance, "versions").get("mnobench") for cell in cells]
     families = _cited(_use(cell, "family", cell.family) for cell in cells if cell.family)
+    budgets = (
+        captions.data_budget(boards),
+        captions.tested_on(cells),
+        captions.training_budget(rows),
+    )
     pieces: list[Piece] = [
         f"We ran {counted(len({row.model for row in rows}), 'model')} on "
         f"{counted(sum(any(row.finished for row in b.rows) for b in boards), 'data set')}",
         *([" (from ", *families, ")"] if families else []),
         f" with mnobench {listed(filter(None, versions))}".rstrip()
-        + f", on {seed_count(rows)} each. ",
+        + f", on {captions.seed_count(rows)} each. ",
         *_models(cells),
-        *(
-            f"{text} "
-            for text in (data_budget(boards), tested_on(cells), training_budget(rows))
-            if text
-        ),
+        *(f"{text} " for text in budgets if text),
         *_training([cell for cell in cells if took_steps(cell)]),
         *_scoring(boards, cells),
         *_bounds(cells),
@@ -147,7 +134,6 @@ def _models(cells: Sequence[Record]) -> Iterator[Piece]:
 
 def _training(cells: Sequence[Record]) -> Iterator[Piece]:
     """Describe the recipe of the shared trainer, and name the models that departed from it."""
-    own_loop = [cell for cell in cells if quantity(cell, "validation") == OWN]
     shared = [cell for cell in cells if quantity(cell, "validation") != OWN and recipe(cell)]
 
     def used(key: str) -> list[Piece]:
@@ -162,11 +148,8 @@ def _training(cells: Sequence[Record]) -> Iterator[Piece]:
         yield from (*used("loss"), ", and kept the weights that did best on validation data. ")
     if own := listed(cell.model for cell in shared if quantity(cell, "train") == OWN):
         yield f"In place of that loss, {own} minimised an objective of its own. "
-    if own_loop:
-        yield (
-            "These models used their own training loop: "
-            f"{listed(cell.model for cell in own_loop)}. "
-        )
+    if own := listed(cell.model for cell in cells if quantity(cell, "validation") == OWN):
+        yield f"These models used their own training loop: {own}. "
 
 
 def _scoring(boards: Sequence[Board], cells: Sequence[Record]) -> Iterator[Piece]:

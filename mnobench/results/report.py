@@ -1,6 +1,5 @@
 """Renders records in each output format of `mnobench report`."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
@@ -16,7 +15,14 @@ from mnobench.results.studies.ablations import dataset_ablations, model_ablation
 from mnobench.results.studies.transfer import transfer_tables
 from mnobench.results.studies.trials import trial_tables
 from mnobench.results.tables.latex import as_latex
-from mnobench.results.tables.layout import Table, as_markdown, as_text, bullets, rows_as_csv
+from mnobench.results.tables.layout import (
+    Table,
+    as_json,
+    as_markdown,
+    as_text,
+    bullets,
+    rows_as_csv,
+)
 from mnobench.results.tables.leaderboard import leaderboard
 from mnobench.results.tables.legend import legend
 from mnobench.results.tables.pivot import Pivot
@@ -46,7 +52,7 @@ def render(records: Sequence[Record], form: Format, rank_by: str | None = None) 
             names, rows = cell_rows(records)
             return rows_as_csv(rows, names)
         case Format.json:
-            return _as_json([*map(_whole, records)])
+            return as_json([*map(_whole, records)])
         case Format.latex:  # in a paper, each table needs its own legend
             return as_latex(_tables(boards, own_legends=True))
     lines = legend(boards)
@@ -56,7 +62,7 @@ def render(records: Sequence[Record], form: Format, rank_by: str | None = None) 
 
 def render_pivot(pivot: Pivot, form: Format) -> str:
     if form in (Format.csv, Format.json):
-        return (rows_as_csv if form is Format.csv else _as_json)([*pivot.figures()])
+        return (rows_as_csv if form is Format.csv else as_json)([*pivot.figures()])
     return _written([pivot.table("In brackets" if form is Format.table else "Bold")], form)
 
 
@@ -67,7 +73,7 @@ def render_trials(records: Sequence[Record], form: Format) -> str:
             "model with a `search`."
         )
     if form in (Format.csv, Format.json):
-        return (rows_as_csv if form is Format.csv else _as_json)(tidy_rows(records, "trials"))
+        return (rows_as_csv if form is Format.csv else as_json)(tidy_rows(records, "trials"))
     return _written([table for b in make_boards(records) for table in trial_tables(b)], form)
 
 
@@ -100,10 +106,5 @@ def _written(tables: Sequence[Table], form: Format) -> str:
 
 
 def _whole(record: Record) -> dict[str, Any]:
-    return record.model_dump(mode="json") | (
-        {"over_budget": True} if is_over_budget(record) else {}
-    )
-
-
-def _as_json(rows: Sequence[dict[str, Any]]) -> str:
-    return json.dumps(rows, indent=1) + "\n"
+    marks = {"over_budget": True} if is_over_budget(record) else {}
+    return record.model_dump(mode="json") | marks

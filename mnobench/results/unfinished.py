@@ -62,8 +62,7 @@ def with_unfinished(folders: Sequence[Path]) -> list[Record]:
     def cell(record: Record) -> tuple[object, ...]:
         return record.dataset, record.dataset_id, record.model, record.model_id, record.seed
 
-    curves = {folder: [*unfinished(folder)] for folder in folders}
-    begun = {cell(record): record for records in curves.values() for record in records}
+    begun = {cell(record): record for folder in folders for record in unfinished(folder)}
     if begun and not any(map(listing, folders)):
         if absent := next((f for f in folders if not (f / "records").is_dir()), None):
             raise InputError(f"{absent}: expected the --out folder of `mnobench run`")

@@ -1,16 +1,18 @@
-"""Separates records that share a label but differ in data, code or scoring."""
+"""Groups records, and separates those that share a label but differ in data, code or scoring."""
 
 import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from mnobench.results.text import listed
 from mnobench.storage.records import Record, section
 
+K = TypeVar("K")
+V = TypeVar("V")
 Facts = dict[str, Any]
 """Properties that must agree within a group, by their name in messages. A record may lack some."""
 
@@ -18,6 +20,22 @@ TARGETS = "the test targets"
 _SKETCH = "the arrangement of the test targets"
 # Solvers round differently from one processor to the next.
 _TOLERANCES = {TARGETS: {"rel_tol": 1e-4}, _SKETCH: {"abs_tol": 1e-3}}
+
+
+def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
+    """The values of each key, in the order in which they come."""
+    groups: dict[K, list[V]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
+def data_apart_from(cell: Record, keys: Collection[str]) -> str:
+    """A text that is equal for cells whose data differ at most in these keys of their cards."""
+    ignored = {*keys, "n_holdout", "published", "training"}
+    card = {k: v for k, v in section(cell.settings, "dataset").items() if k not in ignored}
+    code = section(cell.provenance, "sources").get("family")
+    return json.dumps([cell.family, code, card, cell.provenance.get("files")], sort_keys=True)
 
 
 def data_facts(record: Record) -> Facts:
@@ -48,7 +66,7 @@ def model_facts(record: Record) -> Facts:
 
 
 def other_revisions(first: Record, second: Record) -> str | None:
-    """Name the revisions in which two fits differ, if they do, with the first one's first."""
+    """Name the revisions in which two fits differ, if any, as "`first`'s against `second`'s"."""
     if first.brought or second.brought:
         return None
     ours, theirs = (section(record.settings, "revisions") for record in (first, second))
@@ -94,9 +112,7 @@ def by_dataset(records: Sequence[Record]) -> list[Variant]:
 
 def by_model(records: Sequence[Record]) -> list[Variant]:
     variants = _variants(records, lambda r: (r.model, r.model_id), model_facts)
-    namesakes: dict[str, list[Record]] = {}
-    for variant in variants:
-        namesakes.setdefault(variant.records[0].model, []).append(variant.records[0])
+    namesakes = grouped((each.records[0].model, each.records[0]) for each in variants)
     for variant in variants:
         own = variant.records[0]
         revised = (other_revisions(own, other) for other in namesakes[own.model])

@@ -65,19 +65,16 @@ class Holdout(BoundEstimator):
             samples = {group: Sample.of(torch.cat(parts)) for group, parts in losses.items()}
             delta = trial.delta / len(samples)
             limits = {g: getattr(s, self.method)(delta) if s.n else 1.0 for g, s in samples.items()}
-            limit, mean = (
-                max(limits.values()),
-                max(s.mean if s.n else 0.0 for s in samples.values()),
-            )
+            limit = max(limits.values())
+            mean = max(s.mean if s.n else 0.0 for s in samples.values())
             if stop or not self.tightness or limit <= self.tightness * mean:
                 break
             if count >= self.max_operators:
                 stop = "`max_operators` is reached"
                 break
+            more = min(count, self.max_operators - count)
             try:
-                count += self._draw(
-                    trial, loss, losses, min(count, self.max_operators - count), count
-                )
+                count += self._draw(trial, loss, losses, more, count)
             except NotApplicable as reason:
                 stop = str(reason)
         terms = {"mean": mean, "slack": limit - mean, "n": count}

@@ -60,8 +60,13 @@ def measure_complexity(
         inputs = samples.inputs.functions(slice(column, column + 1))
         outputs = partial(_outputs, stack, inputs, samples.y[:, column, None], loss)
         values.append(_fit_signs(outputs, matrices(stack), project, rng, steps))
-    spread, mean = torch.std_mean(torch.tensor(values, dtype=torch.float64))
-    return Measurement(value=mean.item(), stderr=spread.item() / math.sqrt(draws))
+    return average(torch.tensor(values, dtype=torch.float64))
+
+
+def average(values: Tensor) -> Measurement:
+    """The mean of independent values, with its standard error."""
+    spread, mean = torch.std_mean(values)
+    return Measurement(value=mean.item(), stderr=spread.item() / math.sqrt(len(values)))
 
 
 def _outputs(

@@ -1,9 +1,8 @@
 """Tests whether a bound orders models as their measured generalisation gap does."""
 
-import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import fmean, median
 
 from scipy.stats import kendalltau
@@ -15,7 +14,7 @@ from mnobench.storage.records import BoundRecord, Record
 
 MIN_MODELS = 3
 _BASELINE = "(parameters)"
-_ELSEWHERE = ("@ood", "@worst-group")  # such a bound says nothing of the gap
+_OTHER_DISTRIBUTIONS = ("@ood", "@worst-group")  # such a bound says nothing of the gap
 _HEADER = ("architecture", "bound", "gap in", "models", "tau", "p", "cells", "seeds")
 _LEGEND = (
     "tau: Kendall's tau-b over models, between the bound and the gap (test loss minus training "
@@ -61,13 +60,17 @@ def _points(cell: Record) -> Iterator[tuple[str, str, _Point]]:
     first = next((b for b in cell.bounds if b.own_model and gap(b) is not None), None)
     counted = [BoundRecord(name=_BASELINE, log10_value=math.log10(max(cell.parameters or 1, 1)))]
     for bound in (*cell.bounds, *counted):
-        if bound.quantity in ("quantile", "miss") or (bound.loss or "").endswith(_ELSEWHERE):
+        if bound.quantity in ("quantile", "miss") or (bound.loss or "").endswith(
+            _OTHER_DISTRIBUTIONS
+        ):
             continue
-        judge = bound if gap(bound) is not None else first if bound.own_model else None
-        if judge and bound.log10_value is not None and bound.kind != "calculator":
+        measured = bound if gap(bound) is not None else first if bound.own_model else None
+        if measured and bound.log10_value is not None and bound.kind != "calculator":
             train = bound.measured_train or 0.0
-            point = _Point(cell=cell, log10=bound.log10_value, train=train, gap=gap(judge) or 0.0)
-            yield bound.name, judge.loss or "", point
+            point = _Point(
+                cell=cell, log10=bound.log10_value, train=train, gap=gap(measured) or 0.0
+            )
+            yield bound.name, measured.loss or "", point
 
 
 def rank_bounds(records: Sequence[Record]) -> list[Ranking]:
@@ -103,7 +106,7 @@ def rank_bounds(records: Sequence[Record]) -> list[Ranking]:
 
 
 def _by_model(points: Sequence[_Point]) -> list[list[tuple[float, float]]]:
-    """For each model and seed, a number that rises with the bound's slack, and the gap."""
+    """For each model and seed, a monotone function of the bound's slack, and the measured gap."""
     offset = max(point.train for point in points)  # a slack may be negative, or beyond float64
     models: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for point in points:
@@ -120,10 +123,6 @@ def _tau(pairs: Sequence[tuple[float, float]]) -> tuple[float | None, float | No
         return None, None
     result = kendalltau(*sides)
     return float(result.statistic), float(result.pvalue)
-
-
-def as_json(rankings: Sequence[Ranking]) -> str:
-    return json.dumps([asdict(ranking) for ranking in rankings], indent=1) + "\n"
 
 
 def as_table(rankings: Sequence[Ranking]) -> str:

@@ -3,13 +3,12 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from tabulate import tabulate
-
 from mnobench.results.boards import Board, Row
 from mnobench.results.bounds.verdict import is_contradicted, verdict
 from mnobench.results.captions import heading, new_samples
-from mnobench.results.tables.layout import bullets
+from mnobench.results.tables.layout import bullets, pipe_table
 from mnobench.results.text import WIDTH, magnitude, markdown, number, printable, upper_limit, wrap
+from mnobench.results.variants import grouped
 from mnobench.storage.records import BoundRecord
 
 _COLUMNS = {
@@ -40,11 +39,7 @@ def bound_legend(boards: Sequence[Board]) -> list[str]:
 
 def worst_bounds(row: Row) -> list[BoundRecord]:
     """Each bound that was computed, from the seed on which it is worst."""
-    seeds: dict[str, list[BoundRecord]] = {}
-    for cell in row.cells:
-        for bound in cell.bounds:
-            if bound.status == "ok":
-                seeds.setdefault(bound.name, []).append(bound)
+    seeds = grouped((b.name, b) for cell in row.cells for b in cell.bounds if b.status == "ok")
     return [
         max(bounds, key=lambda b: (is_contradicted(b), b.log10_value or 0, b.measured or 0))
         for bounds in seeds.values()
@@ -53,11 +48,8 @@ def worst_bounds(row: Row) -> list[BoundRecord]:
 
 def by_bound(board: Board) -> dict[str, dict[str, BoundRecord]]:
     """The worst seed of each bound, by its name and then by model."""
-    groups: dict[str, dict[str, BoundRecord]] = {}
-    for row in board.rows:
-        for bound in worst_bounds(row):
-            groups.setdefault(bound.name, {})[row.model] = bound
-    return groups
+    groups = grouped((b.name, (row.model, b)) for row in board.rows for b in worst_bounds(row))
+    return {name: dict(bounds) for name, bounds in groups.items()}
 
 
 def bounded(bound: BoundRecord) -> str:
@@ -108,11 +100,8 @@ def bound_notes(row: Row) -> Iterator[str]:
 
 
 def assumptions(board: Board) -> Iterator[str]:
-    names: dict[str, list[str]] = {}
-    for bound in (bound for row in board.rows for bound in worst_bounds(row)):
-        for assumption in bound.assumptions:
-            names.setdefault(assumption, []).append(bound.name)
-    for note, bounds in names.items():
+    worst = (bound for row in board.rows for bound in worst_bounds(row))
+    for note, bounds in grouped((text, b.name) for b in worst for text in b.assumptions).items():
         # Leave out `covering:floor` and the like where `covering` itself is named.
         named = [name for name in bounds if name.rpartition(":")[0] not in bounds]
         yield f"{note} ({', '.join(dict.fromkeys(named))})"
@@ -174,10 +163,7 @@ def bounds_as_markdown(boards: Sequence[Board]) -> str:
         for row in board.rows:
             blocks.append(f"#### {markdown(row.model)}")
             rows = [[*bound_fields(b), b.dominant or "-", terms(b)] for b in worst_bounds(row)]
-            if escaped := [[*map(markdown, fields)] for fields in rows]:
-                blocks.append(
-                    tabulate(escaped, names, "pipe", colalign=sides, disable_numparse=True)
-                )
+            blocks += [pipe_table(names, rows, sides)] if rows else []
             blocks.append(bullets(bound_notes(row)))
         if assumed := bullets(assumptions(board)):
             blocks += ["#### Assumptions", assumed]

@@ -29,8 +29,7 @@ class Gate:
     )
     """The relative rise that is allowed in each quantity; None leaves it out."""
     false_alarms: float = 0.05
-    """The allowed probability of tripping, over all cells, when no true rise exceeds a tolerance.
-    """
+    """The allowed probability of tripping, over all cells, if no true rise exceeds a tolerance."""
     metric: str | None = None
     strict: bool = False
     """Whether a rise that the seeds cannot confirm also trips."""
@@ -76,7 +75,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class _Figures:
+class _Values:
     """A quantity that both sides have, by seed."""
 
     finding: Finding
@@ -116,15 +115,15 @@ def parse_tolerances(texts: Sequence[str]) -> dict[str, float | None]:
 def compare(pairs: Sequence[Pair], gate: Gate) -> Comparison:
     items = [item for pair in pairs for item in _examine(pair, gate)]
     # Bonferroni's inequality, with weights: it holds however the figures depend on each other.
-    total = sum(item.weight for item in items if isinstance(item, _Figures))
-    findings = [_judge(i, gate, total) if isinstance(i, _Figures) else i for i in items]
+    total = sum(item.weight for item in items if isinstance(item, _Values))
+    findings = [_judge(i, gate, total) if isinstance(i, _Values) else i for i in items]
     comparison = Comparison(gate=gate, findings=findings, notes=remarks(pairs))
-    if not comparison.tripping and not any(isinstance(item, _Figures) for item in items):
+    if not comparison.tripping and not any(isinstance(item, _Values) for item in items):
         raise InputError("nothing can be compared: no cell has a result on both sides")
     return comparison
 
 
-def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Figures]:
+def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Values]:
     base, new = ([r for r in side if r.status == "ok"] for side in (pair.base, pair.new))
     cell = Finding(
         dataset=pair.dataset, model=pair.model, verdict="ok", seeds=(len(base), len(new))
@@ -164,13 +163,12 @@ def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Figures]:
         if quantity == "parameters" and any(unstated):
             yield replace(finding, verdict="skipped", reason="the number of parameters is unknown")
         elif old and len(now) < min(len(old), len(new)):
-            yield replace(
-                finding, verdict="missing", reason=f"no {finding.metric or quantity} figure"
-            )
+            reason = f"no {finding.metric or quantity} figure"
+            yield replace(finding, verdict="missing", reason=reason)
         elif old:
             if quantity == "certified":
                 _check_confidence(pair)
-            yield _Figures(replace(finding, seeds=(len(old), len(now))), old, now, pair)
+            yield _Values(replace(finding, seeds=(len(old), len(now))), old, now, pair)
         elif quantity == "error":
             yield replace(finding, verdict="skipped", reason=f"the base has no {metric}")
 
@@ -202,7 +200,7 @@ def _check_confidence(pair: Pair) -> None:
         )
 
 
-def _test_noise(figures: _Figures, alpha: float) -> float:
+def _test_noise(figures: _Values, alpha: float) -> float:
     """The rise in ln(error) that chance explains if the sides were scored on different samples."""
     pair, metric = figures.pair, figures.finding.metric
     if metric is None or same_test(pair.base, pair.new):
@@ -218,7 +216,7 @@ def _test_noise(figures: _Figures, alpha: float) -> float:
     return max(combined(now, old.inverse()))
 
 
-def _judge(figures: _Figures, gate: Gate, total_weight: int) -> Finding:
+def _judge(figures: _Values, gate: Gate, total_weight: int) -> Finding:
     allowed = math.log1p(gate.tolerances[str(figures.finding.quantity)] or 0)
     alpha = gate.false_alarms * figures.weight / total_weight if figures.weight else 0.5
     singly = _WORST_SEED_SHARE * (figures.finding.quantity == "error" and len(figures.new) > 1)

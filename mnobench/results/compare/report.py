@@ -1,6 +1,5 @@
 """Renders a comparison as a terminal table, Markdown or JSON."""
 
-import json
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,8 +9,9 @@ from enum import StrEnum
 from tabulate import tabulate
 
 from mnobench.results.compare.gate import Comparison, Finding
+from mnobench.results.tables.layout import as_json, bullets, pipe_table
 from mnobench.results.tables.leaderboard import CERTIFIED
-from mnobench.results.text import markdown, number, printable, wrap
+from mnobench.results.text import number, printable, wrap
 from mnobench.results.uncertainty.seeds import ASSUMED_SPREAD, MIN_SEEDS
 
 _HEADER = ("data set", "model", "quantity", "base", "new", "change", "limit", "seeds", "verdict")
@@ -30,7 +30,7 @@ class Format(StrEnum):
 def render(comparison: Comparison, form: Format) -> str:
     if form is Format.json:
         summary = {"tripped": bool(comparison.tripping), "summary": _headline(comparison)}
-        return json.dumps(summary | asdict(comparison), indent=1) + "\n"
+        return as_json(summary | asdict(comparison))
     return _as_markdown(comparison) if form is Format.markdown else _as_table(comparison)
 
 
@@ -121,11 +121,10 @@ def _as_markdown(comparison: Comparison) -> str:
 
     def table(findings: Sequence[Finding]) -> Iterator[str]:
         shown = findings[:_MAX_MARKDOWN_ROWS]
-        rows = [[*map(markdown, _row(finding, comparison))] for finding in shown]
-        yield tabulate(rows, _HEADER, "pipe", colalign=_ALIGN, disable_numparse=True)
+        yield pipe_table(_HEADER, (_row(finding, comparison) for finding in shown), _ALIGN)
         if left := len(findings) - len(shown):
             yield f"{left:,} more rows are left out; `--format json` has them all."
-        yield "\n".join(f"- {markdown(reason)}" for reason in _reasons(shown))
+        yield bullets(_reasons(shown))
 
     quiet = [f for f in comparison.findings if f.verdict in ("ok", "skipped")]
     notable = [f for f in comparison.findings if f.verdict not in ("ok", "skipped")]
@@ -134,5 +133,5 @@ def _as_markdown(comparison: Comparison) -> str:
     if quiet:
         summary = f"<details><summary>{len(quiet)} without a finding</summary>"
         blocks += [summary, *table(quiet), "</details>"]
-    blocks.append("\n".join(f"- {markdown(note)}" for note in _notes(comparison)))
+    blocks.append(bullets(_notes(comparison)))
     return "\n\n".join(filter(None, [*blocks, *_legend(comparison)])) + "\n"

@@ -76,14 +76,9 @@ def _against_measurement(stem: str, name: str, bounds: Bounds) -> Iterator[Figur
             edges.append({"line": line - 0.5, "below": line + 0.5, "x": bound.ceiling})
     at, below = {"x": x.channel("x"), "y": strips.y}, {"field": "below"}
     zone = [edge | {"end": x.high} for edge in edges]
+    shade = {"type": "rect", "color": RED, "opacity": 0.1}
     layers = [
-        layer(
-            zone,
-            {"type": "rect", "color": RED, "opacity": 0.1},
-            **at,
-            x2={"field": "end"},
-            y2=below,
-        ),
+        layer(zone, shade, **at, x2={"field": "end"}, y2=below),
         layer(edges, {"type": "rule", "color": RED, "strokeDash": [3, 2]}, **at, y2=below),
         layer(links, {"type": "rule", "color": GREY}, **at, x2={"field": "end"}),
         marks(points, _KINDS, **at),

@@ -8,6 +8,7 @@ from mnobench.results.figures.chart import BLUE, ORANGE, Axis, Figure, Spec, Sty
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
 from mnobench.results.history import OWN, checks, quantity
 from mnobench.results.store import slug
+from mnobench.results.variants import grouped
 from mnobench.storage.records import Record
 
 _MOST_POINTS = 100
@@ -22,9 +23,8 @@ def training_curves(board: Board, styles: Styles) -> Iterator[Figure]:
     for key, (title, caption) in _KEYS.items():
         by_quantity: dict[str, list[Curve]] = {}
         for row in board.rows:
-            seeds: dict[str, list[Record]] = {}  # a search may pick another loss on each
-            for cell in (cell for cell in row.cells if cell.status in ("ok", "unfinished")):
-                seeds.setdefault(quantity(cell, key), []).append(cell)
+            fits = (cell for cell in row.cells if cell.status in ("ok", "unfinished"))
+            seeds = grouped((quantity(c, key), c) for c in fits)  # a search may vary the loss
             for name, cells in seeds.items():
                 if points := _median_curve(cells, key):
                     style = styles[row.model]
@@ -62,8 +62,6 @@ def _against_steps(curves: Sequence[Curve], name: str) -> Spec:
 
 
 def _median_curve(cells: Sequence[Record], key: str) -> list[Point]:
-    seeds: dict[float, list[float]] = {}
-    for check in (check for cell in cells for check in checks(cell) if key in check):
-        seeds.setdefault(check["step"], []).append(check[key])
+    seeds = grouped((c["step"], c[key]) for cell in cells for c in checks(cell) if key in c)
     points = [(step, median(values)) for step, values in sorted(seeds.items())]
     return points[:: -(1 + len(points) // _MOST_POINTS)][::-1]

@@ -16,6 +16,7 @@ from mnobench.storage.records import Example, Packed
 Array = NDArray[np.float64]
 
 _SIDE, _LINE_WIDTH = 130, 340
+_COLOUR_BAR = {"title": None, "orient": "bottom", "gradientLength": _SIDE, "gradientThickness": 8}
 _KINDS = {"typical": "median", "worst": "largest"}
 
 
@@ -51,8 +52,7 @@ def _levels(packed: Packed) -> NDArray[np.unsignedinteger]:
 
 
 def _values(packed: Packed) -> Array:
-    shares = _levels(packed) / (2**packed.bits - 1)
-    return packed.low * (1 - shares) + packed.high * shares
+    return np.array(packed.values())
 
 
 def _relative(error: Array, truth: Array) -> str:
@@ -131,14 +131,8 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
         colour: Spec = {"field": name, "type": "quantitative"}
         colour |= {"scale": {"domain": [span.low, span.high], "scheme": scheme, "clamp": True}}
         ends = [span.low, span.high] if span is values else [span.low, 0, span.high]
-        bar: Spec = {
-            "title": None,
-            "orient": "bottom",
-            "gradientLength": _SIDE,
-            "gradientThickness": 8,
-        }
         label = f"datum.value ? format(datum.value, '{_digits(span)}') : '0'"
-        bar |= {"values": ends, "labelExpr": label, "offset": 6}
+        bar = _COLOUR_BAR | {"values": ends, "labelExpr": label, "offset": 6}
         axes = {
             "x": x.channel("x", grid=False, tickCount=3),
             "y": y.channel("y", grid=False, tickCount=3, labelFlush=True)

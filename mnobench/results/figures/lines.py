@@ -38,13 +38,11 @@ class Curve:
     dashed: bool = False
 
 
-def over_seeds(
-    label: str, style: Style, values: Mapping[Any, Sequence[float]], model: str
-) -> Curve:
+def over_seeds(model: str, style: Style, values: Mapping[Any, Sequence[float]]) -> Curve:
     """A curve of the mean over seeds at each x, with a bar from the least to the greatest."""
     values = dict(sorted(values.items()))
     return Curve(
-        label=label,
+        label=model,
         model=model,
         style=style,
         points=[(x, sum(y / len(ys) for y in ys)) for x, ys in values.items()],
@@ -92,38 +90,22 @@ def plot_curves(curves: Sequence[Curve], x: Axis, y: Axis, beneath: Sequence[Spe
     each = {"color": colour, "detail": {"field": "curve", "type": "nominal"}}
     leader = {"type": "rule", "strokeWidth": 0.9, "strokeDash": [2, 2]}
     names = [{"x": i, "label": shortened(name, 14)} for i, name in enumerate(x.names)]
+    bar, label = {"y": y.channel("low"), "y2": {"field": "high"}}, {"field": "label"}
+
+    def beside(pixels: int) -> Spec:
+        return {"x": {"value": WIDTH + pixels}, "y": place_of}
+
     return layered(
         [
             *beneath,
             layer(ends, leader, **at, x2={"value": WIDTH + 12}, y2=place_of, color=colour),
             layer(lines[False], {"type": "line", "strokeWidth": 1.6}, **at, **each),
             layer(lines[True], {"type": "line", "strokeDash": [5, 3]}, **at, **each),
-            layer(
-                dots,
-                {"type": "rule"},
-                x=at["x"],
-                y=y.channel("low"),
-                y2={"field": "high"},
-                color=colour,
-            ),
+            layer(dots, {"type": "rule"}, x=at["x"], **bar, color=colour),
             layer(dots, {"type": "point", "size": 42, "strokeWidth": 1.4}, **at, **point),
-            layer(
-                ends, {"type": "point", "size": 36}, x={"value": WIDTH + 16}, y=place_of, **point
-            ),
-            layer(
-                ends,
-                {"type": "text", "align": "left"},
-                x={"value": WIDTH + 24},
-                y=place_of,
-                text={"field": "label"},
-            ),
-            layer(
-                names,
-                {"type": "text"},
-                x=at["x"],
-                y={"value": height + 14},
-                text={"field": "label"},
-            ),
+            layer(ends, {"type": "point", "size": 36}, **beside(16), **point),
+            layer(ends, {"type": "text", "align": "left"}, **beside(24), text=label),
+            layer(names, {"type": "text"}, x=at["x"], y={"value": height + 14}, text=label),
         ],
         height,
     )

@@ -1,6 +1,7 @@
 """Error against a swept setting, and against the new samples of a transfer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mnobench.results.boards import Board
@@ -52,7 +53,7 @@ def _swept(
             line[place] = [*line.get(place, ()), *variant.row.errors.values()]
             models[label] = name
         palette = styles(lines)
-        curves = [over_seeds(name, palette[name], lines[name], models[name]) for name in lines]
+        curves = [replace(over_seeds(models[n], palette[n], lines[n]), label=n) for n in lines]
         if names:
             x = Axis(key, -0.5, len(names) - 0.5, ticks=range(len(names)), names=names)
         elif sized:
@@ -76,15 +77,10 @@ def _is_number(value: Any) -> bool:
 def transfer_figures(boards: Sequence[Board], palette: Styles) -> Iterator[Figure]:
     for transfer in transfers(boards):
         tuned, scratch = transfer.rows
-        curves = [
-            over_seeds(
-                row.model,
-                palette[row.model],
-                {size: [*each.errors.values()] for size, each in curve.items()},
-                row.model,
-            )
-            for row, curve in ((tuned, transfer.tuned), (scratch, transfer.scratch))
-        ]
+        curves = []
+        for row, sizes in ((tuned, transfer.tuned), (scratch, transfer.scratch)):
+            errors = {size: [*each.errors.values()] for size, each in sizes.items()}
+            curves.append(over_seeds(row.model, palette[row.model], errors))
         x = measured_axis("new training functions", curves)
         yield Figure(
             name=transfer.name,

@@ -16,6 +16,7 @@ from mnobench.results.figures.lines import (
 )
 from mnobench.results.figures.studies import SEEDS
 from mnobench.results.tables.tasks import at_grid, grids
+from mnobench.results.variants import grouped
 from mnobench.storage.record_parts import RolloutScores
 
 _LARGEST_ERROR = 10  # a rollout that blows up would squeeze all others into a line
@@ -79,7 +80,7 @@ def resolution_figure(board: Board, styles: Styles) -> Iterator[Figure]:
         if scores := {grid: found for grid in grids(board) if (found := at_grid(row, grid))}:
             errors = {g: [each.metrics[row.metric] for each in s] for g, s in scores.items()}
             hollow = [any(each.interpolated for each in seeds) for seeds in scores.values()]
-            curve = over_seeds(row.model, styles[row.model], errors, row.model)
+            curve = over_seeds(row.model, styles[row.model], errors)
             curves.append(replace(curve, hollow=hollow))
     if curves:
         x = measured_axis("nodes along each axis", curves)
@@ -96,11 +97,9 @@ def resolution_figure(board: Board, styles: Styles) -> Iterator[Figure]:
 def shots_figure(board: Board, styles: Styles) -> Iterator[Figure]:
     curves = []
     for row in board.ranked:
-        errors: dict[int, list[float]] = {}
-        for shot in (s for cell in row.cells for s in cell.shots if row.metric in s.metrics):
-            errors.setdefault(shot.examples, []).append(shot.metrics[row.metric])
-        if errors:
-            curves.append(over_seeds(row.model, styles[row.model], errors, row.model))
+        shots = (shot for cell in row.cells for shot in cell.shots if row.metric in shot.metrics)
+        if errors := grouped((shot.examples, shot.metrics[row.metric]) for shot in shots):
+            curves.append(over_seeds(row.model, styles[row.model], errors))
     if curves:
         x = measured_axis("example pairs of each operator", curves, log=False)
         yield Figure(

@@ -9,7 +9,7 @@ from mnobench.results.figures.chart import GREY, Axis, Figure, Styles, layer
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
 from mnobench.results.studies.payback import repaid_after, solver_seconds
 
-# By file name: what the cost is called, and the least value that a log axis shows.
+# By file name: the name of the cost, and the least value on its log axis.
 _COSTS = {
     "parameters": ("parameters", 1.0),
     "fit_cpu_seconds": (Clock.cpu.meaning, 0.01),

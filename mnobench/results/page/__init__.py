@@ -87,9 +87,7 @@ def _environment() -> Environment:
 def _page(template: str, scripts: Sequence[str], **values: Any) -> str:
     """Render a template as ASCII, which survives being redirected under any terminal encoding."""
     digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in scripts)
-    allowed = " ".join(
-        f"'sha256-{digest.decode()}'" for digest in digests
-    )  # the only scripts that may run
+    allowed = " ".join(f"'sha256-{d.decode()}'" for d in digests)  # the only scripts that may run
     page = _environment().get_template(template)
     text = page.render(scripts=[*map(Markup, scripts)], allowed=Markup(allowed), **values)
     return text.encode("ascii", "xmlcharrefreplace").decode() + "\n"

@@ -12,6 +12,7 @@ from mnobench.results.components import estimator_of
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import counted, listed, number, upper_limit
+from mnobench.results.variants import grouped
 from mnobench.storage.records import BoundRecord
 
 
@@ -46,10 +47,7 @@ class BoundSection:
 
     def _shared(self, texts: dict[str, list[str]]) -> Iterator[str]:
         """Yield each distinct text, naming its models unless it applies to all."""
-        models: dict[str, list[str]] = {}
-        for model, own in texts.items():
-            for text in own:
-                models.setdefault(text, []).append(model)
+        models = grouped((text, model) for model, own in texts.items() for text in own)
         for text, names in models.items():
             yield text if len(names) == len(self.bounds) else f"{text} ({listed(names)})"
 
@@ -93,27 +91,19 @@ class BoundSection:
     def terms(self) -> Table:
         bounds = self.bounds.values()
         meanings = {term: meaning(bound, term) for bound in bounds for term in bound.terms}
-        rows: list[list[Value | str]] = [
-            ["value", *(Value(upper_limit(bound.log10_value)) for bound in bounds), "the bound"],
-            [
-                "measured",
-                *(Value(number(b.measured)) for b in bounds),
-                "what it bounds, as measured",
-            ],
-            [
-                "+/-",
-                *(Value(number(bound.measured_stderr)) for bound in bounds),
-                "the standard error of that",
-            ],
+        rows = [
+            ("value", "the bound", [upper_limit(bound.log10_value) for bound in bounds]),
+            ("measured", "what it bounds, as measured", [number(b.measured) for b in bounds]),
+            ("+/-", "the standard error of that", [number(b.measured_stderr) for b in bounds]),
         ]
         for term, words in meanings.items():
-            values = (term_value(b.terms[term]) if term in b.terms else "-" for b in bounds)
-            rows.append([term, *map(Value, values), words])
+            values = [term_value(b.terms[term]) if term in b.terms else "-" for b in bounds]
+            rows.append((term, words, values))
         return Table(
             name=f"{self._stem}.terms",
             title=f"{self.board.dataset}: the terms of {self.name}",
             header=["term", "meaning", *self.bounds],
-            rows=[[name, words, *values] for name, *values, words in rows],
+            rows=[[name, words, *map(Value, values)] for name, words, values in rows],
         )
 
 

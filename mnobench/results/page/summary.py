@@ -10,7 +10,7 @@ from mnobench.results.tables.pivot import Pivot
 from mnobench.results.tables.published import UNTESTED, matches, tally
 from mnobench.results.text import counted, listed, number, setting
 from mnobench.results.uncertainty.differences import TIE
-from mnobench.results.variants import labelled
+from mnobench.results.variants import grouped, labelled
 from mnobench.storage.records import Record
 
 _KINDS = ("failed", "contradicted", "warning", "unfinished", "skipped")
@@ -85,10 +85,7 @@ def _problems_of(cell: Record) -> Iterator[tuple[str, str]]:
 
 def problems(cells: Sequence[Record]) -> list[tuple[str, str, list[Record]]]:
     """Each failure, warning and skip as (kind, reason, cells), the most serious first."""
-    found: dict[tuple[str, str], list[Record]] = {}
-    for cell in labelled(cells):
-        for key in _problems_of(cell):
-            found.setdefault(key, []).append(cell)
+    found = grouped((key, cell) for cell in labelled(cells) for key in _problems_of(cell))
     return [(*key, found[key]) for key in sorted(found, key=lambda key: _KINDS.index(key[0]))]
 
 

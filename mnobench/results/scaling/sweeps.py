@@ -14,12 +14,11 @@ from mnobench.results.frame import power
 from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
 from mnobench.results.uncertainty.noise import sampling_margins
 from mnobench.results.uncertainty.seeds import geometric_mean
-from mnobench.results.variants import model_facts, without_keys
-from mnobench.storage.records import Record, section
+from mnobench.results.variants import data_apart_from, model_facts, without_keys
+from mnobench.storage.records import Record
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""
-_MAY_DIFFER = (*Design._fields, "n_holdout", "published", "training")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +41,7 @@ class Limit:
     unlimited: Estimate
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Sweep:
     """The finished cells of one model on data that differ only in their sizes and noise."""
 
@@ -125,11 +124,8 @@ def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
     groups: dict[str, dict[Design, dict[int, Record]]] = {}
     failed: Counter[str] = Counter()
     for cell in records:
-        card = {k: v for k, v in cell.settings.get("dataset", {}).items() if k not in _MAY_DIFFER}
-        files = cell.provenance.get("files")
         model = [cell.model, cell.model_id, model_facts(cell)]
-        code = section(cell.provenance, "sources").get("family")
-        key = json.dumps([cell.family, code, card, files, model], sort_keys=True)
+        key = data_apart_from(cell, Design._fields) + json.dumps(model, sort_keys=True)
         failed[key] += cell.status == "failed"
         design = Design(cell.n_alpha or 0, cell.n_u or 0, cell.n_x or 0, cell.noise)
         if cell.status == "ok" and metric in cell.metrics and min(design[:3]) > 0:
@@ -138,17 +134,7 @@ def find_sweeps(records: Sequence[Record], metric: str = "mse") -> list[Sweep]:
     sweeps = []
     for key, group in groups.items():
         cells = [cell for by_seed in group.values() for cell in by_seed.values()]
-        names = ", ".join(
-            dict.fromkeys(without_keys(cell.dataset, Design._fields) for cell in cells)
-        )
+        names = ", ".join(dict.fromkeys(without_keys(c.dataset, Design._fields) for c in cells))
         if len(group) > 1:
-            sweeps.append(
-                Sweep(
-                    dataset=names,
-                    model=cells[0].model,
-                    metric=metric,
-                    cells=group,
-                    failed=failed[key],
-                )
-            )
+            sweeps.append(Sweep(names, cells[0].model, metric, group, failed[key]))
     return sweeps

@@ -22,7 +22,7 @@ def solver_seconds(cells: Sequence[Record]) -> float | None:
     return median(seconds) if seconds else None
 
 
-def _outlay(cell: Record, solver: float, *, parent: bool = False) -> float | None:
+def _upfront_seconds(cell: Record, solver: float, *, parent: bool = False) -> float | None:
     """The CPU seconds spent before the first query: on data, on choosing them and on the fit."""
     if cell.brought or cell.n_alpha is None or cell.n_u is None or cell.fit_cpu_seconds is None:
         return None
@@ -44,7 +44,7 @@ def repaid_after(
         return None
     if query >= solver:
         return math.inf
-    outlay = _mean([_outlay(cell, solver, parent=parent) for cell in cells])
+    outlay = _mean([_upfront_seconds(cell, solver, parent=parent) for cell in cells])
     return None if outlay is None else outlay / (solver - query)
 
 
@@ -63,7 +63,7 @@ def payback_table(board: Board) -> Iterator[Table]:
     lines: list[list[Value | str]] = []
     for row in rows:
         query = _mean([cell.costs.query for cell in row.cells])
-        outlay = _mean([_outlay(cell, solver) for cell in row.cells])
+        outlay = _mean([_upfront_seconds(cell, solver) for cell in row.cells])
         counts = [repaid_after(row.cells, solver, parent=p) for p in (False, True)[: 1 + parents]]
         figures = (Value(number(value)) for value in (row.error, solver, query, outlay))
         lines.append([row.model, *figures, *map(_queries, counts)])

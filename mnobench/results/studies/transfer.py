@@ -1,7 +1,6 @@
 """Estimates how many training samples a model saves by starting from a pretrained parent."""
 
 import itertools
-import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +10,7 @@ from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.tasks import task_notes
 from mnobench.results.text import number
-from mnobench.results.variants import without_keys
-from mnobench.storage.records import section
-
-_MAY_DIFFER = ("n_alpha", "n_holdout", "published", "training", "sweep")
+from mnobench.results.variants import data_apart_from, without_keys
 
 Curve = dict[int, Row]
 """A model's results by the number of training functions, in increasing order."""
@@ -38,14 +34,11 @@ class Transfer:
 
 
 def transfers(boards: Sequence[Board]) -> Iterator[Transfer]:
-    sweeps: dict[str, list[Board]] = {}
+    sweeps: dict[tuple[object, ...], list[Board]] = {}
     for board in boards:
         if cell := next((cell for cell in board.cells if cell.n_alpha and cell.n_u), None):
-            card = section(cell.settings, "dataset")
-            card = {key: value for key, value in card.items() if key not in _MAY_DIFFER}
-            code = section(cell.provenance, "sources").get("family")
-            same = [cell.family, code, card, cell.n_u, cell.provenance.get("files"), board.metric]
-            sweeps.setdefault(json.dumps(same, sort_keys=True), []).append(board)
+            data = data_apart_from(cell, ["n_alpha", "sweep"])
+            sweeps.setdefault((data, cell.n_u, board.metric), []).append(board)
     for sweep in sweeps.values():
         curves = _curves(sweep)
         swept = sweep[0].cells[0].dataset_sweep

@@ -1,7 +1,8 @@
-"""A table with its title and notes, and how it is written for a terminal, Markdown and CSV."""
+"""A table with its title and notes, and how it is written for a terminal, Markdown or a file."""
 
 import csv
 import io
+import json
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -77,7 +78,7 @@ def _lines(cells: Sequence[tuple[str, int]]) -> list[tuple[str, ...]]:
 
 
 def stacked(heading: str) -> list[str]:
-    """The lines of a heading where room is short. A long one of two words takes two."""
+    """Split a long heading of two words over two lines, for a narrow column."""
     words = heading.split()
     return words if len(words) == 2 and len(heading) > _NARROWEST_LABEL else [heading]
 
@@ -130,14 +131,16 @@ def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {markdown(line)}" for line in lines)
 
 
+def pipe_table(
+    header: Iterable[str], rows: Iterable[Iterable[Value | str]], sides: Sequence[str]
+) -> str:
+    """A table in Markdown, with its text escaped."""
+    lines = [[*map(_marked_down, row)] for row in rows]
+    return tabulate(lines, [*map(markdown, header)], "pipe", colalign=sides, disable_numparse=True)
+
+
 def as_markdown(table: Table) -> str:
-    body = tabulate(
-        [[*map(_marked_down, row)] for row in table.rows],
-        [*map(markdown, table.header)],
-        "pipe",
-        colalign=[*map(table.side, range(len(table.header)))],
-        disable_numparse=True,
-    )
+    body = pipe_table(table.header, table.rows, [*map(table.side, range(len(table.header)))])
     return "\n\n".join(filter(None, [f"### {markdown(table.title)}", body, bullets(table.notes)]))
 
 
@@ -156,6 +159,10 @@ def rows_as_csv(rows: Sequence[dict[str, Any]], names: Sequence[str] = ()) -> st
 
     names = list(dict.fromkeys([*names, *(name for row in rows for name in row)]))
     return _csv([names, *([value(row.get(name)) for name in names] for row in rows)])
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=1) + "\n"
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:

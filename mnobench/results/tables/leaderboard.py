@@ -60,7 +60,7 @@ def columns(board: Board) -> dict[str, list[Value | str]]:
 
 
 def cap_matters(row: Row) -> bool:
-    """Whether the error that the certificate limits is, as shown, another than the row's own."""
+    """Whether the capped error differs from the row's error in the digits that are shown."""
     return row.capped is not None and number(row.capped) != number(row.error)
 
 

@@ -8,14 +8,8 @@ from typing import Any
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
+from mnobench.results import captions
 from mnobench.results.boards import Board, Row, in_suite_order, make_boards
-from mnobench.results.captions import (
-    data_budget,
-    seed_count,
-    size_of_test,
-    tested_on,
-    training_budget,
-)
 from mnobench.results.frame import scores
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.leaderboard import BROUGHT, variant_notes, with_spread
@@ -149,13 +143,13 @@ class Pivot:
     def caption(self, emphasis: str) -> str:
         rows = self._rows
         several = any(row.cells[1:] for row in rows)
-        seeds = seed_count(rows)
+        seeds = captions.seed_count(rows)
         over = f"mean and standard deviation over {seeds}" if several else f"from {seeds}"
         sentences = [
             f"Test {listed(self.metrics)}, {over}; lower is better.",
-            data_budget(self.boards),
-            tested_on([cell for row in rows for cell in row.cells]),
-            training_budget(rows),
+            captions.data_budget(self.boards),
+            captions.tested_on([cell for row in rows for cell in row.cells]),
+            captions.training_budget(rows),
         ]
         if any(self.leaders):
             sentences.append(f"{emphasis}: the lowest error, and errors within noise of it.")
@@ -193,7 +187,7 @@ class Pivot:
         for board in self.boards:
             for row in board.rows:
                 said = [remark for cell in row.cells for remark in cell.remarks]
-                if not board.shares_test and (size := size_of_test(row.cells)):
+                if not board.shares_test and (size := captions.size_of_test(row.cells)):
                     said.append(f"test size {size}")
                 for note in (*task_notes(row, routine=False), *variant_notes(row), *said):
                     places.setdefault(note, {})[f"{row.model} on {board.dataset}"] = None

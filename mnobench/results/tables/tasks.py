@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from mnobench.results.boards import Board, Row, is_over_budget
 from mnobench.results.tables.layout import Value
 from mnobench.results.text import counted, listed, number, spanned
+from mnobench.results.variants import grouped
 from mnobench.storage.record_parts import Parent, Resolution, RolloutScores
-from mnobench.storage.records import Record
 
 INTERPOLATED = "~"
 INTERPOLATED_NOTE = f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
@@ -39,21 +39,18 @@ def grid_value(row: Row, grid: int) -> Value:
 
 
 def over_budget_notes(rows: Iterable[Row]) -> Iterator[str]:
-    cells: dict[str, list[Record]] = {}
-    for row in rows:
-        cells.setdefault(row.model, []).extend(filter(is_over_budget, row.cells))
+    cells = grouped((row.model, c) for row in rows for c in filter(is_over_budget, row.cells))
     for model, over in cells.items():
-        if over:
-            cell = max(over, key=lambda cell: cell.parameters or 0)
-            most = "up to " * (len({cell.parameters for cell in over}) > 1)
-            yield (
-                f"! {model}: {most}{counted(cell.parameters, 'parameter')}, over the budget of "
-                f"{cell.parameter_budget:,}"
-            )
+        cell = max(over, key=lambda cell: cell.parameters or 0)
+        most = "up to " * (len({cell.parameters for cell in over}) > 1)
+        yield (
+            f"! {model}: {most}{counted(cell.parameters, 'parameter')}, over the budget of "
+            f"{cell.parameter_budget:,}"
+        )
 
 
 def task_notes(row: Row, *, routine: bool = True) -> Iterator[str]:
-    """Notes on a model's rollouts and parent. Without `routine`, rollouts need a blow-up."""
+    """Notes on a model's rollouts and parent. Without `routine`, stable rollouts get none."""
     rollouts = [cell.rollout for cell in row.cells if cell.rollout]
     if rollouts and (routine or any(blown_up(rollout)[0] for rollout in rollouts)):
         yield f"{_correlation(rollouts)}; {_blow_ups(rollouts)}"

@@ -60,7 +60,7 @@ def _ratio(log: float) -> float:
 
 
 def _test_noise(row: Row, base: Row) -> Margins | None:
-    """What the tests add to the margins of the ratio.
+    """The margins of the ratio that come from the sampling noise of the two tests.
 
     A metric without a standard error is compared on the test as it is, so both models must have
     been scored on the same samples, and on more than one.

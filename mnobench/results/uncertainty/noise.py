@@ -30,7 +30,7 @@ def combined(*independent: Margins) -> Margins:
 
 
 def student(count: int, tail: float = TAIL) -> float:
-    """The standard errors that the mean of `count` normal values exceeds with that probability."""
+    """The upper `tail` quantile of Student's t, for the mean of `count` values."""
     from scipy.special import stdtrit
 
     return float(-stdtrit(count - 1, tail))
@@ -60,13 +60,13 @@ def sampling_error(cells: Sequence[Record], metric: str) -> tuple[float, int] | 
 
 
 def sampling_margins(cells: Sequence[Record], metric: str, tail: float = TAIL) -> Margins | None:
-    """The margins that the test leaves on a positive mean over seeds, if they are known."""
+    """The margins from the sampling noise of the test, on a positive mean over seeds, if known."""
     found = sampling_error(cells, metric)
     mean = sum(cell.metrics.get(metric, 0) / len(cells) for cell in cells)
     return mean_margins(found[0] / mean, found[1], tail) if found and mean > 0 else None
 
 
 def same_test(*groups: Sequence[Record]) -> bool:
-    """Whether some groups of cells were scored alike. A model's test lacks what it has seen."""
+    """Whether groups of cells have the same test size. A model's test omits samples it has seen."""
     sizes = (frozenset(cell.n_test for cell in cells if cell.n_test) for cells in groups)
     return len(set(filter(None, sizes))) < 2

@@ -19,6 +19,7 @@ from mnobench.api import (
     Trial,
 )
 from mnobench_bounds.formulas.logs import Rounded
+from mnobench_bounds.signs import average
 
 _LEAST_NORM = 2.0**-10  # smaller norms are rounded up to this, since zero is not on the grid
 
@@ -95,9 +96,3 @@ def over_signs(
         for draw, rng in enumerate(streams)
     ]
     return average(torch.tensor(values, dtype=torch.float64))
-
-
-def average(values: Tensor) -> Measurement:
-    """The mean of independent values, with its standard error."""
-    spread, mean = torch.std_mean(values)
-    return Measurement(value=mean.item(), stderr=spread.item() / math.sqrt(len(values)))

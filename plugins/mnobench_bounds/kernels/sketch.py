@@ -18,11 +18,12 @@ from mnobench.api import (
     Trial,
     Whole,
 )
-from mnobench_bounds.kernels.ball import Ball, average, over_signs
+from mnobench_bounds.kernels.ball import Ball, over_signs
 from mnobench_bounds.kernels.corollary import sketch_excess
 from mnobench_bounds.kernels.excess import Excess, Span, StandardisedLoss
 from mnobench_bounds.kernels.proposition import ball_complexity
 from mnobench_bounds.premises import squared_error
+from mnobench_bounds.signs import average
 
 _PLANTED_CENTRES = 64
 _MAX_MEASURED = 1024  # held-out operators on which the planted excess risk is measured
