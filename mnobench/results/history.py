@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mnobench.results.text import setting
 from mnobench.storage.records import Record, section
 
 OWN = "the model's own objective"
@@ -16,7 +17,7 @@ def quantity(cell: Record, key: str) -> str:
     """Name the loss that the history's `train` or `validation` values measure."""
     if any(check.get(f"own_{key}") for check in cell.history):
         return OWN
-    loss = str(section(cell.settings, "training").get("loss", "rel_l2"))
+    loss = setting(section(cell.settings, "training").get("loss", "rel_l2"))
     if not (cell.rollout or section(cell.settings, "dataset").get("rollout")):
         return loss
     if key == "validation":

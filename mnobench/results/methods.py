@@ -85,8 +85,10 @@ def _cited(uses: Iterable[tuple[str, Sequence[Citation]]], last: str = "and") ->
     return pieces
 
 
-def _use(cell: Record, kind: str, name: str) -> tuple[str, Sequence[Citation]]:
-    return name, component_of(cell, kind, name).citations
+def _use(cell: Record, kind: str, value: object) -> tuple[str, Sequence[Citation]]:
+    """The text and the citations of a component, given by name or as `{name, settings}`."""
+    name = value.get("name") if isinstance(value, dict) else value
+    return setting(value), component_of(cell, kind, str(name)).citations
 
 
 def methods(boards: Sequence[Board]) -> Methods:
@@ -138,7 +140,7 @@ def _training(cells: Sequence[Record]) -> Iterator[Piece]:
 
     def used(key: str) -> list[Piece]:
         """The values of a key. `optimizer` and `loss` are also the kinds of their components."""
-        uses = (_use(c, key, setting(recipe(c)[key])) for c in shared if key in recipe(c))
+        uses = (_use(c, key, recipe(c)[key]) for c in shared if key in recipe(c))
         return _cited(uses, "or")
 
     if optimizers := used("optimizer"):

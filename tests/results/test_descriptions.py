@@ -63,6 +63,13 @@ def test_each_kind_of_component_is_cited_after_its_name(install):
     assert r"author = {A. Smith and R{\&}D {van Lab}}" in text.as_bibtex()
 
 
+def test_an_optimizer_and_a_loss_are_cited_also_if_they_have_settings(install):
+    install(offer("optimizer", "lion"), offer("loss", "huber"))
+    recipe = {"optimizer": "lion", "loss": {"name": "huber", "settings": {"width": 2}}}
+    text = paragraph(cell(steps=5, settings={"training": recipe}, bounds=[])).paragraph
+    assert "the optimizer lion [1]" in text and '{"width": 2}} [2], and kept' in text
+
+
 def test_a_work_that_two_components_cite_is_listed_once():
     text = paragraph(*(cell(name, architecture=name) for name in ("deeponet", "deeponet-blind")))
     assert "deeponet [1] and deeponet-blind [1]." in text.paragraph

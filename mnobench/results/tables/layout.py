@@ -13,7 +13,7 @@ from tabulate import simple_separated_format, tabulate
 
 from mnobench.results.text import WIDTH, markdown, printable, setting, spreadsheet, wrap
 
-_NARROWEST_LABEL, _WIDEST_COLUMN = 12, 40
+_NARROWEST_LABEL, _LONGEST_HEADING, _WIDEST_COLUMN = 11, 12, 40
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _lines(cells: Sequence[tuple[str, int]]) -> list[tuple[str, ...]]:
 def stacked(heading: str) -> list[str]:
     """Split a long heading of two words over two lines, for a narrow column."""
     words = heading.split()
-    return words if len(words) == 2 and len(heading) > _NARROWEST_LABEL else [heading]
+    return words if len(words) == 2 and len(heading) > _LONGEST_HEADING else [heading]
 
 
 def _narrowest(heading: str, *entries: str) -> int:
