@@ -166,6 +166,9 @@ class Problem:
     """A sentence shown with each bound: what certificates cover, or why rows are dependent."""
     iid_training: bool = added(True)
     """False where only the held-out rows are independent. Bounds on the training rows decline."""
+    iid_undeclared: bool = added(False)
+    """True where `iid_operators` is false only because a card does not say how its files' samples
+    were drawn. A card that reads an export of them can still say so."""
     parametric: bool = added(False)
     """True where there is no input function, and u only repeats alpha."""
     groups: Mapping[str, Mapping[str, tuple[float, float]]] | None = added(None)

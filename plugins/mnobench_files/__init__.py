@@ -30,8 +30,8 @@ def mnobench_inspect(path: Path) -> str | None:
 
 @hookimpl(trylast=True)
 def mnobench_arrays(path: Path) -> dict[str, Callable[[], Any]]:
-    from mnobench_files.formats.containers import is_label
-    from mnobench_files.formats.readers import open_container
+    from mnobench_files.readers.containers import is_label
+    from mnobench_files.readers.opening import open_container
 
     file = open_container(path)
     return {key: partial(file.values, key) for key in file.arrays if not is_label(key)}

@@ -32,8 +32,9 @@ from mnobench.api.marks import Marks
 from mnobench_files.layouts.labels import shuffled
 from mnobench_files.layouts.sources import expand
 from mnobench_files.layouts.views import Indices
-from mnobench_files.splitting.division import Division, SplitSettings
+from mnobench_files.splitting.draws import SplitSettings
 from mnobench_files.splitting.marking import marks_of
+from mnobench_files.splitting.splits import Splits
 from mnobench_files.splitting.units import Unit
 
 _NOTES = 20
@@ -66,8 +67,8 @@ Digest = Annotated[str, BeforeValidator(_digest)]
 class FiniteFamily(Family):
     """A family whose samples are read from files and divided into splits once.
 
-    A subclass implements `_divide`, which reads the files and assigns their samples to the splits.
-    This class answers the questions of `Family` from that `Division`.
+    A subclass implements `_make_splits`, which reads the files and splits their samples. This
+    class implements the methods of `Family` on the result.
     """
 
     reader_revision = 2
@@ -105,11 +106,11 @@ class FiniteFamily(Family):
             raise ValueError("validation, holdout and test leave nothing to train on")
 
     @abstractmethod
-    def _divide(self) -> Division: ...
+    def _make_splits(self) -> Splits: ...
 
     @cached_property
-    def division(self) -> Division:
-        return self._divide()
+    def splits(self) -> Splits:
+        return self._make_splits()
 
     def _split_settings(self, unit: Unit | None, *, has_test: bool) -> SplitSettings:
         if has_test and self.test is not None:
@@ -143,12 +144,12 @@ class FiniteFamily(Family):
         return expected
 
     def problem(self) -> Problem:
-        division = self.division
-        pool = division.rows["train"][0]
-        pools = {pool for pool, _ in division.rows.values()}
-        lines = {line for pool in pools for member in pool.members for line in member.text or ()}
+        splits = self.splits
+        pool = splits.rows["train"][0]
+        pools = {pool for pool, _ in splits.rows.values()}
+        lines = {line for pool in pools for shard in pool.shards for line in shard.text or ()}
         vocabulary = tuple(sorted({token for line in lines for token in line.split()})) or None
-        export = pool.members[0].layout.export
+        export = pool.shards[0].layout.export
         spaces = {
             name: replace(space, sup=getattr(self.sup, name, None) or space.sup)
             for name, space in pool.spaces.items()
@@ -163,67 +164,66 @@ class FiniteFamily(Family):
             alpha=spaces["alpha"],
             u=spaces["u"],
             v=spaces["y"],
-            parametric=export.problem.parametric if export else pool.members[0].parametric,
+            parametric=export.problem.parametric if export else pool.shards[0].parametric,
             rollout=export.problem.rollout if export else None,
             groups=export.problem.groups if export else None,
             vocabulary=export.problem.vocabulary if export else vocabulary,
-            iid_operators=division.dependence is None,
-            unit=division.unit,
-            scope=division.dependence or division.scope,
-            iid_training=division.iid_training,
+            iid_operators=splits.dependence is None,
+            unit=splits.unit,
+            scope=splits.dependence or splits.scope,
+            iid_training=splits.iid_training,
+            iid_undeclared=splits.undeclared,
         )
 
     def size(self, split: Split) -> int:
-        return len(self.division.rows[split][1]) if split in self.division.rows else 0
+        return len(self.splits.rows[split][1]) if split in self.splits.rows else 0
 
     def default_size(self, split: Split) -> int:
-        return (split == "ood" and self.division.ood_tested) or self.size(split)
+        return (split == "ood" and self.splits.ood_tested) or self.size(split)
 
     def mesh_triangles(self, nodes: Tensor) -> Tensor | None:
-        cells = self.division.rows["test"][0].cells(nodes.float())
+        cells = self.splits.rows["test"][0].cells(nodes.float())
         if cells is None or cells.shape[1] < 3:
             return None
         return cells if cells.shape[1] == 3 else torch.cat([cells[:, :3], cells[:, [0, 2, 3]]])
 
     def test_shift(self) -> str | None:
-        return self.division.shift
+        return self.splits.shift
 
     def caveats(self) -> Iterable[str]:
-        members = [member for pool, _ in self.division.rows.values() for member in pool.members]
-        notes = [note for member in members for note in member.notes]
+        shards = [shard for pool, _ in self.splits.rows.values() for shard in pool.shards]
+        notes = [note for shard in shards for note in shard.notes]
         notes = list(dict.fromkeys(notes))
         more = [f"and {len(notes) - _NOTES:,} more notes on the files"] * (len(notes) > _NOTES)
-        return list(dict.fromkeys([*notes[:_NOTES], *more, *self.division.caveats]))
+        return list(dict.fromkeys([*notes[:_NOTES], *more, *self.splits.caveats]))
 
     def cuts_own_splits(self) -> bool:
-        return not self.division.rows["train"][0].members[0].layout.export
+        return not self.splits.rows["train"][0].shards[0].layout.export
 
     def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks:
-        pool = self.division.rows[request.split][0]
-        return marks_of(self.division, pool, self._rows(request), files, related=related)
+        pool = self.splits.rows[request.split][0]
+        return marks_of(self.splits, pool, self._rows(request), files, related=related)
 
     def _rows(self, request: Draw) -> Indices:
         """The samples [A, U] of a request's rows. A part of a test file is picked at random, since
         the file may be sorted."""
-        division, size = self.division, self.size(request.split)
+        splits, size = self.splits, self.size(request.split)
         if (stop := request.start + request.n_alpha) > size:
-            raise InputError(
-                f"the {request.split} split has {size:,} {division.unit}s, not {stop:,}"
-            )
-        rows = division.rows[request.split][1]
-        tested = request.split == "test" or (request.split == "ood" and not division.ood_tested)
-        if division.ordered_test and tested and (request.total or size) < size:
+            raise InputError(f"the {request.split} split has {size:,} {splits.unit}s, not {stop:,}")
+        rows = splits.rows[request.split][1]
+        tested = request.split == "test" or (request.split == "ood" and not splits.ood_tested)
+        if splits.ordered_test and tested and (request.total or size) < size:
             rows = rows[Streams.seeded("rows", request.seed).uniform(size).argsort().numpy()]
         return rows[request.start : stop]
 
     def draw(self, request: Draw) -> Samples:
-        rows, pool = self._rows(request), self.division.rows[request.split][0]
+        rows, pool = self._rows(request), self.splits.rows[request.split][0]
         if (request.n_u or 0) > rows.shape[1]:
             most = f"{pool.name} has {rows.shape[1]:,} for each operator"
-            if self.division.unit == "function":
+            if self.splits.unit == "function":
                 most = "the split is by function, where n_alpha and n_test count functions"
             raise InputError(f"n_u is {request.n_u}, but {most}")
-        if self.division.ordered_functions and (request.n_u or rows.shape[1]) < rows.shape[1]:
+        if self.splits.ordered_functions and (request.n_u or rows.shape[1]) < rows.shape[1]:
             rows = shuffled(rows, "functions", request.seed)
         samples = pool.samples(rows[:, : request.n_u])
         available = samples.y.shape[2]

@@ -11,13 +11,13 @@ import yaml
 from mnobench import InputError
 from mnobench.api import Space, Split
 from mnobench_files.family import FileFamily
-from mnobench_files.formats.containers import Container, is_label, printable
-from mnobench_files.formats.readers import READERS, open_container
-from mnobench_files.formats.sheets import SUFFIXES, Sheet
 from mnobench_files.layouts.mapping import AXES, Field, QuestionError
-from mnobench_files.layouts.member import Member
+from mnobench_files.layouts.shard import Shard
 from mnobench_files.presets import recognise
-from mnobench_files.splitting import splits
+from mnobench_files.readers.containers import Container, is_label, printable
+from mnobench_files.readers.opening import READERS, open_container
+from mnobench_files.readers.sheets import SUFFIXES, Sheet
+from mnobench_files.splitting import scope
 from mnobench_files.suggestion import Suggestion, suggest
 from mnobench_files.table import read_table
 
@@ -51,9 +51,9 @@ def _arrays(path: Path) -> Iterator[str]:
     try:
         layout = recognise(file)
         found = Suggestion({}) if layout else suggest(file)
-    except QuestionError as doubt:
+    except QuestionError as ambiguity:
         blanks = {name: {"key": "KEY", "axes": "?"} for name in "uy"}
-        asked, _, how = doubt.question.partition("? ")
+        asked, _, how = ambiguity.question.partition("? ")
         yield f"\n{how}."
         layout, found = None, Suggestion(blanks, f"{asked[0].upper()}{asked[1:]}?")
     if not found.question:
@@ -95,14 +95,14 @@ def _reading(path: Path, settings: dict[str, Any]) -> tuple[list[str], str | Non
     fields: dict[str, Any] = {name: (Field(**keys),) for name, keys in settings.items()}
     family = FileFamily(path=(path.absolute(),), **fields)
     pool, test, _ = family.pools
-    lines = list(_fields(pool.members[0]))
-    if len(pool) == 1 and test is None and not pool.members[0].layout.export:
+    lines = list(_fields(pool.shards[0]))
+    if len(pool) == 1 and test is None and not pool.shards[0].layout.export:
         return lines, "It holds one sample. Which other files belong in `path`?"
     return [*lines, *_splits(family)], None
 
 
-def _fields(member: Member) -> Iterator[str]:
-    for name, views in member.views.items():
+def _fields(shard: Shard) -> Iterator[str]:
+    for name, views in shard.views.items():
         for view in views:
             picks = zip(view.axes, view.picks, strict=True)
             cuts = "".join(
@@ -112,10 +112,10 @@ def _fields(member: Member) -> Iterator[str]:
             )
             yield f"  {name:<6}{printable(view.field.key)}: {' '.join(view.axes)}{cuts}"
         if views:
-            assumed = "" if member.located(name) else "; assumed, since the file has no coordinates"
-            yield f"        {_space(member.spaces[name], member.size(name))}{assumed}"
-    if member.layout.parameters and not member.views["alpha"]:
-        names = ", ".join(map(printable, member.layout.parameters))
+            assumed = "" if shard.located(name) else "; assumed, since the file has no coordinates"
+            yield f"        {_space(shard.spaces[name], shard.size(name))}{assumed}"
+    if shard.layout.parameters and not shard.views["alpha"]:
+        names = ", ".join(map(printable, shard.layout.parameters))
         yield f"  alpha with several files: whichever of {names} differ between them"
 
 
@@ -150,7 +150,7 @@ def _table(path: Path) -> Iterator[str]:
         if name:
             yield f"  {printable(name)}: {_column(sheet, i)}"
     yield from (f"Note: {printable(note)}" for note in sheet.notes)
-    yield f"\nA certificate {splits.question('row', printable(path.name))}."
+    yield f"\nA certificate {scope.question('row', printable(path.name))}."
     yield _HOW_FOR_SNAPSHOTS
     question = "Where each row is a sample: which columns are the targets, for `outputs`?"
     yield _card(path, "table", Suggestion({"outputs": ["COLUMN"]}, question))

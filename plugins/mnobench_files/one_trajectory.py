@@ -129,13 +129,13 @@ class OneTrajectory(Family):
 
     def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks:
         """Each frame of a window counts as a row of the file."""
-        member = self.source.pools[0].members[0]
-        stored = max(member.views["y"], key=lambda view: view.count("t")).pick("t")
+        shard = self.source.pools[0].shards[0]
+        stored = max(shard.views["y"], key=lambda view: view.count("t")).pick("t")
         windows = self._windows[request.split][request.start : request.start + request.n_alpha]
         # The frames that a stride skips are as good as seen.
         spans = [np.arange(stored[window[0]], stored[window[-1]] + 1) for window in windows]
         rows = np.arange(len(spans)).repeat(list(map(len, spans)))
-        frames = joined(file_digest(member.path, files), "frame", np.concatenate(spans))
+        frames = joined(file_digest(shard.path, files), "frame", np.concatenate(spans))
         values = self._whole.y[0, 0].view(-1, self._nodes * self._whole.y.shape[3])
         own = np.arange(len(windows)).repeat(list(map(len, windows)))
         contents = mark(values[np.concatenate(windows)])
@@ -143,7 +143,7 @@ class OneTrajectory(Family):
 
     def caveats(self) -> Iterable[str]:
         spans = (f"{name} {w[0].start} to {w[-1].stop - 1}" for name, w in self._windows.items())
-        notes = [*self.source.pools[0].members[0].notes, *self.source.warnings()]
+        notes = [*self.source.pools[0].shards[0].notes, *self.source.warnings()]
         return [*notes, f"one trajectory is split in time, by frames: {', '.join(spans)}"]
 
     def files(self) -> Iterable[Path]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from mnobench import InputError
 from mnobench_files.layouts.defaults import with_default_points
 from mnobench_files.layouts.mapping import Field, Layout
-from mnobench_files.layouts.operators import Reading
-from mnobench_files.layouts.signs import refuse_reuse_in_test
-from mnobench_files.layouts.sources import Gatherer
+from mnobench_files.layouts.operators import OpenedFile
+from mnobench_files.layouts.sanity import refuse_reuse_in_test
+from mnobench_files.layouts.sources import FileOpener
 from mnobench_files.presets import recognise, unused
 
 
@@ -22,9 +22,9 @@ class NamedArrays:
     group: str | None
     has_test_files: bool
 
-    def read(self, gatherer: Gatherer, index: int) -> Reading:
+    def read(self, opener: FileOpener, index: int) -> OpenedFile:
         """Opens one file, and takes its layout from the card or else from a preset."""
-        file, (alpha, u, y) = gatherer.gather(index, [self.alpha or (), self.u, self.y])
+        file, (alpha, u, y) = opener.gather(index, [self.alpha or (), self.u, self.y])
         y = tuple(with_default_points(file, field) for field in y)
         layout = Layout(name="as the card says", y=y) if y else recognise(file)
         if layout is None:

@@ -3,23 +3,23 @@
 from dataclasses import dataclass, replace
 
 from mnobench import InputError
-from mnobench_files.family import FileFamily
+from mnobench_files.arrays import ArrayFamily
 from mnobench_files.layouts.mapping import COORDINATES
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.splitting.division import Division
+from mnobench_files.splitting.splits import Splits
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regridded(FileFamily):
+class Regridded(ArrayFamily):
     """Reads the same test samples at another stride, and leaves their inputs uninterpolated."""
 
     nodes: int
     """The number of nodes along the first axis of space."""
 
-    def _divide(self) -> Division:
-        plain = self._as(FileFamily)
-        pool, rows = plain.division.rows["test"]
-        first = pool.members[0]
+    def _make_splits(self) -> Splits:
+        plain = self._as(ArrayFamily)
+        pool, rows = plain.splits.rows["test"]
+        first = pool.shards[0]
         if (axis := first.space_axis) is None:
             raise InputError(f"{first.path}: only a grid along x, y or z has other resolutions")
         pick = first.views["y"][0].pick(axis)
@@ -33,7 +33,7 @@ class Regridded(FileFamily):
             for name in COORDINATES[1:]
             if name in first.views["y"][0].axes
         }
-        test = Pool([plain.member(m.container, m.layout, strides) for m in pool.members])
-        if test.members[0].views["y"][0].count(axis) != self.nodes:
+        test = Pool([plain.shard(m.container, m.layout, strides) for m in pool.shards])
+        if test.shards[0].views["y"][0].count(axis) != self.nodes:
             raise InputError("a `stride` inside y fixes its resolution. Give it beside `y` instead")
-        return replace(plain.division, rows=dict.fromkeys(("train", "test"), (test, rows)))
+        return replace(plain.splits, rows=dict.fromkeys(("train", "test"), (test, rows)))

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from mnobench_files.formats.containers import Container, printable
+from mnobench_files.readers.containers import Container, printable
 
 _PAIRS = (
     *(("input", "output"), ("inputs", "outputs"), ("input", "target"), ("inputs", "targets")),

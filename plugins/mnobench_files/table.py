@@ -11,16 +11,17 @@ from pydantic import BeforeValidator
 from mnobench import InputError
 from mnobench.api import added
 from mnobench_files.finite import FiniteFamily
-from mnobench_files.formats.arff import read_arff
-from mnobench_files.formats.containers import Array, Container
-from mnobench_files.formats.headers import column_key
-from mnobench_files.formats.sheets import Decimal, Sheet, read_sheet
 from mnobench_files.layouts.mapping import Layout, Selection, one
-from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.shard import Shard
+from mnobench_files.readers.arff import read_arff
+from mnobench_files.readers.containers import Array, Container
+from mnobench_files.readers.headers import column_key
+from mnobench_files.readers.sheets import Decimal, Sheet, read_sheet
 from mnobench_files.relations.columns import COLUMN, MOST_KEYS
-from mnobench_files.splitting.division import Division
-from mnobench_files.splitting.splits import Divider
+from mnobench_files.splitting.draws import Draws
+from mnobench_files.splitting.splits import Splits
+from mnobench_files.splitting.splitter import Splitter
 
 _GROUP = "group"
 
@@ -58,7 +59,7 @@ class TableFamily(FiniteFamily):
         if self.inputs and self.ignore:
             raise ValueError("inputs and ignore exclude each other")
 
-    def _divide(self) -> Division:
+    def _make_splits(self) -> Splits:
         train, test, ood = ([self._sheet(path) for path in paths] for paths in self._paths)
         first = train[0]
         taken = {first.find(name) for name in (*self.outputs, *self.ignore, *self._group)}
@@ -68,19 +69,19 @@ class TableFamily(FiniteFamily):
         inputs = self.inputs or [name for name in free.values() if name not in (*text, *dates)]
         if not inputs:
             raise InputError(f"{first.path}: no column is left as an input")
-        members = [[self._member(sheet, inputs) for sheet in some] for some in (train, test, ood)]
-        pool = Pool(members[0])
-        tests, oods = (Pool(some, like=pool) if some else None for some in members[1:])
+        shards = [[self._shard(sheet, inputs) for sheet in some] for some in (train, test, ood)]
+        pool = Pool(shards[0])
+        tests, oods = (Pool(some, like=pool) if some else None for some in shards[1:])
         settings = replace(self._split_settings(None, has_test=bool(test)), table=True)
-        division = Divider(pool, tests, oods, settings).divide()
+        splits = Splitter(Draws(pool, tests, oods, settings)).split()
         if text:
-            division.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
+            splits.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
         if dates:
-            division.caveats.append(
+            splits.caveats.append(
                 f"columns that look like dates in days are left out: {', '.join(dates)}. Name them "
                 "in `inputs` to keep them"
             )
-        return division
+        return splits
 
     @property
     def _group(self) -> list[str]:
@@ -105,7 +106,7 @@ class TableFamily(FiniteFamily):
             for i in unused
         }
 
-    def _member(self, sheet: Sheet, inputs: Sequence[str]) -> Member:
+    def _shard(self, sheet: Sheet, inputs: Sequence[str]) -> Shard:
         columns = [sheet.find(name) for name in (*inputs, *self.outputs)]
         if len(set(columns)) < len(columns):
             name = sheet.names[max(columns, key=columns.count)]
@@ -140,7 +141,7 @@ class TableFamily(FiniteFamily):
             group=None if self.group is None else _GROUP,
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
-        return Member(container, layout, Selection())
+        return Shard(container, layout, Selection())
 
 
 def read_table(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet:

@@ -8,13 +8,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import (
-    Architecture,
-    Count,
-    Fraction,
-    Inputs,
-    Problem,
-)
+from mnobench.api import Architecture, Count, Fraction, Inputs, Problem
 from mnobench_models.grids import GridModel, batch_bytes
 from mnobench_models.wrapping import from_neuraloperator, store_plainly
 

@@ -14,7 +14,7 @@ import xarray
 import zarr
 
 from mnobench import InputError
-from mnobench_files.formats.readers import open_container
+from mnobench_files.readers.opening import open_container
 
 PAIR = {"u": {"key": "f", "axes": "sample x"}, "y": {"key": "p", "axes": "sample x"}}
 

@@ -7,7 +7,7 @@ import pytest
 import xarray
 
 from mnobench import InputError
-from mnobench_files.formats.readers import open_container
+from mnobench_files.readers.opening import open_container
 
 PLANE = {name: {"key": key, "axes": "sample x y"} for name, key in (("u", "f"), ("y", "p"))}
 TRIANGLES = np.array([[0, 1, 2], [0, 2, 3]])

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Field, Ticks
+from mnobench_files.readers.containers import Container
 
 _AROUND = r"(?:(?:grid|coords?)[-_ ]?)?(?:{})(?:[-_ ]?(?:s|grid|coords?|coordinates?|values|vals))?"
 _NAMES = {

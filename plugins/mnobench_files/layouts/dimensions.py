@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.defaults import is_time
 from mnobench_files.layouts.mapping import Field, Layout
+from mnobench_files.readers.containers import Container
 
 
 def _names(file: Container, field: Field) -> list[str]:
@@ -17,29 +18,23 @@ def _names(file: Container, field: Field) -> list[str]:
     return [name.rpartition(":")[2].rpartition("/")[2] for name in dimensions]
 
 
-def turned_like(first: tuple[Container, Layout], file: Container, layout: Layout) -> Layout:
+def transposed_like(first: tuple[Container, Layout], file: Container, layout: Layout) -> Layout:
     """The layout with each dimension on the axis that it has in the card's first file."""
 
-    def turned(
-        own: tuple[Field, ...] | None, models: tuple[Field, ...] | None
-    ) -> tuple[Field, ...]:
-        if len(own or ()) != len(models or ()):
-            return own or ()
-        return tuple(map(one, own or (), models or ()))
-
-    def one(field: Field, model: Field) -> Field:
-        names, axes = (
-            _names(file, field),
-            dict(zip(_names(first[0], model), model.axes.split(), strict=False)),
-        )
+    def transposed(field: Field, model: Field) -> Field:
+        names = _names(file, field)
+        axes = dict(zip(_names(first[0], model), model.axes.split(), strict=False))
         if not names or len(axes) != len(names):
             return field
         rest = iter(axis for name, axis in axes.items() if name not in names)
         return replace(field, axes=" ".join(axes.get(name) or next(rest) for name in names))
 
-    model = first[1]
-    alpha = layout.alpha and turned(layout.alpha, model.alpha)
-    return replace(layout, alpha=alpha, u=turned(layout.u, model.u), y=turned(layout.y, model.y))
+    for name in ("alpha", "u", "y"):
+        own, models = getattr(layout, name), getattr(first[1], name)
+        if own and len(own) == len(models or ()):
+            fields: dict[str, Any] = {name: tuple(map(transposed, own, models))}
+            layout = replace(layout, **fields)
+    return layout
 
 
 def check_dimensions(file: Container, layout: Layout) -> None:

@@ -9,7 +9,7 @@ from mnobench_files.layouts.views import View
 Views = list[View]
 
 
-def divide(u: Views, y: Views, selection: Selection) -> tuple[Views, Views]:
+def separate_inputs(u: Views, y: Views, selection: Selection) -> tuple[Views, Views]:
     """Removes the input frames from y, and returns u and y.
 
     An input with the same key as a target is that target's first frames, unless it has its own

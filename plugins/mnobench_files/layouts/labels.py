@@ -1,4 +1,4 @@
-"""Hashing, numbering and random picks of rows that carry labels."""
+"""Arrays of integer labels, one for each row: hashing, numbering, merging and sampling them."""
 
 import hashlib
 from typing import Any
@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from mnobench.api import Streams
 from mnobench_files.layouts.views import Indices
 
-_MOST_REPEATS = 3  # evening makes at most so many times as many rows
+_MOST_REPEATS = 3  # `by_label` returns at most this multiple of the rows
 
 
 def digests(*arrays: Any) -> Indices:
@@ -93,7 +93,7 @@ def merged(first: Indices, second: Indices) -> Indices:
     return components(len(first), np.hstack([links(first), links(second)]))
 
 
-def apart(labels: Indices, alone: NDArray[np.bool_]) -> Indices:
+def isolated(labels: Indices, alone: NDArray[np.bool_]) -> Indices:
     """The labels, with a new one for each row that is to stand `alone`."""
     return numbered(np.where(alone, -1 - np.arange(len(labels)), numbered(labels)))
 

@@ -50,7 +50,7 @@ class QuestionError(InputError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Elsewhere(Settings):
+class ExternalPoints(Settings):
     """Coordinates in a file of their own."""
 
     path: tuple[Path, ...]
@@ -64,7 +64,7 @@ class Field(Settings):
     key: Key = "data"
     axes: Annotated[str, BeforeValidator(_axes)] = ""
     """The name of each axis, in NumPy's order or, for a .mat file, MATLAB's."""
-    points: Key | Elsewhere | tuple[Key | Elsewhere, ...] | None = None
+    points: Key | ExternalPoints | tuple[Key | ExternalPoints, ...] | None = None
     """The key of the coordinates along `point` or `row`, or one key for each coordinate."""
     test_key: Key | None = None
     """The array's key for the test samples, in the same file or in `test_path`."""

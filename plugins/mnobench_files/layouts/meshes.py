@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench.api import node_areas
-from mnobench_files.formats.containers import whole
 from mnobench_files.layouts.coordinates import Points, located
 from mnobench_files.layouts.views import Indices, View
+from mnobench_files.readers.containers import read_errors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,7 @@ class Mesh:
             raise file.error(key, f"the axes [cell, corner], or those for each sample of {view}")
         else:
             opener: Any = array.parts or array.open
-            with whole(f"{file.path}: {key}"), opener() as source:
+            with read_errors(f"{file.path}: {key}"), opener() as source:
                 get = source if array.parts else lambda i: source[i : i + 1, :, :][0]
                 stored = [np.asarray(get(i)[:, :]) for i in self._parts(operators, samples)]
         sizes = self.real(operators, samples).sum(1)

@@ -8,25 +8,25 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from mnobench_files.layouts.mapping import Layout
-from mnobench_files.layouts.member import Member
+from mnobench_files.layouts.shard import Shard
 
 _FILES, _SAMPLES = 256, 8  # that are compared with the first
 
 
-def has_one_order(members: list[Member]) -> bool:
+def has_one_order(shards: list[Shard]) -> bool:
     """Whether node i of y is the same part of the domain in every sample, as on a deformed mesh.
 
     It is true as well if u does not lie on those nodes, or has coordinates of its own.
     """
-    size = members[0].size("y")
-    if not all(map(_on_nodes_of_y, members)) or any(m.size("y") != size for m in members):
+    size = shards[0].size("y")
+    if not all(map(_on_nodes_of_y, shards)) or any(m.size("y") != size for m in shards):
         return True
-    members = members[:: -(-len(members) // _FILES)] + members[-1:]
-    first = members[0].points("y", np.zeros(1, np.int64))[0]
-    for member in members:
-        rows = np.unique(np.linspace(0, len(member) - 1, _SAMPLES).astype(np.int64))
-        for row, nodes in zip(rows, member.points("y", rows), strict=False):
-            if not _correspond(first, nodes) and _lies_on(member, row, nodes, first):
+    shards = shards[:: -(-len(shards) // _FILES)] + shards[-1:]
+    first = shards[0].points("y", np.zeros(1, np.int64))[0]
+    for shard in shards:
+        rows = np.unique(np.linspace(0, len(shard) - 1, _SAMPLES).astype(np.int64))
+        for row, nodes in zip(rows, shard.points("y", rows), strict=False):
+            if not _correspond(first, nodes) and _lies_on(shard, row, nodes, first):
                 return False
     return True
 
@@ -38,21 +38,21 @@ def with_u_at_nodes(layout: Layout) -> Layout:
     return replace(layout, u=tuple(u))
 
 
-def _lies_on(member: Member, row: int, nodes: Tensor, first: Tensor) -> bool:
+def _lies_on(shard: Shard, row: int, nodes: Tensor, first: Tensor) -> bool:
     """Whether a sample's u is given at these nodes, and not at as many sensors elsewhere.
 
     It is so in the file of one mesh, on reordered nodes, and where near nodes have near values.
     """
-    if len(member) == 1 or torch.equal(first.sort(0).values, nodes.sort(0).values):
+    if len(shard) == 1 or torch.equal(first.sort(0).values, nodes.sort(0).values):
         return True
-    u = member.read("u", np.array([row]))[0].double()
+    u = shard.read("u", np.array([row]))[0].double()
     return len(u) >= 32 and bool((u - u[_nearest(nodes)]).norm() < 0.7 * (u - u.mean(0)).norm())
 
 
-def _on_nodes_of_y(member: Member) -> bool:
-    listed = all("point" in view.axes for view in member.views["y"])
-    plain = member.meshes["y"] is not None and member.size("y") == member.stacks["y"].counts[-1]
-    return listed and plain and not member.located("u") and member.size("u") == member.size("y")
+def _on_nodes_of_y(shard: Shard) -> bool:
+    listed = all("point" in view.axes for view in shard.views["y"])
+    plain = shard.meshes["y"] is not None and shard.size("y") == shard.stacks["y"].counts[-1]
+    return listed and plain and not shard.located("u") and shard.size("u") == shard.size("y")
 
 
 def _correspond(first: Tensor, second: Tensor) -> bool:

@@ -7,31 +7,31 @@ from pathlib import Path
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Array, Container, printable
 from mnobench_files.layouts.mapping import Field, Layout
 from mnobench_files.layouts.pool import Pool
+from mnobench_files.readers.containers import Array, Container, printable
 
-Reading = tuple[Container, Layout]
+OpenedFile = tuple[Container, Layout]
 ByFile = Mapping[str, float | tuple[float, ...]]
 
 
-def with_alpha(readings: Sequence[Reading], trained: int, by_file: ByFile) -> list[Reading]:
-    """The readings with `alpha` filled in. The first `trained` of them are training files."""
+def with_alpha(opened: Sequence[OpenedFile], trained: int, by_file: ByFile) -> list[OpenedFile]:
+    """The files with `alpha` filled in. The first `trained` of them are training files."""
     if by_file:
         for pattern in by_file:
-            if not any(_named(file.path, pattern) for file, _ in readings):
+            if not any(_named(file.path, pattern) for file, _ in opened):
                 raise InputError(f'alpha_by_file: no file is named "{pattern}"')
-        return [_listed(*reading, by_file) for reading in readings]
-    open_ = [(file, layout) for file, layout in readings if layout.alpha is None]
-    if not open_:
-        return list(readings)
-    first, layout = open_[0]
-    keys = dict.fromkeys(key for _, each in readings for key in each.parameters)
+        return [_listed(*each, by_file) for each in opened]
+    unset = [(file, layout) for file, layout in opened if layout.alpha is None]
+    if not unset:
+        return list(opened)
+    first, layout = unset[0]
+    keys = dict.fromkeys(key for _, each in opened for key in each.parameters)
     if trained > 1 and not (keys or layout.by_sample or _are_samples(layout)):
-        raise _unsaid(first, layout)
+        raise _missing_alpha(first, layout)
 
     def varies(key: str) -> bool:
-        return any(not np.array_equal(file.values(key), first.values(key)) for file, _ in open_[1:])
+        return any(not np.array_equal(file.values(key), first.values(key)) for file, _ in unset[1:])
 
     varying = tuple(
         Field(key=key, axes=" ".join(["channel"] * len(first[key].shape)))
@@ -40,7 +40,7 @@ def with_alpha(readings: Sequence[Reading], trained: int, by_file: ByFile) -> li
     )
     return [
         (file, replace(each, alpha=each.by_sample + varying) if each.alpha is None else each)
-        for file, each in readings
+        for file, each in opened
     ]
 
 
@@ -57,7 +57,7 @@ def _is_identity(layout: Layout) -> bool:
     return reads(layout.u) == reads(layout.y) and "t" not in layout.y[0].axes.split()
 
 
-def _unsaid(file: Container, layout: Layout) -> InputError:
+def _missing_alpha(file: Container, layout: Layout) -> InputError:
     apart = "give `path` the targets, and `u` a `path` of its own"
     if _is_identity(layout):
         return InputError(
@@ -71,7 +71,7 @@ def _unsaid(file: Container, layout: Layout) -> InputError:
     )
 
 
-def _listed(file: Container, layout: Layout, by_file: ByFile) -> Reading:
+def _listed(file: Container, layout: Layout, by_file: ByFile) -> OpenedFile:
     found = [values for pattern, values in by_file.items() if _named(file.path, pattern)]
     if len(found) != 1:
         raise InputError(f"alpha_by_file: expected one entry for {file.path}, got {len(found)}")
@@ -97,11 +97,11 @@ def other_trait(first: Layout, second: Layout) -> str | None:
 def check_traits(pool: Pool, *, stated: bool) -> None:
     """Refuses files whose traits differ, unless the card has `stated` an alpha that differs too."""
     holders: dict[int, int] = {}
-    for index, member in enumerate(pool.members):
+    for index, shard in enumerate(pool.shards):
         own = pool.operators[pool.starts[index] : pool.starts[index + 1]] if stated else [0]
         for rival in {holders.setdefault(operator, index) for operator in np.unique(own).tolist()}:
-            if trait := other_trait(pool.members[rival].layout, member.layout):
+            if trait := other_trait(pool.shards[rival].layout, shard.layout):
                 raise InputError(
-                    f"{member.path}: it holds another operator than {pool.members[rival].path.name}"
+                    f"{shard.path}: it holds another operator than {pool.shards[rival].path.name}"
                     f": {trait}. Run them apart, or give each its own values in `alpha_by_file`"
                 )

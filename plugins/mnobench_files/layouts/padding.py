@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mnobench_files.formats.containers import Array, Container, Index, whole
 from mnobench_files.layouts.mapping import Field, Layout
+from mnobench_files.readers.containers import Array, Container, Index, read_errors
 
 
 def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, NDArray[np.int64]]]:
@@ -21,7 +21,7 @@ def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, ND
         if "point" not in field.axes.split():
             continue
         for key in (field.key, *field.point_keys, *filter(None, (field.weights, field.mask))):
-            with whole(file.path):
+            with read_errors(file.path):
                 if key not in arrays and (found := _padded(file[key])):
                     arrays[key], counts[key] = found
         _check_counts(file, field, counts)

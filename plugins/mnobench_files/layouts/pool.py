@@ -14,8 +14,8 @@ from mnobench.api import Inputs, Interpolator, Samples, Space
 from mnobench.api.marks import joined
 from mnobench_files.layouts.labels import digests
 from mnobench_files.layouts.mapping import COORDINATES
-from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.meshes import packed
+from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.spaces import UNKNOWN_SENSORS, same_points
 from mnobench_files.layouts.views import Indices
 
@@ -25,10 +25,10 @@ BLOCK_VALUES = 2**20
 class Pool:
     """Joins the samples of several files, and checks that their spaces agree."""
 
-    def __init__(self, members: Sequence[Member], *, like: "Pool | None" = None) -> None:
+    def __init__(self, shards: Sequence[Shard], *, like: "Pool | None" = None) -> None:
         """`like` is the training pool. Inputs are then interpolated to its sensors."""
-        self.members, self.spaces = members, dict(members[0].spaces)
-        self.starts = np.cumsum([0, *map(len, members)])
+        self.shards, self.spaces = shards, dict(shards[0].spaces)
+        self.starts = np.cumsum([0, *map(len, shards)])
         self.resampled: dict[str, Space] = {}
         """For each input that is interpolated, the space in which the files store it."""
         self.spaces = {name: self._shared(name) for name in self.spaces}
@@ -38,28 +38,28 @@ class Pool:
             self._conform(like)
 
     def _as_meshes(self, name: str) -> None:
-        most = max(member.size(name) for member in self.members)
+        most = max(shard.size(name) for shard in self.shards)
         self.spaces[name] = replace(self.spaces[name].at(None), most=most)
 
     def _shared(self, name: str) -> Space:
         """The space that all files share. Meshes of one size may differ in their nodes."""
-        first, space = self.members[0], self.spaces[name]
-        spaces = [member.spaces[name] for member in self.members]
+        first, space = self.shards[0], self.spaces[name]
+        spaces = [shard.spaces[name] for shard in self.shards]
         scattered = [view.axes for view in first.views[name] if "point" in view.axes]
         movable = bool(scattered) and first.stacks[name].counts[-1] == first.size(name)
         movable = movable and (name == "y" or not first.located(name))
-        on_meshes = name != "alpha" and all(_on_a_mesh(member, name) for member in self.members)
+        on_meshes = name != "alpha" and all(_on_a_mesh(shard, name) for shard in self.shards)
         moved, own_mesh = False, any(own.most for own in spaces)
-        for member, own in zip(self.members[1:], spaces[1:], strict=True):
-            same, even = same_points(space, own), first.size(name) == member.size(name)
+        for shard, own in zip(self.shards[1:], spaces[1:], strict=True):
+            same, even = same_points(space, own), first.size(name) == shard.size(name)
             fits = even and (same or movable) and not (own.areas and not same)
             if not _alike(space, own) or not (fits or on_meshes):
-                raise _mismatch(member, first, name, "; only `test_path` may differ")
+                raise _mismatch(shard, first, name, "; only `test_path` may differ")
             moved, own_mesh = moved or not same, own_mesh or not fits
         if moved and name != "y" and not own_mesh:
             return Space.on_grid([UNKNOWN_SENSORS], [space.size], channels=space.channels)
         if own_mesh:
-            space = replace(space, most=max(member.size(name) for member in self.members))
+            space = replace(space, most=max(shard.size(name) for shard in self.shards))
         axes = list(space.axes)
         for d, own_axes in enumerate(zip(*(own.axes for own in spaces), strict=True)):
             if moved or space.points is None or len({axis.periodic for axis in own_axes}) > 1:
@@ -68,7 +68,7 @@ class Pool:
         return replace(space.at(None) if moved or own_mesh else space, axes=tuple(axes))
 
     def _conform(self, like: "Pool") -> None:
-        first, model = self.members[0], like.members[0]
+        first, model = self.shards[0], like.shards[0]
         if not _alike(self.spaces["y"], model.spaces["y"]):
             raise _mismatch(first, model, "y")
         if self.spaces["y"].areas != like.spaces["y"].areas:
@@ -97,14 +97,14 @@ class Pool:
 
     @property
     def name(self) -> str:
-        others = len(self.members) - 1
-        return self.members[0].path.name + (f" and {others} more" if others else "")
+        others = len(self.shards) - 1
+        return self.shards[0].path.name + (f" and {others} more" if others else "")
 
     def read(self, name: str, samples: Indices) -> Tensor:
         """alpha, u or y as [n, S, C]. A function on its own mesh is returned as a `_summary`."""
         if self.spaces[name].most:
             return _summary(*self.on_meshes(name, samples))
-        values = self._gather(samples, lambda member, rows: member.read(name, rows))
+        values = self._gather(samples, lambda shard, rows: shard.read(name, rows))
         if name in self.resampled and (sensors := self.spaces[name].points) is not None:
             return Interpolator(self.resampled[name])(values[None], sensors[None, None])[0]
         return values
@@ -113,18 +113,18 @@ class Pool:
         """The weights, the values and the nodes, each [n, most, ...]."""
         space = self.spaces[name]
 
-        def read(member: Member, rows: Indices) -> Tensor:
-            own = member.read(name, rows), member.points(name, rows)
-            return torch.cat(packed(member.weights(name, rows), space.most, *own), dim=2)
+        def read(shard: Shard, rows: Indices) -> Tensor:
+            own = shard.read(name, rows), shard.points(name, rows)
+            return torch.cat(packed(shard.weights(name, rows), space.most, *own), dim=2)
 
         return list(self._gather(samples, read).split([1, space.channels, len(space.axes)], 2))
 
-    def _gather(self, samples: Indices, read: Callable[[Member, Indices], Tensor]) -> Tensor:
-        if len(self.members) == 1:
-            return read(self.members[0], samples)
+    def _gather(self, samples: Indices, read: Callable[[Shard, Indices], Tensor]) -> Tensor:
+        if len(self.shards) == 1:
+            return read(self.shards[0], samples)
         owners = self.owners(samples)
         pieces = [
-            read(self.members[i], samples[owners == i] - self.starts[i]) for i in np.unique(owners)
+            read(self.shards[i], samples[owners == i] - self.starts[i]) for i in np.unique(owners)
         ]
         return torch.cat(pieces)[owners.argsort(kind="stable").argsort()]
 
@@ -133,13 +133,13 @@ class Pool:
         return np.searchsorted(self.starts, samples, side="right") - 1
 
     def text(self, samples: Indices) -> tuple[str, ...] | None:
-        if any(member.text is None for member in self.members):
+        if any(shard.text is None for shard in self.shards):
             return None
         pairs = (
-            (self.members[i], s - self.starts[i])
+            (self.shards[i], s - self.starts[i])
             for i, s in zip(self.owners(samples), samples, strict=True)
         )
-        return tuple((member.text or [])[row // member.width] for member, row in pairs)
+        return tuple((shard.text or [])[row // shard.width] for shard, row in pairs)
 
     def blocks(self, samples: Indices, *names: str) -> list[Indices]:
         """Cuts samples into blocks that each take little memory."""
@@ -148,23 +148,23 @@ class Pool:
 
     def values(self, *names: str) -> int:
         """How many numbers one sample has in the files."""
-        return sum(self.members[0].size(name) * self.spaces[name].channels for name in names)
+        return sum(self.shards[0].size(name) * self.spaces[name].channels for name in names)
 
     @cached_property
     def operators(self) -> Indices:
         """A digest of the operator of each sample."""
         labels = []
-        for start, member in zip(self.starts, self.members, strict=False):
-            step = 1 if member.alpha_varies else member.width
-            for block in self.blocks(np.arange(start, start + len(member), step), "alpha"):
+        for start, shard in zip(self.starts, self.shards, strict=False):
+            step = 1 if shard.alpha_varies else shard.width
+            for block in self.blocks(np.arange(start, start + len(shard), step), "alpha"):
                 labels.append(_operators(self.read("alpha", block), self.text(block)).repeat(step))
         return np.concatenate(labels)
 
     @cached_property
     def groups(self) -> Indices | None:
         """A digest of each sample's group. Files of different operators share no group."""
-        labels = [found for member in self.members if (found := member.groups()) is not None]
-        if len(labels) < len(self.members):
+        labels = [found for shard in self.shards if (found := shard.groups()) is not None]
+        if len(labels) < len(self.shards):
             return None
         values, same = np.unique(np.concatenate(labels), return_inverse=True)
         if values.dtype.kind in "SU":
@@ -173,7 +173,7 @@ class Pool:
         own = joined(
             values.astype(f"{'f' if values.dtype.kind == 'f' else 'i'}8").view(np.int64), self.name
         )[same]
-        if any(member.alpha_varies or member.operators > 1 for member in self.members):
+        if any(shard.alpha_varies or shard.operators > 1 for shard in self.shards):
             return own
         return joined(own, self.operators)
 
@@ -190,11 +190,11 @@ class Pool:
             weights, y, x = self.on_meshes("y", flat)
             contents.append(_summary(weights, x, x))
         else:
-            y, x, weights = self.read("y", flat), self.members[0].points("y", flat[:1]), None
+            y, x, weights = self.read("y", flat), self.shards[0].points("y", flat[:1]), None
             if v.axes and v.points is None:
                 x = self._gather(flat, lambda m, own: m.points("y", own).expand(len(own), -1, -1))
             if v.areas:
-                weights = self._gather(flat, lambda member, own: member.weights("y", own))
+                weights = self._gather(flat, lambda shard, own: shard.weights("y", own))
         # In a table, equal inputs may have different targets, so those are part of the id. The
         # zeros are too, since saved models list these ids.
         contents += [] if v.axes else [y, 0 * flat]
@@ -215,30 +215,30 @@ class Pool:
     def nodes(self, samples: Indices) -> Indices:
         """How many query points each of some samples has."""
         parts = (
-            self._gather(block, lambda member, own: (member.weights("y", own) > 0).sum((1, 2)))
+            self._gather(block, lambda shard, own: (shard.weights("y", own) > 0).sum((1, 2)))
             for block in self.blocks(samples, "y")
         )
         return torch.cat(list(parts)).numpy()
 
     def cells(self, nodes: Tensor) -> Tensor | None:
         """The cells of the mesh that has these nodes, if the files give cells."""
-        for member in self.members:
-            if (mesh := member.meshes["y"]) is None or not member.spaces["y"].areas:
+        for shard in self.shards:
+            if (mesh := shard.meshes["y"]) is None or not shard.spaces["y"].areas:
                 continue
-            for block in self.blocks(np.arange(len(member)), "y"):
-                own = member.points("y", block)[:, : len(nodes)]
+            for block in self.blocks(np.arange(len(shard)), "y"):
+                own = shard.points("y", block)[:, : len(nodes)]
                 if own.shape[1] == len(nodes) and (found := (own == nodes).all((1, 2))).any():
                     row = block[found.int().argmax(keepdim=True).numpy()].ravel()
-                    cells = mesh.cells(*np.divmod(row, member.width))
-                    return cells[0] if cells and member.stacks["y"].kept is None else None
+                    cells = mesh.cells(*np.divmod(row, shard.width))
+                    return cells[0] if cells and shard.stacks["y"].kept is None else None
         return None
 
 
-def _on_a_mesh(member: Member, name: str) -> bool:
+def _on_a_mesh(shard: Shard, name: str) -> bool:
     """Whether the file says where the nodes are. An input may lie on those of y."""
-    scattered = any("point" in view.axes for view in member.views[name])
-    plain = scattered and not any(a in v.axes for v in member.views[name] for a in COORDINATES)
-    return plain and (member.located(name) or member.size(name) == member.size("y"))
+    scattered = any("point" in view.axes for view in shard.views[name])
+    plain = scattered and not any(a in v.axes for v in shard.views[name] for a in COORDINATES)
+    return plain and (shard.located(name) or shard.size(name) == shard.size("y"))
 
 
 def _summary(weights: Any, values: Tensor, nodes: Any) -> Tensor:
@@ -262,10 +262,10 @@ def _alike(first: Space, second: Space) -> bool:
     return first.channels == second.channels and names[0] == names[1]
 
 
-def _mismatch(member: Member, model: Member, name: str, hint: str = "") -> InputError:
-    found, expected = (", ".join(map(str, p.views[name])) or "none" for p in (member, model))
+def _mismatch(shard: Shard, model: Shard, name: str, hint: str = "") -> InputError:
+    found, expected = (", ".join(map(str, p.views[name])) or "none" for p in (shard, model))
     other = " at other points" if found == expected else ""
     return InputError(
-        f"{member.path}: expected {name} as in {model.path.name}, {expected}; "
+        f"{shard.path}: expected {name} as in {model.path.name}, {expected}; "
         f"found {found}{other}{hint}"
     )

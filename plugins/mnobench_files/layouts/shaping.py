@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Array, Container, Index
 from mnobench_files.layouts.mapping import COORDINATES, Field
+from mnobench_files.readers.containers import Array, Container, Index
 
 
 def shaped(file: Container, field: Field) -> tuple[Array, tuple[str, ...]]:
     """The array of a field as real numbers, with a name for each of its axes."""
     array, axes = file[field.key], field.axes.split()
-    if array.doubt:
-        raise InputError(f"{file.path}: {field.key}: {array.doubt}")
+    if array.ambiguity:
+        raise InputError(f"{file.path}: {field.key}: {array.ambiguity}")
     if not array.numeric:
         kind = "objects that could run code" if array.dtype.hasobject else array.dtype
         raise file.error(field.key, f"real numbers, got {kind}")

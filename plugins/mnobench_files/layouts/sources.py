@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Array, Container
-from mnobench_files.formats.readers import open_container
-from mnobench_files.formats.snapshots import Dialect
-from mnobench_files.layouts.mapping import Elsewhere, Field
+from mnobench_files.layouts.mapping import ExternalPoints, Field
+from mnobench_files.readers.containers import Array, Container
+from mnobench_files.readers.opening import open_container
+from mnobench_files.readers.snapshots import Dialect
 
 MAX_FILES = 10_000
 ROLES = ("path", "test_path", "ood_path")
@@ -45,7 +45,7 @@ def _is_hidden(path: Path, root: Path) -> bool:
     return any(part[0] == "." and part != ".." for part in path.relative_to(root).parts)
 
 
-class Gatherer:
+class FileOpener:
     """Opens the files of `path`, `test_path` or `ood_path`, with the arrays that belong to each."""
 
     def __init__(self, role: str, paths: Sequence[Path], dialect: Dialect) -> None:
@@ -86,7 +86,7 @@ class Gatherer:
             home = self.open(self._own(patterns)[0]) if patterns else main
             keys = []
             for entry in field.points if isinstance(field.points, tuple) else [field.points]:
-                if isinstance(entry, Elsewhere):
+                if isinstance(entry, ExternalPoints):
                     named = entry.key if isinstance(entry.key, tuple) else [entry.key]
                     keys += [fetch(entry.path, key) for key in named]
                 elif entry is not None:

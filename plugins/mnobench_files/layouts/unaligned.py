@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mnobench_files.formats.containers import Array, Container
 from mnobench_files.layouts.labels import by_label, count, digests
 from mnobench_files.layouts.mapping import Field, Layout, Selection
 from mnobench_files.layouts.views import View
+from mnobench_files.readers.containers import Array, Container
 
 
 def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout]:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from mnobench import InputError
 from mnobench.api.memory import available_memory
-from mnobench_files.formats.containers import Array, Container
 from mnobench_files.layouts.mapping import DOMAIN, Field, Selection
 from mnobench_files.layouts.shaping import shaped
+from mnobench_files.readers.containers import Array, Container
 
 Indices = NDArray[np.int64]
 Values = NDArray[np.floating]

@@ -1,6 +1,5 @@
 """The layouts of other projects, recognised by their keys and shapes."""
 
-from mnobench_files.formats.containers import Container, printable
 from mnobench_files.layouts.mapping import Layout
 from mnobench_files.presets.apebench import apebench
 from mnobench_files.presets.deepxde import deepxde
@@ -8,12 +7,13 @@ from mnobench_files.presets.native import native
 from mnobench_files.presets.neuralop import fno, neuralop
 from mnobench_files.presets.pdebench import pdebench, pdebench_groups
 from mnobench_files.presets.well import well
+from mnobench_files.readers.containers import Container, printable
 
 _PRESETS = (native, well, pdebench, pdebench_groups, deepxde, neuralop, fno, apebench)
 
 
 def recognise(file: Container) -> Layout | None:
-    """The layout of the first preset that fits, or None. Doubt raises a `QuestionError`."""
+    """The layout of the first preset that fits, or None. It may raise a `QuestionError`."""
     return next(filter(None, (preset(file) for preset in _PRESETS)), None)
 
 

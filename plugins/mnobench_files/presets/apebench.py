@@ -1,8 +1,8 @@
 """APEBench's exports: an .npy array of trajectories, with its scenario in a JSON file."""
 
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Layout, Ticks, one
-from mnobench_files.presets.words import numbers, space_axes
+from mnobench_files.presets.common import numbers, space_axes
+from mnobench_files.readers.containers import Container
 
 # Settings that describe the export or the training, and not the equation.
 _BOOKKEEPING = ("num_", "train_", "test_", "batch_size", "record_loss", "vlim", "circle_radius")

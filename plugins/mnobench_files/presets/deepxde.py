@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Layout, one
+from mnobench_files.readers.containers import Container
 
 
 def deepxde(file: Container) -> Layout | None:

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 
 from mnobench import InputError
 from mnobench.api import Problem, Split
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Export, Layout, one
+from mnobench_files.readers.containers import Container
 
 FORMAT_VERSION = 2
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Layout, QuestionError, Ticks, one
-from mnobench_files.presets.words import PERIODIC, numbers
+from mnobench_files.presets.common import PERIODIC, numbers
+from mnobench_files.readers.containers import Container
 
 
 def neuralop(file: Container) -> Layout | None:
@@ -16,7 +16,7 @@ def neuralop(file: Container) -> Layout | None:
     dimensions = sum(size > 1 for size in x[1:])
     if dimensions not in (1, 2):  # the first of three could be channels
         return None
-    _ask_if_doubtful(file)
+    _ask_if_ambiguous(file)
 
     def axes(shape: tuple[int, ...], names: str) -> str | None:
         rest = iter(names)
@@ -52,7 +52,7 @@ def neuralop(file: Container) -> Layout | None:
     return None
 
 
-def _ask_if_doubtful(file: Container) -> None:
+def _ask_if_ambiguous(file: Container) -> None:
     """Raises a `QuestionError` if x and y could be coordinates, or an axis could be channels."""
     x, y = (file[key].shape for key in "xy")
     rivals = [k for k in file.data_keys if k not in ("x", "y") and file[k].shape == x == y]

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Field, Layout, Ticks, one
-from mnobench_files.presets.words import numbers, space_axes
+from mnobench_files.presets.common import numbers, space_axes
+from mnobench_files.readers.containers import Container
 
 _SETTING = re.compile(r"\b(NU|\w{1,20}_extrapolation|enable_\w{1,20})\W?: *([^\s,}]+)")
 

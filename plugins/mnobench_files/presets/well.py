@@ -1,8 +1,8 @@
 """The Well's HDF5 files, whose attributes describe each field's axes."""
 
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Field, Layout, Ticks
-from mnobench_files.presets.words import numbers
+from mnobench_files.presets.common import numbers
+from mnobench_files.readers.containers import Container
 
 
 def well(file: Container) -> Layout | None:

@@ -12,8 +12,8 @@ from scipy.special import bdtr, fdtri
 from mnobench import InputError
 from mnobench.api.marks import joined, mark
 from mnobench_files.layouts.labels import count
-from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.neighbours import MODES, Rows
 
@@ -32,8 +32,8 @@ def unread(
     pools: Sequence[Pool], wanted: Callable[[str], bool] = lambda _: True
 ) -> Iterator[tuple[str, NDArray[Any]]]:
     """The arrays with a value for each sample that the card does not read, by `wanted` name."""
-    members = [member for pool in pools for member in pool.members]
-    first = members[0]
+    shards = [shard for pool in pools for shard in pool.shards]
+    first = shards[0]
     keys = [
         key
         for key, array in first.container.arrays.items()
@@ -43,19 +43,19 @@ def unread(
     for key in keys[:MOST_KEYS]:
         if not wanted(name := key.removeprefix(COLUMN)):
             continue
-        found = [_labels(member, key) for member in members]
-        if any(labels is None for labels in found[: len(pools[0].members)]):
+        found = [_labels(shard, key) for shard in shards]
+        if any(labels is None for labels in found[: len(pools[0].shards)]):
             continue
         blank = "" if np.asarray(found[0]).dtype.kind in "SU" else np.nan
         parts = (
-            np.full(len(m), blank) if f is None else f for f, m in zip(found, members, strict=True)
+            np.full(len(m), blank) if f is None else f for f, m in zip(found, shards, strict=True)
         )
         yield name, np.concatenate(list(parts))
 
 
-def _labels(member: Member, key: str) -> NDArray[Any] | None:
+def _labels(shard: Shard, key: str) -> NDArray[Any] | None:
     with suppress(InputError):  # a fault in an array that the card does not read is no error
-        return member.labels(key) if member.layout.part == "train" else None
+        return shard.labels(key) if shard.layout.part == "train" else None
     return None
 
 

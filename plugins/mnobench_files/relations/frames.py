@@ -1,4 +1,4 @@
-"""Digests of the frames of files as they are stored, whatever a card selects of them."""
+"""Digests of every stored frame, including those that a card leaves out, to find overlaps."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,10 +11,10 @@ from mnobench import InputError
 from mnobench.api.marks import joined, mark
 from mnobench_files.layouts.labels import links, sizes
 from mnobench_files.layouts.mapping import DOMAIN
-from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
+from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.views import ROWS, Indices, View
-from mnobench_files.relations.profiles import is_precise
+from mnobench_files.relations.signatures import is_precise
 
 _SPACE = DOMAIN[1:]
 _RUN, _LINES = 64, 4  # a frame is known by so many neighbouring values, on so many lines an axis
@@ -46,17 +46,17 @@ class Frames:
 
     @classmethod
     def of(cls, pools: Sequence[Pool]) -> "Frames":
-        members = [member for pool in pools for member in pool.members]
+        shards = [shard for pool in pools for shard in pool.shards]
         found, start = [np.zeros((3, 0), np.int64)], 0
-        selected = total = sum(map(len, members))
-        for member in members:
-            if views := _as_stored(member, MOST_VALUES // len(members)):
-                own = _selected(member, views[-1])
+        selected = total = sum(map(len, shards))
+        for shard in shards:
+            if views := _as_stored(shard, MOST_VALUES // len(shards)):
+                own = _selected(shard, views[-1])
                 numbers = np.where(own >= 0, start + own, total + np.arange(len(own)))
                 total += len(own)
                 with suppress(InputError):  # a fault in data that the card leaves out is no error
                     found += [np.stack([numbers[n], *rest]) for n, *rest in _read(views, len(own))]
-            start += len(member)
+            start += len(shard)
         return cls(*np.hstack(found), selected, total)  # type: ignore[call-arg]
 
     def shared(self) -> Indices:
@@ -74,11 +74,11 @@ class Frames:
         return np.stack([self.samples[kept], self.digests[kept]])
 
 
-def _as_stored(member: Member, budget: int) -> list[View]:
+def _as_stored(shard: Shard, budget: int) -> list[View]:
     """The arrays of u and y with all their frames, and the same few values of each frame."""
-    target = member.views["y"][0]
+    target = shard.views["y"][0]
     rows = {*target.axes} & {*ROWS}
-    used = [view for name in ("u", "y") for view in member.views[name] if rows <= {*view.axes}]
+    used = [view for name in ("u", "y") for view in shard.views[name] if rows <= {*view.axes}]
     arrays = {(view.field.key, *map(view.pick, rows)): view for view in used}
     views = [_probe(view.whole()) for view in arrays.values()]
     # u and y may be other rows of one array, as the steps of one trajectory are.
@@ -108,15 +108,15 @@ def _values(views: Sequence[View]) -> int:
     return max(1, sum(math.prod(map(view.count, (*DOMAIN, "channel"))) for view in views))
 
 
-def _selected(member: Member, stored: View) -> Indices:
-    """For each sample of `stored`, its number in `member`, or -1 if the card leaves it out."""
-    y, places = member.views["y"][0], []
+def _selected(shard: Shard, stored: View) -> Indices:
+    """For each sample of `stored`, its number in `shard`, or -1 if the card leaves it out."""
+    y, places = shard.views["y"][0], []
     for axis in ROWS:
         chosen, read = (view.pick(axis) if axis in y.axes else range(1) for view in (y, stored))
         place, rest = np.divmod(np.array(read) - chosen.start, chosen.step)
         places.append(np.where((rest == 0) & (place >= 0) & (place < len(chosen)), place, -1))
     operator, sample = places[0][:, None], places[1]
-    return np.where((operator >= 0) & (sample >= 0), operator * member.width + sample, -1).ravel()
+    return np.where((operator >= 0) & (sample >= 0), operator * shard.width + sample, -1).ravel()
 
 
 def _read(views: Sequence[View], count: int) -> Iterator[Indices]:
@@ -136,9 +136,9 @@ def _frames(view: View, array: int, rows: Indices) -> Indices:
         frames = values.reshape(len(rows), view.count("t"), -1, view.count("channel")).swapaxes(
             2, 3
         )
-        telling = (np.diff(frames) != 0).sum(3) >= min(_CHANGES, frames.shape[3] - 1)
+        distinctive = (np.diff(frames) != 0).sum(3) >= min(_CHANGES, frames.shape[3] - 1)
     else:  # a short vector is one frame. Round numbers agree by chance
         frames = values.reshape(len(rows), view.count("t"), 1, -1)
-        telling = is_precise(frames).sum(3) > 1
-    row, time, channel = np.nonzero(telling)
+        distinctive = is_precise(frames).sum(3) > 1
+    row, time, channel = np.nonzero(distinctive)
     return np.stack([rows[row], mark(frames[row, time, channel]), time * 2**16 + array])

@@ -14,7 +14,7 @@ from mnobench_files.layouts.labels import components, numbered
 from mnobench_files.layouts.views import Indices
 
 MODES = 5
-"""So many kinds of sample, or fewer, are taken for modes of one distribution, and not for draws."""
+"""Up to this many clusters count as the modes of one distribution, and not as repeated draws."""
 LEAST_ROWS = 40
 _PROBES, _MOST_NEIGHBOURS, _ROUNDS = 256, 2000, 4
 _GAP = 3  # how much further the next neighbour must be, to end a cluster
@@ -56,8 +56,8 @@ def paths(rows: Rows, sets: Indices) -> Indices | None:
     signs = []
     for some, distances in _probed(firsts, np.arange(len(firsts))):
         near = np.argpartition(distances, (1, 2))[:, 1:3]
-        strangers = (sets[chosen[near]] != sets[chosen[some], None]).any(1)
-        signs.append(_midway(firsts[some], firsts[near]) & strangers)
+        unrelated = (sets[chosen[near]] != sets[chosen[some], None]).any(1)
+        signs.append(_midway(firsts[some], firsts[near]) & unrelated)
     if np.concatenate(signs).mean() < _ON_PATHS:
         return None
     firsts = _aligned(firsts)

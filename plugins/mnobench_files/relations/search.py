@@ -7,22 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench.api.marks import joined, mark
-from mnobench_files.formats.containers import printable
 from mnobench_files.layouts.labels import (
-    apart,
     by_label,
     components,
     count,
     first_of_each,
+    isolated,
     one_of_each,
     sizes,
 )
 from mnobench_files.layouts.views import Indices
+from mnobench_files.readers.containers import printable
 from mnobench_files.relations import columns, series
 from mnobench_files.relations.frames import moved
-from mnobench_files.relations.kinship import Kinship, Relation, Series
 from mnobench_files.relations.neighbours import MODES, Rows, clusters, paths
-from mnobench_files.relations.profiles import is_short
+from mnobench_files.relations.sets import Relation, Relations, Series
+from mnobench_files.relations.signatures import is_short
 
 _ONE_RUN = (
     "If they come from one run, store them in the order of time, and the test is its end. Or add "
@@ -34,76 +34,77 @@ _FEW_INPUTS = (
 )
 
 
-class Search:
-    def __init__(self, kinship: Kinship) -> None:
-        self._kinship, self._profiles, self._own = kinship, kinship.profiles, kinship.own
-        self._pool = kinship.pools[0]
+class RelationSearch:
+    def __init__(self, relations: Relations) -> None:
+        self._relations, self._signatures = relations, relations.signatures
+        self._pool, self._own = relations.pools[0], relations.own
         self._grouped = self._pool.groups is not None
 
     def run(self) -> None:
         """Adds the relations that the files show. Raises `InputError` if no sample can be new."""
-        kinship, listed = self._kinship, count(self._kinship.sets[: self._own])
-        frames = kinship.frames
+        relations, listed = self._relations, count(self._relations.sets[: self._own])
+        frames = relations.frames
         self._overlap(
             frames.shared(), frames.total, "share frames, as the windows of one trajectory do"
         )
         for relation in self._equal():
-            kinship.add(relation)
+            relations.add(relation)
         self._overlap(
-            moved(*self._profiles.pieces.T), len(kinship.sets), "overlap in u, as patches do"
+            moved(*self._signatures.pieces.T), len(relations.sets), "overlap in u, as patches do"
         )
         for relation in self._labelled():
-            kinship.add(relation)
+            relations.add(relation)
         for relation in self._near():
-            # Two guesses that cross each other are likelier the two factors of a sweep.
-            kinship.add(relation, may_cross=listed < self._own)
+            # Two inferred relations that cross are more likely the two factors of a sweep.
+            relations.add(relation, may_cross=listed < self._own)
         self._in_time()
-        if count(kinship.sets[: self._own]) == 1 < listed and not kinship.pools[1:]:
-            cause = f"all samples are connected by those that {kinship.reasons[-1]}"
-            raise kinship.refusal(cause, _ONE_RUN)
-        if not kinship.series and series.continue_each_other(self._pool, kinship.firsts()):
-            raise kinship.refusal("most samples end where another begins, as windows of a run do")
+        if count(relations.sets[: self._own]) == 1 < listed and not relations.pools[1:]:
+            cause = f"all samples are connected by those that {relations.reasons[-1]}"
+            raise relations.refusal(cause, _ONE_RUN)
+        if not relations.series and series.continue_each_other(self._pool, relations.firsts()):
+            raise relations.refusal("most samples end where another begins, as windows of a run do")
 
     def _overlap(self, pairs: Indices, total: int, reason: str) -> None:
         """Joins pairs of samples, unless they chain all of `path` together in its own order."""
-        kinship, own = self._kinship, self._own
-        if kinship.series or not pairs.size:
+        relations, own = self._relations, self._own
+        if relations.series or not pairs.size:
             return
-        labels = components(total, pairs)[: len(kinship.sets)]
+        labels = components(total, pairs)[: len(relations.sets)]
         steps = np.abs(np.subtract(*pairs[:, pairs.max(0) < own]))
         if count(labels[:own]) == 1 and steps.size and np.quantile(steps, 0.9) <= max(1, own / 4):
-            kinship.series = Series(np.arange(own), pairs[:, pairs.max(0) < len(labels)])
+            relations.series = Series(np.arange(own), pairs[:, pairs.max(0) < len(labels)])
         else:
-            kinship.add(Relation(labels, reason))
+            relations.add(Relation(labels, reason))
 
     def _equal(self) -> Iterator[Relation]:
         """Equal inputs, copies under a symmetry, and inputs with an equal channel."""
-        profiles, own = self._profiles, slice(self._own)
-        inputs = count(profiles.inputs[own])
+        signatures, own = self._signatures, slice(self._own)
+        inputs = count(signatures.inputs[own])
         few = (
-            inputs < MODES and count(joined(profiles.inputs, self._kinship.sets)[own]) > 2 * inputs
+            inputs < MODES
+            and count(joined(signatures.inputs, self._relations.sets)[own]) > 2 * inputs
         )
-        if inputs > 1 and not self._pool.members[0].parametric:  # one input for all is no input
+        if inputs > 1 and not self._pool.shards[0].parametric:  # a constant input relates nothing
             if few:
                 self._refuse_few(f"have only {inputs} different inputs")
             else:
                 # An input that recurs by chance, as a state of rest, joins one operator's samples.
-                own_too = np.where(self._recurs(profiles.inputs), profiles.operators, 0)
-                yield Relation(joined(profiles.inputs, own_too), "have the same input")
+                own_too = np.where(self._recurs(signatures.inputs), signatures.operators, 0)
+                yield Relation(joined(signatures.inputs, own_too), "have the same input")
         # Without an input function, many equal targets are a state that they all reach.
         is_field = self._pool.spaces["u"].axes and not few
-        copies = profiles.copies if is_field else self._without_modes(profiles.copies)
+        copies = signatures.copies if is_field else self._without_modes(signatures.copies)
         yield Relation(
             self._beyond_inputs(copies), "are copies under a shift, a flip or a change of sign"
         )
-        for c, labels in enumerate(profiles.channels.T):
+        for c, labels in enumerate(signatures.channels.T):
             if count(labels) > MODES:
-                labels = apart(self._beyond_inputs(labels), self._recurs(labels))
+                labels = isolated(self._beyond_inputs(labels), self._recurs(labels))
                 yield Relation(labels, f"have the same channel {c} of u")
 
     def _refuse_few(self, cause: str) -> None:
         if not self._grouped:
-            raise self._kinship.refusal(f"its {self._own:,} samples {cause}", _FEW_INPUTS)
+            raise self._relations.refusal(f"its {self._own:,} samples {cause}", _FEW_INPUTS)
 
     def _recurs(self, labels: Indices) -> NDArray[np.bool_]:
         """Which samples have one of a few values that recur among many which do not."""
@@ -114,40 +115,40 @@ class Search:
 
     def _beyond_inputs(self, labels: Indices) -> Indices:
         """The labels, without those that only join equal inputs: that relation is known."""
-        return apart(labels, sizes(labels) == sizes(joined(labels, self._profiles.inputs)))
+        return isolated(labels, sizes(labels) == sizes(joined(labels, self._signatures.inputs)))
 
     def _without_modes(self, labels: Indices) -> Indices:
         """The labels, without those that are too common to stand for one draw."""
-        owners, members = self._kinship.owners, sizes(labels)
-        within = np.where(sizes(joined(labels, owners)) == members, sizes(owners), len(labels))
-        return apart(labels, members * MODES > within)
+        owners, shards = self._relations.owners, sizes(labels)
+        within = np.where(sizes(joined(labels, owners)) == shards, sizes(owners), len(labels))
+        return isolated(labels, shards * MODES > within)
 
     def _vector(self, name: str) -> bool:
         return is_short(self._pool.spaces[name])
 
     def _features(self, *names: str) -> Rows:
-        parts = (getattr(self._profiles, n)[:, : None if self._vector(n) else 8] for n in names)
+        parts = (getattr(self._signatures, n)[:, : None if self._vector(n) else 8] for n in names)
         return np.hstack(list(parts))
 
     def _across_pools(self, labels: Indices) -> Indices:
         """Labels that are equal in two pools only if the inputs bear that out, since a test file
         may number its runs from the same start."""
-        owners = self._kinship.owners
+        owners = self._relations.owners
         if owners.any() and not columns.agree(labels, self._features("alpha", "u"), self._own):
             return joined(labels, owners)
         return labels
 
     def _labelled(self) -> Iterator[Relation]:
         """Repeated labels, in arrays that the card does not read or among the inputs."""
-        pools = self._kinship.pools
+        pools = self._relations.pools
         if self._grouped:  # the card has said which labels count
-            stated = [member.groups() for pool in pools for member in pool.members]
+            stated = [shard.groups() for pool in pools for shard in pool.shards]
             if pools[1:] and all(each is not None for each in stated):
                 labels = columns.levels(np.concatenate(stated))  # type: ignore[arg-type]
                 if columns.agree(labels, self._features("alpha", "u"), self._own):
                     yield Relation(labels, "are in the same group")
             return
-        some = one_of_each(self._kinship.sets[: self._own])
+        some = one_of_each(self._relations.sets[: self._own])
         shown = self._features("alpha", "u", "y")[some]
         for key, values in columns.unread(pools):
             labels = columns.levels(values)
@@ -162,7 +163,7 @@ class Search:
 
     def _comparable(self, name: str) -> Rows:
         """The sketches of alpha or u. A short vector gets one scale, and loses its categories."""
-        rows = getattr(self._profiles, name)
+        rows = getattr(self._signatures, name)
         if not self._vector(name):
             return rows
         own = rows[: self._own].astype(float)
@@ -171,25 +172,25 @@ class Search:
 
     def _clusters(self, rows: Rows, reason: str) -> Iterator[Relation]:
         if rows.shape[1]:
-            owners = self._kinship.owners
-            labels = clusters(rows, self._kinship.sets, owners)
+            owners = self._relations.owners
+            labels = clusters(rows, self._relations.sets, owners)
             # Rows that are equal but for their categories, or say too little, are no cluster.
             plain = sizes(labels) == sizes(joined(labels, mark(rows)))
-            labels = self._without_modes(apart(labels, plain))
+            labels = self._without_modes(isolated(labels, plain))
             if self._grouped:  # within a file, the card has said which samples are separate draws
-                labels = apart(labels, sizes(joined(labels, owners)) == sizes(labels))
+                labels = isolated(labels, sizes(joined(labels, owners)) == sizes(labels))
             if (np.bincount(owners, sizes(labels) > 1) >= 0.05 * np.bincount(owners)).any():
                 yield Relation(labels, reason)
 
     def _near(self) -> Iterator[Relation]:
-        sets, u = self._kinship.sets, self._comparable("u")
+        sets, u = self._relations.sets, self._comparable("u")
         if _nearly_the_same_few(u[: self._own], sets[: self._own]):
             self._refuse_few("have nearly the same few inputs")
         yield from self._clusters(u, "are near copies in u")
         yield from self._clusters(self._comparable("alpha"), "are near copies in alpha")
         if self._grouped or self._vector("u"):
             return
-        spectra = self._profiles.spectra.astype(float)
+        spectra = self._signatures.spectra.astype(float)
         yield from self._clusters(spectra, "are shifted copies")
         norms = np.linalg.norm(spectra, axis=1, keepdims=True)
         for scaled in self._clusters(spectra / np.where(norms > 0, norms, 1), "are scaled copies"):
@@ -197,7 +198,7 @@ class Search:
             if columns.is_design(scaled.labels[: self._own]):
                 yield scaled
         # A sweep is one long path. That is judged on `path` alone, since test files may cut it up.
-        sets = self._kinship.sets
+        sets = self._relations.sets
         own = paths(u[: self._own], sets[: self._own])
         if own is not None and sizes(own).max() * MODES <= len(own):
             along = paths(u, sets) if len(u) > len(own) else own
@@ -206,20 +207,20 @@ class Search:
 
     def _in_time(self) -> None:
         """Looks for series in the files' order, and in that of any times that are not read."""
-        kinship = self._kinship
-        if kinship.series:
+        relations = self._relations
+        if relations.series:
             return
-        clocks = [values for _, values in columns.unread(kinship.pools, columns.is_clock)]
+        clocks = [values for _, values in columns.unread(relations.pools, columns.is_clock)]
         for order in (np.arange(self._own), *(_order(values[: self._own]) for values in clocks)):
-            firsts = order[first_of_each(kinship.sets[order])]
+            firsts = order[first_of_each(relations.sets[order])]
             if (found := self.stretches(firsts)) is None:
                 continue
             if sizes(found).max() > len(found) / 2:
-                kinship.series = Series(order, np.zeros((2, 0), np.int64))
+                relations.series = Series(order, np.zeros((2, 0), np.int64))
             else:
-                labels = -1 - np.arange(len(kinship.sets))
+                labels = -1 - np.arange(len(relations.sets))
                 labels[firsts] = found
-                kinship.join(Relation(labels, "follow from one another, as in a time series"))
+                relations.join(Relation(labels, "follow from one another, as in a time series"))
             return
 
     def stretches(self, samples: Indices) -> Indices | None:

@@ -10,7 +10,7 @@ from mnobench.api import Streams
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.neighbours import LEAST_ROWS, Rows
-from mnobench_files.relations.profiles import SKETCH
+from mnobench_files.relations.signatures import SKETCH
 
 _MOST_ROWS, _MOST_VALUES, _PROBES = 20_000, 2**26, 256
 _FOLLOWER_GAP, _FOLLOWED = 2.5, 0.5
@@ -99,4 +99,4 @@ def continue_each_other(pool: Pool, samples: Indices) -> bool:
 
 
 def _frame_size(pool: Pool, name: str) -> int:
-    return 0 if pool.spaces[name].most else pool.members[0].stacks[name].frame_size
+    return 0 if pool.spaces[name].most else pool.shards[0].stacks[name].frame_size

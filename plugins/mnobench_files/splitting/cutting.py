@@ -9,7 +9,7 @@ from mnobench.api import Split, Streams
 from mnobench.api.marks import joined
 from mnobench_files.layouts.labels import by_label, numbered, one_of_each, sizes
 from mnobench_files.layouts.views import Indices
-from mnobench_files.relations.kinship import Kinship
+from mnobench_files.relations.sets import Relations
 
 Names = NDArray[np.str_]
 """The name of each sample's split, or "" for a sample that is left out."""
@@ -18,31 +18,33 @@ _ORDER: tuple[Split, ...] = ("validation", "holdout", "test", "train")
 _IN_TIME: tuple[Split, ...] = ("train", "validation", "holdout", "test")
 
 
-def assign(kinship: Kinship, shares: Mapping[Split, float], others: Names) -> Names:
+def assign(relations: Relations, shares: Mapping[Split, float], others: Names) -> Names:
     """The split of every sample. `others` has those of the samples after `path`, by their file."""
-    sets, own = kinship.sets, len(kinship.pools[0])
+    sets, own = relations.sets, len(relations.pools[0])
     names = np.concatenate([np.empty(own, "U10"), others])
-    if kinship.series:
-        order = kinship.series.order
-        names[order] = _dealt(sets[order], shares, "split", in_time=True)
+    if relations.series:
+        order = relations.series.order
+        names[order] = _allocate(sets[order], shares, "split", in_time=True)
     else:
-        names[:own] = _dealt(sets[:own], shares, "split")
-    for i, relation in enumerate(kinship.crossed):
+        names[:own] = _allocate(sets[:own], shares, "split")
+    for i, relation in enumerate(relations.crossed):
         # A label that several sets share gets a split too. A sample must have both in the same one.
         shared = sizes(relation.labels) > sizes(joined(relation.labels, sets))
-        theirs = _dealt(relation.labels[shared], {**shares, "test": shares["test"] or 0.2}, f"{i}")
+        theirs = _allocate(
+            relation.labels[shared], {**shares, "test": shares["test"] or 0.2}, f"{i}"
+        )
         wanted = np.where(names == "ood", "test", names)[shared]
         names[shared] = np.where(theirs == wanted, names[shared], "")
     seen = np.isin(names, ("train", "validation", "holdout"))
     related = np.isin(sets, sets[seen])
-    if kinship.series:
-        pairs = kinship.series.overlaps
+    if relations.series:
+        pairs = relations.series.overlaps
         related[pairs[:, seen[pairs].any(0)].ravel()] = True
     names[related & ~seen] = ""
     return names
 
 
-def _dealt(
+def _allocate(
     labels: Indices, shares: Mapping[Split, float], seed: str, *, in_time: bool = False
 ) -> Names:
     """Gives each split its share of the labels: at random, or else in their order."""
@@ -71,13 +73,13 @@ def rows_of(samples: Indices, draws: Indices) -> Indices:
     return samples[by_label(draws[samples])] if len(samples) else np.zeros((0, 1), np.int64)
 
 
-def independent(samples: Indices, draws: Indices, kinship: Kinship) -> Indices:
+def independent(samples: Indices, draws: Indices, relations: Relations) -> Indices:
     """The samples that make unrelated rows: one draw of each set, with labels of its own."""
     if not len(samples):
         return samples
-    chosen = draws[samples[one_of_each(kinship.sets[samples])]]
+    chosen = draws[samples[one_of_each(relations.sets[samples])]]
     samples = samples[np.isin(draws[samples], chosen)]
-    for relation in kinship.crossed:
+    for relation in relations.crossed:
         labels, own = relation.labels[samples], draws[samples]
         # Each label goes to the draw that has the fewest so far.
         taken, load = dict[int, int](), dict.fromkeys(own.tolist(), 0)

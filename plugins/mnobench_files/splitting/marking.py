@@ -1,4 +1,4 @@
-"""The marks by which a saved model recognises the samples of files that it has seen."""
+"""Digests of samples, by which a saved model detects a leak of its training data into a test."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,51 +7,51 @@ from pathlib import Path
 import numpy as np
 
 from mnobench.api.marks import Marks, joined
-from mnobench_files.formats.netcdf import files_of
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
-from mnobench_files.relations.kinship import Kinship
-from mnobench_files.splitting.division import Division
+from mnobench_files.readers.netcdf import files_of
+from mnobench_files.relations.sets import Relations
+from mnobench_files.splitting.splits import Splits
 
-_MOST_FRAMES = 2**20  # that a model's account holds: 8 MB
+_MOST_FRAMES = 2**20  # frame digests that a saved model stores: 8 MB
 
 
 def marks_of(
-    division: Division, pool: Pool, rows: Indices, files: Mapping[Path, str], *, related: bool
+    splits: Splits, pool: Pool, rows: Indices, files: Mapping[Path, str], *, related: bool
 ) -> Marks:
     """The marks of rows [A, U] of a pool. With `related`, those of their whole sets."""
-    kinship, profiles = division.kinship, division.kinship.profiles
-    samples = division.numbers(pool, rows).ravel()
+    relations, signatures = splits.relations, splits.relations.signatures
+    samples = splits.offset(pool) + rows.ravel()
     owners = np.arange(len(rows)).repeat(rows.shape[1])
-    if related and not kinship.crossed:
-        firsts, members = _matches(kinship.sets[samples[:: rows.shape[1]]], kinship.sets)
-        owners, samples = np.r_[owners, firsts], np.r_[samples, members]
+    if related and not relations.crossed:
+        firsts, shards = _matches(relations.sets[samples[:: rows.shape[1]]], relations.sets)
+        owners, samples = np.r_[owners, firsts], np.r_[samples, shards]
     digests: Marks = {
-        "rows": stored_rows(kinship.pools, files),
-        "inputs": profiles.inputs,
-        "copies": profiles.copies,
+        "rows": stored_rows(relations.pools, files),
+        "inputs": signatures.inputs,
+        "copies": signatures.copies,
     }
-    if pool.values("alpha") and (division.by_operator or not related):
-        digests["operators"] = profiles.operators
+    if pool.values("alpha") and (splits.by_operator or not related):
+        digests["operators"] = signatures.operators
     marks: Marks = {kind: np.stack([owners, every[samples]]) for kind, every in digests.items()}
     if pool.groups is not None:
         # A name means the same in a later file, but numbers may start again.
-        named = np.asarray(pool.members[0].groups()).dtype.kind in "SU"
-        groups = pool.groups if named else joined(_homes(pool, files), pool.groups)
+        named = np.asarray(pool.shards[0].groups()).dtype.kind in "SU"
+        groups = pool.groups if named else joined(_file_digests(pool, files), pool.groups)
         own = np.stack([owners[: rows.size], rows.ravel()])
         marks["groups"] = np.stack([own[0], groups[own[1]]])
-    holders, frames = kinship.frames.marks(math.inf if related else _MOST_FRAMES)
+    holders, frames = relations.frames.marks(math.inf if related else _MOST_FRAMES)
     mine, theirs = _matches(samples, holders)
     return marks | {"frames": np.stack([owners[mine], frames[theirs]])}
 
 
 def stored_rows(pools: Sequence[Pool], files: Mapping[Path, str]) -> Indices:
     """For each sample of the pools, a digest of its file and its place in that."""
-    homes = np.concatenate([_homes(pool, files) for pool in pools])
-    return joined(homes, np.concatenate([m.places() for pool in pools for m in pool.members]))
+    digests = np.concatenate([_file_digests(pool, files) for pool in pools])
+    return joined(digests, np.concatenate([m.places() for pool in pools for m in pool.shards]))
 
 
-def relatives(own: Indices, whole: Kinship, files: Mapping[Path, str]) -> Indices:
+def relatives(own: Indices, whole: Relations, files: Mapping[Path, str]) -> Indices:
     """Extends the "rows" marks [2, n] of a selection to the related rows of the `whole` files."""
     stored = stored_rows(whole.pools, files)
     mine, theirs = _matches(own[1], stored)
@@ -65,9 +65,9 @@ def file_digest(path: Path, files: Mapping[Path, str]) -> Indices:
     return joined(*(files.get(file.absolute(), "") for file in files_of(path)))
 
 
-def _homes(pool: Pool, files: Mapping[Path, str]) -> Indices:
+def _file_digests(pool: Pool, files: Mapping[Path, str]) -> Indices:
     """The digest of each sample's file."""
-    return np.concatenate([file_digest(m.path, files).repeat(len(m)) for m in pool.members])
+    return np.concatenate([file_digest(m.path, files).repeat(len(m)) for m in pool.shards])
 
 
 def _matches(first: Indices, second: Indices) -> tuple[Indices, Indices]:

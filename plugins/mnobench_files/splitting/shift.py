@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench.api import Streams
+from mnobench_files.layouts.labels import one_of_each, shuffled
+from mnobench_files.layouts.operators import other_trait
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.spaces import same_points
 from mnobench_files.layouts.views import Indices
+from mnobench_files.splitting.cutting import independent
+from mnobench_files.splitting.draws import Draws
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_VALUES = 4096, 16, 2**24
 _DIFFERENT = {
@@ -18,9 +22,28 @@ _DIFFERENT = {
 }
 
 
-def point_differences(pool: Pool, test: Pool) -> list[str]:
+def differences_of(draws: Draws, test: Pool, rows: Indices) -> list[str]:
+    """The ways in which these rows of the test files differ from the training files."""
+    pool = draws.pool
+    differences = _point_differences(pool, test)
+    traits = [other_trait(shard.layout, test.shards[0].layout) for shard in pool.shards]
+    differences += [f"another operator: {traits[0]}"] * all(traits)
+    if draws.unit == "function" and not np.isin(test.operators, pool.operators).all():
+        differences.append("operators that the training files lack")
+    drawn = ("u", "y") if draws.unit == "function" else ("alpha", "u", "y")
+    compared = [name for name in drawn if pool.values(name) and name not in test.resampled]
+    own = independent(np.arange(len(pool)), draws.labels, draws.relations)
+    sides = (pool, own[one_of_each(draws.labels[own])]), (test, shuffled(rows, "one")[:, 0])
+    # Dependent samples overstate the evidence. No certificate is at stake for them.
+    level = 1e-6 if draws.dependence else 1e-3
+    if not differences and (other := _value_difference(*sides, compared, level)):
+        differences.append(other)
+    return differences
+
+
+def _point_differences(pool: Pool, test: Pool) -> list[str]:
     differences = []
-    sizes = [p.members[0].size("y") for p in (test, pool)]
+    sizes = [p.shards[0].size("y") for p in (test, pool)]
     alike = sizes[0] == sizes[1] and same_points(test.spaces["y"], pool.spaces["y"])
     if not (alike or pool.spaces["y"].most):
         differences.append("other query points ({:,} against {:,} in training)".format(*sizes))
@@ -35,7 +58,7 @@ def point_differences(pool: Pool, test: Pool) -> list[str]:
     return differences
 
 
-def value_difference(
+def _value_difference(
     train: tuple[Pool, Indices], test: tuple[Pool, Indices], names: list[str], level: float
 ) -> str | None:
     """Says which of alpha, u and y is distributed differently in the test, or returns None.
@@ -43,9 +66,9 @@ def value_difference(
     Each side gives one sample of each draw. If nothing differs, the chance of a false alarm is at
     most `level`.
     """
-    traits = {name: [_traits(*side, name) for side in (train, test)] for name in names}
-    tests = 3 * sum(len(first) for first, _ in traits.values())
-    for name, (first, second) in traits.items():
+    statistics = {name: [_statistics(*side, name) for side in (train, test)] for name in names}
+    tests = 3 * sum(len(first) for first, _ in statistics.values())
+    for name, (first, second) in statistics.items():
         sizes = first[:1] if _is_field(train[0], name) else np.abs(first)
         scale = np.median(sizes, axis=1, keepdims=True).clip(min=1e-30)
         # Rounding keeps inputs of norm 1 from differing by their floating-point errors alone.
@@ -59,8 +82,8 @@ def _is_field(pool: Pool, name: str) -> bool:
     return bool(pool.spaces[name].axes) or pool.values(name) > _MOST_COLUMNS
 
 
-def _traits(pool: Pool, samples: Indices, name: str) -> NDArray[np.float64]:
-    """[traits, n]: each number of a short vector, or a function's norm, roughness and mean."""
+def _statistics(pool: Pool, samples: Indices, name: str) -> NDArray[np.float64]:
+    """[statistics, n]: each number of a short vector, or a function's norm, roughness and mean."""
     most = min(_MOST_ROWS, max(2, _MOST_VALUES // pool.values(name)))
     samples = np.sort(samples[Streams.seeded("traits").uniform(len(samples)).argsort()[:most]])
     found = []

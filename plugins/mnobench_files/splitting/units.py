@@ -28,22 +28,22 @@ def _listed(pool: Pool, unit: Unit, number: int) -> Indices:
     if pool.groups is not None:
         return pool.groups
     draws = np.arange(len(pool))
-    if unit == "operator" and any(member.alpha_varies for member in pool.members):
+    if unit == "operator" and any(shard.alpha_varies for shard in pool.shards):
         starts = np.flatnonzero(np.diff(numbered(pool.operators), prepend=-1))
         draws //= np.gcd.reduce([*starts, len(pool)])
     elif unit == "operator":
-        draws = np.concatenate([np.arange(len(m)) % m.width == 0 for m in pool.members]).cumsum()
+        draws = np.concatenate([np.arange(len(m)) % m.width == 0 for m in pool.shards]).cumsum()
     return joined(draws, number)
 
 
 def lists_operators(pool: Pool) -> bool:
     """Whether the files set out operators along an axis, with several functions for each."""
-    members = pool.members
-    varies = any(member.alpha_varies for member in members)
-    return any(member.operators > 1 and member.width > 1 for member in members) and not varies
+    shards = pool.shards
+    varies = any(shard.alpha_varies for shard in shards)
+    return any(shard.operators > 1 and shard.width > 1 for shard in shards) and not varies
 
 
-def recurring(operators: Indices, draws: Indices, *, vouched: bool) -> NDArray[np.int64]:
+def recurring(operators: Indices, draws: Indices, *, declared: bool) -> NDArray[np.int64]:
     """The values of alpha that separate draws share by chance, as a term that is often 0.
 
     New draws have these values too. Any other value is one operator, however often it is listed.
@@ -54,6 +54,8 @@ def recurring(operators: Indices, draws: Indices, *, vouched: bool) -> NDArray[n
     repeated = np.unique(listed[sizes(listed) > 1])
     in_blocks = np.count_nonzero(np.diff(listed)) < 2 * count(listed)
     # A design gives each of its values equally often, or one after the other.
-    levels = vouched and not in_blocks and (np.ptp(sizes(listed)) > 0 or len(listed) > count(draws))
+    levels = (
+        declared and not in_blocks and (np.ptp(sizes(listed)) > 0 or len(listed) > count(draws))
+    )
     by_chance = (sizes(listed) == 1).sum() >= FEW or (levels and count(draws) >= FEW)
     return repeated if by_chance and len(repeated) <= MODES else repeated[:0]

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Field, Layout
-from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
+from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.stacks import check_magnitude
+from mnobench_files.readers.containers import Container
 
 _FILES, _SAMPLES = 8, 64
 
@@ -39,25 +39,25 @@ def _by_row(field: Field) -> bool:
 
 def warning_signs(pool: Pool) -> Iterator[str]:
     count = max(1, min(_SAMPLES, 4 * BLOCK_VALUES // pool.values("u", "y")))
-    members = pool.members
-    for member in members[:: -(-len(members) // _FILES)]:
-        for view in (*member.views["u"], *member.views["y"]):
+    shards = pool.shards
+    for shard in shards[:: -(-len(shards) // _FILES)]:
+        for view in (*shard.views["u"], *shard.views["y"]):
             check_magnitude(view)
-        rows = np.unique(np.linspace(0, len(member) - 1, count).astype(np.int64))
-        u, y = member.read("u", rows), member.read("y", rows)
+        rows = np.unique(np.linspace(0, len(shard) - 1, count).astype(np.int64))
+        u, y = shard.read("u", rows), shard.read("y", rows)
         if u.shape == y.shape and y.any() and torch.equal(u, y):
             yield (
                 "the target equals the input, so the task is to copy it. If they are in different "
                 "files, give `u` a `path` of its own"
             )
-        elif (size := member.stacks["y"].frame_size) and member.stacks["y"].counts[0] > 1:
-            said = _idle_frames(member, u, y.unflatten(1, (-1, size)).flatten(2))
-            yield from (f"{member.path.name}: {each}" for each in said)
+        elif (size := shard.stacks["y"].frame_size) and shard.stacks["y"].counts[0] > 1:
+            said = _repeated_frames(shard, u, y.unflatten(1, (-1, size)).flatten(2))
+            yield from (f"{shard.path.name}: {each}" for each in said)
 
 
-def _idle_frames(member: Member, u: torch.Tensor, frames: torch.Tensor) -> Iterator[str]:
+def _repeated_frames(shard: Shard, u: torch.Tensor, frames: torch.Tensor) -> Iterator[str]:
     """Warns of frames [n, T, values] that repeat the one before, or are zero at the end."""
-    numbers = max(member.views["y"], key=lambda view: view.count("t")).pick("t")
+    numbers = max(shard.views["y"], key=lambda view: view.count("t")).pick("t")
     if frames.shape[2] < 4:  # so few values agree by chance
         return
     empty = ~frames.any(2)
@@ -81,7 +81,7 @@ def _idle_frames(member: Member, u: torch.Tensor, frames: torch.Tensor) -> Itera
             )
         sign = f"{which} of {whose} are {what}. `slice: {{t: [0, {first}]}}` leaves them out"
         if flags is unwritten and _ends_abruptly(frames, unwritten):
-            raise InputError(f"{member.path}: {sign}")
+            raise InputError(f"{shard.path}: {sign}")
         yield sign
 
 

@@ -11,7 +11,7 @@ from mnobench_files.layouts.labels import count, first_of_each, merged, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.frames import Frames
-from mnobench_files.relations.profiles import Profiles
+from mnobench_files.relations.signatures import Signatures
 
 GROUP = "Give `group` the key or column that says which samples belong together"
 
@@ -22,7 +22,7 @@ class Relation:
 
     labels: Indices
     reason: str
-    """What such samples do, to follow the words "samples that"."""
+    """For messages. It completes the phrase "samples that ..."."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Series:
     """The pairs [2, n] of samples that have values in common."""
 
 
-class Kinship:
+class Relations:
     """The relations among the samples of some pools, which are numbered consecutively.
 
     The first pool is the card's `path`. A relation normally joins `sets`. One that would join most
@@ -52,8 +52,8 @@ class Kinship:
         self.series: Series | None = None
 
     @cached_property
-    def profiles(self) -> Profiles:
-        return Profiles.of(self.pools)
+    def signatures(self) -> Signatures:
+        return Signatures.of(self.pools)
 
     @cached_property
     def frames(self) -> Frames:
@@ -81,7 +81,7 @@ class Kinship:
             self.reasons.append(reason)
 
     def _cross(self, relation: Relation) -> None:
-        """Two views of one relation become one, since each further split leaves fewer samples."""
+        """Adds a crossed relation, or merges it into a similar one, since each costs samples."""
         for i, known in enumerate(self.crossed):
             both = merged(known.labels, relation.labels)
             if sizes(both).max() <= 2 * max(sizes(r.labels).max() for r in (known, relation)):
@@ -91,6 +91,6 @@ class Kinship:
 
     def refusal(self, cause: str, remedy: str = GROUP) -> InputError:
         return InputError(
-            f"{self.pools[0].members[0].path}: {cause}. So no test can be made of new samples, and "
+            f"{self.pools[0].shards[0].path}: {cause}. So no test can be made of new samples, and "
             f"its error would be too low. {remedy}"
         )

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Arrays
-from mnobench_files.formats.trees import flatten
+from mnobench_files.readers.containers import Arrays
+from mnobench_files.readers.trees import flatten
 
 
 def read_torch(path: Path) -> Arrays:

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from mnobench_files.formats.containers import (
+from mnobench_files.readers.containers import (
     MAX_KEYS,
     Array,
     Arrays,
@@ -19,9 +19,9 @@ from mnobench_files.formats.containers import (
     is_label,
     too_many_keys,
 )
-from mnobench_files.formats.linked import is_linked, linked_files
-from mnobench_files.formats.netcdf import UNWRITTEN
-from mnobench_files.formats.trees import stacked
+from mnobench_files.readers.linked import is_linked, linked_files
+from mnobench_files.readers.netcdf import UNWRITTEN
+from mnobench_files.readers.trees import stacked
 
 with suppress(ImportError):
     import hdf5plugin  # noqa: F401  (it registers further kinds of compression)

@@ -11,9 +11,9 @@ from numpy.lib import format as npy
 
 from mnobench import InputError
 from mnobench.api.memory import available_memory
-from mnobench_files.formats.containers import Array, Arrays, printable, whole
-from mnobench_files.formats.objects import NotPlainError, load_plain, unpacked
-from mnobench_files.formats.trees import flatten
+from mnobench_files.readers.containers import Array, Arrays, printable, read_errors
+from mnobench_files.readers.objects import NotPlainError, load_plain, unpacked
+from mnobench_files.readers.trees import flatten
 
 
 def sidecar(path: Path) -> Path | None:
@@ -35,7 +35,7 @@ def read_npy(path: Path) -> Arrays:
     with mapped() as values:
         arrays = {"data": Array(shape=values.shape, dtype=values.dtype, open=mapped)}
     if settings := sidecar(path):
-        with whole(settings):
+        with read_errors(settings):
             content = json.loads(settings.read_bytes())
             info = content.get("info") if isinstance(content, dict) else None
         for name, value in info.items() if isinstance(info, dict) else ():

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Array, Arrays, Container, whole
-from mnobench_files.formats.hdf5 import read_hdf5
-from mnobench_files.formats.matlab import read_matlab
-from mnobench_files.formats.meshes import MESH_READERS, read_mesh
-from mnobench_files.formats.netcdf import read_netcdf, read_zarr
-from mnobench_files.formats.numpy_files import read_npy, read_npz, read_pickle
-from mnobench_files.formats.sheets import SUFFIXES
-from mnobench_files.formats.snapshots import Dialect, read_snapshot
-from mnobench_files.formats.torch_files import read_torch
+from mnobench_files.readers.containers import Array, Arrays, Container, read_errors
+from mnobench_files.readers.hdf5 import read_hdf5
+from mnobench_files.readers.matlab import read_matlab
+from mnobench_files.readers.meshes import MESH_READERS, read_mesh
+from mnobench_files.readers.netcdf import read_netcdf, read_zarr
+from mnobench_files.readers.numpy_files import read_npy, read_npz, read_pickle
+from mnobench_files.readers.sheets import SUFFIXES
+from mnobench_files.readers.snapshots import Dialect, read_snapshot
+from mnobench_files.readers.torch_files import read_torch
 
 _NAMED_NUMBER = re.compile(r"([A-Za-z]+)[=_]?(-?\d+(?:\.\d*|p\d+)?(?:[eE][-+]?\d+)?)")
 
@@ -40,11 +40,13 @@ def open_container(path: Path, dialect: Dialect | None = None) -> Container:
     suffix = path.suffix.lower()
     if suffix not in (*READERS, *SUFFIXES):
         raise InputError(f"{path}: expected a name that ends in {', '.join([*READERS, *SUFFIXES])}")
-    with whole(path):
+    with read_errors(path):
         arrays = READERS[suffix](path) if suffix in READERS else read_snapshot(path, dialect)
     for found in _NAMED_NUMBER.finditer(path.stem):
         word, number = found.groups()
         cut_short = number == "0" and re.match(r"[_,]\d", path.stem[found.end() :])
-        doubt = _CUT_SHORT if cut_short else None
-        arrays.setdefault(f"name/{word}", Array.of(float(number.replace("p", ".")), doubt=doubt))
+        ambiguity = _CUT_SHORT if cut_short else None
+        arrays.setdefault(
+            f"name/{word}", Array.of(float(number.replace("p", ".")), ambiguity=ambiguity)
+        )
     return Container(path, arrays)

@@ -1,7 +1,7 @@
 """Helpers that several presets share."""
 
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.mapping import Ticks
+from mnobench_files.readers.containers import Container
 
 PERIODIC = Ticks(periodic=True)
 

@@ -57,7 +57,7 @@ class Array:
     """For a stack of arrays: opens a function that returns one part by number, of any shape."""
     note: str | None = None
     """A warning for the record of any card that uses the array."""
-    doubt: str | None = None
+    ambiguity: str | None = None
     """Why its value may be wrong. That is an error if it is to be alpha, u or y."""
     column_major: bool = False
     """Whether the first axis of a flattened grid runs fastest, as in MATLAB."""
@@ -144,7 +144,7 @@ class Container:
     def locate(self, key: str) -> None:
         """Records in `linked` the other files from which an array takes its values."""
         if key not in self.linked and (find := self[key].linked):
-            with whole(self.path):
+            with read_errors(self.path):
                 self.linked[key] = find()
 
     @contextmanager
@@ -152,7 +152,7 @@ class Container:
         """Opens the array under a key, or `array` if that is a reshaped form of it."""
         self.locate(key)
         opener = (array or self[key]).open
-        with whole(f"{self.path}: {key} {list(self[key].shape)}"), opener() as source:
+        with read_errors(f"{self.path}: {key} {list(self[key].shape)}"), opener() as source:
             yield source
 
     def error(self, key: str, expected: str, hint: str = "") -> InputError:
@@ -186,7 +186,7 @@ def too_many_keys(path: Path) -> InputError:
 
 
 @contextmanager
-def whole(subject: object) -> Iterator[None]:
+def read_errors(subject: object) -> Iterator[None]:
     """Turns a library's exception on a bad file into a one-line `InputError`."""
     try:
         yield

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Array, Arrays
-from mnobench_files.formats.headers import column_key
-from mnobench_files.formats.sheets import Decimal, read_sheet
+from mnobench_files.readers.containers import Array, Arrays
+from mnobench_files.readers.headers import column_key
+from mnobench_files.readers.sheets import Decimal, read_sheet
 
 
 @dataclass(frozen=True)

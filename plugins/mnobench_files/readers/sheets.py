@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from mnobench import InputError
-from mnobench_files.formats.containers import printable
-from mnobench_files.formats.headers import HEAD, MISSING, column_key, find_header
+from mnobench_files.readers.containers import printable
+from mnobench_files.readers.headers import HEAD, MISSING, column_key, find_header
 
 Decimal = Literal[".", ","]
 
@@ -119,7 +119,7 @@ class Sheet:
 
     def _decimal(self, words: dict[object, "pd.Series[str]"]) -> Decimal:
         """Infers the decimal mark. A number such as 1,234 is ambiguous, and so does not count."""
-        doubt = None
+        ambiguity = None
         for column, cells in words.items():
             numeric = cells[cells.str.fullmatch(r"[-+]?[\d.,]*[.,]\d+(?:[eE][-+]?\d+)?")]
             marks = numeric.str.extract(r"([.,])[^.,]*$", expand=False)
@@ -130,10 +130,10 @@ class Sheet:
                 return "," if marks[~grouped].iloc[0] == "," else "."
             # Points are the rule, except in files from the locales that separate with semicolons.
             unclear = (marks == ",") | (self.separator == ";")
-            doubt = doubt or ((unclear.idxmax(), column) if unclear.any() else None)
-        if doubt:
+            ambiguity = ambiguity or ((unclear.idxmax(), column) if unclear.any() else None)
+        if ambiguity:
             hint = '. Set `decimal: ","` or `decimal: "."`'
-            raise self.error(*doubt, "a mark that is clearly decimal, or for thousands", hint)
+            raise self.error(*ambiguity, "a mark that is clearly decimal, or for thousands", hint)
         return "."
 
     def _parse(self, column: object, cells: "pd.Series[str]", decimal: str) -> "pd.Series[float]":

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench import InputError
-from mnobench_files.formats.containers import Array, Arrays
-from mnobench_files.formats.gmsh import rows_of_fields
+from mnobench_files.readers.containers import Array, Arrays
+from mnobench_files.readers.gmsh import rows_of_fields
 
 MESH_READERS = {".vtk": "vtk", ".vtu": "vtu", ".msh": "gmsh", ".ply": "ply", ".xdmf": "xdmf"}
 _PIECES = "it has several pieces, which are not supported. Merge them first, as ParaView can"

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from mnobench.api import Space, Streams
 from mnobench.api.marks import joined, mark
 from mnobench_files.layouts.labels import sizes
-from mnobench_files.layouts.member import Member
 from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.views import Indices
 
 SKETCH = 64
-"""A longer vector or function is compared by so many random sums of its values."""
+"""The length of the random projection by which longer vectors and functions are compared."""
 _MOST_CHANNELS = 16
-_PIECES = 16  # about so many pairs of values stand for a sample
+_PIECES = 16  # pairs of values that are kept of each sample, on average
 _NO_PIECES = np.zeros((0, 3), np.int64)
 _STRONG, _LEAST_MODES = 0.05, 3  # a spectrum with fewer strong modes is shared by chance
 
@@ -27,7 +27,7 @@ Rows = NDArray[np.float32]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Profiles:
+class Signatures:
     """Each field has a row for each sample of some pools."""
 
     operators: Indices
@@ -45,31 +45,31 @@ class Profiles:
     """[k, 3], not by sample: the sample, digest and place of pairs of neighbouring values."""
 
     @classmethod
-    def of(cls, pools: Sequence[Pool]) -> "Profiles":
+    def of(cls, pools: Sequence[Pool]) -> "Signatures":
         parts = [
-            _read(pool, member, block, block - start, before)
+            _read(pool, shard, block, block - start, before)
             for pool, before in zip(pools, np.cumsum([0, *map(len, pools)]), strict=False)
-            for start, member in zip(pool.starts, pool.members, strict=False)
-            for block in pool.blocks(start + np.arange(len(member)), "alpha", "u", "y")
+            for start, shard in zip(pool.starts, pool.shards, strict=False)
+            for block in pool.blocks(start + np.arange(len(shard)), "alpha", "u", "y")
         ]
         names = (each.name for each in fields(cls))
         return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
 
 
-def _read(pool: Pool, member: Member, samples: Indices, own: Indices, before: int) -> Profiles:
+def _read(pool: Pool, shard: Shard, samples: Indices, own: Indices, before: int) -> Signatures:
     alpha, u = (pool.read(name, samples).numpy() for name in ("alpha", "u"))
-    space, y = pool.spaces["u"], _middle_frame(member, own)
+    space, y = pool.spaces["u"], _middle_frame(shard, own)
     inputs, count = mark(u), u.shape[2] * bool(space.axes)
     channels = [mark(u[..., c]) for c in range(count if 1 < count <= _MOST_CHANNELS else 0)]
     # A mesh may be turned by any angle, which leaves only the values of y as they were.
     given = mark(u, ordered=False) if space.axes and not space.most else 0
-    telling = bool(pool.spaces["y"].axes) & (np.abs(y).max(1) > np.abs(y).min(1))
-    return Profiles(
+    distinctive = bool(pool.spaces["y"].axes) & (np.abs(y).max(1) > np.abs(y).min(1))
+    return Signatures(
         operators=mark(alpha) if alpha.size else pool.operators[samples],
         inputs=inputs,
         channels=np.array(channels, np.int64).reshape(-1, len(own)).T,
         copies=np.where(
-            telling, joined(given, mark(y, ordered=False)), joined(inputs, mark(alpha))
+            distinctive, joined(given, mark(y, ordered=False)), joined(inputs, mark(alpha))
         ),
         alpha=sketch(alpha, pool.spaces["alpha"]),
         u=sketch(u, space),
@@ -100,13 +100,13 @@ def is_precise(values: Rows) -> NDArray[np.bool_]:
     return (values != values.astype(float).round(3).astype(values.dtype)) & (np.abs(values) > 1e-6)
 
 
-def _middle_frame(member: Member, samples: Indices) -> Rows:
+def _middle_frame(shard: Shard, samples: Indices) -> Rows:
     """[n, values]: y, or one frame of it. That tells samples apart, and is much quicker to read."""
     parts = []
-    for view in member.views["y"]:
+    for view in shard.views["y"]:
         if "t" in view.axes:
             view = view.along("t", view.pick("t")[view.count("t") // 2 :][:1])
-        parts.append(view.raw(*np.divmod(samples, member.width)).reshape(len(samples), -1))
+        parts.append(view.raw(*np.divmod(samples, shard.width)).reshape(len(samples), -1))
     return np.nan_to_num(np.hstack(parts), posinf=0, neginf=0).astype(np.float32, copy=False)
 
 

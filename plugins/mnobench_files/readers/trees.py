@@ -10,13 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench import InputError
-from mnobench_files.formats.containers import (
-    MAX_KEYS,
-    Array,
-    Arrays,
-    Index,
-    too_many_keys,
-)
+from mnobench_files.readers.containers import MAX_KEYS, Array, Arrays, Index, too_many_keys
 
 MAX_DEPTH = 16
 _LISTED = 16  # the items of a longer list get no keys of their own, only `*`

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.formats.containers import MAX_KEYS, Array, Arrays, Source, too_many_keys
+from mnobench_files.readers.containers import MAX_KEYS, Array, Arrays, Source, too_many_keys
 
 _ZARR_HEADERS = (".zarray", ".zmetadata", "zarr.json")
 _OPTIONS: dict[str, dict[str, Any]] = {"scipy": {"mmap": False}, "h5netcdf": {"phony_dims": "sort"}}

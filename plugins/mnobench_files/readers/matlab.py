@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 import scipy.io
 
-from mnobench_files.formats.containers import Arrays
-from mnobench_files.formats.hdf5 import read_hdf5
-from mnobench_files.formats.trees import flatten
+from mnobench_files.readers.containers import Arrays
+from mnobench_files.readers.hdf5 import read_hdf5
+from mnobench_files.readers.trees import flatten
 
 
 def read_matlab(path: Path) -> Arrays:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mnobench import InputError
-from mnobench_files.formats.containers import printable
+from mnobench_files.readers.containers import printable
 
 HEAD = 50  # lines in which the header is looked for
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
@@ -46,10 +46,10 @@ def find_header(path: Path, head: list[str], wanted: Sequence[str], *, bare: boo
     numeric = [i for i, line in enumerate(head) if _only_numbers(line)] if bare else []
     if best and numeric:
         above, rows = head[: numeric[0]], [head[i] for i in numeric]
-        doubtful = not best[0][0] and best[1].lines <= len(above)
-        if doubtful and _is_data(best[1].names):
+        unsure = not best[0][0] and best[1].lines <= len(above)
+        if unsure and _is_data(best[1].names):
             return _of_matrix(path, head, best[1].lines - 1)
-        if (doubtful and _is_title(best[1], rows)) or not re.search(r'[^\s,;|"]', "".join(above)):
+        if (unsure and _is_title(best[1], rows)) or not re.search(r'[^\s,;|"]', "".join(above)):
             return _of_matrix(path, head, len(above))
     if best is None or not any(best[0][:2]):
         raise InputError(f"{path}: expected a line of column names in the first {HEAD}")

@@ -1,4 +1,4 @@
-"""One file, read through a layout."""
+"""A shard is one file of a data set, read through a layout."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,20 +14,20 @@ from torch import Tensor
 from mnobench import InputError
 from mnobench.api import Problem
 from mnobench.api.marks import joined
-from mnobench_files.formats.containers import Container
 from mnobench_files.layouts.coordinates import Origins
-from mnobench_files.layouts.frames import divide
+from mnobench_files.layouts.frames import separate_inputs
 from mnobench_files.layouts.mapping import COORDINATES, Layout, Selection
 from mnobench_files.layouts.padding import pad_meshes
 from mnobench_files.layouts.spaces import Locator, domain, same_points
 from mnobench_files.layouts.stacks import Stack
 from mnobench_files.layouts.unaligned import gather_rows
 from mnobench_files.layouts.views import ROWS, Indices, View
+from mnobench_files.readers.containers import Container
 
 MAX_SAMPLES = 10**7
 
 
-class Member:
+class Shard:
     """The samples of one file, numbered from 0, operator by operator.
 
     `operators` is their number of operators, and `width` the number of samples of each. `views`,
@@ -61,7 +61,7 @@ class Member:
         self.operators, self.width = _count_rows([*alpha, *u, *y], selection)
         if max(view.count("operator") * view.count("sample") for view in y) < len(self):
             raise y[0].error('an axis "sample", and "operator" too if another key has it')
-        u, y = divide(u, y, selection)
+        u, y = separate_inputs(u, y, selection)
         self.views = {"alpha": alpha, "u": u, "y": y}
 
         cuts = [
@@ -183,7 +183,7 @@ class Member:
 
     @cached_property
     def keys(self) -> list[str]:
-        """The keys of all arrays that this member reads."""
+        """The keys of all arrays that this shard reads."""
         fields = [view.field for views in self.views.values() for view in views]
         keys = [key for field in fields for key in (field.key, *field.point_keys, *field.mesh_keys)]
         return [*keys, *filter(None, (ticks.key for ticks in self.layout.grid.values()))]

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.io import arff
 
 from mnobench import InputError
-from mnobench_files.formats.containers import printable
-from mnobench_files.formats.sheets import Sheet, as_text
+from mnobench_files.readers.containers import printable
+from mnobench_files.readers.sheets import Sheet, as_text
 
 # Quoted text, a comment, and a row's weight in braces.
 _NOT_SEPARATORS = re.compile(r"""'[^']*'|"[^"]*"|%.*|\{.*""")

@@ -1,0 +1,230 @@
+"""Reads the files that a card names into pools of samples, and splits those."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from mnobench import InputError
+from mnobench.api import Draw, Split
+from mnobench.api.marks import Marks
+from mnobench_files.layouts.coordinates import Origins
+from mnobench_files.layouts.defaults import default_nodes
+from mnobench_files.layouts.dimensions import check_dimensions, transposed_like
+from mnobench_files.layouts.mapping import COORDINATES, Export, Layout, Selection, Strides, Ticks
+from mnobench_files.layouts.node_order import has_one_order, with_u_at_nodes
+from mnobench_files.layouts.operators import OpenedFile, check_traits, with_alpha
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.sanity import warning_signs
+from mnobench_files.layouts.shard import Shard
+from mnobench_files.layouts.sources import ROLES, FileOpener
+from mnobench_files.layouts.views import ROWS
+from mnobench_files.readers.containers import Container
+from mnobench_files.readers.netcdf import files_of
+from mnobench_files.readers.numpy_files import sidecar
+from mnobench_files.readers.snapshots import Dialect
+from mnobench_files.reading import NamedArrays, layout_of_test
+from mnobench_files.relations.sets import Relations
+from mnobench_files.settings import FileSettings
+from mnobench_files.splitting.draws import Draws
+from mnobench_files.splitting.exported import as_exported
+from mnobench_files.splitting.marking import relatives
+from mnobench_files.splitting.splits import Splits
+from mnobench_files.splitting.splitter import Splitter
+
+_Variant = TypeVar("_Variant", bound="ArrayFamily")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArrayFamily(FileSettings):
+    """The base of the family `file`, and of its forms for rollouts and for other resolutions."""
+
+    _whole: ClassVar[bool] = False
+    """Whether y keeps the input frames."""
+
+    def _as(self, variant: type[_Variant], **more: Any) -> _Variant:
+        """Another form of this family, with the same settings."""
+        names = (setting.name for setting in dataclasses.fields(FileSettings))
+        return variant(**{name: getattr(self, name) for name in names}, **more)
+
+    def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks:
+        """A model may have seen related rows that this card's `slice` or `stride` leaves out."""
+        marks = super().marks(request, files, related=related)
+        if related and (whole := self._with_all_rows):
+            marks["rows"] = relatives(marks["rows"], whole, files)
+        return marks
+
+    @cached_property
+    def _with_all_rows(self) -> Relations | None:
+        if not {*self.slice, *self.stride} & {*ROWS}:
+            return None
+        kept: dict[str, Any] = {
+            name: {axis: each for axis, each in getattr(self, name).items() if axis not in ROWS}
+            for name in ("slice", "stride")
+        }
+        with suppress(InputError):  # a fault in data that the card leaves out is no error
+            return replace(self, **kept).splits.relations
+        return None
+
+    @property
+    def _shards(self) -> list[Shard]:
+        exported = any(layout.export for _, layout in self._opened[0])
+        pools = [pool for pool, _ in self.splits.rows.values()] if exported else self.pools
+        return [shard for pool in filter(None, pools) for shard in pool.shards]
+
+    def files(self) -> Iterable[Path]:
+        paths, shards = list(super().files()), self._shards
+        linked = {path for m in shards for found in m.container.linked.values() for path in found}
+        named = [*paths, *filter(None, map(sidecar, paths)), *sorted(linked)]
+        return dict.fromkeys(file for path in named for file in files_of(path))
+
+    @cached_property
+    def _opened(self) -> list[list[OpenedFile]]:
+        """The files with their layouts, in a list for each of the three `ROLES`."""
+        arrays = (*self.u, *self.y, *(self.alpha or ()))
+        wanted = tuple(
+            key for field in arrays for key in (field.key, *field.point_keys, *field.mesh_keys)
+        )
+        targets = tuple(array.key for array in self.y)
+        dialect = Dialect(wanted, targets, self.decimal, self.encoding)
+        openers = map(FileOpener, ROLES, self._paths, [dialect] * len(ROLES))
+        named = NamedArrays(self.alpha, self.u, self.y, self.group, bool(self.test_path))
+        return [[named.read(each, i) for i in range(len(each.paths))] for each in openers]
+
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins()
+
+    @cached_property
+    def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
+        """The samples of `path`, and those of the test and `ood` files if there are any."""
+        train, test, ood = self._opened
+        holders = test or [each for each in train if "test" in each[1].splits]
+        test = [(file, layout_of_test(layout)) for file, layout in holders]
+        train = [(file, replace(layout, group=self.group)) for file, layout in train]
+        if self.test_path:  # a test under `test_key` has no group labels of its own
+            test = self._grouped(test)
+        check_dimensions(*train[0])
+        train, others = (
+            [(file, transposed_like(train[0], file, layout)) for file, layout in some]
+            for some in (train, [*test, *self._grouped(ood)])
+        )
+        others = [self._within_horizon(train[0], each) for each in others]
+        opened = with_alpha([*train, *others], len(train), self.alpha_by_file)
+        shards = [self.shard(*each) for each in opened]
+        if not has_one_order(shards):
+            shards = [self.shard(file, with_u_at_nodes(layout)) for file, layout in opened]
+        pool, rest = Pool(shards[: len(train)]), shards[len(train) :]
+        parts = (rest[: len(test)], rest[len(test) :])
+        tests, oods = (Pool(part, like=pool) if part else None for part in parts)
+        for each in filter(None, (pool, tests, oods)):
+            check_traits(each, stated=bool(self.alpha or self.alpha_by_file))
+        return pool, tests, oods
+
+    def _grouped(self, opened: Sequence[OpenedFile]) -> list[OpenedFile]:
+        return [
+            (file, replace(layout, group=self.group) if self.group in file.arrays else layout)
+            for file, layout in opened
+        ]
+
+    def _within_horizon(self, train: OpenedFile, test: OpenedFile) -> OpenedFile:
+        """Cuts a longer test file to the frames of training, since models see no later time."""
+        file, layout = test
+        if not (layout.longer_test and train[1].longer_test) or "t" in self.slice:
+            return test
+        frames, own = (each[layout.y[0].key].shape[1] for each in (train[0], file))
+        if own <= frames:
+            return test
+        note = (
+            f"the test is cut from {own} frames to the {frames} of training. "
+            f"`slice: {{t: [0, {own}]}}` scores all"
+        )
+        return file, replace(layout, frames=frames, notes=(note,))
+
+    def warnings(self) -> list[str]:
+        """Signs of a misread or unfinished file, and notes on coordinates that were shifted."""
+        signs = [sign for each in filter(None, self.pools) for sign in warning_signs(each)]
+        return [*signs, *self._origins.notes.values()]
+
+    def _make_splits(self) -> Splits:
+        for file, layout in self._opened[0]:
+            if layout.export:
+                return self._as_exported(file, layout, layout.export)
+        pool, test, ood = self.pools
+        if len(pool) == 1 and test is None:
+            raise _single(pool.shards[0])
+        warnings = self.warnings()
+        settings = self._split_settings(self.split, has_test=test is not None)
+        splits = Splitter(Draws(pool, test, ood, settings)).split()
+        splits.caveats += warnings
+        if self.score_inputs:
+            splits.caveats.append("the input frames are scored too, which lowers errors")
+        return splits
+
+    def shard(self, file: Container, layout: Layout, stride: Strides | None = None) -> Shard:
+        """Reads one file with the card's grid and selection, or with another `stride`."""
+        fields = layout.arrays
+        axes = {axis for array in fields for axis in array.axes.split()}
+        grid = {}
+        for axis in COORDINATES:
+            stated, base = getattr(self.grid, axis), layout.grid.get(axis, Ticks())
+            if axis not in axes and stated != Ticks():
+                raise InputError(f'grid: no array of {file.path} has an axis "{axis}"')
+            if self.y and not (stated.key or stated.extent):
+                base = default_nodes(file, fields, axis, even=self._whole) or base
+            if base.key and stated.endpoint is not None and not stated.extent:
+                raise InputError(f"grid.{axis}: endpoint has no effect on the nodes of {base.key}")
+            grid[axis] = stated.over(base)
+        selection = Selection(
+            stride=stride or self.stride,
+            slice=self.slice,
+            input_frames=self.input_frames,
+            score_inputs=self.score_inputs,
+            frames=layout.frames,
+            whole=self._whole,
+        )
+        return Shard(file, replace(layout, grid=grid), selection, self._origins)
+
+    def _as_exported(self, file: Container, layout: Layout, export: Export) -> Splits:
+        """Takes an export's stored splits, with what its header says that they cover."""
+        plain = self._as(ArrayFamily) == ArrayFamily(
+            path=self.path, sha256=self.sha256, independent=self.independent
+        )
+        if len(self._opened[0]) > 1 or not plain:
+            raise InputError(
+                f"{file.path}: an export holds all its splits, so it takes no other file or "
+                "setting. To split it anew, name the keys and axes of alpha, u and y"
+            )
+        if export.problem.context:
+            raise InputError(
+                f"{file.path}: this export hides alpha behind examples, so it is for `mnobench "
+                "score`. To run on it, export the card without `context`, and give that key here"
+            )
+        layouts: dict[Split, Layout] = {"train": layout, **layout.splits}
+        shards = {
+            split: self.shard(file, replace(own, part=split)) for split, own in layouts.items()
+        }
+        return as_exported(shards, export, self.independent)
+
+
+_STEP = ("[0, -1]", "[1, null]")
+
+
+def _single(shard: Shard) -> InputError:
+    """The error for a file with only one sample, with advice that fits its axes."""
+    y = shard.views["y"][0]
+    if "t" not in y.axes:
+        return y.error(
+            "several samples, since one sample is too few to train and test on: an axis "
+            '"sample", or a pattern of such files in `path`'
+        )
+    axes = " ".join("_" if a == "sample" else "sample" if a == "t" else a for a in y.axes)
+    first, second = (f"{{key: {y.field.key}, axes: {axes}, slice: {{sample: {s}}}}}" for s in _STEP)
+    return InputError(
+        f"{shard.path}: it holds one trajectory, and one sample is too few to train and test on. "
+        "Add other files, or give the card `rollout: {horizon: 10}` to split it in time. To score "
+        f"single steps, give `u: {first}` and `y: {second}`"
+    )

@@ -1,0 +1,57 @@
+"""The settings of the family `file`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mnobench.api import Count, added
+from mnobench_files.finite import FiniteFamily
+from mnobench_files.layouts.mapping import Field, Grid, Key, Slices, Strides
+from mnobench_files.layouts.sources import ROLES
+from mnobench_files.readers.sheets import Decimal
+from mnobench_files.splitting.units import Unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileSettings(FiniteFamily):
+    """What a card says about its files: where they are, and which arrays are alpha, u and y."""
+
+    path: tuple[Path, ...] = field(default=(), metadata={"usually_required": True})
+    """A file, a list of files, or a pattern with `*`. By default, the `path` of y."""
+    u: tuple[Field, ...] = ()
+    """The input. By default, the first frames of y. Several arrays are stacked as channels."""
+    y: tuple[Field, ...] = ()
+    """The target. Axes are operator, sample, t, x, y, z, point, row, channel or _."""
+    alpha: tuple[Field, ...] | None = None
+    """The operator's parameters: an array, attrs/NAME for an attribute, or name/WORD for the number
+    that follows a word in the file's name."""
+    alpha_by_file: dict[str, float | tuple[float, ...]] = field(default_factory=dict)
+    """Instead of `alpha`: the values of alpha for each file name or pattern with `*`."""
+    grid: Grid = Grid()
+    """For each axis, the `key` of its nodes or their `extent`, and whether it is `periodic`."""
+    stride: Strides = field(default_factory=dict)
+    """Take every n-th entry of an axis, as in {x: 4}."""
+    slice: Slices = field(default_factory=dict)
+    """Take the entries from a start up to a stop, as in {t: [0, 21]}, before any stride."""
+    input_frames: Count | None = None
+    """How many frames of a trajectory are the input; by default 1."""
+    score_inputs: bool = False
+    """Keep the input frames among the targets, as some papers do. It lowers errors."""
+    split: Unit | None = None
+    """Whether to split by operator or by function. By default by operator, if the test can have
+    operators that training lacks."""
+    group: Key | None = added(None)
+    """The key whose equal values mark samples that belong together, such as the windows of one
+    trajectory. A group stays in one split, and counts as one draw."""
+    decimal: Decimal | None = added(None)
+    """The decimal mark of CSV files, where their numbers leave it open."""
+    encoding: str | None = added(None)
+    """The text encoding of CSV files that are not UTF-8, such as cp1252 or utf-16."""
+
+    def __post_init__(self) -> None:
+        for role in ROLES if self.y else ():
+            object.__setattr__(self, role, getattr(self, role) or getattr(self.y[0], role))
+        if not self.path:
+            raise ValueError('the key "path" is required, here or in `y`')
+        super().__post_init__()
+        if self.alpha is not None and self.alpha_by_file:
+            raise ValueError("alpha and alpha_by_file exclude each other")

@@ -1,0 +1,123 @@
+"""Works out which samples are one random draw, and whether the draws are independent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mnobench import InputError
+from mnobench.api.marks import joined
+from mnobench_files.layouts.labels import count, first_of_each, isolated, numbered
+from mnobench_files.layouts.pool import Pool
+from mnobench_files.layouts.views import Indices
+from mnobench_files.relations.search import RelationSearch
+from mnobench_files.relations.sets import GROUP, Relation, Relations
+from mnobench_files.splitting.units import FEW, Kind, Unit, listed_draws, lists_operators, recurring
+
+SAME_ALPHA = "have the same alpha"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitSettings:
+    """The split settings of a card. None leaves the choice to the data."""
+
+    unit: Unit | None = None
+    validation: float | None = None
+    holdout: float | None = None
+    test: float | None = None
+    independent: bool | None = None
+    table: bool = False
+
+
+class Draws:
+    """The samples of `path`, and of any test and `ood` files, grouped into random draws.
+
+    `unit` is what the split keeps together, and `kind` what a draw is called. `labels` has the
+    number of each sample's draw, and the slice `own` picks the samples of `path`.
+    """
+
+    def __init__(
+        self, pool: Pool, test: Pool | None, ood: Pool | None, settings: SplitSettings
+    ) -> None:
+        self.pool, self.test, self.ood, self.settings = pool, test, ood, settings
+        pools = list(filter(None, (pool, test, ood)))
+        self.own, self.operators = slice(len(pool)), count(pool.operators)
+        self.unit, self.relations = self._choose_unit(), Relations(pools)
+        operators = np.concatenate([each.operators for each in pools])
+        listed = listed_draws(pools, self.unit)
+        self._mixed = count(joined(listed, operators)[self.own]) > count(listed[self.own])
+        if self._mixed and settings.unit == "operator":
+            raise InputError(
+                f"split: the groups of {pool.name} hold several operators each, so a split by "
+                "operator would cut them apart. Leave out `split` or `group`"
+            )
+        self.fixed = self.operators > 1 and self.unit == "function" and not self._mixed
+        """Whether the samples come from a few fixed operators, which all splits share."""
+        declared = bool(settings.independent) or self._mixed
+        self.recurring = recurring(pool.operators, listed[self.own], declared=declared)
+        self.relations.sets = listed
+        if self.unit == "operator":
+            same = isolated(operators, np.isin(operators, self.recurring))
+            self.relations.add(Relation(same, SAME_ALPHA))
+        stated, self.search = self.relations.sets, RelationSearch(self.relations)
+        self.search.run()
+        self.unbalanced = _is_unbalanced(self.relations.sets[self.own], stated[self.own])
+        # A row has one alpha, and meshes of one size.
+        nodes = [p.nodes(np.arange(len(p))) for p in pools] if pool.spaces["y"].most else [[0]]
+        units = stated if self.unbalanced else self.relations.sets
+        self.labels = numbered(joined(units, operators, np.concatenate(nodes)))
+        self.kind, self.dependence = self._kind(), self._known_dependence()
+
+    def _choose_unit(self) -> Unit:
+        settings, pool, test = self.settings, self.pool, self.test
+        if test is None:
+            possible, reason = self.operators > 1, "there is only one"
+        else:
+            possible = not np.isin(test.operators, pool.operators).all()
+            reason = f"every operator of {test.name} is also in the training files"
+        if self.operators == 1 and lists_operators(pool):  # their alpha is hidden
+            possible |= bool(settings.independent) or pool.shards[0].operators >= FEW
+        if possible and pool.spaces["y"].most:
+            possible = (
+                count(joined(pool.operators, pool.nodes(np.arange(len(pool))))) == self.operators
+            )
+            reason = "the meshes of one operator differ in size, so each function stands alone"
+        if settings.unit == "operator" and not possible:
+            raise InputError(f"split: the test needs operators of its own, but {reason}")
+        return settings.unit or ("operator" if possible else "function")
+
+    def _kind(self) -> Kind:
+        grouped = self.pool.groups is not None
+        if self.unit == "operator":
+            return "group" if grouped and (self._mixed or len(self.recurring)) else "operator"
+        return "group" if grouped or count(self.labels[self.own]) < len(self.pool) else "function"
+
+    def _known_dependence(self) -> str | None:
+        """Why the sets are not independent draws from one distribution, whatever the card says."""
+        counts = np.bincount(self.relations.sets[self.own])
+        if self.settings.independent is False:
+            return f"the card says that the {self.kind}s are not independent"
+        if self.relations.series is not None:
+            return "needs independent samples, but these are one series in time"
+        if self.fixed:
+            return (
+                f"needs samples from one distribution, but these come from {self.operators:,} "
+                "fixed operators. One operator's samples alone can be certified"
+            )
+        if self.unbalanced:
+            return (
+                "needs draws of equal weight, but some sets of related samples are far larger than "
+                "others. Leave out the repeats, or run the large sets as a file of their own"
+            )
+        if self.pool.groups is None and counts.max() > max(5 * counts.mean(), counts.sum() / 20):
+            return (
+                f"needs draws of equal weight, but {counts.max():,} of the {counts.sum():,} "
+                f"samples belong together, and most others stand alone. {GROUP}"
+            )
+        return None
+
+
+def _is_unbalanced(sets: Indices, stated: Indices) -> bool:
+    """Whether giving all sets one weight would move over a quarter of the stated draws' weight."""
+    counts = np.bincount(sets[first_of_each(stated)])
+    counts = counts[counts > 0]
+    return bool(np.abs(counts / counts.sum() - 1 / len(counts)).sum() / 2 > 0.25)
