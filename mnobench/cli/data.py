@@ -33,9 +33,7 @@ def inspect(
         Path | None,
         Argument(help="The image file for --plot.  [default: the file's name with .png]"),
     ] = None,
-    plot: Annotated[
-        bool, Option("--plot", help="Draw a few inputs and targets. Needs the extra `plot`.")
-    ] = False,
+    plot: Annotated[bool, Option("--plot", help="Draw a few inputs and targets.")] = False,
 ) -> None:
     """Print a file's arrays, and how mnobench would read them.
 
@@ -69,7 +67,7 @@ def inspect(
 
         source = parse_yaml(report[report.rindex("\ndatasets:") :], str(file))
 
-    from mnobench.data.pictures import draw_samples
+    from mnobench.cli.plot import draw_samples
 
     picture = picture or Path(f"{file.stem}.png")
     draw_samples(source, picture)

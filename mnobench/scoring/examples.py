@@ -8,6 +8,7 @@ from torch.linalg import vector_norm
 
 from mnobench.api import Family, Samples, Space
 from mnobench.data.dataset import Dataset
+from mnobench.data.pictures import Section, varying_axes
 from mnobench.scoring.fitted import Fitted
 from mnobench.storage.records import Example, Packed
 
@@ -70,79 +71,33 @@ def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict
     truth = row.y[0, function]
     values = torch.stack([truth, prediction[0, function] - truth], -1)  # [Q, C, 2]
     if not space.axes:
-        channels = torch.arange(space.channels).double()
-        return _thinned(["channel"], channels[:, None], values[0])
+        return _packed(_thinned(Section.of_vector(values[0])))
     channel = int(vector_norm(values[..., 1], dim=0).argmax())
     name = space.ranges[channel].name if space.ranges else str(channel)
     points = row.inputs.x[0, 0 if row.inputs.shared else function].double()
-    picture = _on_mesh(space, points, values[:, channel], family)
-    picture = picture or _sliced(space.at(points), values[:, channel])
-    return picture and picture | {"channel": name if space.channels > 1 else None}
-
-
-def _on_mesh(space: Space, points: Tensor, values: Tensor, family: Family) -> dict[str, Any] | None:
-    """A picture of a whole mesh, if it is small and two-dimensional."""
-    varying = [i for i, column in enumerate(points.T) if column.min() < column.max()]
-    if space.grid or len(varying) != 2 or len(points) > MESH_NODES:
+    varying, placed = varying_axes(points), space.at(points)
+    if not varying or (len(varying) > 2 and placed.grid is None):
         return None
-    if (triangles := family.mesh_triangles(points)) is None:
-        return None
-    return {
-        "axes": [space.axes[i].name for i in varying],
-        "grid": False,
-        "points": [Packed.of(points[:, i].tolist(), 16) for i in varying],
-        "truth": Packed.of(values[:, 0].tolist(), 8),
-        "error": Packed.of(values[:, 1].tolist(), 8),
-        "triangles": triangles.tolist(),
-    }
-
-
-def _sliced(space: Space, values: Tensor) -> dict[str, Any] | None:
-    """Fixes coordinates until at most two vary: time at its end, and other axes at their middle."""
-    assert space.points is not None
-    points, names = space.points, [axis.name for axis in space.axes]
-    varying = [i for i, column in enumerate(points.T) if len(column.unique()) > 1]
-    if not varying or (len(varying) > 2 and space.grid is None):
-        return None
-    while len(varying) > 2:
-        axis = next((i for i in varying if names[i] == "t"), varying[-1])
-        nodes = points[:, axis].unique()
-        kept = points[:, axis] == nodes[-1 if names[axis] == "t" else len(nodes) // 2]
-        points, values = points[kept], values[kept]
-        varying.remove(axis)
-    fixed = (i for i in range(len(names)) if i not in varying)
-    at = {names[i]: float(f"{points[0, i].item():.4g}") for i in fixed}
-    return _thinned([names[i] for i in varying], points[:, varying], values) | {"at": at}
-
-
-def _thinned(names: list[str], points: Tensor, values: Tensor) -> dict[str, Any]:
-    """A picture with a limited number of points, from points [Q, 1 or 2] and values [Q, 2].
-
-    The two columns of `values` are the target and the error.
-    """
-    for axis in reversed(range(len(names))):
-        order = points[:, axis].argsort(stable=True)
-        points, values = points[order], values[order]
-    nodes = [column.unique() for column in points.T]
-    grid = len(names) == 2 and len(nodes[0]) * len(nodes[1]) == len(points)
-    grid = grid and torch.equal(torch.cartesian_prod(*nodes), points)
-    if grid:
-        first, second = (_evenly(len(axis), GRID_NODES) for axis in nodes)
-        values = values.view(len(nodes[0]), len(nodes[1]), 2)[first][:, second].flatten(0, 1)
-        coordinates = [nodes[0][first], nodes[1][second]]
+    section = Section.of(placed, values[:, channel])
+    small_mesh = not space.grid and len(varying) == 2 and len(points) <= MESH_NODES
+    if small_mesh and (triangles := family.mesh_triangles(points)) is not None:
+        picture = _packed(section) | {"triangles": triangles.tolist()}
     else:
-        kept = _evenly(len(points), LINE_POINTS if len(names) == 1 else SCATTERED_POINTS)
-        coordinates, values = list(points[kept].T), values[kept]
-    bits: Literal[8, 16] = 16 if len(names) == 1 else 8  # 8 bits suffice only for colours
+        picture = _packed(_thinned(section)) | {"at": section.at}
+    return picture | {"channel": name if space.channels > 1 else None}
+
+
+def _thinned(section: Section) -> Section:
+    return section.thinned(line=LINE_POINTS, grid=GRID_NODES, scattered=SCATTERED_POINTS)
+
+
+def _packed(section: Section) -> dict[str, Any]:
+    """The fields of an `Example`, from a section whose two columns are the target and the error."""
+    bits: Literal[8, 16] = 16 if len(section.axes) == 1 else 8  # 8 bits suffice only for colours
     return {
-        "axes": names,
-        "grid": grid,
-        "points": [Packed.of(axis.tolist(), 16) for axis in coordinates],
-        "truth": Packed.of(values[:, 0].tolist(), bits),
-        "error": Packed.of(values[:, 1].tolist(), bits),
+        "axes": section.axes,
+        "grid": section.nodes is not None,
+        "points": [Packed.of(axis, 16) for axis in section.coordinates],
+        "truth": Packed.of(section.values[:, 0].tolist(), bits),
+        "error": Packed.of(section.values[:, 1].tolist(), bits),
     }
-
-
-def _evenly(count: int, most: int) -> Tensor:
-    """At most `most` evenly spaced indices below `count`, including the first and the last."""
-    return torch.linspace(0, count - 1, min(count, most), dtype=torch.float64).round().long()

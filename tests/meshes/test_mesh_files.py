@@ -13,7 +13,7 @@ from meshes.ellipse_files import MESHES, QUICK, U, Y, card, meshes_of, saved_as
 from mnobench import InputError
 from mnobench.api import Samples, node_areas
 from mnobench.api.data import counts
-from mnobench.data.pictures import figure_of
+from mnobench.cli.plot import figure_of
 from support import run
 
 
@@ -97,10 +97,11 @@ def test_matlabs_row_of_subdomains_is_no_corner(tmp_path):
 
 
 def test_a_picture_shows_the_input_on_its_mesh(tmp_path):
-    pytest.importorskip("matplotlib")
     data = mnobench.dataset(card(tmp_path))
-    drawn = figure_of(data).axes[0].collections[0].get_offsets()
-    assert np.array_equal(drawn, data.train.inputs.sensors[0, 0])
+    rows = figure_of(data).spec["concat"][0]["data"]["values"]
+    inputs = data.train.inputs
+    expected = np.hstack([inputs.sensors[0, 0], inputs.u[0, 0, :, :1]]).tolist()
+    assert sorted([row["x"], row["y"], row["value"]] for row in rows) == sorted(expected)
 
 
 def test_a_test_file_may_have_larger_meshes(tmp_path):

@@ -131,7 +131,7 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
         colour: Spec = {"field": name, "type": "quantitative"}
         colour |= {"scale": {"domain": [span.low, span.high], "scheme": scheme, "clamp": True}}
         ends = [span.low, span.high] if span is values else [span.low, 0, span.high]
-        label = f"datum.value ? format(datum.value, '{_digits(span)}') : '0'"
+        label = f"datum.value ? format(datum.value, '{bar_format(span)}') : '0'"
         bar = _COLOUR_BAR | {"values": ends, "labelExpr": label, "offset": 6}
         axes = {
             "x": x.channel("x", grid=False, tickCount=3),
@@ -154,7 +154,7 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
     return data | {"hconcat": panels, "spacing": 14, "resolve": {"scale": apart}}
 
 
-def _digits(span: Axis) -> str:
+def bar_format(span: Axis) -> str:
     """A number format with enough digits to tell the ends of a colour bar apart."""
     size = max(abs(span.low), abs(span.high))
     count = 3 + max(0, round(float(np.log10(size / (span.high - span.low)))))
