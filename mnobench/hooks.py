@@ -1,6 +1,6 @@
 """The hooks that a plugin package can implement. Nothing here imports torch."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -100,10 +100,8 @@ def mnobench_progress(progress: Progress) -> None:
 
 
 @_hookspec(firstresult=True)
-def mnobench_inspect(path: Path) -> str | None:
-    """Describes how the plugin would read a data file. Returns None for an unknown file type."""
+def mnobench_inspect(path: Path, reader: Any) -> str | None:
+    """Describes how the plugin would read a data file. Returns None for an unknown file type.
 
-
-@_hookspec(firstresult=True)
-def mnobench_arrays(path: Path) -> Mapping[str, Callable[[], Any]] | None:
-    """Private. Maps the key of each array in a file to a function that reads that array."""
+    `reader` is the file's `Named[Reader]`, or None. An implementation may leave that argument out.
+    """

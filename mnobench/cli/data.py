@@ -9,9 +9,8 @@ import typer
 import yaml
 from typer import Argument, Option
 
-from mnobench.cli.options import CardChanges, CardName, Plugins, Seed
+from mnobench.cli.options import CardChanges, CardName, Plugins, Seed, registry_with
 from mnobench.errors import InputError
-from mnobench.registry import Registry
 
 
 def register(app: typer.Typer) -> None:
@@ -34,6 +33,7 @@ def inspect(
         Argument(help="The image file for --plot.  [default: the file's name with .png]"),
     ] = None,
     plot: Annotated[bool, Option("--plot", help="Draw a few inputs and targets.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Print a file's arrays, and how mnobench would read them.
 
@@ -42,8 +42,8 @@ def inspect(
     """
     if picture and not plot:
         raise InputError(f"{picture}: expected one data file, or --plot with a picture's name")
-    if not (file.is_file() or (file.is_dir() and file.suffix.lower() == ".zarr")):
-        raise InputError(f"{file}: {'expected a file' if file.is_dir() else 'no such file'}")
+    if not (file.is_file() or file.is_dir()):
+        raise InputError(f"{file}: no such file")
     source: Any = file
     is_card = file.suffix.lower() in (".yaml", ".yml")
     if is_card and not plot:
@@ -52,10 +52,7 @@ def inspect(
             "or check it with `mnobench run --dry-run`."
         )
     if not is_card:
-        report = Registry.installed().hook.mnobench_inspect(path=file)
-        if report is None:
-            raise InputError(f'{file}: no installed plugin reads files that end in "{file.suffix}"')
-        print(report)
+        print(report := _report(file, plugins))
         if not plot:
             return
         if "\ndatasets:" not in report or report.endswith("?"):
@@ -70,8 +67,23 @@ def inspect(
     from mnobench.cli.plot import draw_samples
 
     picture = picture or Path(f"{file.stem}.png")
-    draw_samples(source, picture)
+    draw_samples(source, picture, plugins or ())
     typer.echo(f"Drew {picture}", err=True)
+
+
+def _report(file: Path, plugins: list[Path] | None) -> str:
+    from mnobench.api.reader import Reader, reader_for
+    from mnobench.suite.configure import every
+
+    registry = registry_with(plugins)
+    reader = reader_for(file, every(registry, Reader))
+    if reader is None and file.is_dir():
+        raise InputError(f"{file}: expected a file")
+    if (report := registry.hook.mnobench_inspect(path=file, reader=reader)) is None:
+        raise InputError(f'{file}: no installed plugin reads files that end in "{file.suffix}"')
+    before, key, after = report.rpartition("\ndatasets:")
+    listed = f"\nplugins: {json.dumps([*map(str, plugins)])}" if plugins and key else ""
+    return before + listed + key + after
 
 
 def export(

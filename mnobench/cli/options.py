@@ -13,7 +13,7 @@ Plugins = Annotated[
     Option(
         "--plugin",
         metavar="FILE",
-        help="Load the architectures, families, bounds or metrics of this Python file; repeatable.",
+        help="Load the components that this Python file defines; repeatable.",
     ),
 ]
 Folders = Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")]

@@ -1,6 +1,6 @@
 """`mnobench data inspect --plot`: draws a few inputs and targets of a data set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +17,25 @@ from mnobench.results.figures.samples import panel, samples_figure
 from mnobench.results.figures.save import drawn
 from mnobench.suite.document import read_yaml
 from mnobench.suite.exam import plan_exam
+from mnobench.suite.overrides import Overrides
 from mnobench.suite.plan import make_plan
 
 _SAMPLES, _CHANNELS = 3, 3
 _ENDINGS = (".png", ".svg", ".pdf")
 
 
-def draw_samples(source: Path | dict[str, Any], picture: Path) -> None:
+def draw_samples(
+    source: Path | dict[str, Any], picture: Path, plugins: Sequence[Path] = ()
+) -> None:
     """Saves a picture of `source`, which is a card, or a suite whose first data set is drawn."""
     if picture.suffix.lower() not in _ENDINGS:
         raise InputError(f"{picture}: expected a name that ends in {', '.join(_ENDINGS)}")
+    overrides = Overrides(plugins=plugins)
     keys = read_yaml(source) if isinstance(source, Path) else source
     if isinstance(keys, dict) and "datasets" in map(str.lower, map(str, keys)):
-        spec = make_plan(source, Registry.installed()).cells[0].dataset
+        spec = make_plan(source, Registry.installed(), overrides).cells[0].dataset
     else:
-        spec = plan_exam(source, 0).dataset
+        spec = plan_exam(source, 0, overrides).dataset
     content = drawn(figure_of(Dataset(spec, 0, None)), picture.suffix[1:].lower())
     try:
         write_atomically({picture: content})

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from mnobench.cli.options import CardChanges, CardName, Names, Plugins, Seed
+from mnobench.cli.options import CardChanges, CardName, Names, Plugins, Seed, registry_with
 
 
 def register(app: typer.Typer) -> None:
@@ -67,6 +67,7 @@ def score(
     from mnobench.suite.overrides import Overrides
     from mnobench.suite.schema import Suite
 
+    registry = registry_with(plugins)
     exam = plan_exam(
         card,
         seed,
@@ -78,7 +79,7 @@ def score(
     )
     name = predictions.stem if name is None else name
     entry = {"name": name, "out": out, "parameters": parameters, "fit_seconds": fit_seconds}
-    record = score_file(predictions, exam, entry | {"trained_on": trained_on})
+    record = score_file(predictions, exam, entry | {"trained_on": trained_on}, registry)
     print(render([record], Format.table), end="")
     if record.failed:
         raise typer.Exit(1)

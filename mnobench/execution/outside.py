@@ -84,14 +84,15 @@ def evaluate_function(
     return record
 
 
-def score_file(path: Path, exam: Exam, entry: Any) -> Record:
+def score_file(path: Path, exam: Exam, entry: Any, registry: Registry) -> Record:
     entry = validate(OutsideModel, entry, Place(""))
-    file, dataset = PredictionFile(path, Registry.installed()), _open(exam)
+    file, dataset = PredictionFile(path, registry), _open(exam)
     question = _WHICH.format(path, "`--trained-on ", "`")
     _require_training(dataset, entry, question, known=file.has_header)
     with isolated():
         predictions = Predictions(file, dataset)
     source = {"name": path.name, "sha256": file_digest(path, Cache(default_root()))}
+    source |= {"reader": str(file.reader)} if file.reader.part.foreign else {}
     return _enter(predictions, dataset, exam, entry, settings={"predictions": source})
 
 

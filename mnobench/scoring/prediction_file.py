@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mnobench.api import Inputs, Space
+from mnobench.api import Inputs, Reader, Space
 from mnobench.api.family import SplitName
+from mnobench.api.reader import no_reader, read_arrays, reader_for
 from mnobench.data.dataset import Dataset
 from mnobench.identity.digests import plain
 from mnobench.registry import Registry
 from mnobench.scoring.shapes import as_prediction
 from mnobench.storage.exports import FORMAT_VERSION
+from mnobench.suite.configure import every
 from mnobench.suite.validation import Place, brief
 
 # The keys of a card that do not affect its samples.
@@ -27,9 +29,11 @@ class PredictionFile:
     def __init__(self, path: Path, registry: Registry) -> None:
         self.path, self._place = path, Place(str(path))
         self.error = self._place.error
-        self._arrays: Mapping[str, Callable[[], NDArray[Any]]] = registry.hook.mnobench_arrays(
-            path=path
-        )
+        readers = every(registry, Reader)
+        if (reader := reader_for(path, readers)) is None:
+            raise no_reader(path, readers)
+        self.reader = reader
+        self._arrays = {k: a for k, a in read_arrays(reader, path).items() if "attrs/" not in k}
         # MATLAB forbids a slash in a name, so accept `test_y` too. A lone array is test/y.
         self._spellings: dict[str, list[str]] = {}
         for key in self._arrays:
@@ -57,14 +61,14 @@ class PredictionFile:
         if (key := self._find(f"{split}/y")) is None:
             found = ", ".join(map(brief, [*self._arrays][:12])) or "no arrays"
             raise self.error(f"expected predictions {list(shape)} under {split}/y; found {found}")
-        values = self._arrays[key]()
+        values = self._arrays[key].values()
         with self._place.blamed():
             return as_prediction(key, values, shape, space)
 
     def inputs(self, split: SplitName) -> dict[str, NDArray[Any]]:
         """The arrays alpha and u that the predictions were made from, if the file has them."""
         keys = {name: self._find(f"{split}/{name}") for name in ("alpha", "u")}
-        return {name: self._arrays[key]() for name, key in keys.items() if key}
+        return {name: self._arrays[key].values() for name, key in keys.items() if key}
 
     def check_inputs(
         self, split: str, stored: Mapping[str, NDArray[Any]], ours: Inputs, start: int, rows: int
@@ -92,7 +96,7 @@ class PredictionFile:
         """Refuses a file whose export header, if it has one, names other data or another seed."""
         if (key := self._find("mnobench")) is None:
             return
-        words = self._arrays[key]().ravel().tolist()
+        words = self._arrays[key].values().ravel().tolist()
         try:
             header = json.loads("".join(w.decode() if isinstance(w, bytes) else w for w in words))
             seed, newer = header["seed"], header["format_version"] > FORMAT_VERSION

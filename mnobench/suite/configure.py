@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from inspect import isabstract
 from typing import Any, TypeVar
 
@@ -144,10 +144,13 @@ def changed_settings(component: Settings) -> dict[str, Any]:
 
 
 @once_per_plan
-def every(registry: Registry, base: type[T]) -> tuple[Named[T], ...]:
+def every(registry: Registry, base: type[T] | Any) -> tuple[Named[T], ...]:
     """Each installed component of a kind that works with its default settings."""
     found: list[Named[T]] = []
     for entry in registry.usable(str(kind_of(base))):
+        own = fields(cls) if is_dataclass(cls := load(entry)) else ()
+        if any(f.init and f.default is f.default_factory is MISSING for f in own):
+            continue  # it has a required setting, so a suite must name it
         try:
             found.append(resolved(registry, Named(base, entry.name)))
         except InputError as error:  # nobody asked for this one, so it must not stop the run

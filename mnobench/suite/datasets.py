@@ -99,7 +99,7 @@ def _finer(
         except ValueError as error:
             raise InputError(f"at {nodes:,} nodes: {error}") from None
         found[nodes] = part, without_unasked_tasks(_problem(part), card)
-        if family.foreign:
+        if family.package != "mnobench":
             require_same_functions(family.component, problem, part.component, found[nodes][1])
     return found
 

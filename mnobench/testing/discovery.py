@@ -65,6 +65,7 @@ def checks(
         bench.instances[entries[0].kind, entries[0].name] = target
     wanted = set(map(fold, only or names))
     chosen = [entry for entry in entries if fold(entry.name) in wanted or entry.kind == "package"]
+    chosen = [entry for entry in chosen if entry.kind in _GROUPS]
     return [check for entry in chosen for check in _GROUPS[entry.kind](entry, bench).checks()]
 
 

@@ -25,6 +25,7 @@ from mnobench_files.layouts.views import ROWS
 from mnobench_files.readers.containers import Container
 from mnobench_files.readers.netcdf import files_of
 from mnobench_files.readers.numpy_files import sidecar
+from mnobench_files.readers.opening import open_container
 from mnobench_files.readers.snapshots import Dialect
 from mnobench_files.reading import NamedArrays, layout_of_test
 from mnobench_files.relations.sets import Relations
@@ -90,7 +91,11 @@ class ArrayFamily(FileSettings):
         )
         targets = tuple(array.key for array in self.y)
         dialect = Dialect(wanted, targets, self.decimal, self.encoding)
-        openers = map(FileOpener, ROLES, self._paths, [dialect] * len(ROLES))
+
+        def open_file(path: Path) -> Container:
+            return open_container(path, self._reader_of(path), dialect)
+
+        openers = map(FileOpener, ROLES, self._paths, [open_file] * len(ROLES))
         named = NamedArrays(self.alpha, self.u, self.y, self.group, bool(self.test_path))
         return [[named.read(each, i) for i in range(len(each.paths))] for each in openers]
 
@@ -190,9 +195,8 @@ class ArrayFamily(FileSettings):
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Splits:
         """Takes an export's stored splits, with what its header says that they cover."""
-        plain = self._as(ArrayFamily) == ArrayFamily(
-            path=self.path, sha256=self.sha256, independent=self.independent
-        )
+        allowed = ("path", "sha256", "independent", "reader", "installed_readers")
+        plain = self._as(ArrayFamily) == ArrayFamily(**{k: getattr(self, k) for k in allowed})
         if len(self._opened[0]) > 1 or not plain:
             raise InputError(
                 f"{file.path}: an export holds all its splits, so it takes no other file or "

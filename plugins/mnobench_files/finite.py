@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,17 +19,21 @@ from mnobench.api import (
     Draw,
     Family,
     Fraction,
+    Named,
     Positive,
     Problem,
+    Reader,
     Samples,
     Settings,
     Split,
     Streams,
     added,
     choose_nodes,
+    installed,
     take_nodes,
 )
 from mnobench.api.marks import Marks
+from mnobench.api.reader import no_reader, reader_for
 from mnobench_files.layouts.labels import shuffled
 from mnobench_files.layouts.sources import expand
 from mnobench_files.layouts.views import Indices
@@ -96,6 +101,10 @@ class FiniteFamily(Family):
     sup: Sups | None = added(None)
     """Bounds on all absolute values, as in {u: 3, y: 1}. They must be known in advance, and not
     measured on these samples."""
+    reader: Named[Reader] | None = added(None)
+    """The reader of all its files, as a name or as {name: ..., settings: {...}}. By default each
+    file's ending chooses one."""
+    installed_readers: tuple[Named[Reader], ...] = installed(Reader)
 
     def __post_init__(self) -> None:
         if not self.path:
@@ -127,6 +136,24 @@ class FiniteFamily(Family):
     def _paths(self) -> list[list[Path]]:
         """The files for training, for the test and for `ood`."""
         return [expand(paths) for paths in (self.path, self.test_path, self.ood_path)]
+
+    def _patterns(self) -> Iterable[Path]:
+        """Every path or pattern that the settings name."""
+        return (*self.path, *self.test_path, *self.ood_path)
+
+    def _reader_of(self, path: Path) -> Named[Reader]:
+        if reader := self.reader or reader_for(path, self.installed_readers):
+            return reader
+        raise no_reader(path, self.installed_readers)
+
+    def used_components(self) -> Iterable[Named[Reader]]:
+        """The readers of its files. Others that are installed stay out of its keys."""
+        used: dict[Named[Reader], None] = {}
+        for pattern in self._patterns():
+            with suppress(InputError):  # it is raised again if these files are read
+                for path in expand([pattern]):
+                    used[self._reader_of(path)] = None
+        return used
 
     def files(self) -> Iterable[Path]:
         return [path for paths in self._paths for path in paths]

@@ -9,17 +9,17 @@ from typing import Any, get_args
 import yaml
 
 from mnobench import InputError
-from mnobench.api import Space, Split
+from mnobench.api import Named, Reader, Space, Split
 from mnobench_files.family import FileFamily
 from mnobench_files.layouts.mapping import AXES, Field, QuestionError
 from mnobench_files.layouts.shard import Shard
 from mnobench_files.presets import recognise
 from mnobench_files.readers.containers import Container, is_label, printable
-from mnobench_files.readers.opening import READERS, open_container
-from mnobench_files.readers.sheets import SUFFIXES, Sheet
+from mnobench_files.readers.opening import column_keys, open_container, open_sheet, text_reader
+from mnobench_files.readers.sheets import Sheet
+from mnobench_files.readers.snapshots import Dialect
 from mnobench_files.splitting import scope
 from mnobench_files.suggestion import Suggestion, suggest
-from mnobench_files.table import read_table
 
 _SHOWN = 40
 _NO_NUMBERS = "no numbers, so left out"
@@ -34,15 +34,15 @@ Where each file is one snapshot, give `family: file` a pattern in `path`, and na
 y: {key: p, axes: point}. A number in the file's name is an input as in u: {key: name/run}."""
 
 
-def inspect(path: Path) -> str | None:
-    suffix = path.suffix.lower()
-    if suffix not in (*READERS, *SUFFIXES, ".arff"):
-        return None
-    return "\n".join(_arrays(path) if suffix in READERS else _table(path))
+def inspect(path: Path, reader: Named[Reader]) -> str:
+    file = None if text_reader(reader) else open_container(path, reader, Dialect())
+    if file is None or (reader.part.foreign and column_keys(file)[1:]):
+        return "\n".join(_table(path, reader))
+    return "\n".join(_arrays(file, reader))
 
 
-def _arrays(path: Path) -> Iterator[str]:
-    file = open_container(path)
+def _arrays(file: Container, reader: Named[Reader]) -> Iterator[str]:
+    path = file.path
     if not file.data_keys:
         faults = (f"{printable(k)}: {a.fault}" for k, a in file.arrays.items() if a.fault)
         raise InputError(f"{path}: {next(faults, 'expected arrays of numbers, and found none')}")
@@ -58,7 +58,7 @@ def _arrays(path: Path) -> Iterator[str]:
         layout, found = None, Suggestion(blanks, f"{asked[0].upper()}{asked[1:]}?")
     if not found.question:
         try:
-            lines, question = _reading(path, found.settings)
+            lines, question = _reading(path, reader, found.settings)
         except InputError as error:
             if layout:
                 raise
@@ -90,10 +90,12 @@ def _keys(file: Container) -> Iterator[str]:
         yield f"  and {len(keys) - _SHOWN:,} more"
 
 
-def _reading(path: Path, settings: dict[str, Any]) -> tuple[list[str], str | None]:
+def _reading(
+    path: Path, reader: Named[Reader], settings: dict[str, Any]
+) -> tuple[list[str], str | None]:
     """The lines that say how a file is read and split, and a question if it has one sample."""
     fields: dict[str, Any] = {name: (Field(**keys),) for name, keys in settings.items()}
-    family = FileFamily(path=(path.absolute(),), **fields)
+    family = FileFamily(path=(path.absolute(),), installed_readers=(reader,), **fields)
     pool, test, _ = family.pools
     lines = list(_fields(pool.shards[0]))
     if len(pool) == 1 and test is None and not pool.shards[0].layout.export:
@@ -141,11 +143,12 @@ def _space(space: Space, size: int) -> str:
     return f"{channels} at {points} points: {axes}" if axes else channels
 
 
-def _table(path: Path) -> Iterator[str]:
-    sheet = read_table(path, (), None)
+def _table(path: Path, reader: Named[Reader]) -> Iterator[str]:
+    sheet = open_sheet(path, reader, Dialect())
     if not any(_column(sheet, i) != _NO_NUMBERS for i in range(len(sheet.names))):
         raise InputError(f"{path}: expected columns of numbers, and found none")
-    yield f"{len(sheet.cells):,} rows, separated by {sheet.separator!r}\n\nColumns"
+    separated = f", separated by {sheet.separator!r}" * bool(text_reader(reader))
+    yield f"{len(sheet.cells):,} rows{separated}\n\nColumns"
     for i, name in enumerate(sheet.names):
         if name:
             yield f"  {printable(name)}: {_column(sheet, i)}"

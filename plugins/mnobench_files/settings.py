@@ -1,11 +1,12 @@
 """The settings of the family `file`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mnobench.api import Count, added
 from mnobench_files.finite import FiniteFamily
-from mnobench_files.layouts.mapping import Field, Grid, Key, Slices, Strides
+from mnobench_files.layouts.mapping import ExternalPoints, Field, Grid, Key, Slices, Strides
 from mnobench_files.layouts.sources import ROLES
 from mnobench_files.readers.sheets import Decimal
 from mnobench_files.splitting.units import Unit
@@ -55,3 +56,10 @@ class FileSettings(FiniteFamily):
         super().__post_init__()
         if self.alpha is not None and self.alpha_by_file:
             raise ValueError("alpha and alpha_by_file exclude each other")
+
+    def _patterns(self) -> Iterator[Path]:
+        yield from super()._patterns()
+        for array in (*self.u, *self.y, *(self.alpha or ())):
+            yield from (*array.path, *array.test_path, *array.ood_path)
+            external = (each for each in array.listed_points if isinstance(each, ExternalPoints))
+            yield from (path for each in external for path in each.path)

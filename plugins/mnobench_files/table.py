@@ -1,6 +1,6 @@
 """The family `table`: vector-valued regression, the setting of [MDNP]."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,15 +9,18 @@ import pandas as pd
 from pydantic import BeforeValidator
 
 from mnobench import InputError
-from mnobench.api import added
+from mnobench.api import Named, Reader, added
+from mnobench.api.reader import other_files, reader_for
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.layouts.mapping import Layout, Selection, one
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.shard import Shard
-from mnobench_files.readers.arff import read_arff
 from mnobench_files.readers.containers import Array, Container
 from mnobench_files.readers.headers import column_key
-from mnobench_files.readers.sheets import Decimal, Sheet, read_sheet
+from mnobench_files.readers.netcdf import files_of
+from mnobench_files.readers.opening import open_sheet
+from mnobench_files.readers.sheets import Decimal, Sheet
+from mnobench_files.readers.snapshots import Dialect
 from mnobench_files.relations.columns import COLUMN, MOST_KEYS
 from mnobench_files.splitting.draws import Draws
 from mnobench_files.splitting.splits import Splits
@@ -33,7 +36,8 @@ Columns = tuple[Column, ...]
 class TableFamily(FiniteFamily):
     """Regression from a CSV file with a header, or ARFF: each row is one sample of one operator.
 
-    The separator, the decimal mark and the line of the header are read from the file.
+    The separator, the decimal mark and the line of the header are read from the file. Any other
+    file works if its reader returns one vector for each column.
     """
 
     outputs: Columns
@@ -89,7 +93,17 @@ class TableFamily(FiniteFamily):
 
     def _sheet(self, path: Path) -> Sheet:
         named = (*self.outputs, *self.inputs, *self.ignore, *self._group)
-        return read_table(path, named, self.encoding)
+        return open_sheet(path, self._reader_of(path), Dialect(named, encoding=self.encoding))
+
+    def _reader_of(self, path: Path) -> Named[Reader]:
+        """A file with an ending that no reader has, such as .dat, is read as CSV."""
+        unknown = not (self.reader or path.is_dir() or reader_for(path, self.installed_readers))
+        return super()._reader_of(Path("table.csv") if unknown else path)
+
+    def files(self) -> Iterable[Path]:
+        paths = list(super().files())
+        others = [other for path in paths for other in other_files(self._reader_of(path), path)]
+        return dict.fromkeys(file for path in (*paths, *others) for file in files_of(path))
 
     def _labels(self, sheet: Sheet, used: Sequence[int], lines: pd.Index) -> dict[str, Any]:
         """The columns that may say which rows belong together: `group`, or all that are unused."""
@@ -142,12 +156,6 @@ class TableFamily(FiniteFamily):
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
         return Shard(container, layout, Selection())
-
-
-def read_table(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet:
-    if path.suffix.lower() == ".arff":
-        return read_arff(path, encoding)
-    return read_sheet(path, wanted, encoding)
 
 
 def _is_serial_date(sheet: Sheet, column: int) -> bool:

@@ -4,10 +4,13 @@ import pytest
 import scipy.io
 import torch
 
-from mnobench.api import Draw, Samples
+from mnobench.api import Draw, Reader, Samples
+from mnobench.api.reader import reader_for
 from mnobench.registry import Registry
-from mnobench.suite.configure import configure
+from mnobench.suite.configure import configure, every
 from mnobench.suite.validation import Place
+from mnobench_files.readers.opening import open_container
+from mnobench_files.readers.snapshots import Dialect
 
 
 def _hdf5(path, arrays, **options):
@@ -71,6 +74,13 @@ def family():
         return configure(registry, "family", name, {"path": path, **settings}, Place("")).component
 
     return make
+
+
+@pytest.fixture(scope="session")
+def opened():
+    """The arrays of a file, from the reader that its ending chooses."""
+    readers = every(Registry.installed(), Reader)
+    return lambda path: open_container(path, reader_for(path, readers), Dialect())
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,6 @@ import xarray
 import zarr
 
 from mnobench import InputError
-from mnobench_files.readers.opening import open_container
 
 PAIR = {"u": {"key": "f", "axes": "sample x"}, "y": {"key": "p", "axes": "sample x"}}
 
@@ -259,14 +258,14 @@ def test_fields_on_cells_lie_at_their_centres(ending, tmp_path, family, holds, p
     assert len(list(read.files())) == (40 if ending == "xdmf" else 20)
 
 
-def test_cells_that_meshio_skips_are_not_left_out_silently(tmp_path):
+def test_cells_that_meshio_skips_are_not_left_out_silently(opened, tmp_path):
     mesh = meshio.Mesh(np.eye(4, 3), [("triangle", [[0, 1, 2], [1, 2, 3]])], {"p": np.ones(4)})
     mesh.write(path := tmp_path / "m.vtu", binary=False)
-    assert open_container(path)["cells"].shape == (2, 3)
+    assert opened(path)["cells"].shape == (2, 3)
     path.write_text(path.read_text().replace("\n5\n5\n", "\n5\n6\n"))  # 6 is a triangle strip
-    assert open_container(path)["p"].shape == (4,)
+    assert opened(path)["p"].shape == (4,)
     with pytest.raises(InputError, match="a type that is not supported"):
-        open_container(path)["cells"]
+        opened(path)["cells"]
 
 
 GMSH = {
@@ -277,25 +276,25 @@ GMSH = {
 
 
 @pytest.mark.parametrize("version", GMSH)
-def test_gmsh_values_belong_to_the_nodes_that_their_tags_name(version, tmp_path):
+def test_gmsh_values_belong_to_the_nodes_that_their_tags_name(opened, version, tmp_path):
     """Each node's tag is its largest coordinate, and its value ten times that."""
     (tmp_path / "m.msh").write_text(
         f"$MeshFormat\n{version} 0 8\n$EndMeshFormat\n$Nodes\n{GMSH[version]}\n$EndElements\n"
         '$NodeData\n1\n"p"\n1\n0.0\n3\n0\n1\n4\n2 20\n1 10\n3 30\n4 40\n$EndNodeData\n'
     )
-    file = open_container(tmp_path / "m.msh")
+    file = opened(tmp_path / "m.msh")
     assert file.values("p").tolist() == (10 * file.values("points").max(1)).tolist()
 
 
 @pytest.mark.parametrize("version", ["2.2", "4.0", "4.1"])
-def test_binary_gmsh_files(version, tmp_path, rng):
+def test_binary_gmsh_files(opened, version, tmp_path, rng):
     nodes = rng.normal(size=(5, 3))
     mesh = meshio.Mesh(nodes, [("triangle", [[0, 1, 2], [2, 3, 4]])], {"p": nodes[:, 0]})
     if version == "4.1":  # the writer then lists the nodes by entity, and the values by tag
         mesh.point_data["gmsh:dim_tags"] = np.array([[2, 1], [0, 1], [2, 1], [0, 2], [2, 1]])
         mesh.cell_data = {"gmsh:geometrical": [[1, 1]], "gmsh:physical": [[1, 1]]}
     meshio.gmsh.write(tmp_path / "m.msh", mesh, version, binary=True)
-    file = open_container(tmp_path / "m.msh")
+    file = opened(tmp_path / "m.msh")
     assert np.array_equal(file.values("p"), file.values("points")[:, 0])
 
 
@@ -314,9 +313,9 @@ def test_a_matrix_of_text_without_a_header(separator, tmp_path, family, holds, p
     holds(family(tmp_path / "p.txt", u=u, y={"axes": "sample x"}), pair["p"])
 
 
-def test_a_first_row_with_fortrans_exponents_is_no_header(tmp_path):
+def test_a_first_row_with_fortrans_exponents_is_no_header(opened, tmp_path):
     (tmp_path / "d.csv").write_text("1.0D+00,2.5D-01\n3.0D+00,4.0D+00\n")
-    assert open_container(tmp_path / "d.csv").values("data").tolist() == [[1, 0.25], [3, 4]]
+    assert opened(tmp_path / "d.csv").values("data").tolist() == [[1, 0.25], [3, 4]]
 
 
 @pytest.mark.parametrize(("header", "target"), [("# x,y,p", "p"), ("% x,y,p", "p"), ("x,y,z", "z")])

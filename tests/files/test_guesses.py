@@ -7,7 +7,6 @@ import pytest
 import xarray
 
 from mnobench import InputError
-from mnobench_files.readers.opening import open_container
 
 PLANE = {name: {"key": key, "axes": "sample x y"} for name, key in (("u", "f"), ("y", "p"))}
 TRIANGLES = np.array([[0, 1, 2], [0, 2, 3]])
@@ -16,12 +15,12 @@ CORNERS = np.array([[0.0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
 
 @pytest.mark.parametrize("index", [False, True])
 @pytest.mark.parametrize("width", [1, 2, 9])
-def test_a_header_of_column_numbers_is_no_sample(tmp_path, rng, width, index):
+def test_a_header_of_column_numbers_is_no_sample(opened, tmp_path, rng, width, index):
     values = rng.normal(size=(12, width))
     pd.DataFrame(values).to_csv(tmp_path / "a.csv", index=index)
-    np.testing.assert_allclose(open_container(tmp_path / "a.csv").values("data"), values)
+    np.testing.assert_allclose(opened(tmp_path / "a.csv").values("data"), values)
     np.savetxt(tmp_path / "b.csv", values, delimiter=",")
-    np.testing.assert_allclose(open_container(tmp_path / "b.csv").values("data"), values)
+    np.testing.assert_allclose(opened(tmp_path / "b.csv").values("data"), values)
 
 
 @pytest.mark.parametrize(
@@ -38,40 +37,40 @@ def test_a_header_of_column_numbers_is_no_sample(tmp_path, rng, width, index):
     ],
 )
 @pytest.mark.parametrize("row", ["{},{},{}", '"{}","{}","{}"', "{},{},{},"])
-def test_a_matrix_is_read_whole_whatever_stands_above_it(tmp_path, rng, above, row):
+def test_a_matrix_is_read_whole_whatever_stands_above_it(opened, tmp_path, rng, above, row):
     values = rng.normal(size=(6, 3))
     (tmp_path / "a.csv").write_text(above + "\n".join(row.format(*each) for each in values))
-    np.testing.assert_allclose(open_container(tmp_path / "a.csv").values("data"), values)
+    np.testing.assert_allclose(opened(tmp_path / "a.csv").values("data"), values)
 
 
-def test_a_missing_value_in_the_first_row_does_not_make_it_a_header(tmp_path):
+def test_a_missing_value_in_the_first_row_does_not_make_it_a_header(opened, tmp_path):
     (tmp_path / "a.csv").write_text("n/a,0.5\n1.5,2.5\n")
-    data = open_container(tmp_path / "a.csv").values("data")
+    data = opened(tmp_path / "a.csv").values("data")
     np.testing.assert_array_equal(data, [[np.nan, 0.5], [1.5, 2.5]])
 
 
-def test_a_spoilt_cell_in_the_first_row_is_named(tmp_path):
+def test_a_spoilt_cell_in_the_first_row_is_named(opened, tmp_path):
     (tmp_path / "a.csv").write_text("0.5,#DIV/0!,0.25,0.75\n1.5,2.5,3.5,0.5\n")
     with pytest.raises(InputError, match=r'line 1, column "1".*#DIV/0!'):
-        open_container(tmp_path / "a.csv").values("data")
+        opened(tmp_path / "a.csv").values("data")
 
 
-def test_one_named_column_with_spaces_for_thousands_stays_one_column(tmp_path):
+def test_one_named_column_with_spaces_for_thousands_stays_one_column(opened, tmp_path):
     (tmp_path / "a.csv").write_text("load\n1 500\n2 250\n")
-    assert open_container(tmp_path / "a.csv").values("data").tolist() == [[1500], [2250]]
+    assert opened(tmp_path / "a.csv").values("data").tolist() == [[1500], [2250]]
 
 
-def test_a_first_row_that_could_be_either_is_refused(tmp_path, rng):
+def test_a_first_row_that_could_be_either_is_refused(opened, tmp_path, rng):
     for frame in (
         pd.DataFrame(rng.integers(9, size=(12, 6))),
         pd.DataFrame(rng.normal(size=(12, 6)), columns=np.linspace(0, 1, 6)),
     ):
         frame.to_csv(tmp_path / "a.csv", index=False)
         with pytest.raises(InputError, match="could be a header or data"):
-            open_container(tmp_path / "a.csv")
+            opened(tmp_path / "a.csv")
     x = np.linspace(0, 1, 11)
     np.savetxt(tmp_path / "curve.csv", np.c_[x, np.exp(-x)][:-1], "%g", ",")  # it starts with 0,1
-    assert len(open_container(tmp_path / "curve.csv").values("data")) == 10
+    assert len(opened(tmp_path / "curve.csv").values("data")) == 10
 
 
 @pytest.mark.parametrize("role", ["path", "test_path"])
@@ -97,11 +96,11 @@ def test_time_is_not_taken_for_space(tmp_path, family, rng):
 @pytest.mark.parametrize(
     ("name", "engine"), [("a.nc", "h5netcdf"), ("a.nc", "scipy"), ("a.h5", "h5netcdf")]
 )
-def test_unwritten_packed_values_are_gaps(tmp_path, name, engine):
+def test_unwritten_packed_values_are_gaps(opened, tmp_path, name, engine):
     stored = np.array([[100, -32767], [200, -32767]], "i2")
     packed = xarray.Variable(("n", "x"), stored, {"scale_factor": 0.01, "add_offset": 280.0})
     xarray.Dataset({"p": packed}).to_netcdf(tmp_path / name, engine=engine)
-    found = open_container(tmp_path / name).values("p")
+    found = opened(tmp_path / name).values("p")
     np.testing.assert_allclose(found, [[281, np.nan], [282, np.nan]])
 
 
@@ -144,31 +143,31 @@ VALUES = '$ElementData\n1\n"p"\n1\n0.0\n3\n0\n1\n2\n5 10.0\n7 20.0\n$EndElementD
 
 
 @pytest.mark.parametrize("version", GMSH)
-def test_gmsh_values_go_to_the_cells_that_they_name(tmp_path, version):
+def test_gmsh_values_go_to_the_cells_that_they_name(opened, tmp_path, version):
     text = f"$MeshFormat\n{version} 0 8\n$EndMeshFormat\n{GMSH[version]}{VALUES}"
     (path := tmp_path / "m.msh").write_text(text)
-    file = open_container(path)
+    file = opened(path)
     assert file.values("cells/p").tolist() == [20, 10]
     np.testing.assert_allclose(file.values("cells/points")[:, :2], [[1 / 3, 2 / 3], [2 / 3, 1 / 3]])
     path.write_text(text + VALUES.replace("0.0\n3\n0", "1.0\n3\n1"))
     with pytest.raises(InputError, match="cells/p: it has several time steps"):
-        open_container(path)["cells/p"]
+        opened(path)["cells/p"]
 
 
 @pytest.mark.parametrize("version", ["2.2", "4.1"])
-def test_binary_gmsh_cells_keep_their_values(tmp_path, version):
+def test_binary_gmsh_cells_keep_their_values(opened, tmp_path, version):
     mesh = meshio.Mesh(CORNERS, [("triangle", TRIANGLES)], cell_data={"p": [[1.0, 2.0]]})
     meshio.gmsh.write(tmp_path / "m.msh", mesh, version, binary=True)
-    assert open_container(tmp_path / "m.msh").values("cells/p").tolist() == [1, 2]
+    assert opened(tmp_path / "m.msh").values("cells/p").tolist() == [1, 2]
 
 
-def test_a_vtu_file_of_several_pieces_is_refused(tmp_path):
+def test_a_vtu_file_of_several_pieces_is_refused(opened, tmp_path):
     meshio.Mesh(CORNERS, [("triangle", TRIANGLES)]).write(path := tmp_path / "m.vtu", binary=False)
     text = path.read_text()
     piece = text[text.index("<Piece") : text.index("</Piece>")] + "</Piece>"
     path.write_text(text.replace(piece, 2 * piece))
     with pytest.raises(InputError, match="several pieces"):
-        open_container(path)
+        opened(path)
 
 
 def test_a_flat_grid_is_taken_for_a_square_only_if_it_is_one(save, family, rng):

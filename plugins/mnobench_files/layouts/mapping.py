@@ -92,9 +92,12 @@ class Field(Settings):
         return tuple(filter(None, (self.cells, self.weights, self.mask)))
 
     @property
+    def listed_points(self) -> tuple[str | ExternalPoints | None, ...]:
+        return self.points if isinstance(self.points, tuple) else (self.points,)
+
+    @property
     def point_keys(self) -> tuple[str, ...]:
-        listed = self.points if isinstance(self.points, tuple) else (self.points,)
-        return tuple(key for key in listed if isinstance(key, str))
+        return tuple(key for key in self.listed_points if isinstance(key, str))
 
 
 @dataclass(frozen=True, kw_only=True)

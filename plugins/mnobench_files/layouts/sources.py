@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,6 @@ from typing import Any
 from mnobench import InputError
 from mnobench_files.layouts.mapping import ExternalPoints, Field
 from mnobench_files.readers.containers import Array, Container
-from mnobench_files.readers.opening import open_container
-from mnobench_files.readers.snapshots import Dialect
 
 MAX_FILES = 10_000
 ROLES = ("path", "test_path", "ood_path")
@@ -22,8 +20,6 @@ ROLES = ("path", "test_path", "ood_path")
 def expand(patterns: Iterable[Path]) -> list[Path]:
     paths: list[Path] = []
     for pattern in patterns:
-        if pattern.is_dir() and pattern.suffix.lower() != ".zarr":
-            raise InputError(f"{pattern}: expected files, such as {pattern / '*.hdf5'}")
         # The part of a path that exists is not a pattern, since folder names often have brackets.
         root = next(folder for folder in (pattern, *pattern.parents) if folder.exists())
         try:
@@ -48,9 +44,11 @@ def _is_hidden(path: Path, root: Path) -> bool:
 class FileOpener:
     """Opens the files of `path`, `test_path` or `ood_path`, with the arrays that belong to each."""
 
-    def __init__(self, role: str, paths: Sequence[Path], dialect: Dialect) -> None:
+    def __init__(
+        self, role: str, paths: Sequence[Path], open_file: Callable[[Path], Container]
+    ) -> None:
         self.role, self.paths = role, paths
-        self.open = cache(partial(open_container, dialect=dialect))
+        self.open = cache(open_file)
         self._own = cache(self._paired)
 
     def gather(
@@ -85,7 +83,7 @@ class FileOpener:
             patterns = self._patterns(field)
             home = self.open(self._own(patterns)[0]) if patterns else main
             keys = []
-            for entry in field.points if isinstance(field.points, tuple) else [field.points]:
+            for entry in field.listed_points:
                 if isinstance(entry, ExternalPoints):
                     named = entry.key if isinstance(entry.key, tuple) else [entry.key]
                     keys += [fetch(entry.path, key) for key in named]

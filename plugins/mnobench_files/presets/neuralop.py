@@ -45,7 +45,7 @@ def neuralop(file: Container) -> Layout | None:
         return replace(layout, u=one("x", axes(x, space) or ""), y=one("y", steady))
     if y[:1] + y[2:] == x:  # the extra axis is time only if y starts with a copy of x
         with file.reading("x") as inputs, file.reading("y") as targets:
-            if np.array_equal(inputs, targets[:, 0]):
+            if np.array_equal(inputs[:], targets[:, :1][:, 0]):
                 return replace(
                     layout, y=one("y", (axes(x, space) or "").replace("sample", "sample t"))
                 )

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from abc import abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,6 +16,7 @@ import scipy.io
 from numpy.typing import NDArray
 
 from mnobench import InputError
+from mnobench.api import Reader
 
 MAX_KEYS = 10_000
 _DAMAGE = (
@@ -72,6 +74,15 @@ class Array:
     def unusable(cls, fault: str) -> Self:
         return cls.of(None, fault=fault)
 
+    def __getitem__(self, index: Index) -> NDArray[Any]:
+        """Opens the file for one slice. `Container.reading` keeps it open for several."""
+        if self.fault:
+            raise ValueError(self.fault)
+        if self.linked:
+            self.linked()  # it refuses an array whose sources are gone
+        with self.open() as source:
+            return np.asarray(source[index])
+
     @property
     def numeric(self) -> bool:
         return self.dtype.kind in "biufc"
@@ -103,6 +114,18 @@ def _opened(
 
 
 Arrays = dict[str, Array]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShippedReader(Reader):
+    """A reader whose library raises many kinds of exception on a damaged file."""
+
+    def read(self, path: Path) -> Arrays:
+        with read_errors(path):
+            return self._read(path)
+
+    @abstractmethod
+    def _read(self, path: Path) -> Arrays: ...
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from mnobench_files.readers.containers import (
     Array,
     Arrays,
     Index,
+    ShippedReader,
     is_label,
     too_many_keys,
 )
@@ -30,29 +31,34 @@ _PLACEHOLDER = b"This is a netCDF dimension but not a netCDF variable"
 _PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
 
 
-def read_hdf5(path: Path) -> Arrays:
-    arrays: Arrays = {}
-    path.open("rb").close()  # h5py's own errors bury the reason
-    with h5py.File(path) as file:
-        # Numbered groups hold one sample each and are alike, so only the first is listed.
-        numbered = sorted((name for name in file if name.isdecimal()), key=int)
-        for visited, (key, item) in enumerate(_walk(file, set(numbered[1:]))):
-            if len(arrays) > MAX_KEYS or visited > 8 * MAX_KEYS:
-                raise too_many_keys(path)
-            if isinstance(item, str):
-                arrays[key] = Array.unusable(item)
-                continue
-            if isinstance(item, h5py.Dataset) and item.shape is not None:
-                arrays[key] = _dataset(path, key, item, elsewhere=item.file != file)
-            for name in item.attrs:
-                if not name.startswith("MATLAB_"):
-                    arrays[f"{key}/attrs/{name}".lstrip("/")] = Array.of(item.attrs[name])
-        for key, first in list(arrays.items()):
-            group, slash, rest = key.partition("/")
-            if numbered and group == numbered[0] and not is_label(key) and not first.fault:
-                keys = [f"{name}{slash}{rest}" for name in numbered]
-                arrays[f"*{slash}{rest}"] = _stack(path, keys, file[key])
-    return _without_placeholders(arrays)
+class Hdf5(ShippedReader):
+    """Each data set under its path, read in slices. Numbered groups are stacked under `*`."""
+
+    endings = (".h5", ".hdf5", ".hdf")
+
+    def _read(self, path: Path) -> Arrays:
+        arrays: Arrays = {}
+        path.open("rb").close()  # h5py's own errors bury the reason
+        with h5py.File(path) as file:
+            # Numbered groups hold one sample each and are alike, so only the first is listed.
+            numbered = sorted((name for name in file if name.isdecimal()), key=int)
+            for visited, (key, item) in enumerate(_walk(file, set(numbered[1:]))):
+                if len(arrays) > MAX_KEYS or visited > 8 * MAX_KEYS:
+                    raise too_many_keys(path)
+                if isinstance(item, str):
+                    arrays[key] = Array.unusable(item)
+                    continue
+                if isinstance(item, h5py.Dataset) and item.shape is not None:
+                    arrays[key] = _dataset(path, key, item, elsewhere=item.file != file)
+                for name in item.attrs:
+                    if not name.startswith("MATLAB_"):
+                        arrays[f"{key}/attrs/{name}".lstrip("/")] = Array.of(item.attrs[name])
+            for key, first in list(arrays.items()):
+                group, slash, rest = key.partition("/")
+                if numbered and group == numbered[0] and not is_label(key) and not first.fault:
+                    keys = [f"{name}{slash}{rest}" for name in numbered]
+                    arrays[f"*{slash}{rest}"] = _stack(path, keys, file[key])
+        return _without_placeholders(arrays)
 
 
 def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any]]:

@@ -8,18 +8,23 @@ import h5py
 import numpy as np
 import scipy.io
 
-from mnobench_files.readers.containers import Arrays
-from mnobench_files.readers.hdf5 import read_hdf5
+from mnobench_files.readers.containers import Arrays, ShippedReader
+from mnobench_files.readers.hdf5 import Hdf5
 from mnobench_files.readers.trees import flatten
 
 
-def read_matlab(path: Path) -> Arrays:
-    return {key: replace(array, column_major=True) for key, array in _variables(path).items()}
+class Matlab(ShippedReader):
+    """Each variable under its name, with its axes in MATLAB's order."""
+
+    endings = (".mat",)
+
+    def _read(self, path: Path) -> Arrays:
+        return {key: replace(array, column_major=True) for key, array in _variables(path).items()}
 
 
 def _variables(path: Path) -> Arrays:
     if h5py.is_hdf5(path):  # the header's text does not tell the version
-        return read_hdf5(path)
+        return Hdf5().read(path)
     with path.open("rb") as file:
         variables = scipy.io.loadmat(file)
     return flatten(path, {k: v for k, v in variables.items() if not k.startswith("__")}, _opened)

@@ -13,7 +13,14 @@ from typing import Any
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.readers.containers import MAX_KEYS, Array, Arrays, Source, too_many_keys
+from mnobench_files.readers.containers import (
+    MAX_KEYS,
+    Array,
+    Arrays,
+    ShippedReader,
+    Source,
+    too_many_keys,
+)
 
 _ZARR_HEADERS = (".zarray", ".zmetadata", "zarr.json")
 _OPTIONS: dict[str, dict[str, Any]] = {"scipy": {"mmap": False}, "h5netcdf": {"phony_dims": "sort"}}
@@ -27,25 +34,35 @@ _SMALL_ROW = 2**12  # xarray takes far longer to start a read than to read so ma
 _SIGNATURES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"CDF\x05": "netcdf4"}
 
 
-def read_netcdf(path: Path) -> Arrays:
-    with path.open("rb") as file:
-        engine = _SIGNATURES.get(file.read(4), "h5netcdf")
-    if engine == "netcdf4" and not find_spec("netCDF4"):
-        raise InputError(f"{path}: this variant of NetCDF, CDF-5, needs `pip install netCDF4`")
-    return _read(path, engine=engine, **_OPTIONS.get(engine, {}))
+class NetCdf(ShippedReader):
+    """Each variable under its name, unpacked, and with NaN for fill values."""
+
+    endings = (".nc", ".nc4", ".cdf")
+
+    def _read(self, path: Path) -> Arrays:
+        with path.open("rb") as file:
+            engine = _SIGNATURES.get(file.read(4), "h5netcdf")
+        if engine == "netcdf4" and not find_spec("netCDF4"):
+            raise InputError(f"{path}: this variant of NetCDF, CDF-5, needs `pip install netCDF4`")
+        return _variables(path, engine=engine, **_OPTIONS.get(engine, {}))
 
 
-def read_zarr(path: Path) -> Arrays:
-    if not find_spec("zarr"):
-        raise InputError(f'{path}: reading Zarr needs the extra: pip install "mnobench[zarr]"')
-    for header in (file for file in files_of(path) if file.name in _ZARR_HEADERS):
-        json.loads(header.read_bytes(), object_hook=partial(_refuse_pickles, header))
-    try:
-        return _read(path, engine="zarr", consolidated=False)
-    except KeyError:
-        raise InputError(
-            f"{path}: expected a Zarr group that names its dimensions, as xarray writes it"
-        ) from None
+class Zarr(ShippedReader):
+    """A Zarr group that names its dimensions. It needs the extra `zarr`."""
+
+    endings = (".zarr",)
+
+    def _read(self, path: Path) -> Arrays:
+        if not find_spec("zarr"):
+            raise InputError(f'{path}: reading Zarr needs the extra: pip install "mnobench[zarr]"')
+        for header in (file for file in files_of(path) if file.name in _ZARR_HEADERS):
+            json.loads(header.read_bytes(), object_hook=partial(_refuse_pickles, header))
+        try:
+            return _variables(path, engine="zarr", consolidated=False)
+        except KeyError:
+            raise InputError(
+                f"{path}: expected a Zarr group that names its dimensions, as xarray writes it"
+            ) from None
 
 
 def files_of(path: Path) -> list[Path]:
@@ -61,7 +78,7 @@ def _refuse_pickles(header: Path, keys: dict[str, Any]) -> dict[str, Any]:
     return keys
 
 
-def _read(path: Path, **options: Any) -> Arrays:
+def _variables(path: Path, **options: Any) -> Arrays:
     import xarray  # slow to import
 
     # Times stay numbers, in the file's own units. Masking waits until fill values are corrected.

@@ -18,7 +18,6 @@ from mnobench_files.readers.headers import HEAD, MISSING, column_key, find_heade
 
 Decimal = Literal[".", ","]
 
-SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_BYTES = 2**30
 MAX_COLUMNS = 20_000
 _FENCE = "```"  # around text that was copied from a chat or a README

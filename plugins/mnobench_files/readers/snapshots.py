@@ -1,16 +1,18 @@
-"""A CSV file as arrays: one snapshot with a row for each point, or a plain matrix."""
+"""A CSV or ARFF file as arrays: one snapshot with a row for each point, or a plain matrix."""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.readers.containers import Array, Arrays
+from mnobench_files.readers.arff import read_arff
+from mnobench_files.readers.containers import Array, Arrays, ShippedReader, read_errors
 from mnobench_files.readers.headers import column_key
-from mnobench_files.readers.sheets import Decimal, read_sheet
+from mnobench_files.readers.sheets import Decimal, Sheet, read_sheet
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,32 @@ class Dialect:
     encoding: str | None = None
 
 
-def read_snapshot(path: Path, dialect: Dialect | None) -> Arrays:
-    """Gives each column under its name, `U:0` and `U:1` together as `U`, and all as `data`."""
-    dialect = dialect or Dialect()
-    sheet = read_sheet(path, dialect.wanted, dialect.encoding, bare=True)
+class Csv(ShippedReader):
+    """Each column under its name, `U:0` and `U:1` together as `U`, and all as `data`."""
+
+    endings: ClassVar[tuple[str, ...]] = (".csv", ".tsv", ".txt")
+
+    def sheet(self, path: Path, dialect: Dialect, *, bare: bool = False) -> Sheet:
+        return read_sheet(path, dialect.wanted, dialect.encoding, bare=bare)
+
+    def snapshot(self, path: Path, dialect: Dialect) -> Arrays:
+        with read_errors(path):
+            return _arrays(self.sheet(path, dialect, bare=True), dialect)
+
+    def _read(self, path: Path) -> Arrays:
+        return self.snapshot(path, Dialect())
+
+
+class Arff(Csv):
+    """The attributes of an ARFF file, under the keys that the columns of a CSV file would have."""
+
+    endings = (".arff",)
+
+    def sheet(self, path: Path, dialect: Dialect, *, bare: bool = False) -> Sheet:
+        return read_arff(path, dialect.encoding)
+
+
+def _arrays(sheet: Sheet, dialect: Dialect) -> Arrays:
     # numpy.savetxt and COMSOL write the header as a comment.
     first = sheet.names[0] if sheet.names[0] in dialect.wanted else sheet.names[0].lstrip("#% ")
     sheet = replace(sheet, names=[first, *sheet.names[1:]])
@@ -40,7 +64,7 @@ def read_snapshot(path: Path, dialect: Dialect | None) -> Arrays:
                 columns[name] = sheet.numbers([column], dialect.decimal)[column].to_numpy()
                 arrays[name] = Array.of(columns[name])
             except InputError as error:
-                arrays[name] = Array.unusable(str(error).removeprefix(f"{path}: "))
+                arrays[name] = Array.unusable(str(error).removeprefix(f"{sheet.path}: "))
     faults = [array for array in arrays.values() if array.fault]
     vectors = defaultdict(list, data=list(columns))
     for name in sorted(columns):

@@ -65,7 +65,8 @@ class Draws:
         nodes = [p.nodes(np.arange(len(p))) for p in pools] if pool.spaces["y"].most else [[0]]
         units = stated if self.unbalanced else self.relations.sets
         self.labels = numbered(joined(units, operators, np.concatenate(nodes)))
-        self.kind, self.dependence = self._kind(), self._known_dependence()
+        self.kind = self._kind()
+        self.dependence = self._known_dependence()
 
     def _choose_unit(self) -> Unit:
         settings, pool, test = self.settings, self.pool, self.test
