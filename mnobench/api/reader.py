@@ -84,7 +84,7 @@ class CheckedArray:
         with _blamed(*self._blame):
             lazy = all(hasattr(source, name) for name in ("shape", "dtype", "__getitem__"))
             if not lazy or isinstance(source, torch.Tensor | np.ma.MaskedArray | np.generic):
-                kind, source = type(source).__name__, _numpy(source)
+                kind, source = type(source).__name__, as_numpy(source)
                 if source.dtype.hasobject:
                     raise InputError(f"expected an array of numbers or text, got a {kind}")
             self.source, self.dtype = source, np.dtype(source.dtype)
@@ -93,7 +93,7 @@ class CheckedArray:
     def __getitem__(self, index: Any) -> NDArray[Any]:
         expected = np.broadcast_to(0, self.shape)[index].shape
         with _blamed(*self._blame):
-            if (values := _numpy(self.source[index])).shape != expected:
+            if (values := as_numpy(self.source[index])).shape != expected:
                 raise InputError(f"expected a slice {list(expected)}, got {list(values.shape)}")
         return values
 
@@ -119,7 +119,7 @@ def other_files(reader: Named[Reader], path: Path) -> list[Path]:
         return [Path(file) for file in reader.component.other_files(path)]
 
 
-def _numpy(values: Any) -> NDArray[Any]:
+def as_numpy(values: Any) -> NDArray[Any]:
     if isinstance(values, torch.Tensor):
         return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
     if np.ma.is_masked(values):  # `asarray` would expose the fill values as data

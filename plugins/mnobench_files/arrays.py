@@ -30,11 +30,9 @@ from mnobench_files.readers.snapshots import Dialect
 from mnobench_files.reading import NamedArrays, layout_of_test
 from mnobench_files.relations.sets import Relations
 from mnobench_files.settings import FileSettings
-from mnobench_files.splitting.draws import Draws
 from mnobench_files.splitting.exported import as_exported
 from mnobench_files.splitting.marking import relatives
 from mnobench_files.splitting.splits import Splits
-from mnobench_files.splitting.splitter import Splitter
 
 _Variant = TypeVar("_Variant", bound="ArrayFamily")
 
@@ -85,10 +83,7 @@ class ArrayFamily(FileSettings):
     @cached_property
     def _opened(self) -> list[list[OpenedFile]]:
         """The files with their layouts, in a list for each of the three `ROLES`."""
-        arrays = (*self.u, *self.y, *(self.alpha or ()))
-        wanted = tuple(
-            key for field in arrays for key in (field.key, *field.point_keys, *field.mesh_keys)
-        )
+        wanted = tuple(key for array in self._arrays for key in array.keys)
         targets = tuple(array.key for array in self.y)
         dialect = Dialect(wanted, targets, self.decimal, self.encoding)
 
@@ -162,8 +157,7 @@ class ArrayFamily(FileSettings):
         if len(pool) == 1 and test is None:
             raise _single(pool.shards[0])
         warnings = self.warnings()
-        settings = self._split_settings(self.split, has_test=test is not None)
-        splits = Splitter(Draws(pool, test, ood, settings)).split()
+        splits = self._split(pool, test, ood, unit=self.split)
         splits.caveats += warnings
         if self.score_inputs:
             splits.caveats.append("the input frames are scored too, which lowers errors")

@@ -1,4 +1,4 @@
-"""The family `file`, and the form of it that a card with `rollout` reads."""
+"""The family `file`, and its forms for a card's `rollout` and `test_grids`."""
 
 import math
 from collections.abc import Iterable
@@ -9,10 +9,12 @@ from mnobench import InputError
 from mnobench.api import Family, Rollout
 from mnobench.api.rollout import Input
 from mnobench_files.arrays import ArrayFamily
+from mnobench_files.layouts.mapping import COORDINATES
 from mnobench_files.layouts.operators import OpenedFile
+from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import View
 from mnobench_files.one_trajectory import OneTrajectory
-from mnobench_files.regridded import Regridded
+from mnobench_files.splitting.splits import Splits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +67,36 @@ class Trajectories(FileFamily):
         if "t" not in view.axes or view.count("t") < (self.rollout.frames or math.inf):
             return test
         return test[0], replace(test[1], frames=view.full("t"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regridded(ArrayFamily):
+    """Reads the same test samples at another stride, and leaves their inputs uninterpolated."""
+
+    nodes: int
+    """The number of nodes along the first axis of space."""
+
+    def _make_splits(self) -> Splits:
+        plain = self._as(ArrayFamily)
+        pool, rows = plain.splits.rows["test"]
+        first = pool.shards[0]
+        if (axis := first.space_axis) is None:
+            raise InputError(f"{first.path}: only a grid along x, y or z has other resolutions")
+        pick = first.views["y"][0].pick(axis)
+        stored = range(pick.start, pick.stop)
+        counts = {len(stored[::stride]): stride for stride in range(min(len(stored), 64), 0, -1)}
+        if self.nodes not in counts:
+            offered = ", ".join(map(str, sorted(counts, reverse=True)[:6]))
+            raise InputError(f"{first.path}: strides give {offered} nodes, and not {self.nodes:,}")
+        strides = self.stride | {
+            name: max(1, round(self.stride.get(name, 1) * counts[self.nodes] / pick.step))
+            for name in COORDINATES[1:]
+            if name in first.views["y"][0].axes
+        }
+        test = Pool([plain.shard(m.container, m.layout, strides) for m in pool.shards])
+        if test.shards[0].views["y"][0].count(axis) != self.nodes:
+            raise InputError("a `stride` inside y fixes its resolution. Give it beside `y` instead")
+        return replace(plain.splits, rows=dict.fromkeys(("train", "test"), (test, rows)))
 
 
 def _is_cut_from(u: View, y: View) -> bool:

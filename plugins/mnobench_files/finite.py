@@ -35,12 +35,13 @@ from mnobench.api import (
 from mnobench.api.marks import Marks
 from mnobench.api.reader import no_reader, reader_for
 from mnobench_files.layouts.labels import shuffled
+from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.sources import expand
 from mnobench_files.layouts.views import Indices
-from mnobench_files.splitting.draws import SplitSettings
+from mnobench_files.splitting.draws import Draws, SplitSettings
 from mnobench_files.splitting.marking import marks_of
 from mnobench_files.splitting.splits import Splits
-from mnobench_files.splitting.units import Unit
+from mnobench_files.splitting.splitter import Splitter
 
 _NOTES = 20
 
@@ -121,16 +122,12 @@ class FiniteFamily(Family):
     def splits(self) -> Splits:
         return self._make_splits()
 
-    def _split_settings(self, unit: Unit | None, *, has_test: bool) -> SplitSettings:
-        if has_test and self.test is not None:
+    def _split(self, pool: Pool, test: Pool | None, ood: Pool | None, **more: Any) -> Splits:
+        if test is not None and self.test is not None:
             raise InputError("test: a share has no effect, since the test has samples of its own")
-        return SplitSettings(
-            unit=unit,
-            validation=self.validation,
-            holdout=self.holdout,
-            test=self.test,
-            independent=self.independent,
-        )
+        shares: Any = {"validation": self.validation, "holdout": self.holdout, "test": self.test}
+        settings = SplitSettings(independent=self.independent, **shares, **more)
+        return Splitter(Draws(pool, test, ood, settings)).split()
 
     @cached_property
     def _paths(self) -> list[list[Path]]:

@@ -57,9 +57,13 @@ class FileSettings(FiniteFamily):
         if self.alpha is not None and self.alpha_by_file:
             raise ValueError("alpha and alpha_by_file exclude each other")
 
+    @property
+    def _arrays(self) -> tuple[Field, ...]:
+        return (*self.u, *self.y, *(self.alpha or ()))
+
     def _patterns(self) -> Iterator[Path]:
         yield from super()._patterns()
-        for array in (*self.u, *self.y, *(self.alpha or ())):
+        for array in self._arrays:
             yield from (*array.path, *array.test_path, *array.ood_path)
             external = (each for each in array.listed_points if isinstance(each, ExternalPoints))
             yield from (path for each in external for path in each.path)

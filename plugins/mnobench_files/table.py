@@ -1,7 +1,7 @@
 """The family `table`: vector-valued regression, the setting of [MDNP]."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,9 +22,7 @@ from mnobench_files.readers.opening import open_sheet
 from mnobench_files.readers.sheets import Decimal, Sheet
 from mnobench_files.readers.snapshots import Dialect
 from mnobench_files.relations.columns import COLUMN, MOST_KEYS
-from mnobench_files.splitting.draws import Draws
 from mnobench_files.splitting.splits import Splits
-from mnobench_files.splitting.splitter import Splitter
 
 _GROUP = "group"
 
@@ -76,8 +74,7 @@ class TableFamily(FiniteFamily):
         shards = [[self._shard(sheet, inputs) for sheet in some] for some in (train, test, ood)]
         pool = Pool(shards[0])
         tests, oods = (Pool(some, like=pool) if some else None for some in shards[1:])
-        settings = replace(self._split_settings(None, has_test=bool(test)), table=True)
-        splits = Splitter(Draws(pool, tests, oods, settings)).split()
+        splits = self._split(pool, tests, oods, table=True)
         if text:
             splits.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
         if dates:

@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mnobench import InputError
 from mnobench_files.layouts.mapping import Field, Selection
 from mnobench_files.layouts.views import ROWS, Indices, Real, View
 
@@ -113,9 +112,6 @@ class Points:
             shared = shared and bool((values == first).all())
             box = torch.stack(torch.cat([box, values.flatten(0, 1)]).aminmax(dim=0))
         return None if shared else box
-
-    def error(self, expected: str, hint: str = "") -> InputError:
-        return self.views[0].error(expected, hint)
 
 
 def points_of(view: View, origins: Origins) -> Points | None:

@@ -88,6 +88,16 @@ class Field(Settings):
             raise ValueError("cells, weights and mask exclude each other")
 
     @property
+    def by_row(self) -> bool:
+        """Whether it has values for each sample or operator, and not one for the whole file."""
+        return bool({"sample", "operator", "row"} & {*self.axes.split()})
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Its own key, and those of its coordinates and its mesh."""
+        return (self.key, *self.point_keys, *self.mesh_keys)
+
+    @property
     def mesh_keys(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.cells, self.weights, self.mask)))
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench.api import node_areas
+from mnobench.api.data import resized
 from mnobench_files.layouts.coordinates import Points, located
 from mnobench_files.layouts.views import Indices, View
 from mnobench_files.readers.containers import read_errors
@@ -143,9 +144,5 @@ class Mesh:
 def packed(weights: Tensor, size: int, *values: Tensor) -> list[Tensor]:
     """Moves the real points first, and pads to `size` points by repeating them with weight 0."""
     order = (weights == 0).to(torch.uint8).argsort(dim=1, stable=True)
-    places, real = torch.arange(size)[:, None], (weights > 0).sum(1, keepdim=True)
-    index = order.take_along_dim(places % real, dim=1)
-    first, *rest = (
-        t.expand(len(weights), -1, -1).take_along_dim(index, 1) for t in (weights, *values)
-    )
-    return [first * (places < real), *rest]
+    every = (t.expand(len(weights), -1, -1).take_along_dim(order, 1) for t in (weights, *values))
+    return resized(next(every), size, *every)

@@ -46,8 +46,7 @@ def with_alpha(opened: Sequence[OpenedFile], trained: int, by_file: ByFile) -> l
 
 def _are_samples(layout: Layout) -> bool:
     """Whether the files are samples of one operator, and so need no alpha."""
-    single = not {"sample", "operator", "row"} & {*layout.y[0].axes.split()}
-    return layout.one_operator or (single and not _is_identity(layout))
+    return layout.one_operator or not (layout.y[0].by_row or _is_identity(layout))
 
 
 def _is_identity(layout: Layout) -> bool:

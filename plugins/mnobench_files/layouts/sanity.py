@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from mnobench import InputError
-from mnobench_files.layouts.mapping import Field, Layout
+from mnobench_files.layouts.mapping import Layout
 from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
 from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.stacks import check_magnitude
@@ -17,7 +17,7 @@ _FILES, _SAMPLES = 8, 64
 
 def refuse_reuse_in_test(file: Container, layout: Layout) -> None:
     """Refuses per-sample training arrays that a test under `test_key` would read as its own."""
-    fields = [f for f in layout.arrays if _by_row(f)]
+    fields = [f for f in layout.arrays if f.by_row]
     keys = [field.key for field in fields if not field.test_key]
     for field in (field for field in fields if field.test_key):
         per_sample = (key for key in field.point_keys if len(file[key].shape) > 2)
@@ -31,10 +31,6 @@ def refuse_reuse_in_test(file: Container, layout: Layout) -> None:
             "their order. Name the test's own array with `test_key`, which may be the same key if "
             "that is meant, or put the test in a file for `test_path`"
         )
-
-
-def _by_row(field: Field) -> bool:
-    return bool({"sample", "operator", "row"} & {*field.axes.split()})
 
 
 def warning_signs(pool: Pool) -> Iterator[str]:

@@ -184,8 +184,7 @@ class Shard:
     @cached_property
     def keys(self) -> list[str]:
         """The keys of all arrays that this shard reads."""
-        fields = [view.field for views in self.views.values() for view in views]
-        keys = [key for field in fields for key in (field.key, *field.point_keys, *field.mesh_keys)]
+        keys = [key for views in self.views.values() for view in views for key in view.field.keys]
         return [*keys, *filter(None, (ticks.key for ticks in self.layout.grid.values()))]
 
     @property

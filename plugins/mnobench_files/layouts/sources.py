@@ -109,10 +109,9 @@ class FileOpener:
 
     def _patterns(self, field: Field) -> tuple[Path, ...]:
         own: tuple[Path, ...] = getattr(field, self.role)
-        by_row = {"sample", "operator", "row"} & {*field.axes.split()}
         if own or not field.path:
             return own
-        if field.test_key or not (by_row or expand(field.path)[1:]):
+        if field.test_key or not (field.by_row or expand(field.path)[1:]):
             return field.path
         raise InputError(
             f"{self.role}: the array {field.key} of {field.path[0].name} has a `path` of its own, "

@@ -20,9 +20,7 @@ def recognise(file: Container) -> Layout | None:
 def unused(file: Container, layout: Layout) -> list[str]:
     """A warning that lists the arrays that a preset does not read."""
     layouts = (layout, *layout.splits.values())
-    fields = [
-        f for each in layouts for f in (*(each.alpha or ()), *each.by_sample, *each.u, *each.y)
-    ]
+    fields = [field for each in layouts for field in (*each.arrays, *each.by_sample)]
     used = {key for field in fields for key in (field.key, *field.point_keys)}
     used |= {*layout.parameters, layout.group or "", *(t.key or "" for t in layout.grid.values())}
     # Keys inside groups are skipped: they are a layout's metadata, or fields that it reads.

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from mnobench import InputError
+from mnobench.api.reader import as_numpy
 from mnobench_files.readers.containers import Arrays, ShippedReader
 from mnobench_files.readers.trees import flatten
 
@@ -37,6 +38,6 @@ def _values(node: Any) -> Any:
     if not isinstance(node, torch.Tensor):
         return None
     try:
-        return (node.float() if node.dtype == torch.bfloat16 else node).numpy(force=True)
+        return as_numpy(node)
     except (TypeError, RuntimeError):  # sparse, quantised, or without values
         return None
