@@ -144,9 +144,9 @@ def changed_settings(component: Settings) -> dict[str, Any]:
 
 
 @once_per_plan
-def every(registry: Registry, base: type[T] | Any) -> tuple[Named[T], ...]:
+def every(registry: Registry, base: type) -> tuple[Named[Any], ...]:
     """Each installed component of a kind that works with its default settings."""
-    found: list[Named[T]] = []
+    found: list[Named[Any]] = []
     for entry in registry.usable(str(kind_of(base))):
         own = fields(cls) if is_dataclass(cls := load(entry)) else ()
         if any(f.init and f.default is f.default_factory is MISSING for f in own):

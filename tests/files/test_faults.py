@@ -148,6 +148,7 @@ from pathlib import Path
 from mnobench.api import Draw
 from mnobench_files.family import FileFamily
 
+family = FileFamily(path=(Path(sys.argv[1]),))  # this imports the readers, and opens no file
 process, done = psutil.Process(), threading.Event()
 seen = [process.memory_info().rss]
 
@@ -156,7 +157,7 @@ def watch():
         seen.append(process.memory_info().rss)
 
 threading.Thread(target=watch, daemon=True).start()
-samples = FileFamily(path=(Path(sys.argv[1]),)).draw(Draw(n_alpha=8))
+samples = family.draw(Draw(n_alpha=8))
 done.set()
 print(max(seen) - seen[0], *samples.y.shape)
 """
