@@ -88,6 +88,7 @@ def test_a_file_system_without_locks_will_do(tmp_path, monkeypatch, number):
         raise OSError(number, "no locks here")
 
     monkeypatch.setattr(fcntl, "flock", refuse)
+    (tmp_path / ".lock").write_text("12345\nanother-machine\n")  # a killed job's marker
     assert run(small_suite(bounds=["holdout"]), tmp_path)[0].certificate
     assert (tmp_path / "report.html").exists()
 
