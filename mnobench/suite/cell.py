@@ -18,8 +18,6 @@ class Cell(Exam):
     """One model on one data set with one seed."""
 
     suite: str
-    by_option: bool
-    """Whether a command-line option added this cell, which the suite itself does not have."""
     position: int
     model: Entrant
     point: Point | None = None

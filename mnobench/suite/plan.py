@@ -20,7 +20,7 @@ from mnobench.suite.cell import Cell
 from mnobench.suite.configure import settings_of
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.datasets import resolve_datasets
-from mnobench.suite.document import read_yaml, refuse_data_file
+from mnobench.suite.document import MAX_DEPTH, read_yaml, refuse_data_file
 from mnobench.suite.exam import (
     check_unique,
     ranking_metric,
@@ -33,15 +33,13 @@ from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, configure_model, read_model_sweep, resolve_model
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.reuse import planning
-from mnobench.suite.schema import SWEEPS, ModelEntry, Suite, check_seeds
+from mnobench.suite.schema import ModelEntry, Suite, check_seeds
 from mnobench.suite.sweeps import Point
 from mnobench.suite.validation import Place, brief, spelling, tidy, validate
 from mnobench.tasks.base import check_recipe
 from mnobench.transfer.lineage import with_parents
 
 MAX_CELLS = 100_000  # each of a cell's trials counts as one
-
-_WIDENING = (*SWEEPS, "datasets", "sweep")
 
 SuiteInput = str | PathLike[str] | Mapping[str, Any]
 
@@ -53,10 +51,18 @@ class Plan:
     timeout: float | None
     file: str
     """A digest of the path of the suite's file. Empty for a suite given as a dict."""
-    whole: bool
-    """False if options such as `--model` or `--seeds` changed which cells the suite has."""
+    entries: set[str]
+    """The data sets, models and seeds that the suite has without options, such as "seeds 0"."""
+    selection: str
+    """A digest of how options such as `--model` changed which cells it has. Empty if none did."""
     followers: Sequence[tuple[str, Callable[[Progress], object]]]
     """Each plugin's `mnobench_progress` hook, with the name of its package."""
+
+    def entries_of(self, cell: Cell) -> set[str]:
+        """Those of `entries` that a cell came from. Options have added what is missing."""
+        dataset, model = cell.dataset.names[1], cell.point.name if cell.point else cell.model.label
+        names = {f"datasets {fold(dataset)}", f"models {fold(model)}", f"seeds {cell.seed}"}
+        return names & self.entries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,16 +88,17 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
     file = "" if isinstance(source, Mapping) else digest(str(place.folder.resolve()), default_name)
     expand_entries(keys, place)
     written = [entry_name(entry) for entry in keys.get("datasets", ())]
-    roster = _roster(keys)
+    before = _outline(keys)
     if overrides:
         overrides.apply(keys)
         if options := overrides.options():
             place = replace(place, origin=f"{place.origin} with {', '.join(options)}")
+    after = _outline(keys)
+    changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
     if isinstance(keys.get("parameters"), list | tuple):  # a sweep of every model
         budgets = {"parameters": keys.pop("parameters")}
         keys["models"] = [budgets | entry for entry in keys.get("models") or ()]
     suite = validate(Suite, keys, place)
-    whole = roster == _roster(keys)
     for key in ("datasets", "models"):
         if not getattr(suite, key):
             raise (place / key).error("expected at least one")
@@ -111,7 +118,6 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
         for seed in suite.seeds:
             cell = Cell(
                 suite=suite.name or default_name,
-                by_option=not whole and not _is_listed(roster, dataset, entrant, seed),
                 position=len(cells),
                 dataset=dataset,
                 model=entrant,
@@ -135,7 +141,10 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
         cells=tuple(with_parents(cells, starts)),
         timeout=suite.timeout,
         file=file,
-        whole=whole,
+        entries={
+            f"{key} {name}" for key in ("datasets", "models", "seeds") for name in before[key]
+        },
+        selection=digest(changed) if changed else "",
         followers=registry.followers,
     )
 
@@ -148,22 +157,23 @@ def _check_count(pairs: int, suite: Suite, place: Place) -> None:
         )
 
 
-def _roster(keys: Mapping[str, Any]) -> dict[str, set[str]]:
-    """The names, seeds and sweeps that determine which cells a suite has."""
+def _outline(keys: Mapping[str, Any]) -> dict[str, list[str]]:
+    """What decides the cells of a suite: names, seeds, and each list that may be a sweep."""
     datasets, models = (keys.get(key) or () for key in ("datasets", "models"))
-    return {
-        "datasets": {fold(Path(entry_name(entry)).stem) for entry in datasets},
-        "models": {fold(entry_name(entry)) for entry in models},
-        "seeds": set(map(str, tidy(list[Any], keys.get("seeds", [0]), Place("seeds")))),
-        "sweeps": {repr(e.get(key)) for e in (*datasets, *models) for key in _WIDENING},
+    entries = {entry_name(entry): entry for entry in (*datasets, *models)}
+    return dict(_lists(entries | {"parameters": keys.get("parameters")})) | {
+        "datasets": sorted(fold(Path(entry_name(entry)).stem) for entry in datasets),
+        "models": sorted(fold(entry_name(entry)) for entry in models),
+        "seeds": sorted(map(str, tidy(list[Any], keys.get("seeds", [0]), Place("seeds")))),
     }
 
 
-def _is_listed(
-    roster: Mapping[str, set[str]], dataset: DatasetSpec, model: Entrant, seed: int
-) -> bool:
-    names = {"datasets": dataset.label, "models": model.label, "seeds": str(seed)}
-    return all(fold(name) in roster[key] for key, name in names.items())
+def _lists(value: Any, path: str = "") -> Iterator[tuple[str, list[str]]]:
+    if isinstance(value, list | tuple | range) and not path.endswith(".bounds"):
+        yield path, [repr(value)]
+    elif isinstance(value, Mapping) and path.count(".") < MAX_DEPTH:
+        for key, inner in value.items():
+            yield from _lists(inner, f"{path}.{key}")
 
 
 def _read_suite(source: SuiteInput, registry: Registry) -> tuple[dict[str, Any], Place, str]:
