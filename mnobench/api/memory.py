@@ -8,6 +8,9 @@ from pathlib import Path
 import psutil
 import torch
 
+OVERESTIMATE = 3
+"""Activations are only estimated, so a batch is refused only at this many times the free memory."""
+
 # By the controllers that a line of /proc/self/cgroup names: the folder, then what holds the limit,
 # the use, and the part of that which is only files that the system can drop.
 _CGROUPS = {

@@ -139,6 +139,10 @@ class Architecture(Settings, ABC):
         """Memory that `fit` needs for that many training functions, beyond data and parameters."""
         return 0
 
+    def activation_bytes(self, problem: Problem) -> int:
+        """Memory that a training step needs for each function of its batch, to a factor of two."""
+        return 0
+
     def valid_sizes(self) -> Sequence[int]:
         """The values that `size_setting` may take, rising. Any that `build` refuses is skipped."""
         return range(1, 4097)

@@ -1,13 +1,12 @@
 """Builds untrained models before a run starts, to count parameters and to try out parents."""
 
-import math
-import re
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.overrides import TorchFunctionMode
 
 from mnobench.errors import InputError
 from mnobench.execution.job import Job
@@ -35,9 +34,9 @@ class Builder:
     def call(self, function: Callable[..., T], job: Job, *args: Any) -> T | None:
         """`function(job, *args)`, or None if its worker was lost. The cell then reports why."""
         if self._worker is None or not job.cell.model.part.foreign:
-            return _guarded(function, job, *args)
+            return _call_isolated(function, job, *args)
         with suppress(WorkerLost):
-            return self._worker.call(_guarded, function, job, *args, timeout=self._timeout)
+            return self._worker.call(_call_isolated, function, job, *args, timeout=self._timeout)
         return None
 
     def close(self) -> None:
@@ -45,43 +44,39 @@ class Builder:
             self._worker.close()
 
 
-def _guarded(function: Callable[..., T], job: Job, *args: Any) -> T:
+def _call_isolated(function: Callable[..., T], job: Job, *args: Any) -> T:
     part = job.cell.model.part
     isolation = isolated() if part.foreign else nullcontext()
     with isolation, part.noting_reads(), Place(str(job.cell)).blamed():
         return function(job, *args)
 
 
-class _Enough(BaseException):
-    pass
+class _Counter(TorchFunctionMode):
+    """Counts parameters, and makes tensors on the meta device once they exceed `room`."""
+
+    def __init__(self, room: int) -> None:
+        self.room, self.count, self.tensors = room, 0, 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn):
+            blank = func(*args, **(kwargs or {}) | {"device": "meta"})
+            if self.count + blank.numel() > self.room:
+                return blank
+        return func(*args, **kwargs or {})
+
+    def add(self, _module: torch.nn.Module, _name: str, parameter: torch.Tensor) -> None:
+        self.count += parameter.numel() * (2 if parameter.is_complex() else 1)
+        self.tensors += 1
+        if self.tensors > MAX_TENSORS:
+            raise SystemExit  # which a `build` is unlikely to catch
 
 
 def count_parameters(assembly: Assembly, room: int) -> int:
-    """Build the model. If it has more than `room` parameters, count them on the meta device."""
-    count = _built(assembly, room)
-    if count > room:
-        with torch.device("meta"):
-            count = max(count, _built(assembly, math.inf))
-    return count
-
-
-def _built(assembly: Assembly, limit: float) -> int:
-    """Count the parameters while building, and stop before initialising any beyond `limit`."""
-    count = tensors = 0
-
-    def add(_module: torch.nn.Module, _name: str, parameter: torch.Tensor) -> None:
-        nonlocal count, tensors
-        count += parameter.numel() * (2 if parameter.is_complex() else 1)
-        tensors += 1
-        if count > limit or tensors > MAX_TENSORS:
-            raise _Enough
-
-    try:
-        with register_module_parameter_registration_hook(add):
-            assembly.build()
-    except (Exception, SystemExit, _Enough) as error:  # any other trouble is the cell's to report
-        if wanted := re.search(r"can't allocate memory.*? (\d+) bytes", str(error)):
-            return count + int(wanted[1]) // 4
-    if tensors > MAX_TENSORS:
+    """Build the model, allocating at most `room` parameters. Its cell reports any other trouble."""
+    counter = _Counter(room)
+    hook = register_module_parameter_registration_hook(counter.add)
+    with hook, counter, suppress(Exception, SystemExit):
+        assembly.build()
+    if counter.tensors > MAX_TENSORS:
         raise InputError(f"the model has more than the limit of {MAX_TENSORS:,} tensors of weights")
-    return count
+    return counter.count

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from mnobench.api import Architecture, Problem
+from mnobench.api import Problem
 from mnobench.api.family import SplitName
 from mnobench.api.memory import available_memory
 from mnobench.data import mapping
@@ -30,6 +30,8 @@ _PER_FUNCTION = {"train": 48, "validation": 16, "holdout": 48, "test": 128, "ood
 """Bytes for each function that stay in memory even for mapped data: ids, order, errors."""
 _PER_PARAMETER = 36  # weights, gradients, four optimizer buffers, and the best and saved copies
 _HELD: tuple[SplitName, ...] = ("train", "validation", "holdout")
+_Load = tuple[int, int, int]
+"""The arguments of `Assembly.working_bytes`."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,17 @@ def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) 
     with closing(Builder(in_process=in_process, timeout=timeout)) as builder, isolated():
         datasets = {id(job.cell.dataset): job.cell.dataset for job in jobs}
         data = {key: _data_size(dataset) for key, dataset in datasets.items()}
-        functions = [data[id(job.cell.dataset)].functions for job in jobs]
+        loads = [_load(job, data[id(job.cell.dataset)].functions) for job in jobs]
         for indices in _by_model(jobs):
-            counts = {functions[i] for i in indices}
-            size = builder.call(_model_size, jobs[indices[0]], counts, room)
+            size = builder.call(_model_size, jobs[indices[0]], {loads[i] for i in indices}, room)
             parameters, working = size or (0, {})
-            models |= {i: (parameters, working.get(functions[i], 0)) for i in indices}
+            models |= {i: (parameters, working.get(loads[i], 0)) for i in indices}
     return [_footprint(data[id(job.cell.dataset)], *models[i]) for i, job in enumerate(jobs)]
+
+
+def _load(job: Job, functions: int) -> _Load:
+    recipes = [candidate.recipe for candidate in job.cell.model.candidates]
+    return functions, max(r.batch for r in recipes), max(r.unroll for r in recipes)
 
 
 def _by_model(jobs: Sequence[Job]) -> Iterable[list[int]]:
@@ -137,13 +143,12 @@ def _room(cache: Cache) -> int:
     return shutil.disk_usage(folder).free + sum(held)
 
 
-def _model_size(job: Job, counts: set[int], room: int) -> tuple[int, dict[int, int]]:
-    """The number of parameters, and the working bytes for each count of training functions."""
+def _model_size(job: Job, loads: set[_Load], room: int) -> tuple[int, dict[_Load, int]]:
+    """The number of parameters, and the working bytes under each load."""
     entrant, working = job.cell.model, {}
     assembly = Assembly(entrant.candidates[0].architecture, job.cell.dataset.problem)
-    if type(assembly.architecture).working_bytes is not Architecture.working_bytes:
-        with suppress(Exception, SystemExit):  # the cell will report what is wrong
-            working = {count: assembly.working_bytes(count) for count in counts}
+    with suppress(Exception, SystemExit):  # the cell will report what is wrong
+        working = {load: assembly.working_bytes(*load) for load in loads}
     return entrant.parameters or count_parameters(assembly, room), working
 
 

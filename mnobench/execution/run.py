@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from mnobench.api.memory import available_memory
+from mnobench.api.memory import OVERESTIMATE, available_memory
 from mnobench.data.dataset import SPLITS, Dataset
 from mnobench.errors import left_to_the_cell
 from mnobench.execution import memory
@@ -121,7 +121,7 @@ def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cac
     if options.workers is not None:
         return options.workers
     free = available_memory()
-    largest = max((need.total for need in needs if need.total <= free), default=1)
+    largest = max((need.total for need in needs if need.total <= OVERESTIMATE * free), default=1)
     most = (
         len(gpus()) if jobs and jobs[0].device == "cuda" else available_cores() // options.threads
     )

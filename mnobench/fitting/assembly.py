@@ -65,7 +65,10 @@ class Assembly:
             raise MnobenchError(f"the tensor {faults[0]} is missing or unknown")
         return model
 
-    def working_bytes(self, functions: int) -> int:
-        if not self._adapter:
-            return self.architecture.working_bytes(deepcopy(self.problem), functions)
-        return self._inner.working_bytes(self._adapter.functions(self.problem, functions))
+    def working_bytes(self, functions: int, batch: int, unroll: int) -> int:
+        """The memory of a fit beyond data and parameters. `batch` and `unroll` are the recipe's."""
+        if self._adapter:
+            each = self._adapter.functions(self.problem, 1)
+            return self._inner.working_bytes(functions * each, batch * min(unroll, each), 1)
+        step = min(functions, batch) * self.architecture.activation_bytes(deepcopy(self.problem))
+        return step + self.architecture.working_bytes(deepcopy(self.problem), functions)

@@ -2,17 +2,16 @@
 
 import json
 import math
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import torch
 
-from mnobench.api import Model, Recipe, Samples
-from mnobench.api.memory import available_memory
+from mnobench.api import Architecture, Model, Recipe, Samples
+from mnobench.api.memory import OVERESTIMATE, available_memory
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable, NumericalError
 from mnobench.fitting.assembly import Assembly
@@ -29,7 +28,7 @@ from mnobench.results.text import byte_size
 from mnobench.scoring.consistency import check_restored, sample_predictions
 from mnobench.storage.models import encode_model, read_header
 from mnobench.storage.record_parts import Tried
-from mnobench.suite.models import Entrant
+from mnobench.suite.models import Candidate, Entrant
 from mnobench.transfer.inheritance import Inheritance
 
 
@@ -75,18 +74,18 @@ class Search:
     def _fit(self, index: int, checkpoints: Checkpoints) -> bytes:
         dataset = self.dataset
         candidate = sized(self.entrant, index, dataset.problem)
-        with _within_memory(self.entrant, index, dataset):
-            model, trainer = fit_in_budget(
-                candidate,
-                dataset.problem,
-                self._data,
-                seed=dataset.seed,
-                device=dataset.device,
-                start=self.parent.state if self.parent else None,
-                checkpoints=checkpoints,
-                tell=partial(self.tell, trial=index),
-                note=self.note,
-            )
+        _require_memory(candidate, dataset, foreign=self.entrant.part.foreign)
+        model, trainer = fit_in_budget(
+            candidate,
+            dataset.problem,
+            self._data,
+            seed=dataset.seed,
+            device=dataset.device,
+            start=self.parent.state if self.parent else None,
+            checkpoints=checkpoints,
+            tell=partial(self.tell, trial=index),
+            note=self.note,
+        )
         session = trainer.session
         info: dict[str, Any] = {
             "candidate": 0,
@@ -179,25 +178,17 @@ class Search:
         )
 
 
-@contextmanager
-def _within_memory(entrant: Entrant, index: int, dataset: Dataset) -> Iterator[None]:
-    """Turns a lack of memory into a skip that states how much is needed and how much is free."""
+def _require_memory(candidate: Candidate, dataset: Dataset, *, foreign: bool) -> None:
+    """Raises `NotApplicable` if the memory that the architecture asks for is not free."""
+    all_at_once = type(candidate.architecture).working_bytes is not Architecture.working_bytes
+    if all_at_once and not foreign:  # the shipped kernels check for themselves, and name a remedy
+        return
     functions, free = dataset.train.ids.numel(), available_memory(dataset.device)
-
-    def too_much(size: int) -> NotApplicable:
-        return NotApplicable(
-            f"fitting {functions:,} functions needs {byte_size(size)} of memory at once, and "
-            f"{byte_size(free)} is free"
+    assembly = Assembly(candidate.architecture, dataset.problem)
+    needed = assembly.working_bytes(functions, candidate.recipe.batch, candidate.recipe.unroll)
+    if needed > free * (1 if all_at_once else OVERESTIMATE):
+        remedy = "" if all_at_once else "; lower `training.batch`, or choose a smaller model"
+        raise NotApplicable(
+            f"fitting {functions:,} functions needs {byte_size(needed)} of memory at once, and "
+            f"{byte_size(free)} is free{remedy}"
         )
-
-    assembly = Assembly(entrant.candidates[index].architecture, dataset.problem)
-    # First-party architectures check their own memory, and name a remedy.
-    needed = assembly.working_bytes(functions) if entrant.part.foreign else 0
-    if needed > free:
-        raise too_much(needed)
-    try:
-        yield
-    except RuntimeError as error:
-        if wanted := re.search(r"can't allocate memory.*? (\d+) bytes", str(error)):
-            raise too_much(int(wanted[1])) from error
-        raise

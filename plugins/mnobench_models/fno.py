@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api import Architecture, Count, Fraction, Inputs, Problem
-from mnobench_models.grids import GridModel, batch_bytes
+from mnobench_models.grids import GridModel, field_bytes
 from mnobench_models.wrapping import from_neuraloperator, store_plainly
 
 # A factor on the package's initial spectral weights. At their full size, modes that the data barely
@@ -41,9 +41,8 @@ class FNO(Architecture):
     def build(self, problem: Problem) -> "FNOModel":
         return FNOModel(problem, self)
 
-    def working_bytes(self, problem: Problem, functions: int) -> int:
-        """The memory of the activations that a batch of the default size keeps for its gradient."""
-        return batch_bytes(problem, functions, self.width * (8 * self.depth + 8))
+    def activation_bytes(self, problem: Problem) -> int:
+        return field_bytes(problem, self.width * (8 * self.depth + 8))
 
 
 class FNOModel(GridModel):

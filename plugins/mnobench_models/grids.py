@@ -14,7 +14,6 @@ from mnobench.api import (
     Model,
     NotApplicable,
     Problem,
-    Recipe,
     Space,
 )
 
@@ -133,9 +132,9 @@ class GridModel(Model):
         return self.features.output(self.interpolate(nodal, inputs.x))
 
 
-def batch_bytes(problem: Problem, functions: int, channels: int) -> int:
-    """The bytes that activations with this many channels take in a batch of the default size."""
+def field_bytes(problem: Problem, channels: int) -> int:
+    """The bytes that activations with this many channels take for one function."""
     common, v = common_axes(problem.u, problem.v), problem.v
     sizes = [n for axis, n in zip(v.axes, v.grid or (), strict=False) if axis.name in common]
     floats = math.prod(sizes) * channels + 3 * v.size * v.channels
-    return 4 * min(functions, Recipe().batch) * floats
+    return 4 * floats

@@ -7,7 +7,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import MLP, Architecture, Count, Inputs, Problem, Recipe, Whole
+from mnobench.api import MLP, Architecture, Count, Inputs, Problem, Whole
 from mnobench_models.clouds import CloudModel
 
 
@@ -45,10 +45,10 @@ class Transolver(Architecture):
     def valid_sizes(self) -> range:
         return range(self.heads, 4097, self.heads)
 
-    def working_bytes(self, problem: Problem, functions: int) -> int:
+    def activation_bytes(self, problem: Problem) -> int:
         each = 14 * self.width + 3 * self.heads * self.slices
         points = problem.u.size * self.depth + min(problem.v.size, 512) * self.query_depth
-        return 4 * min(functions, Recipe().batch) * points * each
+        return 4 * points * each
 
 
 class PhysicsAttention(nn.Module):

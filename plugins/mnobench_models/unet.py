@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mnobench.api import Architecture, Count, Problem
 from mnobench_models.convolutions import Block, ConvolutionModel, check_kernel
-from mnobench_models.grids import batch_bytes
+from mnobench_models.grids import field_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +38,8 @@ class UNet(Architecture):
     def build(self, problem: Problem) -> "UNetModel":
         return UNetModel(problem, self)
 
-    def working_bytes(self, problem: Problem, functions: int) -> int:
-        return batch_bytes(problem, functions, self.width * 48)
+    def activation_bytes(self, problem: Problem) -> int:
+        return field_bytes(problem, self.width * 48)
 
 
 class UNetModel(ConvolutionModel):

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import re
+from dataclasses import dataclass
 
 import psutil
 import pytest
@@ -10,14 +11,19 @@ import torch
 
 from mnobench.api.memory import available_memory, cgroup_room
 from mnobench.execution import executors
+from mnobench.execution.building import count_parameters
+from mnobench.execution.memory import footprints
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.run import _count_workers
+from mnobench.fitting.assembly import Assembly
 from mnobench.identity.cache import Cache
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
+from mnobench_families.green import Green
+from mnobench_models.mean import Mean
 from processes import write_suite
-from support import run, small_suite
+from support import SMALL, run, small_suite
 
 V2 = {
     "proc/self/cgroup": "0::/slurm/job_1/step_0\n",
@@ -80,6 +86,61 @@ def test_the_estimate_of_a_huge_model_is_its_true_size(cli):
         return float(re.search(r"at least ([\d.]+) TB of memory", errors)[1])
 
     assert terabytes(1_000_000) == pytest.approx(4 * terabytes(500_000), rel=0.02)
+
+
+ROLLOUT = {"name": "ape-advection", "rollout": {"horizon": 3, "training_horizon": 3}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hungry(Mean):
+    def activation_bytes(self, problem):
+        return 10**6
+
+
+@pytest.mark.parametrize(
+    ("card", "training", "functions"),
+    [
+        ({"name": "green"}, {"batch": 8}, 8),
+        ({"name": "green"}, {"batch": 1000}, 64),  # all that there are
+        (ROLLOUT, {"batch": 8, "unroll": 2}, 16),
+        (ROLLOUT, {"batch": 8, "unroll": 1000}, 24),  # a trajectory has three steps
+    ],
+)
+def test_the_estimate_follows_the_recipe(tmp_path, card, training, functions):
+    model = {"architecture": Hungry, "training": training}
+    suite = small_suite(datasets=[card | SMALL], models=[model])
+    waiting = make_jobs(make_plan(suite, Registry.installed()), Options(), Cache(tmp_path))
+    assert footprints(waiting, in_process=True, timeout=None)[0].working == functions * 10**6
+
+
+@pytest.mark.parametrize("model", ["resnet", Hungry])
+def test_a_batch_that_cannot_fit_is_skipped_and_a_smaller_one_runs(tmp_path, monkeypatch, model):
+    monkeypatch.setattr("mnobench.fitting.search.available_memory", lambda _: 2 * 10**6)
+    entry = {"architecture": model, "training": {"batch": [64, 4], "steps": 1}}
+    large, small = run(small_suite(models=[entry], bounds=[]), tmp_path)
+    assert (large.status, small.status) == ("skipped", "ok")
+    assert re.search(r"needs [\d.]+ MB .* 2(\.0)? MB is free; lower `training.batch`", large.reason)
+
+
+@pytest.mark.parametrize("name", ["mno", "mlp", "unet", "transolver"])
+def test_a_model_is_counted_in_full_without_room_for_it(name):
+    cell = make_plan({"datasets": "darcy", "models": name}, Registry.installed()).cells[0]
+    assembly = Assembly(cell.model.part.component, cell.dataset.problem)
+    count = assembly.build().count_parameters()
+    assert count_parameters(assembly, count // 2) == count_parameters(assembly, 10**9) == count
+
+
+def test_a_tensor_that_cannot_be_allocated_is_still_counted():
+    @dataclass(frozen=True, kw_only=True)
+    class Vast(Mean):
+        def build(self, problem):
+            model = super().build(problem)
+            model.layer = torch.nn.Linear(10**8, 10**8)
+            return model
+
+    problem = Green().problem()
+    own = sum(p.numel() for p in Mean().build(problem).parameters())
+    assert count_parameters(Assembly(Vast(), problem), 10**6) == own + 10**16 + 10**8
 
 
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])

@@ -123,7 +123,7 @@ def test_the_memory_estimate_covers_what_the_backward_pass_keeps():
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         model(inputs)
-    assert 1 < FNO(modes=2).working_bytes(problem, 64) / sum(kept.values()) < 2
+    assert 1 < 64 * FNO(modes=2).activation_bytes(problem) / sum(kept.values()) < 2
 
 
 @pytest.mark.slow
