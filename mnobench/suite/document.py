@@ -1,4 +1,8 @@
-"""Reads YAML safely and within size limits, and refuses repeated keys."""
+"""Reads YAML safely and within size limits, and refuses repeated keys.
+
+Values are read as YAML 1.1, less its traps. YAML 1.2 would hand `no` to a setting of any type as
+text, which is true, and would take a name in a data file such as `08` or `1e-3` for a number.
+"""
 
 import re
 from importlib.resources.abc import Traversable
@@ -49,20 +53,16 @@ class _Loader(yaml.SafeLoader):
             self._measure(node)
         return node
 
-    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
-        # YAML 1.1 reads 010 as eight and 1:30 as ninety. Whoever typed them meant neither.
-        if len(node.value) > 100 or ":" in node.value:
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        kind = node.tag.removeprefix("tag:yaml.org,2002:")
+        # YAML 1.1 reads 1:30 as ninety and 010 as eight. Whoever typed them meant neither.
+        if kind in ("int", "float") and (":" in node.value or len(node.value) > 100):
             return node.value
-        if re.fullmatch(r"[-+]?[0-9_]+", node.value):
+        if kind == "int" and re.fullmatch(r"[-+]?[0-9_]+", node.value):
             return int(node.value.replace("_", ""))
-        return super().construct_yaml_int(node)
-
-    def construct_yaml_bool(self, node: yaml.ScalarNode) -> Any:
-        truth = super().construct_yaml_bool(node)
-        return truth if node.value.lower() in ("true", "false") else Word(node.value)
-
-    def construct_yaml_float(self, node: yaml.ScalarNode) -> Any:
-        return node.value if ":" in node.value else super().construct_yaml_float(node)
+        value = super().construct_object(node, deep)
+        is_word = kind == "bool" and node.value.lower() not in ("true", "false")
+        return Word(node.value) if is_word else value
 
     def _measure(self, node: yaml.Node) -> None:
         children = node.value if isinstance(node, yaml.SequenceNode) else []
@@ -78,11 +78,6 @@ class _Loader(yaml.SafeLoader):
                 node.start_mark,
             )
         self._extents[id(node)] = (values, depth)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_yaml_bool)
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_yaml_float)
 
 
 def _check_keys(node: yaml.MappingNode) -> None:
