@@ -18,7 +18,7 @@ from mnobench.suite.validation import Place
 T = TypeVar("T")
 
 MAX_TENSORS = 20_000  # of weights in one model
-_PATIENCE = 60  # seconds; a slower `build` is left for its cell to run
+_BUILD_SECONDS = 60  # a slower `build` is left for its cell to run
 
 
 class Builder:
@@ -29,7 +29,7 @@ class Builder:
 
     def __init__(self, *, in_process: bool, timeout: float | None) -> None:
         self._worker = None if in_process else Worker()
-        self._timeout = min(timeout or _PATIENCE, _PATIENCE)
+        self._timeout = min(timeout or _BUILD_SECONDS, _BUILD_SECONDS)
 
     def call(self, function: Callable[..., T], job: Job, *args: Any) -> T | None:
         """`function(job, *args)`, or None if its worker was lost. The cell then reports why."""

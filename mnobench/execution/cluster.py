@@ -20,7 +20,7 @@ from mnobench.execution.stages import failure
 from mnobench.hooks import Progress
 from mnobench.identity.code import library_versions, modules_digest
 
-_PATIENCE = 3  # seconds without an outcome, after which the workers are counted
+_POLL_SECONDS = 3  # without an outcome, after which the workers are counted
 
 
 def on_cluster(
@@ -51,7 +51,7 @@ def on_cluster(
             for index, job in enumerate(jobs):
                 arguments = needs, index, cloudpickle.dumps(job), job.plugins, use_cache, timeout
                 futures[client.submit(remote.run, *arguments, pure=False)] = index
-            for future in _as_done(client, list(futures), address):
+            for future in _as_completed(client, list(futures), address):
                 job = running.pop(futures.pop(future))
                 try:
                     outcome = pickle.loads(future.result())
@@ -69,7 +69,7 @@ def on_cluster(
                     client.run(remote.release, needs.run, on_error="ignore")
 
 
-def _as_done(client: Any, futures: list[Any], address: str) -> Iterator[Any]:
+def _as_completed(client: Any, futures: list[Any], address: str) -> Iterator[Any]:
     """Yield futures as they finish, and print a line whenever the cluster has no workers."""
     done: queue.SimpleQueue[Any] = queue.SimpleQueue()
     for future in futures:
@@ -78,7 +78,7 @@ def _as_done(client: Any, futures: list[Any], address: str) -> Iterator[Any]:
     futures.clear()  # a future keeps its result on a worker
     while left:
         try:
-            yield done.get(timeout=_PATIENCE)
+            yield done.get(timeout=_POLL_SECONDS)
             left -= 1
         except queue.Empty:
             try:

@@ -27,9 +27,8 @@ def available_cores() -> int:
 def gpus() -> list[str]:
     """The visible GPUs, by their names in CUDA_VISIBLE_DEVICES."""
     count, given = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (
-        [name.strip() for name in given.split(",")[:count]] if given else [*map(str, range(count))]
-    )
+    names = given.split(",") if given else map(str, range(count))
+    return [name.strip() for name in names][:count]
 
 
 def in_process(jobs: Sequence[Job], cache: Cache, tell: Tell) -> Outcomes:

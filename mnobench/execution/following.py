@@ -22,7 +22,7 @@ _GAP = 0.02  # between checks, a curve gets a point only once the fit's time has
 
 
 class Followers:
-    """Everything that follows the progress of a run. Its methods are thread-safe."""
+    """Passes on the events of a run's cells. Its methods are thread-safe."""
 
     def __init__(self, plan: Plan, out: Path, reporter: Reporter) -> None:
         self._hooks, self._out, self._reporter = list(plan.followers), out, reporter
@@ -61,8 +61,4 @@ class Followers:
                     hook(progress)
             except (Exception, SystemExit) as error:
                 self._hooks.remove((package, hook))
-                log.warning(
-                    "%s no longer follows the fits: %s",
-                    package,
-                    describe(error),
-                )
+                log.warning("%s no longer follows the fits: %s", package, describe(error))

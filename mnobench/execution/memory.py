@@ -58,7 +58,7 @@ def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) 
         datasets = {id(job.cell.dataset): job.cell.dataset for job in jobs}
         data = {key: _data_size(dataset) for key, dataset in datasets.items()}
         loads = [_load(job, data[id(job.cell.dataset)].functions) for job in jobs]
-        for indices in _by_model(jobs):
+        for indices in _group_by_model(jobs):
             size = builder.call(_model_size, jobs[indices[0]], {loads[i] for i in indices}, room)
             parameters, working = size or (0, {})
             models |= {i: (parameters, working.get(loads[i], 0)) for i in indices}
@@ -70,7 +70,7 @@ def _load(job: Job, functions: int) -> _Load:
     return functions, max(r.batch for r in recipes), max(r.unroll for r in recipes)
 
 
-def _by_model(jobs: Sequence[Job]) -> Iterable[list[int]]:
+def _group_by_model(jobs: Sequence[Job]) -> Iterable[list[int]]:
     """The indices of the jobs, in groups that have the same architecture on the same problem."""
     problems = {id(job.cell.dataset.problem): job.cell.dataset.problem for job in jobs}
     shapes = {key: _shape_digest(problem) for key, problem in problems.items()}
@@ -122,7 +122,7 @@ def _data_size(dataset: DatasetSpec) -> _DataSize:
 
 def refuse_too_large(jobs: Sequence[Job], needs: Sequence[Footprint], cache: Cache) -> None:
     free = available_memory()
-    room = _room(cache) if any(need.disk for need in needs) else 0
+    room = _free_disk(cache) if any(need.disk for need in needs) else 0
     for job, need in zip(jobs, needs, strict=True):
         if need.essential > free:
             raise job.cell.dataset.place.error(
@@ -136,7 +136,7 @@ def refuse_too_large(jobs: Sequence[Job], needs: Sequence[Footprint], cache: Cac
             )
 
 
-def _room(cache: Cache) -> int:
+def _free_disk(cache: Cache) -> int:
     """The free disk space, plus that of cached samples, since the run may reuse those."""
     folder = next(path for path in (cache.root, *cache.root.parents) if path.exists())
     held = (stat.st_size for stage in ("draws", "splits") for _, stat in cache.files(stage))

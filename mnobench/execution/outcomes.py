@@ -10,7 +10,7 @@ from mnobench.storage.models import weights_digest
 from mnobench.storage.records import Record
 
 
-class _Entry(BaseModel):
+class _CachedRecord(BaseModel):
     """A record, with the digest of the weights that it describes."""
 
     weights: str
@@ -23,7 +23,7 @@ def recall(job: Job, cache: Cache) -> Outcome | None:
     weights = cache.get("fits", job.fit_key) if stored else None
     if stored is None or weights is None:
         return None
-    entry = _Entry.model_validate_json(stored)
+    entry = _CachedRecord.model_validate_json(stored)
     if entry.weights != weights_digest(weights):  # the model has been fitted again since
         return None
     record = entry.record
@@ -36,5 +36,5 @@ def remember(job: Job, outcome: Outcome, cache: Cache) -> None:
     if outcome.cacheable and outcome.weights is not None and not outcome.record.failed:
         if cache.get("fits", job.fit_key) != outcome.weights:  # it was fitted on another machine
             cache.put("fits", job.fit_key, outcome.weights)
-        entry = _Entry(weights=weights_digest(outcome.weights), record=outcome.record)
+        entry = _CachedRecord(weights=weights_digest(outcome.weights), record=outcome.record)
         cache.put("cells", job.key, entry.model_dump_json().encode())

@@ -33,7 +33,7 @@ from mnobench.suite.validation import Place, brief, validate
 log = logging.getLogger("mnobench")
 
 DEFAULT_BOUNDS = ("holdout",)
-_WHICH = (
+_ASK_TRAINED_ON = (
     "{0}: mnobench splits this file itself, so it must know which samples the model has seen. Say "
     "{1}train{2} if it has seen only this card's splits `train` and `validation`, or {1}nothing{2} "
     "if it has seen no sample of these files. If you split the file in your own way, neither is "
@@ -73,11 +73,12 @@ def evaluate_function(
     dataset = _open(exam)
     if saved := saved_model_of(function):
         known = dataset.recognises(saved._seen)
-    _require_training(dataset, entry, _WHICH.format("trained_on", 'trained_on="', '"'), known=known)
+    question = _ASK_TRAINED_ON.format("trained_on", 'trained_on="', '"')
+    _require_trained_on(dataset, entry, question, known=known)
     if (dataset.id, exam.seed) in shown_holdouts and exam.dataset.endless:
         dataset.holdout_seed = exam.seed ^ 2**31
     with evaluating(function):
-        record = _enter(Function(function, dataset), dataset, exam, entry)
+        record = _score(Function(function, dataset), dataset, exam, entry)
     failures = [f"{b.name} failed: {b.reason}" for b in record.bounds if b.status == "failed"]
     for warning in (*record.warnings, *failures):  # no leaderboard is printed to show them
         log.warning("%s: %s", entry.name, warning)
@@ -87,16 +88,18 @@ def evaluate_function(
 def score_file(path: Path, exam: Exam, entry: Any, registry: Registry) -> Record:
     entry = validate(OutsideModel, entry, Place(""))
     file, dataset = PredictionFile(path, registry), _open(exam)
-    question = _WHICH.format(path, "`--trained-on ", "`")
-    _require_training(dataset, entry, question, known=file.has_header)
+    question = _ASK_TRAINED_ON.format(path, "`--trained-on ", "`")
+    _require_trained_on(dataset, entry, question, known=file.has_header)
     with isolated():
         predictions = Predictions(file, dataset)
     source = {"name": path.name, "sha256": file_digest(path, Cache(default_root()))}
     source |= {"reader": str(file.reader)} if file.reader.part.foreign else {}
-    return _enter(predictions, dataset, exam, entry, settings={"predictions": source})
+    return _score(predictions, dataset, exam, entry, settings={"predictions": source})
 
 
-def _require_training(dataset: Dataset, entry: OutsideModel, question: str, *, known: bool) -> None:
+def _require_trained_on(
+    dataset: Dataset, entry: OutsideModel, question: str, *, known: bool
+) -> None:
     if dataset.spec.family.component.cuts_own_splits() and not (known or entry.trained_on):
         raise InputError(question)
 
@@ -105,7 +108,7 @@ def _open(exam: Exam) -> Dataset:
     return Dataset.open(exam.dataset, exam.seed, Cache(default_root()), parts=exam.parts)
 
 
-def _enter(
+def _score(
     fitted: Fitted, dataset: Dataset, exam: Exam, entry: OutsideModel, **fields: Any
 ) -> Record:
     try:

@@ -113,11 +113,11 @@ async def release(run: str) -> None:
 
 
 def _check(needs: Needs) -> None:
-    if lack := next(_lacks(needs), None):
-        raise InputError(f"the Dask worker on {socket.gethostname()} {lack}")
+    if mismatch := next(_mismatches(needs), None):
+        raise InputError(f"the Dask worker on {socket.gethostname()} {mismatch}")
 
 
-def _lacks(needs: Needs) -> Iterator[str]:
+def _mismatches(needs: Needs) -> Iterator[str]:
     for package, wanted in needs.versions.items():
         try:
             if (found := version(package)) != wanted:

@@ -48,7 +48,7 @@ def open_cache(options: Options) -> Iterator[Cache]:
 
 
 @contextmanager
-def _ending_cleanly() -> Iterator[None]:
+def _sigterm_as_interrupt() -> Iterator[None]:
     """Treat SIGTERM as Ctrl-C, so that fits write checkpoints, and then exit by that signal."""
 
     def stop(_number: int, _frame: object) -> None:
@@ -76,7 +76,7 @@ def run_suite(
     out = output_folder(plan, options)
     records = []
     interval()  # a bad MNOBENCH_CHECKPOINT_SECONDS stops the run now, before any cell fails
-    with _ending_cleanly(), open_cache(options) as cache:
+    with _sigterm_as_interrupt(), open_cache(options) as cache:
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
         workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout, cache)
@@ -89,7 +89,7 @@ def run_suite(
             followers, waiting = Followers(plan, out, reporter), []
             for job in jobs:
                 if outcome := recall(job, cache):
-                    records.append(write_cell(out, outcome.record, _model_file(job, outcome)))
+                    records.append(_store(out, job, outcome))
                     followers.finished(job, outcome.record, cached=True)
                 else:
                     waiting.append(job)
@@ -97,18 +97,19 @@ def run_suite(
             with closing(outcomes):
                 for job, outcome in outcomes:
                     remember(job, outcome, cache)
-                    records.append(write_cell(out, outcome.record, _model_file(job, outcome)))
+                    records.append(_store(out, job, outcome))
                     followers.finished(job, outcome.record)
     if records:  # a shard may be empty
         leave_page(out)
     return sorted(records, key=lambda record: record.position)
 
 
-def _model_file(job: Job, outcome: Outcome) -> bytes | None:
-    """The model file with its bands added. The cached weights have none."""
-    if outcome.weights is None or not outcome.record.bands:
-        return outcome.weights
-    return with_bands(outcome.weights, outcome.record.bands, job.cell.dataset.problem.v.points)
+def _store(out: Path, job: Job, outcome: Outcome) -> Record:
+    """Write a cell's record and its model, with the bands that the cached weights lack."""
+    record, weights = outcome.record, outcome.weights
+    if weights is not None and record.bands:
+        weights = with_bands(weights, record.bands, job.cell.dataset.problem.v.points)
+    return write_cell(out, record, weights)
 
 
 def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cache: Cache) -> int:

@@ -23,8 +23,9 @@ import cloudpickle
 from mnobench.errors import MnobenchError
 
 T = TypeVar("T")
+_Process = subprocess.Popen[bytes]
 
-_GRACE = 25  # seconds; SLURM and Kubernetes give a job 30
+_GRACE = 25  # seconds to write a checkpoint; SLURM and Kubernetes give a job 30
 
 # Otherwise glibc hands a step's activations back to the system, and the next step faults them in.
 _KEEP_MEMORY = {
@@ -54,7 +55,7 @@ class Worker:
         self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         if gpu is not None:
             self._environment["CUDA_VISIBLE_DEVICES"] = gpu
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: _Process | None = None
         self._lock = threading.Lock()
         self._closed = False
         self._plugins: frozenset[str] = frozenset()
@@ -96,7 +97,7 @@ class Worker:
             status = _reap(process)
             if expired.is_set():
                 raise WorkerLost(f"stopped at the time limit of {timeout:g} s") from None
-            raise WorkerLost(f"its process {_ending(status)}") from None
+            raise WorkerLost(f"its process {_describe_exit(status)}") from None
         except Exception:  # from `listen`; the next call must not read this call's replies
             _reap(process)
             raise
@@ -106,7 +107,7 @@ class Worker:
             raise value
         return value
 
-    def _running(self) -> "subprocess.Popen[bytes]":
+    def _running(self) -> _Process:
         with self._lock:
             if self._closed:
                 raise WorkerLost("the run was stopped")
@@ -118,7 +119,7 @@ class Worker:
                     env=self._environment,
                     start_new_session=True,  # Ctrl-C goes to the parent alone, which cleans up
                 )
-                threading.Thread(target=_outlive, args=[self._process], daemon=True).start()
+                threading.Thread(target=_kill_orphans, args=[self._process], daemon=True).start()
             return self._process
 
     def dedicate(self, plugins: frozenset[str]) -> None:
@@ -154,23 +155,25 @@ def close_all(workers: Sequence[Worker]) -> None:
             _reap(process)
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
+def _kill(process: _Process) -> None:
     """Kill a worker and whatever it started."""
-    if process.returncode is None and hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode is None:
+        _kill_group(process.pid)
     process.kill()
 
 
-def _outlive(process: "subprocess.Popen[bytes]") -> None:
+def _kill_orphans(process: _Process) -> None:
     """When a worker ends, kill its children, which would otherwise keep its pipes open."""
     process.wait()
-    if hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+    _kill_group(process.pid)
 
 
-def _reap(process: "subprocess.Popen[bytes]") -> int:
+def _kill_group(group: int) -> None:
+    with suppress(OSError, AttributeError):  # Windows has no process groups
+        os.killpg(group, signal.SIGKILL)
+
+
+def _reap(process: _Process) -> int:
     _kill(process)
     status = process.wait()
     for pipe in filter(None, (process.stdin, process.stdout)):
@@ -179,7 +182,7 @@ def _reap(process: "subprocess.Popen[bytes]") -> int:
     return status
 
 
-def _ending(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"
     hint = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
@@ -198,11 +201,10 @@ def _serve() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 messages.put(pickle.load(requests))
-        if hasattr(os, "killpg"):  # the parent is gone, even if a call is under way
-            os.killpg(0, signal.SIGKILL)
+        _kill_group(0)  # the parent is gone, even if a call is under way
         os._exit(0)
 
-    def let_go() -> None:
+    def close_pipes() -> None:
         for pipe in (requests, replies):
             os.dup2(0, pipe.fileno(), inheritable=False)
 
@@ -212,16 +214,17 @@ def _serve() -> None:
         replies.flush()
 
     if hasattr(os, "register_at_fork"):  # a child may leave the group, so it gets no pipes
-        os.register_at_fork(after_in_child=let_go)
+        os.register_at_fork(after_in_child=close_pipes)
     threading.Thread(target=listen, daemon=True).start()
     while True:
         message = messages.get()
         try:
             try:
-                function, args, tells = pickle.loads(message)
+                function, args, has_callback = pickle.loads(message)
             finally:
                 reply("started")
-            result = (True, function(*args, *[lambda event: reply((None, event))] * tells))
+            callback = [lambda event: reply((None, event))] if has_callback else []
+            result = (True, function(*args, *callback))
         except Exception as error:
             result = (False, error)
         reply(result)

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -70,7 +71,7 @@ class Cache:
         """Read an entry, or compute and store it. Other processes wait for it meanwhile."""
         if (content := self.get(stage, key)) is not None:
             return content
-        with self._turn(stage, key):
+        with self._lock(stage, key):
             if (content := self.get(stage, key)) is None:
                 content = compute()
                 self.put(stage, key, content)
@@ -87,10 +88,10 @@ class Cache:
         `OSError` if the entry cannot be written.
         """
         path = self.path(stage, key)
-        if file := _intact(path):
+        if file := _open_if_intact(path):
             return file
-        with self._turn(stage, key):
-            if file := _intact(path):
+        with self._lock(stage, key):
+            if file := _open_if_intact(path):
                 return file
             path.parent.mkdir(parents=True, exist_ok=True)
             for left in (path, *path.parent.glob(f".{key[:16]}*.tmp")):  # by a run that was killed
@@ -116,7 +117,7 @@ class Cache:
         return True
 
     @contextmanager
-    def _turn(self, stage: str, key: str) -> Iterator[None]:
+    def _lock(self, stage: str, key: str) -> Iterator[None]:
         # Keys share lock files, to bound their number. No stage's work waits on the same stage.
         with ExitStack() as stack:
             with suppress(OSError):  # a read-only or full cache must not stop the work
@@ -152,7 +153,7 @@ def _file_checksum(file: BinaryIO) -> bytes:
     return checksum.to_bytes(4)
 
 
-def _intact(path: Path) -> BinaryIO | None:
+def _open_if_intact(path: Path) -> BinaryIO | None:
     with suppress(OSError), ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         if file.read(4) == _file_checksum(file) and file.tell() > 4:
@@ -163,10 +164,6 @@ def _intact(path: Path) -> BinaryIO | None:
     return None
 
 
-_warned: set[str] = set()
-
-
+@cache
 def _warn_once(message: str) -> None:
-    if message not in _warned:
-        _warned.add(message)
-        log.warning("%s", message)
+    log.warning("%s", message)

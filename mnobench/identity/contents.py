@@ -32,13 +32,13 @@ def file_digest(path: Path, store: Cache) -> str:
     try:
         if path.stat().st_size < _SMALL:
             return _sha256(path)
-        return _remembered(path.resolve(), stamp_of(path), store.root)
+        return _cached_sha256(path.resolve(), stamp_of(path), store.root)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
 @lru_cache(maxsize=2**14)
-def _remembered(path: Path, stamp: Stamp, root: Path) -> str:
+def _cached_sha256(path: Path, stamp: Stamp, root: Path) -> str:
     key = digest(str(path), stamp)
     return Cache(root).fetch("files", key, lambda: _sha256(path).encode()).decode()
 

@@ -26,6 +26,7 @@ _BOOKKEEPING = frozenset(
     "__loader__ __module__ __name__ __orig_bases__ __package__ __path__ __repr__ __slotnames__ "
     "__spec__ __warningregistry__ __weakref__ _abc_impl".split()
 )
+_METHOD_KINDS = (classmethod, staticmethod)
 
 
 def fingerprint(value: object) -> tuple[str, set[str], set[str]]:
@@ -134,6 +135,3 @@ def _object(value: Any) -> Iterator[object]:
             return
         for part in [state] if isinstance(state, str) else state:
             yield list(part) if isinstance(part, Iterator) else part
-
-
-_METHOD_KINDS = (classmethod, staticmethod)

@@ -26,7 +26,8 @@ _loaded: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
 @cache
-def _belongs_to_software(path: Path) -> bool:
+def _is_software(path: Path) -> bool:
+    """Whether a file is code, a user's configuration or part of the system, and so not data."""
     homes = [sys.prefix, sys.base_prefix, site.getusersitepackages(), "/dev", "/etc", "/proc"]
     homes += ["/sys", "/usr/share", "/usr/lib"]
     settings = path.is_relative_to(Path.home()) and path.relative_to(Path.home()).parts[0][0] == "."
@@ -80,7 +81,7 @@ class Watch:
 
     def unnamed(self, part: Part[Any]) -> list[Path]:
         """The files that a component has read and that no key covers."""
-        read = sorted(p for p in read_by[part.code] - written if not _belongs_to_software(p))
+        read = sorted(p for p in read_by[part.code] - written if not _is_software(p))
         roots = _covered[part.code]
         return [path for path in read if roots.isdisjoint([path, *path.parents])]
 
@@ -122,18 +123,18 @@ class _CheckedCache(Cache):
     """Keeps new entries in memory, unshared, once the `Watch` has a reason not to cache."""
 
     reasons_not_to_cache: Callable[[], list[str]]
-    aside: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    in_memory: dict[tuple[str, str], bytes] = field(default_factory=dict)
 
     @noting_reads(None)
     def get(self, stage: str, key: str) -> bytes | None:
-        return self.aside.get((stage, key)) or super().get(stage, key)
+        return self.in_memory.get((stage, key)) or super().get(stage, key)
 
     @noting_reads(None)
     def put(self, stage: str, key: str, content: bytes) -> None:
         if self.keeps():
             super().put(stage, key, content)
         else:
-            self.aside[stage, key] = content
+            self.in_memory[stage, key] = content
 
     @noting_reads(None)
     def fetch_file(self, stage: str, key: str, write: Callable[[BinaryIO], None]) -> BinaryIO:

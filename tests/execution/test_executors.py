@@ -224,7 +224,7 @@ def test_a_run_says_that_it_waits_for_workers(tmp_path, monkeypatch):
         n_workers=0, processes=False, protocol="tcp://", **local
     ) as empty:
         said = []
-        monkeypatch.setattr(cluster, "_PATIENCE", 0.1)
+        monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.1)
         monkeypatch.setattr(cluster, "say", lambda line: (said.append(line), empty.scale(1)))
         suite, address = small_suite(bounds=[]), empty.scheduler_address
         assert run(suite, tmp_path, workers=None, scheduler=address)[0].status == "ok"

@@ -119,7 +119,7 @@ class Orphans(Rude):
 
 def test_in_workers_no_crash_or_patch_reaches_another_cell(tmp_path, alone, monkeypatch):
     monkeypatch.setenv("CHILD", str(tmp_path / "child"))
-    monkeypatch.setattr("mnobench.execution.building._PATIENCE", 0.5)
+    monkeypatch.setattr("mnobench.execution.building._BUILD_SECONDS", 0.5)
     # Models are also built for the memory estimate, before the output folder is made.
     only_in_the_estimate = f"os.path.isdir({str(tmp_path / 'out')!r}) or "
     rude = {
