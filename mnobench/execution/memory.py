@@ -1,8 +1,7 @@
 """Estimates the memory and the disk that a cell needs, before anything large is allocated."""
 
 import shutil
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -30,8 +29,6 @@ _PER_FUNCTION = {"train": 48, "validation": 16, "holdout": 48, "test": 128, "ood
 """Bytes for each function that stay in memory even for mapped data: ids, order, errors."""
 _PER_PARAMETER = 36  # weights, gradients, four optimizer buffers, and the best and saved copies
 _HELD: tuple[SplitName, ...] = ("train", "validation", "holdout")
-_Load = tuple[int, int, int]
-"""The arguments of `Assembly.working_bytes`."""
 
 
 @dataclass(frozen=True)
@@ -51,37 +48,24 @@ class Footprint:
 
 
 def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) -> list[Footprint]:
-    """The estimate for each job. An architecture is built once for each shape of problem."""
-    models: dict[int, tuple[int, int]] = {}
+    """The estimate for each job. Jobs with the same model, shapes and batch share one build."""
+    sizes, found = {}, []
     room = available_memory() // _PER_PARAMETER
     with closing(Builder(in_process=in_process, timeout=timeout)) as builder, isolated():
         datasets = {id(job.cell.dataset): job.cell.dataset for job in jobs}
-        data = {key: _data_size(dataset) for key, dataset in datasets.items()}
-        loads = [_load(job, data[id(job.cell.dataset)].functions) for job in jobs]
-        for indices in _group_by_model(jobs):
-            size = builder.call(_model_size, jobs[indices[0]], {loads[i] for i in indices}, room)
-            parameters, working = size or (0, {})
-            models |= {i: (parameters, working.get(loads[i], 0)) for i in indices}
-    return [_footprint(data[id(job.cell.dataset)], *models[i]) for i, job in enumerate(jobs)]
-
-
-def _load(job: Job, functions: int) -> _Load:
-    recipes = [candidate.recipe for candidate in job.cell.model.candidates]
-    return functions, max(r.batch for r in recipes), max(r.unroll for r in recipes)
-
-
-def _group_by_model(jobs: Sequence[Job]) -> Iterable[list[int]]:
-    """The indices of the jobs, in groups that have the same architecture on the same problem."""
-    problems = {id(job.cell.dataset.problem): job.cell.dataset.problem for job in jobs}
-    shapes = {key: _shape_digest(problem) for key, problem in problems.items()}
-    groups = defaultdict(list)
-    for index, job in enumerate(jobs):
-        entrant, shape = job.cell.model, shapes[id(job.cell.dataset.problem)]
-        # A search may start from other settings than those of the entry.
-        first = entrant.candidates[0].architecture
-        settings = entrant.part.key if first is entrant.part.component else entrant.id
-        groups[shape, settings, job.needs.usage(entrant.part).key, entrant.parameters].append(index)
-    return groups.values()
+        known = {key: (_data_size(d), _shape_digest(d.problem)) for key, d in datasets.items()}
+        for job in jobs:
+            entrant, (data, shape) = job.cell.model, known[id(job.cell.dataset)]
+            recipes = [candidate.recipe for candidate in entrant.candidates]
+            load = data.functions, max(r.batch for r in recipes), max(r.unroll for r in recipes)
+            # A search may start from other settings than those of the entry.
+            first = entrant.candidates[0].architecture
+            settings = entrant.part.key if first is entrant.part.component else entrant.id
+            key = shape, settings, job.needs.usage(entrant.part).key, entrant.parameters, load
+            if key not in sizes:
+                sizes[key] = builder.call(_model_size, job, room, *load) or (0, 0)
+            found.append(_footprint(data, *sizes[key]))
+    return found
 
 
 def _shape_digest(problem: Problem) -> str:
@@ -143,12 +127,12 @@ def _free_disk(cache: Cache) -> int:
     return shutil.disk_usage(folder).free + sum(held)
 
 
-def _model_size(job: Job, loads: set[_Load], room: int) -> tuple[int, dict[_Load, int]]:
-    """The number of parameters, and the working bytes under each load."""
-    entrant, working = job.cell.model, {}
+def _model_size(job: Job, room: int, functions: int, batch: int, unroll: int) -> tuple[int, int]:
+    """The number of parameters, and the working bytes."""
+    entrant, working = job.cell.model, 0
     assembly = Assembly(entrant.candidates[0].architecture, job.cell.dataset.problem)
     with suppress(Exception, SystemExit):  # the cell will report what is wrong
-        working = {load: assembly.working_bytes(*load) for load in loads}
+        working = assembly.working_bytes(functions, batch, unroll)
     return entrant.parameters or count_parameters(assembly, room), working
 
 

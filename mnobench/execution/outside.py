@@ -74,7 +74,7 @@ def evaluate_function(
     if saved := saved_model_of(function):
         known = dataset.recognises(saved._seen)
     question = _ASK_TRAINED_ON.format("trained_on", 'trained_on="', '"')
-    _require_trained_on(dataset, entry, question, known=known)
+    _require_training(dataset, entry, question, known=known)
     if (dataset.id, exam.seed) in shown_holdouts and exam.dataset.endless:
         dataset.holdout_seed = exam.seed ^ 2**31
     with evaluating(function):
@@ -89,7 +89,7 @@ def score_file(path: Path, exam: Exam, entry: Any, registry: Registry) -> Record
     entry = validate(OutsideModel, entry, Place(""))
     file, dataset = PredictionFile(path, registry), _open(exam)
     question = _ASK_TRAINED_ON.format(path, "`--trained-on ", "`")
-    _require_trained_on(dataset, entry, question, known=file.has_header)
+    _require_training(dataset, entry, question, known=file.has_header)
     with isolated():
         predictions = Predictions(file, dataset)
     source = {"name": path.name, "sha256": file_digest(path, Cache(default_root()))}
@@ -97,9 +97,7 @@ def score_file(path: Path, exam: Exam, entry: Any, registry: Registry) -> Record
     return _score(predictions, dataset, exam, entry, settings={"predictions": source})
 
 
-def _require_trained_on(
-    dataset: Dataset, entry: OutsideModel, question: str, *, known: bool
-) -> None:
+def _require_training(dataset: Dataset, entry: OutsideModel, question: str, *, known: bool) -> None:
     if dataset.spec.family.component.cuts_own_splits() and not (known or entry.trained_on):
         raise InputError(question)
 
