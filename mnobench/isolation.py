@@ -116,7 +116,10 @@ def isolated(seed: int = 0) -> Iterator[None]:
 def random_states() -> tuple[Any, ...]:
     """The states of all global random generators. This does not initialise an unused GPU."""
     gpu = torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None
-    return torch.get_rng_state(), np.random.get_state(), random.getstate(), gpu
+    numpy: Any = np.random.get_state(legacy=False)
+    # As lists, since a checkpoint holds no NumPy arrays.
+    numpy["state"] = {name: np.asarray(part).tolist() for name, part in numpy["state"].items()}
+    return torch.get_rng_state(), numpy, random.getstate(), gpu
 
 
 def set_random_states(states: tuple[Any, ...]) -> None:

@@ -28,6 +28,9 @@ class Model(nn.Module, ABC):
       keep a `Features` as an attribute; the harness calibrates it before fitting.
     """
 
+    takes_any_points: bool = True
+    """Whether a very long list of query points may be split over several calls of `forward`."""
+
     @abstractmethod
     def forward(self, inputs: Inputs) -> Tensor:
         """Predictions [A, U, Q, C] in physical units, each independent of the rest of the batch."""
@@ -61,6 +64,13 @@ class Model(nn.Module, ABC):
         With None, the core interpolates the inputs to the training grid, and the score says so.
         """
         return None
+
+    def points_held(self, inputs: Inputs) -> int:
+        """The memory that predicting one function takes, counted in points and sensors.
+
+        The core gives `forward` fewer functions at a time if this is larger.
+        """
+        return inputs.x.shape[2] + inputs.u.shape[2]
 
     def count_parameters(self) -> int:
         """How many real numbers are fitted. Override it to count buffers, such as centres."""
@@ -105,12 +115,13 @@ class Architecture(Settings, ABC):
         "training.lr": (3e-3, 1e-2, 3e-2),
         "training.weight_decay": (0.01, 0.1, 0.3),
     }
-    """Values worth trying for settings and recipe, where a suite allows several `trials`. Every
-    model that is trained by steps first tries the rates above. A closed-form method replaces this
-    with its own settings, or with {}."""
+    """Values worth trying for settings and recipe, where a suite allows several `trials`. A model
+    first tries the rates above, unless it overrides `fit` and leaves `training.lr` out of here, as
+    a closed-form method should."""
     from_scratch: ClassVar[bool | None] = None
-    """False if its first weights were trained on other data. Bounds that refit it then decline.
-    With None, the harness assumes so if the model reads a file. True says that it never does."""
+    """True says that it uses no data but those given to `fit`, and so no pretrained weights. Bounds
+    that refit a model, or that count from its first weights, decline without it. A subclass must
+    say so again. False says that it does use other data, which held-out bounds then mention."""
     own_sensors: ClassVar[bool] = False
     """True if it reads `Inputs.sensors` and `sensor_mask`, and answers at each function's own
     points. If not, the core interpolates such inputs to a shared grid."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -69,6 +69,15 @@ class Recipe(Settings):
             raise ValueError("epochs and seconds exclude each other")
 
 
+@runtime_checkable
+class Stateful(Protocol):
+    """Anything that a checkpoint can save and restore, such as a torch module."""
+
+    def state_dict(self) -> Any: ...
+
+    def load_state_dict(self, state: Any, /) -> object: ...
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Training(ABC):
     """The data and the shared trainer, as `Architecture.fit` gets them. The harness makes it.
@@ -101,6 +110,7 @@ class Training(ABC):
         penalty: Callable[[], Tensor] | None = None,
         after_step: Callable[[], None] | None = None,
         objective: Callable[[Samples], Tensor] | None = None,
+        state: Stateful | None = None,
     ) -> None:
         """Train the parameters of `model`, and keep those with the least validation error.
 
@@ -112,8 +122,10 @@ class Training(ABC):
         recipe's loss on a batch. `dataclasses.replace` gives a trainer for other samples.
 
         A stopped fit resumes by running `fit` again, with finished calls restored and not repeated.
-        So keep what changes between steps in the model, or in variables that these functions
-        enclose, and not in globals or iterators.
+        A checkpoint holds the model's `state_dict` and plain numbers, the global random generators,
+        and `state.state_dict()`. So `state` must cover all else that changes between steps, as
+        tensors, numbers, lists and dictionaries. If nothing else does, pass `state=model`. A call
+        with one of the three functions above and no `state` starts again from its first step.
         """
 
     @abstractmethod

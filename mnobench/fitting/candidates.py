@@ -97,10 +97,7 @@ def fit_in_budget(
     architecture overrides `fit`, that method is first rehearsed with calls that return at once.
     """
     kind, recipe = type(candidate.architecture), candidate.recipe
-    keys: dict[str, Any] = followers | {
-        "package": kind.__module__.partition(".")[0],
-        "budget": recipe.seconds,
-    }
+    keys: dict[str, Any] = followers | {"budget": recipe.seconds}
     if recipe.optimizer == "adamw":
         import_module("torch._dynamo")  # AdamW imports this, which must not count as fit time
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from mnobench.api import Model, Recipe, Samples, Training
 from mnobench.api.data import select
-from mnobench.errors import MnobenchError, NumericalError
+from mnobench.errors import NumericalError
 from mnobench.fitting.batches import Batches
+from mnobench.fitting.callbacks import Callback
 from mnobench.fitting.optimizer import Soap
 from mnobench.fitting.overshoot import shorten
-from mnobench.fitting.rounding import Rounding
 
 _RELAPSE = 5  # the factor by which the last error must exceed the best, to be worth a warning
 # SOAP has no rotations yet in its first step, so that step moves all rows of a matrix much the same
@@ -53,12 +53,14 @@ class Loop:
         self,
         training: Training,
         model: nn.Module,
+        parameters: list[nn.Parameter],
         objective: Callable[[Samples], Tensor],
         *,
         measure: Callable[[Samples], float],
         gain: float,
         penalty: Callable[[], Tensor] | None,
         after_step: Callable[[], None] | None,
+        callbacks: Sequence[Callback] = (),
         own_objective: bool = False,
         solves: bool = False,
     ) -> None:
@@ -68,12 +70,8 @@ class Loop:
         self._training, self._recipe, self._model = training, training.recipe, model
         self._objective, self._gain, self._penalty = objective, gain, penalty
         self._project = torch.no_grad()(after_step or (lambda: None))
-        self._parameters = [p for p in model.parameters() if p.requires_grad and p.numel()]
-        if not self._parameters:
-            raise MnobenchError("the model has no parameters to train; override `fit`")
+        self._parameters, self._callbacks = parameters, callbacks
         self._optimizer = _optimizer(model, self._parameters, self._recipe)
-        quantise, compress = self._recipe.quantise, self._recipe.compress
-        self._rounding = Rounding(self._parameters, compress) if quantise else None
         self._batches = Batches(training.samples, self._recipe, training.seed)
         self.steps, self.total = 0, self._recipe.steps
         """With a limit in seconds, the total is an estimate."""
@@ -106,15 +104,15 @@ class Loop:
 
     def step(self) -> float | None:
         """Returns the validation error, if this step has a check."""
-        if self._rounding:
-            self._rounding.disturb(self.steps, self.total)
+        for callback in self._callbacks:
+            callback.before_loss(self.steps, self.total)
         self.steps += 1
         self.loss = self._objective(batch := next(self._batches).to(self._training.device))
         total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain
         gradients: Sequence[Tensor]
         gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
-        if self._rounding:
-            gradients = self._rounding.gradients(gradients, self.loss * self._gain)
+        for callback in self._callbacks:
+            gradients = callback.gradients(gradients, self.loss * self._gain)
         if self._recipe.clip:
             norm = nn.utils.get_total_norm(gradients)
             factor = (self._recipe.clip * self._gain / norm).clamp(max=1)
@@ -130,8 +128,8 @@ class Loop:
             raise diverged(self.steps, "the gradients are not finite") from failure
         for parameter in self._parameters:
             parameter.grad = None
-        if self._rounding:
-            self._rounding.hold()
+        for callback in self._callbacks:
+            callback.after_update()
         self._project()
         due = self.steps * self._recipe.checks // self.total
         return self._check(due) if due > self._checks or self.done else None
@@ -167,7 +165,8 @@ class Loop:
         The starting weights count too, but trained ones that are just as good replace them. So do
         any that were trained on the model's own objective, which may only prepare a later stage.
         """
-        with self._rounding.rounded() if self._rounding else nullcontext(1.0) as surcharge:
+        with ExitStack() as stack:
+            surcharge = math.prod(stack.enter_context(c.validating()) for c in self._callbacks)
             error = self._training.error(self._model)
             allowed = self.own_objective or not error > self.initial
             if allowed and (not self._kept or error * surcharge < self._score):
@@ -231,15 +230,15 @@ class Loop:
             "seconds": time.perf_counter() - self._started,
             "optimizer": self._optimizer.state_dict(),
             "batches": self._batches.state_dict(),
-            "rounding": self._rounding and self._rounding.state_dict(),
+            "callbacks": [callback.state_dict() for callback in self._callbacks],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update({name: state[name] for name in _COUNTERS})
         self._optimizer.load_state_dict(state["optimizer"])
         self._batches.load_state_dict(state["batches"])
-        if self._rounding:
-            self._rounding.load_state_dict(state["rounding"])
+        for callback, own in zip(self._callbacks, state["callbacks"], strict=True):
+            callback.load_state_dict(own)
         self._limit, self._started = state["limit"], time.perf_counter() - state["seconds"]
         self._model.train()
 

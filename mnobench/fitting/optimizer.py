@@ -143,7 +143,7 @@ class Soap(torch.optim.Optimizer):
         return {
             "steps": self._steps,
             "settings": {name: self.param_groups[0][name] for name in self.defaults},
-            "averages": self._buffers[1:3],
+            "averages": self._buffers[1:3].clone(),  # of a view, torch saves the whole buffer
             "rotations": [(stack.moments, stack.bases) for stack in self._stacks],
         }
 

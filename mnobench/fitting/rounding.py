@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api.structures.quantised import MAX_INTEGER, as_real, find_grid, level_of, step_of
+from mnobench.fitting.callbacks import Callback
 
 # Shares of the budget at which the penalty is at full strength, the step sizes are fixed, and all
 # weights are frozen.
@@ -26,8 +27,8 @@ _STATE = (
 )
 
 
-class Rounding:
-    """Call `disturb` before the loss, `gradients` after it, and `hold` after the update."""
+class Rounding(Callback):
+    """Trains the weights onto a grid. `compress` is the strength of the penalty on their code."""
 
     def __init__(self, parameters: Sequence[Tensor], compress: float) -> None:
         self._parameters, self._compress = parameters, compress
@@ -46,7 +47,8 @@ class Rounding:
         self._first = self._recent = like.new_zeros(())
         self._least = like.new_full((), math.inf)
 
-    def disturb(self, done: int, total: int) -> None:
+    def before_loss(self, done: int, total: int) -> None:
+        """Gives the model noisy or partly rounded weights."""
         self._share = share = done / total
         # Hold the step sizes at first. In an untrained model no weight seems to matter, so all of
         # them would be rounded to zero.
@@ -69,7 +71,7 @@ class Rounding:
 
     @torch.no_grad()
     def gradients(self, of_loss: Sequence[Tensor], loss: Tensor) -> list[Tensor]:
-        """Adds the gradient of the code length to that of the loss, and undoes `disturb`."""
+        """Adds the gradient of the code length to that of the loss, and removes the noise."""
         self._count += 1
         self._recent = self._recent.lerp(loss.to(self._recent), max(0.05, 1 / self._count))
         # The penalty scales with the least loss so far. If it scaled with the current loss, pruning
@@ -93,12 +95,13 @@ class Rounding:
             for p, part in zip(self._parameters, self._parts(total), strict=True)
         ]
 
-    def hold(self) -> None:
+    def after_update(self) -> None:
+        """Puts the frozen weights back."""
         if self._fixed:
             self._write(torch.where(self._frozen, self._latent, self._flat(self._weights)))
 
     @contextmanager
-    def rounded(self) -> Iterator[float]:
+    def validating(self) -> Iterator[float]:
         """Rounds the weights within a block. Yields the factor that their code adds to a loss."""
         latent = self._latent = self._flat(self._weights)
         steps = self._tensors.spread(self._steps if self._fixed else self._nearest_steps())

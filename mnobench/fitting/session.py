@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mnobench.api import Recipe
-from mnobench.fitting.checkpoints import Checkpoints
+from mnobench.fitting.checkpoints import Checkpoints, Learner, Unresumable
 from mnobench.fitting.loop import Loop
 from mnobench.fitting.signals import held_signals
-from mnobench.fitting.surroundings import Surroundings, Unsaved
 from mnobench.isolation import random_states, set_random_states
 
 log = logging.getLogger("mnobench")
@@ -18,6 +17,10 @@ log = logging.getLogger("mnobench")
 MAX_POINTS = 4096  # a training curve with more points is thinned to half
 MAX_CALLS = 10_000  # the most calls of `minimize` that a rehearsal counts
 _BEAT = 1.0  # seconds between readings of the loss
+_NO_STATE = (
+    "it gives `minimize` a `penalty`, `after_step` or `objective` but no `state`. If these keep "
+    "nothing between steps outside the model, pass `state=model`"
+)
 
 
 class Endless(BaseException):
@@ -26,8 +29,6 @@ class Endless(BaseException):
 
 @dataclass(kw_only=True, eq=False)
 class Session:
-    package: str = ""
-    """The top-level package of the architecture's class."""
     budget: float | None = None
     """The time allowed for the whole fit, in seconds."""
     shares: Sequence[float] = ()
@@ -48,7 +49,7 @@ class Session:
 
     def __post_init__(self) -> None:
         self._wall, self._cpu = time.perf_counter(), time.process_time()
-        self._told, self._busy = self._wall, False
+        self._told, self._busy, self._resumable = self._wall, False, True
         self._earlier_steps = self._reported = 0
 
     @property
@@ -63,10 +64,10 @@ class Session:
     def cpu_seconds(self) -> float:
         return time.process_time() - self._cpu
 
-    def run(self, loop: Loop, recipe: Recipe, around: Callable[[], Surroundings], id: str) -> None:
+    def run(self, loop: Loop, recipe: Recipe, learner: Learner, id: str) -> None:
         """Runs a loop to its end. It resumes from a checkpoint with this `id`, if there is one."""
         if self._busy:  # a call from within a step is part of that step
-            Session().run(loop, recipe, around, id)
+            Session().run(loop, recipe, learner, id)
             return
         call = len(self.claims)
         self.claims.append(recipe.steps * (recipe.seconds or self.budget or 1))
@@ -74,18 +75,24 @@ class Session:
             if call >= MAX_CALLS or (call and self.seconds > (self.budget or 0)):
                 raise Endless
             return
-        surroundings = around() if self.checkpoints else None
+        self._resumable &= learner.complete  # later calls build on this one
 
         def save(*, end: bool) -> None:
-            if self.checkpoints and surroundings:
-                try:
-                    state: dict[str, Any] = {"id": id, "loop": None if end else loop.state_dict()}
-                    state |= {"changes": surroundings.changes(), **self._state()}
-                    self.checkpoints.save(call, state, urgent=not end)
-                except Unsaved as reason:
-                    self._give_up(reason, quietly=end)
+            if not self.checkpoints:
+                return
+            try:
+                if not self._resumable:
+                    raise Unresumable(_NO_STATE)
+                state: dict[str, Any] = {"id": id, "loop": None if end else loop.state_dict()}
+                state |= {"learner": learner.state_dict(), **self._state()}
+                self.checkpoints.save(call, state, urgent=not end)
+            except Unresumable as reason:
+                if not end:  # a call that has finished has lost nothing
+                    message = "%s: this fit starts again if it is stopped, since %s"
+                    log.warning(message, self.checkpoints.label, reason)
+                    self.checkpoints = None
 
-        state = surroundings and self._resume(call, loop, surroundings, id)
+        state = self._resume(call, loop, learner, id)
         if state and state["loop"] is None:
             return
         self._busy = True
@@ -158,19 +165,18 @@ class Session:
             "random": random_states(),
         }
 
-    def _resume(
-        self, call: int, loop: Loop, surroundings: Surroundings, id: str
-    ) -> dict[str, Any] | None:
-        assert self.checkpoints
+    def _resume(self, call: int, loop: Loop, learner: Learner, id: str) -> dict[str, Any] | None:
+        if not (self.checkpoints and self._resumable):
+            return None
         state = self.checkpoints.load(
-            call, lambda state: state["id"] == id and surroundings.fits(state["changes"])
+            call, lambda state: state["id"] == id and learner.fits(state["learner"])
         )
         if state is None:
             return None
         if state["loop"] is not None:
             loop.load_state_dict(state["loop"])
             self.note(f"resumed at step {state['steps'] + self.own_steps:,}")
-        surroundings.apply(state["changes"])
+        learner.load_state_dict(state["learner"])
         set_random_states(state["random"])
         for point in (point for point in state["history"] if point["step"] > self.steps):
             figures = {key: value for key, value in point.items() if not key.startswith("own_")}
@@ -180,9 +186,3 @@ class Session:
         wall, cpu = state["seconds"]
         self._wall, self._cpu = time.perf_counter() - wall, time.process_time() - cpu
         return state
-
-    def _give_up(self, reason: Unsaved, *, quietly: bool) -> None:
-        if self.checkpoints and not quietly:
-            message = "%s: this fit cannot be resumed, since a checkpoint cannot hold %s"
-            log.warning(message, self.checkpoints.label, reason)
-            self.checkpoints = None

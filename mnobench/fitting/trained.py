@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Any
 
 import torch
 
@@ -16,7 +17,7 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.gridding import Gridded
 from mnobench.fitting.saved import restore
-from mnobench.fitting.scratch import inherited_weights
+from mnobench.identity.component import Part
 from mnobench.isolation import isolated
 from mnobench.scoring.consistency import depends_on_batch
 from mnobench.scoring.fitted import Fitted
@@ -24,8 +25,6 @@ from mnobench.scoring.trial import scales_are_independent
 from mnobench.storage.seen import Seen
 from mnobench.suite.models import Candidate, Entrant
 from mnobench.transfer.inheritance import Inheritance
-
-_DECLARE = "If nothing in it has seen these data, set `from_scratch = True` in its class"
 
 
 class Trained(Fitted):
@@ -66,16 +65,33 @@ class Trained(Fitted):
         if self._parent:
             held_out = f"the held-out {self.dataset.problem.unit}s"
             return f"{self._parent.name} was made and chosen without {held_out}"
-        return self._loads and "what the model loads was made without the held-out samples"
+        if any(map(self._may_load, self._parts)):
+            return "what the model loads was made without the held-out samples"
+        return None
 
-    @cached_property
-    def _loads(self) -> str | None:
-        """A reason to think that the model loads pretrained data, or None if there is none."""
-        watch, part = self.dataset.watch, self._entrant.part
-        if (declared := self.candidate.architecture.from_scratch) is not None:
-            return None if declared else f'"{part.label}" declares that it does not'
-        files = [*watch.needs.usage(part).named, *watch.unnamed(part)]
-        return f'"{part.label}" may load {files[0].name}. {_DECLARE}' if files else None
+    @property
+    def _parts(self) -> list[Part[Any]]:
+        """The components whose code took part in the fit."""
+        return [self._entrant.part]
+
+    def _may_load(self, part: Part[Any]) -> bool:
+        """Whether a component says that it uses other data or, if it is silent, reads a file."""
+        if part.from_scratch is not None:
+            return not part.from_scratch
+        return bool(self.dataset.watch.needs.usage(part).named or self.dataset.watch.unnamed(part))
+
+    def _require_from_scratch(self) -> None:
+        for part in (part for part in self._parts if not part.from_scratch):
+            reason = (
+                "does not declare that. If it uses no pretrained weights and no data of its own, "
+                f"write `from_scratch = True` in the class {type(part.component).__name__}"
+                if part.from_scratch is None
+                else "declares that it does not"
+            )
+            raise NotApplicable(
+                f'needs a model that starts from scratch, but the {part.kind} "{part.name}" '
+                + reason
+            )
 
     def warnings(self) -> list[str]:
         adapters = [module for module in self.model.modules() if isinstance(module, Adapter)]
@@ -105,8 +121,7 @@ class Trained(Fitted):
         if torch.isin(dataset.validation.ids, left_out).any():
             unit = dataset.problem.unit
             raise NotApplicable(f"needs validation {unit}s apart from the training ones")
-        if reason := self._loads or self._inherits(samples):
-            raise NotApplicable(f"needs a model that starts from scratch, but {reason}")
+        self._require_from_scratch()
         model, _ = fit_in_budget(
             self.candidate,
             dataset.problem,
@@ -120,8 +135,7 @@ class Trained(Fitted):
         dataset, architecture = self.dataset, self.candidate.architecture
         if not self.candidate.recipe.quantise:
             raise NotApplicable("needs weights on a grid: set `training: {quantise: true}`")
-        if reason := self._loads or self._inherits(dataset.train):
-            raise NotApplicable(f"needs a model that starts from scratch, but {reason}")
+        self._require_from_scratch()
         free = scales_are_independent(dataset.problem, dataset.train, dataset.validation)
         with isolated(dataset.seed):
             model = Assembly(architecture, dataset.problem).build(
@@ -145,12 +159,3 @@ class Trained(Fitted):
             exact={name: t for name, t in changed.items() if name not in grids},
             restore=partial(restore, architecture, dataset.problem),
         )
-
-    def _inherits(self, samples: Samples) -> str | None:
-        if not self._entrant.part.foreign or self.candidate.architecture.from_scratch:
-            return None
-        try:
-            name = inherited_weights(self.candidate, self.dataset.problem, samples)
-        except Exception as error:
-            return f"the trial fit that checks this failed ({error}). {_DECLARE}"
-        return name and f"its {name} is the same whatever the seed and data. {_DECLARE}"

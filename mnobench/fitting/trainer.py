@@ -10,11 +10,14 @@ from torch import Tensor, nn
 
 from mnobench.api import Samples, Training
 from mnobench.api.interpolation import needs_all_nodes
+from mnobench.api.training import Stateful
+from mnobench.errors import MnobenchError
 from mnobench.fitting.batches import in_steps
+from mnobench.fitting.checkpoints import Learner
 from mnobench.fitting.loop import Loop, diverged
 from mnobench.fitting.losses import TrainingLoss
+from mnobench.fitting.rounding import Rounding
 from mnobench.fitting.session import Session
-from mnobench.fitting.surroundings import Surroundings
 from mnobench.identity.digests import digest
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.predict import check_shape, predict
@@ -58,27 +61,32 @@ class Trainer(Training):
         penalty: Callable[[], Tensor] | None = None,
         after_step: Callable[[], None] | None = None,
         objective: Callable[[Samples], Tensor] | None = None,
+        state: Stateful | None = None,
     ) -> None:
-        def around() -> Surroundings:
-            callbacks = {"penalty": penalty, "after_step": after_step, "objective": objective}
-            return Surroundings(model, callbacks, self.session.package)
-
         def measure(batch: Samples) -> float:
             # A fit's own objective may count its calls, and its samples may suit no other loss.
             if objective:
                 return self.error(model)
             return self._loss(predict(model, batch.inputs), batch.y, batch.weights).mean().item()
 
+        if not isinstance(state, Stateful | None):
+            raise MnobenchError(
+                "`state` needs the methods `state_dict` and `load_state_dict`; got a "
+                f"{type(state).__name__}"
+            )
+        if not (parameters := [p for p in model.parameters() if p.requires_grad and p.numel()]):
+            raise MnobenchError("the model has no parameters to train; override `fit`")
         recipe = in_steps(self.recipe, self.samples)
         if (nodes := self.samples.y.shape[2]) > recipe.batch_n_x and needs_all_nodes(model):
             recipe = replace(recipe, batch_n_x=nodes)
         on_batch, augment = self._objective(model, objective), self.augment
         # Least squares on the samples as they are would undo what any of these is for.
-        own = penalty or after_step or objective or augment
-        usual = not (own or recipe.quantise)
+        own = any(callback is not None for callback in (penalty, after_step, objective))
+        usual = not (own or augment or recipe.quantise)
         loop = Loop(
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,
+            parameters,
             (lambda batch: on_batch(augment(batch))) if augment else on_batch,
             measure=measure,
             gain=self._loss.gain,
@@ -86,9 +94,11 @@ class Trainer(Training):
             solves=recipe.solve_last_layer and usual,
             penalty=penalty,
             after_step=after_step,
+            callbacks=[Rounding(parameters, recipe.compress)] if recipe.quantise else [],
         )
         shapes = [list(t.shape) for t in (self.samples.y, *model.parameters())]
-        self.session.run(loop, recipe, around, digest(recipe, self.seed, shapes))
+        learner = Learner(model, state, complete=state is not None or not own)
+        self.session.run(loop, recipe, learner, digest(recipe, self.seed, shapes))
 
     def report(
         self, step: int, *, train: float, validation: float | None = None, steps: int | None = None

@@ -49,6 +49,8 @@ class Part(Generic[T]):
     """Whether it comes from a script, a notebook or a file, and not from a package."""
     members: tuple["Part[Any]", ...] = ()
     """The components that it runs, and those that they run."""
+    from_scratch: bool | None = None
+    """What `declared_from_scratch` says of its class."""
 
     @property
     def foreign(self) -> bool:
@@ -81,6 +83,14 @@ def kind_of(component: object) -> str | None:
     """The kind of a component's class or instance."""
     cls = component if isinstance(component, type) else type(component)
     return next((kind for kind, base in BASES.items() if issubclass(cls, base)), None)
+
+
+def declared_from_scratch(cls: type) -> bool | None:
+    """The class's `from_scratch`. True is not inherited, since a subclass may load anything.
+
+    Call it before a class goes to a worker: pickling drops an attribute that equals its base's.
+    """
+    return getattr(cls, "from_scratch", None) and vars(cls).get("from_scratch")
 
 
 def code_digest(cls: type, *, local: bool) -> str:

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Inputs
+from mnobench.api import Inputs, Model
 from mnobench.api.data import copied
 from mnobench.api.interpolation import needs_all_nodes
 from mnobench.errors import MnobenchError
@@ -46,7 +47,8 @@ def predict(model: nn.Module, inputs: Inputs, *, gradients: bool = False) -> Ten
 def _call(model: nn.Module, inputs: Inputs, device: torch.device) -> Tensor:
     """Calls the model, splitting the query points if one function has too many for one call."""
     many = inputs.x.shape[2] > _POINTS_PER_CALL
-    if many and getattr(model, "takes_any_points", True) and not needs_all_nodes(model):
+    divisible = not isinstance(model, Model) or model.takes_any_points
+    if many and divisible and not needs_all_nodes(model):
         # A model that works only on its whole grid may raise any error here. It gets one call.
         with suppress(Exception):
             runs = [replace(inputs, x=x) for x in inputs.x.split(_points_per_call(model), dim=2)]
@@ -62,5 +64,6 @@ def _points_per_call(model: nn.Module) -> int:
 
 
 def functions_per_call(model: nn.Module, inputs: Inputs) -> int:
-    held = getattr(model, "points_held", lambda _: inputs.x.shape[2] + inputs.u.shape[2])
-    return max(1, _points_per_call(model) // held(inputs))
+    # `minimize` also takes plain modules, which get the default.
+    kind: Any = type(model) if isinstance(model, Model) else Model
+    return max(1, _points_per_call(model) // kind.points_held(model, inputs))

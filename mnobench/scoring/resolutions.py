@@ -18,7 +18,7 @@ class _AtItsSensors(Model):
 
     def __init__(self, model: Model, trained: Problem, other: Problem) -> None:
         super().__init__()
-        self.model, self.takes_any_points = model, getattr(model, "takes_any_points", True)
+        self.model, self.takes_any_points = model, model.takes_any_points
         self._moves = {
             name: (Interpolator(getattr(other, name)), getattr(trained, name).points[None, None])
             for name in ("alpha", "u")

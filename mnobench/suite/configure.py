@@ -10,7 +10,14 @@ from mnobench.api import Named, Settings
 from mnobench.api.nested import named_in
 from mnobench.api.settings import stated
 from mnobench.errors import InputError
-from mnobench.identity.component import BASES, Part, code_digest, kind_of, members_of
+from mnobench.identity.component import (
+    BASES,
+    Part,
+    code_digest,
+    declared_from_scratch,
+    kind_of,
+    members_of,
+)
 from mnobench.identity.digests import digest
 from mnobench.registry import Registry
 from mnobench.suite.cards import read_sweep
@@ -82,6 +89,7 @@ def configure(
         code=digest(code, [part.key for part in members]) if members else code,
         local=entry.local,
         members=members,
+        from_scratch=declared_from_scratch(cls),
     )
 
 

@@ -1,6 +1,5 @@
 """Resolves the `models` of a suite, and the settings that each may try."""
 
-import inspect
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -135,13 +134,8 @@ def resolve_model(
 
 
 def _takes_steps(architecture: Architecture) -> bool:
-    """Whether its `fit` calls the shared trainer, or its `search` says that the rate matters."""
-    if _RATE in architecture.search or type(architecture).fit is Architecture.fit:
-        return True
-    try:
-        return "training.minimize(" in inspect.getsource(architecture.fit)
-    except (OSError, TypeError):  # it has no source, as when typed at a prompt
-        return False
+    """Whether it has the default `fit`, or its `search` declares that the rate matters."""
+    return _RATE in architecture.search or type(architecture).fit is Architecture.fit
 
 
 def _chosen(part: Part[Architecture], entry: ModelEntry, place: Place) -> set[str]:

@@ -58,6 +58,10 @@ class _Remote(Tensor):
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return self.detach().clone().requires_grad_(self.requires_grad)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:  # in a form that `weights_only` can load
+        rebuild = torch._utils._rebuild_device_tensor_from_cpu_tensor
+        return rebuild, (self.host.detach(), self.dtype, DEVICE, False)
+
     def tolist(self) -> Any:
         return self.cpu().tolist()
 

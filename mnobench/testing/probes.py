@@ -119,5 +119,7 @@ class _OpaqueModel(Model):
 class Opaque(Architecture):
     """A minimal architecture whose model offers no structure to bounds."""
 
+    from_scratch = True
+
     def build(self, problem: Problem) -> Model:
         return _OpaqueModel(problem)

@@ -14,6 +14,7 @@ from mnobench_models.products import ProductArchitecture, ProductModel
 class DeepONet(ProductArchitecture):
     """sum_k b_k(alpha, u) tau_k(x), with one branch network on the sensors of alpha and u."""
 
+    from_scratch = True
     reads: ClassVar[Literal["alpha_u", "u"]] = "alpha_u"
     search: ClassVar = {**ProductArchitecture.search, "depth": (2, 3, 4)}
 
@@ -28,6 +29,7 @@ class DeepONet(ProductArchitecture):
 class BlindDeepONet(DeepONet):
     """sum_k b_k(u) tau_k(x). It ignores alpha, and so shows what conditioning on it buys."""
 
+    from_scratch = True
     reads: ClassVar = "u"
     operator_from: ClassVar = "neither"
 

@@ -58,6 +58,7 @@ class ExampleRegression(Architecture):
     through the regression, as in ALPaCA (Harrison et al., 2018).
     """
 
+    from_scratch = True
     operator_from: ClassVar = "examples"
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2), "depth": (0, 2)}
 
@@ -105,6 +106,7 @@ class InContext(Architecture):
     other, and each new input attends only to the examples.
     """
 
+    from_scratch = True
     operator_from: ClassVar = "examples"
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2)}
 

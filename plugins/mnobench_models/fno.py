@@ -25,6 +25,7 @@ class FNO(Architecture):
     such as time, become output channels. Query points off the grid are interpolated.
     """
 
+    from_scratch = True
     search: ClassVar = {**Architecture.search, "modes": (6, 12, 24)}
 
     width: Count = 12

@@ -21,6 +21,7 @@ class GINO(Architecture):
     point. So it suits small batches, and meshes of a few thousand nodes.
     """
 
+    from_scratch = True
     own_sensors: ClassVar = True
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2)}
 

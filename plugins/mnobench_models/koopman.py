@@ -36,6 +36,7 @@ class Koopman(Architecture):
     vector, which cannot fit functions.
     """
 
+    from_scratch = True
     search: ClassVar = {**Architecture.search, "depth": (2, 3, 4)}
 
     width: Count = 128
@@ -93,6 +94,7 @@ class Koopman(Architecture):
             model,
             penalty=(lambda: self.penalty * ln_bound(model)) if self.penalty else None,
             after_step=partial(_clamp_spectra, model, limits) if limits else None,
+            state=model,
         )
         if limits is None:
             _clamp_spectra(model, None)

@@ -29,6 +29,7 @@ class Mean(Architecture):
     A target at any other point counts towards the nearest node.
     """
 
+    from_scratch = True
     search: ClassVar = {}
     operator_from: ClassVar = "neither"
 

@@ -11,6 +11,8 @@ from mnobench_models.products import OperatorArchitecture
 class MIONet(OperatorArchitecture):
     """sum_k l_k(alpha) b_k(u) tau_k(x): an MNO with one term for each output of l."""
 
+    from_scratch = True
+
     rank: Count | None = None
     """The number of terms. By default 2 * `width`."""
 

@@ -14,6 +14,7 @@ class Perceptron(Architecture):
     It is the unconstrained counterpart of `koopman`. Other query points are interpolated.
     """
 
+    from_scratch = True
     search: ClassVar = {**Architecture.search, "depth": (2, 3, 4)}
 
     width: Count = 128

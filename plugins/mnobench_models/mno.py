@@ -18,6 +18,8 @@ class MNO(OperatorArchitecture):
     Each of l, b and tau is one network with many outputs.
     """
 
+    from_scratch = True
+
     P: Count | None = None
     """Outputs of the network on alpha. By default, enough for 2 * `width` terms in all."""
     H: Count = 4

@@ -29,6 +29,8 @@ class PCANet(Architecture):
     Both sets of components are fitted to data, so they count among its parameters.
     """
 
+    from_scratch = True
+
     width: Count = 128
     """The width of the hidden layers."""
     depth: Count = 3

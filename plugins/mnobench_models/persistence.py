@@ -13,6 +13,7 @@ from mnobench.api import Architecture, Inputs, Interpolator, Model, NotApplicabl
 class Persistence(Architecture):
     """The latest frame of u, at every later time. A useful stepper must do better than this."""
 
+    from_scratch = True
     search: ClassVar = {}
     operator_from: ClassVar = "neither"
 

@@ -107,7 +107,7 @@ class OperatorArchitecture(ProductArchitecture):
 
     def fit(self, model: "ProductModel", training: Training) -> None:
         project = Projection(self.strict, model.structure()) if self.strict else None
-        training.minimize(model, after_step=project)
+        training.minimize(model, after_step=project, state=project)
 
 
 class ProductModel(Model):

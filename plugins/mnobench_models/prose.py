@@ -30,6 +30,7 @@ class Prose(Architecture):
     number of query points.
     """
 
+    from_scratch = True
     search: ClassVar = {**Architecture.search, "decoder_depth": (1, 2, 3)}
 
     width: Count = 32

@@ -18,6 +18,7 @@ class ResNet(Architecture):
     the channels of each block.
     """
 
+    from_scratch = True
     search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
 
     width: Count = 16

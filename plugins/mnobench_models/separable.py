@@ -19,6 +19,7 @@ class FullySeparable(OperatorArchitecture):
     Each output channel has its own tensor theta, and all share the three networks.
     """
 
+    from_scratch = True
     trains_theta: ClassVar = True
 
     P: Count | None = None

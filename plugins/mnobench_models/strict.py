@@ -55,6 +55,12 @@ class Projection:
         if self._model.theta is not None:
             self._model.theta.clamp_(-limits.I, limits.I)
 
+    def state_dict(self) -> list[Tensor]:
+        return list(self._pruned.values())
+
+    def load_state_dict(self, state: list[Tensor]) -> None:
+        self._pruned = dict(zip(self._pruned, state, strict=True))
+
     def _prune(self, layers: Layers, K: int) -> None:
         """Keep the K largest entries. Each layer gets a share of K, so that none is emptied.
 

@@ -19,6 +19,7 @@ class Transolver(Architecture):
     do not contribute to them, so a prediction does not depend on the other query points.
     """
 
+    from_scratch = True
     own_sensors: ClassVar = True
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2)}
 

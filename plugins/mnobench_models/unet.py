@@ -20,6 +20,7 @@ class UNet(Architecture):
     Each level halves every axis, and adds `width` / 2 channels. The grid may have any size.
     """
 
+    from_scratch = True
     search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
 
     width: Count = 12

@@ -1,5 +1,6 @@
 """A fit that is stopped carries on to the very weights of one that was not."""
 
+import io
 import itertools
 import signal
 from copy import deepcopy
@@ -9,14 +10,10 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
 from torch import nn
 
 from mnobench.api import Architecture, Features, Model
 from mnobench.fitting.loop import Loop
-from mnobench.storage.states import decode_state, encode_state, is_plain
 from support import run, small_suite
 
 
@@ -44,39 +41,49 @@ class Plain(Architecture):
         return Net(problem)
 
 
-class Average:
+class Memory:
+    """What the callbacks of a fit keep between steps."""
+
     def __init__(self, model):
-        self.model, self.copy, self.count = model, deepcopy(model), 0
+        self.model, self.average, self.rng = model, deepcopy(model), np.random.default_rng(2)
+        self.count, self.weight, self.last = 0, 0.0, 0.0
+
+    def penalty(self):
+        self.weight += 1e-3 * float(self.rng.uniform())
+        earlier, self.last = self.last, self.model.twist.detach().abs().clone()
+        pull = (self.model.twist.abs() - earlier).square().mean()
+        return self.weight * self.model.layers[0].weight.square().mean() + pull
 
     def update(self):
         self.count += 1
-        for mean, now in zip(self.copy.parameters(), self.model.parameters(), strict=True):
+        for mean, now in zip(self.average.parameters(), self.model.parameters(), strict=True):
             mean.data += (now - mean) / self.count
+
+    def state_dict(self):
+        plain = self.count, self.weight, self.last, self.rng.bit_generator.state
+        return plain, self.average.state_dict()
+
+    def load_state_dict(self, state):
+        self.count, self.weight, self.last, self.rng.bit_generator.state = state[0]
+        self.average.load_state_dict(state[1])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Staged(Plain):
-    """Three calls, with state in every place where a researcher might keep it."""
+    """Three calls. The one numbered `forgets` does not declare its state."""
+
+    forgets: int | None = None
 
     def fit(self, model, training):
-        weight, seen, last, average = 0.0, [], None, Average(model)
-        own, rng = torch.Generator().manual_seed(1), np.random.default_rng(2)
-
-        def penalty():
-            nonlocal weight, last
-            weight += 1e-3 * rng.uniform()
-            seen.append(torch.rand((), generator=own))
-            earlier, last = last, model.twist.detach().abs().clone()
-            pull = 0 if earlier is None else (model.twist.abs() - earlier).square().sum()
-            return weight * sum(seen) * model.layers[0].weight.square().mean() + pull
-
-        training.minimize(model, penalty=penalty)
+        memory = Memory(model)
+        states = [None if call == self.forgets else memory for call in range(3)]
+        training.minimize(model, penalty=memory.penalty, state=states[0])
         model.layers[0].weight.data += 0.01 * torch.randn(12, 65)
         model.layers[4].requires_grad_(False)
         half = replace(training, samples=training.samples[:8])
-        half.minimize(model, penalty=penalty, after_step=average.update)
-        training.minimize(model, after_step=average.update)
-        for now, mean in zip(model.parameters(), average.copy.parameters(), strict=True):
+        half.minimize(model, penalty=memory.penalty, after_step=memory.update, state=states[1])
+        training.minimize(model, after_step=memory.update, state=states[2])
+        for now, mean in zip(model.parameters(), memory.average.parameters(), strict=True):
             now.data.copy_(mean)
 
 
@@ -120,6 +127,8 @@ def stopped(suite, out, steps, *stops):
     [
         (suite_of("mno", batch_n_x=16, steps=40), (1, 14, 40), 40),
         (suite_of("deep-vvrkhs"), (7,), 20),
+        (suite_of({"name": "mno", "settings": {"width": 8, "strict": {"K": 40}}}), (7,), 20),
+        (suite_of({"name": "koopman", "settings": {"singular_values": [0.5, 2]}}), (7,), 20),
         (suite_of(Plain, quantise=True), (3, 14, 17), 20),
         (suite_of(Plain, optimizer="adamw", schedule="cosine", clip=0.1), (5, 6), 20),
         (suite_of(Staged), (1, 13, 20, 21, 37, 52), 60),
@@ -134,7 +143,7 @@ def test_it_ends_bit_for_bit_alike_and_repeats_no_step(
     stopped(suite, tmp_path, steps, *stops)
     files = list(cache_folder.glob("checkpoints/*"))
     assert files
-    assert all(safetensors.torch.load(file.read_bytes()[4:]) for file in files)
+    assert all(torch.load(io.BytesIO(f.read_bytes()[4:]), weights_only=True) for f in files)
 
     (resumed,) = run(suite, tmp_path)
     assert outcome(resumed) == outcome(whole)
@@ -162,18 +171,49 @@ def test_a_damaged_checkpoint_is_dropped_with_a_warning(tmp_path, cache_folder, 
     assert "green / plain / seed 0: a checkpoint is damaged" in caplog.text
 
 
-def test_state_that_cannot_be_saved_starts_the_fit_again(tmp_path, steps, caplog):
+@pytest.mark.parametrize(("stop", "repeated"), [(25, 5), (50, 30)])
+def test_callbacks_without_a_state_start_again_with_all_later_calls(
+    tmp_path, steps, caplog, stop, repeated
+):
+    (whole,) = run(suite := suite_of(Staged(forgets=1)), tmp_path / "whole", cache=False)
+    assert not caplog.text
+    stopped(suite, tmp_path, steps, stop)
+    assert "starts again if it is stopped" in caplog.text and "`state=model`" in caplog.text
+    assert outcome(run(suite, tmp_path)[0]) == outcome(whole)
+    assert 60 + repeated <= steps.taken <= 60 + stop
+
+
+@pytest.mark.parametrize("array", [True, False])
+def test_state_that_cannot_be_saved_starts_the_fit_again(tmp_path, steps, caplog, array):
+    class Odd:
+        def state_dict(self):
+            return np.zeros(1) if array else (step for step in ())
+
+        def load_state_dict(self, state):
+            raise AssertionError
+
     @dataclass(frozen=True, kw_only=True)
     class Counting(Plain):
         def fit(self, model, training):
             counter = itertools.count()
-            training.minimize(model, penalty=lambda: next(counter) * model.twist.abs().mean())
+            training.minimize(
+                model, penalty=lambda: next(counter) * model.twist.abs().mean(), state=Odd()
+            )
 
     (whole,) = run(suite := suite_of(Counting), tmp_path / "whole", cache=False)
     assert not caplog.text
     stopped(suite, tmp_path, steps, 10)
-    assert "cannot be resumed, since a checkpoint cannot hold an iterator" in caplog.text
     assert outcome(run(suite, tmp_path)[0]) == outcome(whole)
+    assert "holds objects other than tensors" in caplog.text and steps.taken == 30
+
+
+def test_a_state_without_its_two_methods_is_refused(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Listed(Plain):
+        def fit(self, model, training):
+            training.minimize(model, state=[])
+
+    assert "`load_state_dict`; got a list" in run(suite_of(Listed), tmp_path)[0].reason
 
 
 def test_a_larger_search_fits_only_its_new_candidates(tmp_path, steps):
@@ -199,36 +239,3 @@ def test_a_wrong_interval_is_bad_input(cli, monkeypatch):
     status, _, errors = cli("run")
     assert status == 2
     assert 'MNOBENCH_CHECKPOINT_SECONDS: expected a number of seconds, got "1m"' in errors
-
-
-ARRAYS = arrays.arrays(
-    st.sampled_from(["f4", "f8", "c8", "i8", "u1", "?"]),
-    arrays.array_shapes(min_dims=0, min_side=0, max_side=3),
-)
-TENSORS = ARRAYS.map(lambda array: torch.from_numpy(array.T))
-SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3)
-STATES = st.recursive(
-    SCALARS | ARRAYS | TENSORS,
-    lambda inner: (
-        st.lists(inner, max_size=3)
-        | st.tuples(inner, inner)
-        | st.dictionaries(st.integers() | st.text(max_size=6), inner, max_size=3)
-    ),
-    max_leaves=8,
-)
-
-
-@given(STATES)
-def test_any_plain_state_comes_back_as_it_was(state):
-    def exact(value):
-        if isinstance(value, torch.Tensor):
-            strides = [s for s, n in zip(value.stride(), value.shape, strict=True) if n > 1]
-            return "tensor", exact(value.numpy()), value.numel() and strides
-        if isinstance(value, np.ndarray):
-            return value.dtype, value.shape, value.tobytes()
-        if isinstance(value, dict):
-            return "dict", exact(list(value.items()))
-        return type(value)(map(exact, value)) if isinstance(value, list | tuple) else repr(value)
-
-    assert is_plain(state)
-    assert exact(decode_state(encode_state(state))) == exact(state)

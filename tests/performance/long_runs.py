@@ -18,9 +18,8 @@ import mnobench
 from mnobench.api import Recipe
 from mnobench.api.data import copied
 from mnobench.fitting.candidates import fit_candidate
-from mnobench.fitting.checkpoints import Checkpoints
+from mnobench.fitting.checkpoints import Checkpoints, Learner
 from mnobench.fitting.session import Session
-from mnobench.fitting.surroundings import Surroundings
 from mnobench.identity.cache import Cache
 from mnobench.results.unfinished import unfinished
 from mnobench.suite.models import Candidate
@@ -64,7 +63,7 @@ def resuming():
 
 def _checkpoint_seconds(width):
     """Of gathering and writing one."""
-    times, changes, save = [], Surroundings.changes, Checkpoints.save
+    times, changes, save = [], Learner.state_dict, Checkpoints.save
 
     def gathering(self):
         times.append(-time.perf_counter())
@@ -74,7 +73,7 @@ def _checkpoint_seconds(width):
         save(self, *args, **keys)
         times[-1] += time.perf_counter()
 
-    Surroundings.changes, Checkpoints.save = gathering, saving
+    Learner.state_dict, Checkpoints.save = gathering, saving
     os.environ["MNOBENCH_CHECKPOINT_SECONDS"] = "0"
     family, candidate = (
         HeatBurgers(),

@@ -13,8 +13,11 @@ from torch import nn
 import mnobench
 from known import PAIRS, flat, functions
 from mnobench.api import Architecture, Axis, GeneratedFamily, Model, Problem, Range, Space
+from mnobench.identity.component import declared_from_scratch
+from mnobench.registry import Registry
 from mnobench.results.report import Format, render
 from mnobench.scoring.measuring import least_mean
+from mnobench_models.mno import MNO
 from support import SMALL, run, small_suite
 
 WEIGHTS = nn.Linear(64, 64).state_dict()
@@ -62,32 +65,49 @@ def test_state_outside_the_state_dict_fails_the_cell(tmp_path, fault):
     assert record.status == "failed" and "`register_buffer`" in record.reason
 
 
-def test_a_model_that_starts_from_scratch_is_refitted(tmp_path):
-    assert [bound.status for bound in cell(tmp_path, Faulty()).bounds] == ["ok", "ok"]
+@dataclass(frozen=True, kw_only=True)
+class Vouched(Faulty):
+    from_scratch: ClassVar = True
 
 
-def test_a_model_with_a_head_start_is_not_refitted(tmp_path):
+def test_a_model_that_declares_a_start_from_scratch_is_refitted(tmp_path):
+    assert [bound.status for bound in cell(tmp_path, Vouched()).bounds] == ["ok", "ok"]
+
+
+def test_no_other_model_is_refitted(tmp_path):
     @dataclass(frozen=True, kw_only=True)
     class Declared(Faulty):
         from_scratch: ClassVar = False
 
+    @dataclass(frozen=True, kw_only=True)
+    class Heir(MNO):
+        width: int = 8
+
     torch.save(WEIGHTS, tmp_path / "start.pt")
-    for architecture, reason in (
-        (Faulty(checkpoint=str(tmp_path / "start.pt")), "may load start.pt"),
-        (Faulty(fault="global"), "layer.weight is the same whatever the seed"),
-        (Declared(), "declares that it does not"),
+    for architecture, reason, loads in (
+        (Faulty(checkpoint=str(tmp_path / "start.pt")), "True` in the class Faulty", True),
+        (Faulty(fault="global"), "write `from_scratch = True` in the class Faulty", False),
+        (Heir(), "write `from_scratch = True` in the class Heir", False),
+        (Declared(), "declares that it does not", True),
     ):
         holdout, refit = cell(tmp_path, architecture).bounds
         assert (holdout.status, refit.status) == ("ok", "skipped") and reason in refit.reason
-    assert "made without the held-out samples" in holdout.assumptions[-1]
+        assert ("made without the held-out samples" in str(holdout.assumptions)) == loads
 
 
-def test_an_architecture_can_vouch_for_its_start(tmp_path):
+def test_a_subclass_that_repeats_the_claim_keeps_it_in_a_worker(tmp_path):
     @dataclass(frozen=True, kw_only=True)
-    class Vouched(Faulty):
+    class Heir(MNO):
         from_scratch: ClassVar = True
+        width: int = 8
 
-    assert cell(tmp_path, Vouched(fault="global")).bounds[1].status == "ok"
+    (record,) = run(small_suite(models=[Heir], bounds=["pac-bayes"]), tmp_path, workers=1)
+    assert record.bounds[0].status == "ok"
+
+
+def test_every_shipped_architecture_starts_from_scratch():
+    entries = Registry.installed().entries("architecture")
+    assert {declared_from_scratch(entry.load()) for entry in entries if entry.shipped} == {True}
 
 
 def test_predictions_that_lean_on_their_batch_are_not_certified(tmp_path):

@@ -214,6 +214,8 @@ def trials(model, **keys):
 
 @dataclass(frozen=True, kw_only=True)
 class Stepped(Constant):
+    search: ClassVar = {**Constant.search, "training.lr": (0.1,)}
+
     def fit(self, model, training):
         training.minimize(model)
 

@@ -57,14 +57,18 @@ class ConvexLoss:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Solution:
-    """Weights, and a plane below the total loss: loss(W) >= offset - tilt |W| for every W."""
+    """The weights that `RidgeSolver` found, with a lower bound on the loss of any other weights.
+
+    The bound comes from the dual problem: the summed loss of every W is at least
+    offset - tilt |W|, in the Frobenius norm. It limits how far a fit is from the optimum.
+    """
 
     weights: Tensor
-    """[L, k, r]"""
+    """[L, k, r], for L heads, k features and r rows of the output matrix."""
     offset: float = 0.0
     tilt: float = 0.0
     ridge: float = 0.0
-    """The one asked for, unless a limit raised it."""
+    """The ridge that was used: the one asked for, unless a limit on the norm raised it."""
 
 
 def _unlimited(weights: Callable[[float], Tensor], ridge: float) -> tuple[float, Tensor]:

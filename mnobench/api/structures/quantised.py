@@ -1,4 +1,4 @@
-"""A model as a short list of what training has changed in it."""
+"""A model's weights as integers on a grid, for the tensors that training has changed."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -16,21 +16,22 @@ _LEVELS = range(-512, 512)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Quantised(Structure):
-    """The core offers it for any model that was trained with `quantise`.
+    """A quantised model. The core offers it for any model that was trained with `quantise`.
 
-    `blank` and `restore` owe nothing to the training data. Tensors that are in neither
-    `integers` nor `exact` are as in `blank`.
+    `blank` and `restore` must not depend on the training data, since a bound does not count their
+    code length. Tensors that are in neither `integers` nor `exact` keep their values in `blank`.
     """
 
     blank: Mapping[str, Tensor]
     """The `state_dict` before training."""
     integers: Mapping[str, Tensor]
-    """int64, with a last axis of two for complex weights."""
+    """The changed tensors that lie on a grid: int64, with a last axis of two if complex."""
     levels: Mapping[str, int]
-    """From -512 to 511. A weight is its integer times 2^(level / 4)."""
+    """Each grid's spacing, from -512 to 511. A weight is its integer times 2^(level / 4)."""
     exact: Mapping[str, Tensor]
-    """What has changed and is on no grid, such as the statistics of a batch norm."""
+    """The changed tensors that lie on no grid, such as the statistics of a batch norm."""
     restore: Callable[[dict[str, Tensor]], nn.Module]
+    """Builds the model from a `state_dict`."""
 
     def evaluate(self, inputs: Inputs) -> Tensor:
         state = {name: values.clone() for name, values in {**self.blank, **self.exact}.items()}

@@ -3,7 +3,6 @@
 An encoder turns each operator's example pairs into a short code, which takes the place of alpha.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -174,16 +173,11 @@ class _CodeTrainer(Trainer):
         return self._on_codes().error(model)
 
     def minimize(
-        self,
-        model: nn.Module,
-        *,
-        penalty: Callable[[], Tensor] | None = None,
-        after_step: Callable[[], None] | None = None,
-        objective: Objective | None = None,
+        self, model: nn.Module, *, objective: Objective | None = None, **options: Any
     ) -> None:
         trainer, codes = self.codes.outer, self.codes
         if codes.fixed or objective:
             trainer = self._on_codes()
         else:
             model, codes.trained = _Pair(codes.encoder, model), True
-        trainer.minimize(model, penalty=penalty, after_step=after_step, objective=objective)
+        trainer.minimize(model, objective=objective, **options)

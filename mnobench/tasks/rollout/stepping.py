@@ -206,8 +206,10 @@ class _Candidate(Model):
 
     def __init__(self, unrolled: Unrolled, inner: nn.Module) -> None:
         super().__init__()
-        self.inner, self.points_held = inner, unrolled.points_held
-        self._forward = unrolled.forward
+        self.inner, self._forward, self._held = inner, unrolled.forward, unrolled.points_held
+
+    def points_held(self, inputs: Inputs) -> int:
+        return self._held(inputs)
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self._forward(inputs, self.inner)

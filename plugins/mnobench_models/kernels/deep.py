@@ -49,6 +49,7 @@ class DeepVVRKHS(MachineArchitecture):
     its output matrix M (Remark 3), and the one with the least validation error is kept.
     """
 
+    from_scratch = True
     search: ClassVar = {"training.lr": (3e-3, 1e-2, 3e-2), "length": (1.0, 1.4, 2.0)}
 
     layers: Annotated[Count, Field(ge=3)] = 3
@@ -102,7 +103,7 @@ class DeepVVRKHS(MachineArchitecture):
         assert mixing is not None
         network = self._start(model, thinned(inner, _START_ROWS), mixing)
         replace(training, samples=inner).minimize(
-            network, objective=lambda batch: self._objective(network, batch)
+            network, objective=lambda batch: self._objective(network, batch), state=network
         )
         *layers, last = (layer.layer() for layer in network.layers)
         for stored, layer in zip(model.stored(), layers, strict=True):

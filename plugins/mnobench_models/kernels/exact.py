@@ -23,6 +23,8 @@ class ExactKernel(ShallowArchitecture):
     training functions it takes N^2 memory and N^3 time.
     """
 
+    from_scratch = True
+
     search_rows: Count = 1024
     """The number of training functions used to compare kernels. The ridge is chosen on all."""
 

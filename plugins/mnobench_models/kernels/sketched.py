@@ -38,6 +38,7 @@ class SketchedKernel(ShallowArchitecture):
     columns that S uses are computed, a block at a time, so time is linear in the training rows.
     """
 
+    from_scratch = True
     search: ClassVar = {"sketch": ("rademacher", "nystrom"), "M": ("identity", "estimated")}
 
     sketch: sketches.SketchName = "rademacher"
