@@ -9,8 +9,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from mnobench.api.data import Samples
+from mnobench.api.nested import Named
+from mnobench.api.optimizer import Optimizer
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, added
 from mnobench.api.space import Problem
+from mnobench.api.training_loss import TrainingLoss
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,16 +37,16 @@ class Recipe(Settings):
     """Decoupled decay of the weight matrices and, with `adamw`, of all other parameters too."""
     clip: Positive | None = added(None)
     """The greatest norm of the gradient. A longer one is scaled down."""
-    optimizer: Literal["soap", "adam", "adamw"] = "soap"
-    """`adam` is SOAP without its rotations, and `adamw` is torch's, with its default betas."""
-    loss: Literal["rel_l2", "mse", "channel_rel_l2", "h1", "area_l2"] = "rel_l2"
-    """`channel_rel_l2` weighs all channels alike. `h1` does too, adds derivatives in space, and
-    needs every node of a grid in each step. `area_l2` weighs the nodes of a mesh by their areas."""
+    optimizer: Named[Optimizer] = Named(Optimizer, "soap")
+    """A name, or `{name: ..., settings: {...}}`. `mnobench show NAME` describes each."""
+    loss: Named[TrainingLoss] = Named(TrainingLoss, "rel_l2")
+    """A name, or `{name: ..., settings: {...}}`. It also measures the validation error."""
     solve_last_layer: bool = True
     """After the last step, let the model solve for its last layer by least squares, and keep that
     if the validation error falls. The branch-and-trunk models can, on shared points. The solve
     ignores `weight_decay`, so turn it off to keep weights small. It is left out with `quantise`,
-    `unroll`, `input_noise` or `context`, and if a fit has its own penalty, constraint or loss."""
+    `unroll`, `input_noise` or `context`, and if a fit has its own penalty, constraint or
+    objective. On a rollout it is also left out with a loss that is `physical`."""
     quantise: bool = added(False)
     """Train the weights onto a grid, which the bound `compression` needs."""
     compress: Positive = added(0.1)
@@ -67,6 +70,8 @@ class Recipe(Settings):
     def __post_init__(self) -> None:
         if self.epochs and self.seconds:
             raise ValueError("epochs and seconds exclude each other")
+        for key, base in (("optimizer", Optimizer), ("loss", TrainingLoss)):
+            object.__setattr__(self, key, Named(base, getattr(self, key)))  # `replace` gives names
 
 
 @runtime_checkable

@@ -13,6 +13,7 @@ from torch import nn
 from mnobench.api import Architecture, Features, Model, Problem, Samples, Structure
 from mnobench.api.data import select
 from mnobench.errors import NotApplicable
+from mnobench.fitting.losses import Restate
 from mnobench.fitting.trainer import Trainer
 
 _FUNCTIONS, _VALUES = 2048, 2**22  # the most functions, and values of u, to choose first weights on
@@ -49,11 +50,17 @@ class Adapter(Model):
     def recast(self, samples: Samples) -> Samples:
         """The task's samples as those of the inner model."""
 
+    def restater(self, outer: Trainer) -> Restate:
+        """What undoes `recast` on a prediction and its batch, for a loss that is `physical`."""
+        return outer.restate
+
     def trainer(self, outer: Trainer) -> Trainer:
         """The trainer for the inner model."""
         samples, validation = self.recast(outer.samples), self.recast(outer.validation)
-        plain = self.plain(outer.problem)
-        return replace(outer, problem=plain, samples=samples, validation=validation)
+        plain, restate = self.plain(outer.problem), self.restater(outer)
+        return replace(
+            outer, problem=plain, samples=samples, validation=validation, restate=restate
+        )
 
     def fit(self, outer: Trainer, fit_inner: Callable[[Trainer], None]) -> None:
         fit_inner(self.trainer(outer))

@@ -32,7 +32,7 @@ class Batches:
 
     def __init__(self, samples: Samples, recipe: Recipe, seed: int) -> None:
         self._samples, self._shape = samples, batch_shape(samples, recipe)
-        self._points = samples.y.shape[2] if recipe.loss == "h1" else recipe.batch_n_x
+        self._points = recipe.batch_n_x
         self._padded = samples.weights is not None and not samples.inputs.shared
         self._generator = torch.Generator().manual_seed(seed)
         self._begin_epoch()

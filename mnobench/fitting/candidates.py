@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from importlib import import_module
 from typing import Any
 
 from torch import Tensor
 
-from mnobench.api import Architecture, Model, Problem, Samples
+from mnobench.api import Architecture, Family, Model, Problem, Samples
 from mnobench.api.memory import available_memory
 from mnobench.errors import InputError, NotApplicable
 from mnobench.fitting.assembly import Assembly
@@ -33,6 +32,7 @@ def fit_candidate(
     device: str = "cpu",
     session: Session | None = None,
     start: dict[str, Tensor] | None = None,
+    family: Family | None = None,
 ) -> tuple[Model, Trainer]:
     """Returns the fitted model in evaluation mode, and the trainer that holds its history.
 
@@ -47,6 +47,7 @@ def fit_candidate(
         seed=seed,
         device=device,
         session=session or Session(budget=candidate.recipe.seconds),
+        family=family,
     )
     calibration = validation if scales_are_independent(problem, train, validation) else train
     with isolated(seed):
@@ -87,6 +88,7 @@ def fit_in_budget(
     seed: int,
     device: str,
     start: dict[str, Tensor] | None = None,
+    family: Family | None = None,
     **followers: Any,
 ) -> tuple[Model, Trainer]:
     """Fits a candidate as `fit_candidate` does, and shares out a budget in seconds.
@@ -98,12 +100,18 @@ def fit_in_budget(
     """
     kind, recipe = type(candidate.architecture), candidate.recipe
     keys: dict[str, Any] = followers | {"budget": recipe.seconds}
-    if recipe.optimizer == "adamw":
-        import_module("torch._dynamo")  # AdamW imports this, which must not count as fit time
+    recipe.optimizer.component.preload()
 
     def fit(samples: tuple[Samples, Samples], session: Session) -> tuple[Model, Trainer]:
         return fit_candidate(
-            candidate, problem, *samples, seed=seed, device=device, session=session, start=start
+            candidate,
+            problem,
+            *samples,
+            seed=seed,
+            device=device,
+            session=session,
+            start=start,
+            family=family,
         )
 
     if recipe.seconds and kind.fit is not Architecture.fit:

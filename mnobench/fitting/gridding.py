@@ -10,6 +10,7 @@ from mnobench.api import Architecture, Inputs, Model, Problem, Samples, Space, f
 from mnobench.data.mapping import temporary_tensor
 from mnobench.errors import NotApplicable
 from mnobench.fitting.adapter import Adapter
+from mnobench.fitting.losses import Restate
 from mnobench.fitting.trainer import Trainer
 
 _MOST_SENSORS, _MOST_NODES = 1024, 4096
@@ -80,6 +81,24 @@ class Gridded(Adapter):
         for start in range(0, len(samples), step):
             u[start : start + step] = self._on_grid(samples.inputs[start : start + step]).u
         return replace(samples, inputs=replace(samples.inputs, u=u, sensors=None, sensor_mask=None))
+
+    def restater(self, outer: Trainer) -> Restate:
+        splits = [(s.inputs, *s.ids.flatten().sort()) for s in (outer.samples, outer.validation)]
+
+        def on_meshes(prediction: Tensor, batch: Samples) -> tuple[Tensor, Samples]:
+            for inputs, ids, order in splits:
+                wanted = batch.ids.to(ids.device).contiguous()
+                found = torch.searchsorted(ids, wanted).clamp(max=len(ids) - 1)
+                if torch.equal(ids[found], wanted):
+                    own = {
+                        name: getattr(inputs, name).flatten(0, 1)[order[found]].to(batch.y.device)
+                        for name in ("u", "sensors", "sensor_mask")
+                    }
+                    batch = replace(batch, inputs=replace(batch.inputs, **own))
+                    return outer.restate(prediction, batch)
+            raise NotApplicable("the loss needs the card's samples; the model has its own")
+
+        return on_meshes if self.problem.u.most else outer.restate
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.inner(self._on_grid(inputs))

@@ -10,22 +10,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Model, Recipe, Samples, Training
+from mnobench.api import Model, Samples, Training
 from mnobench.api.data import select
 from mnobench.errors import NumericalError
 from mnobench.fitting.batches import Batches
 from mnobench.fitting.callbacks import Callback
-from mnobench.fitting.optimizer import Soap
+from mnobench.fitting.optimizer import ScheduledOptimizer
 from mnobench.fitting.overshoot import shorten
 
 _RELAPSE = 5  # the factor by which the last error must exceed the best, to be worth a warning
-# SOAP has no rotations yet in its first step, so that step moves all rows of a matrix much the same
-# way. At the peak rate, which a short run reaches at once, it throws a wide model far off.
-_FIRST_STEP = 0.1  # the greatest share of the peak rate for that step
 _GUARDED = 8  # the first steps, which are shortened if they raise the loss of their own batch
 # A fit that its later steps did not help has diverged if its loss or weights grew by these factors.
 _LOSS_RISE, _WEIGHT_RISE = 1.5, 30
-_DENSE = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _SOLVE_FUNCTIONS = 16_384  # the most that a last layer is solved on
 _COUNTERS = (
     "steps",
@@ -71,7 +67,7 @@ class Loop:
         self._objective, self._gain, self._penalty = objective, gain, penalty
         self._project = torch.no_grad()(after_step or (lambda: None))
         self._parameters, self._callbacks = parameters, callbacks
-        self._optimizer = _optimizer(model, self._parameters, self._recipe)
+        self._optimizer = ScheduledOptimizer(model, parameters, self._recipe)
         self._batches = Batches(training.samples, self._recipe, training.seed)
         self.steps, self.total = 0, self._recipe.steps
         """With a limit in seconds, the total is an estimate."""
@@ -107,7 +103,22 @@ class Loop:
         for callback in self._callbacks:
             callback.before_loss(self.steps, self.total)
         self.steps += 1
-        self.loss = self._objective(batch := next(self._batches).to(self._training.device))
+        self._evaluate(batch := next(self._batches).to(self._training.device))
+        if self._limit is not None:
+            self._estimate_total(self._limit)
+        try:
+            self._update(batch)
+        except torch.linalg.LinAlgError as failure:
+            raise self._diverged("the gradients are not finite") from failure
+        for callback in self._callbacks:
+            callback.after_update()
+        self._project()
+        due = self.steps * self._recipe.checks // self.total
+        return self._check(due) if due > self._checks or self.done else None
+
+    def _evaluate(self, batch: Samples) -> Tensor:
+        """Sets the gradients, and returns the quantity that they belong to."""
+        self.loss = self._objective(batch)
         total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain
         gradients: Sequence[Tensor]
         gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
@@ -117,32 +128,19 @@ class Loop:
             norm = nn.utils.get_total_norm(gradients)
             factor = (self._recipe.clip * self._gain / norm).clamp(max=1)
             gradients = tuple(gradient * factor for gradient in gradients)
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient
-        if self._limit is not None:
-            self._estimate_total(self._limit)
-        self._optimizer.param_groups[0]["lr"] = learning_rate(self._recipe, self.steps, self.total)
-        try:
-            self._update(batch)
-        except torch.linalg.LinAlgError as failure:
-            raise diverged(self.steps, "the gradients are not finite") from failure
-        for parameter in self._parameters:
-            parameter.grad = None
-        for callback in self._callbacks:
-            callback.after_update()
-        self._project()
-        due = self.steps * self._recipe.checks // self.total
-        return self._check(due) if due > self._checks or self.done else None
+        self._optimizer.set_gradients(gradients)
+        return total.detach()
 
     def _update(self, batch: Samples) -> None:
         """The optimizer's step. In the first ones it does not know the loss's curvature yet."""
+        step = partial(self._optimizer.step, self.steps, self.total, partial(self._evaluate, batch))
         if self.steps > _GUARDED:
-            self._optimizer.step()
+            step()
             return
         before, origin = self._measure(batch), [p.detach().clone() for p in self._parameters]
         if self.steps == 1:
             self._first_loss, self._first_size = before, self._largest_weight()
-        self._optimizer.step()
+        step()
         loss = partial(self._measure, batch)
         shorten(self._parameters, origin, loss, before, least=self.total <= _GUARDED)
 
@@ -151,12 +149,12 @@ class Loop:
             self.steps, int(self.steps * limit / (time.perf_counter() - self._started))
         )
         if self.steps.bit_count() == 1:
-            self._optimizer.param_groups[0]["memory"] = _memory(self.total)
+            self._optimizer.replan(self.total)
 
     def _check(self, count: int) -> float:
         self._checks, self._last = count, self._validate()
         if not (math.isfinite(self._last) and self.loss.isfinite()):
-            raise diverged(self.steps, "the loss is not finite")
+            raise self._diverged("the loss is not finite")
         return self._last
 
     def _validate(self) -> float:
@@ -168,9 +166,10 @@ class Loop:
         with ExitStack() as stack:
             surcharge = math.prod(stack.enter_context(c.validating()) for c in self._callbacks)
             error = self._training.error(self._model)
+            score = max(error * surcharge, error / surcharge)  # a loss may be negative
             allowed = self.own_objective or not error > self.initial
-            if allowed and (not self._kept or error * surcharge < self._score):
-                self._best, self._score, self._kept = error, error * surcharge, self.steps
+            if allowed and (not self._kept or score < self._score):
+                self._best, self._score, self._kept = error, score, self.steps
                 self._best_state = {name: t.clone() for name, t in self._model.state_dict().items()}
         return error
 
@@ -202,9 +201,13 @@ class Loop:
         first = next(Batches(training.samples, self._recipe, training.seed))
         loss = self._measure(first.to(training.device))
         if loss > _LOSS_RISE * max(self._first_loss, 1 / self._gain):  # about that of the mean
-            raise diverged(self.steps, f"the loss rose from {self._first_loss:.3g} to {loss:.3g}")
+            raise self._diverged(f"the loss rose from {self._first_loss:.3g} to {loss:.3g}")
         if (size := self._largest_weight()) > _WEIGHT_RISE * max(self._first_size, 1):
-            raise diverged(self.steps, f"the weights grew to {size:.3g}")
+            raise self._diverged(f"the weights grew to {size:.3g}")
+
+    def _diverged(self, sign: str) -> NumericalError:
+        parts = (self._recipe.loss.part, self._recipe.optimizer.part)
+        return diverged(self.steps, sign, [f'{p.kind} "{p.name}"' for p in parts if p.foreign])
 
     def _largest_weight(self) -> float:
         return nn.utils.get_total_norm(self._parameters, math.inf).item()
@@ -243,31 +246,6 @@ class Loop:
         self._model.train()
 
 
-def learning_rate(recipe: Recipe, step: int, total: int) -> float:
-    rise = max(1.0, recipe.warmup * total)
-    left = min((total + 1 - step) / (total + 1 - rise), 1.0)
-    falls = {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1.0}
-    most = _FIRST_STEP if step == 1 and recipe.optimizer == "soap" else 1.0
-    return recipe.lr * min(step / rise, falls[recipe.schedule], most)
-
-
-def _memory(steps: int) -> int:
-    """The steps that the optimizer averages over. A short run changes quickly, so it has few."""
-    return min(max(round(math.sqrt(steps) / 3), 4), 20)
-
-
-def _optimizer(model: nn.Module, parameters: list[Any], recipe: Recipe) -> torch.optim.Optimizer:
-    if recipe.optimizer == "adamw":
-        return torch.optim.AdamW(parameters, lr=recipe.lr, weight_decay=recipe.weight_decay)
-    return Soap(
-        parameters,
-        lr=recipe.lr,
-        memory=_memory(recipe.steps),
-        weight_decay=recipe.weight_decay,
-        rotate=recipe.optimizer == "soap",
-        dense={layer.weight for layer in model.modules() if isinstance(layer, _DENSE)},
-    )
-
-
-def diverged(step: int, sign: str) -> NumericalError:
-    return NumericalError(f"training diverged by step {step}: {sign}. Try a lower `training.lr`.")
+def diverged(step: int, sign: str, suspects: Sequence[str] = ()) -> NumericalError:
+    advice = "Try a lower `training.lr`" + "".join(f", or check the {name}" for name in suspects)
+    return NumericalError(f"training diverged by step {step}: {sign}. {advice}.")

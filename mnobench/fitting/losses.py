@@ -1,67 +1,96 @@
-"""The training losses that a recipe can name. None depends on the units of the targets."""
+"""Runs a recipe's loss, whoever wrote it, and checks what it returns."""
 
-import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.linalg import vector_norm
 
-from mnobench.api import Samples, Space
-from mnobench.api.grids import slopes
-from mnobench.api.moments import spread_and_mean
-from mnobench.errors import NotApplicable
+from mnobench.api import Family, Samples, Space, TrainingLoss
+from mnobench.api.data import copied
+from mnobench.errors import InputError, MnobenchError, NotApplicable, NumericalError, describe
+from mnobench.identity.component import Part
+from mnobench.scoring.fitted import unpadded
 
-_FLOOR = 0.05  # of the typical target size: smaller targets get no extra weight in training
-_WHOLE = ("rel_l2", "area_l2")
+Restate = Callable[[Tensor, Samples], tuple[Tensor, Samples]]
+"""Turns a prediction and its batch from an inner model's terms into those of the card."""
+
+_OPERATORS, _VALUES = 4096, 2**24  # the most to prepare a loss on; the values only if it is a copy
 
 
-class TrainingLoss:
-    def __init__(self, name: str, samples: Samples, space: Space) -> None:
-        self._name, self._space = name, space
+@contextmanager
+def running(part: Part) -> Iterator[None]:
+    """Surrounds a call of a foreign component: its errors get its name, and its reads are noted."""
+    if not part.foreign:
+        yield
+        return
+    try:
+        with part.noting_reads():
+            yield
+    except (NotApplicable, InputError, NumericalError) as error:
+        raise type(error)(f'the {part.kind} "{part.name}": {error}') from error
+    except Exception as error:
+        kind = NumericalError if isinstance(error, torch.linalg.LinAlgError) else MnobenchError
+        raise kind(f'the {part.kind} "{part.name}" failed: {describe(error)}') from error
+
+
+class BatchLoss:
+    """A loss that is prepared for some training samples. Call it for the values [A, U]."""
+
+    def __init__(
+        self,
+        part: Part[TrainingLoss],
+        samples: Samples,
+        space: Space,
+        *,
+        family: Family | None,
+        restate: Restate,
+        device: str,
+    ) -> None:
+        self._part, self._family, self._restate, self._device = part, family, restate, device
+        loss, samples = part.component, samples[:_OPERATORS]
         on_grid = space.grid and samples.inputs.shared and samples.y.shape[2] == space.size
-        if name == "h1" and not on_grid:
-            raise NotApplicable("the loss h1 needs training targets on a grid")
-        if name == "area_l2" and not space.areas:
-            raise NotApplicable("the loss area_l2 needs a mesh whose cells are known")
-        spreads, means = (t.cpu() for t in spread_and_mean(samples.y[:4096]))
-        # Rescale extreme targets, whose squares would overflow or underflow in float32. Scaling by
-        # a power of two is exact.
-        exponent = math.frexp(torch.hypot(spreads, means).max().item())[1]
-        self._unit = 2.0 ** -max(exponent, -126) if abs(exponent) > 16 else 1.0
-        spreads, means = spreads * self._unit, means * self._unit
-        sizes = torch.hypot(spreads, means)
-        self._size = sizes.square().mean().sqrt().item() or 1.0
-        self._spread = spreads.square().mean().sqrt().item() or self._size
-        sizes = sizes.where(sizes > 0, self._size)
-        self._sizes = sizes.float()
-        gains = {
-            **dict.fromkeys(_WHOLE, self._size / self._spread),
-            "channel_rel_l2": 1 / ((spreads / sizes).max().item() or 1.0),
-        }
-        self.gain = gains.get(name, 1.0)
-        """A factor on the loss. Targets far from zero have tiny relative errors, and this keeps the
-        gradients at their usual size."""
+        if loss.needs_whole_grid and not on_grid:
+            raise NotApplicable(f"the loss {part.name} needs training targets on a grid")
+        if loss.physical and type(loss).prepared is not TrainingLoss.prepared:
+            few = samples[: max(1, _VALUES // (samples.y[0].numel() + samples.inputs.u[0].numel()))]
+            samples = self._physical(few.y, few)[1]
+        with running(part):
+            self._loss = loss.prepared(samples, space)
+            if not isinstance(self._loss, TrainingLoss):
+                got = type(self._loss).__name__
+                raise MnobenchError(f"`prepared` returned a {got}; expected a TrainingLoss")
+            self.gain = self._loss.gain
 
-    def __call__(self, prediction: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
-        """The loss [A, U] of each function. Points of weight 0 are padding."""
-        if weights is not None:
-            weights = weights if self._name == "area_l2" else (weights > 0).to(weights.dtype)
-            factors = (weights / weights.mean(2, keepdim=True)).sqrt()
-            prediction, y = prediction * factors, y * factors
-        if self._unit != 1:
-            prediction, y = prediction * self._unit, y * self._unit
-        if self._name == "mse":
-            return (prediction - y).square().mean((2, 3)) / self._spread**2
-        if self._name in _WHOLE:
-            floor = _FLOOR * self._size * math.sqrt(y.shape[2] * y.shape[3])
-            error, size = (vector_norm(v, dim=(2, 3)) for v in (prediction - y, y))
-            return error / size.clamp(min=floor)
-        self._sizes = self._sizes.to(y.device)
-        floors = _FLOOR * self._sizes * math.sqrt(y.shape[2])
-        return (self._norms(prediction - y) / self._norms(y).maximum(floors)).mean(2)
+    def __call__(self, prediction: Tensor, batch: Samples) -> Tensor:
+        if not self._loss.physical:
+            return self._checked(prediction, batch)
+        runs = unpadded(*self._physical(prediction, batch))
+        return torch.cat([self._checked(p.float(), replace(s, y=s.y.float())) for p, s in runs])
 
-    def _norms(self, values: Tensor) -> Tensor:
-        """The norm [A, U, C] of each channel. For `h1` it includes the derivatives."""
-        if self._name == "h1":
-            values = torch.cat([values, *slopes(values, self._space)], dim=2)
-        return vector_norm(values, dim=2)
+    def _physical(self, prediction: Tensor, batch: Samples) -> tuple[Tensor, Samples]:
+        """In the card's terms, and as a copy that the loss may change."""
+        batch = copied(replace(batch, y=batch.y.float())).to(self._device)
+        return self._restate(prediction.float().to(self._device), batch)
+
+    def _checked(self, prediction: Tensor, batch: Samples) -> Tensor:
+        if not self._part.foreign:
+            return self._loss.per_batch(prediction, batch, self._family)
+        with running(self._part):
+            losses = self._loss.per_batch(prediction, batch, self._family)
+            if not isinstance(losses, Tensor) or losses.shape != batch.ids.shape:
+                got = f"shape {list(losses.shape)}" if isinstance(losses, Tensor) else "no tensor"
+                raise MnobenchError(
+                    f"`per_batch` returned {got}; expected {list(batch.ids.shape)}, one value for "
+                    "each operator and function"
+                )
+            if prediction.requires_grad and not losses.requires_grad:
+                raise MnobenchError(
+                    "its values have no gradient. Compute them from the prediction with torch, "
+                    "without `detach` or NumPy"
+                )
+            # Reading a value stalls a GPU, so steps leave this to the validation checks.
+            if not losses.requires_grad and losses.isnan().any() and prediction.isfinite().all():
+                raise NumericalError("`per_batch` returned NaN for a finite prediction")
+        return losses

@@ -33,12 +33,12 @@ def shorten(
         for weight, start in zip(weights, origin, strict=True):
             weight.sub_(start).mul_(factor).add_(start)
 
-    found = math.inf
+    found, harmless = math.inf, max(before * _HARMLESS, before / _HARMLESS)  # it may be negative
     for _ in range(_HALVINGS):
         longer, found = found, loss()
-        if longer <= _HARMLESS * before and not found < longer:
+        if longer <= harmless and not found < longer:
             scale(2)
             return
-        if found <= _HARMLESS * before and not least:
+        if found <= harmless and not least:
             return
         scale(0.5)

@@ -82,6 +82,7 @@ class Search:
             seed=dataset.seed,
             device=dataset.device,
             start=self.parent.state if self.parent else None,
+            family=dataset.spec.family.component,
             checkpoints=checkpoints,
             tell=partial(self.tell, trial=index),
             note=self.note,
@@ -117,9 +118,9 @@ class Search:
         trouble: Exception | None = None
         problem = self.dataset.problem
         spent = {"seconds": 0.0, "cpu_seconds": 0.0}
-        losses = {candidate.recipe.loss for candidate in self.entrant.candidates}
-        # Compare candidates by their training loss if they share one, or else by relative error.
-        yardstick, trials = losses.pop() if len(losses) == 1 else "rel_l2", []
+        losses = {digest(c.recipe.loss): c.recipe.loss for c in self.entrant.candidates}
+        # Compare candidates by their training loss if they share one, or else by the default.
+        yardstick, trials = losses.popitem()[1] if len(losses) == 1 else Recipe.loss, []
         for index, candidate in enumerate(self.entrant.candidates):
             tried = Tried(settings=plain(candidate.architecture), training=plain(candidate.recipe))
             trials.append(tried)
@@ -175,6 +176,7 @@ class Search:
             recipe=Recipe(loss=loss),
             seed=dataset.seed,
             device=dataset.device,
+            family=dataset.spec.family.component,
         )
 
 

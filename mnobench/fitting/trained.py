@@ -71,8 +71,9 @@ class Trained(Fitted):
 
     @property
     def _parts(self) -> list[Part[Any]]:
-        """The components whose code took part in the fit."""
-        return [self._entrant.part]
+        """The components whose code took part in the fit, and could have brought other data."""
+        parts = (self._entrant.part, *self._entrant.members)
+        return [part for part in parts if hasattr(part.component, "from_scratch")]
 
     def _may_load(self, part: Part[Any]) -> bool:
         """Whether a component says that it uses other data or, if it is silent, reads a file."""
@@ -128,6 +129,7 @@ class Trained(Fitted):
             lambda: (copied(samples), copied(dataset.validation)),
             seed=dataset.seed,
             device=dataset.device,
+            family=dataset.spec.family.component,
         )
         return model.cpu()
 

@@ -8,14 +8,14 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Samples, Training
+from mnobench.api import Family, Samples, Training
 from mnobench.api.interpolation import needs_all_nodes
 from mnobench.api.training import Stateful
 from mnobench.errors import MnobenchError
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.checkpoints import Learner
 from mnobench.fitting.loop import Loop, diverged
-from mnobench.fitting.losses import TrainingLoss
+from mnobench.fitting.losses import BatchLoss, Restate
 from mnobench.fitting.rounding import Rounding
 from mnobench.fitting.session import Session
 from mnobench.identity.digests import digest
@@ -30,14 +30,25 @@ class Trainer(Training):
     session: Session = field(default_factory=Session)
     augment: Callable[[Samples], Samples] | None = None
     """Changes each batch before the objective sees it."""
+    family: Family | None = None
+    """The card's, for the loss."""
+    restate: Restate = lambda prediction, batch: (prediction, batch)
+    """Undoes, for a loss that is `physical`, what adapters have done to the samples."""
 
     @property
     def history(self) -> list[dict[str, float]]:
         return self.session.history
 
     @cached_property
-    def _loss(self) -> TrainingLoss:
-        return TrainingLoss(self.recipe.loss, self.samples, self.problem.v)
+    def _loss(self) -> BatchLoss:
+        return BatchLoss(
+            self.recipe.loss.part,
+            self.samples,
+            self.problem.v,
+            family=self.family,
+            restate=self.restate,
+            device=self.device,
+        )
 
     def error(self, model: nn.Module) -> float:
         fitted = Fitted(model, self.problem)
@@ -45,12 +56,12 @@ class Trainer(Training):
             if (error := task.validation_error(fitted, self.validation)) is not None:
                 return error
         pieces = fitted.predictions(self.validation)
-        return torch.cat([self._loss(p, s.y, s.weights).mean(1) for p, s in pieces]).mean().item()
+        return torch.cat([self._loss(p, s).mean(1) for p, s in pieces]).mean().item()
 
     def _objective(self, model: nn.Module, own: Objective | None) -> Objective:
         def usual(batch: Samples) -> Tensor:
             prediction = check_shape(model(batch.inputs), batch.y)
-            return self._loss(prediction, batch.y, batch.weights).mean()
+            return self._loss(prediction, batch).mean()
 
         return own or usual
 
@@ -67,7 +78,7 @@ class Trainer(Training):
             # A fit's own objective may count its calls, and its samples may suit no other loss.
             if objective:
                 return self.error(model)
-            return self._loss(predict(model, batch.inputs), batch.y, batch.weights).mean().item()
+            return self._loss(predict(model, batch.inputs), batch).mean().item()
 
         if not isinstance(state, Stateful | None):
             raise MnobenchError(
@@ -77,7 +88,8 @@ class Trainer(Training):
         if not (parameters := [p for p in model.parameters() if p.requires_grad and p.numel()]):
             raise MnobenchError("the model has no parameters to train; override `fit`")
         recipe = in_steps(self.recipe, self.samples)
-        if (nodes := self.samples.y.shape[2]) > recipe.batch_n_x and needs_all_nodes(model):
+        whole = recipe.loss.component.needs_whole_grid or needs_all_nodes(model)
+        if whole and (nodes := self.samples.y.shape[2]) > recipe.batch_n_x:
             recipe = replace(recipe, batch_n_x=nodes)
         on_batch, augment = self._objective(model, objective), self.augment
         # Least squares on the samples as they are would undo what any of these is for.

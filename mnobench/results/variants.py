@@ -62,6 +62,8 @@ def model_facts(record: Record) -> Facts:
         "architecture files": "the files that it reads",
         "architecture libraries": "the libraries that it uses",
     }
+    trained_by = (key for key in sources if key.startswith(("loss ", "optimizer ")))
+    names |= {key: f"the code of the {key}" for key in trained_by}
     return {name: sources[key] for key, name in names.items() if key in sources}
 
 

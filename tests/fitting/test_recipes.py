@@ -11,8 +11,8 @@ import yaml
 
 from mnobench import InputError
 from mnobench.api import Axis, Draw, Inputs, Recipe, Samples, Space
-from mnobench.fitting.loop import Loop, learning_rate
-from mnobench.fitting.losses import TrainingLoss
+from mnobench.fitting.loop import Loop
+from mnobench.fitting.optimizer import rate_share
 from mnobench.fitting.trainer import Trainer
 from mnobench.registry import Registry
 from mnobench.suite.overrides import Overrides
@@ -118,13 +118,13 @@ def test_schedules_follow_torchs():
 
     def ours(name):
         recipe = Recipe(lr=0.1, warmup=0, schedule=name, optimizer="adamw")
-        return [learning_rate(recipe, i + 1, 9) for i in range(9)]
+        return [0.1 * rate_share(recipe, i + 1, 9) for i in range(9)]
 
     kinds = torch.optim.lr_scheduler
     assert ours("cosine") == pytest.approx(torchs(kinds.CosineAnnealingLR, T_max=9))
     assert ours("linear") == pytest.approx(torchs(kinds.PolynomialLR, total_iters=9))
     assert ours("constant") == [0.1] * 9
-    assert learning_rate(Recipe(lr=1, warmup=0.5, schedule="constant"), 2, 10) == 0.4
+    assert rate_share(Recipe(warmup=0.5, schedule="constant"), 2, 10) == 0.4
 
 
 def test_adamw_with_clipping_is_the_loop_that_anyone_would_write():
@@ -162,7 +162,8 @@ def test_the_losses_by_channel_have_their_closed_forms():
     error = 0.1 * (10 * math.pi * samples.inputs.x).sin() * torch.tensor([0, 1])
 
     def loss(name):
-        return TrainingLoss(name, samples, space)(samples.y + error, samples.y).item()
+        prepared = Recipe(loss=name).loss.component.prepared(samples, space)
+        return prepared.per_batch(samples.y + error, samples, None).item()
 
     assert loss("rel_l2") == pytest.approx(1e-4, rel=1e-3)
     assert loss("channel_rel_l2") == pytest.approx(0.05, rel=1e-3)

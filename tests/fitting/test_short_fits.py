@@ -12,7 +12,6 @@ from mnobench.api import Axis, Draw, Inputs, Problem, Recipe, Samples, Space
 from mnobench.api.structures.quantised import find_grid
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_candidate
-from mnobench.fitting.optimizer import Soap
 from mnobench.fitting.overshoot import shorten
 from mnobench.fitting.trainer import Trainer
 from mnobench.isolation import isolated
@@ -24,6 +23,7 @@ from mnobench_models.koopman import Koopman
 from mnobench_models.mlp import Perceptron
 from mnobench_models.mno import MNO
 from mnobench_models.resnet import ResNet
+from mnobench_training.soap import Soap
 from support import run
 
 TINY = MNO(width=16, P=4, H=4)

@@ -8,12 +8,12 @@ from torch.overrides import TorchFunctionMode
 from mnobench import MnobenchError
 from mnobench.api import Draw, Recipe
 from mnobench.fitting.batches import Batches
-from mnobench.fitting.optimizer import Soap
 from mnobench.fitting.trainer import Trainer
 from mnobench.scoring.predict import predict
 from mnobench_families.green import Green
 from mnobench_families.heat_burgers import HeatBurgers
 from mnobench_models.mno import MNO
+from mnobench_training.soap import Soap
 from support import SMALL, fit, run, small_suite
 
 TINY = MNO(width=16, P=4, H=4)

@@ -164,10 +164,10 @@ def test_a_fit_is_that_of_its_revision(name):
 @pytest.mark.parametrize(
     ("name", "constant", "value"),
     [
-        ("trainer: soap", "mnobench.fitting.optimizer._MAX_UPDATE", 1.0),
-        ("trainer: soap", "mnobench.fitting.loop._FIRST_STEP", 0.2),
+        ("trainer: soap", "mnobench_training.soap._MAX_UPDATE", 1.0),
+        ("trainer: soap", "mnobench_training.optimizers.SOAP.first_step", 0.2),
         ("trainer: overshoot", "mnobench.fitting.overshoot._HARMLESS", 0.5),
-        ("trainer: wide", "mnobench.fitting.optimizer._MAX_SIDE", 200),
+        ("trainer: wide", "mnobench_training.soap._MAX_SIDE", 200),
         ("trainer: context", "mnobench.fitting.reshuffling._FULL", 0.5),
         ("mno", "mnobench.api.networks._SPREAD", 0.75),
         ("mno", "mnobench_models.last_layer._RIDGE", 1e-2),

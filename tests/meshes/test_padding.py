@@ -1,6 +1,6 @@
 """The padding of meshes reaches no batch, loss, metric or certificate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -11,7 +11,6 @@ from meshes.ellipse_files import Y, card, meshes_of
 from mnobench.api import Metric, Recipe
 from mnobench.api.data import counts
 from mnobench.fitting.batches import Batches
-from mnobench.fitting.losses import TrainingLoss
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,11 +53,14 @@ def test_no_padding_reaches_a_metric_or_a_certificate_and_areas_weigh_the_nodes(
 @pytest.mark.parametrize("name", ["rel_l2", "mse", "channel_rel_l2"])
 def test_no_padding_reaches_the_training_loss(tmp_path, name):
     data = mnobench.dataset(card(tmp_path))
-    loss, batch = TrainingLoss(name, data.train, data.problem.v), data.train[:6]
+    loss = Recipe(loss=name).loss.component.prepared(data.train, data.problem.v)
+    batch = data.train[:6]
     prediction = torch.randn_like(batch.y)
-    sizes = counts(batch.weights)[:, 0].tolist()
-    alone = [loss(prediction[i, None, :, :n], batch.y[i, None, :, :n]) for i, n in enumerate(sizes)]
-    torch.testing.assert_close(loss(prediction, batch.y, batch.weights), torch.cat(alone))
+    alone = []
+    for i, n in enumerate(counts(batch.weights)[:, 0].tolist()):
+        real = replace(batch[i : i + 1], y=batch.y[i, None, :, :n], weights=None)
+        alone.append(loss.per_batch(prediction[i, None, :, :n], real, None))
+    torch.testing.assert_close(loss.per_batch(prediction, batch, None), torch.cat(alone))
 
 
 def test_a_batch_takes_its_points_from_the_real_nodes_of_each_mesh(tmp_path):

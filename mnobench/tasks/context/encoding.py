@@ -22,6 +22,7 @@ from mnobench.api import (
 )
 from mnobench.api.points import spread_nodes
 from mnobench.fitting.adapter import Adapter
+from mnobench.fitting.losses import Restate
 from mnobench.fitting.trainer import Objective, Trainer
 
 CODE = 8
@@ -111,6 +112,13 @@ class Encoded(Adapter):
         alpha = signs[:, None, None].repeat(1, 1, CODE)
         inputs = replace(samples.inputs, alpha=alpha, example_u=None, example_y=None)
         return replace(samples, inputs=inputs)
+
+    def restater(self, outer: Trainer) -> Restate:
+        def without_codes(prediction: Tensor, batch: Samples) -> tuple[Tensor, Samples]:
+            inputs = replace(batch.inputs, alpha=batch.inputs.alpha[..., :0])
+            return outer.restate(prediction, replace(batch, inputs=inputs))
+
+        return without_codes
 
     def trainer(self, outer: Trainer) -> Trainer:
         plain = super().trainer(outer)

@@ -14,6 +14,7 @@ from mnobench.data.mapping import temporary_tensor
 from mnobench.errors import InputError, NotApplicable
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.batches import in_steps
+from mnobench.fitting.losses import Restate
 from mnobench.fitting.trainer import Objective, Trainer
 from mnobench.scoring.predict import check_shape
 from mnobench.tasks.rollout.timeline import Timeline, time_axis
@@ -120,12 +121,21 @@ class Unrolled(Adapter):
         u, y = zip(*pairs[:: math.ceil(len(pairs) / _EXAMPLE_STEPS)], strict=True)
         return replace(inputs, example_u=torch.cat(u, dim=1), example_y=torch.cat(y, dim=1))
 
+    def restater(self, outer: Trainer) -> Restate:
+        def as_frames(prediction: Tensor, batch: Samples) -> tuple[Tensor, Samples]:
+            frame, y = (self.following(batch.inputs.u, output) for output in (prediction, batch.y))
+            return outer.restate(frame, replace(batch, y=y))
+
+        return as_frames
+
     def trainer(self, outer: Trainer) -> Trainer:
         plain = super().trainer(outer)
         keys = {f.name: getattr(plain, f.name) for f in fields(Trainer)}
         recipe = in_steps(outer.recipe, plain.samples)
         # Least squares on single, clean steps would undo what these two keys are for.
         solves = recipe.solve_last_layer and recipe.unroll == 1 and not recipe.input_noise
+        # Rollouts judge the solve here, so nothing would notice if it raised a user's loss.
+        solves = solves and not recipe.loss.component.physical
         nodes = self.timeline.frame.size
         keys["recipe"] = replace(recipe, batch_n_x=nodes, solve_last_layer=solves)
         return _StepTrainer(**keys, unrolled=self, whole=outer, steps=plain)
@@ -263,7 +273,8 @@ class _StepTrainer(Trainer):
             at = places + (left - 1).clamp(max=step)
             true_state, y = (t.flatten(0, 1)[at].to(state) for t in (stored.inputs.u, stored.y))
             frame = unrolled.following(state, check_shape(model(replace(inputs, u=state)), y))
-            losses = self._loss(unrolled.target(true_state, frame, unrolled.scale), y)
+            true = replace(batch, inputs=replace(inputs, u=true_state), y=y)
+            losses = self._loss(unrolled.target(true_state, frame, unrolled.scale), true)
             total = total + losses.where((step < left).to(losses.device), 0).sum()
             later = stored.inputs.u.flatten(0, 1)[places + (left - 1).clamp(max=step + 1)]
             state = unrolled.moved(state, frame, unrolled.given_in(later))
