@@ -156,7 +156,9 @@ def put(target: dict[Any, Any], path: Sequence[str], value: Any) -> None:
     if not rest and not isinstance(value, dict):
         target[key] = value
         return
-    inner = target.get(key)
+    inner = getattr(target.get(key), "written", target.get(key))
+    if isinstance(inner, str) and rest[:1] == ["settings"]:  # of a component, given by its name
+        inner = {"name": inner}
     target[key] = dict(inner) if isinstance(inner, dict) else {}  # a YAML alias may share it
     for steps, item in [(rest, value)] if rest else [([str(k)], v) for k, v in value.items()]:
         put(target[key], steps, item)

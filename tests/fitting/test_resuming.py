@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from mnobench.api import Architecture, Features, Model
+from mnobench.api import Architecture, Features, Model, Optimizer
 from mnobench.fitting.loop import Loop
 from support import run, small_suite
 
@@ -39,6 +39,12 @@ class Net(Model):
 class Plain(Architecture):
     def build(self, problem):
         return Net(problem)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuasiNewton(Optimizer):
+    def build(self, parameters, recipe):
+        return torch.optim.LBFGS(parameters, lr=0.1, max_iter=3)
 
 
 class Memory:
@@ -131,6 +137,7 @@ def stopped(suite, out, steps, *stops):
         (suite_of({"name": "koopman", "settings": {"singular_values": [0.5, 2]}}), (7,), 20),
         (suite_of(Plain, quantise=True), (3, 14, 17), 20),
         (suite_of(Plain, optimizer="adamw", schedule="cosine", clip=0.1), (5, 6), 20),
+        (suite_of("mlp", optimizer=QuasiNewton), (5, 11), 20),
         (suite_of(Staged), (1, 13, 20, 21, 37, 52), 60),
         (suite_of(Plain, trials=3), (9, 31, 44), 60),
     ],
