@@ -33,7 +33,7 @@ def shorten(
         for weight, start in zip(weights, origin, strict=True):
             weight.sub_(start).mul_(factor).add_(start)
 
-    found, harmless = math.inf, max(before * _HARMLESS, before / _HARMLESS)  # it may be negative
+    found, harmless = math.inf, before * _HARMLESS if before > 0 else before / _HARMLESS
     for _ in range(_HALVINGS):
         longer, found = found, loss()
         if longer <= harmless and not found < longer:

@@ -201,11 +201,11 @@ def test_losses_and_their_settings_can_be_swept_and_searched(tmp_path):
     assert [record.model_id for record in levels] == [record.model_id for record in swept[1:]]
 
     (searched,) = cells(tmp_path, "mse", MNO | {"search": {"training.loss": losses[1:]}}, trials=2)
-    validation = mnobench.dataset({"name": "green", **SMALL}).validation
-    errors = (
-        mnobench.load_model(r.model_path)(validation.inputs) - validation.y for r in swept[1:]
-    )
-    least = min((error.norm(dim=2) / validation.y.norm(dim=2)).mean().item() for error in errors)
+    data = mnobench.dataset({"name": "green", **SMALL})
+    inputs, y = data.validation.inputs, data.validation.y
+    sizes = y.norm(dim=2).clamp(min=0.05 * data.train.y.norm(dim=2).square().mean().sqrt())
+    errors = (mnobench.load_model(record.model_path)(inputs) - y for record in swept[1:])
+    least = min((error.norm(dim=2) / sizes).mean().item() for error in errors)
     assert searched.validation == pytest.approx(least, rel=1e-3)  # two settings are two losses
 
 
