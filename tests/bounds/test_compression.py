@@ -107,6 +107,8 @@ class Mixed(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Mixer(Architecture):
+    from_scratch = True
+
     def build(self, problem):
         return Mixed(problem)
 
@@ -246,6 +248,8 @@ class Table(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Memoriser(Architecture):
+    from_scratch = True
+
     kind: str = "parameter"
 
     def build(self, problem):

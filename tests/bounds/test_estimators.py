@@ -214,6 +214,8 @@ def test_projections_stay_within_the_norms_of_the_trained_layer(project, norms, 
 class Undertrained(DeepONet):
     """A good fit whose offset is then knocked aside."""
 
+    from_scratch = True
+
     def fit(self, model, training):
         super().fit(model, training)
         model.bias.data += 0.3

@@ -47,7 +47,7 @@ def test_list_names_the_package_of_everything(cli):
 def test_show_gives_settings_with_defaults_and_meanings(cli):
     output = cli("show", "training")[1]
     assert "steps: 2000\n        The budget," in output
-    assert "One of: soap, adam, adamw." in " ".join(output.split())
+    assert "One of: adam, adamw, soap." in " ".join(output.split())
     status, _, errors = cli("show", "deponet")
     assert status == 2
     assert 'Did you mean "deeponet"?' in errors

@@ -14,6 +14,7 @@ from mnobench.results.variants import by_model
 from support import SMALL, run, small_suite
 
 MNO = {"name": "mno", "settings": {"width": 8}}
+ROLLOUT = {"name": "ape-advection", "n_alpha": 4, "n_u": 1, "n_validation": 2, "n_test": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +86,7 @@ def seen_by_a_loss(out, card, model=MNO, **recipe):
 
 @pytest.mark.parametrize("recipe", [{}, {"unroll": 2}])
 def test_on_a_rollout_it_gets_consecutive_frames(tmp_path, recipe):
-    card = {"name": "ape-advection", "n_alpha": 4, "n_u": 1, "n_validation": 2, "n_test": 2}
-    data, _, seen = seen_by_a_loss(tmp_path, card, "resnet", **recipe)
+    data, _, seen = seen_by_a_loss(tmp_path, ROLLOUT, "resnet", **recipe)
     nodes = data.train.inputs.u.shape[2]
     frames = torch.cat([data.train.inputs.u, data.train.y], 2).unflatten(2, (-1, nodes))
     pairs = torch.cat([frames[:, :, :-1], frames[:, :, 1:]], 3).view(-1, 2 * nodes)
@@ -95,9 +95,18 @@ def test_on_a_rollout_it_gets_consecutive_frames(tmp_path, recipe):
         assert (given[:, None] - pairs).abs().amax(2).amin(1).max() < 1e-5
 
 
+def test_on_a_rollout_the_last_layer_is_solved_only_for_a_shipped_loss(tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Unsolvable(Level):
+        def build(self, problem):
+            return type("Raising", (Constant,), {"solve_last_layer": decline})()
+
+    statuses = [cells(tmp_path, loss, Unsolvable, ROLLOUT)[0].status for loss in ("mse", "pinball")]
+    assert statuses == ["skipped", "ok"]
+
+
 def test_on_a_rollout_a_model_of_no_change_predicts_the_latest_frame(tmp_path):
-    card = {"name": "ape-advection", "n_alpha": 4, "n_u": 1, "n_validation": 2, "n_test": 2}
-    prediction, batch = seen_by_a_loss(tmp_path, card, Level)[2][0]
+    prediction, batch = seen_by_a_loss(tmp_path, ROLLOUT, Level)[2][0]
     assert torch.equal(prediction, batch.inputs.u)
 
 
@@ -149,7 +158,7 @@ def test_a_loss_can_prepare_itself_and_ask_for_whole_grids(tmp_path):
     assert record.reason == "the loss scaled needs training targets on a grid"
 
 
-def decline(error):
+def decline(*_):
     raise NotApplicable("needs a source term")
 
 
