@@ -65,8 +65,11 @@ from mnobench_models.mno import MNO
 
 @dataclass(frozen=True, kw_only=True)
 class Slowed(MNO):
+    from_scratch = True
+
     def fit(self, model, training):
-        training.minimize(model, after_step=lambda: os.path.exists(BRAKE) and time.sleep(0.5))
+        brake = lambda: os.path.exists(BRAKE) and time.sleep(0.5)
+        training.minimize(model, after_step=brake, state=model)
 """
 
 
