@@ -168,7 +168,7 @@ def test_a_fit_is_that_of_its_revision(name):
         ("trainer: soap", "mnobench_training.optimizers.SOAP.first_step", 0.2),
         ("trainer: overshoot", "mnobench.fitting.overshoot._HARMLESS", 0.5),
         ("trainer: wide", "mnobench_training.soap._MAX_SIDE", 200),
-        ("trainer: context", "mnobench.fitting.reshuffling._FULL", 0.5),
+        ("trainer: context", "mnobench.tasks.context.reshuffling._FULL", 0.5),
         ("mno", "mnobench.api.networks._SPREAD", 0.75),
         ("mno", "mnobench_models.last_layer._RIDGE", 1e-2),
         ("resnet", "mnobench_models.convolutions._MAX_GATE", 0.5),
