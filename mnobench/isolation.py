@@ -105,7 +105,9 @@ def isolated(seed: int = 0) -> Iterator[None]:
     generators = random_states()
     try:
         with _switched(_SWITCHES):
-            torch.manual_seed(seed)
+            # `torch.manual_seed` takes a millisecond, even in a build that has no device to seed.
+            seeded = torch if torch.accelerator.current_accelerator() else torch.default_generator
+            seeded.manual_seed(seed)
             np.random.seed(divmod(seed, 2**32))
             random.seed(seed)
             yield

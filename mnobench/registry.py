@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.resources.abc import Traversable
 from typing import Any
@@ -85,10 +86,11 @@ class Registry:
     def installed(cls) -> "Registry":
         """A registry of all installed plugins. A broken plugin is left out with a warning."""
         registry = cls()
+        named = cache(lambda dist: (dist.name, dist.version) if dist else ("", ""))  # slow to parse
         # Load the plugins one by one, because pluggy's own loader stops at a broken plugin and
         # drops repeated names.
         for point in entry_points(group="mnobench"):
-            package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
+            package, version = named(point.dist)
             try:
                 registry.add(point.load(), package=package or point.name, version=version)
             except (Exception, SystemExit) as error:

@@ -5,6 +5,7 @@ task that hangs, outlive a killed parent, and import the caller's script again. 
 plain child process that exchanges pickles with its parent and exits when its input closes.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -216,12 +217,16 @@ def _serve() -> None:
     if hasattr(os, "register_at_fork"):  # a child may leave the group, so it gets no pipes
         os.register_at_fork(after_in_child=close_pipes)
     threading.Thread(target=listen, daemon=True).start()
+    gc.disable()  # while the first call imports torch, which is then a quarter quicker
     while True:
         message = messages.get()
         try:
             try:
                 function, args, has_callback = pickle.loads(message)
             finally:
+                if not gc.isenabled():
+                    gc.freeze()
+                    gc.enable()
                 reply("started")
             callback = [lambda event: reply((None, event))] if has_callback else []
             result = (True, function(*args, *callback))

@@ -44,7 +44,7 @@ class Usage:
     def key(self) -> str:
         return digest(self.code, list(self.named.values()))
 
-    @property
+    @cached_property
     def versions(self) -> dict[str, str]:
         """The version of each of its libraries, by the name that it is installed under."""
         names = (name for package in self.libraries for name in _distributions().get(package, ()))

@@ -171,6 +171,7 @@ def test_each_worker_gets_a_gpu_of_its_own(tmp_path, monkeypatch):
 
 def test_the_gpus_generator_is_put_back_too(monkeypatch):
     states = ["the caller's"]
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.cuda, "manual_seed_all", states.append)
     monkeypatch.setattr(torch.cuda, "get_rng_state", lambda: states[-1])
