@@ -193,8 +193,10 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         `register_buffer`, and make new tensors with the `device` of an input."""
 
         def check(fit: BriefFit) -> None:
-            data = fit.dataset.problem, fit.dataset.train, fit.dataset.validation
-            fault = self.bench.on_device(fault_of_architecture, fit.candidate, *data)
+            # Small batches, because every operation there passes through Python.
+            small = replace(fit.candidate, recipe=replace(fit.candidate.recipe, batch=12))
+            data = fit.dataset.problem, fit.dataset.train, fit.dataset.validation[:4]
+            fault = self.bench.on_device(fault_of_architecture, small, *data)
             require(not fault, str(fault))
 
         self._each(check)

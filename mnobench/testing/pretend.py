@@ -4,7 +4,7 @@ Installing it cannot be undone, so it belongs in a process of its own.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 from torch.utils import backend_registration
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 from mnobench.errors import NotApplicable
 
@@ -23,6 +22,7 @@ _INDEXING = (_aten.index, _aten.index_put, _aten.index_put_, _aten._index_put_im
 _COPYING = (_aten.copy_, _aten._to_copy, _aten._copy_from, _aten._foreach_copy_)
 _PRODUCTS = (_aten.mm, _aten.bmm, _aten.addmm, _aten.mv)
 _READING = (_aten._local_scalar_dense, _aten.equal, _aten.nonzero)
+_LISTS = (list, tuple)
 
 _counts: Counter[str] = Counter()
 
@@ -79,13 +79,28 @@ _Remote.__module__ = "torch"  # opt_einsum picks its backend by this
 
 
 class _Mode(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # nothing is compiled here, and the compiler takes a second to import
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return _dispatch(func, *args, **kwargs or {})
 
 
+def _flat(values: Iterable[Any]) -> list[Any]:
+    """An operation's arguments nest one list deep, so torch's slow pytrees are not needed."""
+    return [v for value in values for v in (value if isinstance(value, _LISTS) else (value,))]
+
+
+def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, _LISTS):
+        return type(value)([_mapped(function, each) for each in value])
+    return function(value)
+
+
 def _refusal(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | None:
     """Why CUDA would not run an operation that involves the device."""
-    op, leaves = func.overloadpacket, tree_leaves((args, kwargs))
+    op, leaves = func.overloadpacket, _flat((*args, *kwargs.values()))
     local = [t for t in leaves if isinstance(t, Tensor) and not isinstance(t, _Remote)]
     if op in _INDEXING:  # indices on the CPU may pick from the device, but not the reverse
         if not isinstance(args[0], _Remote):
@@ -106,7 +121,7 @@ def _refusal(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str |
 
 
 def _dispatch(func: Any, /, *args: Any, **kwargs: Any) -> Any:
-    tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, Tensor)]
+    tensors = [t for t in _flat((*args, *kwargs.values())) if isinstance(t, Tensor)]
     remote = [t for t in tensors if isinstance(t, _Remote)]
     target = kwargs.get("device")
     arrives = target is not None and torch.device(target).type == DEVICE
@@ -115,18 +130,19 @@ def _dispatch(func: Any, /, *args: Any, **kwargs: Any) -> Any:
     op, leaves = func.overloadpacket, target is not None and not arrives
     if reason := _refusal(func, args, kwargs):
         raise RuntimeError(f"on a GPU, {op.__name__} would fail: {reason}")
-    _counts.update(operations=1, reads=int(leaves or op in _READING))
+    _counts["operations"] += 1
+    _counts["reads"] += leaves or op in _READING
     if op is _aten._copy_from:
         func, args, kwargs = _aten.copy_.default, (args[1], args[0]), {}
     if op is _aten.copy_ and len(remote) == 2 and _aliased(*(t.host for t in remote)):
         return args[0]  # matmul(out=) cannot see that two wrappers share their memory
     if arrives:
         kwargs["device"] = torch.device("cpu")
-    result = _on_host(func, *tree_map(_host, (args, kwargs)))
+    result = _on_host(func, _mapped(_host, args), {k: _mapped(_host, v) for k, v in kwargs.items()})
     if leaves:
         return result
     given = {id(_host(t)): t for t in tensors} if func._schema.is_mutable else {}
-    return tree_map(partial(_wrapped, given), result)
+    return _mapped(partial(_wrapped, given), result)
 
 
 def _aliased(first: Tensor, second: Tensor) -> bool:
