@@ -122,7 +122,7 @@ def staying_in_sight(browser):
     assert browser.js(covered) == []
 
 
-@pytest.mark.parametrize("start", [chromium, firefox])
+@pytest.mark.parametrize("start", [chromium, pytest.param(firefox, marks=pytest.mark.slow)])
 def test_the_main_interactions(start, tmp_path):
     address = page_of(three_data_sets(), tmp_path)
     with start() as browser:
