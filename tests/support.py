@@ -12,6 +12,27 @@ from mnobench.registry import Registry
 from mnobench.suite.models import Candidate
 
 SMALL = {"n_alpha": 16, "n_u": 4, "n_validation": 16, "n_holdout": 64, "n_test": 32}
+ARCHITECTURES = {
+    entry.name: entry.load()
+    for entry in Registry.installed().offered_by("mnobench")
+    if entry.kind == "architecture"
+}
+"""Every shipped architecture. Tests take their lists from here, so that none misses a new one."""
+WITHOUT_EXAMPLES = [name for name, cls in ARCHITECTURES.items() if cls.operator_from != "examples"]
+"""Those that run on a card without `context`."""
+BASELINES = ("mean", "persistence")
+NETWORKS = [
+    name
+    for name in WITHOUT_EXAMPLES
+    if name not in BASELINES and ".kernels." not in ARCHITECTURES[name].__module__
+]
+
+
+def narrow(name, width=16):
+    """A suite's entry for a shipped architecture at a small size, if it has a size."""
+    usual = ARCHITECTURES[name]()
+    small = vars(usual.resized(width) or usual)
+    return {"name": name, "settings": {k: v for k, v in small.items() if v != vars(usual)[k]}}
 
 
 def fit(architecture, family, *, n_alpha=32, n_u=4, seed=0, **recipe):

@@ -15,7 +15,7 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.trainer import Trainer
 from mnobench_models.examples import ExampleRegression, InContext
 from mnobench_models.mno import MNO
-from support import SMALL, run
+from support import ARCHITECTURES, SMALL, narrow, run
 
 QUICK = {"steps": 8, "batch": 16, "checks": 1}
 SPLITS = ("train", "validation", "holdout", "test")
@@ -186,24 +186,25 @@ def test_the_regression_is_ridge_regression(tmp_path):
     torch.testing.assert_close(model(inputs)[0, :, :, 0].double(), expected, atol=2e-3, rtol=2e-3)
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        "mionet",
-        "deeponet",
-        "prose",
-        "fno",
-        "resnet",
-        "transolver",
-        "pca-net",
-        "koopman",
-        "deep-vvrkhs",
-    ],
-)
-def test_architectures_enter_unchanged(tmp_path, model):
-    suite = {"datasets": [gains(tmp_path, context=2)], "models": [model], "training": QUICK}
-    (record,) = run(suite | {"bounds": []}, tmp_path / "out")
+@pytest.fixture(scope="module")
+def every_architecture(tmp_path_factory):
+    """The records on y = gain * u, where u has one shape, so that a few steps learn it."""
+    folder, rng = tmp_path_factory.mktemp("every"), np.random.default_rng(0)
+    entry, x = gains(folder, context=2), np.linspace(0, 1, 8)[:, None]
+    gain, u = rng.uniform(0.3, 2, (80, 1)), rng.uniform(0.7, 1.3, (80, 8, 1)) * (1 + x.T)
+    np.savez(folder / "d.npz", alpha=gain, u=u, y=gain[..., None] * u, x=x)
+    suite = {"datasets": [entry], "models": [*map(narrow, ARCHITECTURES)], "bounds": []}
+    records = run(suite | {"training": QUICK | {"steps": 40, "lr": 0.02}}, folder, cache=False)
+    return {record.model: record for record in records}
+
+
+@pytest.mark.parametrize("model", ARCHITECTURES)
+def test_architectures_enter_unchanged(every_architecture, model):
+    """Without the examples, no guess of the gain has a mean error much below 0.45."""
+    record = every_architecture[model]
     assert (record.status, len(record.shots)) == ("ok", 2), record.reason
+    is_blind = ARCHITECTURES[model].operator_from == "neither"
+    assert record.metrics["rel_l2"] > 0.4 if is_blind else record.metrics["rel_l2"] < 0.35
 
 
 def test_the_worst_operator_is_still_one_operator(tmp_path):

@@ -35,7 +35,7 @@ from mnobench_bounds.coding.weights import decode, encode
 from mnobench_bounds.compression import Compression
 from mnobench_bounds.formulas.means import kl_inverse
 from mnobench_models.mno import MNO
-from support import SMALL, run, small_suite
+from support import NETWORKS, SMALL, narrow, run, small_suite
 
 TINY = MNO(width=8, P=2, H=2)
 QUANTISE = {"steps": 30, "quantise": True}
@@ -185,11 +185,13 @@ def test_a_higher_price_buys_a_shorter_code(tmp_path):
     assert nats(1.0) < 0.7 * nats(0.01)
 
 
-@pytest.mark.parametrize("model", ["fno", "prose", "koopman", "mean"])
+@pytest.mark.parametrize("model", ["mean", *NETWORKS])
 def test_every_weight_of_the_saved_model_is_on_a_grid(tmp_path, model):
     pytest.importorskip("neuralop")
     training = QUANTISE | {"steps": 5, "lr": 1e-3}
-    (record,) = run(small_suite(models=[model], training=training, bounds="compression"), tmp_path)
+    (record,) = run(
+        small_suite(models=[narrow(model, 8)], training=training, bounds="compression"), tmp_path
+    )
     assert record.bounds[0].status == "ok"
     stored = safetensors.torch.load_file(record.model_path)
     for name, _ in mnobench.load_model(record.model_path).model.named_parameters():

@@ -201,7 +201,8 @@ def test_a_column_named_no(tmp_path):
     (tmp_path / "t.csv").write_text(text(names=["a", "b", "c", "NO"]))
     card = "{name: air, family: table, settings: {path: t.csv, outputs: [NO]}}"
     (tmp_path / "s.yaml").write_text(f"datasets: [{card}]\nmodels: [mean]\nbounds: []")
-    assert run(tmp_path / "s.yaml", tmp_path / "out")[0].status == "ok"
+    (record,) = run(tmp_path / "s.yaml", tmp_path / "out")
+    assert (record.status, record.settings["dataset"]["settings"]["outputs"]) == ("ok", ["NO"])
 
 
 @pytest.mark.parametrize("settings", [{"group": "Specimen"}, {"independent": True}])

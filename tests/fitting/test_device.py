@@ -11,10 +11,10 @@ from mnobench.registry import Registry
 from mnobench.testing.probes import MeshProbe
 from mnobench_models.mean import Mean
 from mnobench_models.mno import MNO
-from support import SMALL, run, small_suite
+from support import ARCHITECTURES, SMALL, WITHOUT_EXAMPLES, narrow, run, small_suite
 
 TINY = MNO(width=8, P=2, H=2)
-READ_EXAMPLES = ["in-context", "example-regression"]
+READ_EXAMPLES = [name for name in ARCHITECTURES if name not in WITHOUT_EXAMPLES]
 
 
 def names(kind):
@@ -42,10 +42,11 @@ def there(tmp_path_factory):
 
 def test_every_architecture_bound_and_metric_gives_what_the_cpu_gives(there, tmp_path):
     training = {"steps": 2, "checks": 1, "lr": 1e-4}
-    keys = {"models": names("architecture"), "metrics": names("metric"), "training": training}
-    keys["models"] = [name for name in keys["models"] if name not in READ_EXAMPLES]
+    models = [
+        narrow(n) | ({"bounds": names("bound")} if n == "mno" else {}) for n in WITHOUT_EXAMPLES
+    ]
+    keys = {"models": models, "metrics": names("metric"), "training": training}
     suite = small_suite(datasets=[{"name": "green", **SMALL, "n_u": 2}], **keys)
-    suite["models"][suite["models"].index("mno")] = {"name": "mno", "bounds": names("bound")}
     found, operations = there(on_device.records, suite, tmp_path / "device")
     assert operations > 1000
     assert [(r.model, r.reason, r.bounds) for r in found if r.failed or r.status != "ok"] == []

@@ -14,7 +14,7 @@ from mnobench import InputError
 from mnobench.api import Samples, node_areas
 from mnobench.api.data import counts
 from mnobench.cli.plot import figure_of
-from support import run
+from support import narrow, run
 
 
 @pytest.mark.parametrize("form", ["groups", "list", "files", "masked"])
@@ -138,6 +138,8 @@ def test_faulty_meshes_are_refused(tmp_path, spoil, keys, message):
 def test_the_cases_run(shared, tmp_path, case):
     records = run(shared / "cases" / case / "suite.yaml", tmp_path)
     assert {record.status for record in records} == {"ok"}
+    errors = {record.model: record.metrics["rel_l2"] for record in records}
+    assert errors.pop("mean") > 2 * max(errors.values())
 
 
 def test_real_files_with_a_mesh_for_each_sample(shared, tmp_path):
@@ -154,14 +156,17 @@ def test_real_files_with_a_mesh_for_each_sample(shared, tmp_path):
         "y": {"key": "u", "axes": "point sample", "points": ["x", "y"]},
     }
     datasets = [
-        {"name": n, "family": "file", "settings": s} for n, s in (("car", car), ("square", square))
+        {"name": "car", "family": "file", "settings": car},
+        {"name": "square", "family": "file", "settings": square, "n_alpha": 16, "n_test": 4},
     ]
     suite = {
         "datasets": datasets,
-        "models": ["transolver", "pca-net"],
-        "training": QUICK,
+        "models": [narrow("transolver"), narrow("pca-net")],
+        "training": QUICK | {"steps": 16, "batch": 4, "checks": 2, "lr": 0.03},
         "bounds": [],
     }
-    assert [(r.status, r.n_x) for r in run(suite, tmp_path)] == [("ok", 3586)] * 2 + [
-        ("ok", 1352)
-    ] * 2
+    records = run(suite, tmp_path)
+    assert [(r.status, r.n_x) for r in records] == [("ok", 3586)] * 2 + [("ok", 1352)] * 2
+    for record in records:  # the cars are too few for a test error to show it
+        first, last = (point["train"] for point in record.history)
+        assert last < 0.9 * first, (record.dataset, record.model)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import mnobench
-from meshes.ellipse_files import QUICK, Y, card, meshes_of
+from meshes.ellipse_files import MESHES, QUICK, Y, card, meshes_of, saved_as
 from mnobench import InputError
 from mnobench.api.data import counts
 from mnobench.fitting.assembly import Assembly
@@ -15,14 +15,14 @@ from mnobench_models.gino import GINO
 from mnobench_models.mno import MNO
 from mnobench_models.pca_net import PCANet
 from mnobench_models.transolver import PhysicsAttention, Transolver
-from support import run
+from support import ARCHITECTURES, BASELINES, WITHOUT_EXAMPLES, narrow, run
 
 
 @pytest.mark.parametrize(
     "architecture", [Transolver(width=8), GINO(width=4), MNO(width=8), PCANet(width=8)]
 )
 def test_order_padding_and_company_change_no_prediction(tmp_path, architecture):
-    data = mnobench.dataset(card(tmp_path))
+    data = mnobench.dataset(card(tmp_path, "masked"))
     torch.manual_seed(0)
     model, batch = Assembly(architecture, data.problem).build(data.train).eval(), data.train[:4]
     if isinstance(architecture, PCANet):
@@ -46,7 +46,7 @@ def test_order_padding_and_company_change_no_prediction(tmp_path, architecture):
 
 
 def test_gino_gives_what_the_package_gives_unchanged(tmp_path, monkeypatch):
-    data, found = mnobench.dataset(card(tmp_path)), []
+    data, found = mnobench.dataset(card(tmp_path, "masked")), []
     for _ in range(2):
         torch.manual_seed(0)
         found.append(GINO(width=4).build(data.problem)(data.train.inputs[:2]))
@@ -69,16 +69,35 @@ def test_physics_attention_is_that_of_the_formulas():
     torch.testing.assert_close(got[0], layer.out(torch.cat(heads, 1)))
 
 
-@pytest.mark.parametrize(
-    "model", ["mean", "mno", "fno", "unet", "mlp", "prose", "kernel", "pca-net", "transolver"]
-)
-def test_every_architecture_runs_and_the_record_says_who_was_interpolated(tmp_path, model):
-    suite = {"datasets": [card(tmp_path)], "models": [model], "training": QUICK}
-    (record,) = run(suite | {"bounds": ["holdout"]}, tmp_path / "out")
+@pytest.fixture(scope="module")
+def every_architecture(tmp_path_factory):
+    """The records on a target in proportion to a constant input, which a few steps learn."""
+    folder, sizes = tmp_path_factory.mktemp("every"), np.random.default_rng(0).uniform(0.3, 2, 60)
+    meshes = [
+        mesh | {"f": size * mesh["f"], "p": size * (4 + mesh["xy"][:, 0])}
+        for mesh, size in zip(MESHES, sizes, strict=False)
+    ]
+    settings = saved_as("masked", folder, meshes) | {"independent": True}
+    coarse = GINO(width=8, depth=1, nodes=4, modes=2)
+    suite = {
+        "datasets": [{"family": "file", "settings": settings}],
+        "models": [coarse if name == "gino" else narrow(name) for name in WITHOUT_EXAMPLES],
+        "training": QUICK | {"steps": 30, "lr": 0.02},
+        "bounds": ["holdout"],
+    }
+    return {record.model: record for record in run(suite, folder, cache=False)}
+
+
+@pytest.mark.parametrize("model", WITHOUT_EXAMPLES)
+def test_every_architecture_learns_and_the_record_says_who_was_interpolated(
+    every_architecture, model
+):
+    record = every_architecture[model]
     assert record.status == "ok" and record.certificate, record.reason
-    assert any("interpolated from each mesh" in w for w in record.warnings) == (
-        model != "transolver"
-    )
+    baseline = every_architecture["mean"].metrics["rel_l2"]
+    assert model in BASELINES or record.metrics["rel_l2"] < 0.7 * baseline
+    interpolated = any("interpolated from each mesh" in w for w in record.warnings)
+    assert interpolated != ARCHITECTURES[model].own_sensors
     assert 20 <= record.n_x <= 40
 
 
@@ -89,7 +108,7 @@ def test_a_saved_model_gives_the_recorded_error_and_band_on_each_mesh(tmp_path, 
     suite = {"datasets": [entry], "models": [model], "training": QUICK, "bounds": bounds}
     (record,) = run(suite, tmp_path / "out")
     saved, errors, held = mnobench.load_model(record.model_path), [], []
-    for mesh in meshes_of(mnobench.dataset(entry).samples("test")):
+    for mesh in (tested := meshes_of(mnobench.dataset(entry).samples("test"))):
         given = {"u": mesh["f"][None, None], "sensors": mesh["xy"]}
         prediction, low, high = (
             t.flatten().numpy() for t in (saved.predict(**given), *saved.band(**given))
@@ -99,7 +118,6 @@ def test_a_saved_model_gives_the_recorded_error_and_band_on_each_mesh(tmp_path, 
     assert np.mean(errors) == pytest.approx(record.metrics["rel_l2"], rel=1e-4)
     assert np.mean(held) == pytest.approx(record.bounds[0].terms["test_coverage"])
     typical = record.examples[0]
-    shown = meshes_of(mnobench.dataset(entry).samples("test"))[typical.row]
-    assert np.array_equal(typical.triangles, shown["cells"])
+    assert np.array_equal(typical.triangles, tested[typical.row]["cells"])
     with pytest.raises(InputError, match="sensors: this model needs"):
         saved.predict(u=mesh["f"][None, None])

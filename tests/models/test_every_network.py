@@ -13,43 +13,34 @@ from mnobench.scoring.predict import predict
 from mnobench.suite.models import Candidate, Entrant
 from mnobench_families.green import Green
 from mnobench_families.heat_burgers import HeatBurgers
-from mnobench_models.deeponet import BlindDeepONet, DeepONet
-from mnobench_models.fno import FNO
-from mnobench_models.koopman import Koopman
 from mnobench_models.mean import Mean
-from mnobench_models.mionet import MIONet
-from mnobench_models.mlp import Perceptron
-from mnobench_models.mno import MNO
-from mnobench_models.prose import Prose
-from mnobench_models.separable import FullySeparable
 from models.toys import PROBLEMS, draw, train
-from support import fit
+from support import ARCHITECTURES, NETWORKS, fit
 
-NETWORKS = {
-    "mno": MNO,
-    "separable": FullySeparable,
-    "mionet": MIONet,
-    "deeponet": DeepONet,
-    "deeponet-blind": BlindDeepONet,
-    "prose": Prose,
-    "koopman": Koopman,
-    "mlp": Perceptron,
-    "fno": FNO,
-}
+GRIDLESS = ("own-points", "scattered", "table")
 DECLINED = {
-    ("koopman", "own-points"): "fixed nodes",
-    ("mlp", "own-points"): "fixed nodes",
-    ("fno", "own-points"): "on a grid",
-    ("fno", "scattered"): "on a grid",
-    ("fno", "table"): "on a grid",
+    **{(name, "own-points"): "fixed nodes" for name in ("koopman", "mlp", "pca-net")},
+    **{(name, shape): "on a grid" for name in ("fno", "resnet", "unet") for shape in GRIDLESS},
+    **{("gino", shape): "on one domain" for shape in ("space-time", "table")},
 }
+SEEING = [name for name in NETWORKS if ARCHITECTURES[name].operator_from != "neither"]
 every_network = pytest.mark.parametrize("name", NETWORKS)
 
 
 def network(name, **settings):
-    if name == "fno":
+    if name in ("fno", "gino"):
         pytest.importorskip("neuralop")
-    return NETWORKS[name](**settings)
+    return ARCHITECTURES[name](**settings)
+
+
+def started(name, problem):
+    """A new model. Some begin with a last layer or a basis of zeros, which would hide the rest."""
+    torch.manual_seed(0)
+    model = network(name, width=8).build(problem)
+    for tensor in (*model.parameters(), getattr(model, "basis", None)):
+        if tensor is not None and tensor.ndim > 1 and not tensor.any():
+            torch.nn.init.normal_(tensor)
+    return model
 
 
 def relative_error(model, samples):
@@ -66,7 +57,7 @@ def test_fits_predicts_and_restores_or_declines(name, shape):
         with pytest.raises(NotApplicable, match=reason):
             architecture.build(problem)
         return
-    model, _ = train(architecture, problem, batch_n_x=5)
+    model, _ = train(architecture, problem, draw(problem, 8, 4), batch_n_x=5)
     stored = safetensors.torch.load(safetensors.torch.save(model.state_dict()))
     restored = architecture.restore(problem, stored).eval()
 
@@ -86,9 +77,8 @@ def test_fits_predicts_and_restores_or_declines(name, shape):
 
 @every_network
 def test_every_weight_matters(name):
-    torch.manual_seed(0)
     problem = PROBLEMS["plane"]
-    model = network(name, width=8).build(problem)
+    model = started(name, problem)
     model(draw(problem).inputs).square().sum().backward()
     assert [key for key, p in model.named_parameters() if p.grad is None or not p.grad.any()] == []
 
@@ -96,12 +86,12 @@ def test_every_weight_matters(name):
 @every_network
 def test_only_the_blind_network_ignores_alpha(name):
     problem = PROBLEMS["line"]
-    model, inputs = network(name, width=8).build(problem), draw(problem).inputs
+    model, inputs = started(name, problem), draw(problem).inputs
     same = torch.equal(model(inputs), model(replace(inputs, alpha=-inputs.alpha)))
     assert same == (name == "deeponet-blind")
 
 
-@pytest.mark.parametrize("name", [name for name in NETWORKS if name != "deeponet-blind"])
+@pytest.mark.parametrize("name", [name for name in SEEING if (name, "space-time") not in DECLINED])
 def test_learns_a_vector_field_in_space_and_time_from_subsets_of_points(name):
     problem = PROBLEMS["space-time"]
     samples, unseen = draw(problem, 64, 4), draw(problem, 16, 2, seed=2)
@@ -116,8 +106,12 @@ def test_comes_close_to_a_parameter_budget(name, budget):
     problem = Green(sensors=32).problem()
     candidate = Candidate(architecture=network(name), recipe=Recipe())
     entrant = Entrant(part=None, candidates=(candidate,), parameters=budget)
-    count = sized(entrant, 0, problem).architecture.build(problem).count_parameters()
-    assert 0.75 * budget < count <= budget
+    chosen = sized(entrant, 0, problem).architecture
+    count = chosen.build(problem).count_parameters()
+    if (name, budget) == ("unet", 15_000):  # one more channel adds 60%
+        assert count <= budget < chosen.resized(chosen.width + 1).build(problem).count_parameters()
+    else:
+        assert 0.75 * budget < count <= budget
 
 
 @every_network
@@ -145,7 +139,7 @@ def test_mean_without_nodes_is_the_average_of_each_channel():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("family", "mno"), [(Green(), 0.01), (HeatBurgers(), 0.02)])
-@pytest.mark.parametrize("name", [name for name in NETWORKS if name != "deeponet-blind"])
+@pytest.mark.parametrize("name", SEEING)
 def test_defaults_have_at_most_half_the_error_of_the_mean(name, family, mno):
     unseen = family.draw(Draw(split="test", n_alpha=256, n_u=4))
     budget = {"n_alpha": 256, "n_u": 16, "steps": Recipe().steps}

@@ -18,7 +18,7 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.trainer import Trainer
 from mnobench.tasks.rollout.blowups import blown_up, contained
 from mnobench_models.resnet import ResNet
-from support import run
+from support import BASELINES, WITHOUT_EXAMPLES, narrow, run
 
 NODES = 16
 SMALL = {"name": "resnet", "settings": {"width": 6, "dilations": [1]}}
@@ -247,14 +247,29 @@ def test_one_trajectory_is_split_in_time_with_gaps_and_no_certificate(tmp_path):
         mnobench.dataset(entry | {"rollout": {"horizon": 95}})
 
 
-@pytest.mark.parametrize(
-    "model", ["mean", "mno", "mionet", "prose", "fno", "mlp", "kernel", "koopman", "unet"]
-)
-def test_architectures_enter_unchanged(tmp_path, model):
-    training = {"steps": 5, "batch": 8, "checks": 1, "input_noise": 0.01, "unroll": 2}
-    suite = {"datasets": [card(tmp_path)], "models": [model], "training": training}
-    (record,) = run(suite | {"bounds": ["holdout"]}, tmp_path / "out")
-    assert (record.status, len(record.rollout.errors)) == ("ok", 8), record.reason
+@pytest.fixture(scope="module")
+def every_architecture(tmp_path_factory):
+    """The records on one shape that fades, which a few steps learn."""
+    folder, rng = tmp_path_factory.mktemp("every"), np.random.default_rng(0)
+    rate, shape = rng.uniform(0.8, 0.9, 60), 2 + np.sin(2 * np.pi * np.arange(NODES) / NODES)
+    y = rng.uniform(1, 2, (60, 1, 1)) * shape * rate[:, None, None] ** np.arange(9)[:, None]
+    own_loss = {"deep-vvrkhs": {"training": {"unroll": 1}}}  # which cannot be unrolled
+    suite = {
+        "datasets": [card(folder, arrays={"y": y, "rate": rate})],
+        "models": [narrow(name) | own_loss.get(name, {}) for name in WITHOUT_EXAMPLES],
+        "training": {"steps": 30, "lr": 0.02, "batch": 16, "checks": 1}
+        | {"input_noise": 0.01, "unroll": 2},
+        "bounds": ["holdout"],
+    }
+    return {record.model: record for record in run(suite, folder, cache=False)}
+
+
+@pytest.mark.parametrize("model", WITHOUT_EXAMPLES)
+def test_architectures_enter_unchanged(every_architecture, model):
+    record = every_architecture[model]
+    assert record.status == "ok" and len(record.rollout.errors) == 8, record.reason
+    baseline = min(every_architecture[name].metrics["rollout"] for name in BASELINES)
+    assert model in BASELINES or record.metrics["rollout"] < 0.7 * baseline
 
 
 @pytest.mark.parametrize("name", ["conservation", "variable-wave"])
