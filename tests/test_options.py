@@ -26,6 +26,7 @@ STARTS = {
         {"dimensions": 2, "nodes": 32, "modes": 2, "frames": 2, "dt": 0.1}
         | {"diffusion": 1e-2, "convection": -0.1}
     ],
+    "gray-scott": [{"frames": 2}],
     "kolmogorov": [{"frames": 2, "warmup": 2}],
     "pca-net": [{"components": 4, "output_components": 4}],
     "fno": [{"modes": 4, "width": 4}],

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import pytest
 
 import mnobench
@@ -161,7 +162,10 @@ def test_a_dry_run_lists_what_is_cached_and_writes_no_results(cli, tmp_path):
 
 
 @pytest.mark.parametrize("change", ["n_alpha=1e8", "models.mno.settings.width=1e7"])
-def test_a_suite_that_cannot_fit_is_refused(cli, tmp_path, change):
+def test_a_suite_that_cannot_fit_is_refused(cli, tmp_path, monkeypatch, change):
+    # A model is built until it fills the free memory, which takes seconds on a large machine.
+    free = psutil.virtual_memory()._replace(available=2**31)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: free)
     suite = write_suite(tmp_path, small_suite(models=["mno"]))
     status, _, errors = cli("run", suite, "--set", change)
     assert status == 2

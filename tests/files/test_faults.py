@@ -164,14 +164,15 @@ print(max(seen) - seen[0], *samples.y.shape)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sparse files")
-def test_eight_samples_of_a_20_gb_file_take_little_memory(tmp_path):
+@pytest.mark.parametrize("gigabytes", [1, pytest.param(20, marks=pytest.mark.slow)])
+def test_eight_samples_of_a_large_file_take_little_memory(tmp_path, gigabytes):
     path = tmp_path / "1D_Burgers_Sols_Nu0.01.hdf5"
     with h5py.File(path, "w") as file:
         file["x-coordinate"] = np.arange(1024) / 1024
         sparse = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         sparse.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-        file.create_dataset("tensor", (25_000, 201, 1024), "f4", dcpl=sparse)[-1] = 0
-    assert path.stat().st_size > 20e9
+        file.create_dataset("tensor", (1250 * gigabytes, 201, 1024), "f4", dcpl=sparse)[-1] = 0
+    assert path.stat().st_size > gigabytes * 1e9
     output = subprocess.check_output([sys.executable, "-c", READ_EIGHT, path], text=True)
     path.unlink()
     added, *shape = map(int, output.split())

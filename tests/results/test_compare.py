@@ -50,7 +50,19 @@ def gate(cli, tmp_path):
 
 def trip_rate(runs, *, rises=(1.0,) * 10, spreads=(0.1,) * 10, n=5, correlation=0.0, collapsed=0):
     """The share of simulated pairs of runs on which the default gate trips."""
-    rng, trips = np.random.default_rng(0), 0
+    rng, trips, records = np.random.default_rng(0), 0, seeds([1.0] * n)
+
+    def copies(errors, certified):
+        """As `seeds` gives them, without the time that validation takes."""
+        bounds = (
+            records[0].bounds[0].model_copy(update={"log10_value": math.log10(c)})
+            for c in certified
+        )
+        return [
+            record.model_copy(update={"metrics": {"rel_l2": error}, "bounds": [bound]})
+            for record, error, bound in zip(records, errors.tolist(), bounds, strict=True)
+        ]
+
     for _ in range(runs):
         pairs = []
         for factor, spread in zip(rises, spreads, strict=True):
@@ -59,9 +71,7 @@ def trip_rate(runs, *, rises=(1.0,) * 10, spreads=(0.1,) * 10, n=5, correlation=
             errors = [0.01 * np.exp(spread * first), 0.01 * factor * np.exp(spread * second)]
             errors[1][: collapsed * (not pairs)] = 1
             # Certificates have noise of their own, so that they are further chances of an alarm.
-            base, new = (
-                seeds(e, certified=list(0.1 * np.exp(spread * rng.normal(size=n)))) for e in errors
-            )
+            base, new = (copies(e, 0.1 * np.exp(spread * rng.normal(size=n))) for e in errors)
             pairs.append(Pair(dataset="d", model="m", base=base, new=new))
         trips += bool(compare(pairs, Gate()).tripping)
     return trips / runs

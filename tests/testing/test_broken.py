@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import ClassVar
 from unittest import SkipTest
@@ -30,6 +31,7 @@ from mnobench.api import (
     Separable,
     Space,
 )
+from mnobench.execution.worker import Worker
 from mnobench.testing import ConformanceError, assert_conforms, checks
 
 component = dataclass(frozen=True, kw_only=True)
@@ -213,6 +215,14 @@ BROKEN = [
     (Gap(fault="score"), "ordering", "the truth gets the score 1"),
 ]
 SOUND = [Net(), Scaling(), Slack(), Gap()]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_pretend_device():
+    """Each call of `checks` would start a process for it."""
+    with closing(Worker()) as worker, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mnobench.testing.bench.Bench._pretender", worker)
+        yield
 
 
 @pytest.mark.parametrize("sound", SOUND, ids=lambda sound: type(sound).__name__)

@@ -16,6 +16,7 @@ def own_checks(folder, operators):
     settings = {
         "file": {"path": folder / "data.npz"},
         "table": {"path": folder / "data.csv", "outputs": ["c"]},
+        **{name: {"steps": 2} for name in ("spectral", "frobenius", "koopman-split")},
         "gino": {"width": 4, "depth": 1, "nodes": 4, "modes": 2},
         "mixture": {"cards": ["conservation", "reaction-advection"]},
     }
