@@ -93,7 +93,8 @@ def test_every_key_of_the_recipe_changes_the_fit():
 def test_every_setting_of_a_family_changes_its_samples(entry):
     def samples(family):
         splits = [s for s in ("train", "ood") if family.size(s) != 0]
-        drawn = [family.draw(Draw(split=split, n_alpha=4, n_u=1)) for split in splits]
+        count = 1 if entry.name.startswith("shape-") else 4  # each shape is a slow solve
+        drawn = [family.draw(Draw(split=split, n_alpha=count, n_u=1)) for split in splits]
         return [t.tolist() for s in drawn for t in (s.inputs.alpha, s.inputs.u, s.y)]
 
     assert ignored(starts(entry), samples) <= {"tolerance"}  # it only decides whether a draw stops
