@@ -24,8 +24,8 @@ def environment_with_trouble(folder):
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: trouble\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text("[mnobench]\ntrouble = trouble\n")
-    paths = [str(info.parent), str(Path(__file__).parent)]
-    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    paths = [str(info.parent), str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
 def write_suite(folder, suite, name="suite.yaml"):
