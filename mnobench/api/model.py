@@ -125,10 +125,17 @@ class Architecture(Settings, ABC):
     own_sensors: ClassVar[bool] = False
     """True if it reads `Inputs.sensors` and `sensor_mask`, and answers at each function's own
     points. If not, the core interpolates such inputs to a shared grid."""
+    shared_points: ClassVar[bool] = False
+    """True if `fit` needs the targets of all functions at the same points. Targets on meshes are
+    then interpolated to a grid."""
     operator_from: ClassVar[Literal["alpha", "examples", "neither"]] = "alpha"
     """How the model learns which operator is meant. It matters on a card with `context`, which
     hides alpha. With "alpha" it gets a learnt code of the example pairs in place of alpha. With
     "examples" it gets the pairs themselves, as `Inputs.example_u` and `Inputs.example_y`."""
+    reads_samples: ClassVar[bool] = False
+    """On a card with `context`, a `fit` of your own gets finished codes in its samples, from an
+    encoder that is trained first. If it only calls `minimize`, without an `objective`, write
+    `reads_samples = False` in the same class. The encoder then learns together with the model."""
     size_setting: ClassVar[str] = "width"
     """The setting that a budget of `parameters` changes."""
 

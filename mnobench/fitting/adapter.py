@@ -5,7 +5,7 @@ recasts the samples to it, and turns the model's answers into those of the task.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from torch import nn
@@ -61,9 +61,6 @@ class Adapter(Model):
         return replace(
             outer, problem=plain, samples=samples, validation=validation, restate=restate
         )
-
-    def fit(self, outer: Trainer, fit_inner: Callable[[Trainer], None]) -> None:
-        fit_inner(self.trainer(outer))
 
     def notes(self) -> list[str]:
         """Warnings for the record."""

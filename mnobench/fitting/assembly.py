@@ -2,14 +2,14 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from torch import Tensor
 
 from mnobench.api import Architecture, Model, Problem, Samples
 from mnobench.errors import MnobenchError
 from mnobench.fitting.adapter import Adapter, calibrate
-from mnobench.fitting.gridding import Gridded
+from mnobench.fitting.gridding import Gridded, GriddedTargets
 from mnobench.fitting.trainer import Trainer
 from mnobench.tasks.base import tasks_asked_by
 
@@ -25,9 +25,8 @@ class Assembly:
 
     @cached_property
     def _adapter(self) -> type[Adapter] | None:
-        tasks = tasks_asked_by(self.problem).values()
-        adapters = (*(adapter for task in tasks for adapter in task.adapters), Gridded)
-        left = (adapter for adapter in adapters if adapter not in self.outer)
+        of_tasks = (a for task in tasks_asked_by(self.problem).values() for a in task.adapters)
+        left = (a for a in (*of_tasks, GriddedTargets, Gridded) if a not in self.outer)
         return next((a for a in left if a.is_needed(self.architecture, self.problem)), None)
 
     @property
@@ -49,7 +48,7 @@ class Assembly:
 
     def fit(self, model: Model, trainer: Trainer) -> None:
         if isinstance(model, Adapter):
-            model.fit(trainer, partial(self._inner.fit, model.inner))
+            self._inner.fit(model.inner, model.trainer(trainer))
         else:
             self.architecture.fit(model, trainer)
 

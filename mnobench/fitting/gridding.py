@@ -1,6 +1,5 @@
 """Lets architectures that need fixed sensors and nodes run on a mesh for each function."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -21,7 +20,7 @@ class Gridded(Adapter):
 
     The input u is interpolated to the grid. An extra channel holds each sensor's distance to the
     mesh, which tells the model the shape of the domain. The targets stay at each function's own
-    points. If the model declines such targets, they are interpolated to a grid too.
+    points.
     """
 
     no_structure = "the input is interpolated from its mesh, which no structure describes"
@@ -52,19 +51,6 @@ class Gridded(Adapter):
         note = f"its input is interpolated from each mesh to {' x '.join(map(str, grid))} sensors"
         moved = "it is fitted to targets that are interpolated from each mesh to a grid"
         return [note] * bool(self.problem.u.most) + [moved] * bool(self.targets_moved)
-
-    def fit(self, outer: Trainer, fit_inner: Callable[[Trainer], None]) -> None:
-        plain = self.trainer(outer)
-        try:
-            fit_inner(plain)
-        except NotApplicable:
-            if plain.session.steps or not self.problem.v.most:
-                raise
-            v = replace(plain.problem.v, areas=False)
-            samples, validation = (_at_nodes(s, v) for s in (plain.samples, plain.validation))
-            problem = replace(plain.problem, v=v)
-            fit_inner(replace(plain, problem=problem, samples=samples, validation=validation))
-            self.targets_moved.fill_(True)
 
     def _on_grid(self, inputs: Inputs) -> Inputs:
         if inputs.sensors is None or inputs.sensor_mask is None:
@@ -105,6 +91,22 @@ class Gridded(Adapter):
 
     def own_interval(self, inputs: Inputs) -> tuple[Tensor, Tensor, float] | None:
         return self.inner.own_interval(self._on_grid(inputs))
+
+
+class GriddedTargets(Gridded):
+    """Interpolates the targets to a grid too, for an architecture with `shared_points`."""
+
+    @classmethod
+    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool:
+        return architecture.shared_points and bool(problem.v.most)
+
+    def trainer(self, outer: Trainer) -> Trainer:
+        plain = super().trainer(outer)
+        v = replace(plain.problem.v, areas=False)
+        samples, validation = (_at_nodes(s, v) for s in (plain.samples, plain.validation))
+        self.targets_moved.fill_(True)
+        problem = replace(plain.problem, v=v)
+        return replace(plain, problem=problem, samples=samples, validation=validation)
 
 
 def _at_nodes(samples: Samples, v: Space) -> Samples:

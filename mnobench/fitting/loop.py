@@ -195,7 +195,7 @@ class Loop:
         """Raises if the training loss or the weights have run away.
 
         Clipped or saturated outputs keep such a model finite. The validation error cannot tell it
-        from one that overfits, and in a rollout that error is capped.
+        from one that overfits, and a task may cap that error.
         """
         training = self._training
         first = next(Batches(training.samples, self._recipe, training.seed))

@@ -37,6 +37,7 @@ class Koopman(Architecture):
     """
 
     from_scratch = True
+    reads_samples = False
     search: ClassVar = {**Architecture.search, "depth": (2, 3, 4)}
 
     width: Count = 128

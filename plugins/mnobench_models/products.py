@@ -74,6 +74,7 @@ class OperatorArchitecture(ProductArchitecture):
 
     search: ClassVar = {**Architecture.search, "depth": (0, 2, 3)}
     trains_theta: ClassVar[bool] = False
+    reads_samples = False
 
     alpha_width: Count | None = None
     """By default the same as `width`."""

@@ -1,7 +1,7 @@
 """Cards with `context`: alpha is hidden, and examples tell the operator."""
 
 import json
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pytest
@@ -270,3 +270,40 @@ def test_bounds_on_the_weights_alone_apply_and_those_on_a_structure_decline(tmp_
     }
     (record,) = run(suite, tmp_path)
     assert [bound.status for bound in record.bounds] == ["ok", "ok", "skipped"]
+
+
+def test_a_fit_of_its_own_gets_finished_codes_unless_it_says_that_it_reads_no_samples(tmp_path):
+    seen = {}
+
+    @dataclass(frozen=True, kw_only=True)
+    class Reading(MNO):
+        def fit(self, model, training):
+            seen[type(self).__name__] = training.samples.inputs, training.session.steps
+            training.minimize(model)
+
+    @dataclass(frozen=True, kw_only=True)
+    class Passing(Reading):
+        reads_samples = False
+
+        def fit(self, model, training):
+            super().fit(model, training)
+
+    @dataclass(frozen=True, kw_only=True)
+    class Mistaken(MNO):
+        reads_samples = False
+
+        def fit(self, model, training):
+            training.minimize(model, objective=lambda batch: model(batch.inputs).sum())
+
+    classes = {"reading": Reading, "passing": Passing, "mistaken": Mistaken}
+    suite = {"datasets": [gains(tmp_path, context=3)], "models": ["mno", *classes], "bounds": []}
+    usual, reading, passing, mistaken = run(
+        suite | {"training": QUICK}, tmp_path / "out", classes=classes
+    )
+    inputs, steps = seen["Reading"]
+    assert (steps, reading.steps) == (8, 16)
+    assert inputs.example_u is None and len(inputs.alpha.unique(dim=0)) == len(inputs)
+    inputs, steps = seen["Passing"]
+    assert (steps, passing.steps, inputs.alpha.numel()) == (0, 8, 0)
+    assert passing.metrics == usual.metrics
+    assert mistaken.status == "failed" and "reads_samples" in mistaken.reason

@@ -1,6 +1,6 @@
 """Architectures and saved models on samples that each have their own mesh."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ import torch
 import mnobench
 from meshes.ellipse_files import MESHES, QUICK, Y, card, meshes_of, saved_as
 from mnobench import InputError
+from mnobench.api import NotApplicable
 from mnobench.api.data import counts
 from mnobench.fitting.assembly import Assembly
 from mnobench_models.gino import GINO
@@ -98,7 +99,23 @@ def test_every_architecture_learns_and_the_record_says_who_was_interpolated(
     assert model in BASELINES or record.metrics["rel_l2"] < 0.7 * baseline
     interpolated = any("interpolated from each mesh" in w for w in record.warnings)
     assert interpolated != ARCHITECTURES[model].own_sensors
+    moved = any("fitted to targets that are interpolated" in w for w in record.warnings)
+    assert moved == ARCHITECTURES[model].shared_points
     assert 20 <= record.n_x <= 40
+
+
+def test_a_fit_that_declines_is_not_started_again(tmp_path):
+    calls = []
+
+    @dataclass(frozen=True, kw_only=True)
+    class Declining(MNO):
+        def fit(self, model, training):
+            calls.append(training.samples.inputs.shared)
+            raise NotApplicable("not today")
+
+    suite = {"datasets": [card(tmp_path)], "models": ["declining"], "bounds": []}
+    (record,) = run(suite, tmp_path / "out", classes={"declining": Declining})
+    assert (record.status, record.reason, calls) == ("skipped", "not today", [False])
 
 
 @pytest.mark.parametrize("model", ["mno", "transolver"])

@@ -11,14 +11,14 @@ from mnobench.errors import InputError
 from mnobench.scoring.shapes import as_tensor, shaped
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling, Task, tasks_of
-from mnobench.tasks.context.encoding import Encoded
+from mnobench.tasks.context.encoding import Encoded, Precoded
 from mnobench.tasks.context.reshuffling import Reshuffled
 from mnobench.tasks.context.sampling import WithExamples
 from mnobench.tasks.context.shots import with_fewer_examples
 
 
 class ContextTask(Task):
-    adapters = (Reshuffled, Encoded)
+    adapters = (Reshuffled, Precoded, Encoded)
     evaluations = (with_fewer_examples,)
     hides_alpha = True
 

@@ -21,9 +21,9 @@ from mnobench.api import (
     Training,
 )
 from mnobench.api.points import spread_nodes
+from mnobench.errors import MnobenchError
 from mnobench.fitting.adapter import Adapter
-from mnobench.fitting.losses import Restate
-from mnobench.fitting.trainer import Objective, Trainer
+from mnobench.fitting.trainer import Trainer
 
 CODE = 8
 _WIDTH = 64
@@ -89,6 +89,8 @@ class _StandIn(nn.Module):
 
 
 class Encoded(Adapter):
+    """Trains the encoder together with the model."""
+
     no_structure = "the prediction depends on examples, which no structure describes"
 
     def __init__(self, problem: Problem, inner: Model) -> None:
@@ -107,85 +109,77 @@ class Encoded(Adapter):
         self.encoder.features.calibrate(samples)
 
     def recast(self, samples: Samples) -> Samples:
-        """Gives the samples placeholder codes of +-1, which have the scale of the final codes."""
+        """For calibration: placeholder codes of +-1, which have the scale of the final codes."""
         signs = 1 - 2 * (torch.arange(len(samples), device=samples.y.device) % 2.0)
-        alpha = signs[:, None, None].repeat(1, 1, CODE)
-        inputs = replace(samples.inputs, alpha=alpha, example_u=None, example_y=None)
-        return replace(samples, inputs=inputs)
-
-    def restater(self, outer: Trainer) -> Restate:
-        def without_codes(prediction: Tensor, batch: Samples) -> tuple[Tensor, Samples]:
-            inputs = replace(batch.inputs, alpha=batch.inputs.alpha[..., :0])
-            return outer.restate(prediction, replace(batch, inputs=inputs))
-
-        return without_codes
+        return _with_codes(samples, signs[:, None, None].repeat(1, 1, CODE))
 
     def trainer(self, outer: Trainer) -> Trainer:
-        plain = super().trainer(outer)
-        keys = {f.name: getattr(plain, f.name) for f in fields(Training)}
-        return _CodeTrainer(**keys, session=outer.session, codes=_Codes(self.encoder, outer, plain))
+        keys = _training_fields(outer, self.plain(outer.problem))
+        return _JointTrainer(**keys, session=outer.session, outer=outer, encoder=self.encoder)
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.inner(self.encoder(inputs))
 
 
-@dataclass
-class _Codes:
-    """The state of the encoder during one fit."""
+class Precoded(Encoded):
+    """For a `fit` that reads its samples: trains the encoder first, with a `_StandIn`."""
 
-    encoder: SetEncoder
-    outer: Trainer
-    plain: Trainer
-    trained: bool = False
-    fixed: bool = False
+    @classmethod
+    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool:
+        author = next(kind for kind in type(architecture).__mro__ if "fit" in vars(kind))
+        return vars(author).get("reads_samples", True) and super().is_needed(architecture, problem)
 
-    def fix(self) -> None:
-        """Writes the final codes into the plain samples. The encoder is not trained after that."""
-        if self.fixed:
-            return
-        self.fixed, encoder = True, self.encoder
-        if not self.trained:
-            self.outer.minimize(_Pair(encoder, _StandIn(encoder.features).to(self.outer.device)))
-            spread, centre = torch.std_mean(self._of(self.outer.samples), dim=(0, 1), correction=0)
-            encoder.centre += centre * encoder.spread
-            encoder.spread *= spread.max().item() or 1.0
-        self.plain.samples.inputs.alpha.copy_(self._of(self.outer.samples))
-        self.plain.validation.inputs.alpha.copy_(self._of(self.outer.validation))
+    def trainer(self, outer: Trainer) -> Trainer:
+        encoder = self.encoder
 
-    @torch.no_grad()
-    def _of(self, samples: Samples) -> Tensor:
-        parts = (part.inputs.functions(slice(1)) for part in samples.chunks(256))
-        return torch.cat([self.encoder(part.to(self.outer.device)).alpha for part in parts])
+        @torch.no_grad()
+        def codes(samples: Samples) -> Tensor:
+            parts = (part.inputs.functions(slice(1)) for part in samples.chunks(256))
+            return torch.cat([encoder(part.to(outer.device)).alpha for part in parts])
+
+        def restate(prediction: Tensor, batch: Samples) -> tuple[Tensor, Samples]:
+            return outer.restate(prediction, _with_codes(batch, batch.inputs.alpha[..., :0]))
+
+        outer.minimize(_Pair(encoder, _StandIn(encoder.features).to(outer.device)))
+        spread, centre = torch.std_mean(codes(outer.samples), dim=(0, 1), correction=0)
+        encoder.centre += centre * encoder.spread
+        encoder.spread *= spread.max().item() or 1.0
+        samples, validation = (_with_codes(s, codes(s)) for s in (outer.samples, outer.validation))
+        return replace(
+            outer,
+            problem=self.plain(outer.problem),
+            samples=samples,
+            validation=validation,
+            restate=restate,
+            augment=None,
+        )
+
+
+def _with_codes(samples: Samples, codes: Tensor) -> Samples:
+    alpha = codes.to(samples.y.device)
+    inputs = replace(samples.inputs, alpha=alpha, example_u=None, example_y=None)
+    return replace(samples, inputs=inputs)
+
+
+def _training_fields(trainer: Trainer, problem: Problem) -> dict[str, Any]:
+    return {f.name: getattr(trainer, f.name) for f in fields(Training)} | {"problem": problem}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _CodeTrainer(Trainer):
-    """Trains the encoder together with the model.
+class _JointTrainer(Trainer):
+    """Puts the encoder before the model in each call. Its samples hold examples, not codes."""
 
-    A `fit` that reads the samples directly, as kernel methods do, needs final codes. In that case
-    the encoder is first trained with a `_StandIn`, and then frozen.
-    """
+    outer: Trainer
+    encoder: SetEncoder
 
-    codes: _Codes
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("samples", "validation"):
-            self.codes.fix()
-        return super().__getattribute__(name)
-
-    def _on_codes(self) -> Trainer:
-        own = {f.name: getattr(self, f.name) for f in fields(Training)}
-        return replace(self.codes.plain, **own, augment=None)
+    @property
+    def _whole(self) -> Trainer:
+        return replace(self.outer, **_training_fields(self, self.outer.problem))
 
     def error(self, model: nn.Module) -> float:
-        return self._on_codes().error(model)
+        return self._whole.error(_Pair(self.encoder, model))
 
-    def minimize(
-        self, model: nn.Module, *, objective: Objective | None = None, **options: Any
-    ) -> None:
-        trainer, codes = self.codes.outer, self.codes
-        if codes.fixed or objective:
-            trainer = self._on_codes()
-        else:
-            model, codes.trained = _Pair(codes.encoder, model), True
-        trainer.minimize(model, objective=objective, **options)
+    def minimize(self, model: nn.Module, **options: Any) -> None:
+        if options.get("objective"):
+            raise MnobenchError("an `objective` reads the samples: remove `reads_samples = False`")
+        self._whole.minimize(_Pair(self.encoder, model), **options)

@@ -1,8 +1,7 @@
 """Rollouts: a model learns one step, and the core repeats it."""
 
 import math
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from dataclasses import fields, replace
 
 import torch
 from torch import Tensor, nn
@@ -11,13 +10,14 @@ from mnobench.api import Inputs, Interpolator, Model, Problem, Samples, Space
 from mnobench.api.data import select
 from mnobench.api.moments import spread_and_mean
 from mnobench.data.mapping import temporary_tensor
-from mnobench.errors import InputError, NotApplicable
+from mnobench.errors import InputError
 from mnobench.fitting.adapter import Adapter
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.losses import Restate
-from mnobench.fitting.trainer import Objective, Trainer
+from mnobench.fitting.trainer import Trainer
 from mnobench.scoring.predict import check_shape
 from mnobench.tasks.rollout.timeline import Timeline, time_axis
+from mnobench.tasks.rollout.training import StepTrainer
 
 _EXAMPLE_STEPS = 4
 _OVERFLOW = 1e15  # a larger state would soon overflow float32 inside a network
@@ -138,7 +138,7 @@ class Unrolled(Adapter):
         solves = solves and not recipe.loss.component.physical
         nodes = self.timeline.frame.size
         keys["recipe"] = replace(recipe, batch_n_x=nodes, solve_last_layer=solves)
-        return _StepTrainer(**keys, unrolled=self, whole=outer, steps=plain)
+        return StepTrainer(**keys, unrolled=self, whole=outer, steps=plain)
 
     def _given(self, inputs: Inputs, step: int) -> Tensor:
         """[A, U, S, channels]: the steady fields, or the forcing at both ends of a step."""
@@ -207,80 +207,3 @@ class Unrolled(Adapter):
 def _forcing_channels(problem: Problem) -> int:
     frames = problem.rollout.forcing_frames if problem.rollout else 0
     return frames and (problem.u.channels - problem.v.channels) // frames
-
-
-class _Candidate(Model):
-    """Rolls out the module that is being trained, to measure its validation error."""
-
-    takes_any_points = False
-
-    def __init__(self, unrolled: Unrolled, inner: nn.Module) -> None:
-        super().__init__()
-        self.inner, self._forward, self._held = inner, unrolled.forward, unrolled.points_held
-
-    def points_held(self, inputs: Inputs) -> int:
-        return self._held(inputs)
-
-    def forward(self, inputs: Inputs) -> Tensor:
-        return self._forward(inputs, self.inner)
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _StepTrainer(Trainer):
-    """Trains on single steps, and validates on whole rollouts."""
-
-    unrolled: Unrolled
-    whole: Trainer
-    steps: Trainer
-    """The trainer on the card's own steps. It keeps them if an architecture swaps `samples`."""
-
-    def error(self, model: nn.Module) -> float:
-        if self.validation is not self.steps.validation:
-            return super().error(model)
-        return self.whole.error(_Candidate(self.unrolled, model))
-
-    def _objective(self, model: nn.Module, own: Objective | None) -> Objective:
-        usual, recipe = super()._objective(model, own), self.recipe
-        if recipe.unroll == 1:
-            return (lambda batch: usual(self._disturbed(batch))) if recipe.input_noise else usual
-        if own is not None:
-            raise NotApplicable("`training.unroll` needs the recipe's loss; the model has its own")
-        return lambda batch: self._through_steps(model, batch)
-
-    def _disturbed(self, batch: Samples) -> Samples:
-        """Adds noise to half of the states. Their targets still lead to the true next frame."""
-        unrolled, state = self.unrolled, batch.inputs.u
-        size = self.recipe.input_noise * unrolled.spread.tile(unrolled.history)
-        chosen = torch.rand_like(state[..., :1, :1]) < 0.5
-        noisy = state.clone()
-        noisy[..., : len(size)] += torch.randn_like(state[..., : len(size)]) * size * chosen
-        y = unrolled.target(noisy, unrolled.following(state, batch.y), unrolled.scale)
-        return replace(batch, inputs=replace(batch.inputs, u=noisy), y=y)
-
-    def _through_steps(self, model: nn.Module, batch: Samples) -> Tensor:
-        """The mean loss over the next `unroll` steps, or as many as a trajectory has left."""
-        unrolled, stored = self.unrolled, self.steps.samples
-        ids, order = self._sorted_ids
-        wanted = batch.ids.to(ids.device).contiguous()
-        places = order[torch.searchsorted(ids, wanted).clamp(max=len(ids) - 1)]
-        if (stored.ids.flatten()[places] != wanted).any():
-            raise NotApplicable("`training.unroll` needs the card's samples; the model has its own")
-        length = stored.ids.shape[1] // self.whole.samples.ids.shape[1]
-        left = length - places % length
-        inputs = self._disturbed(batch).inputs if self.recipe.input_noise else batch.inputs
-        state, total = inputs.u, torch.zeros((), device=inputs.u.device)
-        for step in range(min(self.recipe.unroll, length)):
-            at = places + (left - 1).clamp(max=step)
-            true_state, y = (t.flatten(0, 1)[at].to(state) for t in (stored.inputs.u, stored.y))
-            frame = unrolled.following(state, check_shape(model(replace(inputs, u=state)), y))
-            true = replace(batch, inputs=replace(inputs, u=true_state), y=y)
-            losses = self._loss(unrolled.target(true_state, frame, unrolled.scale), true)
-            total = total + losses.where((step < left).to(losses.device), 0).sum()
-            later = stored.inputs.u.flatten(0, 1)[places + (left - 1).clamp(max=step + 1)]
-            state = unrolled.moved(state, frame, unrolled.given_in(later))
-        return total / left.clamp(max=self.recipe.unroll).sum().item()
-
-    @cached_property
-    def _sorted_ids(self) -> tuple[Tensor, Tensor]:
-        ids, order = self.steps.samples.ids.flatten().sort()
-        return ids, order

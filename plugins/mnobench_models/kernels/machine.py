@@ -148,6 +148,8 @@ class KernelMachine(Model):
 class MachineArchitecture(Architecture):
     """An architecture whose model is a `KernelMachine`."""
 
+    shared_points = True
+
     def restore(self, problem: Problem, state: Mapping[str, Tensor]) -> Model:
         model: Any = self.build(problem)
         for name in dict(model.named_buffers(recurse=False)).keys() & state.keys():
