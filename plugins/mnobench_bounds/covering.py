@@ -1,23 +1,14 @@
 """[WS] Lemma 4.3 for trained sums of products of networks, with two covers of their class."""
 
 import math
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from mnobench.api import Bound, BoundEstimator, Factor, Layers, Separable, Trial
-from mnobench_bounds.formulas.covers import (
-    Gap,
-    LnCover,
-    Network,
-    lemma_4_3,
-    ln_parameter_cover,
-    ln_sensitivity,
-    theorem_3_5,
-)
+from mnobench_bounds.formulas.covers import Cover, Gap, Network, ln_sensitivity
 from mnobench_bounds.formulas.logs import Ledger
 from mnobench_bounds.formulas.printed import ProductClass, ScalarClass
 from mnobench_bounds.premises import feature_bound, slope, squared_error, zero_loss
@@ -63,13 +54,9 @@ class Covering(BoundEstimator):
             theta=model.theta is not None,
             bias=model.bias is not None,
         )
-        cover = _Cover(
-            ln_size=partial(ln_parameter_cover, D, k, ln_kappa + ln_lambda),
-            D=k,
-            cost=ledger.cost + model.cost,
-            terms={"D": D, "k": k, "ln_kappa": ln_kappa, "ln_Lambda": ln_lambda},
-        )
-        return _Lemma(trial).all_forms(cover)
+        cover = Cover.sparse(D, k, ln_kappa + ln_lambda, ledger.cost + model.cost)
+        facts = {"D": D, "k": k, "ln_kappa": ln_kappa, "ln_Lambda": ln_lambda}
+        return _Lemma(trial).all_forms(cover, facts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,18 +85,16 @@ class PrintedCovering(BoundEstimator):
             offset=0.0 if model.bias is None else math.exp(_ln_kappa([model.bias], ledger)),
         )
 
-        def cover(printed: bool) -> _Cover:
+        def cover(printed: bool) -> Cover:
             # The class has one output, so each channel is covered by itself.
-            D = channels * product.parameters(printed=printed)
-            return _Cover(
+            return Cover(
                 ln_size=lambda eta: channels * product.ln_cover(eta / scale, printed=printed),
-                D=D,
+                D=channels * product.parameters(printed=printed),
                 cost=ledger.cost + model.cost,
-                terms={"D": D, "ln_T": product.ln_T},
             )
 
-        lemma = _Lemma(trial)
-        bound = lemma.all_forms(cover(printed=True))
+        lemma, printed, once = _Lemma(trial), cover(printed=True), cover(printed=False)
+        bound = lemma.all_forms(printed, {"D": printed.D, "ln_T": product.ln_T})
         terms = dict(bound.terms)
         for factor, networks in zip(model.factors, classes, strict=True):
             features = getattr(model.features, factor.reads)(trial.train.inputs[:_PROBED])
@@ -119,18 +104,8 @@ class PrintedCovering(BoundEstimator):
             terms[f"reached_out_{factor.reads}"] = output
             terms[f"ln_lip_{factor.reads}"] = networks.ln_lip
             terms[f"reached_lip_{factor.reads}"] = gradient
-        recount = lemma.bound(cover(printed=False), trial.delta)
+        recount = lemma.bound(once, {"D": once.D, "ln_T": product.ln_T}, trial.delta)
         return replace(bound, terms=terms, companions={"recount": recount, **bound.companions})
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Cover:
-    """A cover of a class that contains the model. It puts D parameters on a grid."""
-
-    ln_size: LnCover
-    D: int
-    cost: float
-    terms: dict[str, float] = field(default_factory=dict)
 
 
 class _Lemma:
@@ -142,41 +117,25 @@ class _Lemma:
         self.train_mse = trial.losses(trial.model, samples, self.loss).mean().item()
         self.zero_mse = zero_loss(samples, self.loss)
 
-    def all_forms(self, cover: _Cover) -> Bound:
-        companions = {"expectation": self.bound(cover, None), "floor": self.floor(cover)}
-        return replace(self.bound(cover, self.trial.delta), companions=companions)
+    def all_forms(self, cover: Cover, facts: dict[str, float]) -> Bound:
+        companions = {"expectation": self.bound(cover, facts, None), "floor": self.floor(cover)}
+        return replace(self.bound(cover, facts, self.trial.delta), companions=companions)
 
-    def bound(self, cover: _Cover, delta: float | None) -> Bound:
+    def bound(self, cover: Cover, facts: dict[str, float], delta: float | None) -> Bound:
         beta, n = self.loss.beta, len(self.trial.train)
-        gap = lemma_4_3(
-            cover.ln_size,
-            D=cover.D,
-            beta=beta,
-            n=n,
-            train_mse=self.train_mse,
-            cost=cover.cost,
-            delta=delta,
-        )
+        gap = cover.lemma_4_3(beta=beta, n=n, train_mse=self.train_mse, delta=delta)
         slack = gap.terms | {"train": self.train_mse}  # of the term 2 train, half is slack
-        facts = {"n": n, "cost": cover.cost, "zero_predictor": self.zero_mse}
+        facts = facts | {"n": n, "cost": cover.cost, "zero_predictor": self.zero_mse}
         return replace(
             self._stated(gap, f"targets lie within +-{beta:.4g}, and inputs within their ranges"),
             kind="expectation" if delta is None else "certificate",
-            terms=gap.terms | cover.terms | facts,
+            terms=gap.terms | facts,
             dominant=max(slack, key=slack.__getitem__),
         )
 
-    def floor(self, cover: _Cover) -> Bound:
-        y = self.trial.train.y
-        gap = theorem_3_5(
-            cover.ln_size,
-            D=cover.D,
-            beta=self.loss.beta,
-            sigma=self.trial.noise,
-            eps=0.0,
-            n_alpha=len(y),
-            points=y.numel(),
-        )
+    def floor(self, cover: Cover) -> Bound:
+        y, beta, sigma = self.trial.train.y, self.loss.beta, self.trial.noise
+        gap = cover.theorem_3_5(beta=beta, sigma=sigma, eps=0.0, n=len(y), points=y.numel())
         return self._stated(gap, "Theorem 3.5 with eps = 0: a floor of that bound, not of the risk")
 
     def _stated(self, gap: Gap, assumption: str) -> Bound:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -14,8 +14,6 @@ from scipy.special import betaln, logsumexp
 from mnobench_bounds.formulas.inputs import AtLeastOne, Count, NonNegative, OpenUnit, Positive
 from mnobench_bounds.formulas.logs import ln, ln_count
 
-LnCover = Callable[[float], float]
-"""Maps eta to the logarithm of the size of a cover of radius eta."""
 NonZeros = Annotated[int, Field(ge=0)]
 
 
@@ -66,20 +64,6 @@ def ln_places(slots: int, k: int) -> float:
     return 0.0 if k in (0, slots) else -math.log(slots + 1) - float(betaln(slots - k + 1, k + 1))
 
 
-def ln_parameter_cover(D: int, k: int, ln_kappa_Lambda: float, eta: float) -> float:
-    """ln of the size of an eta-cover of the functions with at most k of D parameters non-zero.
-
-    The cover has one grid for each choice of k parameters.
-    """
-    return ln_places(D, k) + k * ln_count(ln_kappa_Lambda - math.log(eta))
-
-
-def _non_zeros(D: int, k: int | None) -> int:
-    if k is not None and k > D:
-        raise ValueError(f"k: expected at most D = {D}, got {k}")
-    return D if k is None else k
-
-
 @dataclass(frozen=True, kw_only=True)
 class Gap:
     """A bound on the mean squared error, at the resolution eta of its cover."""
@@ -92,58 +76,61 @@ class Gap:
         return sum(self.terms.values())
 
 
-def lemma_4_3(
-    ln_cover: LnCover,
-    *,
-    D: float,
-    beta: float,
-    n: int,
-    train_mse: float,
-    cost: float,
-    delta: float | None,
-) -> Gap:
-    """A bound with probability 1 - delta or, for None, the paper's bound in expectation.
+@dataclass(frozen=True, kw_only=True)
+class Cover:
+    """Covers of a class of functions at every radius. Each puts D parameters on a grid."""
 
-    The first is a Chernoff bound on each element of the cover: for a loss in [0, B], the risk is
-    at most twice the sample mean plus 2 B ln(1/delta) / (1.5936 n), and B = 4 beta^2. Any eta
-    that is fixed with the class is valid; this one is best for a grid on D parameters. Where the
-    data pick the class, and with it D and eta, `cost` must pay for that choice.
-    """
-    rate, slope = (112 / 3, 6) if delta is None else (5.03, 3)
-    rate *= beta**2 / n
-    eta = rate * max(D, 1) / slope  # a cover needs eta > 0, even with no parameters
-    nats = ln_cover(eta / (4 * beta)) + cost - (0 if delta is None else math.log(delta))
-    terms = {"train": 2 * train_mse, "resolution": slope * eta, "complexity": rate * nats}
-    return Gap(eta=eta, terms=terms)
+    ln_size: Callable[[float], float]
+    """Maps eta to the logarithm of the size of the cover of radius eta."""
+    D: int
+    cost: float = 0.0
+    """Where the data pick the class, and with it D and eta, the nats that pay for that choice."""
 
+    @classmethod
+    def sparse(cls, D: int, k: int | None, ln_kappa_Lambda: float, cost: float = 0.0) -> Self:
+        """For functions with at most k of D parameters non-zero: a grid for each choice of k."""
+        k = D if k is None else k
+        if k > D:
+            raise ValueError(f"k: expected at most D = {D}, got {k}")
 
-def theorem_3_5(
-    ln_cover: LnCover,
-    *,
-    D: float,
-    beta: float,
-    sigma: float,
-    eps: float,
-    n_alpha: int,
-    points: int,
-    repaired: bool = True,
-) -> Gap:
-    """The expected error of an exact minimiser in a class that holds an eps-accurate network.
+        def ln_size(eta: float) -> float:
+            return ln_places(D, k) + k * ln_count(ln_kappa_Lambda - math.log(eta))
 
-    `points` counts all noisy targets. Equation 45 of the paper does not hold for Gaussian noise;
-    its repair multiplies the cross term by sqrt(2) and changes nothing else.
-    """
-    rate = 112 * beta**2 / (3 * n_alpha)
-    eta = max(D, 1) * (rate + 16 * sigma**2 / points) / (8 * sigma + 6)
-    nats_per_point = (ln_cover(eta) + math.log(2)) / points
-    terms = {
-        "approximation": 4 * eps**2,
-        "resolution": eta * (8 * sigma + 6),
-        "cross": 8 * sigma * eta * math.sqrt((1 + repaired) * nats_per_point),
-        "noise": 16 * sigma**2 * nats_per_point,
-        "complexity": rate * ln_cover(eta / (4 * beta)),
-    }
-    return Gap(eta=eta, terms=terms)
+        return cls(ln_size=ln_size, D=k, cost=cost)
+
+    def lemma_4_3(self, *, beta: float, n: int, train_mse: float, delta: float | None) -> Gap:
+        """A bound with probability 1 - delta or, for None, the paper's bound in expectation.
+
+        The first is a Chernoff bound on each element of the cover: for a loss in [0, B], the risk
+        is at most twice the sample mean plus 2 B ln(1/delta) / (1.5936 n), and B = 4 beta^2. Any
+        eta that is fixed with the class is valid; this one is best for a grid on D parameters.
+        """
+        rate, slope = (112 / 3, 6) if delta is None else (5.03, 3)
+        rate *= beta**2 / n
+        eta = rate * max(self.D, 1) / slope  # a cover needs eta > 0, even with no parameters
+        nats = self.ln_size(eta / (4 * beta)) + self.cost - (math.log(delta) if delta else 0)
+        terms = {"train": 2 * train_mse, "resolution": slope * eta, "complexity": rate * nats}
+        return Gap(eta=eta, terms=terms)
+
+    def theorem_3_5(
+        self, *, beta: float, sigma: float, eps: float, n: int, points: int, repaired: bool = True
+    ) -> Gap:
+        """The expected error of an exact minimiser in a class that holds an eps-accurate network.
+
+        `points` counts all noisy targets of the n operators. Equation 45 of the paper does not hold
+        for Gaussian noise; its repair multiplies the cross term by sqrt(2), and nothing else.
+        """
+        rate = 112 * beta**2 / (3 * n)
+        eta = max(self.D, 1) * (rate + 16 * sigma**2 / points) / (8 * sigma + 6)
+        nats_per_point = (self.ln_size(eta) + math.log(2)) / points
+        terms = {
+            "approximation": 4 * eps**2,
+            "resolution": eta * (8 * sigma + 6),
+            "cross": 8 * sigma * eta * math.sqrt((1 + repaired) * nats_per_point),
+            "noise": 16 * sigma**2 * nats_per_point,
+            "complexity": rate * self.ln_size(eta / (4 * beta)),
+        }
+        return Gap(eta=eta, terms=terms)
 
 
 def param_cover(
@@ -170,7 +157,7 @@ def param_cover(
     D = sum(network.parameters for network in networks) + output_bias + trained_theta * terms
     ln_kappa = math.log(kappa)
     ln_lambda = ln_sensitivity(networks, ln_kappa, terms, theta=trained_theta, bias=output_bias)
-    ln_cover = ln_parameter_cover(D, _non_zeros(D, k), ln_kappa + ln_lambda, eta)
+    ln_cover = Cover.sparse(D, k, ln_kappa + ln_lambda).ln_size(eta)
     return {"D": D, "ln_Lambda": ln_lambda, "ln_cover": ln_cover}
 
 
@@ -190,9 +177,8 @@ def ws_gap(
     At most k of the D parameters are non-zero; by default, k = D. If k was counted on trained
     weights, add ln(D + 1) to the `cost`.
     """
-    k = _non_zeros(D, k)
-    cover = partial(ln_parameter_cover, D, k, ln_kappa_Lambda)
-    gap = partial(lemma_4_3, cover, D=k, beta=beta, n=n_alpha, train_mse=train_mse, cost=cost)
+    cover = Cover.sparse(D, k, ln_kappa_Lambda, cost)
+    gap = partial(cover.lemma_4_3, beta=beta, n=n_alpha, train_mse=train_mse)
     average = gap(delta=None)
     return {
         "eta_expectation": average.eta,
@@ -219,17 +205,8 @@ def ws_theorem(
     can be checked for a trained model. An optimisation gap adds to eps^2. At most k of the D
     parameters are non-zero; by default, k = D.
     """
-    k = _non_zeros(D, k)
-    theorem = partial(
-        theorem_3_5,
-        partial(ln_parameter_cover, D, k, ln_kappa_Lambda),
-        D=k,
-        beta=beta,
-        sigma=sigma,
-        eps=eps,
-        n_alpha=n_alpha,
-        points=n_alpha * n_u * n_x,
-    )
+    cover, points = Cover.sparse(D, k, ln_kappa_Lambda), n_alpha * n_u * n_x
+    theorem = partial(cover.theorem_3_5, beta=beta, sigma=sigma, eps=eps, n=n_alpha, points=points)
     gap = theorem(repaired=True)
     totals = {"printed": theorem(repaired=False).total, "repaired": gap.total}
     return {"eta": gap.eta} | totals | gap.terms
