@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import rel_entr
 
 from mnobench.betting import log_wealth
-from mnobench_bounds.formulas.logs import Ledger, Rounded, ln_count
+from mnobench_bounds.formulas.logs import Ledger, grid_cost, ln_count
 from mnobench_bounds.formulas.means import Sample, holdout, kl_inverse
 from mnobench_bounds.formulas.pac_bayes import ln_confidence, pac_bayes_draw, pac_bayes_gibbs
 
@@ -81,14 +81,15 @@ def test_with_endless_draws_the_randomised_bound_is_that_of_maurer():
 
 
 def test_the_costs_of_all_roundings_are_a_union_bound():
-    assert sum(math.exp(-Rounded(j).cost) for j in range(-5000, 5001)) == pytest.approx(0.75, 1e-3)
+    assert sum(math.exp(-grid_cost(j)) for j in range(-5000, 5001)) == pytest.approx(0.75, 1e-3)
 
 
 @given(st.lists(st.floats(-15, 2000), max_size=5))
 def test_a_ledger_rounds_up_by_less_than_a_step_and_charges_for_each_norm(logs):
     ledger = Ledger()
     assert all(-1e-12 <= ledger(value) - value < math.log(2) / 4 + 1e-12 for value in logs)
-    assert ledger.cost == pytest.approx(sum(Rounded.up(value).cost for value in logs))
+    steps = [math.ceil(value / (math.log(2) / 4)) for value in logs]
+    assert ledger.cost == pytest.approx(sum(map(grid_cost, steps)))
     assert math.isfinite(ledger(-math.inf))
 
 

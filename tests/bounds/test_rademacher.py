@@ -19,7 +19,7 @@ from mnobench_bounds.formulas.koopman import (
     possible_splits,
     split_terms,
 )
-from mnobench_bounds.formulas.logs import Ledger, Rounded
+from mnobench_bounds.formulas.logs import Ledger, grid_cost
 from mnobench_bounds.formulas.norms import augmented, norm_baselines
 from mnobench_bounds.formulas.sobolev import final_map, sobolev_kernel, weight_factor
 
@@ -187,7 +187,7 @@ def test_split_zero_rounds_weights_and_biases_apart():
 
     ledger = Ledger()
     split_terms(chain([[[3.0]]], [[0.5]]), 0, X=1, slope=1, activation=None, n=n, round_up=ledger)
-    assert ledger.cost == pytest.approx(sum(Rounded.up(math.log(x)).cost for x in (3, 0.5)))
+    assert ledger.cost == pytest.approx(grid_cost(7) + grid_cost(-4))  # 3 and 0.5, rounded up
 
 
 def test_splits_end_at_the_first_layer_that_narrows_or_loses_rank():

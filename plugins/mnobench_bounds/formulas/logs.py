@@ -21,36 +21,21 @@ def ln_count(ln_x: float) -> float:
     return ln_x if ln_x > 53 * math.log(2) else math.log(math.floor(math.exp(ln_x)) + 1)
 
 
-@dataclass(frozen=True)
-class Rounded:
-    """A norm rounded to the grid 2^(j/4), which is fixed in advance."""
-
-    j: int
-
-    @classmethod
-    def up(cls, ln_value: float) -> "Rounded":
-        return cls(math.ceil(ln_value / _STEP))
-
-    @property
-    def ln(self) -> float:
-        return self.j * _STEP
-
-    @property
-    def cost(self) -> float:
-        """Nats for a union bound over the grid: exp(-cost) sums to 3/4 over all j."""
-        return math.log(2 * (abs(self.j) + 1) * (abs(self.j) + 2))
+def grid_cost(j: int) -> float:
+    """Nats for a union bound over the grid 2^(j/4): exp(-cost) sums to 3/4 over all j."""
+    return math.log(2 * (abs(j) + 1) * (abs(j) + 2))
 
 
 @dataclass
 class Ledger:
-    """Rounds up the norms of a trained model, and adds up the nats that this costs."""
+    """Rounds trained norms up to the fixed grid 2^(j/4), and adds up the nats that this costs."""
 
     cost: float = 0.0
 
     def __call__(self, ln_norm: float) -> float:
-        rounded = Rounded.up(max(ln_norm, _LN_LEAST))
-        self.cost += rounded.cost
-        return rounded.ln
+        j = math.ceil(max(ln_norm, _LN_LEAST) / _STEP)
+        self.cost += grid_cost(j)
+        return j * _STEP
 
 
 def as_given(ln_norm: float) -> float:
@@ -60,6 +45,5 @@ def as_given(ln_norm: float) -> float:
 
 def grid_round(*, value: Positive, direction: Literal["up", "down"] = "up") -> dict[str, float]:
     """A trained norm on the grid 2^(j/4), and the nats ln(2 (|j| + 1) (|j| + 2)) that it costs."""
-    sign = 1 if direction == "up" else -1
-    rounded = Rounded(sign * Rounded.up(sign * math.log(value)).j)
-    return {"j": rounded.j, "rounded": 2 ** (rounded.j / 4), "cost": rounded.cost}
+    j = (math.ceil if direction == "up" else math.floor)(math.log(value) / _STEP)
+    return {"j": j, "rounded": 2 ** (j / 4), "cost": grid_cost(j)}

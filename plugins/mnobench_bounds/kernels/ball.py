@@ -18,7 +18,7 @@ from mnobench.api import (
     Streams,
     Trial,
 )
-from mnobench_bounds.formulas.logs import Rounded
+from mnobench_bounds.formulas.logs import Ledger
 from mnobench_bounds.signs import average
 
 _LEAST_NORM = 2.0**-10  # smaller norms are rounded up to this, since zero is not on the grid
@@ -55,10 +55,9 @@ class Ball:
         x, nodes = samples.inputs.x, Interpolator(model.features.problem.v).nodes
         if x.shape[2:] != nodes.shape or not torch.equal(x, nodes.expand_as(x)):
             raise NotApplicable("needs the training targets of every function on the output nodes")
-        norm, cost = model.last.norm(), model.cost
+        norm, ledger = model.last.norm(), Ledger(cost=model.cost)
         if rho is None:
-            rounded = Rounded.up(math.log(max(norm, _LEAST_NORM)))
-            rho, cost = math.exp(rounded.ln), cost + rounded.cost
+            rho = math.exp(ledger(math.log(max(norm, _LEAST_NORM))))
         elif norm > rho:
             raise NotApplicable(f"the model's norm is {norm:.4g}, above the `radius` {rho:g}")
         spectrum = model.last.spectrum
@@ -67,7 +66,7 @@ class Ball:
             z=model.embed(samples.inputs),
             norm=norm,
             rho=rho,
-            cost=cost,
+            cost=ledger.cost,
             trace_M=spectrum.sum().item(),
             norm_M=spectrum.max().item(),
         )
