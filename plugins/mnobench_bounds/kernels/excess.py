@@ -1,4 +1,4 @@
-"""The span of a sketch on the training rows, and the excess risk of a fit within it."""
+"""The span of a sketch on the training rows, and what limits the excess risk of a fit in it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ from torch import Tensor
 
 from mnobench import NotApplicable
 from mnobench.api import ConvexLoss, Features, KernelLayer, Loss, RidgeSolver, SketchedExpansion
+from mnobench.api.structures.kernel_fit import Solution
 from mnobench_bounds.kernels.ball import Ball
-from mnobench_bounds.kernels.corollary import sharp_terms
 from mnobench_bounds.kernels.satisfiability import examine, span, trace_error
 
 _ABSOLUTE = ConvexLoss(name="epsilon_insensitive", width=0.0)
@@ -40,14 +40,6 @@ class StandardisedLoss(Loss):
         return self.convex(residuals.flatten(2)).mean(2)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Excess:
-    terms: dict[str, float]
-    """The terms that add up to the bound."""
-    inputs: dict[str, Any]
-    """The arguments for the formula `sketch_excess`."""
-
-
 class Span:
     """The functions that a model's sketch spans, evaluated at the samples of a `Ball`."""
 
@@ -67,14 +59,14 @@ class Span:
             self.quality = examine(gram, model.sketch, self.features)
             self.e_S = min(self.e_S, self.quality.e_S)
 
-    def _solver(self, targets: Tensor) -> RidgeSolver:
+    def _solve(self, targets: Tensor) -> Solution:
         rows = (self.features.split(_ROWS_PER_BLOCK), targets.flatten(0, 1).split(_ROWS_PER_BLOCK))
-        return RidgeSolver(zip(*rows, strict=True), self.model.loss, self.model.last.mixing)
+        solver = RidgeSolver(zip(*rows, strict=True), self.model.loss, self.model.last.mixing)
+        return solver.solve(self.model.ridge, iterations=_ITERATIONS)
 
     def fit(self, targets: Tensor) -> KernelLayer:
         """Fits targets [n, U, m] with the model's loss and ridge, scaled into the ball."""
-        solution = self._solver(targets).solve(self.model.ridge, iterations=_ITERATIONS)
-        weights = solution.weights[0]  # in an orthonormal basis, so its norm is the function's
+        weights = self._solve(targets).weights[0]  # in an orthonormal basis, so norms agree
         weights = weights * self.ball.rho / max(self.ball.rho, (1 + 1e-4) * weights.norm().item())
         return replace(self.model.last, weights=self.model.sketch.spread(self._basis @ weights))
 
@@ -82,16 +74,13 @@ class Span:
         """A lower bound, by duality, on the training loss of every spanned function in the ball."""
         if self.model.loss.name == "squared":  # the fit minimised another loss than the bound's
             return 0.0
-        solution = self._solver(targets).solve(self.model.ridge, iterations=_ITERATIONS)
+        solution = self._solve(targets)
         return max(0.0, solution.offset - solution.tilt * self.ball.rho) / targets.numel()
 
-    def excess(self, train: float, least: float, reach: float, delta: float) -> Excess:
-        """The excess risk bound for a fit in the ball whose training loss is `train`.
-
-        `least` is from `least_loss`, and `reach` bounds the mean absolute residual.
-        """
+    def constants(self, reach: float, delta: float) -> dict[str, Any]:
+        """The arguments of `sharp_terms`, where `reach` bounds the mean absolute residual."""
         ball, squared = self.ball, self.model.loss.name == "squared"
-        inputs: dict[str, Any] = {
+        return {
             "J": self.loss.slope / math.sqrt(self.outputs),
             "B": self.loss.slope * reach,
             "lam": 0.0 if squared else self.model.ridge / (len(self.features) * self.outputs),
@@ -104,10 +93,6 @@ class Span:
             "cost": ball.cost,
             "delta": delta,
         }
-        terms = sharp_terms(**inputs)
-        return Excess(
-            terms=terms | {"gap": max(0.0, train - least - terms["ridge"])}, inputs=inputs
-        )
 
 
 def _kernel_sup(model: SketchedExpansion) -> float:

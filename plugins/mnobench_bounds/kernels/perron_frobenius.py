@@ -25,7 +25,7 @@ from mnobench.api import (
 )
 from mnobench_bounds.formulas.rademacher import rademacher_risk
 from mnobench_bounds.kernels.ball import Ball, correlation, over_signs
-from mnobench_bounds.kernels.proposition import Complexity, ball_complexity
+from mnobench_bounds.kernels.proposition import ball_complexity, deep_complexity
 from mnobench_bounds.premises import squared_error
 
 _MAX_FUNCTIONS = 16  # the diagnostic averages over at most this many functions of each operator
@@ -160,18 +160,18 @@ class PerronFrobenius(BoundEstimator):
         norm, trace_M = max(last.norm(), 1e-300), last.spectrum.sum().item()
         try:
             parts = [
-                Complexity.of(inner[0].kernel(a, a), last.kernel(b, b), self.tau, norm, trace_M)
+                deep_complexity(inner[0].kernel(a, a), last.kernel(b, b), self.tau, norm, trace_M)
                 for a, b in zip(x.unbind(1), z.unbind(1), strict=True)
             ]
         except torch.linalg.LinAlgError:
             raise NotApplicable(
                 "needs a larger `tau`: K_1 + tau I is singular to rounding"
             ) from None
-        means = {name: fmean(getattr(part, name) for part in parts) for name in vars(parts[0])}
+        means = {name: fmean(part[name] for part in parts) for name in parts[0]}
         outputs = trial.problem.v.size * trial.problem.v.channels
 
         def best(i: int, signs: Tensor) -> float:
-            return parts[i].pf_norm * norm * self._fit_signs(inner, last, x[:, i], signs)
+            return parts[i]["pf_norm"] * norm * self._fit_signs(inner, last, x[:, i], signs)
 
         return Bound(
             log10=math.log10(means.pop("eq14")),

@@ -1,7 +1,6 @@
 """[MDNP] Proposition 1 on a sample."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -16,25 +15,20 @@ def ball_complexity(norm: float, trace_K: float, trace_M: float, n: int) -> floa
     return norm * math.sqrt(trace_K * trace_M) / n
 
 
-@dataclass(frozen=True, kw_only=True)
-class Complexity:
-    pf_norm: float
-    eq14: float
-    eq16_printed: float
-    """Equation (16) as printed. It is too small by a factor sqrt(n), so it is not a bound."""
+def deep_complexity(
+    first: Tensor, last: Tensor, tau: float, norm: float, trace_M: float
+) -> dict[str, float]:
+    """From the Gram matrices of the first and the last layer, and the last one's norm.
 
-    @classmethod
-    def of(
-        cls, first: Tensor, last: Tensor, tau: float, norm: float, trace_M: float
-    ) -> "Complexity":
-        """From the Gram matrices of the first and the last layer, and the last one's norm."""
-        n, pf = len(first), transfer_norm(last, first, tau).item()
-        diagonal = first.diagonal() + tau
-        return cls(
-            pf_norm=pf,
-            eq14=ball_complexity(pf * norm, diagonal.sum().item(), trace_M, n),
-            eq16_printed=ball_complexity(pf * norm, diagonal.max().item(), trace_M, n),
-        )
+    Equation (16) as printed is too small by a factor sqrt(n), so it is not a bound.
+    """
+    n, pf = len(first), transfer_norm(last, first, tau).item()
+    diagonal = first.diagonal() + tau
+    return {
+        "pf_norm": pf,
+        "eq14": ball_complexity(pf * norm, diagonal.sum().item(), trace_M, n),
+        "eq16_printed": ball_complexity(pf * norm, diagonal.max().item(), trace_M, n),
+    }
 
 
 def perron_frobenius(
@@ -74,13 +68,13 @@ def perron_frobenius(
     last = KernelLayer(kernel=kernel, centres=images, weights=weights @ root, mixing=root.T)
     norm, trace_M, gram = last.norm(), last.spectrum.sum().item(), kernel(images, images)
     try:
-        complexity = Complexity.of(first(inputs, inputs), gram, tau, norm, trace_M)
+        complexity = deep_complexity(first(inputs, inputs), gram, tau, norm, trace_M)
     except torch.linalg.LinAlgError:
         raise ValueError("tau: too small to make K_1 + tau I definite in float64") from None
     error = (last(images) - targets).square().sum(1).mean()
-    penalised = error.new_tensor([complexity.pf_norm, norm])
-    return vars(complexity) | {
+    pf, size = error.new_tensor([complexity["pf_norm"], norm])
+    return complexity | {
         "last_norm": norm,
         "frozen_features": ball_complexity(norm, gram.trace().item(), trace_M, n),
-        "objective": objective_17(error, penalised[0], penalised[1], lambda1, lambda2).item(),
+        "objective": objective_17(error, pf, size, lambda1, lambda2).item(),
     }

@@ -3,7 +3,7 @@
 import math
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 
@@ -19,9 +19,10 @@ from mnobench.api import (
     Whole,
 )
 from mnobench_bounds.kernels.ball import Ball, over_signs
-from mnobench_bounds.kernels.corollary import sketch_excess
-from mnobench_bounds.kernels.excess import Excess, Span, StandardisedLoss
+from mnobench_bounds.kernels.corollary import sharp_terms, sketch_excess
+from mnobench_bounds.kernels.excess import Span, StandardisedLoss
 from mnobench_bounds.kernels.proposition import ball_complexity
+from mnobench_bounds.kernels.satisfiability import Quality
 from mnobench_bounds.premises import squared_error
 from mnobench_bounds.signs import average
 
@@ -74,13 +75,13 @@ class SketchBound(BoundEstimator):
         y = ball.samples.y
         train = trial.losses(trial.model, ball.samples, loss).mean().item()
         targets = features.target(y.double()).flatten(2)
-        excess = span.excess(train, span.least_loss(targets), reach, trial.delta)
+        constants, above = span.constants(reach, trial.delta), train - span.least_loss(targets)
 
         companions = {"rademacher": self._rademacher(span, trial.seed)}
-        assumptions = [f"targets lie within +-{beta:.4g}, and inputs within their declared bounds"]
-        bound = _bound(excess, loss, "the best function of norm at most rho", assumptions)
+        within = f"targets lie within +-{beta:.4g}, and inputs within their declared bounds"
+        bound = _bound(constants, above, loss, "the best function of norm at most rho", within)
         if span.quality is not None:
-            companions["printed"] = _printed(bound, excess, span)
+            companions["printed"] = _printed(bound, constants, span.quality)
         if self.planted and (planted := _planted(span, trial, loss)):
             companions["planted"] = planted
         facts = {"train": train, "zero_predictor": loss(torch.zeros_like(y), y).mean().item()}
@@ -107,35 +108,38 @@ class SketchBound(BoundEstimator):
         )
 
 
-def _bound(excess: Excess, loss: StandardisedLoss, over: str, assumptions: list[str]) -> Bound:
+def _bound(
+    constants: dict[str, Any], above: float, loss: StandardisedLoss, over: str, *assumptions: str
+) -> Bound:
+    """The bound for a fit in the ball whose training loss is at most `above` over the least."""
+    terms = sharp_terms(**constants)
+    terms["gap"] = max(0.0, above - terms["ridge"])
     return Bound(
-        log10=math.log10(sum(excess.terms.values())),
+        log10=math.log10(sum(terms.values())),
         quantity="excess_risk",
         loss=loss,
         kind="certificate",
         points="train",
-        terms=excess.terms | {key: value for key, value in excess.inputs.items() if key != "delta"},
-        dominant=max(excess.terms, key=excess.terms.__getitem__),
+        terms=terms | {key: value for key, value in constants.items() if key != "delta"},
+        dominant=max(terms, key=terms.__getitem__),
         assumptions=(f"the excess is over {over}", *assumptions),
     )
 
 
-def _printed(sharp: Bound, excess: Excess, span: Span) -> Bound:
+def _printed(sharp: Bound, constants: dict[str, Any], quality: Quality) -> Bound:
     """Equation (13) as printed.
 
     It is a certificate only if the sketch is satisfiable and it is at least the sharp bound.
     """
-    assert span.quality is not None
-    c, radius = span.quality.c, span.quality.delta_n_sq
-    printed = sketch_excess(**excess.inputs, c=c, delta_n_sq=radius)["printed"]
-    log10 = math.log10(printed + excess.terms["gap"])
-    satisfiable = span.quality.isometry_defect <= 0.5
+    printed = sketch_excess(**constants, c=quality.c, delta_n_sq=quality.delta_n_sq)["printed"]
+    log10 = math.log10(printed + sharp.terms["gap"])
+    satisfiable = quality.isometry_defect <= 0.5
     verdict = "is satisfiable" if satisfiable else "is not satisfiable, which Corollary 1 assumes"
     return replace(
         sharp,
         log10=log10,
         kind="certificate" if satisfiable and log10 >= sharp.log10 else "diagnostic",
-        terms=asdict(span.quality) | {"gap": excess.terms["gap"]},
+        terms=asdict(quality) | {"gap": sharp.terms["gap"]},
         dominant=None,
         assumptions=(*sharp.assumptions, f"the sketch {verdict}"),
     )
@@ -165,8 +169,9 @@ def _planted(span: Span, trial: Trial, loss: StandardisedLoss) -> Bound | None:
     noise = model.features.target(noisy.double()) - model.features.target(ball.samples.y.double())
     fitted = span.fit(targets + noise.flatten(2))
     train = span.loss((fitted(ball.z) - targets).flatten(0, 1)[None]).mean().item()
-    excess = span.excess(train, 0.0, 2 * span.reach, trial.delta)
-    bound = _bound(excess, replace(loss, widest=2 * span.reach), "a planted target of norm rho", [])
+    loss = replace(loss, widest=2 * span.reach)
+    constants = span.constants(loss.widest, trial.delta)
+    bound = _bound(constants, train, loss, "a planted target of norm rho")
     measurement = average(span.loss((fitted(z) - target(z))[None])[0].mean(1))
     return replace(bound, subject=_Unclipped(replace(model, last=fitted)), measurement=measurement)
 
