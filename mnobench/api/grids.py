@@ -28,10 +28,15 @@ def slopes(values: Tensor, space: Space, *, periodic: bool | None = None) -> lis
     return found
 
 
-def _derivative(field: Tensor, axis: Axis, nodes: Tensor, periodic: bool | None) -> Tensor:
+def even_step(nodes: Tensor) -> float | None:
+    """The spacing of two or more nodes, if it is even up to float32 rounding."""
     step = (nodes[-1] - nodes[0]).item() / (len(nodes) - 1)
     rounding = 1e-3 * step + 3e-7 * nodes.abs().max()
-    if len(nodes) < 4 or (nodes.diff() - step).abs().max() > rounding:
+    return step if (nodes.diff() - step).abs().max() <= rounding else None
+
+
+def _derivative(field: Tensor, axis: Axis, nodes: Tensor, periodic: bool | None) -> Tensor:
+    if len(nodes) < 4 or (step := even_step(nodes)) is None:
         return torch.gradient(field, spacing=(nodes.to(field),), dim=-1)[0]
     slope = (field.roll(-1, -1) - field.roll(1, -1)) / (2 * step)
     closes = axis.periodic and math.isclose(step * len(nodes), axis.length, rel_tol=1e-4)

@@ -4,7 +4,8 @@ import math
 
 from torch import Tensor
 
-from mnobench.api import Axis, NotApplicable, Space
+from mnobench.api import NotApplicable, Space
+from mnobench.api.grids import even_step
 
 
 def _time(space: Space) -> int | None:
@@ -24,20 +25,13 @@ def frames(values: Tensor, space: Space) -> Tensor:
     return values.transpose(2, 3)
 
 
-def frame_axes(space: Space) -> list[tuple[Axis, Tensor]]:
-    """The axes of a frame, each with its nodes."""
+def frame_shape(space: Space) -> list[int]:
+    """The number of nodes along each axis of a frame. They must be evenly spaced."""
     if space.grid is None or space.points is None:
         raise NotApplicable("needs outputs on a grid")
-    nodes = space.points.view(*space.grid, -1)
-    return [
-        (axis, nodes[..., d].movedim(d, 0).reshape(space.grid[d], -1)[:, 0])
-        for d, axis in enumerate(space.axes)
-        if d != _time(space)
-    ]
-
-
-def even_step(nodes: Tensor) -> float | None:
-    """The spacing of two or more nodes, if it is even up to float32 rounding."""
-    step = (nodes[-1] - nodes[0]).item() / (len(nodes) - 1)
-    tolerance = 1e-3 * step + 3e-7 * nodes.abs().max()
-    return step if (nodes.diff() - step).abs().max() <= tolerance else None
+    sizes = {d: size for d, size in enumerate(space.grid) if d != _time(space)}
+    for d, size in sizes.items():
+        nodes = space.points[:: math.prod(space.grid[d + 1 :]), d][:size]
+        if size > 1 and even_step(nodes) is None:
+            raise NotApplicable("needs outputs on an evenly spaced grid")
+    return list(sizes.values())

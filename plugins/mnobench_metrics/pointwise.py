@@ -6,13 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from mnobench.api import (
-    Metric,
-    NonNegative,
-    NotApplicable,
-    Space,
-    error_ratio,
-)
+from mnobench.api import Metric, NonNegative, NotApplicable, Space, error_ratio
 from mnobench_metrics.frames import frames
 
 
@@ -85,9 +79,5 @@ class RRMSE(Metric):
 
     def reduce(self, values: Tensor) -> float:
         error, within, mean = values.flatten(0, 1).unbind(1)
-        return (
-            error_ratio(error.mean(0), within.mean(0) + mean.var(0, correction=0))
-            .sqrt()
-            .mean()
-            .item()
-        )
+        variance = within.mean(0) + mean.var(0, correction=0)
+        return error_ratio(error.mean(0), variance).sqrt().mean().item()

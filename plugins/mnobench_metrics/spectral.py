@@ -7,16 +7,13 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from mnobench.api import Count, Metric, NotApplicable, Space
-from mnobench_metrics.frames import even_step, frame_axes, frames
+from mnobench.api import Count, Metric, Space
+from mnobench_metrics.frames import frame_shape, frames
 
 
 def energies(values: Tensor, space: Space) -> tuple[Tensor, Tensor]:
     """The energy [A, U, K] of each spatial mode, averaged over times and channels, and |k|^2."""
-    axes = [nodes for _, nodes in frame_axes(space)]
-    if any(len(nodes) > 1 and even_step(nodes) is None for nodes in axes):
-        raise NotApplicable("needs outputs on an evenly spaced grid")
-    sizes = [len(nodes) for nodes in axes]
+    sizes = frame_shape(space)
     fields = frames(values, space).unflatten(-1, sizes)
     modes = torch.fft.fftn(fields, dim=tuple(range(3, fields.ndim)), norm="forward")
     energy = (modes.real.square() + modes.imag.square()).mean(2).flatten(2)
