@@ -1,13 +1,13 @@
 """A band around a model's predictions, as plain data that records and saved models hold."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor
 
 from mnobench.api.data import Inputs, Samples
-from mnobench.api.space import Problem, in_box
+from mnobench.api.space import in_box
 from mnobench.api.width import Width
 from mnobench.errors import InputError
 
@@ -35,13 +35,6 @@ class Band(BaseModel):
     """The box of alpha, and the levels, of each group. An operator gets its greatest factor."""
     apart: float = 0.0
     """Up to this coverage, the factors of the groups suffice, and `levels` serve only the rest."""
-
-    @classmethod
-    def shaped(
-        cls, samples: Samples, prediction: Tensor, problem: Problem, coverage: float
-    ) -> Self:
-        """A band whose width is learnt from the errors on these samples. It has no levels yet."""
-        return cls(coverage=coverage, width=Width.fit(samples, prediction, problem.v))
 
     def scores(self, samples: Samples, prediction: Any) -> Tensor:
         """[A, U, Q, C]: the least factor at which the band holds each target value."""

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench.api import Band, Bound, BoundEstimator, Count, NotApplicable, Samples, Trial
+from mnobench.api.space import Box
+from mnobench.api.width import Width
 from mnobench_bounds.formulas.quantiles import greatest_share, tolerance_limit
 from mnobench_bounds.premises import no_choice
 from mnobench_bounds.tolerance import Share, limit_of
 
 Piece = tuple[Tensor, Samples]
-Box = Mapping[int, tuple[float, float]]
 Boxes = Mapping[str, Box]
 
 _LEARNT_FUNCTIONS, _LEARNT_VALUES = 2048, 2**19  # the most data that a width is fitted to
@@ -54,7 +55,7 @@ class Bands(BoundEstimator):
         except NotApplicable:
             learnt = _joined(trial.held_out(self.n_alpha), held_out // 4)
             spent = len(learnt[1])
-        band = Band.shaped(learnt[1], learnt[0], trial.problem, self.coverage)
+        band = Band(coverage=self.coverage, width=Width.fit(learnt[1], learnt[0], trial.problem.v))
 
         def whole(prediction: Tensor, piece: Samples) -> Tensor:
             return band.scores(piece, prediction).amax((2, 3))

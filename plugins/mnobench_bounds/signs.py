@@ -12,7 +12,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from mnobench.api import Inputs, LayerStack, Loss, Measurement, Samples, Streams
+from mnobench.api import LayerStack, Loss, Measurement, Samples, Streams
+from mnobench.api.data import select
 
 Projection = Callable[[int, Tensor, Tensor], Tensor]
 """Maps (layer index, matrix [W b], trained matrix) to a matrix within the trained norms."""
@@ -57,8 +58,8 @@ def measure_complexity(
     for draw in range(draws):
         rng = Streams.seeded(seed, "signs", draw)
         column = int(rng.integers(below=samples.y.shape[1]))
-        inputs = samples.inputs.functions(slice(column, column + 1))
-        outputs = partial(_outputs, stack, inputs, samples.y[:, column, None], loss)
+        chosen = select(samples, functions=slice(column, column + 1))
+        outputs = partial(_outputs, stack, chosen, loss)
         values.append(_fit_signs(outputs, matrices(stack), project, rng, steps))
     return average(torch.tensor(values, dtype=torch.float64))
 
@@ -69,13 +70,11 @@ def average(values: Tensor) -> Measurement:
     return Measurement(value=mean.item(), stderr=spread.item() / math.sqrt(len(values)))
 
 
-def _outputs(
-    stack: LayerStack, inputs: Inputs, y: Tensor, loss: Loss | None, joined: list[Tensor]
-) -> Tensor:
+def _outputs(stack: LayerStack, chosen: Samples, loss: Loss | None, joined: list[Tensor]) -> Tensor:
     network = _with_matrices(stack, joined)
     if loss is not None:
-        return loss(network.evaluate(inputs), y)
-    z = network.layers(network.features.alpha_u(inputs))
+        return loss(network.evaluate(chosen.inputs), chosen.y)
+    z = network.layers(network.features.alpha_u(chosen.inputs))
     return z if network.window is None else network.window(z)
 
 

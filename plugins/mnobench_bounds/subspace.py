@@ -1,14 +1,14 @@
 """A low-dimensional subspace of a model's parameters, and the model's error along it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from mnobench.api import Model, Samples
+from mnobench.api.data import select
 
-_FUNCTIONS = 4  # used of each operator; they only choose the posterior, which may be any
+_FUNCTIONS = slice(4)  # used of each operator; they only choose the posterior, which may be any
 _OPERATORS = 32  # in the gradient that gives one direction
 _VALUES = 2**17  # the most input and target values in one call of the model
 _STEP = 1e-3  # the length of a finite difference, relative to the norm of the parameters
@@ -28,7 +28,7 @@ class Subspace:
             p for p in model.parameters() if p.is_floating_point() or p.is_complex()
         ]
         self._origin = [p.detach().clone() for p in self._parameters]
-        samples = _few_functions(samples[: directions * _OPERATORS])
+        samples = select(samples, slice(directions * _OPERATORS), _FUNCTIONS)
         self._floor = max(floor, 1e-3 * samples.y.square().mean().sqrt().item(), 1e-30)
         groups = samples.chunks(-(-len(samples) // directions))
         self._directions = [d for group in groups if (d := self._descent(group)) is not None]
@@ -52,7 +52,7 @@ class Subspace:
         """G [N, 1 + k, 1 + k]: a function's squared relative error is near (1, w) G (1, w)."""
         steps = torch.eye(1 + len(self._directions))[:, 1:]
         blocks = []
-        for chunk in _calls(_few_functions(samples)):
+        for chunk in _calls(select(samples, functions=_FUNCTIONS)):
             with torch.no_grad():  # a prediction may be a view of the parameters that move next
                 start, *moved = (self._move(w)(chunk.inputs).clone() for w in steps)
             changes = torch.stack([start - chunk.y, *(p - start for p in moved)], dim=2)
@@ -90,12 +90,6 @@ class Subspace:
 
 def _norm(tensors: list[Tensor]) -> Tensor:
     return torch.stack([tensor.norm().float() for tensor in tensors]).norm()
-
-
-def _few_functions(samples: Samples) -> Samples:
-    few = slice(_FUNCTIONS)
-    inputs = samples.inputs.functions(few)
-    return replace(samples, inputs=inputs, y=samples.y[:, few], ids=samples.ids[:, few])
 
 
 def _calls(samples: Samples) -> Iterator[Samples]:

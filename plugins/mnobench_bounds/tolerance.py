@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
-from torch.linalg import vector_norm
 
 from mnobench.api import Bound, BoundEstimator, Count, Loss, NotApplicable, Positive, Trial
+from mnobench.api.relative import relative_error
 from mnobench_bounds.formulas.quantiles import rows_needed, tolerance_limit
 from mnobench_bounds.premises import no_choice
 
@@ -29,9 +29,7 @@ class _RelL2(Loss):
         return math.inf
 
     def __call__(self, prediction: Tensor, y: Tensor) -> Tensor:
-        error, size = (vector_norm(values, dim=(2, 3)) for values in (prediction - y, y))
-        ratio = torch.where(size > 0, error / size, (error != 0).to(error.dtype))
-        return ratio.nan_to_num(math.inf, math.inf)
+        return relative_error(prediction, y).nan_to_num(math.inf, math.inf)
 
 
 def limit_of(values: NDArray[np.float64], share: float, delta: float, unit: str) -> float:
