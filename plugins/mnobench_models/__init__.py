@@ -1,7 +1,6 @@
 """Registers the first-party architectures."""
 
 from mnobench import Component, hookimpl
-from mnobench_models import kernels
 from mnobench_models.citations import CITATIONS
 
 _COMPONENTS = {
@@ -26,6 +25,15 @@ _COMPONENTS = {
         "A regression on example pairs, with a learnt prior.",
     ),
     "gino": ("gino:GINO", "The geometry-informed operator of the neuraloperator package."),
+    "kernel": ("kernels.exact:ExactKernel", "Exact vector-valued kernel regression on (alpha, u)."),
+    "sketched-kernel": (
+        "kernels.sketched:SketchedKernel",
+        "Sketched kernel regression with robust and quantile losses ([MDNP] section 4.3).",
+    ),
+    "deep-vvrkhs": (
+        "kernels.deep:DeepVVRKHS",
+        "Kernel layers trained with the Perron-Frobenius penalty ([MDNP] section 5).",
+    ),
 }
 _PUBLISHED_AS = {"deeponet-blind": ["DeepONet without alpha"], "resnet": ["Res"]}
 
@@ -43,4 +51,4 @@ def mnobench_components() -> list[Component]:
             baseline=name == "mean",
         )
         for name, (target, summary) in _COMPONENTS.items()
-    ] + kernels.COMPONENTS
+    ]

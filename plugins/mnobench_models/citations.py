@@ -13,6 +13,8 @@ _DEEPONET = Citation(
 CITATIONS = {
     "separable": WS,
     "koopman": MDNP,
+    "sketched-kernel": MDNP,
+    "deep-vvrkhs": MDNP,
     "deeponet": _DEEPONET,
     "deeponet-blind": _DEEPONET,
     "mno": Citation(
