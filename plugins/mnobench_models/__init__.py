@@ -9,7 +9,7 @@ _COMPONENTS = {
     "separable": ("separable:FullySeparable", "The fully separable class of [WS]."),
     "deeponet": ("deeponet:DeepONet", "DeepONet with (alpha, u) as one input."),
     "deeponet-blind": ("deeponet:BlindDeepONet", "DeepONet that ignores alpha."),
-    "mionet": ("mionet:MIONet", "MIONet, with one branch on alpha and one on u."),
+    "mionet": ("mno:MIONet", "MIONet, with one branch on alpha and one on u."),
     "prose": ("prose:Prose", "A transformer on u and on the symbols or numbers of alpha."),
     "fno": ("fno:FNO", "The Fourier neural operator of the neuraloperator package."),
     "koopman": ("koopman:Koopman", "The network of [MDNP], with injective smooth layers."),

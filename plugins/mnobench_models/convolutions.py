@@ -1,13 +1,15 @@
-"""The layers and base class of `resnet` and `unet`. Fields are [batch, *sizes, channels]."""
+"""The layers and base classes of `resnet` and `unet`. Fields are [batch, *sizes, channels]."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mnobench.api import MLP, Inputs, NotApplicable, Problem
+from mnobench.api import MLP, Architecture, Count, Inputs, NotApplicable, Problem
 from mnobench_models.grids import GridModel
 
 _CODE = 16  # the size of the embedding of an alpha that is not a field
@@ -80,6 +82,21 @@ def _keep_unlimited(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: ob
         state.setdefault(f"{prefix}max_gate", torch.tensor(math.inf))
 
 
+@dataclass(frozen=True, kw_only=True)
+class ConvolutionArchitecture(Architecture):
+    search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
+
+    width: Count
+    kernel: Count | None = None
+    """The kernel size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
+    positions: bool | None = None
+    """Give the network its coordinates along periodic axes. By default on, except in rollouts."""
+
+    def __post_init__(self) -> None:
+        if self.kernel and (self.kernel % 2 == 0 or self.kernel > 255):
+            raise ValueError(f"kernel: expected an odd number up to 255, got {self.kernel}")
+
+
 class ConvolutionModel(GridModel):
     """A wide convolution, then the subclass's `body`, then another wide convolution.
 
@@ -87,21 +104,19 @@ class ConvolutionModel(GridModel):
     to it, which lets the model conserve an integral such as the mass.
     """
 
-    def __init__(
-        self, problem: Problem, width: int, kernel: int | None, positions: bool | None
-    ) -> None:
+    def __init__(self, problem: Problem, settings: ConvolutionArchitecture) -> None:
         super().__init__(problem)
         if len(self.axes) > 3:
             raise NotApplicable("needs a grid of one to three axes")
         self.periodic = [axis.periodic for axis in self.axes]
-        if not (problem.step is None if positions is None else positions):
+        if not (problem.step is None if settings.positions is None else settings.positions):
             own = [not wraps for wraps in self.periodic for _ in range(1 + wraps)]
             self.position = self.position[torch.tensor(own)]
         self._field = self.alpha is not None and self.alpha.interpolate is not None
         self.code_size = _CODE if self.alpha is not None and not self._field else 0
         self.code = MLP([self.features.alpha_size, _CODE, _CODE]) if self.code_size else None
         alpha = self.alpha.channels if self.alpha is not None and self._field else 0
-        kernel = kernel or (9, 5, 3)[len(self.axes) - 1]
+        width, kernel = settings.width, settings.kernel or (9, 5, 3)[len(self.axes) - 1]
         channels = self.u.channels + len(self.position) + alpha
         self.first = Convolution((channels, width), self.periodic, kernel)
         many = self.out_channels > width  # a wide last kernel would hold most of the weights
@@ -121,8 +136,3 @@ class ConvolutionModel(GridModel):
         fields = self.body(self.first(self.stacked(inputs, alpha=self._field).movedim(1, -1)), code)
         mean = self.mean(fields.mean(tuple(range(1, fields.ndim - 1)), keepdim=True))
         return self.answer((self.last(fields) + mean).movedim(-1, 1), inputs)
-
-
-def check_kernel(kernel: int | None) -> None:
-    if kernel and (kernel % 2 == 0 or kernel > 255):
-        raise ValueError(f"kernel: expected an odd number up to 255, got {kernel}")

@@ -21,7 +21,7 @@ from mnobench.api import (
     Training,
     Whole,
 )
-from mnobench_models.nodal import NodalModel
+from mnobench_models.mlp import NodalModel
 
 _MAX_CONDITION = 1e4  # well inside what float32 can tell from a singular matrix
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import MLP, Features, Inputs, Samples
+from mnobench.api.data import select
 
 _MOST_UNITS = 1024  # inputs or outputs of the layer: the cost grows with their cube
 # Of inputs or targets that are read at a time. The basis may have eight times as many.
@@ -93,9 +94,8 @@ def _pieces(samples: Samples) -> Iterator[Samples]:
     functions = max(1, _MOST_VALUES // max(t[0, 0].numel() for t in (samples.inputs.u, samples.y)))
     n_u = samples.y.shape[1]
     for chunk in samples.chunks(max(1, functions // n_u)):
-        for part in (slice(start, start + functions) for start in range(0, n_u, functions)):
-            inputs = chunk.inputs.functions(part)
-            yield Samples(inputs=inputs, y=chunk.y[:, part], ids=chunk.ids[:, part])
+        for start in range(0, n_u, functions):
+            yield select(chunk, functions=slice(start, start + functions))
 
 
 def best_change(

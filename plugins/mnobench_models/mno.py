@@ -1,4 +1,4 @@
-"""[WS] Definition 2.2."""
+"""[WS] Definition 2.2, and its special case MIONet (Jin, Meng and Lu, 2022)."""
 
 import math
 from dataclasses import dataclass
@@ -27,6 +27,19 @@ class MNO(OperatorArchitecture):
 
     def build(self, problem: Problem) -> "MNOModel":
         return MNOModel(problem, self, self.P or math.ceil(2 * self.width / self.H), self.H)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MIONet(OperatorArchitecture):
+    """sum_k l_k(alpha) b_k(u) tau_k(x): an MNO with one term for each output of l."""
+
+    from_scratch = True
+
+    rank: Count | None = None
+    """The number of terms. By default 2 * `width`."""
+
+    def build(self, problem: Problem) -> "MNOModel":
+        return MNOModel(problem, self, self.rank or 2 * self.width, 1)
 
 
 class MNOModel(OperatorModel):

@@ -85,10 +85,8 @@ class PCANetModel(Model):
         if x.shape[:2] != (1, 1) or x.shape[2] != len(nodes):
             x = x.expand(*y.shape[:2], -1, -1).flatten(0, 1)
             marks = torch.ones_like(y[..., :1]) if samples.weights is None else samples.weights
-            return from_scattered(y.flatten(0, 1), x, marks[:, :functions].flatten(0, 1), nodes)[
-                0
-            ].flatten(1)
-        return y.flatten(0, 1).flatten(1)
+            y, _ = from_scattered(y.flatten(0, 1), x, marks[:, :functions].flatten(0, 1), nodes)
+        return y.reshape(-1, len(self.centre))
 
     def forward(self, inputs: Inputs) -> Tensor:
         nodal = self.network(self.features.alpha_u(inputs)) @ self.basis + self.centre

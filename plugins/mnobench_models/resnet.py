@@ -1,17 +1,16 @@
 """A dilated residual network."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import Tensor, nn
 
-from mnobench.api import Architecture, Count, Problem
-from mnobench_models.convolutions import Block, ConvolutionModel, check_kernel
+from mnobench.api import Count, Problem
+from mnobench_models.convolutions import Block, ConvolutionArchitecture, ConvolutionModel
 from mnobench_models.grids import field_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
-class ResNet(Architecture):
+class ResNet(ConvolutionArchitecture):
     """Gated residual blocks of dilated convolutions on the grid of the outputs, in 1D to 3D.
 
     If alpha is a field on the grid, it is an extra input channel. Any other alpha scales and shifts
@@ -19,20 +18,15 @@ class ResNet(Architecture):
     """
 
     from_scratch = True
-    search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
 
     width: Count = 16
     """Channels of each block."""
     dilations: tuple[Count, ...] | None = None
     """The dilation of each block. The default for a rollout is 1, 2, 4, 1. Otherwise the dilation
     doubles until the network sees the whole grid, and a block with dilation 1 follows."""
-    kernel: Count | None = None
-    """The kernel size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
-    positions: bool | None = None
-    """Give the network its coordinates along periodic axes. By default on, except in rollouts."""
 
     def __post_init__(self) -> None:
-        check_kernel(self.kernel)
+        super().__post_init__()
         if self.dilations is not None and not 0 < max(self.dilations, default=0) <= 4096:
             raise ValueError("dilations: expected one or more numbers, each at most 4,096")
 
@@ -45,7 +39,7 @@ class ResNet(Architecture):
 
 class ResNetModel(ConvolutionModel):
     def __init__(self, problem: Problem, settings: ResNet) -> None:
-        super().__init__(problem, settings.width, settings.kernel, settings.positions)
+        super().__init__(problem, settings)
         pairs = zip(self.sizes, self.periodic, strict=True)
         farthest = 8 if problem.step else max(size // (1 + wraps) for size, wraps in pairs)
         doubling = [2**level for level in range(max(1, (farthest - 1).bit_length()))]

@@ -2,39 +2,31 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from mnobench.api import Architecture, Count, Problem
-from mnobench_models.convolutions import Block, ConvolutionModel, check_kernel
+from mnobench.api import Count, Problem
+from mnobench_models.convolutions import Block, ConvolutionArchitecture, ConvolutionModel
 from mnobench_models.grids import field_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
-class UNet(Architecture):
+class UNet(ConvolutionArchitecture):
     """The blocks of `resnet` on ever coarser grids and back, with a skip connection at each level.
 
     Each level halves every axis, and adds `width` / 2 channels. The grid may have any size.
     """
 
     from_scratch = True
-    search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
 
     width: Count = 12
     """Channels on the finest grid."""
     levels: Annotated[Count, Field(le=16)] | None = None
     """How often the grid is halved. By default twice for a rollout, and otherwise down to about
     four nodes."""
-    kernel: Count | None = None
-    """The kernel size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
-    positions: bool | None = None
-    """Give the network its coordinates along periodic axes. By default on, except in rollouts."""
-
-    def __post_init__(self) -> None:
-        check_kernel(self.kernel)
 
     def build(self, problem: Problem) -> "UNetModel":
         return UNetModel(problem, self)
@@ -45,7 +37,7 @@ class UNet(Architecture):
 
 class UNetModel(ConvolutionModel):
     def __init__(self, problem: Problem, settings: UNet) -> None:
-        super().__init__(problem, settings.width, settings.kernel, settings.positions)
+        super().__init__(problem, settings)
         levels = settings.levels or (
             2 if problem.step else max(1, max(self.sizes).bit_length() - 3)
         )

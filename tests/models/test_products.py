@@ -11,8 +11,7 @@ from torch.testing import assert_close
 
 from mnobench.api.structures import separable
 from mnobench_models.deeponet import DeepONet
-from mnobench_models.mionet import MIONet
-from mnobench_models.mno import MNO
+from mnobench_models.mno import MNO, MIONet
 from mnobench_models.separable import FullySeparable
 from models.toys import PROBLEMS, X, draw, grid
 
