@@ -35,20 +35,18 @@ class DeepMachine(KernelMachine):
     ) -> None:
         super().__init__(problem, (hidden,))
         inputs = [self.features.alpha_size + self.features.u_size] + [hidden] * (layers - 2)
-        self.inner = nn.ModuleList(Stored(name, size, width, hidden) for size in inputs)
+        self.stored = [Stored(name, size, width, hidden) for size in inputs]
+        self.inner = nn.ModuleList(self.stored)
         self.names = (name,)
         self.centres = self.lengths.new_zeros(width, hidden)
         self.weights = self.lengths.new_zeros(width, rank)
         self.mixing = self.lengths.new_zeros(rank, self.outputs)
 
-    def stored(self) -> list[Stored]:
-        return [layer for layer in self.inner if isinstance(layer, Stored)]
-
     def inner_layers(self) -> tuple[KernelLayer, ...]:
-        return tuple(layer.layer() for layer in self.stored())
+        return tuple(layer.layer() for layer in self.stored)
 
     def count_parameters(self) -> int:
-        inner = sum(layer.centres.numel() + layer.weights.numel() for layer in self.stored())
+        inner = sum(layer.centres.numel() + layer.weights.numel() for layer in self.stored)
         return inner + super().count_parameters()
 
 

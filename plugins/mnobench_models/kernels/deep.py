@@ -106,7 +106,7 @@ class DeepVVRKHS(MachineArchitecture):
             network, objective=lambda batch: self._objective(network, batch), state=network
         )
         *layers, last = (layer.layer() for layer in network.layers)
-        for stored, layer in zip(model.stored(), layers, strict=True):
+        for stored, layer in zip(model.stored, layers, strict=True):
             stored.lengths.copy_(layer.kernel.lengths)
             stored.centres.copy_(layer.centres.detach())
             stored.weights.copy_(layer.weights.detach())

@@ -38,7 +38,7 @@ class ExactKernel(ShallowArchitecture):
         return 8 * (functions * per_row + self.matrix_values(problem))
 
     def fit(self, model: KernelMachine, training: Training) -> None:
-        training = self.input_under(model, training, "use `sketched-kernel`")
+        training = self.prepare(model, training, "use `sketched-kernel`")
         mixing = self.output_matrix(model, training)
         kernel, start, model.cost = self.choose_kernel(model, training, self.search_rows, mixing)
         z, targets = model.rows(training.samples), model.targets(training.samples.y)

@@ -25,7 +25,6 @@ from mnobench.api import (
     Problem,
     Samples,
 )
-from mnobench.api.memory import available_memory
 
 NAMES: tuple[KernelName, ...] = get_args(KernelName)
 
@@ -160,16 +159,6 @@ class MachineArchitecture(Architecture):
 
 def input_columns(problem: Problem) -> int:
     return sum(space.size * space.channels for space in (problem.alpha, problem.u))
-
-
-def require_memory(needed: int, device: torch.device, what: str, remedy: str) -> None:
-    """Raises `NotApplicable` if `needed` bytes exceed 90 % of the device's free memory."""
-    free = available_memory(device)
-    if needed > 0.9 * free:
-        raise NotApplicable(
-            f"{what} needs {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB are "
-            f"free; {remedy}"
-        )
 
 
 def split_operators(samples: Samples, share: float) -> tuple[Samples, Samples]:

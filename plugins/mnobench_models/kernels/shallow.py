@@ -9,26 +9,22 @@ import torch
 from torch import Tensor
 
 from mnobench.api import (
-    Inputs,
     Kernel,
     KernelLayer,
     KernelName,
     NonNegative,
+    NotApplicable,
     Positive,
     Problem,
     Samples,
     Training,
     added,
 )
+from mnobench.api.data import select
+from mnobench.api.memory import available_memory
 from mnobench_models.kernels import matrices
 from mnobench_models.kernels.limit import Limit, Path, norm_in
-from mnobench_models.kernels.machine import (
-    NAMES,
-    KernelMachine,
-    MachineArchitecture,
-    require_memory,
-    spread,
-)
+from mnobench_models.kernels.machine import NAMES, KernelMachine, MachineArchitecture, spread
 from mnobench_models.kernels.ridge import exact_solver, interpolate
 from mnobench_models.kernels.tuning import Knob, Search
 
@@ -74,13 +70,17 @@ class ShallowArchitecture(MachineArchitecture):
         if not isinstance(self.M, str):
             matrices.check_matrix(self.M)
 
-    def input_under(self, model: KernelMachine, training: Training, remedy: str) -> Training:
+    def prepare(self, model: KernelMachine, training: Training, remedy: str) -> Training:
         """Check data and memory, and thin out the validation data."""
         model.check_nodes(training.samples)
         rows = training.samples.ids.numel()
         needed = self.working_bytes(training.problem, rows)
-        remedy += "" if self.M == "identity" else ", or set `M: identity`"
-        require_memory(needed, model.lengths.device, f"fitting {rows:,} functions", remedy)
+        if needed > 0.9 * (free := available_memory(model.lengths.device)):
+            remedy += "" if self.M == "identity" else ", or set `M: identity`"
+            raise NotApplicable(
+                f"fitting {rows:,} functions needs {needed / 1e9:,.1f} GB of memory and "
+                f"{free / 1e9:,.1f} GB are free; {remedy}"
+            )
         return replace(training, validation=thinned(training.validation, _JUDGES))
 
     def matrix_values(self, problem: Problem) -> int:
@@ -116,7 +116,8 @@ class ShallowArchitecture(MachineArchitecture):
     ) -> tuple[Kernel, float, float]:
         """Chooses a kernel by exact fits to at most `rows` training functions.
 
-        Returns the kernel, its ridge, and the logarithm of the number of kernels on offer.
+        Returns the kernel, its ridge, and the logarithm of the number of kernels on offer. The
+        model is left with the last layer that was tried.
         """
         kernels = _Kernels(self, model, training)
         knobs = kernels.knobs()
@@ -129,15 +130,17 @@ class ShallowArchitecture(MachineArchitecture):
         directions = matrices.leading(outputs)
         targets = outputs if directions is None else outputs @ directions.T
         gram = z.new_empty(len(z), len(z))
-        probe = _Probe(model)
+
+        def error_of(layer: KernelLayer, weights: Tensor | None) -> float:
+            if weights is None:
+                return torch.inf
+            model.adopt(replace(layer, weights=weights))
+            return training.error(model)
 
         def error(choice: dict[Hashable, Any]) -> float:
             kernel = kernels.make(choice)
-            weights = interpolate(kernel(z, z, out=gram), targets, choice["ridge"])
-            if weights is None:
-                return torch.inf
-            probe.last = KernelLayer(kernel=kernel, centres=z, weights=weights, mixing=directions)
-            return training.error(probe)
+            layer = KernelLayer(kernel=kernel, centres=z, weights=model.weights, mixing=directions)
+            return error_of(layer, interpolate(kernel(z, z, out=gram), targets, choice["ridge"]))
 
         limit = Limit(self.radius, tolerance=1e-3)
 
@@ -150,35 +153,17 @@ class ShallowArchitecture(MachineArchitecture):
             solve = exact_solver(kernel, z, y, mixing)
             return layer, Path(partial(limit.fit, norm_in(layer), solve))
 
-        def inside(choice: dict[Hashable, Any]) -> tuple[float, KernelLayer | None]:
+        def inside(choice: dict[Hashable, Any]) -> tuple[float, KernelLayer, Tensor | None]:
             layer, fits = path(*(choice[key] for key in knobs))
             ridge, weights = fits(choice["ridge"])
-            return ridge, None if weights is None else replace(layer, weights=weights)
-
-        def error_inside(choice: dict[Hashable, Any]) -> float:
-            if (layer := inside(choice)[1]) is None:
-                return torch.inf
-            probe.last = layer
-            return training.error(probe)
+            return ridge, layer, weights
 
         with_ridge = {"ridge": self.ridges(scan=4)} | knobs
         choice = Search(with_ridge, error).run()
         if self.radius is not None and inside(choice)[0] > choice["ridge"]:
-            choice = Search(with_ridge, error_inside).run()
+            choice = Search(with_ridge, lambda choice: error_of(*inside(choice)[1:])).run()
         # The ridge only moves a fit within its kernel's space, so bounds pay for the kernel alone.
         return kernels.make(choice), choice["ridge"], Search(knobs, error).cost
-
-
-class _Probe(torch.nn.Module):
-    """Evaluates a machine with a trial last layer, without changing the machine."""
-
-    def __init__(self, model: KernelMachine) -> None:
-        super().__init__()
-        self.features, self._expansion = model.features, model.expansion()
-        self.last = self._expansion.last
-
-    def forward(self, inputs: Inputs) -> Tensor:
-        return replace(self._expansion, last=self.last).evaluate(inputs)
 
 
 class _Kernels:
@@ -193,10 +178,9 @@ class _Kernels:
         self._powers = settings.emphases(model)
         if any(self._powers):
             self._shares, self._components = matrices.principal(self._u - self._u.mean(0))
-        problem: Problem = training.problem
         self._factors = [
-            (settings.alpha_kernel, settings.alpha_length, problem.alpha),
-            (settings.u_kernel, settings.u_length, problem.u),
+            (settings.alpha_kernel, settings.alpha_length, training.problem.alpha),
+            (settings.u_kernel, settings.u_length, training.problem.u),
         ][-len(model.sizes) :]  # a network's features take the place of u
 
     def knobs(self) -> dict[Hashable, Knob]:
@@ -239,10 +223,6 @@ def decades(start: float) -> Knob:
 
 def thinned(samples: Samples, rows: int) -> Samples:
     """At most `rows` functions, from as many operators as possible."""
-    operators = samples[torch.arange(count := min(len(samples), rows)) * len(samples) // count]
-    functions = slice(rows // count)
-    return Samples(
-        inputs=operators.inputs.functions(functions),
-        y=operators.y[:, functions],
-        ids=operators.ids[:, functions],
-    )
+    count = min(len(samples), rows)
+    operators = torch.arange(count) * len(samples) // count
+    return replace(select(samples, operators, slice(rows // count)), weights=None)

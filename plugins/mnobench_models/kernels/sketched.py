@@ -114,7 +114,7 @@ class SketchedKernel(ShallowArchitecture):
         return 8 * int(values + 8 * entries + self.matrix_values(problem))
 
     def fit(self, model: SketchedMachine, training: Training) -> None:
-        training = self.input_under(model, training, "lower `size` or `p`")
+        training = self.prepare(model, training, "lower `size` or `p`")
         if model.network is not None:
             inner, rest = split_operators(training.samples, self.inner_share)
             replace(training, samples=inner).minimize(Pretraining(model, model.network))
