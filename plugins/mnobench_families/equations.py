@@ -31,23 +31,6 @@ VOCABULARY = (
     *dict.fromkeys(TERMS.values()),
 )
 
-EquationName = Literal[
-    "heat",
-    "advection",
-    "advection-diffusion",
-    "burgers",
-    "cubic-flux",
-    "sine-flux",
-    "kdv",
-    "kdv-burgers",
-    "fisher",
-    "burgers-fisher",
-    "allen-cahn",
-    "wave",
-    "klein-gordon",
-    "sine-gordon",
-]
-
 
 @dataclass(frozen=True)
 class EquationType:
@@ -63,7 +46,7 @@ class EquationType:
 
 
 _FISHER = {"linear": 1.0, "square": -1.0}
-EQUATIONS: dict[EquationName, EquationType] = {
+EQUATIONS = {
     "heat": EquationType({"viscosity": 0.01}),
     "advection": EquationType({"advection": -0.5}),
     "advection-diffusion": EquationType({"advection": -0.5, "viscosity": 0.01}),
@@ -79,6 +62,7 @@ EQUATIONS: dict[EquationName, EquationType] = {
     "klein-gordon": EquationType({"tension": 0.25, "linear": -1.0, "cube": -1.0}),
     "sine-gordon": EquationType({"tension": 0.25, "sine": -1.0}),
 }
+EquationName = Literal[*EQUATIONS]  # type: ignore[valid-type]
 
 
 def tokens(order: float, coefficients: Sequence[float]) -> str:

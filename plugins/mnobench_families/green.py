@@ -1,6 +1,6 @@
 """[WS] Example 2.5: Green's operators of the Dirichlet problem on (0, a)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -31,11 +31,7 @@ def solve_poisson(source: Series, x: Tensor, length: Tensor) -> Tensor:
     squares = source.frequencies[:, 0].square()
     constant = squares == 0
     level = (source.coefficients * source.phases.cos())[..., constant].sum(-1)[..., None, None]
-    waves = Series(
-        coefficients=(source.coefficients / squares).masked_fill(constant, 0),
-        frequencies=source.frequencies,
-        phases=source.phases,
-    )
+    waves = replace(source, coefficients=(source.coefficients / squares).masked_fill(constant, 0))
     left, right = waves(torch.zeros_like(length)), waves(length)
     v = waves(x) - left - (right - left) * x / length + level * x * (length - x) / 2
     return v * (x < length)

@@ -43,11 +43,8 @@ def solve_burgers(u: Series, x: Tensor, nu: Tensor, time: float, nodes: int, ima
     at small nu.
     """
     y = _AXIS.nodes(nodes).to(x.device)[:, None]
-    integral = Series(
-        coefficients=u.coefficients / u.frequencies[:, 0],
-        frequencies=u.frequencies,
-        phases=u.phases + math.pi / 2,
-    )
+    amplitudes = u.coefficients / u.frequencies[:, 0]
+    integral = replace(u, coefficients=amplitudes, phases=u.phases + math.pi / 2)
     nu = nu[:, None, None, None]
     potential = -integral(y) / (2 * nu)
     weights = (potential - potential.amax(2, keepdim=True)).exp()

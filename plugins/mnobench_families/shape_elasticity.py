@@ -92,10 +92,8 @@ class ShapeElasticity(GeneratedFamily):
     def sample_u(self, rng: Streams) -> Callable[[Tensor], Tensor]:
         """A mean pull from 0.5 to 1 along x and from -0.5 to 1 along y, and two cosines on each."""
         weights = rng.uniform(2, _MODES, low=-0.25, high=0.25)
-        weights[..., 0, 0], weights[..., 1, 0] = (
-            0.75 + weights[..., 0, 0],
-            0.25 + 3 * weights[..., 1, 0],
-        )
+        weights[..., 0, 0] += 0.75
+        weights[..., 1, 0] = 0.25 + 3 * weights[..., 1, 0]
 
         def pulls(x: Tensor) -> Tensor:
             waves = (x.flip(-1)[..., None] * torch.arange(_MODES, device=x.device) * math.pi).cos()

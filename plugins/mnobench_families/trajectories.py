@@ -67,6 +67,8 @@ class Trajectories(GeneratedFamily):
     """Maps an initial state of two sines in [0, 1] to the solution on a grid of times and cells."""
 
     nodes_only: ClassVar[bool] = True
+    unit_interval: ClassVar[bool] = False
+    """Whether a maximum principle keeps solutions in [0, 1]."""
 
     time: Positive = 2.0
     """The last time."""
@@ -88,7 +90,7 @@ class Trajectories(GeneratedFamily):
 
     def output_sup(self) -> float | None:
         """A proven bound on every solution in the training distribution, if there is one."""
-        return None
+        return 1.0 if self.unit_interval else None
 
     @property
     def intervals(self) -> int:
@@ -117,7 +119,8 @@ class Trajectories(GeneratedFamily):
     def output(self, values: Tensor) -> Tensor:
         """Turns values [A, U, intervals + 1, nodes] from t = 0 on into the form that `solve`
         returns."""
-        return values[:, :, -self.snapshots :].flatten(2)[..., None]
+        values = values[:, :, -self.snapshots :].flatten(2)[..., None]
+        return values.clamp_(0, 1) if self.unit_interval else values  # this can only remove error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,9 +175,6 @@ class ParametricTrajectories(SteppedTrajectories):
     ood_spread: Fraction | None = 0.2
     """The spread in the out-of-distribution test, whose range contains the ordinary one."""
 
-    unit_interval: ClassVar[bool] = False
-    """Whether a maximum principle keeps solutions in [0, 1]."""
-
     def around(self, name: str, centre: float) -> Range:
         def interval(spread: float) -> tuple[float, float]:
             return centre - abs(centre) * spread, centre + abs(centre) * spread
@@ -187,11 +187,7 @@ class ParametricTrajectories(SteppedTrajectories):
     def equation(self, *parameters: Tensor) -> Semilinear:
         """The equation for the channels of alpha, each [A, 1, 1]."""
 
-    def output_sup(self) -> float | None:
-        return 1.0 if self.unit_interval else None
-
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
         values, error = self.evolve(self.equation(*alpha.split(1, dim=2)), u)
         self.require_accuracy(error, self.tolerance, alpha, self.remedy)
-        # The exact solution is in the interval, so this can only remove error.
-        return values.clamp_(0, 1) if self.unit_interval else values
+        return values

@@ -26,6 +26,7 @@ class VariableDiffusion(SteppedTrajectories):
     """
 
     chunk: ClassVar[int] = 64  # each operator brings matrices of its own
+    unit_interval: ClassVar[bool] = True
 
     diffusivity: Positive = 0.01
     """The largest value of the diffusivity a. Its smallest is 0."""
@@ -46,9 +47,6 @@ class VariableDiffusion(SteppedTrajectories):
     def alpha_space(self) -> Space:
         space = Space.on_grid([X], [self.sensors], sup=self.diffusivity)
         return replace(space, ranges=(coefficient_range(self.diffusivity, self.ood_diffusivity),))
-
-    def output_sup(self) -> float:
-        return 1.0  # the maximum principle keeps solutions in [0, 1]
 
     def sample_alpha(self, rng: Streams, *, ood: bool) -> Callable[[Tensor], Tensor]:
         bounds = coefficient_range(self.diffusivity, self.ood_diffusivity)
@@ -80,5 +78,4 @@ class VariableDiffusion(SteppedTrajectories):
         tails = (cells @ grid.highest.T.to(cells)).norm(dim=3).amax(2)
         error = error.maximum(tails) / norms(states[-1])
         self.require_accuracy(error, self.tolerance, alpha, self.remedy)
-        values = cells @ grid.at(cell_centres(self.nodes)).T.to(cells)
-        return self.output(values.clamp_(0, 1))  # clamping can only remove error
+        return self.output(cells @ grid.at(cell_centres(self.nodes)).T.to(cells))
