@@ -4,7 +4,6 @@ Saved models hold weights for these features, so their meaning and order must ne
 """
 
 import math
-from collections.abc import Sequence
 from typing import Annotated, Self
 
 import torch
@@ -98,12 +97,9 @@ class Width(BaseModel):
     def _standardised(self, whole: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
         counts = [whole.shape[3], local.shape[3]]
         centres, spreads = (whole.new_tensor(v).split(counts) for v in (self.centres, self.spreads))
-        whole = _warped(whole, torch.tensor(self.logs))
-        first, second = (
-            ((values - centre) / spread).clamp(-_FURTHEST, _FURTHEST)
-            for values, centre, spread in zip((whole, local), centres, spreads, strict=True)
-        )
-        return first, second
+        whole = (_warped(whole, torch.tensor(self.logs)) - centres[0]) / spreads[0]
+        local = (local - centres[1]) / spreads[1]
+        return whole.clamp(-_FURTHEST, _FURTHEST), local.clamp(-_FURTHEST, _FURTHEST)
 
     def _neighbours(self, values: Tensor, axis: int) -> tuple[Tensor, Tensor]:
         """The values [N, Q, C] one node before and after, along an axis of the grid."""
@@ -150,13 +146,8 @@ def _summary(values: Tensor, listed: int) -> Tensor:
         return values.flatten(-2)
     values = values[..., :_CHANNELS]
     steps = (values - values.roll(1, -2)).abs()
-    moments: Sequence[Tensor] = (
-        values.mean(-2),
-        values.std(-2, correction=0),
-        values.abs().amax(-2),
-        steps.mean(-2),
-    )
-    return torch.cat(list(moments), -1)
+    moments = values.mean(-2), values.std(-2, correction=0), values.abs().amax(-2), steps.mean(-2)
+    return torch.cat(moments, -1)
 
 
 def _warped(whole: Tensor, logs: Tensor) -> Tensor:
