@@ -72,6 +72,7 @@ def test_the_data_is_that_of_the_cards_revision(name):
 def test_every_generated_family_has_a_card_of_its_name():
     families = REGISTRY.entries("family")
     names = {e.name for e in families if str(e.target).startswith("mnobench_families.")}
+    names.remove("mixture")  # it is made of other cards
     assert len(names) == 17
     assert all(resolve(name).card.family == name for name in names & set(CARDS))
     assert names <= set(CARDS)
