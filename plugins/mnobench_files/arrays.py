@@ -27,7 +27,7 @@ from mnobench_files.readers.netcdf import files_of
 from mnobench_files.readers.numpy_files import sidecar
 from mnobench_files.readers.opening import open_container
 from mnobench_files.readers.snapshots import Dialect
-from mnobench_files.reading import NamedArrays, layout_of_test
+from mnobench_files.reading import read_file
 from mnobench_files.relations.sets import Relations
 from mnobench_files.settings import FileSettings
 from mnobench_files.splitting.exported import as_exported
@@ -68,14 +68,11 @@ class ArrayFamily(FileSettings):
             return replace(self, **kept).splits.relations
         return None
 
-    @property
-    def _shards(self) -> list[Shard]:
+    def files(self) -> Iterable[Path]:
+        paths = list(super().files())
         exported = any(layout.export for _, layout in self._opened[0])
         pools = [pool for pool, _ in self.splits.rows.values()] if exported else self.pools
-        return [shard for pool in filter(None, pools) for shard in pool.shards]
-
-    def files(self) -> Iterable[Path]:
-        paths, shards = list(super().files()), self._shards
+        shards = [shard for pool in filter(None, pools) for shard in pool.shards]
         linked = {path for m in shards for found in m.container.linked.values() for path in found}
         named = [*paths, *filter(None, map(sidecar, paths)), *sorted(linked)]
         return dict.fromkeys(file for path in named for file in files_of(path))
@@ -91,8 +88,7 @@ class ArrayFamily(FileSettings):
             return open_container(path, self._reader_of(path), dialect)
 
         openers = map(FileOpener, ROLES, self._paths, [open_file] * len(ROLES))
-        named = NamedArrays(self.alpha, self.u, self.y, self.group, bool(self.test_path))
-        return [[named.read(each, i) for i in range(len(each.paths))] for each in openers]
+        return [[read_file(self, each, i) for i in range(len(each.paths))] for each in openers]
 
     @cached_property
     def _origins(self) -> Origins:
@@ -103,7 +99,7 @@ class ArrayFamily(FileSettings):
         """The samples of `path`, and those of the test and `ood` files if there are any."""
         train, test, ood = self._opened
         holders = test or [each for each in train if "test" in each[1].splits]
-        test = [(file, layout_of_test(layout)) for file, layout in holders]
+        test = [(file, _of_test(layout)) for file, layout in holders]
         train = [(file, replace(layout, group=self.group)) for file, layout in train]
         if self.test_path:  # a test under `test_key` has no group labels of its own
             test = self._grouped(test)
@@ -206,6 +202,10 @@ class ArrayFamily(FileSettings):
             split: self.shard(file, replace(own, part=split)) for split, own in layouts.items()
         }
         return as_exported(shards, export, self.independent)
+
+
+def _of_test(layout: Layout) -> Layout:
+    return replace(layout.splits["test"], part="test") if "test" in layout.splits else layout
 
 
 _STEP = ("[0, -1]", "[1, null]")

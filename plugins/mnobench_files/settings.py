@@ -9,7 +9,7 @@ from mnobench_files.finite import FiniteFamily
 from mnobench_files.layouts.mapping import ExternalPoints, Field, Grid, Key, Slices, Strides
 from mnobench_files.layouts.sources import ROLES
 from mnobench_files.readers.sheets import Decimal
-from mnobench_files.splitting.units import Unit
+from mnobench_files.splitting.draws import Unit
 
 
 @dataclass(frozen=True, kw_only=True)

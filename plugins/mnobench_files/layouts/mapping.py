@@ -215,6 +215,10 @@ class Layout:
         return (*(self.alpha or ()), *self.u, *self.y)
 
 
+def space_axes(dimensions: int) -> str:
+    return " ".join("xyz"[:dimensions])
+
+
 def one(key: str, axes: str = "", **more: Any) -> tuple[Field, ...]:
     """A single field, as the tuple that a `Layout` takes."""
     return (Field(key=key, axes=" ".join(axes.split()), **more),)

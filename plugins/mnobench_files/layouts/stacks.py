@@ -29,7 +29,7 @@ class Stack:
     ) -> None:
         self.views, self._periodic = views, periodic
         self.counts = [max((view.count(axis) for view in views), default=1) for axis in DOMAIN]
-        self._gaps = [_gaps(view) if masks and self._is_field(view) else None for view in views]
+        self._gaps = [_gaps(view) if masks else None for view in views]
         self.kept: Tensor | None = None
         """[S]: which nodes are kept, or None if all are."""
         self.filled = False
@@ -45,10 +45,6 @@ class Stack:
                 faulty = next(v for v, g in zip(views, self._gaps, strict=True) if g is not None)
                 faulty.read(*np.zeros((2, 1), np.int64))
             self.kept, self.filled = None if kept.all() else kept, bool(lacking[kept].any())
-
-    @staticmethod
-    def _is_field(view: View) -> bool:
-        return math.prod(map(view.count, DOMAIN)) > 1
 
     @property
     def size(self) -> int:
@@ -133,7 +129,7 @@ def check_magnitude(view: View) -> None:
 
 def _gaps(view: View) -> NDArray[np.bool_] | None:
     """Where the first samples are all NaN, as [1, t, x, y, z, point, C]. None if nowhere."""
-    if view.array.dtype.kind != "f":
+    if view.array.dtype.kind != "f" or math.prod(map(view.count, DOMAIN)) <= 1:
         return None
     gaps = np.asarray(np.isnan(view.first(_PROBED)).all(0, keepdims=True))
     return gaps if gaps.any() else None

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -136,9 +135,6 @@ class View:
         rows = np.arange(min(count, self.count("operator") * self.count("sample")))
         return self.raw(*np.divmod(rows, self.count("sample")), dtype)
 
-    def _reading(self) -> AbstractContextManager[Any]:
-        return self.container.reading(self.field.key, self.array)
-
     @cached_property
     def _held(self) -> NDArray[Any] | None:
         """The whole selection, if it is in memory anyway or slices of it would be slow."""
@@ -146,7 +142,7 @@ class View:
         outer = next((self.axes.index(name) for name in ROWS if name in self.axes), None)
         most = min(_HELD_VALUES, available_memory() // (8 * array.dtype.itemsize))
         slow = outer in array.interleaved and math.prod(map(len, self.picks)) <= most
-        with self._reading() as source:
+        with self.container.reading(self.field.key, self.array) as source:
             loaded = type(source) is np.ndarray or getattr(source, "loaded", False)
             return self._take(source) if slow or loaded else None
 
@@ -157,7 +153,7 @@ class View:
         size = math.prod(map(self.count, (*DOMAIN, "channel")))
         values = np.empty((len(wanted), size), dtype)
         starts = np.flatnonzero(np.diff(wanted, prepend=-2) > 1).tolist()
-        with self._reading() as source:
+        with self.container.reading(self.field.key, self.array) as source:
             for start, stop in zip(starts, [*starts[1:], len(wanted)], strict=True):
                 a, first = divmod(int(wanted[start]), width)
                 run = self._take(source, slice(a, a + 1), slice(first, first + stop - start))

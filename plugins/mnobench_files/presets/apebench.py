@@ -1,7 +1,6 @@
 """APEBench's exports: an .npy array of trajectories, with its scenario in a JSON file."""
 
-from mnobench_files.layouts.mapping import Layout, Ticks, one
-from mnobench_files.presets.common import numbers, space_axes
+from mnobench_files.layouts.mapping import Layout, Ticks, one, space_axes
 from mnobench_files.readers.containers import Container
 
 # Settings that describe the export or the training, and not the equation.
@@ -17,7 +16,7 @@ def apebench(file: Container) -> Layout | None:
     attributes = [key for key in file.arrays if key.startswith("attrs/")]
     ignored = (*_BOOKKEEPING, *_OTHER_WORDS)
     defining = [key for key in attributes if not key.removeprefix("attrs/").startswith(ignored)]
-    parameters = [key for key in numbers(file, *defining) if key != _COARSE]
+    parameters = [key for key in file.numeric_keys(*defining) if key != _COARSE]
     words = [key for key in defining if not file[key].numeric]
     length = file.values("attrs/domain_extent").sum() if "attrs/domain_extent" in file else 1.0
     return Layout(

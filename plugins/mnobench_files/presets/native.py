@@ -6,7 +6,7 @@ the same four keys under the name of every other split.
 
 import json
 from dataclasses import replace
-from typing import Any, get_args
+from typing import get_args
 
 import torch
 from pydantic import TypeAdapter
@@ -77,8 +77,8 @@ def _header(file: Container) -> Export:
         from_files = header["card"]["family"] in ("file", "table")
         return Export(
             problem=Problem.decode(header["problem"], points),
-            test_shift=_typed(str | None, header["test_shift"]),
-            caveats=_typed(tuple[str, ...], header["caveats"]),
+            test_shift=TypeAdapter(str | None).validate_python(header["test_shift"]),
+            caveats=TypeAdapter(tuple[str, ...]).validate_python(header["caveats"]),
             from_files=from_files,
             unchecked=from_files and header["format_version"] == 1,
         )
@@ -86,7 +86,3 @@ def _header(file: Container) -> Export:
         raise
     except (ValueError, LookupError, TypeError, RecursionError):
         raise file.error("mnobench", "the header that `mnobench data export` writes") from None
-
-
-def _typed(hint: Any, value: object) -> Any:
-    return TypeAdapter(hint).validate_python(value)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from mnobench_files.layouts.mapping import Layout, QuestionError, Ticks, one
-from mnobench_files.presets.common import PERIODIC, numbers
 from mnobench_files.readers.containers import Container
 
 
@@ -27,7 +26,7 @@ def neuralop(file: Container) -> Layout | None:
 
     # These grids leave out the far wall.
     forced = "nsforcing" in file.path.name.lower() and "visc" not in file
-    space, parameters = "xy"[:dimensions], numbers(file, "visc")
+    space, parameters = "xy"[:dimensions], file.numeric_keys("visc")
     grid = dict.fromkeys(space, Ticks(endpoint=False, periodic=forced or "visc" in file))
     nodes = " x ".join(str(size) for size in x[1:] if size > 1)
     guess = (
@@ -82,16 +81,17 @@ def fno(file: Container) -> Layout | None:
 
     if file.path.suffix.lower() != ".mat":
         return None
-    layout = Layout(name="FNO", y=(), grid={"x": PERIODIC})
+    periodic = Ticks(periodic=True)
+    layout = Layout(name="FNO", y=(), grid={"x": periodic})
     if ranks("a", "u") == [2, 2]:
         return replace(layout, u=one("a", "sample x"), y=one("u", "sample x"))
     if ranks("input", "output") == [2, 3] and file["input"].shape == file["output"].shape[::2]:
-        layout = replace(layout, parameters=numbers(file, "name/v"))
+        layout = replace(layout, parameters=file.numeric_keys("name/v"))
         return replace(layout, u=one("input", "sample x"), y=one("output", "sample t x"))
     if ranks("coeff", "sol") == [3, 3]:
         return replace(layout, u=one("coeff", "sample x y"), y=one("sol", "sample x y"), grid={})
     if ranks("u") == [4] and ("a" in file or file.path.name.lower().startswith("navierstokes")):
-        grid = dict.fromkeys("xy", PERIODIC) | ({"t": Ticks(key="t")} if "t" in file else {})
-        parameters = numbers(file, "name/V")
+        grid = dict.fromkeys("xy", periodic) | ({"t": Ticks(key="t")} if "t" in file else {})
+        parameters = file.numeric_keys("name/V")
         return replace(layout, y=one("u", "sample x y t"), grid=grid, parameters=parameters)
     return None

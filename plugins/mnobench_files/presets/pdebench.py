@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from mnobench_files.layouts.mapping import Field, Layout, Ticks, one
-from mnobench_files.presets.common import numbers, space_axes
+from mnobench_files.layouts.mapping import Field, Layout, Ticks, one, space_axes
 from mnobench_files.readers.containers import Container
 
 _SETTING = re.compile(r"\b(NU|\w{1,20}_extrapolation|enable_\w{1,20})\W?: *([^\s,}]+)")
@@ -13,9 +12,9 @@ _SETTING = re.compile(r"\b(NU|\w{1,20}_extrapolation|enable_\w{1,20})\W?: *([^\s
 def pdebench(file: Container) -> Layout | None:
     grid = {a: Ticks(key=f"{a}-coordinate") for a in "txyz" if f"{a}-coordinate" in file}
     name, attributes = "PDEBench", ("beta", "Nu", "rho", "eta", "zeta", "M")
-    parameters = numbers(file, *(f"attrs/{key}" for key in attributes))
-    parameters = parameters or numbers(
-        file, *(f"name/{k}" for k in (*attributes, "Rho", "Eta", "Zeta"))
+    parameters = file.numeric_keys(*(f"attrs/{key}" for key in attributes))
+    parameters = parameters or file.numeric_keys(
+        *(f"name/{k}" for k in (*attributes, "Rho", "Eta", "Zeta"))
     )
     if all(key in file for key in ("velocity", "particles", "force")):
         return _incompressible(file)
@@ -56,7 +55,7 @@ def _incompressible(file: Container) -> Layout:
         raise file.error("velocity", "[N, T, X, Y, 2], or else `axes` in the card")
     cells = zip("xy", shape[1:3], strict=True)
     grid = {a: Ticks(extent=(0.5 / n, 1 - 0.5 / n)) for a, n in cells if n > 1}
-    latest = numbers(file, "attrs/latestIndex")
+    latest = file.numeric_keys("attrs/latestIndex")
     frames = min(int(file.values(latest[0]).sum()) + 1, shape[0]) if latest else shape[0]
     unfinished = f"{file.path.name}: only {frames} of its {shape[0]} frames have been written"
     return Layout(

@@ -1,7 +1,6 @@
 """The Well's HDF5 files, whose attributes describe each field's axes."""
 
 from mnobench_files.layouts.mapping import Field, Layout, Ticks
-from mnobench_files.presets.common import numbers
 from mnobench_files.readers.containers import Container
 
 
@@ -32,7 +31,7 @@ def well(file: Container) -> Layout | None:
     named = [f"attrs/{name}" for name in file.words("attrs/simulation_parameters")]
     left_out = [field.key for field in fields("scalars") if field not in scalars]
     stored = {field.key.replace("scalars/", "attrs/") for field in scalars}
-    attributes = numbers(file, *(key for key in named if key not in stored))
+    attributes = file.numeric_keys(*(key for key in named if key not in stored))
     by_sample = tuple(scalars) if any("sample" in field.axes for field in scalars) else ()
     words = [key for key in named if key in file and not file[key].numeric]
     traits = {key.removeprefix("attrs/"): " ".join(file.words(key)) for key in words}

@@ -164,6 +164,10 @@ class Container:
         values = self.values(key).ravel().tolist() if key in self else []
         return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
 
+    def numeric_keys(self, *keys: str) -> tuple[str, ...]:
+        """Those of the keys that the file has and that hold numbers."""
+        return tuple(key for key in keys if key in self and self[key].numeric)
+
     def locate(self, key: str) -> None:
         """Records in `linked` the other files from which an array takes its values."""
         if key not in self.linked and (find := self[key].linked):

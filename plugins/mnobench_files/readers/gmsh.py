@@ -49,10 +49,6 @@ def rows_of_fields(path: Path, corners: Mapping[int, int]) -> dict[str, NDArray[
     return rows
 
 
-def _take(file: IO[bytes], dtype: str, count: int, *, binary: bool) -> NDArray[Any]:
-    return np.fromfile(file, dtype, count, sep="" if binary else " ")
-
-
 def _row_tags(file: IO[bytes], count: int, width: int, *, binary: bool) -> NDArray[Any]:
     """Reads `count` rows, each of a tag and `width` numbers."""
     if binary:
@@ -61,7 +57,7 @@ def _row_tags(file: IO[bytes], count: int, width: int, *, binary: bool) -> NDArr
 
 
 def _node_tags(file: IO[bytes], version: str, size: int, *, binary: bool) -> NDArray[Any]:
-    take = partial(_take, file, binary=binary)
+    take = partial(np.fromfile, file, sep="" if binary else " ")
     if version.startswith("2"):
         return _row_tags(file, int(file.readline()), 3, binary=binary)
     tags, unsigned = [], f"u{size}"
@@ -79,7 +75,7 @@ def _node_tags(file: IO[bytes], version: str, size: int, *, binary: bool) -> NDA
 def _cell_tags(
     file: IO[bytes], version: str, size: int, corners: Mapping[int, int], *, binary: bool
 ) -> NDArray[Any]:
-    take = partial(_take, file, binary=binary)
+    take = partial(np.fromfile, file, sep="" if binary else " ")
     tags, unsigned = [], f"u{size}"
     if version.startswith("2"):
         left = int(file.readline())

@@ -19,15 +19,13 @@ class Matlab(ShippedReader):
     endings = (".mat",)
 
     def _read(self, path: Path) -> Arrays:
-        return {key: replace(array, column_major=True) for key, array in _variables(path).items()}
-
-
-def _variables(path: Path) -> Arrays:
-    if h5py.is_hdf5(path):  # the header's text does not tell the version
-        return Hdf5().read(path)
-    with path.open("rb") as file:
-        variables = scipy.io.loadmat(file)
-    return flatten(path, {k: v for k, v in variables.items() if not k.startswith("__")}, _opened)
+        if h5py.is_hdf5(path):  # the header's text does not tell the version
+            arrays = Hdf5().read(path)
+        else:
+            with path.open("rb") as file:
+                stored = scipy.io.loadmat(file)
+            arrays = flatten(path, {k: v for k, v in stored.items() if k[:2] != "__"}, _opened)
+        return {key: replace(array, column_major=True) for key, array in arrays.items()}
 
 
 def _opened(node: Any) -> Any:

@@ -1,7 +1,6 @@
 """Looks for each kind of relation in turn. Every step starts from the sets of the one before."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +60,8 @@ class RelationSearch:
         if count(relations.sets[: self._own]) == 1 < listed and not relations.pools[1:]:
             cause = f"all samples are connected by those that {relations.reasons[-1]}"
             raise relations.refusal(cause, _ONE_RUN)
-        if not relations.series and series.continue_each_other(self._pool, relations.firsts()):
+        firsts = first_of_each(relations.sets[: self._own])
+        if not relations.series and series.continue_each_other(self._pool, firsts):
             raise relations.refusal("most samples end where another begins, as windows of a run do")
 
     def _overlap(self, pairs: Indices, total: int, reason: str) -> None:
@@ -211,7 +211,8 @@ class RelationSearch:
         if relations.series:
             return
         clocks = [values for _, values in columns.unread(relations.pools, columns.is_clock)]
-        for order in (np.arange(self._own), *(_order(values[: self._own]) for values in clocks)):
+        by_clock = (columns.levels(times[: self._own]).argsort(kind="stable") for times in clocks)
+        for order in (np.arange(self._own), *by_clock):
             firsts = order[first_of_each(relations.sets[order])]
             if (found := self.stretches(firsts)) is None:
                 continue
@@ -228,10 +229,6 @@ class RelationSearch:
         views = ((self._comparable(n)[samples], self._vector(n)) for n in ("u", "alpha"))
         found = (series.stretches(rows, own_columns=short) for rows, short in views)
         return next((each for each in found if each is not None), None)
-
-
-def _order(times: NDArray[Any]) -> Indices:
-    return columns.levels(times).argsort(kind="stable")
 
 
 def _nearly_the_same_few(u: Rows, sets: Indices) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.layouts.labels import count, first_of_each, merged, sizes
+from mnobench_files.layouts.labels import count, merged, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.frames import Frames
@@ -59,26 +59,20 @@ class Relations:
     def frames(self) -> Frames:
         return Frames.of(self.pools)
 
-    def firsts(self) -> Indices:
-        """The first sample of each set in `path`."""
-        return first_of_each(self.sets[: self.own])
-
     def add(self, relation: Relation, *, may_cross: bool = True) -> None:
         """Joins the sets. If that would join most, it crosses them or leaves them as they are."""
         sets = merged(self.sets, relation.labels)
         before = max(sizes(labels).max() for labels in (self.sets, relation.labels))
         if sizes(sets).max() <= max(len(sets) / 2, before):
-            self._adopt(sets, relation.reason)
+            self.join(relation)
         elif may_cross:
             self._cross(relation)
 
     def join(self, relation: Relation) -> None:
-        self._adopt(merged(self.sets, relation.labels), relation.reason)
-
-    def _adopt(self, sets: Indices, reason: str) -> None:
+        sets = merged(self.sets, relation.labels)
         if count(sets) < count(self.sets):
             self.sets = sets
-            self.reasons.append(reason)
+            self.reasons.append(relation.reason)
 
     def _cross(self, relation: Relation) -> None:
         """Adds a crossed relation, or merges it into a similar one, since each costs samples."""

@@ -1,18 +1,24 @@
 """Works out which samples are one random draw, and whether the draws are independent."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from mnobench import InputError
 from mnobench.api.marks import joined
-from mnobench_files.layouts.labels import count, first_of_each, isolated, numbered
+from mnobench_files.layouts.labels import count, first_of_each, isolated, numbered, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
+from mnobench_files.relations.neighbours import MODES
 from mnobench_files.relations.search import RelationSearch
 from mnobench_files.relations.sets import GROUP, Relation, Relations
-from mnobench_files.splitting.units import FEW, Kind, Unit, listed_draws, lists_operators, recurring
 
+Unit = Literal["operator", "function"]
+Kind = Literal[Unit, "group"]
+
+FEW = 20
+"""With fewer draws than this, equal values of alpha are never taken for chance."""
 SAME_ALPHA = "have the same alpha"
 
 
@@ -43,7 +49,7 @@ class Draws:
         self.own, self.operators = slice(len(pool)), count(pool.operators)
         self.unit, self.relations = self._choose_unit(), Relations(pools)
         operators = np.concatenate([each.operators for each in pools])
-        listed = listed_draws(pools, self.unit)
+        listed = numbered(np.concatenate([_listed(p, self.unit, i) for i, p in enumerate(pools)]))
         self._mixed = count(joined(listed, operators)[self.own]) > count(listed[self.own])
         if self._mixed and settings.unit == "operator":
             raise InputError(
@@ -53,7 +59,7 @@ class Draws:
         self.fixed = self.operators > 1 and self.unit == "function" and not self._mixed
         """Whether the samples come from a few fixed operators, which all splits share."""
         declared = bool(settings.independent) or self._mixed
-        self.recurring = recurring(pool.operators, listed[self.own], declared=declared)
+        self.recurring = _recurring(pool.operators, listed[self.own], declared=declared)
         self.relations.sets = listed
         if self.unit == "operator":
             same = isolated(operators, np.isin(operators, self.recurring))
@@ -75,7 +81,7 @@ class Draws:
         else:
             possible = not np.isin(test.operators, pool.operators).all()
             reason = f"every operator of {test.name} is also in the training files"
-        if self.operators == 1 and lists_operators(pool):  # their alpha is hidden
+        if self.operators == 1 and _lists_operators(pool):  # their alpha is hidden
             possible |= bool(settings.independent) or pool.shards[0].operators >= FEW
         if possible and pool.spaces["y"].most:
             possible = (
@@ -115,6 +121,44 @@ class Draws:
                 f"samples belong together, and most others stand alone. {GROUP}"
             )
         return None
+
+
+def _listed(pool: Pool, unit: Unit, number: int) -> Indices:
+    """For each sample of a pool, a label of its group or of its operator as listed."""
+    if pool.groups is not None:
+        return pool.groups
+    draws = np.arange(len(pool))
+    if unit == "operator" and any(shard.alpha_varies for shard in pool.shards):
+        starts = np.flatnonzero(np.diff(numbered(pool.operators), prepend=-1))
+        draws //= np.gcd.reduce([*starts, len(pool)])
+    elif unit == "operator":
+        draws = np.concatenate([np.arange(len(m)) % m.width == 0 for m in pool.shards]).cumsum()
+    return joined(draws, number)
+
+
+def _lists_operators(pool: Pool) -> bool:
+    """Whether the files set out operators along an axis, with several functions for each."""
+    shards = pool.shards
+    varies = any(shard.alpha_varies for shard in shards)
+    return any(shard.operators > 1 and shard.width > 1 for shard in shards) and not varies
+
+
+def _recurring(operators: Indices, draws: Indices, *, declared: bool) -> Indices:
+    """The values of alpha that separate draws share by chance, as a term that is often 0.
+
+    New draws have these values too. Any other value is one operator, however often it is listed.
+    """
+    if count(operators) == 1:
+        return operators[:1]
+    listed = operators[first_of_each(joined(operators, draws))]
+    repeated = np.unique(listed[sizes(listed) > 1])
+    in_blocks = np.count_nonzero(np.diff(listed)) < 2 * count(listed)
+    # A design gives each of its values equally often, or one after the other.
+    levels = (
+        declared and not in_blocks and (np.ptp(sizes(listed)) > 0 or len(listed) > count(draws))
+    )
+    by_chance = (sizes(listed) == 1).sum() >= FEW or (levels and count(draws) >= FEW)
+    return repeated if by_chance and len(repeated) <= MODES else repeated[:0]
 
 
 def _is_unbalanced(sets: Indices, stated: Indices) -> bool:

@@ -6,7 +6,7 @@ from mnobench.api import Split
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.sets import Relations
-from mnobench_files.splitting.units import Kind
+from mnobench_files.splitting.draws import Kind
 
 
 @dataclass(kw_only=True)

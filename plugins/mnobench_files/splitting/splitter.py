@@ -8,11 +8,10 @@ from mnobench_files.layouts.labels import count, repeats, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
 from mnobench_files.splitting.cutting import Names, assign, independent, ranking, rows_of
-from mnobench_files.splitting.draws import Draws
+from mnobench_files.splitting.draws import FEW, Draws
 from mnobench_files.splitting.scope import notes_on, question, scope_of
 from mnobench_files.splitting.shift import differences_of
 from mnobench_files.splitting.splits import Splits
-from mnobench_files.splitting.units import FEW
 
 _LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
 
