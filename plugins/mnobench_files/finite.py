@@ -216,8 +216,7 @@ class FiniteFamily(Family):
 
     def caveats(self) -> Iterable[str]:
         shards = [shard for pool, _ in self.splits.rows.values() for shard in pool.shards]
-        notes = [note for shard in shards for note in shard.notes]
-        notes = list(dict.fromkeys(notes))
+        notes = list(dict.fromkeys(note for shard in shards for note in shard.notes))
         more = [f"and {len(notes) - _NOTES:,} more notes on the files"] * (len(notes) > _NOTES)
         return list(dict.fromkeys([*notes[:_NOTES], *more, *self.splits.caveats]))
 

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench_files.layouts.mapping import Field, Selection
-from mnobench_files.layouts.views import ROWS, Indices, Real, View
+from mnobench_files.layouts.views import ROWS, Indices, Real, View, in_blocks
 
 MAX_POINTS = 2**26
-_BLOCK_VALUES = 2**20
 _EPSILON = 2.0**-23
 
 Numbers = NDArray[np.float64]
@@ -104,10 +103,8 @@ class Points:
         if first.numel() == 0:
             return None
         operators, width = (max(view.count(axis) for view in self.views) for axis in ROWS)
-        rows = np.arange(operators * width)
         box, shared = torch.stack(first.aminmax(dim=0)), True
-        step = max(1, _BLOCK_VALUES // first.numel())
-        for block in np.split(rows, rows[step::step]):
+        for block in in_blocks(np.arange(operators * width), first.numel()):
             values = self.read(*np.divmod(block, width))
             shared = shared and bool((values == first).all())
             box = torch.stack(torch.cat([box, values.flatten(0, 1)]).aminmax(dim=0))

@@ -37,7 +37,7 @@ def _given(u: View, y: View) -> range:
         overlap = "channel" not in y.axes or {*u.pick("channel")} & {*y.pick("channel")}
         return u.pick("t") if overlap else range(0)
     # Under another key, u may still be a copy of the first frames.
-    frames = range(u.full("t") if "t" in u.axes else 1)
+    frames = range(u.full("t"))
     first, second = _unstrided(u, frames), _unstrided(y, frames)
     same = all(first.count(a) == second.count(a) for a in (*COORDINATES, "point", "channel"))
     if not same or len(frames) >= y.full("t"):
@@ -46,7 +46,7 @@ def _given(u: View, y: View) -> range:
     pair = [np.nan_to_num(view.raw(0 * samples, samples)) for view in (first, second)]
     if not np.allclose(pair[0], pair[1], rtol=1e-5, atol=1e-6 * np.abs(pair[0]).max()):
         return range(0)
-    return u.pick("t") if "t" in u.axes else frames
+    return u.pick("t")
 
 
 def _unstrided(view: View, frames: range) -> View:

@@ -13,7 +13,7 @@ from torch import Tensor
 from mnobench.api import node_areas
 from mnobench.api.data import resized
 from mnobench_files.layouts.coordinates import Points, located
-from mnobench_files.layouts.views import Indices, View
+from mnobench_files.layouts.views import Indices, View, in_blocks
 from mnobench_files.readers.containers import read_errors
 
 
@@ -131,12 +131,9 @@ class Mesh:
         """The bounding box [2, D] of all nodes, or None if there is just one unpadded mesh."""
         box = self.nodes.own_box()
         if box is None and self.is_padded:
-            view = self._view
-            rows = np.arange(view.count("operator") * view.count("sample"))
-            blocks = np.array_split(rows, 1 + len(rows) * view.count("point") // 2**20)
-            if not all(
-                self.real(*np.divmod(b, view.count("sample"))).all() for b in blocks if len(b)
-            ):
+            operators, width, points = map(self._view.count, ("operator", "sample", "point"))
+            blocks = in_blocks(np.arange(operators * width), points)
+            if not all(self.real(*np.divmod(block, width)).all() for block in blocks):
                 return torch.stack(self.nodes.first().aminmax(dim=0))
         return box
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mnobench import InputError
-from mnobench_files.layouts.mapping import Field, Layout
+from mnobench_files.layouts.mapping import Field, Layout, one
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.readers.containers import Array, Container, printable
 
@@ -74,10 +74,8 @@ def _listed(file: Container, layout: Layout, by_file: ByFile) -> OpenedFile:
     found = [values for pattern, values in by_file.items() if _named(file.path, pattern)]
     if len(found) != 1:
         raise InputError(f"alpha_by_file: expected one entry for {file.path}, got {len(found)}")
-    alpha = (Field(key="alpha_by_file", axes="channel"),)
-    return file.having({alpha[0].key: Array.of(np.atleast_1d(found[0]))}), replace(
-        layout, alpha=alpha
-    )
+    values = {"alpha_by_file": Array.of(np.atleast_1d(found[0]))}
+    return file.having(values), replace(layout, alpha=one("alpha_by_file", "channel"))
 
 
 def _named(path: Path, pattern: str) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mnobench_files.layouts.mapping import Field, Layout
+from mnobench_files.layouts.mapping import Layout
+from mnobench_files.layouts.views import Indices
 from mnobench_files.readers.containers import Array, Container, Index, read_errors
 
 
-def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, NDArray[np.int64]]]:
+def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, Indices]]:
     """Pads each stack whose parts differ in their number of points to its largest part.
 
     Also returns, for each padded key, the number of points of each part.
@@ -20,15 +21,17 @@ def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, ND
     for field in layout.arrays:
         if "point" not in field.axes.split():
             continue
-        for key in (field.key, *field.point_keys, *filter(None, (field.weights, field.mask))):
+        beside = (*field.point_keys, *filter(None, (field.weights, field.mask)))
+        for key in (field.key, *beside):
             with read_errors(file.path):
                 if key not in arrays and (found := _padded(file[key])):
                     arrays[key], counts[key] = found
-        _check_counts(file, field, counts)
+        for key in beside:
+            _check_counts(file, key, field.key, counts)
     return file.having(arrays) if arrays else file, counts
 
 
-def _padded(array: Array) -> tuple[Array, NDArray[np.int64]] | None:
+def _padded(array: Array) -> tuple[Array, Indices] | None:
     """The padded stack and its parts' lengths, or None unless they differ along just one axis."""
     shapes = array.shapes
     if not array.uneven or any(s is None or len(s) != len(array.shape) - 1 for s in shapes):
@@ -52,14 +55,11 @@ def _take(shape: tuple[int, ...], get: Any, index: Index) -> NDArray[Any]:
     return np.stack(parts)
 
 
-def _check_counts(file: Container, field: Field, counts: dict[str, NDArray[np.int64]]) -> None:
-    keys = [*field.point_keys, *filter(None, (field.weights, field.mask))]
-    own = counts.get(field.key)
-    for key in keys:
-        other = counts.get(key)
-        if (own is None) != (other is None):
-            raise file.error(key, f"as many points as {field.key} in every sample")
-        if own is not None and other is not None and (own != other).any():
-            sample = int((own != other).argmax())
-            expected = f"{own[sample]:,} points in sample {sample}, as {field.key} has"
-            raise file.error(key, f"{expected}, and not {other[sample]:,}")
+def _check_counts(file: Container, key: str, field: str, counts: dict[str, Indices]) -> None:
+    own, other = counts.get(field), counts.get(key)
+    if (own is None) != (other is None):
+        raise file.error(key, f"as many points as {field} in every sample")
+    if own is not None and other is not None and (own != other).any():
+        sample = int((own != other).argmax())
+        expected = f"{own[sample]:,} points in sample {sample}, as {field} has"
+        raise file.error(key, f"{expected}, and not {other[sample]:,}")

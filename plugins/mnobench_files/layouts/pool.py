@@ -17,9 +17,7 @@ from mnobench_files.layouts.mapping import COORDINATES
 from mnobench_files.layouts.meshes import packed
 from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.spaces import UNKNOWN_SENSORS, same_points
-from mnobench_files.layouts.views import Indices
-
-BLOCK_VALUES = 2**20
+from mnobench_files.layouts.views import Indices, in_blocks
 
 
 class Pool:
@@ -27,11 +25,11 @@ class Pool:
 
     def __init__(self, shards: Sequence[Shard], *, like: "Pool | None" = None) -> None:
         """`like` is the training pool. Inputs are then interpolated to its sensors."""
-        self.shards, self.spaces = shards, dict(shards[0].spaces)
+        self.shards = shards
         self.starts = np.cumsum([0, *map(len, shards)])
         self.resampled: dict[str, Space] = {}
         """For each input that is interpolated, the space in which the files store it."""
-        self.spaces = {name: self._shared(name) for name in self.spaces}
+        self.spaces = {name: self._shared(name) for name in shards[0].spaces}
         if self.spaces["u"].most and self.spaces["y"].axes and self.spaces["y"].points is None:
             self._as_meshes("y")
         if like:
@@ -43,7 +41,7 @@ class Pool:
 
     def _shared(self, name: str) -> Space:
         """The space that all files share. Meshes of one size may differ in their nodes."""
-        first, space = self.shards[0], self.spaces[name]
+        first, space = self.shards[0], self.shards[0].spaces[name]
         spaces = [shard.spaces[name] for shard in self.shards]
         scattered = [view.axes for view in first.views[name] if "point" in view.axes]
         movable = bool(scattered) and first.stacks[name].counts[-1] == first.size(name)
@@ -69,13 +67,12 @@ class Pool:
 
     def _conform(self, like: "Pool") -> None:
         first, model = self.shards[0], like.shards[0]
-        if not _alike(self.spaces["y"], model.spaces["y"]):
-            raise _mismatch(first, model, "y")
-        if self.spaces["y"].areas != like.spaces["y"].areas:
+        v = self.spaces["y"]
+        if not _alike(v, model.spaces["y"]) or v.areas != like.spaces["y"].areas:
             raise _mismatch(first, model, "y")
         if like.spaces["y"].most:
             self._as_meshes("y")
-        elif self.spaces["y"].most:
+        elif v.most:
             raise _mismatch(first, model, "y", ", on meshes of different sizes")
         for name in ("alpha", "u"):
             own, space = self.spaces[name], like.spaces[name]
@@ -135,16 +132,12 @@ class Pool:
     def text(self, samples: Indices) -> tuple[str, ...] | None:
         if any(shard.text is None for shard in self.shards):
             return None
-        pairs = (
-            (self.shards[i], s - self.starts[i])
-            for i, s in zip(self.owners(samples), samples, strict=True)
-        )
+        owners = self.owners(samples)
+        pairs = zip((self.shards[i] for i in owners), samples - self.starts[owners], strict=True)
         return tuple((shard.text or [])[row // shard.width] for shard, row in pairs)
 
     def blocks(self, samples: Indices, *names: str) -> list[Indices]:
-        """Cuts samples into blocks that each take little memory."""
-        step = max(1, BLOCK_VALUES // max(16, self.values(*names)))
-        return [samples[start : start + step] for start in range(0, len(samples), step)]
+        return in_blocks(samples, max(16, self.values(*names)))
 
     def values(self, *names: str) -> int:
         """How many numbers one sample has in the files."""

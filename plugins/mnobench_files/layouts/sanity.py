@@ -7,9 +7,10 @@ import torch
 
 from mnobench import InputError
 from mnobench_files.layouts.mapping import Layout
-from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
+from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.shard import Shard
 from mnobench_files.layouts.stacks import check_magnitude
+from mnobench_files.layouts.views import BLOCK_VALUES
 from mnobench_files.readers.containers import Container
 
 _FILES, _SAMPLES = 8, 64

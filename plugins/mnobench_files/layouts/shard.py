@@ -121,14 +121,13 @@ class Shard:
     def labels(self, key: str) -> NDArray[Any] | None:
         """Each sample's value under a key. None unless there is one for each sample or operator."""
         file, y = self.container, self.views["y"][0]
-        full = [y.full(axis) if axis in y.axes else 1 for axis in ROWS]
+        full = [y.full(axis) for axis in ROWS]
         shape = [size for size in file[key].shape if size != 1]
         fitting = (s for s in ([1, 1], [full[0], 1], full) if [n for n in s if n != 1] == shape)
         if (wanted := next(fitting, None)) is None:
             return None
         labels = file.values(key) if file[key].numeric else np.array(file.words(key))
-        picks = [y.pick(axis) if axis in y.axes else range(1) for axis in ROWS]
-        return np.broadcast_to(labels.reshape(wanted), full)[np.ix_(*picks)].ravel()
+        return np.broadcast_to(labels.reshape(wanted), full)[np.ix_(*map(y.pick, ROWS))].ravel()
 
     def groups(self) -> NDArray[Any] | None:
         """The label of each sample's group, as the file has it."""
@@ -146,9 +145,8 @@ class Shard:
         if key := self.layout.lines:
             return joined(self.container.values(key))
         y = self.views["y"][0]
-        axes = [(y.full(axis), y.pick(axis)) for axis in ROWS if axis in y.axes] or [(1, range(1))]
-        shape = [size for size, _ in axes]
-        places = np.ravel_multi_index(np.ix_(*(pick for _, pick in axes)), shape).ravel()
+        shape = [y.full(axis) for axis in ROWS]
+        places = np.ravel_multi_index(np.ix_(*map(y.pick, ROWS)), shape).ravel()
         return joined(places, math.prod(shape), self.layout.part)
 
     def read(self, name: str, samples: Indices) -> Tensor:
@@ -213,7 +211,7 @@ class Shard:
 def _count_rows(views: Sequence[View], selection: Selection) -> tuple[int, int]:
     """The number of operators, and the number of samples of each."""
     counts = []
-    for name in ("operator", "sample"):
+    for name in ROWS:
         having = [view for view in views if name in view.axes]
         for view in having:
             if (view.count(name), view.full(name)) != (having[0].count(name), having[0].full(name)):

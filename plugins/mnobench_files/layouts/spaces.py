@@ -4,16 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench.api import Axis, Space
 from mnobench_files.layouts.coordinates import MAX_POINTS, Origins, Points, points_of, vector
 from mnobench_files.layouts.mapping import COORDINATES, DOMAIN, Ticks
 from mnobench_files.layouts.meshes import Mesh
-from mnobench_files.layouts.views import View
+from mnobench_files.layouts.views import Indices, View
 
 UNKNOWN_SENSORS = Axis(name="sensor")
 
@@ -54,7 +52,7 @@ class Locator:
 
     grid: Mapping[str, Ticks]
     origins: Origins
-    lengths: Mapping[str, NDArray[np.int64]]
+    lengths: Mapping[str, Indices]
 
     def mesh(self, views: Sequence[View], otherwise: Points | None = None) -> Mesh | None:
         """The mesh of fields along "point", from their own `points` or else from `otherwise`."""

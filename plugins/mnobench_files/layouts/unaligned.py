@@ -34,8 +34,7 @@ def gather_rows(container: Container, layout: Layout) -> tuple[Container, Layout
             f"{container.path.name}: every function has {rows.shape[1]:,} points: shorter ones "
             f"repeat theirs, and {kept:,} of the {views[0].full('row'):,} rows are used",
         )
-    gathered = {**container.arrays, **{key: Array.of(array) for key, array in arrays.items()}}
-    return replace(container, arrays=gathered), replace(
+    return container.having({key: Array.of(array) for key, array in arrays.items()}), replace(
         layout,
         alpha=_renamed(layout.alpha or (), "sample"),
         u=_renamed(layout.u, "sample"),

@@ -21,7 +21,14 @@ Real = Callable[[Indices, Indices], NDArray[np.bool_]]
 """A function that says which points [n, Q] of some samples are real, and not padding."""
 
 ROWS = ("operator", "sample")
+BLOCK_VALUES = 2**20
 _HELD_VALUES = 2**28
+
+
+def in_blocks(rows: Indices, values: int) -> list[Indices]:
+    """Cuts rows of so many `values` each into blocks that take little memory."""
+    step = max(1, BLOCK_VALUES // max(1, values))
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,11 +65,12 @@ class View:
         return cls(container=container, field=field, array=array, axes=axes, picks=picks)
 
     def pick(self, axis: str) -> range:
-        return self.picks[self.axes.index(axis)]
+        """The selected entries of an axis. An axis that the array lacks has one entry."""
+        return self.picks[self.axes.index(axis)] if axis in self.axes else range(1)
 
     def full(self, axis: str) -> int:
         """The length of an axis in the file."""
-        return self.array.shape[self.axes.index(axis)]
+        return self.array.shape[self.axes.index(axis)] if axis in self.axes else 1
 
     def count(self, axis: str) -> int:
         """The number of selected entries along all axes of a name; 1 if there is no such axis."""
@@ -74,7 +82,7 @@ class View:
 
     @property
     def leaves_out_rows(self) -> bool:
-        return any(self.count(axis) < self.full(axis) for axis in ROWS if axis in self.axes)
+        return any(self.count(axis) < self.full(axis) for axis in ROWS)
 
     def whole(self) -> Self:
         """The same view without strides or slices."""

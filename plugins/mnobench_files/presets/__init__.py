@@ -7,7 +7,7 @@ from mnobench_files.presets.native import native
 from mnobench_files.presets.neuralop import fno, neuralop
 from mnobench_files.presets.pdebench import pdebench, pdebench_groups
 from mnobench_files.presets.well import well
-from mnobench_files.readers.containers import Container, printable
+from mnobench_files.readers.containers import Container, listed
 
 _PRESETS = (native, well, pdebench, pdebench_groups, deepxde, neuralop, fno, apebench)
 
@@ -27,5 +27,5 @@ def unused(file: Container, layout: Layout) -> list[str]:
     keys = [key for key in file.data_keys if key not in used and "/" not in key]
     if not keys or layout.export:
         return []
-    listed = ", ".join(map(printable, keys[:8])) + ", ..." * bool(keys[8:])
-    return [f"read in the layout of {layout.name}, which leaves these keys unused: {listed}"]
+    names = listed(keys, 8)
+    return [f"read in the layout of {layout.name}, which leaves these keys unused: {names}"]

@@ -4,7 +4,7 @@ import zipfile
 import zlib
 from abc import abstractmethod
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -189,8 +189,8 @@ class Container:
     def listing(self) -> str:
         """The first keys with their shapes, on one line."""
         keys = sorted(self.arrays, key=is_label)
-        shown = [f"{printable(key)} {list(self.arrays[key].shape)}" for key in keys[:12]]
-        return ", ".join(shown + ["..."] * (len(keys) > 12)) or "no arrays"
+        shown = [f"{printable(key)} {list(self.arrays[key].shape)}" for key in keys]
+        return listed(shown, 12) or "no arrays"
 
     @property
     def data_keys(self) -> list[str]:
@@ -206,6 +206,10 @@ def is_label(key: str) -> bool:
 
 def printable(text: str) -> str:
     return text if text.isprintable() else ascii(text)
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    return ", ".join(map(printable, names[:most])) + ", ..." * (len(names) > most)
 
 
 def too_many_keys(path: Path) -> InputError:

@@ -1,7 +1,7 @@
 """HDF5 files, with the conventions of MATLAB v7.3 and netCDF-4."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -112,7 +112,7 @@ def _dataset(path: Path, key: str, dataset: h5py.Dataset, *, elsewhere: bool) ->
     if dataset.dtype.names == ("real", "imag"):
         return array.through(_complex, dtype=np.dtype(complex))
     if (packing := _packing(dataset)) and dataset.dtype.kind in "iuf":
-        return array.through(lambda source, i: _unpack(packing, source[i]), dtype=np.dtype(float))
+        return array.through(partial(_unpack, packing), dtype=np.dtype(float))
     return array
 
 
@@ -139,23 +139,13 @@ def _packing(dataset: Any) -> dict[str, Any]:
     return {name: values for name, values in numbers.items() if not np.isnan(values).all()}
 
 
-def _unpack(packing: Mapping[str, Any], stored: Any) -> NDArray[Any]:
-    stored = np.asarray(stored)
+def _unpack(packing: Mapping[str, Any], source: Any, index: Index) -> NDArray[Any]:
+    stored = np.asarray(source[index])
     gaps = [np.isin(stored, packing.get(name, [])) for name in ("_FillValue", "missing_value")]
     if "_Unsigned" in packing and stored.dtype.kind == "i":
         stored = stored.astype(f"u{stored.itemsize}")
     values = stored.astype(float) * packing.get("scale_factor", [1])[0]
     return np.where(gaps[0] | gaps[1], np.nan, values + packing.get("add_offset", [0])[0])
-
-
-class _Unpacked:
-    """A data set in a stack, unpacked by its own attributes when it is sliced."""
-
-    def __init__(self, dataset: h5py.Dataset) -> None:
-        self._dataset, self.shape = dataset, dataset.shape
-
-    def __getitem__(self, index: Index) -> NDArray[Any]:
-        return _unpack(_packing(self._dataset), self._dataset[index])
 
 
 def _stack(path: Path, keys: list[str], first: h5py.Dataset) -> Array:
@@ -164,7 +154,10 @@ def _stack(path: Path, keys: list[str], first: h5py.Dataset) -> Array:
     def parts(file: h5py.File) -> Callable[[int], Any]:
         def part(number: int) -> Any:
             found = file.get(keys[number])
-            return _Unpacked(found) if packed and isinstance(found, h5py.Dataset) else found
+            if not (packed and isinstance(found, h5py.Dataset)):
+                return found
+            stored = Array(shape=found.shape, dtype=found.dtype, open=partial(nullcontext, found))
+            return stored.through(partial(_unpack, _packing(found)))  # each has its own attributes
 
         return part
 

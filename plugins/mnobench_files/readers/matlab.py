@@ -24,7 +24,8 @@ class Matlab(ShippedReader):
         else:
             with path.open("rb") as file:
                 stored = scipy.io.loadmat(file)
-            arrays = flatten(path, {k: v for k, v in stored.items() if k[:2] != "__"}, _opened)
+            variables = {k: v for k, v in stored.items() if not k.startswith("__")}
+            arrays = flatten(path, variables, _opened)
         return {key: replace(array, column_major=True) for key, array in arrays.items()}
 
 

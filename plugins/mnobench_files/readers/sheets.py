@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mnobench import InputError
-from mnobench_files.readers.containers import printable
+from mnobench_files.readers.containers import listed, printable
 from mnobench_files.readers.headers import HEAD, MISSING, column_key, find_header
 
 Decimal = Literal[".", ","]
@@ -47,10 +47,8 @@ class Sheet:
             i for i, own in enumerate(self.names) if column_key(own) == column_key(name)
         ]
         if len(found) != 1:
-            count = len(found) or "none"
-            raise InputError(
-                f'{self.path}: expected one column "{name}", got {count} in {_listing(self.names)}'
-            )
+            count, names = len(found) or "none", listed([n[:40] for n in self.names if n], 20)
+            raise InputError(f'{self.path}: expected one column "{name}", got {count} in {names}')
         return found[0]
 
     def has_numbers(self, column: int) -> bool:
@@ -150,11 +148,6 @@ class Sheet:
 
 def _tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
     return cells.fillna("").astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
-
-
-def _listing(names: Sequence[str]) -> str:
-    names = [name for name in names if name]
-    return ", ".join([printable(name[:40]) for name in names[:20]] + ["..."] * (len(names) > 20))
 
 
 def read_sheet(

@@ -11,9 +11,9 @@ from mnobench import InputError
 from mnobench.api.marks import joined, mark
 from mnobench_files.layouts.labels import links, sizes
 from mnobench_files.layouts.mapping import DOMAIN
-from mnobench_files.layouts.pool import BLOCK_VALUES, Pool
+from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.shard import Shard
-from mnobench_files.layouts.views import ROWS, Indices, View
+from mnobench_files.layouts.views import ROWS, Indices, View, in_blocks
 from mnobench_files.relations.signatures import is_precise
 
 _SPACE = DOMAIN[1:]
@@ -121,9 +121,7 @@ def _selected(shard: Shard, stored: View) -> Indices:
 
 def _read(views: Sequence[View], count: int) -> Iterator[Indices]:
     """Yields samples, digests and places [3, n]. Steady frames are left out."""
-    step = max(1, BLOCK_VALUES // _values(views))
-    for start in range(0, count, step):
-        rows = np.arange(start, min(count, start + step))
+    for rows in in_blocks(np.arange(count), _values(views)):
         parts = (_frames(view, i, rows) for i, view in enumerate(views))
         found = np.hstack([part[:, sizes(joined(*part[:2])) == 1] for part in parts])
         # y may start with a copy of u.

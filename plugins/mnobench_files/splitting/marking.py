@@ -38,8 +38,7 @@ def marks_of(
         # A name means the same in a later file, but numbers may start again.
         named = np.asarray(pool.shards[0].groups()).dtype.kind in "SU"
         groups = pool.groups if named else joined(_file_digests(pool, files), pool.groups)
-        own = np.stack([owners[: rows.size], rows.ravel()])
-        marks["groups"] = np.stack([own[0], groups[own[1]]])
+        marks["groups"] = np.stack([owners[: rows.size], groups[rows.ravel()]])
     holders, frames = relations.frames.marks(math.inf if related else _MOST_FRAMES)
     mine, theirs = _matches(samples, holders)
     return marks | {"frames": np.stack([owners[mine], frames[theirs]])}
