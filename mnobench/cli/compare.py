@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from mnobench.errors import InputError
-from mnobench.results.compare.gate import Gate, check_metric, parse_tolerances
+from mnobench.results.compare.gate import Gate, parse_tolerances
 from mnobench.results.compare.gate import compare as judge
 from mnobench.results.compare.pairs import pair_models, pair_runs
 from mnobench.results.compare.report import Format, render
@@ -75,7 +75,6 @@ def compare(
         pairs = pair_models(read_folders([base]), baseline, candidate)
     else:
         raise InputError("expected two folders, or one with both --baseline and --candidate")
-    check_metric([record for pair in pairs for record in pair.base], metric)
     comparison = judge(pairs, gate)
     print(render(comparison, form), end="")
     if comparison.tripping:

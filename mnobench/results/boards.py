@@ -115,10 +115,7 @@ class Row:
 
     @property
     def losses(self) -> dict[int, Losses]:
-        """The held-out losses by seed.
-
-        Empty unless every seed has an uncontradicted certificate.
-        """
+        """The held-out losses by seed, if every seed has an uncontradicted certificate."""
         bounds = {cell.seed: cell.certificate for cell in self.cells}
         found = {
             s: b.losses for s, b in bounds.items() if b and b.losses and not is_contradicted(b)
@@ -142,8 +139,7 @@ def is_over_budget(cell: Record) -> bool:
 def _worst(
     bounds: list[BoundRecord | None], key: Callable[[BoundRecord], Any]
 ) -> BoundRecord | None:
-    contradicted = [bound for bound in bounds if bound and is_contradicted(bound)]
-    if contradicted:
+    if contradicted := [bound for bound in bounds if bound and is_contradicted(bound)]:
         return contradicted[0]
     return None if None in bounds else max(filter(None, bounds), key=key, default=None)
 

@@ -42,16 +42,11 @@ def recipe(cell: Record) -> dict[str, Any]:
     return section(cell.settings, "training")
 
 
-def took_steps(cell: Record) -> bool:
-    """Whether gradient descent ran. Every record has a recipe, even a kernel's that ignores it."""
-    return bool(cell.steps)
-
-
 def training_budget(rows: Sequence[Row]) -> str:
     """A sentence on the limits on steps or time, on parameters and on trials."""
     cells = [cell for row in rows for cell in row.finished if not cell.brought]
     limits: dict[str, list[Any]] = {}
-    for keys in map(recipe, filter(took_steps, cells)):
+    for keys in (recipe(cell) for cell in cells if cell.steps):  # a kernel ignores its recipe
         unit = next((unit for unit in ("seconds", "epochs") if keys.get(unit)), "steps")
         limits.setdefault(unit, []).append(keys.get(unit))
     parts = []
@@ -61,19 +56,16 @@ def training_budget(rows: Sequence[Row]) -> str:
     if sizes := extent((cell.parameter_budget for cell in cells), "parameter"):
         over = listed(row.model for row in rows if row.over_budget)
         exceeded = f", exceeded by {over}" if over else ""
-        parts.append(f"at most {sizes}{_share_with_budget(cells)}{exceeded}")
+        models = {cell.model for cell in cells}
+        limited = models - {cell.model for cell in cells if cell.parameter_budget is None}
+        share = f" for {len(limited)} of {counted(len(models), 'model')}" * (limited != models)
+        parts.append(f"at most {sizes}{share}{exceeded}")
     elif cells:
         parts.append("parameter counts not matched")
     trials = [cell.settings.get("trials") for cell in cells]
     if any(isinstance(count, int) and count > 1 for count in trials):
         parts.append(f"the best of {extent(trials, 'candidate')} on validation data")
     return f"Budget: {'; '.join(parts)}." if parts else ""
-
-
-def _share_with_budget(cells: Sequence[Record]) -> str:
-    models = {cell.model for cell in cells}
-    others = {cell.model for cell in cells if cell.parameter_budget is None}
-    return f" for {len(models - others)} of {counted(len(models), 'model')}" if others else ""
 
 
 def heading(board: Board) -> str:

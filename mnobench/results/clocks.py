@@ -14,20 +14,17 @@ class Clock(Enum):
 
     @property
     def meaning(self) -> str:
-        return _MEANINGS[self]
+        return {
+            Clock.cpu: "CPU seconds to fit",
+            Clock.wall: "wall-clock seconds to fit on a GPU",
+            Clock.stated: "seconds to fit as the user stated them",
+        }[self]
 
     def read(self, cell: Record) -> float | None:
         """The cell's seconds to fit, if this is its clock."""
         if self is not clock_of(cell):
             return None
         return cell.fit_cpu_seconds if self is Clock.cpu else cell.fit_seconds
-
-
-_MEANINGS = {
-    Clock.cpu: "CPU seconds to fit",
-    Clock.wall: "wall-clock seconds to fit on a GPU",
-    Clock.stated: "seconds to fit as the user stated them",
-}
 
 
 def clock_of(cell: Record) -> Clock:

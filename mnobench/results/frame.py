@@ -1,13 +1,11 @@
 """Flattens records into rows for CSV and DataFrames: one per cell, check, trial or bound."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mnobench.errors import InputError
 from mnobench.results.boards import is_over_budget
-from mnobench.results.bounds.verdict import is_contradicted, verdict
+from mnobench.results.bounds.verdict import is_contradicted, upheld, verdict
 from mnobench.results.history import checks, quantity
 from mnobench.results.studies.payback import repaid_after
 from mnobench.results.tables.tasks import blown_up
@@ -96,13 +94,8 @@ def _details(record: Record) -> Flat:
     for name in ("model_sweep", "dataset_sweep"):
         swept = getattr(record, name)
         row |= {name: swept.name, **dotted(name, swept.values)} if swept else {}
-    return row | _settings(
-        section(record.settings, "architecture"), section(record.settings, "training")
-    )
-
-
-def _settings(settings: Mapping[str, Any], training: Mapping[str, Any]) -> Flat:
-    return dotted("settings", settings) | dotted("training", training)
+    row |= dotted("settings", section(record.settings, "architecture"))
+    return row | dotted("training", section(record.settings, "training"))
 
 
 def dotted(prefix: str, keys: Mapping[str, Any]) -> Flat:
@@ -125,12 +118,9 @@ def cell_rows(
         {f"record_{name}" if name in taken else name: value for name, value in row.items()}
         for row in map(_details, records)
     ]
-    added = sorted(dict.fromkeys(name for row in details for name in row), key=_group)
+    added = list(dict.fromkeys(name for row in details for name in row))
+    added.sort(key=lambda name: (name.startswith("training."), name.startswith("settings.")))
     return [*taken, *added], [a | b for a, b in zip(results, details, strict=True)]
-
-
-def _group(name: str) -> tuple[bool, bool]:
-    return name.startswith("training."), name.startswith("settings.")
 
 
 def power(log10: float | None) -> float | None:
@@ -146,12 +136,12 @@ def _curve_rows(record: Record) -> Iterator[Flat]:
 def trial_rows(record: Record) -> Iterator[Flat]:
     for index, trial in enumerate(record.trials):
         facts = {"trial": index} | {name: getattr(trial, name) for name in _TRIAL[1:]}
-        yield facts | _settings(trial.settings, trial.training)
+        yield facts | dotted("settings", trial.settings) | dotted("training", trial.training)
 
 
 def _bound_rows(record: Record) -> Iterator[Flat]:
     for bound in record.bounds:
-        value = None if is_contradicted(bound) else power(bound.log10_value)
+        value = power(upheld(bound))
         facts = {"bound": bound.name, "value": value, "verdict": verdict(bound) or None}
         yield facts | bound.model_dump(exclude=_NOT_FLAT) | dotted("terms", bound.terms)
 
@@ -172,7 +162,7 @@ def tidy_rows(records: Sequence[Record], table: str) -> list[Flat]:
     ]
 
 
-def to_frame(records: Sequence[Record], table: str = "cells") -> DataFrame:
+def to_frame(records: Sequence[Record], table: str = "cells") -> "DataFrame":
     from pandas import DataFrame
 
     if table == "cells":

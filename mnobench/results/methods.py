@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mnobench.citations import PAPERS, Citation
 from mnobench.results import captions
 from mnobench.results.boards import Board
-from mnobench.results.captions import new_samples, recipe, took_steps
+from mnobench.results.captions import new_samples, recipe
 from mnobench.results.components import component_of, estimator_of
 from mnobench.results.history import OWN, quantity
 from mnobench.results.tables.published import published
@@ -111,7 +111,7 @@ def methods(boards: Sequence[Board]) -> Methods:
         + f", on {captions.seed_count(rows)} each. ",
         *_models(cells),
         *(f"{text} " for text in budgets if text),
-        *_training([cell for cell in cells if took_steps(cell)]),
+        *_training([cell for cell in cells if cell.steps]),
         *_scoring(boards, cells),
         *_bounds(cells),
     ]

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from mnobench.atomic import write_atomically
 from mnobench.errors import InputError
 from mnobench.results.store import MAX_RECORD_BYTES, listing, read_folders, stem
@@ -39,10 +37,7 @@ def end_curve(path: Path) -> None:
 def unfinished(folder: Path) -> Iterator[Record]:
     for path in sorted((folder / "curves").glob("[!.]*.jsonl")):
         # The cell may just have finished and removed its curve. A damaged curve is skipped too.
-        with (
-            suppress(OSError, ValueError, ValidationError, RecursionError),
-            path.open("rb") as file,
-        ):
+        with suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
             first, *lines, _half_written = file.read(MAX_RECORD_BYTES).split(b"\n")
             history = [*map(json.loads, lines)]
             record = migrated(dict(json.loads(first), history=history))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -72,16 +72,14 @@ def other_revisions(first: Record, second: Record) -> str | None:
     if first.brought or second.brought:
         return None
     ours, theirs = (section(record.settings, "revisions") for record in (first, second))
-    return (
-        listed(
-            f"the revision of the {part} ({ours.get(part, 'unrecorded')} against "
-            f"{theirs.get(part, 'unrecorded')})"
-            for part in ours | theirs
-            if ours.get(part) != theirs.get(part)
-            if part != "architecture" or first.architecture == second.architecture
-        )
-        or None
+    differences = listed(
+        f"the revision of the {part} ({ours.get(part, 'unrecorded')} against "
+        f"{theirs.get(part, 'unrecorded')})"
+        for part in ours | theirs
+        if ours.get(part) != theirs.get(part)
+        if part != "architecture" or first.architecture == second.architecture
     )
+    return differences or None
 
 
 def conflict(first: Facts, second: Facts) -> str | None:
@@ -146,21 +144,17 @@ def _variants(
             rivals.append(home := Variant(*name(record), {}))
         home.facts = facts | home.facts
         home.records.append(record)
-    variants = [variant for rivals in groups.values() for variant in _named(rivals)]
-    uses = Counter(variant.label for variant in variants)
-    for variant in (variant for variant in variants if uses[variant.label] > 1):
-        variant.label = f"{variant.label} ({variant.id[:6]})"
-    return variants
-
-
-def _named(rivals: list[Variant]) -> Iterator[Variant]:
-    for variant in rivals:
-        if rivals[1:]:
+    for rivals in (rivals for rivals in groups.values() if rivals[1:]):
+        for variant in rivals:
             conflicts = (conflict(variant.facts, other.facts) for other in rivals)
             variant.differs_in = next(filter(None, conflicts), None)
             text = json.dumps([variant.id, variant.facts], sort_keys=True)
             variant.id = hashlib.sha256(text.encode()).hexdigest()
-        yield variant
+    variants = [variant for rivals in groups.values() for variant in rivals]
+    uses = Counter(variant.label for variant in variants)
+    for variant in (variant for variant in variants if uses[variant.label] > 1):
+        variant.label = f"{variant.label} ({variant.id[:6]})"
+    return variants
 
 
 def without_keys(label: str, keys: Collection[str]) -> str:

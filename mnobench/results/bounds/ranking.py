@@ -40,7 +40,7 @@ class Ranking:
     tau_seeds: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class _Point:
     cell: Record
     log10: float
@@ -60,16 +60,12 @@ def _points(cell: Record) -> Iterator[tuple[str, str, _Point]]:
     first = next((b for b in cell.bounds if b.own_model and gap(b) is not None), None)
     counted = [BoundRecord(name=_BASELINE, log10_value=math.log10(max(cell.parameters or 1, 1)))]
     for bound in (*cell.bounds, *counted):
-        if bound.quantity in ("quantile", "miss") or (bound.loss or "").endswith(
-            _OTHER_DISTRIBUTIONS
-        ):
+        elsewhere = (bound.loss or "").endswith(_OTHER_DISTRIBUTIONS)
+        if elsewhere or bound.quantity in ("quantile", "miss") or bound.kind == "calculator":
             continue
         measured = bound if gap(bound) is not None else first if bound.own_model else None
-        if measured and bound.log10_value is not None and bound.kind != "calculator":
-            train = bound.measured_train or 0.0
-            point = _Point(
-                cell=cell, log10=bound.log10_value, train=train, gap=gap(measured) or 0.0
-            )
+        if measured and bound.log10_value is not None:
+            point = _Point(cell, bound.log10_value, bound.measured_train or 0, gap(measured) or 0)
             yield bound.name, measured.loss or "", point
 
 

@@ -146,9 +146,8 @@ def bounds_as_table(boards: Sequence[Board]) -> str:
         for row in board.rows:
             rows = list(_table_rows(row))
             header = [_line(list(_COLUMNS)), "-" * 98] if rows else []
-            blocks.append(
-                "\n".join([wrap(row.model), *header, *rows, *map(wrap, bound_notes(row))])
-            )
+            notes = map(wrap, bound_notes(row))
+            blocks.append("\n".join([wrap(row.model), *header, *rows, *notes]))
         if assumed := [_indented(line, 2) for line in assumptions(board)]:
             blocks.append("\n".join(["Assumptions:", *assumed]))
     return "\n\n".join([*blocks, "\n".join(map(wrap, bound_legend(boards)))]) + "\n"

@@ -18,6 +18,11 @@ def is_contradicted(bound: BoundRecord) -> bool:
     return bound.log10_value < math.log10(least)
 
 
+def upheld(bound: BoundRecord | None) -> float | None:
+    """The decimal logarithm of a bound, unless the test contradicts it."""
+    return bound.log10_value if bound and not is_contradicted(bound) else None
+
+
 def verdict(bound: BoundRecord) -> str:
     if is_contradicted(bound):
         return "contradicted"

@@ -7,7 +7,7 @@ from typing import Literal
 
 from mnobench.errors import InputError
 from mnobench.registry import suggest
-from mnobench.results.bounds.verdict import is_contradicted
+from mnobench.results.bounds.verdict import upheld
 from mnobench.results.compare.pairs import Pair, check_scoring, remarks
 from mnobench.results.text import number
 from mnobench.results.uncertainty.noise import combined, same_test, sampling_margins
@@ -24,9 +24,7 @@ Verdict = Literal["ok", "better", "unclear", "worse", "missing", "failed", "new"
 
 @dataclass(frozen=True, kw_only=True)
 class Gate:
-    tolerances: Mapping[str, float | None] = field(
-        default_factory=lambda: dict.fromkeys(WEIGHTS, DEFAULT_TOLERANCE)
-    )
+    tolerances: Mapping[str, float | None] = field(default_factory=lambda: parse_tolerances([]))
     """The relative rise that is allowed in each quantity; None leaves it out."""
     false_alarms: float = 0.05
     """The allowed probability of tripping, over all cells, if no true rise exceeds a tolerance."""
@@ -67,7 +65,7 @@ class Finding:
 class Comparison:
     gate: Gate
     findings: Sequence[Finding]
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
 
     @property
     def tripping(self) -> list[Finding]:
@@ -113,11 +111,15 @@ def parse_tolerances(texts: Sequence[str]) -> dict[str, float | None]:
 
 
 def compare(pairs: Sequence[Pair], gate: Gate) -> Comparison:
+    known = {name for pair in pairs for record in pair.base for name in record.metrics}
+    if (metric := gate.metric) and metric not in known:
+        raise InputError(f'--metric: no base record has "{metric}".{suggest(metric, known)}')
     items = [item for pair in pairs for item in _examine(pair, gate)]
     # Bonferroni's inequality, with weights: it holds however the figures depend on each other.
     total = sum(item.weight for item in items if isinstance(item, _Values))
     findings = [_judge(i, gate, total) if isinstance(i, _Values) else i for i in items]
-    comparison = Comparison(gate=gate, findings=findings, notes=remarks(pairs))
+    notes = list(dict.fromkeys(note for pair in pairs for note in remarks(pair)))
+    comparison = Comparison(gate=gate, findings=findings, notes=notes)
     if not comparison.tripping and not any(isinstance(item, _Values) for item in items):
         raise InputError("nothing can be compared: no cell has a result on both sides")
     return comparison
@@ -173,12 +175,6 @@ def _examine(pair: Pair, gate: Gate) -> Iterator[Finding | _Values]:
             yield replace(finding, verdict="skipped", reason=f"the base has no {metric}")
 
 
-def check_metric(records: Sequence[Record], metric: str | None) -> None:
-    known = {name for record in records for name in record.metrics}
-    if metric and metric not in known:
-        raise InputError(f'--metric: no base record has "{metric}".{suggest(metric, known)}')
-
-
 def _absence(pair: Pair, before: int, now: int) -> str:
     if skipped := next((record for record in pair.new if record.status == "skipped"), None):
         return f"now skipped: {skipped.reason}"
@@ -186,8 +182,7 @@ def _absence(pair: Pair, before: int, now: int) -> str:
 
 
 def _certified(record: Record) -> float | None:
-    bound = record.certificate
-    log10 = bound.log10_value if bound and not is_contradicted(bound) else None
+    log10 = upheld(record.certificate)
     return None if log10 is None else 10 ** min(log10, 0)  # the loss is at most 1
 
 

@@ -137,12 +137,8 @@ def check_scoring(pair: Pair, metric: str) -> None:
             )
 
 
-def remarks(pairs: Sequence[Pair]) -> list[str]:
+def remarks(pair: Pair) -> Iterator[str]:
     """Notes on what else differs between the sides, such as library versions or code."""
-    return list(dict.fromkeys(note for pair in pairs for note in _remarks(pair)))
-
-
-def _remarks(pair: Pair) -> Iterator[str]:
     for side, records in (("base", pair.base), ("new results", pair.new)):
         for stale in (record.stale for record in records if record.stale):
             yield f"in the {side}, {pair.dataset} / {records[0].model}: {stale}"

@@ -127,10 +127,7 @@ class Axis:
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
-    """Ticks for a log axis, sparser than Vega's.
-
-    Empty for a short axis, which Vega handles well.
-    """
+    """Ticks for a log axis, sparser than Vega's. A short axis gets none, and keeps Vega's own."""
     decades = math.log10(high) - math.log10(low)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     digits = next(digits for least, digits in _DIGITS.items() if decades >= least)
@@ -161,12 +158,8 @@ def layer(rows: Sequence[Spec], mark: Spec, **encoding: Spec) -> Spec:
     return {"data": {"values": list(rows)}, "mark": mark, "encoding": encoding}
 
 
-def layered(layers: Iterable[Spec], height: float = HEIGHT, width: float = WIDTH) -> Spec:
+def layered(layers: Iterable[Spec], height: float) -> Spec:
     drawn = [each for each in layers if each["data"]["values"]]
     models = {row["model"] for each in drawn for row in each["data"]["values"] if row.get("model")}
-    return {
-        "width": width,
-        "height": height,
-        "layer": drawn,
-        "usermeta": {"models": sorted(models)},
-    }
+    usermeta = {"models": sorted(models)}
+    return {"width": WIDTH, "height": height, "layer": drawn, "usermeta": usermeta}

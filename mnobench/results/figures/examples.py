@@ -38,11 +38,10 @@ def example_figures(row: Row) -> Iterator[Figure]:
                 + f". This test {cell.unit} has the {_KINDS[example.kind]} rel_l2, "
                 + number(example.rel_l2)
                 + ", as a mean over all its functions" * (cell.unit != "function")
-                + (
-                    ". The error in the title is for the points drawn. Values are in the data's "
-                    "own units, and the error is the prediction minus the truth."
-                )
-                + " The prediction goes far beyond its colour bar." * cut,
+                + ". The error in the title is for the points drawn. Values are in the data's "
+                "own units, and the error is the prediction minus the truth."
+                + " The prediction goes far beyond its colour bar."
+                * cut,
                 spec=spec,
             )
 
@@ -138,17 +137,15 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
             "y": y.channel("y", grid=False, tickCount=3, labelFlush=True)
             | ({} if name == "truth" else {"axis": None}),
         }
-        field: Spec = {
-            "mark": mark,
-            "encoding": (axes if encoding is not None else {})
-            | (encoding or {})
-            | {"fill": colour | {"legend": bar}}
-            | {"tooltip": {"field": name, "type": "quantitative", "format": ".3~g"}},
-        }
+        tip = {"field": name, "type": "quantitative", "format": ".3~g"}
+        shading = {"fill": colour | {"legend": bar}, "tooltip": tip}
         if encoding is None:  # a shape has no axes of its own
-            field["projection"] = {"type": "identity", "scale": 1, "translate": [0, 0]}
+            projection = {"type": "identity", "scale": 1, "translate": [0, 0]}
             frame = {"data": {"values": [{}]}, "mark": "point", "encoding": axes}
-            field = {"layer": [frame, field]}
+            shapes = {"mark": mark, "encoding": shading, "projection": projection}
+            field: Spec = {"layer": [frame, shapes]}
+        else:
+            field = {"mark": mark, "encoding": axes | encoding | shading}
         panels.append(field | size | {"title": name})
     apart = {"fill": "independent"}
     return data | {"hconcat": panels, "spacing": 14, "resolve": {"scale": apart}}

@@ -41,13 +41,9 @@ class Curve:
 def over_seeds(model: str, style: Style, values: Mapping[Any, Sequence[float]]) -> Curve:
     """A curve of the mean over seeds at each x, with a bar from the least to the greatest."""
     values = dict(sorted(values.items()))
-    return Curve(
-        label=model,
-        model=model,
-        style=style,
-        points=[(x, sum(y / len(ys) for y in ys)) for x, ys in values.items()],
-        spans=[(min(ys), max(ys)) for ys in values.values()],
-    )
+    points = [(x, sum(y / len(ys) for y in ys)) for x, ys in values.items()]
+    spans = [(min(ys), max(ys)) for ys in values.values()]
+    return Curve(label=model, model=model, style=style, points=points, spans=spans)
 
 
 def measured_axis(title: str, curves: Sequence[Curve], *, log: bool = True) -> Axis:

@@ -47,8 +47,7 @@ def drawn(figure: Figure, suffix: str = "svg") -> bytes:
 
 def save_figures(boards: Sequence[Board], folder: Path, suffix: str) -> int:
     """Write all figures to a folder, and return their number."""
-    count = 0
-    for name, figure in named_figures(boards):
+    figures = list(named_figures(boards))
+    for name, figure in figures:
         write_atomically({folder / f"{name}.{suffix}": drawn(figure, suffix)})
-        count += 1
-    return count
+    return len(figures)

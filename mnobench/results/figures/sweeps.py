@@ -1,20 +1,15 @@
 """Measured error against each size that a suite sweeps, with the law of `mnobench scaling`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mnobench.results.figures.chart import Figure, Style, Styles, styles
 from mnobench.results.figures.lines import Curve, error_axis, measured_axis, plot_curves
+from mnobench.results.scaling.fitted import Fitted
+from mnobench.results.scaling.law import Design
 from mnobench.results.store import slug
 from mnobench.results.uncertainty.seeds import geometric_mean
-
-if TYPE_CHECKING:
-    from mnobench.results.scaling.fitted import Fitted
-    from mnobench.results.scaling.law import Design
 
 _MEASURED = "Dots are geometric means over seeds, and bars span the seeds."
 _SIZES = {

@@ -1,22 +1,13 @@
 """Error against what a model costs, with the Pareto front."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from mnobench.results.boards import Board, Row
 from mnobench.results.clocks import Clock
 from mnobench.results.figures.chart import GREY, Axis, Figure, Styles, layer
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
 from mnobench.results.studies.payback import repaid_after, solver_seconds
-
-# By file name: the name of the cost, and the least value on its log axis.
-_COSTS = {
-    "parameters": ("parameters", 1.0),
-    "fit_cpu_seconds": (Clock.cpu.meaning, 0.01),
-    "fit_seconds": (Clock.wall.meaning, 0.01),
-    "payback": ("queries to repay training", 1.0),
-}
-_CLOCKS = {"fit_cpu_seconds": Clock.cpu, "fit_seconds": Clock.wall}
 
 
 def pareto_front(points: Sequence[Point]) -> list[Point]:
@@ -30,17 +21,18 @@ def pareto_front(points: Sequence[Point]) -> list[Point]:
 
 def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
     solver = solver_seconds(board.cells)
-
-    def cost_of(row: Row, field: str) -> float | None:
-        if field in _CLOCKS:
-            return row.mean(_CLOCKS[field].read)
-        return repaid_after(row.cells, solver) if field == "payback" else row.parameters
-
-    for field, (name, least) in _COSTS.items():
+    # By file name: the name of the cost, the least value on its log axis, and a model's cost.
+    costs: dict[str, tuple[str, float, Callable[[Row], float | None]]] = {
+        "parameters": ("parameters", 1.0, lambda row: row.parameters),
+        "fit_cpu_seconds": (Clock.cpu.meaning, 0.01, lambda row: row.mean(Clock.cpu.read)),
+        "fit_seconds": (Clock.wall.meaning, 0.01, lambda row: row.mean(Clock.wall.read)),
+        "payback": ("queries to repay training", 1.0, lambda row: repaid_after(row.cells, solver)),
+    }
+    for field, (name, least, cost_of) in costs.items():
         points = {
             row: (cost, row.error or 0)
             for row in board.ranked
-            if (cost := cost_of(row, field)) is not None and math.isfinite(cost)
+            if (cost := cost_of(row)) is not None and math.isfinite(cost)
         }
         if len(points) < 2:
             continue
@@ -69,6 +61,6 @@ def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
             + " !: over its budget of parameters." * any(row.over_budget for row in points)
             + " Models that never repay it are left out." * (field == "payback")
             + " Models that were timed in another way are left out."
-            * (field in _CLOCKS and len(points) < len(board.ranked)),
+            * (field.endswith("seconds") and len(points) < len(board.ranked)),
             spec=plot_curves(curves, x, y, [stairs]),
         )

@@ -36,6 +36,7 @@ from mnobench.results.tables.pivot import Pivot
 from mnobench.results.tables.published import published_table
 from mnobench.results.tables.ranks import rank_lines
 from mnobench.results.text import counted, printable
+from mnobench.results.uncertainty.differences import describe_test
 
 # What the templates may call.
 _FUNCTIONS = (
@@ -46,7 +47,7 @@ _FUNCTIONS = (
     *(curves.failed_curve, curves.training_curves),
     *(summary.headline, summary.problems, summary.provenance, summary.settings),
     *(tables.anchor, tables.board_legend, tables.board_table, tables.metric_table),
-    *(tables.noise_note, tables.overview, tables.side_by_side, tables.sort_keys),
+    *(describe_test, tables.overview, tables.side_by_side, tables.sort_keys),
     *(glossary.about_dataset, glossary.about_model, glossary.is_baseline, glossary.words_in),
     *(as_csv, as_latex, rows_as_csv, counted, slug),
 )

@@ -1,7 +1,6 @@
 """The page's glossary, and its descriptions of models and data sets."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -63,15 +62,14 @@ def about_dataset(board: Board) -> str:
     with suppress(OSError, ValueError, yaml.YAMLError):
         card = yaml.safe_load(entry.file.read_text("utf-8-sig")) if entry and entry.file else None
         said = card.pop("summary", "") if isinstance(card, dict) else ""
-        if card and said and all(_agree(card, section(cell.settings, "dataset"))):
+        if card and said and _agree(card, section(cell.settings, "dataset")):
             return str(said)
     family = f"From the family {cell.family}." if cell.family else ""
     return " ".join(filter(None, [family, component_of(cell, "family", cell.family).summary]))
 
 
-def _agree(card: dict[str, Any], used: dict[str, Any]) -> Iterator[bool]:
-    for key, value in card.items():
-        if isinstance(value, dict):
-            yield from _agree(value, section(used, key))
-        else:
-            yield value == used.get(key)
+def _agree(card: dict[str, Any], used: dict[str, Any]) -> bool:
+    return all(
+        _agree(value, section(used, key)) if isinstance(value, dict) else value == used.get(key)
+        for key, value in card.items()
+    )

@@ -31,10 +31,8 @@ def _winners(pivot: Pivot) -> Iterator[tuple[str, str]]:
         of = f"of the {counted(len(contests), 'data set')}"
         of += " with two or more ranked models" * (len(contests) < len(pivot.boards))
         verb = "are each" if leaders[1:] else "is"
-        yield (
-            _few(leaders),
-            f"{verb} best beyond noise on {wins}, and tied for best on {ties}, {of}",
-        )
+        said = f"{verb} best beyond noise on {wins}, and tied for best on {ties}, {of}"
+        yield _few(leaders), said
 
 
 def _few(names: Sequence[str]) -> str:
@@ -47,12 +45,11 @@ def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
     yield from _winners(pivot)
     counts = tally(match for board in boards for match in matches(board))
     if tested := counts.total() - counts[UNTESTED]:
+        untested = f", {counts[UNTESTED]} more {UNTESTED}" if counts[UNTESTED] else ""
         yield (
             f"{counts['lower']} of {tested}",
             f"errors are below the published one of the same model; {counts[TIE]} within noise, "
-            f"{counts['higher']} above"
-            + f", {counts[UNTESTED]} more {UNTESTED}"
-            * bool(counts[UNTESTED]),
+            f"{counts['higher']} above{untested}",
         )
     cells = [cell for board in boards for cell in board.cells]
     finished = [cell for cell in cells if cell.status == "ok"]
@@ -90,10 +87,7 @@ def problems(cells: Sequence[Record]) -> list[tuple[str, str, list[Record]]]:
 
 
 def provenance(cells: Sequence[Record]) -> dict[str, str]:
-    """The versions, platform and file digests of the run.
-
-    If cells differ, all values are listed.
-    """
+    """The versions, platform and file digests of the run, with all values where cells differ."""
     values: dict[str, dict[str, None]] = {}
     for cell in cells:
         keys = dict(cell.provenance)

@@ -1,19 +1,19 @@
 """The page's tables: the overview, two models side by side, and each data set's own."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from mnobench.results.boards import Board, Row
-from mnobench.results.bounds.verdict import is_contradicted
+from mnobench.results.bounds.verdict import upheld
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.leaderboard import ADAPTED, CAPPED, CERTIFIED, leaderboard
 from mnobench.results.tables.legend import legend
 from mnobench.results.tables.pivot import Pivot
 from mnobench.results.text import number
-from mnobench.results.uncertainty.differences import describe_test, difference
+from mnobench.results.uncertainty.differences import difference
 
 _PALEST = 10  # shading ends at this multiple of the least error
 _MOST_BASES = 40  # models offered as the second of a comparison, to limit the page's size
@@ -68,24 +68,16 @@ def side_by_side(pivot: Pivot) -> dict[str, Any] | None:
     }
 
 
-def noise_note(boards: Sequence[Board]) -> str:
-    return describe_test(row for board in boards for row in board.rows)
-
-
 def board_table(board: Board) -> Table:
     """The terminal's leaderboard, with an interval in place of the spread, and plainer names."""
     table = leaderboard(board)
     header = [_RENAMED.get(name, name) if i > 2 else name for i, name in enumerate(table.header)]
     rows = [[*values] for values in table.rows]
-    if _has_intervals(board):
+    if any(row.interval for row in board.rows):
         header[3] = "95% interval"
         for values, row in zip(rows, board.rows, strict=True):
             values[3] = Value(" to ".join(map(number, row.interval or ())) or "-")
     return replace(table, header=header, rows=rows, notes=[*table.notes, *board_legend(board)])
-
-
-def _has_intervals(board: Board) -> bool:
-    return any(row.interval for row in board.rows)
 
 
 def board_legend(board: Board) -> list[str]:
@@ -96,27 +88,19 @@ def board_legend(board: Board) -> list[str]:
     return [
         f"#: the rank by mean {board.metric} over seeds. params: the number of parameters. Times "
         "include all trials. -: not available.",
-        *legend([board], "tightness", interval * _has_intervals(board)),
+        *legend([board], "tightness", interval * any(row.interval for row in board.rows)),
     ]
 
 
 def sort_keys(board: Board, table: Table) -> dict[int, list[Any]]:
-    """Each sortable column's values.
-
-    Tightness is left out: a poor model is easy to bound tightly.
-    """
-
-    def certified(row: Row) -> float | None:
-        bound = row.certificate
-        return bound.log10_value if bound and not is_contradicted(bound) else None
-
+    """Each sortable column's values. Not tightness: a poor model is easy to bound tightly."""
     ranks = [rank if row.ranked else None for rank, row in enumerate(board.rows, start=1)]
     named = {
         "ood": [row.ood for row in board.rows],
         "params": [row.parameters for row in board.rows],
         **{clock.value: [row.mean(clock.read) for row in board.rows] for clock in board.clocks},
         CAPPED: [row.capped for row in board.rows],
-        CERTIFIED: [*map(certified, board.rows)],
+        CERTIFIED: [upheld(row.certificate) for row in board.rows],
     }
     keys: dict[int, list[Any]] = {0: ranks, 1: [None] * len(ranks), 2: ranks}
     return keys | {i: named[name] for i, name in enumerate(table.header) if i > 2 and name in named}
@@ -125,9 +109,9 @@ def sort_keys(board: Board, table: Table) -> dict[int, list[Any]]:
 def metric_table(board: Board) -> Iterator[Table]:
     """Each model's means of all metrics, in and out of distribution."""
     names = list(dict.fromkeys(name for cell in board.cells for name in cell.metrics))
-    fields = {"metrics": ""} | (
-        {"ood_metrics": "ood "} if any(c.ood_metrics for c in board.cells) else {}
-    )
+    fields = {"metrics": ""}
+    if any(cell.ood_metrics for cell in board.cells):
+        fields["ood_metrics"] = "ood "
 
     def mean(row: Row, field: str, name: str) -> Value:
         return Value(number(row.mean(lambda cell: getattr(cell, field).get(name))))

@@ -1,20 +1,16 @@
 """The sweeps of sizes that a report shows, each with its law if `mnobench scaling` trusts it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from mnobench.errors import NotApplicable
 from mnobench.results.boards import Board
+from mnobench.results.scaling.law import Law, swept
+from mnobench.results.scaling.sweeps import POWERS, Sweep, find_sweeps
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import number
 from mnobench.results.uncertainty.seeds import MIN_SEEDS
-
-if TYPE_CHECKING:
-    from mnobench.results.scaling.law import Law
-    from mnobench.results.scaling.sweeps import Sweep
 
 
 @dataclass(frozen=True)
@@ -27,21 +23,15 @@ class Fitted:
 
 def fitted_sweeps(boards: Sequence[Board]) -> list[Fitted]:
     cells = [c for b in boards for c in b.cells if isinstance(c.settings.get("dataset"), dict)]
-    designs = {(c.family, c.n_alpha, c.n_u, c.n_x, c.noise) for c in cells if c.n_alpha}
-    if len(designs) == len({family for family, *_ in designs}):
-        return []  # nothing is swept, so SciPy's optimisers need not load
-    from mnobench.results.scaling.law import swept
-    from mnobench.results.scaling.sweeps import POWERS, find_sweeps
+    sweeps = find_sweeps(cells, boards[0].metric) if cells else []
+    return [Fitted(sweep, swept(list(sweep.cells)), _trusted(sweep)) for sweep in sweeps]
 
-    def trusted(sweep: Sweep) -> Law | None:
-        try:
-            law = sweep.fit() if sweep.metric in POWERS else None
-        except NotApplicable:
-            return None
-        return None if law is None or law.unreliable else law
 
-    sweeps = find_sweeps(cells, boards[0].metric)
-    return [Fitted(sweep, swept(list(sweep.cells)), trusted(sweep)) for sweep in sweeps]
+def _trusted(sweep: Sweep) -> Law | None:
+    with suppress(NotApplicable):
+        if sweep.metric in POWERS and not (law := sweep.fit()).unreliable:
+            return law
+    return None
 
 
 def law_table(fits: Sequence[Fitted]) -> Iterator[Table]:

@@ -15,15 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares, nnls
 
 from mnobench.errors import NotApplicable
-from mnobench.results.uncertainty.noise import TAIL, Margins, combined, student
+from mnobench.results.uncertainty.noise import Margins, combined, student
 from mnobench.results.uncertainty.seeds import MIN_SEEDS
 
 Array = NDArray[np.float64]
 SIZES = ("n_alpha", "n_u", "n_x")
-CONFIDENCE = 1 - 2 * TAIL
 EXPONENTS = (0.02, 8.0)
 MAX_SCATTER, MAX_MISS, MIN_EXPLAINED = 1.5, 2.0, 0.8
 _MIN_APART = 0.02  # two sizes count as tied if they correlate by more than 1 minus this
@@ -113,6 +111,8 @@ class _Form:
 
     def solve(self, designs: Array, logs: Array) -> Array:
         """Least squares on logarithms, from the best few of a grid of exponents."""
+        from scipy.optimize import least_squares, nnls  # slow to load, and most pages fit no law
+
         count, starts = len(self.terms), []
         for exponents in map(np.array, itertools.product((0.4, 1.0, 2.5), repeat=count)):
             relative = self.basis(exponents, designs) / np.exp(logs)[:, None]

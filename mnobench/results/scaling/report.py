@@ -1,6 +1,5 @@
 """The output of `mnobench scaling`, as text or JSON."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -9,8 +8,9 @@ from tabulate import tabulate
 
 from mnobench.errors import NotApplicable
 from mnobench.results.scaling.advice import MAX_EXTRAPOLATION, Advice, Costs, Sizes, advise
-from mnobench.results.scaling.law import CONFIDENCE, SIZES, Estimate, Law
+from mnobench.results.scaling.law import SIZES, Estimate, Law
 from mnobench.results.scaling.sweeps import Limit, Sweep, Trend
+from mnobench.results.tables import layout
 from mnobench.results.text import counted, number, printable, wrap
 from mnobench.results.uncertainty.seeds import MIN_SEEDS
 
@@ -93,7 +93,7 @@ def as_json(studies: Sequence[Study]) -> str:
     def named(items: list[tuple[str, Any]]) -> dict[str, Any]:
         return {key: value._asdict() if key == "design" else value for key, value in items}
 
-    return json.dumps([asdict(found, dict_factory=named) for found in studies], indent=1) + "\n"
+    return layout.as_json([asdict(found, dict_factory=named) for found in studies])
 
 
 def as_table(studies: Sequence[Study]) -> str:
@@ -111,13 +111,12 @@ def _interval(estimate: Estimate) -> list[str]:
 
 
 def _blocks(found: Study) -> Iterator[str]:
-    interval = f"{CONFIDENCE:.0%} interval"
     seeds = counted(found.seeds, "seed")
     yield wrap(f"{found.model} on {found.dataset}: {found.designs} designs, {seeds}")
     if found.failed:
         yield f"Failed cells are left out, which may flatter the errors: {found.failed}."
     if found.fit:
-        yield from _law(found, found.fit, interval)
+        yield from _law(found, found.fit)
     if found.trends:
         rows = [
             [printable(t.name), number(t.first), number(t.last)]
@@ -133,9 +132,9 @@ def _blocks(found: Study) -> Iterator[str]:
     if found.limits:
         rows = [[str(it.n_alpha), number(it.best), *_interval(it.unlimited)] for it in found.limits]
         title = f"The {found.metric} that would remain with unlimited inputs and points."
-        yield _table(title, ["n_alpha", "least measured", "unlimited", interval], rows)
+        yield _table(title, ["n_alpha", "least measured", "unlimited", "95% interval"], rows)
     if found.advice:
-        yield from _advice(found, found.advice, interval)
+        yield from _advice(found, found.advice)
     elif found.declined:
         verdict = "Declined to extrapolate" if found.fit else "No law was fitted"
         yield wrap(f"{verdict}: {found.declined}.")
@@ -143,33 +142,32 @@ def _blocks(found: Study) -> Iterator[str]:
         yield "For advice, give --cost-operator, --cost-input and --cost-point."
 
 
-def _law(found: Study, fit: Fit, interval: str) -> Iterator[str]:
+def _law(found: Study, fit: Fit) -> Iterator[str]:
     rows = []
     for term in fit.terms:
         missing = ["undetermined" if term.sizes else "", ""]
         exponent = _interval(term.exponent) if term.exponent else missing
-        rows.append(
-            [term.name, " ".join(term.sizes), *exponent, *map("{:.0%}".format, term.shares)]
-        )
+        shares = (f"{share:.0%}" for share in term.shares)
+        rows.append([term.name, " ".join(term.sizes), *exponent, *shares])
     square = found.metric if found.metric == "mse" else f"{found.metric}^2"
     title = f"The terms of {square}, with their shares at the smallest and the largest design."
-    table = _table(title, ["term", "falls with", "exponent", interval, "smallest", "largest"], rows)
+    header = ["term", "falls with", "exponent", "95% interval", "smallest", "largest"]
     quality = (
         f"The law explains {fit.explained:.1%} of the variation. Errors scatter by a factor of "
         f"{fit.scatter:.2f}, and a fit without the largest designs misses them by {fit.miss:.2f}."
     )
     if found.seeds < MIN_SEEDS:
         quality += f" With fewer than {MIN_SEEDS} seeds, the intervals may be too narrow."
-    yield f"{table}\n{wrap(quality)}"
+    yield f"{_table(title, header, rows)}\n{wrap(quality)}"
 
 
-def _advice(found: Study, advice: Advice, interval: str) -> Iterator[str]:
+def _advice(found: Study, advice: Advice) -> Iterator[str]:
     rows = [
         [plan.name, *map(str, plan.design[:3]), f"{plan.cost:.6g}", *_interval(plan.error)]
         for plan in (advice.best, *advice.others)
     ]
     title = f"A budget of {advice.budget:.6g}, at noise {advice.best.design.noise:g}."
-    yield _table(title, ["plan", *SIZES, "cost", found.metric, interval], rows)
+    yield _table(title, ["plan", *SIZES, "cost", found.metric, "95% interval"], rows)
     if advice.capped:
         yield wrap(
             f"Limited by the range of the sweep: {', '.join(advice.capped)}. Advice goes at most "

@@ -15,7 +15,7 @@ from mnobench.results.scaling.law import Design, Estimate, Law, log_sizes, swept
 from mnobench.results.uncertainty.noise import sampling_margins
 from mnobench.results.uncertainty.seeds import geometric_mean
 from mnobench.results.variants import data_apart_from, model_facts, without_keys
-from mnobench.storage.records import Record
+from mnobench.storage.records import Record, section
 
 POWERS = {"mse": 1, "rel_l2": 2}
 """The metrics that a law can be fitted to, and the power that makes each a squared error."""
@@ -37,7 +37,6 @@ class Limit:
 
     n_alpha: int
     best: float
-    """The least measured error."""
     unlimited: Estimate
 
 
@@ -69,9 +68,9 @@ class Sweep:
         return max(levels, key=levels.count)
 
     def fit(self) -> Law:
-        cell = next(cell for cells in self.cells.values() for cell in cells.values())
-        shared = cell.settings.get("dataset", {}).get("points") != "iid"
-        if any(c.n_test == 1 for cells in self.cells.values() for c in cells.values()):
+        cells = [cell for by_seed in self.cells.values() for cell in by_seed.values()]
+        shared = section(cells[0].settings, "dataset").get("points") != "iid"
+        if any(cell.n_test == 1 for cell in cells):
             raise NotApplicable("a test of one sample supports no interval")
         # Predictions lie near the largest design, so they share the noise of its test errors.
         largest = max(self.cells, key=lambda design: math.prod(design[:3]))

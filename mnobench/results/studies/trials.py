@@ -14,11 +14,8 @@ def trial_tables(board: Board) -> Iterator[Table]:
     """A table for each model with a search, showing the settings in which its candidates differ."""
     for row in board.rows:
         trials = [(cell.seed, trial) for cell in row.cells for trial in trial_rows(cell)]
-        keys = [
-            key
-            for key in dict.fromkeys(key for _, trial in trials for key in trial if "." in key)
-            if len({setting(trial.get(key)) for _, trial in trials}) > 1
-        ]
+        settings = dict.fromkeys(key for _, trial in trials for key in trial if "." in key)
+        keys = [k for k in settings if len({setting(trial.get(k)) for _, trial in trials}) > 1]
         on_cpu = all(clock_of(cell) is Clock.cpu for cell in row.cells) and all(
             trial["cpu_seconds"] is not None for _, trial in trials if trial["seconds"]
         )

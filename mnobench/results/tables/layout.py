@@ -146,7 +146,6 @@ def as_markdown(table: Table) -> str:
 
 def as_csv(table: Table) -> str:
     """Write a table as CSV, with its values rounded as they are displayed."""
-
     rows = (["" if value == Value("-") else value for value in row] for row in table.rows)
     return _csv([table.header, *rows])
 

@@ -8,12 +8,7 @@ from mnobench.results.captions import heading, size_of_test
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.ranks import proven_ranks, separated_pairs
-from mnobench.results.tables.tasks import (
-    grid_value,
-    grids,
-    over_budget_notes,
-    task_notes,
-)
+from mnobench.results.tables.tasks import grid_value, grids, over_budget_notes, task_notes
 from mnobench.results.text import counted, magnitude, number, upper_limit
 from mnobench.storage.records import BoundRecord, Record
 
@@ -25,6 +20,7 @@ _BELOW_MEASURED = {
     ),
 }
 _FEW_HELD_OUT = 100
+_ABSENT = BoundRecord(name="")
 CAPPED, CERTIFIED, ADAPTED = "capped rel_l2", "certified (capped)", "tight (adapted)"
 TEST_SIZE = "test size"
 BROUGHT = (
@@ -49,9 +45,8 @@ def columns(board: Board) -> dict[str, list[Value | str]]:
         table["ranks"] = [Value(proven_ranks(board, row)) for row in board.rows]
     for name in board.from_training:
         title = f"{name} (capped)"
-        table[f"bound {title}" if title in table else title] = [
-            Value(training_certificate(row, name)) for row in board.rows
-        ]
+        values = [Value(_certified(row.from_training(name) or _ABSENT)) for row in board.rows]
+        table[f"bound {title}" if title in table else title] = [*values]
     return {
         board.metric if name == "error" else name: values
         for name, values in table.items()
@@ -73,14 +68,10 @@ def with_spread(row: Row) -> str:
     return f"{mean} +/- {row.spread:{form}}"
 
 
-def training_certificate(row: Row, name: str) -> str:
-    return _certified(row.from_training(name) or BoundRecord(name=""))
-
-
 def row_fields(board: Board, rank: int, row: Row) -> dict[str, str]:
     parameters = row.parameters
     times = {clock.value: row.mean(clock.read) for clock in board.clocks}
-    certificate = row.certificate or BoundRecord(name="")
+    certificate = row.certificate or _ABSENT
     paper, unknown = row.paper_bound, "unknown" if row.brought else "-"
     no_time = unknown if set(times.values()) == {None} else "-"
     return {
@@ -154,10 +145,8 @@ def notes(board: Board) -> Iterator[str]:
                 models.setdefault(note, []).append(row.model)
     if not certified:
         firsts = (cell.bounds[0] for cell in board.cells if cell.bounds)
-        for reason in dict.fromkeys(
-            f"{b.name}: {b.reason}" for b in firsts if b.status == "skipped"
-        ):
-            yield f"no certificate. {reason}"
+        skipped = (bound for bound in firsts if bound.status == "skipped")
+        yield from dict.fromkeys(f"no certificate. {b.name}: {b.reason}" for b in skipped)
     for note, labels in models.items():
         names = list(dict.fromkeys(labels))
         yield f"{'all models' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"

@@ -127,7 +127,7 @@ class Pivot:
             *map(self.values, range(len(self.boards))),
             *map(self.rank_values, self.mean_ranks),
         ]
-        brought = {row.model for row in self._rows if row.brought}
+        brought = {row.model for row in self.rows if row.brought}
         return Table(
             name="pivot",
             title=self.caption(emphasis),
@@ -137,11 +137,11 @@ class Pivot:
         )
 
     @property
-    def _rows(self) -> list[Row]:
+    def rows(self) -> list[Row]:
         return [row for board in self.boards for row in board.rows]
 
     def caption(self, emphasis: str) -> str:
-        rows = self._rows
+        rows = self.rows
         several = any(row.cells[1:] for row in rows)
         seeds = captions.seed_count(rows)
         over = f"mean and standard deviation over {seeds}" if several else f"from {seeds}"
@@ -160,7 +160,7 @@ class Pivot:
         return " ".join(filter(None, sentences))
 
     def notes(self) -> Iterator[str]:
-        rows = self._rows
+        rows = self.rows
         if self.mean_ranks:
             yield (
                 "mean rank: a model's rank by mean error, averaged over the data sets. Only "

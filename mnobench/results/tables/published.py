@@ -25,10 +25,6 @@ class Published(BaseModel):
     note: str = ""
     metrics: dict[str, dict[str, FiniteFloat]] = {}
 
-    @property
-    def credit(self) -> str:
-        return f"{self.source.rstrip('.')}. {self.note}".rstrip()
-
     def ranking(self, metric: str) -> list[tuple[str, float]]:
         return sorted(self.metrics.get(metric, {}).items(), key=lambda entry: entry[1])
 
@@ -77,10 +73,8 @@ def matches(board: Board) -> Iterator[Match]:
     """
     quoted = published(board)
     for name, value in quoted.ranking(board.metric) if quoted else ():
-        ours = (
-            e.name for e in installed("architecture") if fold(name) in map(fold, e.published_as)
-        )
-        names = set(map(fold, [name, *ours]))
+        aliased = (e for e in installed("architecture") if fold(name) in map(fold, e.published_as))
+        names = {fold(name), *(fold(entry.name) for entry in aliased)}
         rows = [row for row in board.rows if fold(row.model) in names]
         rows = rows or [row for row in board.rows if fold(row.cells[0].architecture) in names]
         yield from [Match(name, value, row) for row in rows] or [Match(name, value)]
@@ -108,7 +102,7 @@ def published_table(board: Board) -> Iterator[Table]:
                 match.verdict or (row.state if row else "not run"),
             ]
         )
-    notes = [f"source: {quoted.credit}"]
+    notes = [f"source: {quoted.source.rstrip('.')}. {quoted.note}".rstrip()]
     notes += over_budget_notes(match.row for match in found if match.row)
     if counts := tally(found):
         notes.append(

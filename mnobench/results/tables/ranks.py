@@ -48,15 +48,11 @@ def rank_lines(board: Board) -> Iterator[str]:
     if (found := board.separation) is None:
         yield "No ranks: they need two models with `holdout` on the same seeds, ranked by rel_l2."
         return
-    unsettled = found.unresolved
     for row in (row for row in board.rows if row.model in found.models):
         model = row.model
-        sides = {
-            "better than": [m for m in found.models if (model, m) in found.proven],
-            "no proven order with": [
-                a if b == model else b for a, b in unsettled if model in (a, b)
-            ],
-        }
+        beaten = [m for m in found.models if (model, m) in found.proven]
+        unsettled = [a if b == model else b for a, b in found.unresolved if model in (a, b)]
+        sides = {"better than": beaten, "no proven order with": unsettled}
         said = [f"{words} {', '.join(others)}" for words, others in sides.items() if others]
         yield "; ".join([f"{model}: rank {proven_ranks(board, row)}", *said])
 

@@ -18,16 +18,9 @@ def grids(board: Board) -> list[int]:
 
 
 def at_grid(row: Row, grid: int) -> list[Resolution]:
-    """Each finished seed's scores on a grid.
-
-    Empty if a seed lacks them, to keep means comparable.
-    """
-    found = [
-        each
-        for cell in row.finished
-        for each in cell.resolutions
-        if each.grid == grid and row.metric in each.metrics
-    ]
+    """Each finished seed's scores on a grid. Empty if one lacks them, to keep means comparable."""
+    scores = (each for cell in row.finished for each in cell.resolutions)
+    found = [each for each in scores if each.grid == grid and row.metric in each.metrics]
     return found if len(found) == len(row.finished) else []
 
 

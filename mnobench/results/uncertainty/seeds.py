@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from mnobench.results.uncertainty.noise import student
+
 MIN_SEEDS = 3
 ASSUMED_SPREAD = 0.25
 """The standard deviation of ln(error) over seeds, where there are too few to measure it."""
@@ -44,22 +46,19 @@ def rise(base: Mapping[int, float], new: Mapping[int, float], alpha: float) -> R
         error = _assumed(sides[0]) * math.sqrt(sum(1 / len(side) for side in sides))
         return Rise(estimate, float(-ndtri(alpha)) * error, measured=False)
 
-    def margin(error: float, freedom: float, level: float) -> float:
-        return float(-stdtrit(freedom, level)) * error
-
     squares = [_variance(side) / len(side) for side in sides]
     if sum(squares) < 1e-30:  # nothing depends on the seed
         return Rise(estimate)
     freedom = sum(squares) ** 2 / sum(
         square**2 / (len(side) - 1) for square, side in zip(squares, sides, strict=True)
     )
+    error = math.sqrt(sum(squares))
     if base.keys() != new.keys():
-        return Rise(estimate, margin(math.sqrt(sum(squares)), freedom, alpha))
+        return Rise(estimate, float(-stdtrit(freedom, alpha)) * error)
+    welch = float(-stdtrit(freedom, alpha * (1 - _PAIRED_SHARE))) * error
     differences = [logs[1][seed] - logs[0][seed] for seed in base]
-    welch = margin(math.sqrt(sum(squares)), freedom, alpha * (1 - _PAIRED_SHARE))
-    paired = margin(
-        math.sqrt(_variance(differences) / len(base)), len(base) - 1, alpha * _PAIRED_SHARE
-    )
+    paired_error = math.sqrt(_variance(differences) / len(base))
+    paired = student(len(base), alpha * _PAIRED_SHARE) * paired_error
     return Rise(estimate, min(welch, paired))
 
 
@@ -68,13 +67,13 @@ def worst_expected(base: Mapping[int, float], seeds: int, alpha: float) -> float
 
     It uses only the base, so new seeds that collapse cannot widen their own limit.
     """
-    from scipy.special import ndtri, stdtrit
+    from scipy.special import ndtri
 
     logs = [_log(value) for value in base.values()]
     if len(logs) < MIN_SEEDS:
         reach = -ndtri(alpha / seeds) * _assumed(logs)
     else:
-        reach = -stdtrit(len(logs) - 1, alpha / seeds) * math.sqrt(_variance(logs))
+        reach = student(len(logs), alpha / seeds) * math.sqrt(_variance(logs))
     limit = fmean(logs) + reach * math.sqrt(1 + 1 / len(logs))
     return math.exp(min(max(limit, max(logs) + _LEAST_OUTLIER), 700))
 

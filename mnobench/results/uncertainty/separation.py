@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mnobench.storage.records import Losses
@@ -35,7 +36,7 @@ class Separation:
         above, below = (sum(pair[side] == model for pair in self.proven) for side in (1, 0))
         return 1 + above, self.ranked - below
 
-    @property
+    @cached_property
     def unresolved(self) -> list[Pair]:
         pairs = itertools.combinations(self.models, 2)
         return [pair for pair in pairs if self.proven.isdisjoint([pair, pair[::-1]])]
