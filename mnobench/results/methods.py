@@ -9,9 +9,9 @@ from mnobench.results import captions
 from mnobench.results.boards import Board
 from mnobench.results.captions import new_samples, recipe
 from mnobench.results.components import component_of, estimator_of
-from mnobench.results.history import OWN, quantity
+from mnobench.results.history import OWN, quantity, with_settings
 from mnobench.results.tables.published import published
-from mnobench.results.text import counted, latex, latex_prose, listed, markdown, setting, wrap
+from mnobench.results.text import counted, latex, latex_prose, listed, markdown, wrap
 from mnobench.results.uncertainty.differences import describe_test
 from mnobench.results.uncertainty.noise import same_test
 from mnobench.results.variants import grouped
@@ -88,7 +88,7 @@ def _cited(uses: Iterable[tuple[str, Sequence[Citation]]], last: str = "and") ->
 def _use(cell: Record, kind: str, value: object) -> tuple[str, Sequence[Citation]]:
     """The text and the citations of a component, given by name or as `{name, settings}`."""
     name = value.get("name") if isinstance(value, dict) else value
-    return setting(value), component_of(cell, kind, str(name)).citations
+    return with_settings(value), component_of(cell, kind, str(name)).citations
 
 
 def methods(boards: Sequence[Board]) -> Methods:

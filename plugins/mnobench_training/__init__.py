@@ -1,6 +1,6 @@
 """Training losses and optimizers."""
 
-from mnobench import Component, hookimpl
+from mnobench import Citation, Component, hookimpl
 from mnobench.hooks import Kind
 
 _COMPONENTS: dict[Kind, dict[str, tuple[str, str]]] = {
@@ -17,12 +17,26 @@ _COMPONENTS: dict[Kind, dict[str, tuple[str, str]]] = {
         "adamw": ("optimizers:AdamW", "torch's AdamW, with its default betas."),
     },
 }
+_SOAP = Citation(
+    key="vyas2024soap",
+    authors="Nikhil Vyas, Depen Morwani, Rosie Zhao, Mujin Kwun, Itai Shapira, "
+    "David Brandfonbrener, Lucas Janson, Sham Kakade",
+    title="SOAP: Improving and Stabilizing Shampoo using Adam",
+    venue="arXiv:2409.11321",
+    year=2024,
+)
 
 
 @hookimpl
 def mnobench_components() -> list[Component]:
     return [
-        Component(kind=kind, name=name, target=f"{__name__}.{target}", summary=summary)
+        Component(
+            kind=kind,
+            name=name,
+            target=f"{__name__}.{target}",
+            summary=summary,
+            citations=[_SOAP] if name == "soap" else [],
+        )
         for kind, named in _COMPONENTS.items()
         for name, (target, summary) in named.items()
     ]

@@ -12,6 +12,7 @@ from mnobench.registry import Registry
 from mnobench.results import components
 from mnobench.results.boards import make_boards
 from mnobench.results.bounds.explanations import factors, meaning, shares
+from mnobench.results.frame import tidy_rows
 from mnobench.results.methods import methods
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
@@ -67,7 +68,25 @@ def test_an_optimizer_and_a_loss_are_cited_also_if_they_have_settings(install):
     install(offer("optimizer", "lion"), offer("loss", "huber"))
     recipe = {"optimizer": "lion", "loss": {"name": "huber", "settings": {"width": 2}}}
     text = paragraph(cell(steps=5, settings={"training": recipe}, bounds=[])).paragraph
-    assert "the optimizer lion [1]" in text and '{"width": 2}} [2], and kept' in text
+    assert "the optimizer lion [1]" in text and "the loss huber (width=2) [2], and kept" in text
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "cited"),
+    [("soap", True), ({"name": "soap", "settings": {"every": 5}}, True), ("adamw", False)],
+)
+def test_soap_is_cited_only_where_it_was_used(optimizer, cited):
+    text = paragraph(cell(steps=5, settings={"training": {"optimizer": optimizer}}, bounds=[]))
+    assert ("arXiv:2409.11321" in text.as_text()) == cited
+
+
+@pytest.mark.parametrize(
+    ("settings", "label"), [({"width": 2, "norm": "l1"}, "huber (width=2, norm=l1)"), ({}, "huber")]
+)
+def test_a_curve_names_a_loss_with_its_settings(settings, label):
+    record = cell(settings={"training": {"loss": {"name": "huber", "settings": settings}}})
+    rows = tidy_rows([record], "curves")
+    assert {(row["train_quantity"], row["validation_quantity"]) for row in rows} == {(label, label)}
 
 
 def test_a_work_that_two_components_cite_is_listed_once():
