@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Family, Samples, Space
+from mnobench.api import Family, Samples, Space, relative_error
 from mnobench.data.dataset import Dataset
 from mnobench.data.pictures import Section, varying_axes
 from mnobench.scoring.fitted import Fitted
@@ -27,9 +27,8 @@ def find_examples(fitted: Fitted, dataset: Dataset) -> list[Example]:
     test, problem = dataset.split("test"), dataset.problem
     if not problem.v.axes and problem.v.channels == 1:
         return []
-    errors = torch.cat(
-        [_errors(*pair).mean(1) for b in test.blocks() for pair in fitted.predictions(b)]
-    )
+    pairs = (pair for block in test.blocks() for pair in fitted.predictions(block))
+    errors = torch.cat([relative_error(prediction, piece.y).mean(1) for prediction, piece in pairs])
     order = errors.argsort(stable=True).tolist()
     rows: dict[Literal["typical", "worst"], int] = {
         "typical": order[(len(order) - 1) // 2],
@@ -50,12 +49,6 @@ def find_examples(fitted: Fitted, dataset: Dataset) -> list[Example]:
     return [found[kind] for kind in rows if kind in found]
 
 
-def _errors(prediction: Tensor, samples: Samples) -> Tensor:
-    """[A, U] relative L2 errors. A zero target counts 0 if it is met exactly, and 1 otherwise."""
-    error, size = (vector_norm(v, dim=(2, 3)) for v in (prediction - samples.y, samples.y))
-    return torch.where(size > 0, error / size, (error > 0).double())
-
-
 def _parameters(alpha: Tensor, space: Space) -> dict[str, float]:
     if space.axes or not 0 < len(space.ranges) == alpha.numel() <= _NAMED_PARAMETERS:
         return {}
@@ -66,7 +59,7 @@ def _parameters(alpha: Tensor, space: Space) -> dict[str, float]:
 def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict[str, Any] | None:
     """The operator's function with the median error, in the channel where its error is largest."""
     prediction, row = next(fitted.predictions(row))
-    errors = _errors(prediction, row)[0]
+    errors = relative_error(prediction, row.y)[0]
     function = int(errors.argsort(stable=True)[(len(errors) - 1) // 2])
     truth = row.y[0, function]
     values = torch.stack([truth, prediction[0, function] - truth], -1)  # [Q, C, 2]
