@@ -71,7 +71,8 @@ def score(
     exam = plan_exam(
         card,
         seed,
-        Overrides(plugins=plugins or (), assignments=assignments or ()),
+        Overrides(assignments=assignments or ()),
+        registry,
         metrics=metric or (),
         bounds=bound or DEFAULT_BOUNDS,
         rank_by=Suite.rank_by,

@@ -45,7 +45,13 @@ class Exam:
 
 
 @isolated()
-def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: Any) -> Exam:
+def plan_exam(
+    card: Any,
+    seed: int,
+    overrides: Overrides | None = None,
+    registry: Registry | None = None,
+    **keys: Any,
+) -> Exam:
     """Plan the assessment on one data set, outside any suite.
 
     `card` is an entry of a suite's `datasets`, or a `DatasetSpec`. `keys` are keys of a suite, such
@@ -59,9 +65,11 @@ def plan_exam(card: Any, seed: int, overrides: Overrides | None = None, **keys: 
     expand_entries(given, place)
     (overrides or Overrides()).apply(given)
     if other := sorted(given.keys() - allowed):
-        raise InputError(f'--set: expected a key of a card{_also(keys)}, got "{other[0]}"')
+        also = ", ".join(key for key in keys if key != "plugins")
+        expected = f"a key of a card, or one of {also}" if also else "a key of a card"
+        raise InputError(f'--set: expected {expected}, got "{other[0]}"')
     suite = validate(Suite, {"bounds": [], **given}, place)
-    registry = with_files(Registry.installed(), suite.plugins, place / "plugins")
+    registry = with_files(registry or Registry.installed(), suite.plugins, place / "plugins")
     dataset = card if ready else _only_dataset(registry, suite, place)
     return Exam(
         dataset=dataset,
@@ -84,11 +92,6 @@ def _only_dataset(registry: Registry, suite: Suite, place: Place) -> DatasetSpec
             f"--set {key}=VALUE, or from Python with that key in a dict"
         )
     return next(resolve_datasets(registry, entry))
-
-
-def _also(keys: Mapping[str, Any]) -> str:
-    others = [key for key in keys if key != "plugins"]
-    return f", or one of {', '.join(others)}" if others else ""
 
 
 def _parts(registry: Registry, key: str, entries: list[Any], owner: Place) -> list[Part[Any]]:

@@ -162,6 +162,14 @@ def test_targets_that_were_left_in_the_file_certify_nothing(export, score, cli):
     assert "test/y holds the true targets" in score(targets)
 
 
+def test_a_plugin_file_runs_once(export, score):
+    predictions = export()
+    with Path("mine.py").open("a") as file:
+        file.write("\nwith open('runs', 'a') as runs:\n    runs.write('.')\n")
+    assert score(predictions).status == "ok"
+    assert Path("runs").read_text() == "."
+
+
 def test_inputs_alone_are_no_data_set(export, cli):
     export()
     Path("read.yaml").write_text("{family: file, settings: {path: in.npz}}")
