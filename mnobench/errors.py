@@ -36,6 +36,15 @@ def left_to_the_cell() -> Iterator[None]:
         pass
 
 
+@contextmanager
+def file_errors(path: object) -> Iterator[None]:
+    """Turn a failure to read or write a user's file into an `InputError` that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
 def describe(error: BaseException) -> str:
     """An error in one line. For an unexpected error, this includes the line that raised it."""
     if isinstance(error, MnobenchError):

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -53,22 +54,36 @@ def _root(
     """
 
 
-_COMMANDS = (
-    run,
-    score,
-    listing,
-    show,
-    report,
-    compare,
-    scaling,
-    ranking,
-    theory,
-    cache,
-    data,
-    plugin,
+def _add(group: typer.Typer, command: Callable[..., None], example: str, name: str = "") -> None:
+    group.command(name or None, epilog=f"Example: mnobench {example}")(command)
+
+
+_add(app, run.run, "run quick --model mno --set training.steps=500")
+_add(app, score.score, "score darcy predictions.npz --name mine --out results/quick")
+_add(app, listing.list_entries, "list architectures", name="list")
+_add(app, show.show, "show mno")
+_add(app, report.report, "report results/quick --pivot --output table.tex")
+_add(app, compare.compare, "compare results/main results/branch --tolerance parameters=20%")
+_add(
+    app,
+    scaling.scaling,
+    "scaling results/scaling --cost-operator 100 --cost-input 10 --cost-point 1",
 )
-for _each in _COMMANDS:
-    _each.register(app)
+_add(app, ranking.ranking, "ranking results/bound-ranking")
+_add(app, theory.theory, theory.EXAMPLE)
+_add(app, cache.cache, "cache --limit 2GB")
+
+_data = typer.Typer(
+    help="Inspect a data file, or export or measure a data set.",
+    epilog="Example: mnobench data inspect burgers.hdf5",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+_add(_data, data.inspect, "data inspect burgers.hdf5")
+_add(_data, data.export, "data export green green.h5 --set n_alpha=64")
+_add(_data, data.smoothness, "data smoothness green")
+app.add_typer(_data, name="data")
+plugin.register(app)
 
 
 def main(args: list[str] | None = None) -> None:

@@ -9,10 +9,6 @@ from mnobench.errors import InputError
 from mnobench.results.text import byte_size
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog="Example: mnobench cache --limit 2GB")(cache)
-
-
 def cache(
     limit: Annotated[
         str | None,

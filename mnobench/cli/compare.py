@@ -14,11 +14,6 @@ from mnobench.results.compare.report import Format, render
 from mnobench.results.store import read_folders
 
 
-def register(app: typer.Typer) -> None:
-    example = "Example: mnobench compare results/main results/branch --tolerance parameters=20%"
-    app.command(epilog=example)(compare)
-
-
 def compare(
     base: Annotated[Path, Argument(help="The result folder from before the change.")],
     new: Annotated[Path | None, Argument(help="The result folder from after the change.")] = None,

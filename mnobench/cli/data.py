@@ -13,19 +13,6 @@ from mnobench.cli.options import CardChanges, CardName, Plugins, Seed, registry_
 from mnobench.errors import InputError
 
 
-def register(app: typer.Typer) -> None:
-    data = typer.Typer(
-        help="Inspect a data file, or export or measure a data set.",
-        epilog="Example: mnobench data inspect burgers.hdf5",
-        no_args_is_help=True,
-        rich_markup_mode=None,
-    )
-    data.command(epilog="Example: mnobench data inspect burgers.hdf5")(inspect)
-    data.command(epilog="Example: mnobench data export green green.h5 --set n_alpha=64")(export)
-    data.command(epilog="Example: mnobench data smoothness green")(smoothness)
-    app.add_typer(data, name="data")
-
-
 def inspect(
     file: Annotated[Path, Argument(help="A data file. With --plot, a card or suite also works.")],
     picture: Annotated[

@@ -4,24 +4,19 @@ import json
 import textwrap
 from typing import Annotated
 
-import typer
 from tabulate import tabulate
-from typer import Argument, Option
+from typer import Argument
 
-from mnobench.cli.options import Plugins, registry_with
+from mnobench.cli.options import AsJson, Plugins, registry_with
 from mnobench.errors import InputError
 from mnobench.registry import KINDS, Entry, suggest
 from mnobench.results.text import printable
 from mnobench.suite.document import read_yaml
 
 
-def register(app: typer.Typer) -> None:
-    app.command("list", epilog="Example: mnobench list architectures")(list_entries)
-
-
 def list_entries(
     kind: Annotated[str | None, Argument(help=f"One of: {', '.join(KINDS.values())}.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     plugins: Plugins = None,
 ) -> None:
     """List the installed data sets, models, bounds and more."""

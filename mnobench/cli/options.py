@@ -16,6 +16,7 @@ Plugins = Annotated[
         help="Load the components that this Python file defines; repeatable.",
     ),
 ]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Folders = Annotated[list[Path], Argument(metavar="DIR...", help="One or more result folders.")]
 CardName = Annotated[
     str,

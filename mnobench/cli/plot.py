@@ -10,7 +10,7 @@ from mnobench.api import Space
 from mnobench.atomic import write_atomically
 from mnobench.data.dataset import Dataset
 from mnobench.data.pictures import Section
-from mnobench.errors import InputError
+from mnobench.errors import InputError, file_errors
 from mnobench.registry import Registry
 from mnobench.results.figures.chart import Figure, Spec
 from mnobench.results.figures.samples import panel, samples_figure
@@ -37,10 +37,8 @@ def draw_samples(
     else:
         spec = plan_exam(source, 0, overrides).dataset
     content = drawn(figure_of(Dataset(spec, 0, None)), picture.suffix[1:].lower())
-    try:
+    with file_errors(picture):
         write_atomically({picture: content})
-    except OSError as error:
-        raise InputError(f"{picture}: {error.strerror}") from None
 
 
 def figure_of(dataset: Dataset) -> Figure:

@@ -1,25 +1,14 @@
 """`mnobench ranking`: whether each bound orders models as their generalisation gap does."""
 
 from dataclasses import asdict
-from typing import Annotated
 
-import typer
-from typer import Option
-
-from mnobench.cli.options import Folders
+from mnobench.cli.options import AsJson, Folders
 from mnobench.errors import InputError
 from mnobench.results.store import read_folders
 from mnobench.results.tables import layout
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog="Example: mnobench ranking results/bound-ranking")(ranking)
-
-
-def ranking(
-    folders: Folders,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
+def ranking(folders: Folders, as_json: AsJson = False) -> None:
     """Test whether each bound predicts which models overfit.
 
     For each bound, this prints the rank correlation between its value and the generalisation gap

@@ -2,18 +2,15 @@
 
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from mnobench.atomic import write_atomically
 from mnobench.cli.options import Folders
-from mnobench.errors import InputError
+from mnobench.errors import InputError, file_errors
 from mnobench.results.boards import make_boards
 from mnobench.results.bounds.tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.methods import Methods
@@ -39,11 +36,6 @@ class FigureFormat(StrEnum):
     svg = "svg"
     pdf = "pdf"
     png = "png"
-
-
-def register(app: typer.Typer) -> None:
-    example = "Example: mnobench report results/quick --pivot --output table.tex"
-    app.command(epilog=example)(report)
 
 
 def report(
@@ -151,7 +143,7 @@ def report(
     if figures is not None:
         from mnobench.results.figures.save import save_figures
 
-        with _writing(figures):
+        with file_errors(figures):
             count = save_figures(boards, figures, figure_format or FigureFormat.svg)
         print(f"{counted(count, 'figure')} in {figures}", file=sys.stderr)
     if output is None:
@@ -159,13 +151,5 @@ def report(
             sys.stdout.reconfigure(encoding="utf-8")  # the same bytes as with --output
         print(text, end="")
         return
-    with _writing(output):
+    with file_errors(output):
         write_atomically({output: text.encode()})
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None

@@ -9,10 +9,6 @@ from typer import Argument, Option
 from mnobench.cli.options import Names, Plugins
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog="Example: mnobench run quick --model mno --set training.steps=500")(run)
-
-
 def run(
     suite: Annotated[
         str, Argument(help="The name of an installed suite, or a YAML file.")

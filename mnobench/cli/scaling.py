@@ -4,24 +4,18 @@ import re
 from enum import StrEnum
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from mnobench.cli.options import Folders
+from mnobench.cli.options import AsJson, Folders
 from mnobench.errors import InputError
 from mnobench.results.store import read_folders
 
-_EXAMPLE = "mnobench scaling results/scaling --cost-operator 100 --cost-input 10 --cost-point 1"
 _RANGE = (1e-30, 1e30)
 
 
 class Metric(StrEnum):
     mse = "mse"
     rel_l2 = "rel_l2"
-
-
-def register(app: typer.Typer) -> None:
-    app.command(epilog=f"Example: {_EXAMPLE}")(scaling)
 
 
 def scaling(
@@ -57,7 +51,7 @@ def scaling(
             help="The noise level of your data. [default: the most common one in the sweep]",
         ),
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Fit a scaling law, and advise which samples to add.
 

@@ -9,11 +9,6 @@ from typer import Argument, Option
 from mnobench.cli.options import CardChanges, CardName, Names, Plugins, Seed, registry_with
 
 
-def register(app: typer.Typer) -> None:
-    example = "Example: mnobench score darcy predictions.npz --name mine --out results/quick"
-    app.command(epilog=example)(score)
-
-
 def score(
     card: CardName,
     predictions: Annotated[

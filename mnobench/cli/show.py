@@ -16,10 +16,6 @@ from mnobench.errors import InputError
 from mnobench.registry import KINDS, Entry, Registry, suggest
 
 
-def register(app: typer.Typer) -> None:
-    app.command(epilog="Example: mnobench show mno")(show)
-
-
 def show(
     name: Annotated[str, typer.Argument(help="A name from `mnobench list`, or `training`.")],
     plugins: Plugins = None,

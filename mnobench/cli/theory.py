@@ -7,7 +7,6 @@ import reprlib
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import typer
 from pydantic import ConfigDict, ValidationError, validate_call
 from typer import Argument, Option
 
@@ -15,11 +14,7 @@ from mnobench.cli.options import Plugins, registry_with
 from mnobench.errors import InputError
 from mnobench.registry import suggest
 
-_EXAMPLE = """mnobench theory ws_rate --inputs '{"ln_n_alpha": 6.9, "dW": 1, "dU": 1, "dV": 1}'"""
-
-
-def register(app: typer.Typer) -> None:
-    app.command(epilog=f"Example: {_EXAMPLE}")(theory)
+EXAMPLE = """theory ws_rate --inputs '{"ln_n_alpha": 6.9, "dW": 1, "dU": 1, "dV": 1}'"""
 
 
 def theory(
@@ -37,9 +32,9 @@ def theory(
     try:
         given = json.loads(inputs, object_pairs_hook=_unique_keys)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"--inputs: {error}. Expected JSON, as in: {_EXAMPLE}") from None
+        raise InputError(f"--inputs: {error}. Expected JSON, as in: mnobench {EXAMPLE}") from None
     if not isinstance(given, dict):
-        raise InputError(f"--inputs: expected a JSON object, as in: {_EXAMPLE}")
+        raise InputError(f"--inputs: expected a JSON object, as in: mnobench {EXAMPLE}")
     function = entry.load()
     try:
         _check_keys(function, given)

@@ -168,9 +168,7 @@ class Dataset:
             seed = self.holdout_seed if name == "holdout" else self.seed
             request = replace(self.spec.request(name, seed, rows), device=self.device)
             noise = self.with_noise if name in LABELLED and self.spec.card.noise_proxy else None
-            card = self.spec.card
-            key = (card.noise, card.outliers, card.outlier_size, self.seed)
-            split = SplitData(request, self._drawer, noise, key)
+            split = SplitData(request, self._drawer, noise)
             self._splits[name, rows] = self._only_new(split) if name in UNSEEN else split
         return self._splits[name, rows]
 

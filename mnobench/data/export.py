@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,14 +33,11 @@ def export(
         path.parent.mkdir(parents=True, exist_ok=True)
         # Writing to a scratch folder first means that no partial file is left at `path`.
         with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as scratch:
-            writer = kind(draft := Path(scratch, "draft"))
-            try:
+            with closing(kind(draft := Path(scratch, "draft"))) as writer:
                 _write_header(writer, dataset)
                 for name, split in splits.items():
                     hidden = ("ids", "y") if inputs_only and name in UNSEEN else ("ids",)
                     _write_split(writer, "" if name == "train" else f"{name}/", split, hidden)
-            finally:
-                writer.close()
             if path.exists() and not force:
                 raise InputError(f"{path}: it appeared during the export, and is left as it is")
             draft.replace(path)
@@ -63,7 +61,7 @@ def _write_header(writer: Writer, dataset: Dataset) -> None:
         "seed": dataset.seed,
         "problem": keys,
         "test_shift": spec.family.component.test_shift(),
-        "caveats": spec.caveats(),
+        "caveats": list(spec.family.component.caveats()),
     }
     writer.write("mnobench", np.array(json.dumps(header)))
     for name, values in points.items():

@@ -25,8 +25,6 @@ class SplitData:
     request: Draw
     drawer: Drawer
     noise: Callable[[Samples], Samples] | None = None
-    noise_key: object = None
-    """The settings and seed of the noise, for cache keys."""
     kept: Tensor | None = None
     """Which rows of the request it has, or None if it has all."""
 
@@ -60,22 +58,20 @@ class SplitData:
             return Samples.join([first, *blocks])
         watch, spec = self.drawer.watch, self.drawer.spec
         chosen = self.request.split == "train" and (spec.card.choose, spec.pool)
+        noise = self.noise and (spec.card.noise, spec.card.outliers, spec.card.outlier_size)
         return mapping.mapped_split(
             self.drawer.cache or watch.checked_cache(),
-            self.drawer.key(self.request, self.noise and self.noise_key, chosen, self.kept),
+            self.drawer.key(self.request, noise, chosen, self.kept),
             self.blocks,
             rows=len(self),
             size=size,
             shared=first.inputs.shared,
-            writable=writable or watch.has_foreign,
+            writable=writable or bool(watch.foreign),
         )
 
     def dense(self) -> Samples:
         """Returns all rows, and keeps them for later calls."""
         return self._held[0]
-
-    def take(self, rows: Sequence[int]) -> Samples:
-        return copied(self.dense()[torch.as_tensor(rows)])
 
     def as_held(self) -> Iterator[Samples]:
         """All rows in pieces, for their ids and inputs. Rows in memory are not drawn again."""
@@ -119,10 +115,10 @@ class SplitData:
 
     # These two make it a data set for torch's loader.
     def __getitem__(self, row: int) -> Samples:
-        return self.take([row])
+        return self.__getitems__([row])[0]
 
     def __getitems__(self, rows: Sequence[int]) -> list[Samples]:
-        return [self.take(rows)]
+        return [copied(self.dense()[torch.as_tensor(rows)])]
 
 
 def _stamp(samples: Samples) -> list[object]:

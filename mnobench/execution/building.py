@@ -1,8 +1,8 @@
 """Builds untrained models before a run starts, to count parameters and to try out parents."""
 
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
@@ -15,39 +15,31 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.isolation import isolated
 from mnobench.suite.validation import Place
 
-T = TypeVar("T")
-
 MAX_TENSORS = 20_000  # of weights in one model
 _BUILD_SECONDS = 60  # a slower `build` is left for its cell to run
 
 
-class Builder:
-    """Calls functions that build a job's model, so that a plugin cannot crash or hang the run.
+@contextmanager
+def builder(*, in_process: bool, timeout: float | None) -> Iterator[Callable[..., Any]]:
+    """Gives a way to call `function(job, *args)` in which a plugin cannot crash or hang the run.
 
-    A plugin's architecture is built in a worker, unless its cells run `in_process` anyway.
+    A plugin's architecture is built in a worker, unless its cells run `in_process` anyway. If the
+    worker is lost, the result is None, and the cell later reports why.
     """
+    limit = min(timeout or _BUILD_SECONDS, _BUILD_SECONDS)
 
-    def __init__(self, *, in_process: bool, timeout: float | None) -> None:
-        self._worker = None if in_process else Worker()
-        self._timeout = min(timeout or _BUILD_SECONDS, _BUILD_SECONDS)
-
-    def call(self, function: Callable[..., T], job: Job, *args: Any) -> T | None:
-        """`function(job, *args)`, or None if its worker was lost. The cell then reports why."""
-        if self._worker is None or not job.cell.model.part.foreign:
-            return _call_isolated(function, job, *args)
+    def call(function: Callable[..., Any], job: Job, *args: Any) -> Any:
+        if in_process or not job.cell.model.part.foreign:
+            return _call_guarded(function, job, *args)
         with suppress(WorkerLost):
-            return self._worker.call(_call_isolated, function, job, *args, timeout=self._timeout)
-        return None
+            return worker.call(_call_guarded, function, job, *args, timeout=limit)
 
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+    with closing(Worker()) as worker, isolated():
+        yield call
 
 
-def _call_isolated(function: Callable[..., T], job: Job, *args: Any) -> T:
-    part = job.cell.model.part
-    isolation = isolated() if part.foreign else nullcontext()
-    with isolation, part.noting_reads(), Place(str(job.cell)).blamed():
+def _call_guarded(function: Callable[..., Any], job: Job, *args: Any) -> Any:
+    with job.cell.model.part.guarded(), Place(str(job.cell)).blamed():
         return function(job, *args)
 
 

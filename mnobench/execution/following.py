@@ -1,7 +1,6 @@
 """Sends the progress of running fits to the display, the curve files and plugins' hooks."""
 
 import logging
-import math
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from mnobench.errors import describe
 from mnobench.execution.job import Job
 from mnobench.execution.progress import Reporter
-from mnobench.execution.stages import Event, bare_record
+from mnobench.execution.stages import Event, bare_record, curve_point
 from mnobench.hooks import Progress
 from mnobench.isolation import isolated
 from mnobench.results.unfinished import begin_curve, curve_path, end_curve, extend_curve
@@ -51,8 +50,7 @@ class Followers:
         elif now.validation is None and now.seconds < (1 + _GAP) * last.seconds:
             return
         self._curves[job.cell.position] = path, now
-        point = {name: getattr(now, name) for name in ("step", "train", "validation", "seconds")}
-        extend_curve(path, {k: v for k, v in point.items() if v is not None and math.isfinite(v)})
+        extend_curve(path, curve_point(now))
 
     def _call_hooks(self, progress: Progress) -> None:
         for package, hook in list(self._hooks):

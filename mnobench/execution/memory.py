@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from mnobench.data import mapping
 from mnobench.data.dataset import SPLITS
 from mnobench.data.drawing import values_per_function
 from mnobench.errors import left_to_the_cell
-from mnobench.execution.building import Builder, count_parameters
+from mnobench.execution.building import builder, count_parameters
 from mnobench.execution.job import Job
 from mnobench.fitting.assembly import Assembly
 from mnobench.identity.cache import Cache
@@ -51,7 +51,7 @@ def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) 
     """The estimate for each job. Jobs with the same model, shapes and batch share one build."""
     sizes, found = {}, []
     room = available_memory() // _PER_PARAMETER
-    with closing(Builder(in_process=in_process, timeout=timeout)) as builder, isolated():
+    with builder(in_process=in_process, timeout=timeout) as call:
         datasets = {id(job.cell.dataset): job.cell.dataset for job in jobs}
         known = {key: (_data_size(d), _shape_digest(d.problem)) for key, d in datasets.items()}
         for job in jobs:
@@ -63,7 +63,7 @@ def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) 
             settings = entrant.part.key if first is entrant.part.component else entrant.id
             key = shape, settings, job.needs.usage(entrant.part).key, entrant.parameters, load
             if key not in sizes:
-                sizes[key] = builder.call(_model_size, job, room, *load) or (0, 0)
+                sizes[key] = call(_model_size, job, room, *load) or (0, 0)
             found.append(_footprint(data, *sizes[key]))
     return found
 

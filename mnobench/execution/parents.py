@@ -1,28 +1,26 @@
 """Refuses a `start_from` whose weights would not fit, before the parent is trained."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from dataclasses import replace
 
 from mnobench.api import Architecture
 from mnobench.errors import InputError, left_to_the_cell
-from mnobench.execution.building import Builder
+from mnobench.execution.building import builder
 from mnobench.execution.job import Job
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.sizing import sized
 from mnobench.identity.digests import digest
-from mnobench.isolation import isolated
 from mnobench.storage.models import encode_model
 from mnobench.transfer.inheritance import Inheritance
-from mnobench.transfer.parents import SavedParent
 
 
 def check_parents(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) -> None:
     """Load each parent's weights into its child. An untrained model stands in for a parent cell."""
     children = {(j.cell.model.id, id(j.cell.dataset.family)): j for j in jobs if j.cell.parent}
-    with closing(Builder(in_process=in_process, timeout=timeout)) as builder, isolated():
+    with builder(in_process=in_process, timeout=timeout) as call:
         for job in children.values():
-            builder.call(_check, job)
+            call(_check, job)
 
 
 def _check(job: Job) -> None:
@@ -44,8 +42,8 @@ def _check(job: Job) -> None:
 
 def _parents(job: Job) -> list[Inheritance]:
     """The parent's file, or an untrained model for each outcome that its search can have."""
-    if isinstance(saved := job.cell.parent, SavedParent):
-        return [Inheritance(saved.name, saved.weights)]
+    if isinstance(saved := job.cell.parent, Inheritance):
+        return [replace(saved)]  # the cell's own copy stays undecoded
     if job.parent is None:
         return []
     cell, found = job.parent.cell, []
@@ -57,7 +55,7 @@ def _parents(job: Job) -> list[Inheritance]:
             Assembly(architecture, problem).build(), "", architecture, problem, {}
         )
         restore_weights(architecture, problem, weights)  # if this fails, it cannot stand in
-        found.append(Inheritance(f"{cell.dataset.label}/{cell.model.label}", weights))
+        found.append(Inheritance(cell.name, weights))
     return found
 
 

@@ -7,8 +7,8 @@ from mnobench.execution import memory
 from mnobench.execution.job import Job
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.parents import check_parents
-from mnobench.execution.run import open_cache, output_folder
-from mnobench.identity.cache import Cache
+from mnobench.execution.run import output_folder
+from mnobench.identity.cache import Cache, open_cache
 from mnobench.registry import Registry
 from mnobench.results.text import byte_size, counted, printable
 from mnobench.suite.plan import SuiteInput, make_plan
@@ -17,7 +17,7 @@ from mnobench.suite.plan import SuiteInput, make_plan
 def preview(source: SuiteInput, options: Options) -> None:
     """Print the cells, then refuse a model that is too large or has an unsuitable parent."""
     plan = make_plan(source, Registry.installed(), options.overrides)
-    with open_cache(options) as cache:
+    with open_cache(options.cache) as cache:
         jobs = sorted(make_jobs(plan, options, cache), key=lambda job: job.cell.position)
         states = [_cached(job, cache) for job in jobs]
     needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=plan.timeout)
@@ -37,7 +37,7 @@ def preview(source: SuiteInput, options: Options) -> None:
         f"Results would go to {printable(str(output_folder(plan, options)))}."
     )
     if not options.scheduler:
-        with open_cache(options) as cache:
+        with open_cache(options.cache) as cache:
             memory.refuse_too_large(jobs, needs, cache)
     check_parents(jobs, in_process=options.workers == 0, timeout=plan.timeout)
 

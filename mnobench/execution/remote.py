@@ -8,7 +8,6 @@ import asyncio
 import os
 import pickle
 import socket
-import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -149,11 +148,10 @@ def _mismatches(needs: Needs) -> Iterator[str]:
 
 def _run(job: bytes, use_cache: bool, tell: Callable[[Any], None]) -> Any:
     from mnobench.execution.stages import run_cell
-    from mnobench.identity.cache import Cache, default_root
+    from mnobench.identity.cache import open_cache
 
     def send(event: Any) -> None:  # Dask carries plain data
         tell(event if isinstance(event, str) else vars(event))
 
-    with tempfile.TemporaryDirectory() as scratch:
-        cache = Cache(default_root() if use_cache else Path(scratch))
+    with open_cache(use_cache) as cache:
         return pickle.dumps(run_cell(pickle.loads(job), cache, send))

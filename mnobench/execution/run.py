@@ -1,7 +1,6 @@
 """Runs a suite: plans it, reuses what is cached, and stores each cell as it finishes."""
 
 import signal
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,7 +22,7 @@ from mnobench.execution.parents import check_parents
 from mnobench.execution.progress import Reporter
 from mnobench.execution.stages import Outcome
 from mnobench.fitting.checkpoints import interval
-from mnobench.identity.cache import Cache, default_root
+from mnobench.identity.cache import Cache, open_cache
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
@@ -35,16 +34,6 @@ from mnobench.suite.plan import Plan, SuiteInput, make_plan
 
 def output_folder(plan: Plan, options: Options) -> Path:
     return options.out or Path("results", slug(plan.name))
-
-
-@contextmanager
-def open_cache(options: Options) -> Iterator[Cache]:
-    """The user's cache or, with `--no-cache`, a temporary one in which cells share their data."""
-    if options.cache:
-        yield Cache(default_root())
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            yield Cache(Path(scratch))
 
 
 @contextmanager
@@ -76,7 +65,7 @@ def run_suite(
     out = output_folder(plan, options)
     records = []
     interval()  # a bad MNOBENCH_CHECKPOINT_SECONDS stops the run now, before any cell fails
-    with _sigterm_as_interrupt(), open_cache(options) as cache:
+    with _sigterm_as_interrupt(), open_cache(options.cache) as cache:
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
         workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout, cache)

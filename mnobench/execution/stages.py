@@ -4,7 +4,7 @@ import math
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,9 +36,7 @@ from mnobench.storage.record_parts import Swept
 from mnobench.storage.records import Record
 from mnobench.suite.sweeps import Point
 from mnobench.transfer.inheritance import Inheritance
-from mnobench.transfer.parents import SavedParent
 
-_FIGURES = ("step", "train", "validation", "seconds")
 _LONGEST_TRACEBACK = 20_000  # characters
 
 Event = Progress | str | None
@@ -95,7 +93,7 @@ def bare_record(job: Job, **fields: Any) -> Record:
     )
 
 
-def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None] = lambda _: None) -> Outcome:
+def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None]) -> Outcome:
     """Fit and score a cell. Bad input raises; any other error gives a failed or skipped record."""
     curve: deque[Progress] = deque(maxlen=MAX_POINTS)
 
@@ -120,15 +118,18 @@ def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None] = lambda _: N
         return failure(job, error, curve)
 
 
+def curve_point(now: Progress) -> dict[str, float]:
+    figures = {name: getattr(now, name) for name in ("step", "train", "validation", "seconds")}
+    return {name: v for name, v in figures.items() if v is not None and math.isfinite(v)}
+
+
 def failure(job: Job, error: BaseException, curve: Iterable[Progress] = ()) -> Outcome:
-    figures = ([(key, getattr(point, key)) for key in _FIGURES] for point in curve)
-    history = [{k: v for k, v in point if v is not None and math.isfinite(v)} for point in figures]
     record = bare_record(
         job,
         status="failed",
         reason=describe(error),
         traceback="".join(traceback.format_exception(error))[-_LONGEST_TRACEBACK:],
-        history=[point for point in history if "train" in point],
+        history=[point for point in map(curve_point, curve) if "train" in point],
     )
     return Outcome(record)
 
@@ -159,17 +160,16 @@ def _search(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Search:
 
 def _parent(job: Job, shared: Cache) -> Inheritance | None:
     """The weights to start from. A parent cell is fitted here if it is not in the cache yet."""
-    if isinstance(saved := job.cell.parent, SavedParent):
-        return Inheritance(saved.name, saved.weights)
+    if isinstance(saved := job.cell.parent, Inheritance):
+        return replace(saved)  # the cell's own copy stays undecoded
     if job.parent is None:
         return None
     cell = job.parent.cell
-    name = f"{cell.dataset.label}/{cell.model.label}"
     try:
         with isolated(cell.seed):
-            return Inheritance(name, _search(job.parent, shared, lambda _: None).weights())
+            return Inheritance(cell.name, _search(job.parent, shared, lambda _: None).weights())
     except (NotApplicable, NumericalError) as error:
-        raise type(error)(f"its parent {name}: {error}") from error
+        raise type(error)(f"its parent {cell.name}: {error}") from error
 
 
 def _check_parent(job: Job, parent: Inheritance, dataset: Dataset) -> None:

@@ -3,10 +3,11 @@
 import logging
 import os
 import re
+import tempfile
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -139,6 +140,13 @@ class Cache:
             kept += max(1, stat.st_size)
             if kept > limit:
                 path.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_cache(lasting: bool) -> Iterator[Cache]:
+    """The user's cache or, for `--no-cache`, a temporary one in which cells share their data."""
+    with nullcontext(default_root()) if lasting else tempfile.TemporaryDirectory() as root:
+        yield Cache(Path(root))
 
 
 def _checksum(content: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """A component with its settings applied, and the digest of its code."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -19,6 +20,7 @@ from mnobench.identity.code import modules_digest
 from mnobench.identity.digests import digest, plain
 from mnobench.identity.fingerprint import fingerprint
 from mnobench.identity.reads import noting_reads
+from mnobench.isolation import isolated
 
 BASES: dict[str, type] = {
     "family": Family,
@@ -59,6 +61,15 @@ class Part(Generic[T]):
 
     def noting_reads(self) -> AbstractContextManager[None]:
         return noting_reads(self.code if self.foreign else None)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """For a call of its code in a block that is isolated as a whole.
+
+        Isolation is slow, so only a plugin's code gets its own.
+        """
+        with isolated() if self.foreign else nullcontext(), self.noting_reads():
+            yield
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from mnobench.errors import InputError
+from mnobench.errors import InputError, file_errors
 from mnobench.identity.cache import Cache
 from mnobench.identity.digests import digest
 
@@ -29,12 +29,10 @@ def stamp_of(path: Path) -> Stamp | None:
 
 def file_digest(path: Path, store: Cache) -> str:
     """The SHA-256 of a file. For a large file, it is cached until the file changes."""
-    try:
+    with file_errors(path):
         if path.stat().st_size < _SMALL:
             return _sha256(path)
         return _cached_sha256(path.resolve(), stamp_of(path), store.root)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
 
 
 @lru_cache(maxsize=2**14)

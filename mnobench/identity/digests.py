@@ -19,7 +19,7 @@ def plain(value: Any) -> Any:
     """Settings as JSON data. A path becomes its file name, since contents identify a file."""
     if type(value) in _SCALARS:  # by far the most common case
         return value
-    if type(value) in (list, tuple):
+    if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, Named):
         return plain(value.written)
@@ -27,8 +27,6 @@ def plain(value: Any) -> Any:
         return plain(stated(value))
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
     if isinstance(value, Path):
         return value.name
     if hasattr(value, "tolist") and not isinstance(value, type):

@@ -39,18 +39,14 @@ def _is_software(path: Path) -> bool:
 class Watch:
     def __init__(self, needs: Dependencies, parts: Iterable[Part[Any]], cache: Cache) -> None:
         self.needs, self._cache = needs, cache
-        self._foreign = [part for part in parts if part.foreign]
+        self.foreign = [part for part in parts if part.foreign]
         self._data = {path: stamp_of(path) for path in needs.paths}
         self._data_seen = False
         self.changed: set[Path] = set()
         """The files and folders named in settings that have changed since the run began."""
         self._reasons: dict[str, None] = {}
-        for part in self._foreign:
+        for part in self.foreign:
             _covered[part.code] |= {p.resolve() for p in (*needs.paths, *needs.usage(part).roots)}
-
-    @property
-    def has_foreign(self) -> bool:
-        return bool(self._foreign)
 
     def checked_cache(self) -> Cache:
         return _CheckedCache(self._cache.root, self.reasons_not_to_cache)
@@ -70,7 +66,7 @@ class Watch:
     def reasons_not_to_cache(self) -> list[str]:
         """The reasons not to cache this cell. Raises if its results cannot be trusted at all."""
         self.check_data()
-        for part in self._foreign:
+        for part in self.foreign:
             self._reasons |= dict.fromkeys([*self._check_code(part), *self._check_named(part)])
             for path in self.unnamed(part):
                 self._reasons[

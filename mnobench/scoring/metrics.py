@@ -61,7 +61,7 @@ def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]
         "costs": dataset.costs() | {"query": test.seconds / test.functions if timed else None},
         **{key: value for each in scorer.followers for key, value in each.fields().items()},
         "warnings": [
-            *dataset.spec.caveats(),
+            *dataset.spec.family.component.caveats(),
             *fitted.warnings(),
             *dominance_warnings(test, dataset.problem.v),
             *_left_out(dataset),

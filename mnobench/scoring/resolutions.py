@@ -24,10 +24,7 @@ class _AtItsSensors(Model):
             for name in ("alpha", "u")
             if _differ(getattr(trained, name), getattr(other, name))
         }
-
-    @property
-    def interpolates(self) -> bool:
-        return bool(self._moves)
+        self.interpolates = bool(self._moves)
 
     def forward(self, inputs: Inputs) -> Tensor:
         given = {"alpha": inputs.alpha[:, None], "u": inputs.u}

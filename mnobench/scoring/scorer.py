@@ -4,8 +4,8 @@ import hashlib
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
@@ -18,7 +18,6 @@ from mnobench.api.data import copied
 from mnobench.api.metric import ScoredSamples
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.identity.component import Part
-from mnobench.isolation import isolated
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.keeping import keep
 from mnobench.tasks.base import tasks_of
@@ -143,19 +142,13 @@ def _merge_rows(values: Tensor, operators: Tensor) -> Tensor:
     return sums / counts.view(-1, *[1] * (values.ndim - 1))
 
 
-@contextmanager
-def _guarded(metric: Part[Metric]) -> Iterator[None]:
-    with isolated() if metric.foreign else nullcontext(), metric.noting_reads():
-        yield
-
-
 def _values(
     metric: Part[Metric], prediction: Tensor, batch: ScoredSamples, family: Family
 ) -> Tensor:
     y = batch.y
     if metric.foreign:
         prediction, batch = prediction.clone(), replace(copied(batch), space=deepcopy(batch.space))
-    with _guarded(metric):
+    with metric.guarded():
         values = metric.component.per_batch(prediction, batch, family)
     if values.shape[:2] != y.shape[:2]:  # one value for a whole batch would depend on its size
         raise MnobenchError(
@@ -166,7 +159,7 @@ def _values(
 
 
 def _named(metric: Part[Metric], values: Tensor) -> dict[str, float]:
-    with _guarded(metric):
+    with metric.guarded():
         result = metric.component.reduce(values.clone())
     parts = result if isinstance(result, Mapping) else {"": result}
     return {f"{metric.label}_{k}" if k else metric.label: float(v) for k, v in parts.items()}

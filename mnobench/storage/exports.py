@@ -1,22 +1,17 @@
-"""Writers of exported data, which take each array block by block."""
+"""Writers of exported data, which take each array block by block.
+
+`write` takes a whole array or, with `total`, its rows from `start`. Rows must come in order.
+"""
 
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 FORMAT_VERSION = 2
-
-
-class Writer(Protocol):
-    def write(self, key: str, values: NDArray[Any], start: int = 0, total: int = 0) -> None:
-        """Write a whole array or, with `total`, its rows from `start`. Rows must come in order."""
-
-    def close(self) -> None: ...
 
 
 class _HDF5:
@@ -59,4 +54,5 @@ class _NPZ:
                 member.unlink()
 
 
-WRITERS: dict[str, Callable[[Path], Writer]] = {".npz": _NPZ, ".h5": _HDF5, ".hdf5": _HDF5}
+Writer = _HDF5 | _NPZ
+WRITERS: dict[str, type[Writer]] = {".npz": _NPZ, ".h5": _HDF5, ".hdf5": _HDF5}

@@ -15,11 +15,9 @@ from mnobench.suite.validation import Place, brief, merge, spelling, tidy, valid
 
 
 @dataclass(frozen=True, kw_only=True)
-class CardSweep:
+class CardSweep(Sweep):
     """An entry of `datasets`, merged with the card that it starts from."""
 
-    sweep: Sweep
-    place: Place
     settings_place: Place
 
 
@@ -101,6 +99,4 @@ def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSw
         keys = merge(card | {"training": kept}, own)
     if keys.get("family") is None:
         raise place.error("expected the name of a card, or a `family`")
-    return CardSweep(
-        sweep=_swept(registry, keys, place), place=place, settings_place=settings_place
-    )
+    return CardSweep(**vars(_swept(registry, keys, place)), settings_place=settings_place)

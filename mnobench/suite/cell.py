@@ -10,7 +10,7 @@ from mnobench.suite.models import Entrant
 from mnobench.suite.pickling import pack
 from mnobench.suite.schema import TrainedOn
 from mnobench.suite.sweeps import Point
-from mnobench.transfer.parents import SavedParent
+from mnobench.transfer.inheritance import Inheritance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,13 +22,18 @@ class Cell(Exam):
     model: Entrant
     point: Point | None = None
     """The model's point in a sweep, if it is part of one."""
-    parent: "Cell | SavedParent | None" = None
+    parent: "Cell | Inheritance | None" = None
     trained_on: TrainedOn | None = None
     """What the suite says that the parent has seen."""
 
     @property
     def parts(self) -> tuple[Part[Any], ...]:
         return (self.model.part, *super().parts, *self.model.members)
+
+    @property
+    def name(self) -> str:
+        """What `start_from` calls it."""
+        return f"{self.dataset.label}/{self.model.label}"
 
     def __str__(self) -> str:
         return f"{self.dataset.label} / {self.model.label} / seed {self.seed}"

@@ -93,6 +93,13 @@ def configure(
     )
 
 
+def configure_entry(registry: Registry, kind: str, entry: Any, place: Place) -> Part[Any]:
+    """Configure an entry of a suite. If its key `kind` names the component, `name` is its label."""
+    if (target := getattr(entry, kind)) is None:
+        return configure(registry, kind, entry.name, entry.settings, place)
+    return configure(registry, kind, target, entry.settings, place, entry.name)
+
+
 def settings_of(
     registry: Registry, cls: type[Any], given: Any, place: Place, depth: int = 0
 ) -> Any:
@@ -127,7 +134,7 @@ def resolved(registry: Registry, named: Named[T], depth: int = 0) -> Named[T]:
     if depth >= MAX_NESTING:
         raise place.error(f"components nest more than {MAX_NESTING} deep. Does one name itself?")
     if kind == "family":
-        sweep = read_sweep(registry, expand_entry("datasets", written, place), place).sweep
+        sweep = read_sweep(registry, expand_entry("datasets", written, place), place)
         if sweep.size > 1:
             raise place.error("expected one card, and not a sweep")
         keys = next(sweep.points()).keys

@@ -50,6 +50,7 @@ class DatasetSpec:
     """What each of the card's tasks does to the family's samples, in order."""
     finer: Mapping[int, tuple[Part[Family], Problem]] = field(default_factory=dict)
     """The family and its problem at each further test resolution, by number of nodes."""
+    _ids: dict[object, str] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def resolutions(self) -> dict[int, "DatasetSpec"]:
@@ -70,9 +71,6 @@ class DatasetSpec:
         available = self.family.component.size("train")
         usual = max(1024, 4 * self.request("train", 0).n_alpha)
         return min(self.card.n_pool or available or usual, available or 10**9)
-
-    def caveats(self) -> list[str]:
-        return list(self.family.component.caveats())
 
     def unlike_test(self, split: SplitName) -> str | None:
         """Why the errors on a split do not stand for those on the test, if they do not."""
@@ -102,15 +100,8 @@ class DatasetSpec:
 
         `files` are the name and the digest of each data file.
         """
-        if files not in self._ids:
-            self._ids[files] = self._id(files)
-        return self._ids[files]
-
-    @cached_property
-    def _ids(self) -> dict[object, str]:
-        return {}
-
-    def _id(self, files: tuple[tuple[str, str], ...]) -> str:
+        if files in self._ids:
+            return self._ids[files]
         card = self.card
         requests = [self.requests[s] for s in ("train", "validation", "holdout", "test")]
         noise = (card.noise, card.outliers, card.outlier_size) if card.outliers else card.noise
@@ -122,7 +113,8 @@ class DatasetSpec:
         ]
         described = (card.family, card.settings, card.revision, noise, requests, files)
         reader = filter(None, [self.family.component.reader_revision])
-        return digest(*described, *reader, *self.task, *chosen, *members)
+        self._ids[files] = digest(*described, *reader, *self.task, *chosen, *members)
+        return self._ids[files]
 
     def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         """The request for a whole split. Test operators are the same for every seed."""

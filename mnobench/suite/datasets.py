@@ -1,19 +1,17 @@
 """Sets up the family and the task of each of a suite's `datasets`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 
-from mnobench.api import Family, GeneratedFamily, Problem
+from mnobench.api import Draw, Family, GeneratedFamily, Interpolator, Problem
 from mnobench.errors import InputError, MnobenchError
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
-from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.cards import CardSweep
 from mnobench.suite.configure import configure
 from mnobench.suite.dataset_spec import DatasetSpec, is_generated
-from mnobench.suite.resolutions import require_same_functions
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.validation import validate
 from mnobench.tasks.base import Sampling, tasks_asked_by, without_unasked_tasks
@@ -21,7 +19,7 @@ from mnobench.tasks.base import Sampling, tasks_asked_by, without_unasked_tasks
 
 def resolve_datasets(registry: Registry, entry: CardSweep) -> Iterator[DatasetSpec]:
     """The data sets of one entry of a suite: one for each point of its sweep."""
-    points = [(point, validate(Card, point.keys, entry.place)) for point in entry.sweep.points()]
+    points = [(point, validate(Card, point.keys, entry.place)) for point in entry.points()]
     known: dict[str, DatasetSpec] = {}  # points that differ only in sizes share a family
     for point, card in points:
         others = {key: value for key, value in point.values.items() if key not in SWEEPS}
@@ -71,9 +69,8 @@ def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
 @contextmanager
 def _setting_up(family: Part[Family]) -> Iterator[None]:
     """Run a family's code, and turn any error in it into an `InputError`."""
-    # Planning as a whole is isolated. Only a plugin's code needs its own, slow, isolation.
     try:
-        with isolated() if family.foreign else nullcontext(), family.noting_reads():
+        with family.guarded():
             yield
     except MnobenchError:
         raise
@@ -100,8 +97,28 @@ def _finer(
             raise InputError(f"at {nodes:,} nodes: {error}") from None
         found[nodes] = part, without_unasked_tasks(_problem(part), card)
         if family.package != "mnobench":
-            require_same_functions(family.component, problem, part.component, found[nodes][1])
+            _require_same_functions(family.component, problem, part.component, found[nodes][1])
     return found
+
+
+def _require_same_functions(first: Family, own: Problem, second: Family, other: Problem) -> None:
+    """Raise `InputError` if the inputs u differ between two resolutions of a family.
+
+    That happens, for instance, if its sampler draws one random number for each sensor.
+    """
+    if own.u.points is None or other.u.points is None:
+        return
+    request = Draw(split="test", n_alpha=min(4, first.size("test") or 4), n_u=1)
+    (coarse, few), (fine, many) = sorted(
+        ((own.u, first.draw(request)), (other.u, second.draw(request))), key=lambda p: p[0].size
+    )
+    assert coarse.points is not None
+    u = few.inputs.u
+    if (Interpolator(fine)(many.inputs.u, coarse.points[None, None]) - u).norm() > 0.5 * u.norm():
+        raise InputError(
+            "the family draws other functions at another resolution. Let `sample_u` return "
+            "functions, and not values at the sensors"
+        )
 
 
 def _with_groups(problem: Problem, card: Card) -> Problem:

@@ -13,7 +13,7 @@ from mnobench.identity.component import Part, kind_of
 from mnobench.isolation import isolated
 from mnobench.registry import Registry, suggest
 from mnobench.suite.cards import read_sweep
-from mnobench.suite.configure import configure
+from mnobench.suite.configure import configure, configure_entry
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.datasets import resolve_datasets
 from mnobench.suite.lists import LISTS, expand_entries
@@ -84,24 +84,22 @@ def plan_exam(
 def _only_dataset(registry: Registry, suite: Suite, place: Place) -> DatasetSpec:
     if len(suite.datasets) != 1:
         raise InputError("--set: expected a key of a card, and not other data sets")
-    entry = read_sweep(registry, suite.datasets[0], place)
-    if (sweep := entry.sweep).size > 1:
+    sweep = read_sweep(registry, suite.datasets[0], place)
+    if sweep.size > 1:
         key = next(key for key, values in sweep.values.items() if len(values) > 1)
         raise InputError(
             f"{sweep.keys.get('name') or 'the card'} is a sweep. Choose one point, as in "
             f"--set {key}=VALUE, or from Python with that key in a dict"
         )
-    return next(resolve_datasets(registry, entry))
+    return next(resolve_datasets(registry, sweep))
 
 
 def _parts(registry: Registry, key: str, entries: list[Any], owner: Place) -> list[Part[Any]]:
     (schema, kind), place = LISTS[key], owner / key
-    parts = []
-    for i, keys in enumerate(entries):
-        entry: Any = validate(schema, keys, place / i)
-        target = getattr(entry, kind)
-        named, label = (entry.name, None) if target is None else (target, entry.name)
-        parts.append(configure(registry, kind, named, entry.settings, place / i, label))
+    parts = [
+        configure_entry(registry, kind, validate(schema, keys, place / i), place / i)
+        for i, keys in enumerate(entries)
+    ]
     check_unique((part.label for part in parts), place)
     return parts
 

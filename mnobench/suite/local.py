@@ -12,7 +12,7 @@ from inspect import isabstract
 from pathlib import Path
 from types import ModuleType
 
-from mnobench.errors import InputError
+from mnobench.errors import InputError, file_errors
 from mnobench.identity.component import BASES, kind_of
 from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
@@ -85,10 +85,8 @@ def _forget() -> None:
 def _run(file: Path, imported_before: set[str]) -> ModuleType:
     if file.suffix != ".py":
         raise InputError(f"{file}: expected a .py file. Installed plugins need no mention.")
-    try:
+    with file_errors(file):
         source = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
     if str(file.parent) not in sys.path:  # last, so that its neighbours hide no package
         sys.path.append(str(file.parent))
         _folders.add(str(file.parent))

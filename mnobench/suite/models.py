@@ -4,8 +4,8 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import chain
+from functools import cached_property
+from itertools import chain, product
 from typing import Any
 
 from mnobench.api import Architecture, Recipe, Training
@@ -13,7 +13,7 @@ from mnobench.identity.component import Part, members_of
 from mnobench.identity.digests import digest
 from mnobench.registry import Registry
 from mnobench.suite.budgets import layered
-from mnobench.suite.configure import changed_settings, configure, settings_of
+from mnobench.suite.configure import changed_settings, settings_of
 from mnobench.suite.reuse import load
 from mnobench.suite.schema import ModelEntry, Suite
 from mnobench.suite.sweeps import Sweep
@@ -75,14 +75,6 @@ def read_model_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> 
     return Sweep.read(keys, ModelEntry, kind, ("parameters",), place)
 
 
-def configure_model(registry: Registry, entry: ModelEntry, place: Place) -> Part[Architecture]:
-    if entry.architecture is None:
-        return configure(registry, "architecture", entry.name, entry.settings, place)
-    return configure(
-        registry, "architecture", entry.architecture, entry.settings, place, entry.name
-    )
-
-
 def resolve_model(
     registry: Registry,
     part: Part[Architecture],
@@ -115,9 +107,8 @@ def resolve_model(
 
     candidates = {} if entry.search else {digest(first): first}
     # Tuning the rate often gains more than all else, so every model gets the same rates first.
-    for choice in chain(({_RATE: rate} for rate in rates), _shuffled(space)):
-        if len(candidates) >= suite.trials:
-            break
+    choices = chain(({_RATE: rate} for rate in rates), _shuffled(space))
+    while len(candidates) < suite.trials and (choice := next(choices, None)) is not None:
         candidate = vary(registry, first, choice, place / "search")
         candidates.setdefault(digest(candidate), candidate)
     searched, notes = {spelling(key) for key in space} if entry.search else set(), []
@@ -164,19 +155,9 @@ def _read_search(search: Mapping[str, Any], place: Place) -> dict[str, Sequence[
 
 def _shuffled(space: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
     """Every combination, in an order that is random but always the same."""
-    for index in _permutation(math.prod(map(len, space.values()))):
-        choice = {}
-        for key, values in reversed(list(space.items())):
-            index, position = divmod(index, len(values))
-            choice[key] = values[position]
-        yield choice
-
-
-@lru_cache(maxsize=8)
-def _permutation(size: int) -> list[int]:
-    order = list(range(size))
-    random.Random(0).shuffle(order)
-    return order
+    combinations = list(product(*space.values()))
+    random.Random(0).shuffle(combinations)
+    yield from (dict(zip(space, values, strict=True)) for values in combinations)
 
 
 def vary(

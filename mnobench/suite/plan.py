@@ -17,7 +17,7 @@ from mnobench.registry import Entry, Registry, fold, suggest
 from mnobench.suite.budgets import layered
 from mnobench.suite.cards import read_sweep
 from mnobench.suite.cell import Cell
-from mnobench.suite.configure import settings_of
+from mnobench.suite.configure import configure_entry, settings_of
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.datasets import resolve_datasets
 from mnobench.suite.document import MAX_DEPTH, read_yaml, refuse_data_file
@@ -30,7 +30,7 @@ from mnobench.suite.exam import (
 )
 from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
-from mnobench.suite.models import Entrant, configure_model, read_model_sweep, resolve_model
+from mnobench.suite.models import Entrant, read_model_sweep, resolve_model
 from mnobench.suite.overrides import Overrides
 from mnobench.suite.reuse import planning
 from mnobench.suite.schema import ModelEntry, Suite, check_seeds
@@ -210,7 +210,7 @@ def _datasets(registry: Registry, suite: Suite, place: Place) -> list[DatasetSpe
     sweeps, points = [], 0
     for i, entry in enumerate(suite.datasets):
         sweeps.append(read_sweep(registry, entry, place / "datasets" / i))
-        points += sweeps[-1].sweep.size
+        points += sweeps[-1].size
         _check_count(points * len(suite.models), suite, place)
     datasets = [dataset for sweep in sweeps for dataset in resolve_datasets(registry, sweep)]
     check_unique((dataset.label for dataset in datasets), place / "datasets")
@@ -229,7 +229,7 @@ def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -
             if fold(name) not in known and fold(name.partition("[")[0]) not in known:
                 message = f'the suite has no data set named "{name}".{suggest(name, datasets)}'
                 raise (place / "datasets" / j).error(message)
-        part = configure_model(registry, entry, place)
+        part = configure_entry(registry, "architecture", entry, place)
         bounds = shared if entry.bounds is None else read_bounds(registry, entry.bounds, place)
         if point.values:
             recipe = settings_of(registry, Recipe, entry.training, place / "training")
