@@ -9,14 +9,6 @@ from pathlib import Path
 import psutil
 import yaml
 
-# `python -m mnobench`, without the quarter of a short run that goes to collecting garbage.
-_MAIN = """
-import atexit, gc, runpy
-gc.set_threshold(20_000)
-atexit.register(gc.freeze)
-runpy.run_module("mnobench", run_name="__main__")
-"""
-
 
 def environment_with_trouble(folder):
     """An environment in which `trouble.py` is an installed plugin."""
@@ -34,7 +26,7 @@ def write_suite(folder, suite, name="suite.yaml"):
 
 
 def start(*args, **options):
-    command = [sys.executable, "-c", _MAIN, *map(str, args)]
+    command = [sys.executable, "-m", "mnobench", *map(str, args)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, **pipes, **options)
 

@@ -26,6 +26,7 @@ from mnobench.errors import MnobenchError
 T = TypeVar("T")
 _Process = subprocess.Popen[bytes]
 
+OBJECTS_PER_COLLECTION = 20_000  # Python's own limit is far too low for importing torch
 _GRACE = 25  # seconds to write a checkpoint; SLURM and Kubernetes give a job 30
 
 # Otherwise glibc hands a step's activations back to the system, and the next step faults them in.
@@ -217,6 +218,7 @@ def _serve() -> None:
     if hasattr(os, "register_at_fork"):  # a child may leave the group, so it gets no pipes
         os.register_at_fork(after_in_child=close_pipes)
     threading.Thread(target=listen, daemon=True).start()
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     gc.disable()  # while the first call imports torch, which is then a quarter quicker
     while True:
         message = messages.get()

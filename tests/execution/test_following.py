@@ -39,6 +39,14 @@ def test_a_plugin_follows_every_fit_and_its_fault_costs_no_result(cli, tmp_path,
     assert not list(tmp_path.glob("results/*/curves/*"))
 
 
+def test_a_file_that_a_plugin_leaves_open_is_written_at_exit(tmp_path):
+    plugin = "log = open('log', 'w')\nlog.write('kept')\n" + FOLLOWER
+    (tmp_path / "follow.py").write_text(plugin)
+    process = start("list", "--plugin", "follow.py", cwd=tmp_path)
+    _, errors = process.communicate(timeout=120)
+    assert (process.returncode, errors, (tmp_path / "log").read_text()) == (0, "", "kept")
+
+
 @dataclass(frozen=True, kw_only=True)
 class OwnLoop(Mean):
     last: float = 1.0
