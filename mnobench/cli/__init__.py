@@ -1,12 +1,10 @@
 """The `mnobench` command. Commands import torch and pandas only when they need them."""
 
-import atexit
 import gc
 import io
 import logging
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
 from typing import Annotated
 
@@ -90,24 +88,14 @@ app.add_typer(_data, name="data")
 plugin.register(app)
 
 
-def _skip_last_collection() -> None:
-    """Leave the objects to the system at exit. Flush the files that a plugin may have left open."""
-    for found in gc.get_objects():
-        if type(found) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with suppress(OSError, ValueError):  # it is closed
-                found.flush()
-    gc.freeze()
-
-
 def main(args: list[str] | None = None) -> None:
     """Run a command.
 
     The exit status is 0 on success, 1 if a cell failed or `compare` found a regression, 2 for bad
     input, and 130 after Ctrl-C.
     """
-    if args is None:  # the process is ours. Garbage collection would take a quarter of a short run
+    if args is None:  # the process is ours, so it may set the pace of garbage collection
         gc.set_threshold(OBJECTS_PER_COLLECTION)
-        atexit.register(_skip_last_collection)
     logging.basicConfig(format="warning: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be unable to encode a label
         sys.stdout.reconfigure(errors="backslashreplace")
