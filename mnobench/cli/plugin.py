@@ -31,8 +31,8 @@ def new(
         Option(
             "--kind",
             metavar="KIND",
-            help="Include only this kind: family, architecture, bound, card or metric; "
-            "repeatable. [default: all but metric]",
+            help="Include only this kind: family, architecture, bound, card, metric, loss, "
+            "optimizer or reader; repeatable. [default: the first four]",
         ),
     ] = None,
     parent: Annotated[
@@ -67,6 +67,10 @@ def check(
             help="The number of operators drawn to test a family's `sup`.",
         ),
     ] = 32,
+    files: Annotated[
+        list[Path] | None,
+        Option("--file", metavar="FILE", help="Try readers on this data file; repeatable."),
+    ] = None,
     plugins: Plugins = None,
 ) -> None:
     """Check that a plugin's components keep their contracts.
@@ -89,6 +93,7 @@ def check(
         dataset=dataset,
         operators=operators,
         plugins=plugins or (),
+        files=files or (),
     )
 
     counts: Counter[str] = Counter()

@@ -17,7 +17,7 @@ from mnobench.errors import InputError
 from mnobench.registry import Registry, suggest
 
 DEFAULT_KINDS = ("family", "architecture", "bound", "card")
-KINDS = (*DEFAULT_KINDS, "metric")
+KINDS = (*DEFAULT_KINDS, "metric", "loss", "optimizer", "reader")
 
 
 def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
@@ -25,14 +25,9 @@ def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
     chosen = _kinds(kinds)
     module = _module(name)
     stem = module.replace("_", "-")
-    names = {
-        "family": stem,
-        "dataset": stem,
-        "suite": stem,
-        "architecture": f"{stem}-net",
-        "bound": f"{stem}-bound",
-        "metric": f"{module}_error",
-    }
+    names = {kind: f"{stem}-{kind}" for kind in ("bound", "loss", "optimizer", "reader")}
+    names |= dict.fromkeys(("family", "dataset", "suite"), stem)
+    names |= {"architecture": f"{stem}-net", "metric": f"{module}_error"}
     registry = Registry.installed()
     for kind, component in names.items():
         if registry.has(kind, component):
@@ -47,9 +42,13 @@ def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
         "init.py": f"{module}/__init__.py",
         "suite.yaml": f"{module}/suites/{stem}.yaml",
     }
-    for kind in chosen:
-        paths |= {"card.yaml": f"{module}/cards/{stem}.yaml"} if kind == "card" else {}
-        paths |= {f"{kind}.py": f"{module}/{kind}.py"} if kind != "card" else {}
+    paths |= {f"{kind}.py": f"{module}/{kind}.py" for kind in chosen if kind != "card"}
+    if "card" in chosen:
+        paths["card.yaml"] = f"{module}/cards/{stem}.yaml"
+    folder, check = parent / name, f"mnobench plugin check {name}"
+    if "reader" in chosen:
+        paths["example.json"] = "tests/example.json"
+        check += f" --file {shlex.quote(str(folder / 'tests/example.json'))}"
     templates = Environment(
         loader=PackageLoader(__name__),
         undefined=StrictUndefined,
@@ -60,11 +59,10 @@ def write_plugin(name: str, parent: Path, kinds: Sequence[str] = ()) -> str:
     )
     values = {"name": name, "module": module, "names": names, "kinds": chosen, "origin": _origin()}
     files = {path: templates.get_template(f"{t}.jinja").render(values) for t, path in paths.items()}
-    folder = parent / name
     _create(folder, files)
     steps = [
         f"pip install -e {shlex.quote(str(folder) if folder.is_absolute() else f'./{folder}')}",
-        f"mnobench plugin check {name}",
+        check,
         f"mnobench run {stem}",
     ]
     lines = [f"Wrote {folder}:", *(f"  {path}" for path in sorted(files)), "", "Next:"]

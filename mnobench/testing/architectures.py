@@ -4,40 +4,35 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, wraps
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from mnobench.api import Architecture, Inputs, Model, Recipe, Structure
+from mnobench.api import Architecture, Inputs, Model, Problem, Recipe, Samples, Structure
 from mnobench.errors import NotApplicable
 from mnobench.fitting.assembly import Assembly
-from mnobench.fitting.saved import restore
+from mnobench.fitting.candidates import fit_candidate
+from mnobench.fitting.saved import restore, restore_weights
 from mnobench.identity.digests import plain
+from mnobench.scoring.predict import predict
 from mnobench.scoring.trial import check_structure
 from mnobench.storage.models import decode_model, encode_model
 from mnobench.suite.models import Candidate, vary
 from mnobench.suite.validation import Place, validate
 from mnobench.testing.bench import BriefFit, context
-from mnobench.testing.devices import fault_of_architecture
 from mnobench.testing.group import ComponentGroup, require, require_close
+from mnobench.testing.pretend import DEVICE
 
 _ROUNDING = 2e-4  # float32 sums, taken in another order
 
 
-class ArchitectureChecks(ComponentGroup[Architecture]):
-    names = (
-        "declaration",
-        "shapes",
-        "seeding",
-        "batching",
-        "parameters",
-        "restore",
-        "structures",
-        "search",
-        "device",
-    )
+def _on_each_fit(check: Callable[[Any, BriefFit], None]) -> Callable[[Any], None]:
+    return wraps(check)(lambda self: self._each(partial(check, self)))
 
+
+class ArchitectureChecks(ComponentGroup[Architecture]):
     @cached_property
     def _fits(self) -> list[BriefFit]:
         fits, reasons = [], []
@@ -58,25 +53,22 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
             with context(f"on {fit.about}"):
                 check(fit)
 
-    def shapes(self) -> None:
+    @_on_each_fit
+    def shapes(self, fit: BriefFit) -> None:
         """`forward` must return finite float32 [A, U, Q, C] for `x` of [1, 1, Q, D] and of
         [A, U, Q, D]. Raise `NotApplicable` in `build` for a problem that it does not support."""
-
-        def check(fit: BriefFit) -> None:
-            inputs = _inputs(fit)
-            for case in (inputs, _own_points(inputs), inputs[:1].functions(slice(1))):
-                expected = [*case.u.shape[:2], case.x.shape[2], fit.dataset.problem.v.channels]
-                with suppress(NotApplicable):
-                    got = _predict(fit.model, case)
-                    require(isinstance(got, Tensor), f"it returned a {type(got).__name__}")
-                    require(
-                        list(got.shape) == expected and got.dtype == torch.float32,
-                        f"for x {list(case.x.shape)} it returned {got.dtype} {list(got.shape)}, "
-                        f"not float32 {expected}",
-                    )
-                    require(got.isfinite().all(), "it predicts NaN or infinity")
-
-        self._each(check)
+        inputs = _inputs(fit)
+        for case in (inputs, _own_points(inputs), inputs[:1].functions(slice(1))):
+            expected = [*case.u.shape[:2], case.x.shape[2], fit.dataset.problem.v.channels]
+            with suppress(NotApplicable):
+                got = _predict(fit.model, case)
+                require(isinstance(got, Tensor), f"it returned a {type(got).__name__}")
+                require(
+                    list(got.shape) == expected and got.dtype == torch.float32,
+                    f"for x {list(case.x.shape)} it returned {got.dtype} {list(got.shape)}, "
+                    f"not float32 {expected}",
+                )
+                require(got.isfinite().all(), "it predicts NaN or infinity")
 
     def seeding(self) -> None:
         """Draw random numbers from torch's global generator or from `training.seed`, and none
@@ -88,21 +80,18 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         again = self.bench.fit(replace(fit.candidate.architecture), fit.about).model
         require_close(_predict(again, inputs), first, "two fits with one seed differ", 1e-6)
 
-    def batching(self) -> None:
+    @_on_each_fit
+    def batching(self, fit: BriefFit) -> None:
         """A prediction may depend only on its own alpha, u and x. Take no statistics over a batch
         (`Features` scales inputs), mask any padding, and leave `inputs` unchanged."""
-
-        def check(fit: BriefFit) -> None:
-            inputs = _inputs(fit)
-            whole = _predict(fit.model, given := copy.deepcopy(inputs))
-            for name in ("alpha", "u", "x"):
-                require_close(getattr(given, name), getattr(inputs, name), f"it changed {name}")
-            for what, case, expected in _rearranged(inputs, whole):
-                with suppress(NotApplicable):
-                    got = _predict(fit.model, case)
-                    require_close(got, expected, f"predictions change {what}", _ROUNDING)
-
-        self._each(check)
+        inputs = _inputs(fit)
+        whole = _predict(fit.model, given := copy.deepcopy(inputs))
+        for name in ("alpha", "u", "x"):
+            require_close(getattr(given, name), getattr(inputs, name), f"it changed {name}")
+        for what, case, expected in _rearranged(inputs, whole):
+            with suppress(NotApplicable):
+                got = _predict(fit.model, case)
+                require_close(got, expected, f"predictions change {what}", _ROUNDING)
 
     def parameters(self) -> None:
         """Models are compared by size, so remove unused parameters, and count all the others in
@@ -112,9 +101,8 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         def check(fit: BriefFit) -> None:
             reaching = _reaching_the_output(fit)
             torch.manual_seed(0)  # as for the fit, to see what it changed
-            start = dict(
-                Assembly(fit.candidate.architecture, fit.dataset.problem).build().named_parameters()
-            )
+            fresh = Assembly(fit.candidate.architecture, fit.dataset.problem).build()
+            start = dict(fresh.named_parameters())
             needed = 0
             for name, parameter in fit.model.named_parameters():
                 trained = name not in start or not torch.equal(start[name], parameter)
@@ -130,26 +118,23 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
         self._each(check)
         require(not unused - used, f"nothing depends on {', '.join(sorted(unused - used))}")
 
-    def restore(self) -> None:
+    @_on_each_fit
+    def restore(self, fit: BriefFit) -> None:
         """Keep all that is fitted or random in parameters or `register_buffer`, and override
         `restore` where their shapes depend on the data."""
-
-        def check(fit: BriefFit) -> None:
-            architecture = fit.candidate.architecture
-            saved = encode_model(fit.model, self.entry.name, architecture, fit.dataset.problem, {})
-            header, problem, state = decode_model(saved)
-            fresh = replace(architecture)
-            if not self.entry.local:  # it must come back from the file alone
-                fresh = validate(type(architecture), header["settings"], Place("saved settings"))
-                require(plain(fresh) == plain(architecture), "its settings change when saved")
-            torch.manual_seed(1)
-            model, inputs = restore(fresh, problem, state), _inputs(fit)
-            expected = _predict(fit.model, inputs)
-            require_close(_predict(model, inputs), expected, "the restored model differs", 1e-5)
-            counts = model.count_parameters(), fit.model.count_parameters()
-            require(counts[0] == counts[1], f"it counts {counts[1]}, and {counts[0]} once restored")
-
-        self._each(check)
+        architecture = fit.candidate.architecture
+        saved = encode_model(fit.model, self.entry.name, architecture, fit.dataset.problem, {})
+        header, problem, state = decode_model(saved)
+        fresh = replace(architecture)
+        if not self.entry.local:  # it must come back from the file alone
+            fresh = validate(type(architecture), header["settings"], Place("saved settings"))
+            require(plain(fresh) == plain(architecture), "its settings change when saved")
+        torch.manual_seed(1)
+        model, inputs = restore(fresh, problem, state), _inputs(fit)
+        expected = _predict(fit.model, inputs)
+        require_close(_predict(model, inputs), expected, "the restored model differs", 1e-5)
+        counts = model.count_parameters(), fit.model.count_parameters()
+        require(counts[0] == counts[1], f"it counts {counts[1]}, and {counts[0]} once restored")
 
     def structures(self) -> None:
         """Bounds read a structure in place of the model, so build it from the tensors that
@@ -188,18 +173,26 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
             grows = counts == sorted(counts) and len(set(counts)) != 1
             require(grows, f"widths {', '.join(map(str, widths))} give {counts} parameters")
 
-    def device(self) -> None:
+    @_on_each_fit
+    def device(self, fit: BriefFit) -> None:
         """It must fit and predict on a GPU, which this check simulates. Keep constants with
         `register_buffer`, and make new tensors with the `device` of an input."""
+        # Small batches, because every operation there passes through Python.
+        small = replace(fit.candidate, recipe=replace(fit.candidate.recipe, batch=12))
+        data = fit.dataset.problem, fit.dataset.train, fit.dataset.validation[:4]
+        self.bench.on_device(_fit_on_device, small, *data)
 
-        def check(fit: BriefFit) -> None:
-            # Small batches, because every operation there passes through Python.
-            small = replace(fit.candidate, recipe=replace(fit.candidate.recipe, batch=12))
-            data = fit.dataset.problem, fit.dataset.train, fit.dataset.validation[:4]
-            fault = self.bench.on_device(fault_of_architecture, small, *data)
-            require(not fault, str(fault))
 
-        self._each(check)
+def _fit_on_device(candidate: Candidate, problem: Problem, train: Samples, held: Samples) -> None:
+    model, _ = fit_candidate(candidate, problem, train, held, device=DEVICE)
+    weights = encode_model(model, "", candidate.architecture, problem, {})
+    model = restore_weights(candidate.architecture, problem, weights).to(DEVICE)
+    there = predict(model, held.inputs)
+    with torch.no_grad():
+        model.extra_metrics(held.to(DEVICE))
+    back = predict(model.cpu(), held.inputs)  # where bounds use it
+    same = (there - back).norm() <= 1e-3 * back.norm()
+    require(same, "its predictions change when it is moved back to the CPU")
 
 
 def _inputs(fit: BriefFit) -> Inputs:

@@ -1,7 +1,8 @@
 """What the checks share: configured components, small data sets and briefly fitted models."""
 
+import pickle
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cached_property
@@ -10,18 +11,20 @@ from typing import Any
 
 from mnobench.api import Architecture
 from mnobench.data.dataset import Dataset
-from mnobench.errors import InputError, NotApplicable
+from mnobench.errors import InputError, MnobenchError, NotApplicable, describe
 from mnobench.execution.worker import Worker
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.fitting.trained import Trained
 from mnobench.identity.cache import Cache
 from mnobench.identity.component import Part
+from mnobench.isolation import isolated
 from mnobench.registry import Entry, Registry, fold
 from mnobench.suite.configure import configure
 from mnobench.suite.models import Entrant
 from mnobench.suite.pickling import pack
 from mnobench.suite.plan import make_plan
 from mnobench.suite.validation import Place
+from mnobench.testing.pretend import pretending
 from mnobench.testing.probes import PROBES, MeshProbe, Opaque, Probe
 
 _SIZES = {"n_alpha": 24, "n_validation": 16, "n_holdout": 144, "n_test": 64}
@@ -30,6 +33,10 @@ _RECIPE = {"steps": 3, "lr": 1e-3, "weight_decay": 0, "checks": 1, "optimizer": 
 DELTA = 1e-3
 _MESHES = "a problem where each operator has a mesh of its own"
 _EXAMPLES = "a problem with examples in place of alpha"
+
+
+class ConformanceError(MnobenchError, AssertionError):
+    """A component breaks its contract. The message says how, and what to change."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,9 @@ class Bench:
         settings: Mapping[str, Mapping[str, Any]] | None = None,
         dataset: Any = None,
         operators: int = 32,
+        files: Sequence[Path] = (),
     ) -> None:
-        self.registry, self.operators = registry, operators
+        self.registry, self.operators, self.files = registry, operators, files
         self.instances: dict[tuple[str, str], Any] = {}
         self._settings = {fold(name): keys for name, keys in (settings or {}).items()}
         self._cache = _Memory(Path())
@@ -123,13 +131,14 @@ class Bench:
         cell = make_plan(suite, self.registry).cells[0]
         return cell.model, Dataset(cell.dataset, cell.seed, self._cache)
 
-    def on_device(self, find_fault: Callable[[bytes], str | None], *values: Any) -> str | None:
-        """Call `find_fault` on the pickled `values`, in the process that has the pretend GPU."""
+    def on_device(self, check: Callable[..., object], *values: Any) -> None:
+        """Call `check` on the `values`, in the process that has the pretend GPU."""
         try:
-            packed = pack(values)
+            packed = pack((check, values))
         except InputError as error:
             raise NotApplicable(str(error)) from None
-        return self._pretender.call(find_fault, packed)
+        if fault := self._pretender.call(_fault_on_device, packed):
+            raise ConformanceError(fault)
 
     @cached_property
     def _pretender(self) -> Worker:
@@ -138,23 +147,32 @@ class Bench:
         return worker
 
     def fit(self, architecture: Architecture, about: str, **recipe: Any) -> BriefFit:
-        return BriefFit(
-            about,
-            *self.plan((self.datasets | self._tasks)[about], architecture, **_RECIPE, **recipe),
-        )
+        card = (self.datasets | self._tasks)[about]
+        return BriefFit(about, *self.plan(card, architecture, **_RECIPE, **recipe))
 
     def fitted(self, entry: Entry, about: str, **recipe: Any) -> BriefFit:
         """A brief fit that all checks share. Raises `NotApplicable` if the model declines."""
         if (entry, about) not in self._fits:
             try:
-                self._fits[entry, about] = self.fit(
-                    self.configure(entry).component, about, **recipe
-                )
+                architecture = self.configure(entry).component
+                self._fits[entry, about] = self.fit(architecture, about, **recipe)
             except NotApplicable as reason:
                 self._fits[entry, about] = reason
         if isinstance(found := self._fits[entry, about], NotApplicable):
             raise found
         return found
+
+
+def _fault_on_device(packed: bytes) -> str | None:
+    check, values = pickle.loads(packed)
+    with pretending(), isolated():
+        try:
+            check(*values)
+        except NotApplicable:
+            raise
+        except Exception as error:
+            return describe(error)
+    return None
 
 
 @contextmanager

@@ -33,16 +33,13 @@ class _Case:
 
 
 class BoundChecks(ComponentGroup[BoundEstimator]):
-    names = ("declaration", "finite", "seeding", "holds", "purity")
-    foundations = ("declaration", "finite")
-
-    def _try(self, entry: Entry, about: str) -> _Case | None:
+    def _try(self, entry: Entry, about: str) -> list[_Case]:
         try:
             fit = self.bench.fitted(entry, about, quantise=entry is _QUANTISED)
         except Exception:  # the architecture's own checks report it
-            return None
+            return []
         model = "a model with no structure" if entry is _OPAQUE else f'"{entry.name}"'
-        return self._estimate(fit, f"for {model} on {about}")
+        return [self._estimate(fit, f"for {model} on {about}")]
 
     def _estimate(self, fit: BriefFit, about: str) -> _Case:
         def state() -> list[torch.Tensor]:
@@ -60,26 +57,19 @@ class BoundChecks(ComponentGroup[BoundEstimator]):
                     tensor.copy_(original)
         return _Case(about, fit, records, left_alone)
 
-    def _search(self) -> list[_Case]:
+    @cached_property
+    def _cases(self) -> list[_Case]:
         """Try architectures until the bound applies to one, then try that one on every problem."""
         first, *others = self.bench.datasets
         installed = self.bench.registry.entries("architecture")
         own_first = sorted(installed, key=lambda entry: entry.package != self.entry.package)
-        cases = []
+        cases: list[_Case] = []
         for entry in (_OPAQUE, _QUANTISED, *own_first):
-            cases.append(case := self._try(entry, first))
-            if case and case.applies:
-                cases += [self._try(entry, about) for about in others]
-                break
-        return [case for case in cases if case]
-
-    @cached_property
-    def _cases(self) -> list[_Case]:
-        cases = self._search()
-        if not any(case.applies for case in cases):
-            reason = cases[-1].records[0].reason if cases else "no model could be fitted"
-            raise NotApplicable(f"declines every installed architecture ({reason})")
-        return cases
+            cases += self._try(entry, first)
+            if cases and cases[-1].applies:
+                return cases + [case for about in others for case in self._try(entry, about)]
+        reason = cases[-1].records[0].reason if cases else "no model could be fitted"
+        raise NotApplicable(f"declines every installed architecture ({reason})")
 
     def finite(self) -> None:
         """Return a `Bound` with finite numbers, as logarithms where they may overflow, or raise
@@ -106,12 +96,9 @@ class BoundChecks(ComponentGroup[BoundEstimator]):
         give it `kind="diagnostic"`."""
         for case in self._cases:
             for record in case.records:
-                if (
-                    record.kind == "certificate"
-                    and record.measured
-                    and record.log10_value is not None
-                ):
-                    value = 10 ** min(record.log10_value, 300)
+                log10 = record.log10_value
+                if record.kind == "certificate" and record.measured and log10 is not None:
+                    value = 10 ** min(log10, 300)
                     require(
                         value >= record.measured - 4 * (record.measured_stderr or 0),
                         f"{case.about}, it certifies {value:.3g} at delta = {DELTA:g}, but the "

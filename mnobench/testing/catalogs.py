@@ -6,8 +6,6 @@ from mnobench.testing.probes import Opaque
 
 
 class CardChecks(Group):
-    names = ("declaration",)
-
     def declaration(self) -> None:
         """A card needs an installed `family`, and valid sizes and settings."""
         suite = {"datasets": [self.entry.name], "models": [Opaque], "bounds": []}
@@ -15,8 +13,6 @@ class CardChecks(Group):
 
 
 class SuiteChecks(Group):
-    names = ("declaration",)
-
     def declaration(self) -> None:
         """Every name in a suite must be installed, and every key valid."""
         self.bench.registry.find("suite", self.entry.name)
@@ -24,18 +20,13 @@ class SuiteChecks(Group):
 
 
 class FormulaChecks(Group):
-    names = ("declaration",)
-
     def declaration(self) -> None:
         """The target of a formula is a function, given as `module:function`."""
-        require(
-            callable(self.bench.registry.find("formula", self.entry.name).load()), "not callable"
-        )
+        target = self.bench.registry.find("formula", self.entry.name).load()
+        require(callable(target), "not callable")
 
 
 class BrokenPackage(Group):
-    names = ("loading",)
-
     def loading(self) -> None:
         """Its entry point must import, and its hooks carry `@hookimpl` and return lists."""
         require(False, self.bench.registry.broken.get(self.entry.name, "it offers nothing"))

@@ -12,13 +12,15 @@ from mnobench.registry import KINDS, Entry, Registry, fold, suggest
 from mnobench.suite.local import entry_for, with_files
 from mnobench.suite.validation import Place, brief, tidy
 from mnobench.testing.architectures import ArchitectureChecks
-from mnobench.testing.bench import Bench
+from mnobench.testing.bench import Bench, ConformanceError
 from mnobench.testing.bounds import BoundChecks
 from mnobench.testing.catalogs import BrokenPackage, CardChecks, FormulaChecks, SuiteChecks
 from mnobench.testing.families import FamilyChecks
-from mnobench.testing.group import Check, ConformanceError, Group
-from mnobench.testing.metrics import MetricChecks
+from mnobench.testing.group import Check, Group
+from mnobench.testing.metrics import LossChecks, MetricChecks
+from mnobench.testing.optimizers import OptimizerChecks
 from mnobench.testing.probes import Opaque
+from mnobench.testing.readers import ReaderChecks
 
 _GROUPS: dict[str, type[Group]] = {
     "package": BrokenPackage,
@@ -26,6 +28,9 @@ _GROUPS: dict[str, type[Group]] = {
     "architecture": ArchitectureChecks,
     "bound": BoundChecks,
     "metric": MetricChecks,
+    "loss": LossChecks,
+    "optimizer": OptimizerChecks,
+    "reader": ReaderChecks,
     "dataset": CardChecks,
     "suite": SuiteChecks,
     "formula": FormulaChecks,
@@ -40,6 +45,7 @@ def checks(
     dataset: str | Mapping[str, Any] | None = None,
     operators: int = 32,
     plugins: Sequence[str | PathLike[str]] = (),
+    files: Sequence[str | PathLike[str]] = (),
 ) -> list[Check]:
     """The checks of an installed package, a `.py` file, or a component's class or instance.
 
@@ -47,10 +53,12 @@ def checks(
     `settings` gives their settings by name. `dataset`, a card's name or keys, replaces the built-in
     problems on which models are tried. `operators` is how many operators a family draws to test its
     declared bounds. `plugins` are further Python files to load, such as the one that defines the
-    family of `dataset`.
+    family of `dataset`. `files` are data files on which readers are tried.
     """
-    files = tidy(list[Path], plugins, Place(""))
-    registry, entries = find_entries(target, Registry.installed(), files)
+    code, data = (tidy(list[Path], paths, Place("")) for paths in (plugins, files))
+    if missing := [file for file in data if not file.exists()]:
+        raise InputError(f"{missing[0]}: no such file")
+    registry, entries = _find_entries(target, code)
     names = [entry.name for entry in entries]
     only = [only] if isinstance(only, str) else list(only)
     installed = [entry.name for kind in KINDS for entry in registry.entries(kind)]
@@ -58,14 +66,13 @@ def checks(
         for name in given:
             if fold(name) not in map(fold, known) and entries[0].kind != "package":
                 raise InputError(f'nothing to check is named "{name}".{suggest(name, known)}')
-    bench = Bench(registry, settings=settings, dataset=dataset, operators=operators)
+    bench = Bench(registry, settings=settings, dataset=dataset, operators=operators, files=data)
     if dataset is not None:  # a mistake in it is the caller's, and no component's
         bench.plan(next(iter(bench.datasets.values())), Opaque())
     if kind_of(target) and not isinstance(target, type):
         bench.instances[entries[0].kind, entries[0].name] = target
     wanted = set(map(fold, only or names))
     chosen = [entry for entry in entries if fold(entry.name) in wanted or entry.kind == "package"]
-    chosen = [entry for entry in chosen if entry.kind in _GROUPS]
     return [check for entry in chosen for check in _GROUPS[entry.kind](entry, bench).checks()]
 
 
@@ -76,9 +83,7 @@ def assert_conforms(target: Any, **options: Any) -> None:
         raise ConformanceError("\n".join(failures))
 
 
-def find_entries(
-    target: Any, registry: Registry, plugins: Sequence[Path] = ()
-) -> tuple[Registry, list[Entry]]:
+def _find_entries(target: Any, plugins: Sequence[Path]) -> tuple[Registry, list[Entry]]:
     """A registry that includes `target`, and the entries that `target` offers."""
     if not (kind_of(target) or isinstance(target, str | PathLike)):
         raise InputError(
@@ -86,7 +91,7 @@ def find_entries(
         )
     name = "" if kind_of(target) else fspath(target)
     own = [Place("").path(name)] if name.endswith(".py") else []
-    registry = with_files(registry, [*plugins, *own], Place(""))
+    registry = with_files(Registry.installed(), [*plugins, *own], Place(""))
     if kind := kind_of(target):
         cls = target if isinstance(target, type) else type(target)
         return registry, [entry_for(registry, kind, cls)]

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any, get_args
 
 import numpy as np
@@ -15,8 +16,8 @@ from mnobench.api.family import SplitName
 from mnobench.data.sample_checks import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
 from mnobench.testing.bench import context
-from mnobench.testing.devices import fault_of_family
 from mnobench.testing.group import ComponentGroup, require, require_close
+from mnobench.testing.pretend import DEVICE
 
 _SPACES = ("alpha", "u", "v")
 _ROUNDING = 1e-4  # a solver may choose its steps for a whole batch
@@ -33,8 +34,6 @@ class _Corners(Streams):
 
 
 class FamilyChecks(ComponentGroup[Family]):
-    names = ("declaration", "shapes", "seeding", "batching", "sup", "splits", "device")
-
     @cached_property
     def _problem(self) -> Problem:
         return self.part.component.problem()
@@ -49,19 +48,8 @@ class FamilyChecks(ComponentGroup[Family]):
 
     @cached_property
     def _samples(self) -> dict[SplitName, Samples]:
-        requests = [
-            self._request(split, 3 if split == "train" else 1) for split in get_args(SplitName)
-        ]
+        requests = [self._request(s, 3 if s == "train" else 1) for s in get_args(SplitName)]
         return {request.split: self._draw(request) for request in requests if request.n_alpha}
-
-    def device(self) -> None:
-        """Its solver must run on a GPU, which this check simulates. Make new tensors with
-        the `device` of an argument."""
-        if not isinstance(self.part.component, GeneratedFamily):
-            return  # it has no solver that would run on a GPU
-        request = self._request(n_alpha=1, n_u=1)
-        fault = self.bench.on_device(fault_of_family, self.part.component, request)
-        require(not fault, str(fault))
 
     def shapes(self) -> None:
         """Samples must be float32 and match `problem()`: alpha [A, S, C], u [A, U, S, C] and
@@ -82,12 +70,11 @@ class FamilyChecks(ComponentGroup[Family]):
             fault = find_fault(samples, replace(problem, **bare), request)
             require(fault is None, f"it gave {fault}")
             require(request.n_x in (None, samples.y.shape[2]), "it ignores `n_x`")
-            text, vocabulary = samples.inputs.text, problem.vocabulary
-            require(len(text or ()) == len(samples) or not vocabulary, "an operator has no text")
-            unknown = {token for line in text or () for token in line.split()} - {
-                *(vocabulary or ())
-            }
-            require(not (vocabulary and unknown), f"{sorted(unknown)} are not in its vocabulary")
+            if problem.vocabulary:
+                text = samples.inputs.text or ()
+                require(len(text) == len(samples), "an operator has no text")
+                unknown = set(" ".join(text).split()) - set(problem.vocabulary)
+                require(not unknown, f"{sorted(unknown)} are not in its vocabulary")
 
     def seeding(self) -> None:
         """Take every random number from the `rng` that the sampler is given or, in `draw`, from
@@ -105,9 +92,7 @@ class FamilyChecks(ComponentGroup[Family]):
         `rng`, and take no maximum or mean over a batch."""
         whole = self._samples["train"]
         for row in sorted({0, len(whole) - 1}):
-            alone = self._draw(
-                self._request(n_alpha=1) if row == 0 else self._request(n_alpha=1, start=row)
-            )
+            alone = self._draw(self._request(n_alpha=1, start=row))
             alone = alone.padded(whole.inputs.u.shape[2], whole.y.shape[2])
             _require_same(alone, whole[row : row + 1], "when drawn alone", _ROUNDING)
 
@@ -127,11 +112,23 @@ class FamilyChecks(ComponentGroup[Family]):
     def splits(self) -> None:
         """No sample may be in two splits, and different samples need different `ids`. Let the
         draw depend on `request.split`."""
-        splits = list(self._samples.items())
-        for i, (name, samples) in enumerate(splits):
-            for other, more in splits[:i]:
-                require(not _repeats(samples, more), f"{other} and {name} hold the same sample")
-                require(not count_shared(samples, more), f"{other} and {name} hold the same ids")
+        for (other, more), (name, samples) in combinations(self._samples.items(), 2):
+            require(not _repeats(samples, more), f"{other} and {name} hold the same sample")
+            require(not count_shared(samples, more), f"{other} and {name} hold the same ids")
+
+    def device(self) -> None:
+        """Its solver must run on a GPU, which this check simulates. Make new tensors with
+        the `device` of an argument."""
+        if isinstance(family := self.part.component, GeneratedFamily):  # others have no solver
+            request = self._request(n_alpha=1, n_u=1)
+            self.bench.on_device(_draw_on_device, family, request, self._draw(request).y)
+
+
+def _draw_on_device(family: Family, request: Draw, y: Tensor) -> None:
+    there = family.draw(replace(request, device=DEVICE))
+    back = all(t.device.type == "cpu" for t in (there.y, there.inputs.alpha, there.inputs.u))
+    require(back, "`draw` must return its samples on the CPU")
+    require((there.y - y).norm() <= 1e-4 * y.norm(), "its targets differ from those on the CPU")
 
 
 def _check_space(space: Space) -> None:
@@ -148,10 +145,9 @@ def _check_space(space: Space) -> None:
 
 
 def _require_same(got: Samples, expected: Samples, when: str, tolerance: float) -> None:
-    for name in ("alpha", "u"):
-        pair = (getattr(samples.inputs, name) for samples in (got, expected))
-        require_close(next(pair), next(pair), f"{name} differs {when}", tolerance)
-    require_close(got.inputs.x, expected.inputs.x, f"x differs {when}", tolerance)
+    for name in ("alpha", "u", "x"):
+        new, old = getattr(got.inputs, name), getattr(expected.inputs, name)
+        require_close(new, old, f"{name} differs {when}", tolerance)
     require_close(got.y, expected.y, f"y differs {when}", tolerance)
     require(torch.equal(got.ids, expected.ids), f"ids differ {when}")
     require(got.inputs.text == expected.inputs.text, f"text differs {when}")
@@ -175,13 +171,10 @@ def _check_corners(family: GeneratedFamily, problem: Problem, operators: int) ->
     if problem.v.sup is not None and problem.v.points is not None:
         with suppress(NumericalError):  # a solver may refuse what is almost never drawn
             values["v"] = family.solve(alpha, u, problem.v.points[None, None])
-    for name, sampled in values.items():
+    for name, seen in values.items():
         space = getattr(problem, name)
-        seen = (
-            sampled
-            if isinstance(sampled, Tensor)
-            else sampled(space.cover(64).points if space.most else space.points)
-        )
+        if not isinstance(seen, Tensor):
+            seen = seen(space.cover(64).points if space.most else space.points)
         if space.sup is not None and seen.numel():
             largest = seen.nan_to_num(nan=0.0).abs().max().item()
             require(

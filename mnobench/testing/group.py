@@ -4,24 +4,20 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_origin, get_type_hints
 from unittest import SkipTest
 
 from torch import Tensor
 
-from mnobench.api import Settings
-from mnobench.errors import MnobenchError, NotApplicable, describe
-from mnobench.identity.component import Part
+from mnobench.api import Named, Settings
+from mnobench.errors import NotApplicable, describe
+from mnobench.identity.component import BASES, Part
 from mnobench.isolation import isolated
 from mnobench.registry import Entry
-from mnobench.testing.bench import Bench
+from mnobench.testing.bench import Bench, ConformanceError
 
 T = TypeVar("T", bound=Settings)
-
-
-class ConformanceError(MnobenchError, AssertionError):
-    """A component breaks its contract. The message says how, and what to change."""
 
 
 @dataclass(frozen=True)
@@ -55,22 +51,21 @@ class Check:
 
 
 class Group:
-    """The checks of one entry: the methods in `names`. A failure prints the method's docstring."""
+    """The checks of one entry: a subclass's public methods. A failure prints its docstring."""
 
-    names: ClassVar[tuple[str, ...]]
-    foundations: ClassVar[tuple[str, ...]] = ("declaration", "shapes")
+    foundations: ClassVar[tuple[str, ...]] = ("declaration", "shapes", "finite", "descent")
     """If one of these checks does not pass, later ones are skipped, since they would fail too."""
 
     def __init__(self, entry: Entry, bench: Bench) -> None:
         self.entry, self.bench = entry, bench
         self._verdicts: dict[str, Verdict] = {}
+        members = (item for cls in type(self).__mro__[::-1] for item in vars(cls).items())
+        methods = (name for name, member in members if inspect.isfunction(member))
+        self.names = [name for name in methods if name[0] != "_" and name != "checks"]
 
     def checks(self) -> list[Check]:
-        def check(name: str) -> Check:
-            kind, component = self.entry.kind, self.entry.name
-            return Check(kind=kind, component=component, name=name, verdict=lambda: self._get(name))
-
-        return [check(name) for name in self.names]
+        about = {"kind": self.entry.kind, "component": self.entry.name}
+        return [Check(**about, name=name, verdict=partial(self._get, name)) for name in self.names]
 
     def _get(self, name: str) -> Verdict:
         for earlier in self.names[: self.names.index(name)]:
@@ -97,6 +92,13 @@ class ComponentGroup(Group, Generic[T]):
     def part(self) -> Part[T]:
         return self.bench.configure(self.entry)
 
+    @cached_property
+    def named(self) -> Named[T]:
+        """The component as another's setting holds it."""
+        named: Named[T] = Named(BASES[self.entry.kind], self.entry.name)
+        named.part = self.part
+        return named
+
     def declaration(self) -> None:
         """Make it a `@dataclass(frozen=True, kw_only=True)` with a name of its own, whose fields
         are its settings."""
@@ -108,8 +110,9 @@ class ComponentGroup(Group, Generic[T]):
                 name in vars(base) and base.__module__.startswith("mnobench.api")
                 for base in cls.__mro__
             )
+            is_state = not hasattr(cls, name) and name not in inspect.get_annotations(cls)
             require(
-                is_constant or name in cls.__dataclass_fields__,
+                is_constant or is_state or name in cls.__dataclass_fields__,
                 f'"{name}" is annotated but no suite can set it: its class lacks the decorator',
             )
 
@@ -120,14 +123,9 @@ def require(condition: object, fault: str) -> None:
 
 
 def require_close(got: Tensor, expected: Tensor, what: str, tolerance: float = 0.0) -> None:
-    """Require equality within `tolerance` times the largest expected value.
-
-    `what` starts the error message, and says what changed.
-    """
-    require(
-        got.shape == expected.shape,
-        f"{what}: shape {list(expected.shape)} became {list(got.shape)}",
-    )
+    """Require equality within `tolerance` times the largest value. `what` starts the error."""
+    before, after = list(expected.shape), list(got.shape)
+    require(after == before, f"{what}: shape {before} became {after}")
     if got.numel():
         gap, size = (got.double() - expected.double()).abs().max(), expected.abs().max().item()
         share = gap.item() / size if size else math.inf

@@ -1,28 +1,56 @@
-"""Conformance checks for metrics. Each check's docstring is shown when it fails."""
+"""Conformance checks for metrics and losses. Each check's docstring is shown when it fails."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from mnobench.api import Family, Metric
+from mnobench.api import Family
 from mnobench.api.metric import ScoredSamples
 from mnobench.errors import NotApplicable
+from mnobench.fitting.losses import BatchLoss
+from mnobench.identity.component import Part
 from mnobench.testing.bench import context
 from mnobench.testing.group import ComponentGroup, require, require_close
+from mnobench.testing.pretend import DEVICE
 from mnobench.testing.probes import Opaque
 
 
-class MetricChecks(ComponentGroup[Metric]):
-    names = ("declaration", "shapes", "batching", "ordering")
+@dataclass(frozen=True)
+class _Case:
+    """A metric or a loss, with some samples and a noisy prediction of their targets."""
+
+    about: str
+    part: Part[Any]
+    batch: ScoredSamples
+    family: Family
+    noisy: Tensor
+
+    def values(self, prediction: Tensor, batch: ScoredSamples, device: str = "cpu") -> Tensor:
+        if self.part.kind == "metric":
+            return self.part.component.per_batch(prediction, batch, self.family)
+        trainer: Any = {"family": self.family, "restate": lambda *pair: pair, "device": device}
+        loss = BatchLoss(self.part, self.batch.to(device), self.batch.space, **trainer)
+        return loss(prediction.to(device), batch.to(device))
+
+    def scores(self, prediction: Tensor) -> dict[str, float]:
+        values = self.values(prediction, self.batch)
+        result = self.part.component.reduce(values) if self.part.kind == "metric" else values.mean()
+        named = result if isinstance(result, Mapping) else {"score": result}
+        return {name: float(value) for name, value in named.items()}
+
+
+class MetricChecks(ComponentGroup[Any]):
+    rounding = 1e-9
 
     @cached_property
-    def _cases(self) -> dict[str, tuple[Tensor, ScoredSamples, Family]]:
-        """A prediction, its samples and their family, for each problem that the metric accepts."""
-        cases, reason = {}, ""
+    def _cases(self) -> list[_Case]:
+        """One for each problem that the component accepts."""
+        cases, reason = [], ""
         for about, card in self.bench.datasets.items():
             _, dataset = self.bench.plan(card, Opaque())
             samples = dataset.train[:7]
@@ -32,52 +60,71 @@ class MetricChecks(ComponentGroup[Metric]):
             batch = ScoredSamples(
                 **vars(replace(samples, y=y, weights=areas)), space=replace(space, areas=True)
             )
-            family = dataset.spec.family.component
-            case = y + y.std() * torch.randn_like(y), batch, family
+            noisy = y + y.std() * torch.randn_like(y)
+            case = _Case(f"on {about}", self.part, batch, dataset.spec.family.component, noisy)
             try:
-                with context(f"on {about}"):
-                    self._scores(*case)
-                cases[f"on {about}"] = case
+                with context(case.about):
+                    case.scores(noisy)
+                cases.append(case)
             except NotApplicable as refusal:
                 reason = str(refusal)
         if not cases:
             raise NotApplicable(f"declines every problem ({reason}); name one with --dataset")
         return cases
 
-    def _scores(self, prediction: Tensor, batch: ScoredSamples, family: Family) -> dict[str, float]:
-        metric = self.part.component
-        result = metric.reduce(metric.per_batch(prediction, batch, family))
-        named = result if isinstance(result, Mapping) else {"score": result}
-        return {name: float(value) for name, value in named.items()}
-
     def shapes(self) -> None:
-        """`per_function` or `per_batch` must return [A, U, ...], and `reduce` finite numbers.
-        Raise `NotApplicable` for a space that it does not support."""
-        for about, (prediction, batch, family) in self._cases.items():
-            y = batch.y
-            shape = list(self.part.component.per_batch(prediction, batch, family).shape)
-            require(shape[:2] == list(y.shape[:2]), f"{about}, y {list(y.shape)} gave {shape}")
-            for guess in (prediction, y):
-                scores = self._scores(guess, batch, family)
-                require(all(map(math.isfinite, scores.values())), f"{about}, it gave {scores}")
+        """It must return finite values: [A, U] for a loss, and [A, U, ...] for a metric. Raise
+        `NotApplicable` for a space or a family that it does not support."""
+        for case in self._cases:
+            y, shape = case.batch.y, list(case.values(case.noisy, case.batch).shape)
+            require(shape[:2] == list(y.shape[:2]), f"{case.about}, y {list(y.shape)} gave {shape}")
+            for scores in map(case.scores, (case.noisy, y)):
+                require(all(map(math.isfinite, scores.values())), f"{case.about}, it gave {scores}")
 
     def batching(self) -> None:
-        """A metric sees a few functions at a time. Compute statistics over all in `reduce`."""
-        per_batch = self.part.component.per_batch
-        for about, (prediction, batch, family) in self._cases.items():
-            whole = per_batch(prediction, batch, family)
-            alone = per_batch(prediction[-1:], batch[-1:], family)
-            require_close(alone, whole[-1:], f"{about}, values change with the batch", 1e-9)
+        """It sees a few functions at a time. Compute statistics over all of them in a metric's
+        `reduce`, or in a loss's `prepared`."""
+        for case in self._cases:
+            whole = case.values(case.noisy, case.batch)[-1:]
+            alone = case.values(case.noisy[-1:], case.batch[-1:])
+            what = f"{case.about}, values change with the batch"
+            require_close(alone, whole, what, self.rounding)
 
     def ordering(self) -> None:
-        """Leaderboards and `compare` treat lower as better, so the metric must measure an error."""
-        for about, (prediction, batch, family) in self._cases.items():
-            perfect, noisy = (
-                self._scores(batch.y, batch, family),
-                self._scores(prediction, batch, family),
-            )
-            for name, value in perfect.items():
-                require(
-                    value <= noisy[name],
-                    f"{about}, the truth gets the {name} {value:.3g} and noise {noisy[name]:.3g}",
-                )
+        """Training, leaderboards and `compare` treat lower as better, so measure an error."""
+        for case in self._cases:
+            noisy = case.scores(case.noisy)
+            for name, value in case.scores(case.batch.y).items():
+                fault = f"the truth gets the {name} {value:.3g} and noise {noisy[name]:.3g}"
+                require(value <= noisy[name], f"{case.about}, {fault}")
+
+
+class LossChecks(MetricChecks):
+    rounding = 2e-4  # float32 sums, taken in another order
+
+    def gradient(self) -> None:
+        """Compute the loss from the prediction with torch. `detach`, NumPy and rounding lose the
+        gradient, and a `where` passes on NaN from the branch that it does not take."""
+        for case in self._cases:
+            prediction = case.noisy.clone().requires_grad_()
+            loss = case.values(prediction, case.batch).mean()
+            (slope,) = torch.autograd.grad(loss, prediction)
+            require(0 < slope.norm() < math.inf, f"{case.about}, its gradient is 0 or not finite")
+
+    def points(self) -> None:
+        """A step may get a random subset of the query points. Read their places from `inputs.x`,
+        or set `needs_whole_grid = True`."""
+        for case in [] if self.part.component.needs_whole_grid else self._cases:
+            batch, order = case.batch, torch.randperm(case.noisy.shape[2])
+            assert batch.weights is not None
+            x, y, weights = (t[:, :, order] for t in (batch.inputs.x, batch.y, batch.weights))
+            shuffled = replace(batch, inputs=replace(batch.inputs, x=x), y=y, weights=weights)
+            got, what = case.values(case.noisy[:, :, order], shuffled), "the order of the points"
+            expected = case.values(case.noisy, batch)
+            require_close(got, expected, f"{case.about}, values change with {what}", self.rounding)
+
+    def device(self) -> None:
+        """It must work on a GPU, which this check simulates. Make new tensors with the `device` of
+        the prediction."""
+        for case in self._cases:
+            self.bench.on_device(case.values, case.noisy, case.batch, DEVICE)

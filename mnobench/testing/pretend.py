@@ -134,7 +134,7 @@ def _dispatch(func: Any, /, *args: Any, **kwargs: Any) -> Any:
     _counts["reads"] += leaves or op in _READING
     if op is _aten._copy_from:
         func, args, kwargs = _aten.copy_.default, (args[1], args[0]), {}
-    if op is _aten.copy_ and len(remote) == 2 and _aliased(*(t.host for t in remote)):
+    if op is _aten.copy_ and len(remote) == 2 and len({t.host.data_ptr() for t in remote}) == 1:
         return args[0]  # matmul(out=) cannot see that two wrappers share their memory
     if arrives:
         kwargs["device"] = torch.device("cpu")
@@ -143,10 +143,6 @@ def _dispatch(func: Any, /, *args: Any, **kwargs: Any) -> Any:
         return result
     given = {id(_host(t)): t for t in tensors} if func._schema.is_mutable else {}
     return _mapped(partial(_wrapped, given), result)
-
-
-def _aliased(first: Tensor, second: Tensor) -> bool:
-    return first.data_ptr() == second.data_ptr()
 
 
 def _host(value: Any) -> Any:

@@ -1,18 +1,22 @@
 """Each check fails a component that is broken in just that way, and says what to change."""
 
 import itertools
+import json
 import math
 import random
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import ClassVar
 from unittest import SkipTest
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from mnobench import InputError, NotApplicable
+from mnobench import InputError, NotApplicable, testing
 from mnobench.api import (
     CLIPPED_REL_L2,
     MLP,
@@ -26,15 +30,20 @@ from mnobench.api import (
     GeneratedFamily,
     Metric,
     Model,
+    Optimizer,
     Problem,
     Range,
+    Reader,
     Separable,
     Space,
+    TrainingLoss,
 )
 from mnobench.execution.worker import Worker
-from mnobench.testing import ConformanceError, assert_conforms, checks
+from mnobench.testing import ConformanceError, assert_conforms
 
 component = dataclass(frozen=True, kw_only=True)
+# JSON, with a header beside it that holds its unit.
+checks = partial(testing.checks, files=[Path(__file__).with_name("example.lab")])
 
 
 class NetModel(Model):
@@ -175,6 +184,89 @@ class Gap(Metric):
         return faults.get(self.fault, gap)
 
 
+@component
+class Miss(TrainingLoss):
+    fault: str | None = None
+
+    def per_batch(self, prediction, samples, family):
+        gap = prediction - samples.y
+        faults = {
+            "scalar": lambda: gap.abs().mean(),
+            "by the batch": lambda: gap.abs().mean((2, 3)) / samples.y.std(),
+            "sign": lambda: -gap.abs().mean((2, 3)),
+            "detached": lambda: gap.detach().abs().mean((2, 3)),
+            "where": lambda: torch.where(gap > 0, gap.sqrt(), -gap).mean((2, 3)),
+            "differences": lambda: torch.cat([gap, gap.diff(dim=2)], 2).abs().mean((2, 3)),
+            "tensor on the CPU": lambda: (gap * torch.ones(gap.shape[3:])).abs().mean((2, 3)),
+        }
+        return faults[self.fault]() if self.fault else gap.abs().mean((2, 3))
+
+
+class Momentum(torch.optim.Optimizer):
+    def __init__(self, parameters, lr, decay, fault):
+        super().__init__(parameters, {"lr": lr})
+        self.lr, self.decay, self.fault, self.kept = lr, decay, fault, {}
+
+    @torch.no_grad()
+    def step(self, closure=None):
+        (group,) = self.param_groups
+        lr = self.lr if self.fault == "own rate" else group["lr"]
+        lr *= -1 if self.fault == "sign" else 1
+        lr *= 1 + random.SystemRandom().random() * (self.fault == "own generator")
+        for p in group["params"]:
+            state = self.kept.setdefault(p, {}) if self.fault == "own state" else self.state[p]
+            start = torch.zeros(p.shape) if self.fault == "state on the CPU" else 0
+            state["mean"] = 0.5 * state.get("mean", start) + p.grad + self.decay * p
+            p -= lr * (state["mean"].mT.mT if self.fault == "matrices only" else state["mean"])
+
+
+@component
+class Heavy(Optimizer):
+    fault: str | None = None
+
+    def build(self, parameters, recipe):
+        if self.fault == "closure":  # which is no fault
+            if recipe.weight_decay:
+                raise NotApplicable("has no weight decay")
+            return torch.optim.LBFGS(parameters, lr=recipe.lr, max_iter=2)
+        lr = 0.01 if self.fault == "fixed rate" else recipe.lr
+        decay = 0 if self.fault == "no decay" else recipe.weight_decay
+        return Momentum(parameters, lr, decay, self.fault)
+
+
+class FromTheStart:
+    def __init__(self, values):
+        self.values, self.shape, self.dtype = values, values.shape, values.dtype
+
+    def __getitem__(self, index):
+        return self.values[tuple(map(slice, self.values[index].shape))]
+
+
+@component
+class Lab(Reader):
+    endings = (".lab",)
+    fault: str | None = None
+
+    def read(self, path):
+        header = path.with_suffix(".unit")
+        unit = float(header.read_text()) if header.exists() else 1
+        values = unit * np.array(json.loads(path.read_text()))
+        faults = {
+            "text": values.astype(str),
+            "ragged": [[1], [1, 2]],
+            "shuffled": values + np.random.default_rng().random(),
+            "ignores the start": FromTheStart(values),
+        }
+        return values if self.fault == "bare array" else {"u": faults.get(self.fault, values)}
+
+    def other_files(self, path):
+        return [] if self.fault == "hidden header" else [path.with_suffix(".unit")]
+
+
+class Globbed(Lab):
+    endings = ("*.lab",)
+
+
 BROKEN = [
     (Undecorated(), "declaration", '"depth" is annotated'),
     (Net(fault="one channel"), "shapes", "on a 2D problem with 2 channels"),
@@ -213,8 +305,30 @@ BROKEN = [
     (Gap(fault="scalar"), "shapes", "gave []"),
     (Gap(fault="by the batch"), "batching", "values change with the batch"),
     (Gap(fault="score"), "ordering", "the truth gets the score 1"),
+    (Miss(fault="scalar"), "shapes", "returned shape []"),
+    (Miss(fault="by the batch"), "batching", "values change with the batch"),
+    (Miss(fault="sign"), "ordering", "and noise -"),
+    (Miss(fault="detached"), "gradient", "have no gradient"),
+    (Miss(fault="where"), "gradient", "0 or not finite"),
+    (Miss(fault="differences"), "points", "with the order of the points"),
+    (Miss(fault="tensor on the CPU"), "device", "another on the CPU"),
+    (Heavy(fault="sign"), "descent", "the loss went from"),
+    (Heavy(fault="matrices only"), "descent", "mT"),
+    (Heavy(fault="own generator"), "seeding", "two fits with one seed differ"),
+    (Heavy(fault="fixed rate"), "recipe", "ignores `training.lr`"),
+    (Heavy(fault="no decay"), "recipe", "ignores `training.weight_decay`"),
+    (Heavy(fault="own rate"), "recipe", "ignores `training.schedule`"),
+    (Heavy(fault="own state"), "restore", "a resumed fit differs"),
+    (Heavy(fault="state on the CPU"), "device", "another on the CPU"),
+    (Globbed(), "shapes", "an ending is a pattern"),
+    (Lab(fault="bare array"), "shapes", "expected a dict of arrays"),
+    (Lab(fault="ragged"), "shapes", "ValueError"),
+    (Lab(fault="text"), "shapes", "none of its arrays holds numbers"),
+    (Lab(fault="shuffled"), "seeding", "a second reading differs"),
+    (Lab(fault="ignores the start"), "batching", "a slice of u differs"),
+    (Lab(fault="hidden header"), "files", "away from the files beside it"),
 ]
-SOUND = [Net(), Scaling(), Slack(), Gap()]
+SOUND = [Net(), Scaling(), Slack(), Gap(), Miss(), Heavy(), Lab()]
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -257,6 +371,19 @@ def test_a_wrong_shape_is_reported_once():
 def test_declining_everything_is_a_skip_with_the_reason(declining):
     with pytest.raises(SkipTest, match="needs a sphere"):
         checks(declining)[1]()
+
+
+def test_an_optimizer_may_need_a_closure_and_decline_weight_decay():
+    verdicts = {check.name: check.verdict() for check in checks(Heavy(fault="closure"))}
+    assert "has no weight decay" in verdicts.pop("recipe").reason
+    assert {verdict.status for verdict in verdicts.values()} == {"ok"}, verdicts
+
+
+def test_a_reader_asks_for_a_file_that_exists():
+    with pytest.raises(SkipTest, match=r"pass --file NAME\.lab"):
+        checks(Lab, files=[])[1]()
+    with pytest.raises(InputError, match=r"gone\.lab: no such file"):
+        checks(Lab, files=["gone.lab"])
 
 
 def test_assert_conforms_takes_a_class_with_settings():

@@ -1,9 +1,32 @@
 """mnobench's own plugins pass the checks that anyone's must."""
 
+import pickle
+
+import h5py
+import meshio
 import numpy as np
 import pytest
+import scipy.io
+import torch
+import xarray
 
 from mnobench.testing import checks
+
+
+def write_formats(folder, u):
+    """A file for each reader but those of .npz and .csv."""
+    np.save(folder / "data.npy", u)
+    with h5py.File(folder / "data.h5", "w") as file:
+        file["u"], file.attrs["nu"] = u, 0.1
+    scipy.io.savemat(folder / "data.mat", {"u": u})
+    torch.save({"u": torch.tensor(u)}, folder / "data.pt")
+    (folder / "data.pkl").write_bytes(pickle.dumps({"u": u}))
+    labelled = xarray.Dataset({"u": (("run", "t", "x"), u)})
+    labelled.to_netcdf(folder / "data.nc")
+    labelled.to_zarr(folder / "data.zarr", consolidated=False)
+    mesh = meshio.Mesh(np.eye(3), [("triangle", [[0, 1, 2]])], {"u": u[0, :, 0]})
+    mesh.write(folder / "data.vtu")
+    (folder / "data.arff").write_text("@relation r\n@attribute a numeric\n@data\n1\n2\n3\n")
 
 
 def own_checks(folder, operators):
@@ -20,7 +43,8 @@ def own_checks(folder, operators):
         "gino": {"width": 4, "depth": 1, "nodes": 4, "modes": 2},
         "mixture": {"cards": ["conservation", "reaction-advection"]},
     }
-    found = checks("mnobench", settings=settings, operators=operators)
+    write_formats(folder, arrays["u"])
+    found = checks("mnobench", settings=settings, operators=operators, files=[*folder.iterdir()])
     return {str(check): check for check in found}
 
 

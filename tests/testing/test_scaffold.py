@@ -1,6 +1,8 @@
 import ast
 import itertools
 import json
+import runpy
+import shlex
 import tomllib
 from types import SimpleNamespace
 
@@ -15,9 +17,10 @@ def contents(folder):
 
 
 def test_every_choice_of_kinds_gives_well_formed_files(tmp_path):
-    choices = [c for size in (1, 2, 5) for c in itertools.combinations(KINDS, size)]
+    choices = [c for size in (1, 2, len(KINDS)) for c in itertools.combinations(KINDS, size)]
     parsers = {
         ".py": ast.parse,
+        ".json": json.loads,
         ".toml": tomllib.loads,
         ".yaml": yaml.safe_load,
         ".yml": yaml.safe_load,
@@ -32,13 +35,17 @@ def test_every_choice_of_kinds_gives_well_formed_files(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", ["metric", *(pytest.param(k, marks=pytest.mark.slow) for k in KINDS if k != "metric")]
+    "kinds",
+    ["metric,loss,optimizer,reader", *(pytest.param(k, marks=pytest.mark.slow) for k in KINDS)],
 )
-def test_one_kind_alone_conforms(cli, install, kind):
-    assert cli("plugin", "new", "One_kind", "--kind", kind)[0] == 0
+def test_chosen_kinds_conform_and_learn(cli, install, tmp_path, kinds):
+    status, steps, _ = cli("plugin", "new", "One_kind", "--kind", kinds)
+    assert status == 0
     install("./One_kind")
-    status, output, _ = cli("plugin", "check", "one-kind")
+    status, output, _ = cli(*shlex.split(steps.splitlines()[-2])[1:])
     assert (status, output.endswith(" 0 failed, 0 skipped\n")) == (0, True), output
+    assert cli("plugin", "check", "one-kind", "--only", "one-kind")[0] == 0
+    runpy.run_path("One_kind/tests/test_plugin.py")["test_the_model_beats_the_mean"](tmp_path / "r")
 
 
 def test_nothing_leads_pip_to_an_index_for_mnobench(tmp_path):
