@@ -10,10 +10,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 
+import mnobench
 from mnobench.results.store import read_folders
 from mnobench.scaffold import write_plugin
 from mnobench.testing import checks
@@ -21,6 +27,7 @@ from mnobench.testing import checks
 DOCS = Path(__file__).parents[2] / "docs"
 WORKFLOW = ".github/workflows/gate.yml"
 PHYSICS = "A solver and a physics loss"
+LAB = "A loss, an optimizer, a reader and a metric"
 
 
 def blocks(page, wanted=lambda heading: True):
@@ -77,7 +84,7 @@ def test_the_page_on_your_own_model(follow):
 
 def test_the_plugins_page(follow):
     assert len([line for line in files("plugins.md")["my_model.py"].splitlines() if line]) <= 25
-    outputs = follow("plugins.md", lambda heading: heading != PHYSICS)
+    outputs = follow("plugins.md", lambda heading: heading not in (PHYSICS, LAB))
 
     for folder, name in (("study", "my-net"), ("my-plugin", "my-plugin-net")):
         model, mean = sorted(read_folders([Path("results", folder)]), key=lambda r: r.model != name)
@@ -115,6 +122,50 @@ def test_the_worked_example(follow):
     solution = family.solve(kappa, lambda x: (2 * torch.pi * x).sin()[None, None], x)
     expected = (2 * torch.pi * x).sin() / (1 + 0.03 * 4 * torch.pi**2)
     torch.testing.assert_close(solution[0, 0], expected)
+
+
+def test_the_example_uses_its_own_reader_loss_optimizer_and_metric(follow):
+    seen = []
+
+    def note(optimizer, *_):
+        (group,) = optimizer.param_groups
+        weight = group["params"][0]
+        if optimizer.defaults["lr"] == 0.01 and weight.ndim == 2:  # the check's has three axes
+            seen.append((group["lr"], weight.detach().clone(), weight.grad.clone()))
+
+    with register_optimizer_step_pre_hook(note), register_optimizer_step_post_hook(note):
+        outputs = follow("plugins.md", lambda heading: heading == LAB)
+    assert outputs["mnobench plugin check lab.py --file runs.lab"].endswith("0 failed, 0 skipped\n")
+    cells = mnobench.load("results/lab").set_index("model")
+    assert cells.rel_l2["mlp"] < cells.rel_l2["mean"] / 4
+
+    # NAdam's first step, by Dozat's formula with its schedule of momenta.
+    (lr, before, gradient), (_, after, _), *later = seen
+    first, second = (0.9 * (1 - 0.5 * 0.96 ** (0.004 * step)) for step in (1, 2))
+    step = (1 + 0.1 * second / (1 - first * second)) * gradient / (gradient.abs() + 1e-8)
+    torch.testing.assert_close(after, before * (1 - 0.01 * lr) - lr * step, atol=1e-6, rtol=0)
+    assert len(later) == 2 * 99
+
+    (card,) = yaml.safe_load(Path("lab.yaml").read_text())["datasets"]
+    data, model = (
+        mnobench.dataset(card, plugins="lab.py"),
+        mnobench.load_model(cells.model_path["mlp"]),
+    )
+
+    def split(name):
+        """The loads, and by how much predictions fall short of the script's formula."""
+        u = data.samples(name).inputs.u
+        load = u.numpy().reshape(-1, 16)
+        assert np.abs(load[:, None] - outputs["python"]["load"]).max(2).min(1).max() < 1e-6
+        return load, load.cumsum(1) / 16 - model.predict(u=u).numpy().reshape(-1, 16)
+
+    load, short = split("test")
+    expected = (np.abs(short).max(1) / np.abs(load).max(1)).mean()
+    assert cells.unexplained["mlp"] == pytest.approx(expected, rel=1e-3)
+    _, short = split("validation")
+    pinball = np.where(short > 0, 0.8 * short, -0.2 * short).mean()
+    assert cells.validation["mlp"] == pytest.approx(pinball, rel=1e-3)
+    assert 0.65 < (short < 0).mean() < 0.95
 
 
 def test_a_check_runs_on_a_card_of_the_users_own(cli, tmp_path):
