@@ -24,7 +24,6 @@ from mnobench_files.layouts.sources import ROLES, FileOpener
 from mnobench_files.layouts.views import ROWS
 from mnobench_files.readers.containers import Container
 from mnobench_files.readers.netcdf import files_of
-from mnobench_files.readers.numpy_files import sidecar
 from mnobench_files.readers.opening import open_container
 from mnobench_files.readers.snapshots import Dialect
 from mnobench_files.reading import read_file
@@ -69,13 +68,11 @@ class ArrayFamily(FileSettings):
         return None
 
     def files(self) -> Iterable[Path]:
-        paths = list(super().files())
         exported = any(layout.export for _, layout in self._opened[0])
         pools = [pool for pool, _ in self.splits.rows.values()] if exported else self.pools
         shards = [shard for pool in filter(None, pools) for shard in pool.shards]
         linked = {path for m in shards for found in m.container.linked.values() for path in found}
-        named = [*paths, *filter(None, map(sidecar, paths)), *sorted(linked)]
-        return dict.fromkeys(file for path in named for file in files_of(path))
+        return dict.fromkeys([*super().files(), *(f for p in sorted(linked) for f in files_of(p))])
 
     @cached_property
     def _opened(self) -> list[list[OpenedFile]]:

@@ -33,11 +33,12 @@ from mnobench.api import (
     take_nodes,
 )
 from mnobench.api.marks import Marks
-from mnobench.api.reader import no_reader, reader_for
+from mnobench.api.reader import no_reader, other_files, reader_for
 from mnobench_files.layouts.labels import shuffled
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.sources import expand
 from mnobench_files.layouts.views import Indices
+from mnobench_files.readers.netcdf import files_of
 from mnobench_files.splitting.draws import Draws, SplitSettings
 from mnobench_files.splitting.marking import marks_of
 from mnobench_files.splitting.splits import Splits
@@ -153,7 +154,9 @@ class FiniteFamily(Family):
         return used
 
     def files(self) -> Iterable[Path]:
-        return [path for paths in self._paths for path in paths]
+        paths = [path for paths in self._paths for path in paths]
+        others = [other for path in paths for other in other_files(self._reader_of(path), path)]
+        return dict.fromkeys(file for path in (*paths, *others) for file in files_of(path))
 
     def expected_digests(self) -> Mapping[Path, str]:
         files, expected = list(self.files()), {}

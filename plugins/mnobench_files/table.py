@@ -1,6 +1,6 @@
 """The family `table`: vector-valued regression, the setting of [MDNP]."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,14 +10,13 @@ from pydantic import BeforeValidator
 
 from mnobench import InputError
 from mnobench.api import Named, Reader, added
-from mnobench.api.reader import other_files, reader_for
+from mnobench.api.reader import reader_for
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.layouts.mapping import Layout, Selection, one
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.shard import Shard
 from mnobench_files.readers.containers import Array, Container
 from mnobench_files.readers.headers import column_key
-from mnobench_files.readers.netcdf import files_of
 from mnobench_files.readers.opening import open_sheet
 from mnobench_files.readers.sheets import Decimal, Sheet
 from mnobench_files.readers.snapshots import Dialect
@@ -96,11 +95,6 @@ class TableFamily(FiniteFamily):
         """A file with an ending that no reader has, such as .dat, is read as CSV."""
         unknown = not (self.reader or path.is_dir() or reader_for(path, self.installed_readers))
         return super()._reader_of(Path("table.csv") if unknown else path)
-
-    def files(self) -> Iterable[Path]:
-        paths = list(super().files())
-        others = [other for path in paths for other in other_files(self._reader_of(path), path)]
-        return dict.fromkeys(file for path in (*paths, *others) for file in files_of(path))
 
     def _labels(self, sheet: Sheet, used: Sequence[int], lines: pd.Index) -> dict[str, Any]:
         """The columns that may say which rows belong together: `group`, or all that are unused."""

@@ -15,7 +15,8 @@ from mnobench.testing import checks
 
 def write_formats(folder, u):
     """A file for each reader but those of .npz and .csv."""
-    np.save(folder / "data.npy", u)
+    np.save(folder / "data_train.npy", u)
+    (folder / "data.json").write_text('{"info": {"nu": 0.1}}')
     with h5py.File(folder / "data.h5", "w") as file:
         file["u"], file.attrs["nu"] = u, 0.1
     scipy.io.savemat(folder / "data.mat", {"u": u})

@@ -16,19 +16,15 @@ from mnobench_files.readers.objects import NotPlainError, load_plain, unpacked
 from mnobench_files.readers.trees import flatten
 
 
-def sidecar(path: Path) -> Path | None:
-    """The JSON file of settings that APEBench writes beside an array, if there is one."""
-    stem, _, split = path.stem.rpartition("_")
-    found = path.with_name(f"{stem}.json")
-    return (
-        found if path.suffix == ".npy" and split in ("train", "test") and found.exists() else None
-    )
-
-
 class Npy(ShippedReader):
     """One array, under the key `data`. APEBench's settings beside it become attributes."""
 
     endings = (".npy",)
+
+    def other_files(self, path: Path) -> list[Path]:
+        stem, _, split = path.stem.rpartition("_")
+        settings = path.with_name(f"{stem}.json")
+        return [settings] if split in ("train", "test") and settings.exists() else []
 
     def _read(self, path: Path) -> Arrays:
         def mapped() -> AbstractContextManager[Any]:
@@ -39,7 +35,7 @@ class Npy(ShippedReader):
                 return _objects(path, file, "data")
         with mapped() as values:
             arrays = {"data": Array(shape=values.shape, dtype=values.dtype, open=mapped)}
-        if settings := sidecar(path):
+        for settings in self.other_files(path):
             with read_errors(settings):
                 content = json.loads(settings.read_bytes())
                 info = content.get("info") if isinstance(content, dict) else None

@@ -147,7 +147,7 @@ class Sheet:
 
 
 def _tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
-    return cells.fillna("").astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+    return cells.astype(str).mask(cells.isna(), "").str.strip().str.replace("\N{MINUS SIGN}", "-")
 
 
 def read_sheet(
