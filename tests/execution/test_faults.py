@@ -22,6 +22,7 @@ def trouble(does, **settings):
 def test_a_cell_that_raises_crashes_or_hangs_fails_alone(tmp_path):
     models = [trouble("raise"), trouble("crash"), trouble("nothing"), trouble("hang"), "mean"]
     suite = small_suite(models=models, timeout=5, bounds=[])
+    earlier = set(psutil.Process().children())  # other tests keep a worker for their checks
     records = run(suite, tmp_path, classes={"trouble": Trouble}, workers=2)
     reasons = {record.model: record.reason for record in records}
     assert reasons.pop("raise").startswith("KeyError: 'on purpose' (in fit, trouble.py")
@@ -31,9 +32,8 @@ def test_a_cell_that_raises_crashes_or_hangs_fails_alone(tmp_path):
         "nothing": None,
         "mean": None,
     }
-    assert not [
-        p for p in psutil.Process().children() if "execution.worker" in " ".join(p.cmdline())
-    ]
+    new = set(psutil.Process().children()) - earlier
+    assert not [p for p in new if "execution.worker" in " ".join(p.cmdline())]
 
 
 @pytest.fixture
