@@ -35,6 +35,16 @@ _COMPONENTS = {
         "shape_elasticity:ShapeElasticity",
         "A plate with a hole of varying shape, under varying loads.",
     ),
+    "fno-burgers": ("standard.burgers:FNOBurgers", "The FNO paper's Burgers equation."),
+    "fno-darcy": ("standard.darcy:FNODarcy", "The FNO paper's Darcy flow through two materials."),
+    "fno-navier-stokes": (
+        "standard.navier_stokes:FNONavierStokes",
+        "The FNO paper's forced 2D flow, as vorticity over time.",
+    ),
+    "dehoop-helmholtz": (
+        "standard.helmholtz:DeHoopHelmholtz",
+        "Waves near resonance, at a speed that varies in space.",
+    ),
     "mixture": ("mixture:Mixture", "Several cards on one grid, as one family."),
 }
 

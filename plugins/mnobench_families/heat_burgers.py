@@ -20,52 +20,18 @@ from mnobench.api import (
     Streams,
 )
 from mnobench_families.limits import check_counts
+from mnobench_families.solvers.cole_hopf import solve_burgers
 
 _KINDS = {"heat": {"sigma": (0.0, 0.0)}, "burgers": {"sigma": (1.0, 1.0)}}
 _AXIS = Axis(periodic=True)
 _MAX_EXPONENT = 650  # float64 underflows beyond exp(-708)
 _NEGLIGIBLE = 23  # exp(-23) = 1e-10
-_MAX_VALUES = 2**22  # in one block of the heat kernel
 
 
 def solve_heat(u: Series, x: Tensor, nu: Tensor, time: float) -> Tensor:
     """Each mode decays by exp(-nu w^2 t). `nu` is [A]."""
     decay = torch.exp(-nu[:, None, None] * u.frequencies[:, 0].square() * time)
     return replace(u, coefficients=u.coefficients * decay)(x)
-
-
-def solve_burgers(u: Series, x: Tensor, nu: Tensor, time: float, nodes: int, images: int) -> Tensor:
-    """The Cole-Hopf solution for inputs of period 1 and mean zero. `nu` is [A].
-
-    With U' = u, it is the average of u(y) under the weights exp(-(x - y)^2 / (4 nu t) -
-    U(y) / (2 nu)), here by the trapezoid rule on `nodes` points and with `images` periods on
-    either side. All weights are positive, so nothing cancels, which is what ruins the FFT form
-    at small nu.
-    """
-    y = _AXIS.nodes(nodes).to(x.device)[:, None]
-    amplitudes = u.coefficients / u.frequencies[:, 0]
-    integral = replace(u, coefficients=amplitudes, phases=u.phases + math.pi / 2)
-    nu = nu[:, None, None, None]
-    potential = -integral(y) / (2 * nu)
-    weights = (potential - potential.amax(2, keepdim=True)).exp()
-    weighted = torch.cat([weights * u(y), weights], dim=-1)  # [A, U, M, 2]
-
-    parts = []
-    for points in x.split(max(1, _MAX_VALUES // (len(nu) * x.shape[1] * nodes)), dim=2):
-        # Points on a grid repeat few distances, and exponentials are the cost.
-        distance = (points - y.T + 0.5).remainder(1) - 0.5  # [A or 1, U or 1, Q, M]
-        index = None
-        if distance.shape[:2] == (1, 1):
-            distance, index = distance[0, 0].unique(return_inverse=True)
-        kernel = sum(
-            torch.exp((distance + shift).square() / (-4 * time * nu))
-            for shift in range(-images, images + 1)
-        )
-        assert isinstance(kernel, Tensor)
-        kernel = kernel if index is None else kernel[:, :, 0, index]
-        parts.append(torch.einsum("auqm,aumc->auqc", kernel, weighted))
-    sums = torch.cat(parts, dim=2)
-    return sums[..., :1] / sums[..., 1:]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,8 @@ import torch
 from scipy.integrate import quad, solve_ivp
 
 from mnobench.api import Draw, Series, Streams
-from mnobench_families.heat_burgers import HeatBurgers, solve_burgers
+from mnobench_families.heat_burgers import HeatBurgers
+from mnobench_families.solvers.cole_hopf import solve_burgers
 
 X = torch.arange(16, dtype=torch.float64).view(1, 1, -1, 1) / 16
 

@@ -4,13 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import block_array, coo_array
-from scipy.sparse.linalg import splu
 
 from mnobench.api import NotApplicable
-
-Array = NDArray[Any]
+from mnobench_families.solvers.sparse import Array, solve_directly
 
 
 def _library() -> Any:
@@ -24,12 +21,7 @@ def _library() -> Any:
 def _solved(matrix: Any, loads: Array, fixed: Array) -> Array:
     """Solves for all loads [unknowns, n] with one factorisation, with the `fixed` unknowns at 0."""
     free, result = np.setdiff1d(np.arange(len(loads)), fixed), np.zeros_like(loads)
-    options = {
-        "permc_spec": "MMD_AT_PLUS_A",
-        "diag_pivot_thresh": 0,
-        "options": {"SymmetricMode": True},
-    }
-    result[free] = splu(matrix[free][:, free].tocsc(), **options).solve(loads[free])
+    result[free] = solve_directly(matrix[free][:, free], loads[free])
     return result
 
 
