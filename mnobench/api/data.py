@@ -175,9 +175,16 @@ def select(
             return value.index_select(0, rows)
         if thinned:
             return value.flatten(0, 1)[pairs[..., None], nodes]
-        return value.flatten(0, 1).index_select(0, pairs.flatten()).unflatten(0, pairs.shape)
+        return functions_at(value, pairs)
 
     return pick(batch, "")
+
+
+def functions_at(values: Tensor, places: Tensor) -> Tensor:
+    """A copy of some functions of values [A, U, ...], by their places among all A * U."""
+    if values.is_contiguous():  # this is several times faster, but would first copy a view whole
+        return values.flatten(0, 1).index_select(0, places.flatten()).unflatten(0, places.shape)
+    return values[places // values.shape[1], places % values.shape[1]].contiguous()
 
 
 def _joined(parts: Sequence[Any]) -> Any:

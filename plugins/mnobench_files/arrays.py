@@ -64,7 +64,7 @@ class ArrayFamily(FileSettings):
             for name in ("slice", "stride")
         }
         with suppress(InputError):  # a fault in data that the card leaves out is no error
-            return replace(self, **kept).splits.relations
+            return replace(self, rows=None, **kept).splits.relations
         return None
 
     def files(self) -> Iterable[Path]:

@@ -43,6 +43,7 @@ from mnobench_files.splitting.draws import Draws, SplitSettings
 from mnobench_files.splitting.marking import marks_of
 from mnobench_files.splitting.splits import Splits
 from mnobench_files.splitting.splitter import Splitter
+from mnobench_files.splitting.stated import Rows
 
 _NOTES = 20
 
@@ -93,6 +94,9 @@ class FiniteFamily(Family):
     """The share held out for certificates; by default 0.1, or 0 where they would decline."""
     test: Fraction | None = None
     """The share for the test, where it has no files of its own; by default 0.2."""
+    rows: Rows | None = added(None)
+    """A stated split, as in {train: [0, 1000], test: [-200, null]}, by Python's slices. Unless
+    `validation` and `holdout` have rows too, their shares come out of `train`."""
     independent: bool | None = None
     """Whether each sample, or each operator, is a separate random draw. A certificate needs true,
     or a `group`. Relations that the files themselves show still count."""
@@ -115,6 +119,9 @@ class FiniteFamily(Family):
             raise ValueError("test: expected a share above 0")
         if sum(share or 0 for share in (self.validation, self.holdout, self.test)) >= 1:
             raise ValueError("validation, holdout and test leave nothing to train on")
+        for split in ("validation", "holdout", "test") if self.rows else ():
+            if getattr(self, split) is not None and (split == "test" or getattr(self.rows, split)):
+                raise ValueError(f"{split}: a share has no effect, since `rows` states that split")
 
     @abstractmethod
     def _make_splits(self) -> Splits: ...
@@ -127,7 +134,7 @@ class FiniteFamily(Family):
         if test is not None and self.test is not None:
             raise InputError("test: a share has no effect, since the test has samples of its own")
         shares: Any = {"validation": self.validation, "holdout": self.holdout, "test": self.test}
-        settings = SplitSettings(independent=self.independent, **shares, **more)
+        settings = SplitSettings(independent=self.independent, rows=self.rows, **shares, **more)
         return Splitter(Draws(pool, test, ood, settings)).split()
 
     @cached_property

@@ -63,6 +63,10 @@ class OneTrajectory(Family):
         total, history, file = self._space.size // self._nodes, self.rollout.history, self.source
         if file.holdout or file.independent:
             raise InputError(f"holdout, independent: a certificate {_SCOPE}")
+        if file.rows:
+            raise InputError(
+                "rows: a single trajectory has none. `test` gives a share of its frames"
+            )
         gap = max(1, round(_GAP * total))
         tested = max(round((file.test or 0.2) * total), self.rollout.frames or history + 1)
         checked = max(round((file.validation or 0.1) * total), history + 1)

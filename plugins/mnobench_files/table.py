@@ -143,6 +143,7 @@ class TableFamily(FiniteFamily):
             y=one("outputs", "sample channel"),
             notes=tuple(notes),
             lines="lines",
+            kept_rows=tuple(~gaps) if gaps.any() else (),
             group=None if self.group is None else _GROUP,
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})

@@ -128,6 +128,11 @@ def located(view: View, key: str) -> View:
     orders += [[*rows, "point", "channel"], [*rows, "channel", "point"]]
     if "operator" in rows:  # each operator has a mesh, which its samples share
         orders += [["operator", "point", "channel"], ["operator", "point"]]
+    # The order of the view itself, with the coordinate anywhere: [point, coordinate, sample].
+    own = [[*like[:i], "channel", *like[i:]] for i in range(len(like) + 1)]
+    orders = (
+        [*orders, *own] if like[-1] == "point" else [*orders[:4], *own[:-1], *orders[4:], own[-1]]
+    )
     if len(shape) == 2 and shape[0] == count and shape[1] > 3:
         orders.insert(0, like)  # more than 3 columns are likelier points than dimensions
 
@@ -139,6 +144,8 @@ def located(view: View, key: str) -> View:
 
     if (axes := next(filter(fits, orders), None)) is None:
         usual = ["point", "channel"] if len(shape) <= 2 else [*rows, "point", "channel"]
+        if len(shape) == len(like) + 1 > 2 and like[-1] != "point":
+            raise file.error(key, f"the axes {like} of {view}, and one for the coordinate")
         if len(shape) > len(usual) or 2 < len(shape) < len(usual):
             raise file.error(key, f"the axes [point, coordinate], or those after {rows}")
         pairs = zip(usual, shape, strict=False)

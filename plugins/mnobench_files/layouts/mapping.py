@@ -197,6 +197,8 @@ class Layout:
     """Which split of its file it reads, where the file has arrays for several."""
     lines: str | None = None
     """For a table: the key of the samples' line numbers."""
+    kept_rows: tuple[bool, ...] = ()
+    """For a table that leaves out rows with gaps: whether each of its rows is a sample."""
     notes: tuple[str, ...] = ()
     by_sample: tuple[Field, ...] = ()
     """Parameters that are part of alpha whether or not they differ between the files."""

@@ -10,9 +10,7 @@ from mnobench.api.marks import joined
 from mnobench_files.layouts.labels import by_label, numbered, one_of_each, sizes
 from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.sets import Relations
-
-Names = NDArray[np.str_]
-"""The name of each sample's split, or "" for a sample that is left out."""
+from mnobench_files.splitting.stated import Names
 
 _ORDER: tuple[Split, ...] = ("validation", "holdout", "test", "train")
 _IN_TIME: tuple[Split, ...] = ("train", "validation", "holdout", "test")
@@ -20,13 +18,8 @@ _IN_TIME: tuple[Split, ...] = ("train", "validation", "holdout", "test")
 
 def assign(relations: Relations, shares: Mapping[Split, float], others: Names) -> Names:
     """The split of every sample. `others` has those of the samples after `path`, by their file."""
-    sets, own = relations.sets, len(relations.pools[0])
-    names = np.concatenate([np.empty(own, "U10"), others])
-    if relations.series:
-        order = relations.series.order
-        names[order] = _allocate(sets[order], shares, "split", in_time=True)
-    else:
-        names[:own] = _allocate(sets[:own], shares, "split")
+    sets = relations.sets
+    names = _divided(relations, shares, np.concatenate([np.full(relations.own, "train"), others]))
     for i, relation in enumerate(relations.crossed):
         # A label that several sets share gets a split too. A sample must have both in the same one.
         shared = sizes(relation.labels) > sizes(joined(relation.labels, sets))
@@ -35,13 +28,33 @@ def assign(relations: Relations, shares: Mapping[Split, float], others: Names) -
         )
         wanted = np.where(names == "ood", "test", names)[shared]
         names[shared] = np.where(theirs == wanted, names[shared], "")
-    seen = np.isin(names, ("train", "validation", "holdout"))
+    return np.where(_follow_from_seen(relations, names), "", names)
+
+
+def complete(relations: Relations, shares: Mapping[Split, float], stated: Names) -> Names:
+    """The split of every sample, where a card states some. The shares come out of "train"."""
+    ood = np.full(len(relations.sets) - len(stated), "ood")
+    names = _divided(relations, shares, np.concatenate([stated, ood]))
+    return np.where(_follow_from_seen(relations, names) & (names == "ood"), "", names)
+
+
+def _divided(relations: Relations, shares: Mapping[Split, float], names: Names) -> Names:
+    """Gives the other splits their shares of the samples that are named "train"."""
+    series, names = relations.series, names.astype("U10")
+    order = series.order if series else np.arange(relations.own)
+    order = order[names[order] == "train"]
+    names[order] = _allocate(relations.sets[order], shares, "split", in_time=bool(series))
+    return names
+
+
+def _follow_from_seen(relations: Relations, names: Names) -> NDArray[np.bool_]:
+    """Which samples of the tests are related to one of another split."""
+    sets, seen = relations.sets, np.isin(names, ("train", "validation", "holdout"))
     related = np.isin(sets, sets[seen])
     if relations.series:
         pairs = relations.series.overlaps
         related[pairs[:, seen[pairs].any(0)].ravel()] = True
-    names[related & ~seen] = ""
-    return names
+    return related & ~seen
 
 
 def _allocate(

@@ -13,6 +13,7 @@ from mnobench_files.layouts.views import Indices
 from mnobench_files.relations.neighbours import MODES
 from mnobench_files.relations.search import RelationSearch
 from mnobench_files.relations.sets import GROUP, Relation, Relations
+from mnobench_files.splitting.stated import Rows, StatedSplit
 
 Unit = Literal["operator", "function"]
 Kind = Literal[Unit, "group"]
@@ -31,6 +32,7 @@ class SplitSettings:
     holdout: float | None = None
     test: float | None = None
     independent: bool | None = None
+    rows: Rows | None = None
     table: bool = False
 
 
@@ -47,6 +49,7 @@ class Draws:
         self.pool, self.test, self.ood, self.settings = pool, test, ood, settings
         pools = list(filter(None, (pool, test, ood)))
         self.own, self.operators = slice(len(pool)), count(pool.operators)
+        self.stated = StatedSplit(settings.rows, pool, test) if settings.rows else None
         self.unit, self.relations = self._choose_unit(), Relations(pools)
         operators = np.concatenate([each.operators for each in pools])
         listed = numbered(np.concatenate([_listed(p, self.unit, i) for i, p in enumerate(pools)]))
@@ -67,16 +70,23 @@ class Draws:
         stated, self.search = self.relations.sets, RelationSearch(self.relations)
         self.search.run()
         self.unbalanced = _is_unbalanced(self.relations.sets[self.own], stated[self.own])
+        self.as_listed = self.unbalanced or bool(self.stated and settings.independent is False)
+        """Whether the draws are those that the card lists, whatever relations were found."""
         # A row has one alpha, and meshes of one size.
         nodes = [p.nodes(np.arange(len(p))) for p in pools] if pool.spaces["y"].most else [[0]]
-        units = stated if self.unbalanced else self.relations.sets
+        units = stated if self.as_listed else self.relations.sets
         self.labels = numbered(joined(units, operators, np.concatenate(nodes)))
         self.kind = self._kind()
         self.dependence = self._known_dependence()
 
     def _choose_unit(self) -> Unit:
         settings, pool, test = self.settings, self.pool, self.test
-        if test is None:
+        if self.stated:
+            operators = np.concatenate([each.operators for each in filter(None, (pool, test))])
+            tested, trained = (operators[self.stated.names == s] for s in ("test", "train"))
+            possible = not np.isin(tested, trained).all()
+            reason = "every operator of the test is also in the training rows"
+        elif test is None:
             possible, reason = self.operators > 1, "there is only one"
         else:
             possible = not np.isin(test.operators, pool.operators).all()
@@ -109,6 +119,11 @@ class Draws:
             return (
                 f"needs samples from one distribution, but these come from {self.operators:,} "
                 "fixed operators. One operator's samples alone can be certified"
+            )
+        if self.stated and self.relations.crossed:
+            return (
+                f"needs unrelated draws, but samples that {self.relations.crossed[0].reason} run "
+                "across them. Without `rows`, the split keeps those apart"
             )
         if self.unbalanced:
             return (

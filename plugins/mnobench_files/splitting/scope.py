@@ -22,6 +22,7 @@ def scope_of(draws: Draws) -> str:
     """What a certificate covers if the draws are independent."""
     pool, relations = draws.pool, draws.relations
     selected = any(v.leaves_out_rows for shard in pool.shards for v in shard.views["y"])
+    selected = selected or draws.stated is not None
     unit = "row" if draws.settings.table and draws.kind == "function" else draws.kind
     scope = (
         f"covers new {unit}s drawn like those {'selected from' if selected else 'of'} "
@@ -40,16 +41,20 @@ def scope_of(draws: Draws) -> str:
 
 def notes_on(draws: Draws) -> Iterator[str]:
     relations = draws.relations
-    if draws.fixed:
+    if draws.fixed and not draws.stated:
         yield "the test is on the training operators, and on no new one"
-    if relations.series is not None and not draws.test:
+    if draws.stated and draws.settings.independent is False:  # no relation has moved a sample
+        return
+    if relations.series is not None and not (draws.test or draws.stated):
         yield "the samples are one series in time, so the test is its end, and training its start"
     if found := [reason for reason in relations.reasons if reason != SAME_ALPHA]:
         yield (
             f"samples that {' or '.join(dict.fromkeys(found))} stay in one split, and count as "
             f"one draw. That leaves {count(relations.sets[draws.own]):,} draws"
         )
-    for reason in dict.fromkeys(relation.reason for relation in relations.crossed):
+    for reason in dict.fromkeys(
+        relation.reason for relation in relations.crossed if not draws.stated
+    ):
         yield (
             f"samples that {reason} run across the {draws.kind}s, so both are split, and only "
             "samples that are new in both ways are scored"

@@ -16,14 +16,14 @@ from mnobench_files.splitting.draws import Draws
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_VALUES = 4096, 16, 2**24
 _DIFFERENT = {
-    "alpha": "another distribution of alpha than that of training",
-    "u": "inputs of another size or roughness than those of training",
-    "y": "targets of another size or roughness than those of training",
+    "alpha": "another distribution of alpha than that",
+    "u": "inputs of another size or roughness than those",
+    "y": "targets of another size or roughness than those",
 }
 
 
 def differences_of(draws: Draws, test: Pool, rows: Indices) -> list[str]:
-    """The ways in which these rows of the test files differ from the training files."""
+    """The ways in which these rows of the test differ from the samples that stand for them."""
     pool = draws.pool
     differences = _point_differences(pool, test)
     traits = [other_trait(shard.layout, test.shards[0].layout) for shard in pool.shards]
@@ -32,13 +32,24 @@ def differences_of(draws: Draws, test: Pool, rows: Indices) -> list[str]:
         differences.append("operators that the training files lack")
     drawn = ("u", "y") if draws.unit == "function" else ("alpha", "u", "y")
     compared = [name for name in drawn if pool.values(name) and name not in test.resampled]
-    own = independent(np.arange(len(pool)), draws.labels, draws.relations)
-    sides = (pool, own[one_of_each(draws.labels[own])]), (test, shuffled(rows, "one")[:, 0])
+    sources = _sources(draws)
     # Dependent samples overstate the evidence. No certificate is at stake for them.
-    level = 1e-6 if draws.dependence else 1e-3
-    if not differences and (other := _value_difference(*sides, compared, level)):
-        differences.append(other)
+    level = (1e-6 if draws.dependence else 1e-3) / len(sources)
+    for source, samples in sources.items():
+        own = independent(samples, draws.labels, draws.relations)
+        sides = (pool, own[one_of_each(draws.labels[own])]), (test, shuffled(rows, "one")[:, 0])
+        if not differences and (other := _value_difference(*sides, compared, level)):
+            differences.append(f"{other} of {source}")
     return differences
+
+
+def _sources(draws: Draws) -> dict[str, Indices]:
+    """The samples that certificates rest on. A hold-out that is not stated is drawn from them."""
+    if draws.stated is None:
+        return {"training": np.arange(len(draws.pool))}
+    splits = {"training": "train", "the hold-out": "holdout"}
+    found = {word: np.flatnonzero(draws.stated.names == split) for word, split in splits.items()}
+    return {word: samples for word, samples in found.items() if len(samples)}
 
 
 def _point_differences(pool: Pool, test: Pool) -> list[str]:

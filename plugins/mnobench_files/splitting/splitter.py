@@ -7,11 +7,12 @@ from mnobench.api import Split, Streams
 from mnobench_files.layouts.labels import count, repeats, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
-from mnobench_files.splitting.cutting import Names, assign, independent, ranking, rows_of
+from mnobench_files.splitting.cutting import assign, complete, independent, ranking, rows_of
 from mnobench_files.splitting.draws import FEW, Draws
 from mnobench_files.splitting.scope import notes_on, question, scope_of
 from mnobench_files.splitting.shift import differences_of
 from mnobench_files.splitting.splits import Splits
+from mnobench_files.splitting.stated import Names, StatedSplit
 
 _LEAST_TO_SPARE = 10  # with fewer operators, none is spent on validation
 
@@ -28,7 +29,9 @@ class Splitter:
     def split(self) -> Splits:
         pool, result, draws = self._pool, self._result, self._draws
         settings, others = draws.settings, {"test": draws.test, "ood": draws.ood}
-        sets = count(self._relations.sets[draws.own])
+        stated = draws.stated
+        divided = np.flatnonzero(stated.names == "train") if stated else draws.own
+        sets = count(self._relations.sets[divided])
         few = sets < _LEAST_TO_SPARE
         within = few and draws.kind == "operator" and count(draws.labels[draws.own]) < len(pool)
         validation = 0.1 if settings.validation is None else settings.validation
@@ -40,8 +43,12 @@ class Splitter:
             "validation": 0 if within else validation,
             "holdout": 0.1 * certifiable if settings.holdout is None else settings.holdout,
         }
-        outside = np.repeat(list(others), [len(other or ()) for other in others.values()])
-        names = assign(self._relations, shares, outside)
+        if stated:
+            names = self._as_stated(stated, shares)
+            within = within and not stated.rows.validation
+        else:
+            outside = np.repeat(list(others), [len(other or ()) for other in others.values()])
+            names = assign(self._relations, shares, outside)
         self._cut(names, validation * within)
         self._add_test(names)
         if draws.ood:
@@ -59,6 +66,19 @@ class Splitter:
             result.dependence = question("row" if settings.table else draws.unit, pool.name)
         return result
 
+    def _as_stated(self, stated: StatedSplit, shares: dict[Split, float]) -> Names:
+        """The split that the card states. It may leak only if the card gives up certificates."""
+        if leak := stated.leak(self._relations):
+            if self._draws.settings.independent is not False:
+                raise InputError(
+                    f"rows: in {self._pool.name}, {leak}. So the errors would be too low. Choose "
+                    "other rows, or leave out `rows`. `independent: false` runs this split as it "
+                    "is, without a certificate"
+                )
+            self._result.caveats.append(f"the stated split leaks, which lowers errors: {leak}")
+        left = {s: share for s, share in shares.items() if not (stated.names == s).any()}
+        return complete(self._relations, left, stated.names)
+
     def _cut(self, names: Names, within: float) -> None:
         """Fills in the splits of `path`. `within` is the share of functions that validate."""
         pool, result, draws = self._pool, self._result, self._draws
@@ -69,6 +89,7 @@ class Splitter:
         ungrouped = draws.unit == "function" and pool.groups is None
         for split in ("validation", "holdout", "test", "train"):
             samples = order[names[order] == split]
+            samples = np.sort(samples) if draws.stated and split == "test" else samples
             samples = self._scored(samples) if split in ("holdout", "test") else samples
             # Related functions train as they are. Only their scores need a row for each draw.
             alone = split in ("train", "validation") and ungrouped
@@ -86,7 +107,7 @@ class Splitter:
 
     def _scored(self, samples: Indices) -> Indices:
         """Fixed operators and sets of unlike size are tested whole. Other rows are unrelated."""
-        whole = self._draws.fixed or self._draws.unbalanced
+        whole = self._draws.fixed or self._draws.as_listed
         return samples if whole else independent(samples, self._draws.labels, self._relations)
 
     def _validate_within(self, names: Names, share: float) -> None:
@@ -120,18 +141,24 @@ class Splitter:
         """The rows of test or ood files that are new, as numbers within their own pool."""
         samples = self._scored(np.flatnonzero(names == split))
         rows = rows_of(samples, self._draws.labels) - self._result.offset(pool)
-        if left_out := len(pool) - count(rows):
+        stated = self._draws.stated and split == "test"  # `_add_test` counts those
+        if (left_out := len(pool) - count(rows)) and not stated:
             self._result.caveats.append(f"{left_out:,} samples of {pool.name} are left out")
         return rows
 
     def _add_test(self, names: Names) -> None:
-        pool, test, result = self._pool, self._draws.test, self._result
+        pool, test, result, stated = self._pool, self._draws.test, self._result, self._draws.stated
         if test:
             result.rows["test"] = test, self._outside(test, names, "test")
-            result.ordered_test = True
+        result.ordered_test = bool(test or stated)
         if not len(rows := result.rows["test"][1]):
             raise self._nothing_new()
-        if test is None:
+        if stated and not count(rows) == rows.size == (given := (names == "test").sum()):
+            result.caveats.append(
+                f"the test is not the plain mean over its {given:,} stated samples: each "
+                f"{result.unit} weighs the same, and {count(rows):,} samples are used"
+            )
+        if not (test or stated):
             one_file_each = self._draws.operators <= len(pool.shards)
             if result.unit == "operator" and len(rows) <= 3 and one_file_each:
                 files = ", ".join(pool.shards[i].path.name for i in pool.owners(rows[:, 0]))
@@ -139,11 +166,12 @@ class Splitter:
                     f"the test is on {files}; `split: function` tests every operator"
                 )
             return
-        if differences := differences_of(self._draws, test, rows):
+        if differences := differences_of(self._draws, test or pool, rows):
+            cause = "test files" if test else "`rows`"
             result.caveats.append(f"the test has {' and '.join(differences)}")
             result.shift = (
                 f"a certificate would not cover the test, which has {differences[0]}. Without "
-                "test files, a share of `path` is tested and certified"
+                f"{cause}, a share of `path` is tested and certified"
             )
 
     def _add_ood(self, ood: Pool, names: Names) -> None:
