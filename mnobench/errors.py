@@ -14,6 +14,10 @@ class InputError(MnobenchError, ValueError):
     """A suite, setting or data file is wrong. The message says where, and what was expected."""
 
 
+class MissingData(InputError):
+    """A card's files are not on this machine. The message says how to get them."""
+
+
 class NotApplicable(MnobenchError):
     """A model, bound or metric does not apply here. Recorded as a skip with this reason."""
 

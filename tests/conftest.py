@@ -85,6 +85,7 @@ def cache_folder(caches, monkeypatch):
     """Every test starts with an empty cache of its own, as a program that has read no data."""
     folder = Path(tempfile.mkdtemp(dir=caches))
     monkeypatch.setenv("MNOBENCH_CACHE", str(folder))
+    monkeypatch.setenv("MNOBENCH_DATA", str(caches / "no-data"))
     shown_holdouts.clear()
     return folder
 

@@ -26,6 +26,10 @@ NETWORKS = [
     for name in WITHOUT_EXAMPLES
     if name not in BASELINES and ".kernels." not in ARCHITECTURES[name].__module__
 ]
+_CARDS = sorted(e.name for e in Registry.installed().offered_by("mnobench") if e.kind == "dataset")
+FILE_CARDS = [name for name in _CARDS if name.endswith("-original")]
+"""The shipped cards that read files. A run on one would download them."""
+GENERATED_CARDS = [name for name in _CARDS if name not in FILE_CARDS]
 
 
 def narrow(name, width=16):

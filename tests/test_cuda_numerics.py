@@ -18,9 +18,10 @@ from mnobench_families.dynamics import Dynamics
 from mnobench_models.fno import FNO
 from mnobench_models.gino import GINO
 from models.toys import PROBLEMS, draw
+from support import GENERATED_CARDS
 
 REGISTRY = Registry.installed()
-CARDS = sorted(e.name for e in REGISTRY.entries("dataset") if e.package.startswith("mnobench"))
+CARDS = GENERATED_CARDS
 
 
 class Spectra(TorchFunctionMode):

@@ -9,6 +9,7 @@ import pytest
 import typer
 
 from mnobench.cli import app
+from mnobench.errors import MissingData
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
 
@@ -75,4 +76,7 @@ def test_every_commands_help_has_an_example():
 
 @pytest.mark.parametrize("name", [entry.name for entry in Registry.installed().entries("suite")])
 def test_a_shipped_suite_is_valid(name):
-    assert make_plan(name, Registry.installed()).cells
+    try:
+        assert make_plan(name, Registry.installed()).cells
+    except MissingData:  # raised once the names and settings of its cards and models are checked
+        assert name.endswith("-original")

@@ -20,7 +20,8 @@ BLOCK = 2048  # functions for each request, about as in a run
 
 def shipped(names: list[str]) -> list[DatasetSpec]:
     registry = Registry.installed()
-    names = names or sorted(entry.name for entry in registry.entries("dataset"))
+    cards = (entry.name for entry in registry.entries("dataset"))
+    names = names or sorted(name for name in cards if not name.endswith("-original"))
     plan = make_plan({"datasets": names, "models": ["mean"], "bounds": []}, registry)
     return [cell.dataset for cell in plan.cells]
 

@@ -1,7 +1,7 @@
 """A family of operators: the source of a data set's samples."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -39,6 +39,16 @@ class Draw:
     total: int | None = added(None)
     """Set if the card uses only so many operators of a finite split. Those must be a random
     choice, so a family whose samples are stored in a meaningful order must shuffle them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MissingFile:
+    """Data that a family needs, and that are not on this machine."""
+
+    advice: str
+    """What is missing, and how to get it."""
+    fetch: Callable[[], None] | None = None
+    """Downloads it. None if the user must."""
 
 
 class Family(Settings, ABC):
@@ -136,5 +146,17 @@ class Family(Settings, ABC):
         return None
 
     def expected_digests(self) -> Mapping[Path, str]:
-        """The SHA-256 that some of `files` must have. A run checks them before it starts."""
+        """The SHA-256 that some of `files` must have, or their MD5 as `md5:DIGITS`. A run checks
+        them before it starts."""
         return {}
+
+    def missing_files(self) -> Iterable[MissingFile]:
+        """What must be fetched before any other method works. This one must not use the network.
+
+        Only a run and `mnobench data fetch` download. They build the family anew afterwards.
+        """
+        return ()
+
+    def target_minimum(self) -> float | None:
+        """The value that the data's authors subtract from targets before they score, if any."""
+        return None

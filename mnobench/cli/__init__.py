@@ -76,12 +76,13 @@ _add(app, theory.theory, theory.EXAMPLE)
 _add(app, cache.cache, "cache --limit 2GB")
 
 _data = typer.Typer(
-    help="Inspect a data file, or export or measure a data set.",
+    help="Inspect a data file, or fetch, export or measure a data set.",
     epilog="Example: mnobench data inspect burgers.hdf5",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 _add(_data, data.inspect, "data inspect burgers.hdf5")
+_add(_data, data.fetch, "data fetch fno-darcy-original")
 _add(_data, data.export, "data export green green.h5 --set n_alpha=64")
 _add(_data, data.smoothness, "data smoothness green")
 app.add_typer(_data, name="data")

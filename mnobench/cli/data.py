@@ -1,4 +1,4 @@
-"""`mnobench data`: inspect a file, export a data set, or estimate a family's smoothness."""
+"""`mnobench data`: inspect a file, fetch or export a data set, or estimate its smoothness."""
 
 import json
 import shlex
@@ -71,6 +71,28 @@ def _report(file: Path, plugins: list[Path] | None) -> str:
     before, key, after = report.rpartition("\ndatasets:")
     listed = f"\nplugins: {json.dumps([*map(str, plugins)])}" if plugins and key else ""
     return before + listed + key + after
+
+
+def fetch(name: CardName, assignments: CardChanges = None, plugins: Plugins = None) -> None:
+    """Download and check a card's files, and print their paths.
+
+    They are kept in the folder that MNOBENCH_DATA names, or else in the platform's usual folder for
+    data. Files that are already there are only checked.
+    """
+    from mnobench.execution.run import sigterm_as_interrupt
+    from mnobench.identity.cache import Cache, default_root
+    from mnobench.identity.dependencies import Survey
+    from mnobench.suite.exam import plan_exam
+    from mnobench.suite.overrides import Overrides
+
+    overrides = Overrides(plugins=plugins or (), assignments=assignments or ())
+    with sigterm_as_interrupt():
+        spec = plan_exam(name, 0, overrides, download=True).dataset
+    paths = Survey(Cache(default_root())).find(spec.family, ()).paths
+    for path in paths:
+        print(path)
+    if not paths:
+        typer.echo(f"{spec.label} reads no files, so there is nothing to fetch.", err=True)
 
 
 def export(

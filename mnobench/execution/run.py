@@ -37,7 +37,7 @@ def output_folder(plan: Plan, options: Options) -> Path:
 
 
 @contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
+def sigterm_as_interrupt() -> Iterator[None]:
     """Treat SIGTERM as Ctrl-C, so that fits write checkpoints, and then exit by that signal."""
 
     def stop(_number: int, _frame: object) -> None:
@@ -61,11 +61,12 @@ def _sigterm_as_interrupt() -> Iterator[None]:
 def run_suite(
     source: SuiteInput, options: Options, registry: Registry | None = None
 ) -> list[Record]:
-    plan = make_plan(source, registry or Registry.installed(), options.overrides)
+    with sigterm_as_interrupt():  # so that a download removes its draft
+        plan = make_plan(source, registry or Registry.installed(), options.overrides, download=True)
     out = output_folder(plan, options)
     records = []
     interval()  # a bad MNOBENCH_CHECKPOINT_SECONDS stops the run now, before any cell fails
-    with _sigterm_as_interrupt(), open_cache(options.cache) as cache:
+    with sigterm_as_interrupt(), open_cache(options.cache) as cache:
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
         workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout, cache)

@@ -21,6 +21,8 @@ from mnobench.storage.samples import size_in_bytes
 from mnobench.suite.models import Candidate
 from mnobench.tasks.base import tasks_of
 
+_SCALE_BYTES = 2**26  # about so much of large training data sets a model's scales
+
 
 def fit_candidate(
     candidate: Candidate,
@@ -49,7 +51,9 @@ def fit_candidate(
         session=session or Session(budget=candidate.recipe.seconds),
         family=family,
     )
-    calibration = validation if scales_are_independent(problem, train, validation) else train
+    calibration = validation
+    if not scales_are_independent(problem, train, validation):
+        calibration = train[:: max(1, min(len(train) // 32, size_in_bytes(train) // _SCALE_BYTES))]
     with isolated(seed):
         assembly = Assembly(candidate.architecture, problem)
         model = assembly.build(calibration) if start is None else _inherited(assembly, start)

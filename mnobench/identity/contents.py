@@ -27,23 +27,23 @@ def stamp_of(path: Path) -> Stamp | None:
     return stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def file_digest(path: Path, store: Cache) -> str:
-    """The SHA-256 of a file. For a large file, it is cached until the file changes."""
+def file_digest(path: Path, store: Cache, algorithm: str = "sha256") -> str:
+    """The hash of a file. For a large file, it is cached until the file changes."""
     with file_errors(path):
         if path.stat().st_size < _SMALL:
-            return _sha256(path)
-        return _cached_sha256(path.resolve(), stamp_of(path), store.root)
+            return _hash(path, algorithm)
+        return _cached_hash(path.resolve(), stamp_of(path), store.root, algorithm)
 
 
 @lru_cache(maxsize=2**14)
-def _cached_sha256(path: Path, stamp: Stamp, root: Path) -> str:
-    key = digest(str(path), stamp)
-    return Cache(root).fetch("files", key, lambda: _sha256(path).encode()).decode()
+def _cached_hash(path: Path, stamp: Stamp, root: Path, algorithm: str) -> str:
+    key = digest(str(path), stamp, algorithm)
+    return Cache(root).fetch("files", key, lambda: _hash(path, algorithm).encode()).decode()
 
 
-def _sha256(path: Path) -> str:
+def _hash(path: Path, algorithm: str) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def files_under(root: Path, skip: Collection[str] = ()) -> list[Path]:

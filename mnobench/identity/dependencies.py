@@ -47,11 +47,12 @@ class Survey:
         if id(family) not in self._data:
             paths = tuple(path.absolute() for path in family.component.files())
             files = tuple((path.name, file_digest(path, self._cache)) for path in paths)
-            for path, expected in family.component.expected_digests().items():
-                if (found := file_digest(path.absolute(), self._cache)) != expected:
+            for path, checksum in family.component.expected_digests().items():
+                algorithm, expected = f"sha256:{checksum}".split(":")[-2:]
+                if (found := file_digest(path.absolute(), self._cache, algorithm)) != expected:
                     raise InputError(
-                        f"{path}: sha256: expected {expected}, but the file has {found}. It is "
-                        "another version, or its download is damaged"
+                        f"{path}: {algorithm}: expected {expected}, but the file has {found}. "
+                        "It is another version, or its download is damaged"
                     )
             self._data[id(family)] = Dependencies(files=files, paths=paths)
         variants: dict[tuple[str, ...], tuple[Part[Any], list[Settings]]] = {}

@@ -40,7 +40,7 @@ def resolve_datasets(registry: Registry, entry: CardSweep) -> Iterator[DatasetSp
 def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
     family = configure(registry, "family", card.family, card.settings, entry.settings_place)
     settings, tasks = family.settings, tasks_asked_by(card)
-    with (entry.settings_place / "settings").blamed(), _setting_up(family):
+    with (entry.settings_place / "settings").blamed(), setting_up(family):
         for task in tasks.values():
             family = replace(family, component=task.family(card, family.component))
         source = without_unasked_tasks(_problem(family), card)
@@ -48,10 +48,10 @@ def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
         problem = source = _with_groups(source, card)
     samplings: list[Sampling] = []
     for key, task in tasks.items():
-        with (entry.place / key).blamed(), _setting_up(family):
+        with (entry.place / key).blamed(), setting_up(family):
             own = task.plan(card, family.component, problem, samplings, is_generated(family))
             problem, samplings = own.problem(problem), [*samplings, own]
-    with (entry.place / "test_grids").blamed(), _setting_up(family):
+    with (entry.place / "test_grids").blamed(), setting_up(family):
         other_grids = all(sampling.other_grids for sampling in samplings)
         finer = _finer(family, source, card) if other_grids else {}
     return DatasetSpec(
@@ -67,7 +67,7 @@ def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
 
 
 @contextmanager
-def _setting_up(family: Part[Family]) -> Iterator[None]:
+def setting_up(family: Part[Family]) -> Iterator[None]:
     """Run a family's code, and turn any error in it into an `InputError`."""
     try:
         with family.guarded():

@@ -16,6 +16,7 @@ from mnobench.suite.cards import read_sweep
 from mnobench.suite.configure import configure, configure_entry
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.datasets import resolve_datasets
+from mnobench.suite.fetching import Unopened, provide_files
 from mnobench.suite.lists import LISTS, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.overrides import Overrides
@@ -50,12 +51,14 @@ def plan_exam(
     seed: int,
     overrides: Overrides | None = None,
     registry: Registry | None = None,
+    download: bool = False,
     **keys: Any,
 ) -> Exam:
     """Plan the assessment on one data set, outside any suite.
 
     `card` is an entry of a suite's `datasets`, or a `DatasetSpec`. `keys` are keys of a suite, such
-    as `bounds`. `overrides` may change those keys and the card's.
+    as `bounds`. `overrides` may change those keys and the card's. Without `download`, files that
+    are not on this machine are an error.
     """
     place, ready = Place(""), isinstance(card, DatasetSpec)
     if not (ready or isinstance(card, str | PathLike | Mapping) or kind_of(card) == "family"):
@@ -70,7 +73,7 @@ def plan_exam(
         raise InputError(f'--set: expected {expected}, got "{other[0]}"')
     suite = validate(Suite, {"bounds": [], **given}, place)
     registry = with_files(registry or Registry.installed(), suite.plugins, place / "plugins")
-    dataset = card if ready else _only_dataset(registry, suite, place)
+    dataset = card if ready else _only_dataset(registry, suite, place, download)
     return Exam(
         dataset=dataset,
         seed=validate(Card, {"seed": seed}, place).seed,
@@ -81,7 +84,7 @@ def plan_exam(
     )
 
 
-def _only_dataset(registry: Registry, suite: Suite, place: Place) -> DatasetSpec:
+def _only_dataset(registry: Registry, suite: Suite, place: Place, download: bool) -> DatasetSpec:
     if len(suite.datasets) != 1:
         raise InputError("--set: expected a key of a card, and not other data sets")
     sweep = read_sweep(registry, suite.datasets[0], place)
@@ -91,6 +94,7 @@ def _only_dataset(registry: Registry, suite: Suite, place: Place) -> DatasetSpec
             f"{sweep.keys.get('name') or 'the card'} is a sweep. Choose one point, as in "
             f"--set {key}=VALUE, or from Python with that key in a dict"
         )
+    provide_files([Unopened.of(registry, sweep)], download=download)
     return next(resolve_datasets(registry, sweep))
 
 

@@ -28,6 +28,7 @@ from mnobench.suite.exam import (
     read_metrics,
     usual_metrics,
 )
+from mnobench.suite.fetching import Unopened, provide_files
 from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, read_model_sweep, resolve_model
@@ -75,6 +76,11 @@ class _Model:
     place: Place
     point: Point
 
+    def may_run_on(self, name: str) -> bool:
+        """Whether it names this entry of `datasets`, or a point of its sweep."""
+        own, *named = (fold(n.partition("[")[0]) for n in (name, *(self.entry.datasets or [name])))
+        return own in named
+
     def runs_on(self, dataset: DatasetSpec) -> bool:
         if self.entry.datasets is None:
             return True
@@ -83,7 +89,14 @@ class _Model:
 
 @isolated()
 @planning()
-def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | None = None) -> Plan:
+def make_plan(
+    source: SuiteInput,
+    registry: Registry,
+    overrides: Overrides | None = None,
+    *,
+    download: bool = False,
+) -> Plan:
+    """Without `download`, files that are not on this machine are an error."""
     keys, place, default_name = _read_suite(source, registry)
     file = "" if isinstance(source, Mapping) else digest(str(place.folder.resolve()), default_name)
     expand_entries(keys, place)
@@ -104,11 +117,15 @@ def make_plan(source: SuiteInput, registry: Registry, overrides: Overrides | Non
             raise (place / key).error("expected at least one")
     registry = with_files(registry, suite.plugins, place / "plugins")
 
-    datasets = _datasets(registry, suite, place)
+    entries = _entries(registry, suite, place)
     # A model may name data sets that --dataset has left out, so those names count as known too.
     known = [*written, *(Path(name).stem for name in written)]
-    known += [name for dataset in datasets for name in dataset.names]
+    known += [entry.name for entry in entries]
     models = list(_models(registry, suite, known, place))
+    entries = [entry for entry in entries if any(model.may_run_on(entry.name) for model in models)]
+    provide_files(entries, download=download)
+    datasets = [dataset for entry in entries for dataset in resolve_datasets(registry, entry.sweep)]
+    check_unique((dataset.label for dataset in datasets), place / "datasets")
     kinds = {usual_metrics(dataset): dataset for dataset in datasets}
     metrics = {kind: read_metrics(registry, suite, place, one) for kind, one in kinds.items()}
     _check_count(len(datasets) * len(models), suite, place)
@@ -206,15 +223,13 @@ def _shipped_suite(registry: Registry, name: str) -> Entry:
     return registry.find("suite", name)
 
 
-def _datasets(registry: Registry, suite: Suite, place: Place) -> list[DatasetSpec]:
+def _entries(registry: Registry, suite: Suite, place: Place) -> list[Unopened]:
     sweeps, points = [], 0
     for i, entry in enumerate(suite.datasets):
         sweeps.append(read_sweep(registry, entry, place / "datasets" / i))
         points += sweeps[-1].size
         _check_count(points * len(suite.models), suite, place)
-    datasets = [dataset for sweep in sweeps for dataset in resolve_datasets(registry, sweep)]
-    check_unique((dataset.label for dataset in datasets), place / "datasets")
-    return datasets
+    return [Unopened.of(registry, sweep) for sweep in sweeps]
 
 
 def _models(registry: Registry, suite: Suite, datasets: list[str], top: Place) -> Iterator[_Model]:

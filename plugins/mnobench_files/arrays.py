@@ -1,6 +1,7 @@
 """Reads the files that a card names into pools of samples, and splits those."""
 
 import dataclasses
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -137,6 +138,15 @@ class ArrayFamily(FileSettings):
         )
         return file, replace(layout, frames=frames, notes=(note,))
 
+    def target_minimum(self) -> float | None:
+        if self.minimum is None:
+            return None
+        file = self._opened[0][0][0]
+        single = file[self.minimum].numeric and math.prod(file[self.minimum].shape) == 1
+        if not (single and math.isfinite(value := float(file.values(self.minimum).item().real))):
+            raise file.error(self.minimum, "one finite number, for `minimum`")
+        return value
+
     def warnings(self) -> list[str]:
         """Signs of a misread or unfinished file, and notes on coordinates that were shifted."""
         signs = [sign for each in filter(None, self.pools) for sign in warning_signs(each)]
@@ -149,6 +159,7 @@ class ArrayFamily(FileSettings):
         pool, test, ood = self.pools
         if len(pool) == 1 and test is None:
             raise _single(pool.shards[0])
+        self.target_minimum()  # a wrong key stops the run now, and not after training
         warnings = self.warnings()
         splits = self._split(pool, test, ood, unit=self.split)
         splits.caveats += warnings
@@ -182,7 +193,7 @@ class ArrayFamily(FileSettings):
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Splits:
         """Takes an export's stored splits, with what its header says that they cover."""
-        allowed = ("path", "sha256", "independent", "reader", "installed_readers")
+        allowed = ("path", "url", "sha256", "md5", "independent", "reader", "installed_readers")
         plain = self._as(ArrayFamily) == ArrayFamily(**{k: getattr(self, k) for k in allowed})
         if len(self._opened[0]) > 1 or not plain:
             raise InputError(

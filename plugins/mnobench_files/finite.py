@@ -1,17 +1,16 @@
 """Base class for families that read a fixed set of samples."""
 
-import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import torch
-from pydantic import BeforeValidator
 from torch import Tensor
 
 from mnobench import InputError
@@ -32,13 +31,27 @@ from mnobench.api import (
     installed,
     take_nodes,
 )
+from mnobench.api.family import MissingFile
 from mnobench.api.marks import Marks
 from mnobench.api.reader import no_reader, other_files, reader_for
 from mnobench_files.layouts.labels import shuffled
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.layouts.sources import expand
+from mnobench_files.layouts.sources import ROLES, expand
 from mnobench_files.layouts.views import Indices
 from mnobench_files.readers.netcdf import files_of
+from mnobench_files.remote.finding import located, missing, unchecked
+from mnobench_files.remote.origins import (
+    ONLY,
+    Address,
+    ByName,
+    Md5,
+    Origin,
+    Sha256,
+    data_folder,
+    is_archive,
+    name_in,
+    origins_of,
+)
 from mnobench_files.splitting.draws import Draws, SplitSettings
 from mnobench_files.splitting.marking import marks_of
 from mnobench_files.splitting.splits import Splits
@@ -46,17 +59,7 @@ from mnobench_files.splitting.splitter import Splitter
 from mnobench_files.splitting.stated import Rows
 
 _NOTES = 20
-
-
-def _digest(value: object) -> str:
-    digits = str(value).strip().lower().removeprefix("sha256:")
-    if not re.fullmatch("[0-9a-f]{64}", digits):
-        raise ValueError("expected the 64 hexadecimal digits that `sha256sum` prints")
-    return digits
-
-
-def _by_name(value: Any) -> Any:
-    return value if value is None or isinstance(value, Mapping) else {"*": value}
+_NOT_IN_ID = {"checks_only": True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +69,6 @@ class Sups(Settings):
     alpha: Positive | None = None
     u: Positive | None = None
     y: Positive | None = None
-
-
-Digest = Annotated[str, BeforeValidator(_digest)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +81,8 @@ class FiniteFamily(Family):
 
     reader_revision = 2
 
-    path: tuple[Path, ...]
-    """A file, a list of files, or a pattern with `*`."""
+    path: tuple[Path, ...] = field(default=(), metadata={"usually_required": True})
+    """A file, a list of files, or a pattern with `*`. By default, the file that `url` ends in."""
     test_path: tuple[Path, ...] = ()
     """The test files, in the same forms as `path`. Without them, the test is a share of `path`."""
     ood_path: tuple[Path, ...] = added(())
@@ -100,10 +100,13 @@ class FiniteFamily(Family):
     independent: bool | None = None
     """Whether each sample, or each operator, is a separate random draw. A certificate needs true,
     or a `group`. Relations that the files themselves show still count."""
-    sha256: Annotated[dict[str, Digest] | None, BeforeValidator(_by_name)] = field(
-        default=None, metadata={"checks_only": True}
-    )
+    url: Annotated[dict[str, Address] | None, ByName] = field(default=None, metadata=_NOT_IN_ID)
+    """The address of the file or of an archive that holds it, or an address for each of several
+    names. Files are kept in MNOBENCH_DATA, and downloaded only if they have a checksum."""
+    sha256: Annotated[dict[str, Sha256] | None, ByName] = field(default=None, metadata=_NOT_IN_ID)
     """The SHA-256 digest that the file must have, or a digest for each of several file names."""
+    md5: Annotated[dict[str, Md5] | None, ByName] = field(default=None, metadata=_NOT_IN_ID)
+    """Instead of `sha256`, where only the MD5 digest is published."""
     sup: Sups | None = added(None)
     """Bounds on all absolute values, as in {u: 3, y: 1}. They must be known in advance, and not
     measured on these samples."""
@@ -113,8 +116,18 @@ class FiniteFamily(Family):
     installed_readers: tuple[Named[Reader], ...] = installed(Reader)
 
     def __post_init__(self) -> None:
+        if not self.path and (name := name_in((self.url or {}).get(ONLY, ""))):
+            if is_archive(Origin(name, "", None).name):
+                raise ValueError('the key "path" is required, to say which file of the archive')
+            object.__setattr__(self, "path", (data_folder() / name,))
         if not self.path:
-            raise ValueError("path: expected one or more files")
+            raise ValueError('the key "path" is required')
+        if both := {*(self.sha256 or ())} & {*(self.md5 or ())}:
+            raise ValueError(
+                f"sha256 and md5 exclude each other{'' if ONLY in both else f', for {min(both)}'}"
+            )
+        if self.url:
+            self._find_files()
         if self.test == 0:
             raise ValueError("test: expected a share above 0")
         if sum(share or 0 for share in (self.validation, self.holdout, self.test)) >= 1:
@@ -122,6 +135,34 @@ class FiniteFamily(Family):
         for split in ("validation", "holdout", "test") if self.rows else ():
             if getattr(self, split) is not None and (split == "test" or getattr(self.rows, split)):
                 raise ValueError(f"{split}: a share has no effect, since `rows` states that split")
+
+    @property
+    def _checksums(self) -> dict[str, str]:
+        kinds = {"md5": self.md5 or {}, "sha256": self.sha256 or {}}
+        return {name: f"{k}:{digits}" for k, own in kinds.items() for name, digits in own.items()}
+
+    @property
+    def _downloads(self) -> list[Origin]:
+        names = list(dict.fromkeys(path.name for path in self._patterns()))
+        return origins_of(self.url or {}, self._checksums, names)
+
+    def _find_files(self) -> None:
+        """Turns the paths of a card with a `url` into those at which its files lie."""
+        origins = self._downloads
+        found = {path: located(path, origins) for path in self._patterns()}
+        for first, second in combinations(found, 2):
+            named = first.name == second.name in (origin.name for origin in origins)
+            if named or found[first] == found[second]:
+                raise ValueError(f'url: two of the files are named "{first.name}"')
+        self._move(found.__getitem__)
+
+    def _move(self, place: Callable[[Path], Path]) -> None:
+        """Replaces each of the `_patterns`. Only for `__post_init__`."""
+        for role in ROLES:
+            object.__setattr__(self, role, tuple(map(place, getattr(self, role))))
+
+    def missing_files(self) -> Iterable[MissingFile]:
+        return missing(self._patterns(), self._downloads) if self.url else ()
 
     @abstractmethod
     def _make_splits(self) -> Splits: ...
@@ -167,14 +208,17 @@ class FiniteFamily(Family):
 
     def expected_digests(self) -> Mapping[Path, str]:
         files, expected = list(self.files()), {}
-        for name, digest in (self.sha256 or {}).items():
+        archives = [origin for origin in self._downloads if origin.unpacked]
+        for name, checksum in self._checksums.items():
+            if any(checksum == archive.checksum for archive in archives):
+                continue  # it was checked before it was unpacked
             named = (
-                self._paths[0] if name == "*" else [f for f in files if name in (f.name, str(f))]
+                self._paths[0] if name == ONLY else [f for f in files if name in (f.name, str(f))]
             )
             if len(named) != 1 or named[0].is_dir():
-                names = ", ".join(file.name for file in files[:6])
-                raise InputError(f"sha256: expected a digest by the name of one file, of {names}")
-            expected[named[0]] = digest
+                key, names = checksum.partition(":")[0], ", ".join(f.name for f in files[:6])
+                raise InputError(f"{key}: expected a digest by the name of one file, of {names}")
+            expected[named[0]] = checksum
         return expected
 
     def problem(self) -> Problem:
@@ -228,6 +272,10 @@ class FiniteFamily(Family):
         shards = [shard for pool, _ in self.splits.rows.values() for shard in pool.shards]
         notes = list(dict.fromkeys(note for shard in shards for note in shard.notes))
         more = [f"and {len(notes) - _NOTES:,} more notes on the files"] * (len(notes) > _NOTES)
+        if self.url:
+            paths = (path for path in self._patterns() if path not in self.expected_digests())
+            if names := ", ".join(unchecked(paths, self._downloads)):
+                more.append(f"no checksum says that the files are those of `url`: {names}")
         return list(dict.fromkeys([*notes[:_NOTES], *more, *self.splits.caveats]))
 
     def cuts_own_splits(self) -> bool:

@@ -1,8 +1,9 @@
 """The settings of the family `file`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from mnobench.api import Count, added
 from mnobench_files.finite import FiniteFamily
@@ -48,10 +49,13 @@ class FileSettings(FiniteFamily):
     encoding: str | None = added(None)
     """The text encoding of CSV files that are not UTF-8, such as cp1252 or utf-16."""
 
+    minimum: Key | None = added(None)
+    """The key of the number that the metric `scaled_l1` subtracts from targets, as CNO does."""
+
     def __post_init__(self) -> None:
         for role in ROLES if self.y else ():
             object.__setattr__(self, role, getattr(self, role) or getattr(self.y[0], role))
-        if not self.path:
+        if not (self.path or self.url):
             raise ValueError('the key "path" is required, here or in `y`')
         super().__post_init__()
         if self.alpha is not None and self.alpha_by_file:
@@ -60,6 +64,21 @@ class FileSettings(FiniteFamily):
     @property
     def _arrays(self) -> tuple[Field, ...]:
         return (*self.u, *self.y, *(self.alpha or ()))
+
+    def _move(self, place: Callable[[Path], Path]) -> None:
+        def outside(points: Any) -> Any:
+            if isinstance(points, ExternalPoints):
+                return replace(points, path=tuple(map(place, points.path)))
+            return tuple(map(outside, points)) if isinstance(points, tuple) else points
+
+        def moved(array: Field) -> Field:
+            paths: Any = {role: tuple(map(place, getattr(array, role))) for role in ROLES}
+            return replace(array, points=outside(array.points), **paths)
+
+        super()._move(place)
+        for name in ("u", "y", "alpha"):
+            if arrays := getattr(self, name):
+                object.__setattr__(self, name, tuple(map(moved, arrays)))
 
     def _patterns(self) -> Iterator[Path]:
         yield from super()._patterns()

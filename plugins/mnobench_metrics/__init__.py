@@ -15,6 +15,7 @@ _COMPONENTS = {
     "worst_operator": ("tails:WorstOperator", "Relative L2 error of the worst test operator."),
     "p95": ("tails:Percentile", "The 95th percentile of the relative L2 error."),
     "area_l2": ("norms:AreaL2", "Mean relative L2 error, with nodes weighted by their areas."),
+    "scaled_l1": ("norms:ScaledL1", "Median relative L1 error of rescaled targets, as in CNO."),
     "rollout": ("rollouts:RolloutError", "Geometric mean over time of the relative L2 error."),
     "spectrum": ("rollouts:Spectrum", "Relative error of the time-averaged spatial spectrum."),
 }

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
-from mnobench.api import Family, Metric, NotApplicable, Samples, Space, relative_error
+from mnobench.api import Family, Metric, NotApplicable, Samples, Space, error_ratio, relative_error
 from mnobench.api.metric import space_of
 
 
@@ -31,6 +32,25 @@ class AreaL2(Metric):
             raise NotApplicable("needs a mesh whose cells are known")
         root = samples.weights.double().sqrt()
         return relative_error(prediction * root, samples.y * root)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaledL1(Metric):
+    """The median over test functions of sum |prediction - y| / sum |y - m|.
+
+    This is the relative L1 error after targets are scaled to [0, 1], as in CNO's benchmarks
+    (Raonic et al., arXiv 2302.01178). m is the least target value that the file states, under the
+    key that the card gives as `minimum`. Where m < 0, it can be far below the plain relative error.
+    """
+
+    def per_batch(self, prediction: Tensor, samples: Samples, family: Family) -> Tensor:
+        if (least := family.target_minimum()) is None:
+            raise NotApplicable("needs a file whose card has the setting `minimum`")
+        y = samples.y
+        return error_ratio((prediction - y).abs().sum((2, 3)), (y - least).abs().sum((2, 3)))
+
+    def reduce(self, values: Tensor) -> float:
+        return float(np.median(values.numpy()))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,10 +17,10 @@ from mnobench.api import InputError, Streams
 from mnobench.data.sample_checks import find_fault
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
-from support import run
+from support import GENERATED_CARDS, run
 
 REGISTRY = Registry.installed()
-CARDS = sorted(e.name for e in REGISTRY.entries("dataset") if e.package.startswith("mnobench"))
+CARDS = GENERATED_CARDS
 FINGERPRINTS = Path(__file__).with_name("fingerprints.json")
 
 

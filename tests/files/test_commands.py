@@ -17,14 +17,13 @@ from mnobench.data import drawing
 from mnobench.data.dataset import Dataset
 from mnobench.data.export import export
 from mnobench.identity.digests import plain
-from mnobench.registry import Registry
 from mnobench.suite.exam import plan_exam
 from mnobench.suite.overrides import Overrides
 from mnobench_families.green import Green
-from support import SMALL, run
+from support import GENERATED_CARDS, SMALL, run
 
 TINY = ["n_alpha=3", "n_u=2", "n_validation=2", "n_holdout=1", "n_test=2", "n_u_test=1"]
-CARDS = [entry.name for entry in Registry.installed().entries("dataset")]
+CARDS = GENERATED_CARDS
 QUICK = {"green": ".npz", "heat-burgers": ".h5", "nonlocal-2d": ".npz", "pde-mix-unseen": ".h5"}
 
 

@@ -244,3 +244,37 @@ def test_input_frames_are_scored_only_on_request(save, family, check):
     last = y | {"slice": {"t": [-1, None]}}
     check(family(path, u=last, y=y), line[:, -1], line[:, :-1], [T[:-1], X])
     check(family(path, y=y, stride={"t": 2}), line[:, 0], line[:, 2:3], [T[2:3], X])
+
+
+@pytest.mark.parametrize("count", [9, 14])  # with 9, the points are as many as the samples
+def test_coordinates_may_have_the_sample_axis_last(save, family, drawn, rng, count):
+    xy, p = rng.random((9, 2, count)), rng.normal(size=(9, count))
+    u = {"key": "xy", "axes": "point channel sample", "points": "xy"}
+    y = {"key": "p", "axes": "point sample", "points": "xy"}
+    test = drawn(family(save("d.npz", xy=xy, p=p), u=u, y=y, rows={"test": [-3, None]}), "test")
+    np.testing.assert_allclose(test.inputs.x[:, 0], xy.transpose(2, 0, 1)[-3:], rtol=1e-6)
+    np.testing.assert_allclose(test.y[:, 0, :, 0], p.T[-3:], rtol=1e-6)
+    with pytest.raises(InputError, match=r"the axes \['point', 'sample'\] of .* and one for the"):
+        family(save("e.npz", xy=xy[:8], f=p, p=p), u=y | {"key": "f"}, y=y).problem()
+
+
+@pytest.mark.parametrize("name", ["d.npy", "d.v73.mat"])
+def test_interleaved_samples_too_large_to_hold_are_copied_to_disk(
+    save, family, drawn, rng, monkeypatch, name
+):
+    monkeypatch.setattr("mnobench_files.layouts.views._HELD_VALUES", 0)
+    monkeypatch.setattr("mnobench_files.layouts.views._SLAB_VALUES", 500)
+    monkeypatch.setattr("mnobench_files.layouts.views.View._runs", None)
+    data = rng.normal(size=(9, 2, 5, 20))
+    y = {"axes": "x channel t sample", "stride": {"x": 2}}
+    test = drawn(family(save(name, data=data), y=y, rows={"test": [-4, None]}), "test")
+    expected = data.transpose(3, 2, 0, 1)[-4:, 1:, ::2]
+    np.testing.assert_allclose(test.y.reshape(expected.shape), expected, rtol=1e-6)
+
+
+def test_groups_with_a_name_and_a_number_are_stacked_in_its_order(save, opened, monkeypatch):
+    path = save("d.h5", {f"Sample_{i}/p": [i, -i] for i in range(12)} | {"case1/p": [0, 0]})
+    assert opened(path).values("Sample_*/p").tolist() == [[i, -i] for i in range(12)]
+    assert "Sample_11/p" in opened(path) and "case*/p" not in opened(path)
+    monkeypatch.setattr("mnobench_files.readers.hdf5._LISTED", 10)
+    assert sorted(opened(path).data_keys) == ["Sample_*/p", "Sample_0/p", "case1/p"]

@@ -90,22 +90,36 @@ class Unrolled(Adapter):
         return joined.unflatten(2, (-1, self.timeline.frame.size))
 
     def recast(self, samples: Samples) -> Samples:
-        """Each step of a trajectory becomes a function of the trajectory's operator."""
+        """Each step of a trajectory becomes a function of the trajectory's operator.
+
+        The last step comes first. A state lists its frames in that order too, so that the states of
+        a trajectory can be overlapping views of its frames, and a long history takes no memory.
+        """
         size, (rows, width) = self.timeline.frame.size, samples.ids.shape
         steps, device = samples.y.shape[2] // size, samples.y.device
-        u, y = (
-            temporary_tensor((rows, width, steps, size, space.channels), device)
-            for space in (self.plain(self.problem).u, self.problem.v)
-        )
-        scale = self.scale.to(device)
+        channels, scale = self.plain(self.problem).u.channels, self.scale.to(device)
+        y = temporary_tensor((rows, width, steps, size, self.channels), device)
+        overlap = self.history > 1 and width == 1 and channels == self.history * self.channels
+        if overlap:
+            line = temporary_tensor(
+                (rows, 1, size, steps + self.history - 1, self.channels), device
+            )
+            u = line.flatten(3).unfold(3, channels, self.channels).transpose(2, 3)
+        else:
+            u = temporary_tensor((rows, width, steps, size, channels), device)
         for start in range(0, rows, block := max(1, 2**22 // samples.y[0].numel())):
             part = slice(start, start + block)
-            state, frames = self._start(samples.inputs[part]), self._frames(samples[part])
-            for step, following in enumerate(frames[:, :, self.history :].unbind(2)):
-                u[part, :, step] = state
-                y[part, :, step] = self.target(state, following, scale)
-                state = self.moved(state, following, self._given(samples.inputs[part], step + 1))
-        ids = samples.ids[..., None] + _ODD * torch.arange(steps, device=samples.ids.device)
+            inputs, frames = samples.inputs[part], self._frames(samples[part])
+            before, after = frames[:, :, self.history - 1 : -1], frames[:, :, self.history :]
+            y[part] = self.target(before, after, scale).flip(2)
+            if overlap:
+                line[part] = frames[:, :, :-1].flip(2).transpose(2, 3)
+                continue
+            state = self._start(inputs)
+            for step, following in enumerate(after.unbind(2), start=1):
+                u[part, :, -step] = state
+                state = self.moved(state, following, self._given(inputs, step))
+        ids = samples.ids[..., None] + _ODD * torch.arange(steps, device=samples.ids.device).flip(0)
         inputs = replace(self._as_steps(samples.inputs), u=u.flatten(1, 2), x=self.nodes.to(device))
         return Samples(inputs=inputs, y=y.flatten(1, 2), ids=ids.flatten(1))
 

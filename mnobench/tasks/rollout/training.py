@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api import Inputs, Model, Samples
+from mnobench.api.data import functions_at
 from mnobench.errors import NotApplicable
 from mnobench.fitting.trainer import Objective, Trainer
 from mnobench.scoring.predict import check_shape
@@ -73,17 +74,17 @@ class StepTrainer(Trainer):
         if (stored.ids.flatten()[places] != wanted).any():
             raise NotApplicable("`training.unroll` needs the card's samples; the model has its own")
         length = stored.ids.shape[1] // self.whole.samples.ids.shape[1]
-        left = length - places % length
+        left = 1 + places % length  # a trajectory's last step comes first
         inputs = self._disturbed(batch).inputs if self.recipe.input_noise else batch.inputs
         state, total = inputs.u, torch.zeros((), device=inputs.u.device)
         for step in range(min(self.recipe.unroll, length)):
-            at = places + (left - 1).clamp(max=step)
-            true_state, y = (t.flatten(0, 1)[at].to(state) for t in (stored.inputs.u, stored.y))
+            at = places - (left - 1).clamp(max=step)
+            true_state, y = (functions_at(t, at).to(state) for t in (stored.inputs.u, stored.y))
             frame = unrolled.following(state, check_shape(model(replace(inputs, u=state)), y))
             true = replace(batch, inputs=replace(inputs, u=true_state), y=y)
             losses = self._loss(unrolled.target(true_state, frame, unrolled.scale), true)
             total = total + losses.where((step < left).to(losses.device), 0).sum()
-            later = stored.inputs.u.flatten(0, 1)[places + (left - 1).clamp(max=step + 1)]
+            later = functions_at(stored.inputs.u, places - (left - 1).clamp(max=step + 1))
             state = unrolled.moved(state, frame, unrolled.given_in(later))
         return total / left.clamp(max=self.recipe.unroll).sum().item()
 

@@ -118,6 +118,16 @@ class Shard:
         """The first of the axes x, y and z that the target has."""
         return next((a for a in COORDINATES[1:] if a in self.views["y"][0].axes), None)
 
+    @cached_property
+    def middle_frames(self) -> list[View]:
+        """The arrays of y at their middle time. They are kept, since a view may hold its values."""
+        return [
+            view.along("t", view.pick("t")[view.count("t") // 2 :][:1])
+            if "t" in view.axes
+            else view
+            for view in self.views["y"]
+        ]
+
     def labels(self, key: str) -> NDArray[Any] | None:
         """Each sample's value under a key. None unless there is one for each sample or operator."""
         file, y = self.container, self.views["y"][0]

@@ -1,9 +1,11 @@
 """A selection from one array, with named axes."""
 
 import math
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from tempfile import TemporaryFile, gettempdir
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +24,7 @@ Real = Callable[[Indices, Indices], NDArray[np.bool_]]
 
 ROWS = ("operator", "sample")
 BLOCK_VALUES = 2**20
-_HELD_VALUES = 2**28
+_HELD_VALUES, _SLAB_VALUES = 2**28, 2**26
 
 
 def in_blocks(rows: Indices, values: int) -> list[Indices]:
@@ -149,10 +151,32 @@ class View:
         array = self.array
         outer = next((self.axes.index(name) for name in ROWS if name in self.axes), None)
         most = min(_HELD_VALUES, available_memory() // (8 * array.dtype.itemsize))
-        slow = outer in array.interleaved and math.prod(map(len, self.picks)) <= most
+        slow, size = outer in array.interleaved, math.prod(map(len, self.picks))
         with self.container.reading(self.field.key, self.array) as source:
             loaded = type(source) is np.ndarray or getattr(source, "loaded", False)
-            return self._take(source) if slow or loaded else None
+            if loaded or (slow and size <= most):
+                values = self._take(source)
+                return values.copy() if isinstance(source, np.memmap) else values
+            return self._on_disk(source) if slow else None
+
+    def _on_disk(self, source: Any) -> NDArray[Any] | None:
+        """A copy in a temporary file with one sample after another, if the disk has ample room."""
+        size, dtype = math.prod(map(len, self.picks)), self.array.dtype
+        cuts = [i for i, axis in enumerate(self.axes) if axis in DOMAIN]
+        if not (cuts and 0 < 8 * size * dtype.itemsize < shutil.disk_usage(gettempdir()).free):
+            return None
+        cut = max(cuts, key=lambda i: (i not in self.array.interleaved, len(self.picks[i])))
+        axis, pick = self.axes[cut], self.picks[cut]
+        place = len(ROWS) + sum(name in self.axes for name in DOMAIN[: DOMAIN.index(axis)])
+        step, held = max(1, _SLAB_VALUES * len(pick) // size), None
+        with TemporaryFile() as file:  # it lasts as long as its map
+            for start in range(0, len(pick), step):
+                slab = self.along(axis, pick[start : start + step])._take(source)
+                if held is None:
+                    shape = (*slab.shape[:place], len(pick), *slab.shape[place + 1 :])
+                    held = np.memmap(file, slab.dtype, "w+", shape=shape)
+                held.swapaxes(0, place)[start : start + step] = slab.swapaxes(0, place)
+        return np.asarray(held)
 
     def _runs(self, operators: Indices, samples: Indices, dtype: Any) -> Values:
         """Reads each run of neighbouring samples once."""

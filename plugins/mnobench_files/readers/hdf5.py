@@ -1,5 +1,6 @@
 """HDF5 files, with the conventions of MATLAB v7.3 and netCDF-4."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -29,6 +30,8 @@ with suppress(ImportError):
 
 _PLACEHOLDER = b"This is a netCDF dimension but not a netCDF variable"
 _PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+# Groups such as Sample_0 are stacked if there are so many, and keep their own keys up to so many.
+_LEAST, _LISTED = 8, 1000
 
 
 class Hdf5(ShippedReader):
@@ -41,8 +44,10 @@ class Hdf5(ShippedReader):
         path.open("rb").close()  # h5py's own errors bury the reason
         with h5py.File(path) as file:
             # Numbered groups hold one sample each and are alike, so only the first is listed.
-            numbered = sorted((name for name in file if name.isdecimal()), key=int)
-            for visited, (key, item) in enumerate(_walk(file, set(numbered[1:]))):
+            series = _numbered(file)
+            long = (names for prefix, names in series.items() if not prefix or names[_LISTED:])
+            skipped = {name for names in long for name in names[1:]}
+            for visited, (key, item) in enumerate(_walk(file, skipped)):
                 if len(arrays) > MAX_KEYS or visited > 8 * MAX_KEYS:
                     raise too_many_keys(path)
                 if isinstance(item, str):
@@ -53,12 +58,27 @@ class Hdf5(ShippedReader):
                 for name in item.attrs:
                     if not name.startswith("MATLAB_"):
                         arrays[f"{key}/attrs/{name}".lstrip("/")] = Array.of(item.attrs[name])
+            prefixes = {names[0]: prefix for prefix, names in series.items()}
             for key, first in list(arrays.items()):
                 group, slash, rest = key.partition("/")
-                if numbered and group == numbered[0] and not is_label(key) and not first.fault:
-                    keys = [f"{name}{slash}{rest}" for name in numbered]
-                    arrays[f"*{slash}{rest}"] = _stack(path, keys, file[key])
+                if group in prefixes and not is_label(key) and not first.fault:
+                    keys = [f"{name}{slash}{rest}" for name in series[prefixes[group]]]
+                    arrays[f"{prefixes[group]}*{slash}{rest}"] = _stack(path, keys, file[key])
         return _without_placeholders(arrays)
+
+
+def _numbered(file: h5py.File) -> dict[str, list[str]]:
+    """The names that end in a number, in its order, by what comes before it."""
+    series: dict[str, list[str]] = {}
+    for name in file:
+        match = re.fullmatch(r"([^\d#]*)\d+", name)
+        if match and (not match[1] or isinstance(file.get(name), h5py.Group)):
+            series.setdefault(match[1], []).append(name)
+    return {
+        prefix: sorted(names, key=lambda name: int(name.removeprefix(prefix)))
+        for prefix, names in series.items()
+        if not prefix or len(names) >= _LEAST
+    }
 
 
 def _walk(file: h5py.File, skipped: set[str]) -> Iterator[tuple[str, Any]]:

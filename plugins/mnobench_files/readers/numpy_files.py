@@ -34,7 +34,9 @@ class Npy(ShippedReader):
             if _holds_objects(file):
                 return _objects(path, file, "data")
         with mapped() as values:
-            arrays = {"data": Array(shape=values.shape, dtype=values.dtype, open=mapped)}
+            fastest = frozenset([0 if np.isfortran(values) else values.ndim - 1])
+            array = Array(shape=values.shape, dtype=values.dtype, open=mapped, interleaved=fastest)
+        arrays = {"data": array}
         for settings in self.other_files(path):
             with read_errors(settings):
                 content = json.loads(settings.read_bytes())

@@ -20,6 +20,7 @@ from mnobench_files.readers.containers import printable
 from mnobench_files.relations import columns, series
 from mnobench_files.relations.frames import moved
 from mnobench_files.relations.neighbours import MODES, Rows, clusters, paths
+from mnobench_files.relations.overlaps import confirmed
 from mnobench_files.relations.sets import Relation, Relations, Series
 from mnobench_files.relations.signatures import is_short
 
@@ -39,8 +40,11 @@ class RelationSearch:
         self._pool, self._own = relations.pools[0], relations.own
         self._grouped = self._pool.groups is not None
 
-    def run(self) -> None:
-        """Adds the relations that the files show. Raises `InputError` if no sample can be new."""
+    def run(self, *, confirm: bool = False) -> None:
+        """Adds the relations that the files show. Raises `InputError` if no sample can be new.
+
+        With `confirm`, overlaps in u count only if the samples themselves bear them out.
+        """
         relations, listed = self._relations, count(self._relations.sets[: self._own])
         frames = relations.frames
         self._overlap(
@@ -48,9 +52,9 @@ class RelationSearch:
         )
         for relation in self._equal():
             relations.add(relation)
-        self._overlap(
-            moved(*self._signatures.pieces.T), len(relations.sets), "overlap in u, as patches do"
-        )
+        pieces = self._signatures.pieces
+        pairs = confirmed(relations.pools, pieces) if confirm else moved(*pieces.T)
+        self._overlap(pairs, len(relations.sets), "overlap in u, as patches do")
         for relation in self._labelled():
             relations.add(relation)
         for relation in self._near():

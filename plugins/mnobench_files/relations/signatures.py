@@ -102,11 +102,8 @@ def is_precise(values: Rows) -> NDArray[np.bool_]:
 
 def _middle_frame(shard: Shard, samples: Indices) -> Rows:
     """[n, values]: y, or one frame of it. That tells samples apart, and is much quicker to read."""
-    parts = []
-    for view in shard.views["y"]:
-        if "t" in view.axes:
-            view = view.along("t", view.pick("t")[view.count("t") // 2 :][:1])
-        parts.append(view.raw(*np.divmod(samples, shard.width)).reshape(len(samples), -1))
+    rows = np.divmod(samples, shard.width)
+    parts = [view.raw(*rows).reshape(len(samples), -1) for view in shard.middle_frames]
     return np.nan_to_num(np.hstack(parts), posinf=0, neginf=0).astype(np.float32, copy=False)
 
 

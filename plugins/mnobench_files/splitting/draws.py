@@ -68,7 +68,7 @@ class Draws:
             same = isolated(operators, np.isin(operators, self.recurring))
             self.relations.add(Relation(same, SAME_ALPHA))
         stated, self.search = self.relations.sets, RelationSearch(self.relations)
-        self.search.run()
+        self.search.run(confirm=self.stated is not None)
         self.unbalanced = _is_unbalanced(self.relations.sets[self.own], stated[self.own])
         self.as_listed = self.unbalanced or bool(self.stated and settings.independent is False)
         """Whether the draws are those that the card lists, whatever relations were found."""

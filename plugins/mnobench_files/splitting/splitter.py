@@ -76,7 +76,7 @@ class Splitter:
                     "is, without a certificate"
                 )
             self._result.caveats.append(f"the stated split leaks, which lowers errors: {leak}")
-        left = {s: share for s, share in shares.items() if not (stated.names == s).any()}
+        left = {split: share * (split not in stated.names) for split, share in shares.items()}
         return complete(self._relations, left, stated.names)
 
     def _cut(self, names: Names, within: float) -> None:

@@ -1,0 +1,1 @@
+"""Files that a card gets from elsewhere: where they lie, and how they are downloaded."""
