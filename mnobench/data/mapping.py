@@ -15,12 +15,14 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Samples
+from mnobench.api.memory import available_memory
 from mnobench.errors import MnobenchError
 from mnobench.identity.cache import Cache, default_root
 from mnobench.storage.mapped import PointsDiffer, read_split, write_split
 
 HELD_BYTES = 2**27
 """A split of more bytes than this is memory-mapped from disk."""
+_SPARE = 1 / 16  # the share of free memory that a temporary tensor may take: a file is far slower
 _NO_RESERVE = 0x4000  # Linux's flag, without which it refuses a map that is larger than its memory
 
 
@@ -54,10 +56,11 @@ def mapped_split(
 
 def temporary_tensor(shape: Sequence[int], device: torch.device) -> Tensor:
     """An uninitialised float32 tensor. A large one is backed by a temporary file."""
-    if device.type != "cpu" or 4 * math.prod(shape) <= HELD_BYTES:
+    size = 4 * math.prod(shape)
+    if device.type != "cpu" or size <= HELD_BYTES or size <= _SPARE * available_memory():
         return torch.empty(*shape, device=device)
     (folder := default_root()).mkdir(parents=True, exist_ok=True)
-    if (free := shutil.disk_usage(folder).free) < (size := 4 * math.prod(shape)):
+    if (free := shutil.disk_usage(folder).free) < size:
         raise _no_room(Cache(folder), size, f"{free / 1e9:,.1f} GB are free")
     with tempfile.TemporaryFile(dir=folder) as file:
         return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=tuple(shape)))
