@@ -43,9 +43,12 @@ class ScaledL1(Metric):
     key that the card gives as `minimum`. Where m < 0, it can be far below the plain relative error.
     """
 
+    minimum: float | None = None
+    """m itself, in place of the file's. With 0, this is the plain median relative L1 error."""
+
     def per_batch(self, prediction: Tensor, samples: Samples, family: Family) -> Tensor:
-        if (least := family.target_minimum()) is None:
-            raise NotApplicable("needs a file whose card has the setting `minimum`")
+        if (least := family.target_minimum() if self.minimum is None else self.minimum) is None:
+            raise NotApplicable("needs the setting `minimum`, in the metric or in a file's card")
         y = samples.y
         return error_ratio((prediction - y).abs().sum((2, 3)), (y - least).abs().sum((2, 3)))
 

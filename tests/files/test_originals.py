@@ -161,6 +161,22 @@ def test_the_rows_are_the_protocols(name, total, train, test):
     )
 
 
+def test_scaled_l1_needs_a_minimum(save, rng, tmp_path):
+    _, y = written("cno-poisson", save, rng)
+
+    def record(key, **own):
+        settings = {"rows": ROWS, "md5": None, "minimum": key}
+        suite = {"datasets": [{"name": "cno-poisson-original", "settings": settings}], "bounds": []}
+        metrics = [{"name": "scaled_l1", "settings": own}]
+        return run(suite | {"models": ["mean"], "metrics": metrics}, tmp_path / "out")[0]
+
+    plain = np.abs(y[-5:] - y[:20].mean(0)).sum((1, 2)) / np.abs(y[-5:]).sum((1, 2))
+    assert record("min_out", minimum=0).metrics["scaled_l1"] == pytest.approx(np.median(plain))
+    assert "`minimum`" in record(None).skipped_metrics["scaled_l1"]
+    with pytest.raises(mnobench.InputError, match="one finite number, for `minimum`"):
+        record("Sample_0/output")
+
+
 @pytest.mark.parametrize("name", FILE_CARDS)
 def test_without_its_files_a_card_says_where_they_are(cli, name, tmp_path):
     status, _, errors = cli("run", "--dataset", name, "--dry-run")

@@ -41,6 +41,7 @@ def own_checks(folder, operators):
         "file": {"path": folder / "data.npz"},
         "table": {"path": folder / "data.csv", "outputs": ["c"]},
         **{name: {"steps": 2} for name in ("spectral", "frobenius", "koopman-split")},
+        "scaled_l1": {"minimum": -1},
         "gino": {"width": 4, "depth": 1, "nodes": 4, "modes": 2},
         "mixture": {"cards": ["conservation", "reaction-advection"]},
     }
