@@ -57,7 +57,7 @@ class Trajectories(FileFamily):
 
     def rollout_input(self) -> Input | None:
         """u is known to be frames if it is cut from the arrays of y, just before its frames."""
-        shard = self.shard(*self._opened[0][0])
+        shard = self.splits.rows["train"][0].shards[0]
         pairs = zip(shard.views["u"], shard.views["y"], strict=False)
         return "frames" if all(_is_cut_from(*pair) for pair in pairs) else None
 

@@ -187,9 +187,9 @@ def test_a_large_file_is_hashed_once(cli, server, monkeypatch):
     contents._cached_hash.cache_clear()
     monkeypatch.setattr("pooch.hashes.file_hash", None)
     monkeypatch.setattr("pooch.file_hash", None)
-    plain = contents._hash
-    monkeypatch.setattr(contents, "_hash", lambda p, a: (p.suffix == ".npz" and 1 / 0) or plain(p, a))
-    assert cli("run", "--dataset", name, *RUN)[0] == 0
+    plain, hashed = contents._hash, []
+    monkeypatch.setattr(contents, "_hash", lambda p, a: hashed.append(p.name) or plain(p, a))
+    assert cli("run", "--dataset", name, *RUN)[0] == 0 and "d.npz" not in hashed
 
 
 def test_each_array_may_have_its_own_file(cli, server, folder, rng):

@@ -118,8 +118,8 @@ def test_a_worker_needs_neither_the_files_nor_the_notebook(tmp_path, fits, cell,
     instance = cell(MODEL).FlatNet(level=2)
     entries = ("flat-net", {"name": "notebook", "architecture": instance})
 
-    def plan_then_remove(*args):
-        plan = make_plan(*args)
+    def plan_then_remove(*args, **keywords):
+        plan = make_plan(*args, **keywords)
         for file in tmp_path.glob("*.py"):
             file.unlink()
         return plan

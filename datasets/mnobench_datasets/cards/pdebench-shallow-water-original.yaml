@@ -13,7 +13,7 @@ rollout: {history: 10, horizon: 91}
 published:
   source: Takamoto et al., PDEBench, arXiv 2210.07182; Hao et al., DPOT, arXiv 2403.03542
   note: >-
-    They train on 900 trajectories and we on 882, since the file has no others for validation. PDEBench's metric is
+    They train on 900 trajectories and we on about 880, since the file has no others for validation. PDEBench's metric is
     nrmse, and DPOT's is rel_l2. DPOT-L has 500 M parameters, and is pretrained on this and other data sets.
   metrics:
     nrmse:

@@ -41,7 +41,7 @@ def scope_of(draws: Draws) -> str:
 
 def notes_on(draws: Draws) -> Iterator[str]:
     relations = draws.relations
-    if draws.fixed and not draws.stated:
+    if draws.fixed and not (draws.stated and draws.settings.unit):  # then it may have new ones
         yield "the test is on the training operators, and on no new one"
     if draws.stated and draws.settings.independent is False:  # no relation has moved a sample
         return

@@ -1,5 +1,6 @@
 """How the samples of test files differ from those of the training files."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -111,7 +112,9 @@ def _p_values(train: NDArray[np.float64], test: NDArray[np.float64]) -> Iterator
     """The p-values of the Kolmogorov-Smirnov test, and of the counts beyond each end of `train`."""
     from scipy.stats import ks_2samp  # slow to import, and needed only with test files
 
-    yield ks_2samp(train, test).pvalue
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # "not exact"
+        chance = ks_2samp(train, test).pvalue
+    yield chance
     for beyond in ((test > train.max()).sum(), (test < train.min()).sum()):
         earlier = np.arange(beyond)
         yield float(np.prod((len(test) - earlier) / (len(train) + len(test) - earlier)))
