@@ -36,6 +36,7 @@ from mnobench.api.structures.kernel import KernelExpansion, SketchedExpansion
 from mnobench.api.structures.kernel_fit import ConvexLoss, LossName, RidgeSolver
 from mnobench.api.structures.separable import Factor, Separable
 from mnobench.api.structures.stack import LayerStack, Window
+from mnobench.api.symmetries import Symmetries
 from mnobench.api.training import Recipe, Training
 from mnobench.api.training_loss import TrainingLoss
 from mnobench.errors import InputError, NotApplicable, NumericalError
@@ -98,6 +99,7 @@ __all__ = [
     "Split",
     "Streams",
     "Structure",
+    "Symmetries",
     "Training",
     "TrainingLoss",
     "Trial",

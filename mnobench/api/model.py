@@ -136,6 +136,9 @@ class Architecture(Settings, ABC):
     """On a card with `context`, a `fit` of your own gets finished codes in its samples, from an
     encoder that is trained first. If it only calls `minimize`, without an `objective`, write
     `reads_samples = False` in the same class. The encoder then learns together with the model."""
+    batch_sensors: ClassVar[int] = 2**18
+    """Under a budget in `seconds`, the default batch has about so many sensors in all. That suits a
+    model that reads u through one dense layer. Lower it for one that works on every node."""
     size_setting: ClassVar[str] = "width"
     """The setting that a budget of `parameters` changes."""
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from mnobench.api.data import Inputs
 from mnobench.api.rollout import Rollout, Target
 from mnobench.api.settings import added, stated
+from mnobench.api.symmetries import Symmetries
 
 _SPACES = ("alpha", "u", "v")
 
@@ -174,6 +175,8 @@ class Problem:
     groups: Mapping[str, Mapping[str, tuple[float, float]]] | None = added(None)
     """Kinds of operators that get guarantees of their own, each by the intervals of some of
     `alpha.names`: {"slow": {"nu": (0.0, 0.1)}}. They may overlap, and need not cover all."""
+    symmetries: Symmetries | None = added(None)
+    """The flips, turns and shifts that `training.augment` uses. A card may declare others."""
     rollout: Rollout | None = added(None)
     """Set by the core on a card with that key. Then u holds the first frames, and v the rest."""
     context: int | None = added(None)

@@ -27,14 +27,15 @@ class Recipe(Settings):
     seconds: Positive | None = added(None)
     """A budget in wall time for the whole fit. A seed then does not reproduce its result."""
     lr: Positive = 1e-2
-    """The peak learning rate."""
+    """The peak learning rate. Where the default batch is at most 16, the default is 0.005."""
     warmup: Fraction = 0.05
     """The share of the budget over which the learning rate rises. However short that is, the first
     step of `soap` has at most a tenth of the peak rate."""
     schedule: Literal["linear", "cosine", "constant"] = added("linear")
     """What the learning rate does after that. The first two fall to zero."""
     weight_decay: NonNegative = 0.01
-    """Decoupled decay of the weight matrices and, with `adamw`, of all other parameters too."""
+    """Decoupled decay of the weight matrices and, with `adamw`, of all other parameters too.
+    Where the default batch is at most 16, the default is 0.03."""
     clip: Positive | None = added(None)
     """The greatest norm of the gradient. A longer one is scaled down."""
     optimizer: Named[Optimizer] = Named(Optimizer, "soap")
@@ -45,7 +46,7 @@ class Recipe(Settings):
     """After the last step, let the model solve for its last layer by least squares, and keep that
     if the validation error falls. The branch-and-trunk models can, on shared points. The solve
     ignores `weight_decay`, so turn it off to keep weights small. It is left out with `quantise`,
-    `unroll`, `input_noise` or `context`, and if a fit has its own penalty, constraint or
+    `augment`, `unroll`, `input_noise` or `context`, and if a fit has its own penalty, constraint or
     objective. On a rollout it is also left out with a loss that is `physical`."""
     quantise: bool = added(False)
     """Train the weights onto a grid, which the bound `compression` needs."""
@@ -56,16 +57,21 @@ class Recipe(Settings):
     """On a card with `rollout`: the steps that the loss follows, with gradients through all."""
     input_noise: NonNegative = added(0.0)
     """On a card with `rollout`: noise on the input frames of half of each batch, as a share of
-    their spread. The model learns to remove it, which keeps long rollouts stable."""
+    their spread. The model learns to remove it, which keeps long rollouts stable. There the
+    default is 0.001."""
+    augment: bool = added(False)
+    """Train on samples that are flipped, turned and shifted by the card's `symmetries`."""
     batch: Count = 256
-    """Functions in each step."""
+    """Functions in each step. Unless it is given, it falls for functions of over 256 sensors."""
     batch_n_u: Count = 4
-    """How many of them share an operator."""
+    """How many of them share an operator. Unless it is given, it falls with the default batch."""
     batch_n_x: Count = 512
-    """Query points in each step; a random subset where functions have more. Rollouts use all."""
+    """Query points in each step; a random subset where functions have more. Rollouts use all.
+    Unless it is given, it rises as `batch` falls."""
     checks: Count = 10
     """How often the validation error is measured. The best weights are kept, which may be the
-    starting ones."""
+    starting ones. Unless it is given, it falls where checks would take over a tenth of a fit.
+    Under a budget in `seconds`, that always holds."""
 
     def __post_init__(self) -> None:
         if self.epochs and self.seconds:
@@ -96,7 +102,7 @@ class Training(ABC):
     them with `samples.chunks`. The hold-out and the test data are not available.
     """
 
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
     """The trainer's, in every model's id. It rises when the same recipe gives another model."""
 
     problem: Problem

@@ -48,7 +48,8 @@ class Job:
 
     def key_of_fit(self, entrant: Entrant) -> str:
         cell, harness = self.cell, harness_digest("mnobench.execution.stages")
-        data = (self.needs.key(cell.dataset.family), self.dataset_id, cell.seed)
+        data: tuple[object, ...] = (self.needs.key(cell.dataset.family), self.dataset_id, cell.seed)
+        data += (cell.dataset.card.symmetries,) if cell.dataset.card.symmetries else ()
         model: tuple[str, ...] = (entrant.part.code, self.needs.usage(entrant.part).key, entrant.id)
         model += tuple(map(self.needs.key, entrant.members))
         model += (self.parent.fit_key,) if self.parent else ()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Architecture, Inputs, Model, Problem, Samples, Space, from_scattered
+from mnobench.api.symmetries import SCALAR
 from mnobench.data.mapping import temporary_tensor
 from mnobench.errors import NotApplicable
 from mnobench.fitting.adapter import Adapter
@@ -43,6 +44,9 @@ class Gridded(Adapter):
         u, v = problem.u, problem.v
         if u.most:
             u = u.cover(min(_MOST_SENSORS, max(u.most, 2 ** len(u.axes))))
+            if symmetries := problem.symmetries:
+                kinds = (*symmetries.kinds("u", u.channels), SCALAR)
+                problem = replace(problem, symmetries=symmetries.with_u(kinds))
             u = replace(u, channels=u.channels + 1, sup=None, ranges=())
         return replace(problem, u=u, v=v.cover(min(_MOST_NODES, 3 * v.most)) if v.most else v)
 

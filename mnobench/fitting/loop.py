@@ -22,6 +22,7 @@ _RELAPSE = 5  # the factor by which the last error must exceed the best, to be w
 _GUARDED = 8  # the first steps, which are shortened if they raise the loss of their own batch
 # A fit that its later steps did not help has diverged if its loss or weights grew by these factors.
 _LOSS_RISE, _WEIGHT_RISE = 1.5, 30
+_CHECK_TIME = 0.1  # the most of a budget in seconds that checks between steps may take
 _SOLVE_FUNCTIONS = 16_384  # the most that a last layer is solved on
 _COUNTERS = (
     "steps",
@@ -30,6 +31,7 @@ _COUNTERS = (
     "_first_loss",
     "_first_size",
     "_checks",
+    "_most_checks",
     "_best",
     "_score",
     "_best_state",
@@ -74,7 +76,7 @@ class Loop:
         self._limit: float | None = None
         self._started = time.perf_counter()
         self.initial = self._best = self._score = math.inf
-        self._checks = self._kept = 0
+        self._checks, self._most_checks, self._kept = 0, self._recipe.checks, 0
         self._first_loss = self._first_size = self._last = math.inf
         self._best_state: dict[str, Tensor] = {}
         self.loss = torch.zeros(())
@@ -88,7 +90,8 @@ class Loop:
         self._model.train()
         self._started = time.perf_counter()
         if seconds is not None:  # the last check takes as long as the first
-            self._limit = seconds - 2 * (self._started - begun)
+            self._limit = seconds - 2 * (check := self._started - begun)
+            self._most_checks = min(self._most_checks, int(_CHECK_TIME * seconds / check))
 
     @property
     def done(self) -> bool:
@@ -113,7 +116,7 @@ class Loop:
         for callback in self._callbacks:
             callback.after_update()
         self._project()
-        due = self.steps * self._recipe.checks // self.total
+        due = self.steps * self._most_checks // self.total
         return self._check(due) if due > self._checks or self.done else None
 
     def _evaluate(self, batch: Samples) -> Tensor:

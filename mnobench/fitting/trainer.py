@@ -12,6 +12,7 @@ from mnobench.api import Family, Samples, Training
 from mnobench.api.interpolation import needs_all_nodes
 from mnobench.api.training import Stateful
 from mnobench.errors import MnobenchError
+from mnobench.fitting.augmenting import Objective, symmetric
 from mnobench.fitting.batches import in_steps
 from mnobench.fitting.checkpoints import Learner
 from mnobench.fitting.loop import Loop, diverged
@@ -22,13 +23,11 @@ from mnobench.identity.digests import digest
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.predict import check_shape, predict
 
-Objective = Callable[[Samples], Tensor]
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trainer(Training):
     session: Session = field(default_factory=Session)
-    augment: Callable[[Samples], Samples] | None = None
+    redraw: Callable[[Samples], Samples] | None = None
     """Changes each batch before the objective sees it."""
     family: Family | None = None
     """The card's, for the loss."""
@@ -49,6 +48,11 @@ class Trainer(Training):
             restate=self.restate,
             device=self.device,
         )
+
+    @property
+    def _units(self) -> Tensor:
+        """[C]: the physical size of 1 in each channel of the model's output."""
+        return torch.ones(self.problem.v.channels)
 
     def error(self, model: nn.Module) -> float:
         fitted = Fitted(model, self.problem)
@@ -91,15 +95,17 @@ class Trainer(Training):
         whole = recipe.loss.component.needs_whole_grid or needs_all_nodes(model)
         if whole and (nodes := self.samples.y.shape[2]) > recipe.batch_n_x:
             recipe = replace(recipe, batch_n_x=nodes)
-        on_batch, augment = self._objective(model, objective), self.augment
+        on_batch, redraw = self._objective(model, objective), self.redraw
+        if recipe.augment:
+            on_batch = symmetric(on_batch, model, self.problem, self._units)
         # Least squares on the samples as they are would undo what any of these is for.
         own = any(callback is not None for callback in (penalty, after_step, objective))
-        usual = not (own or augment or recipe.quantise)
+        usual = not (own or redraw or recipe.augment or recipe.quantise)
         loop = Loop(
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,
             parameters,
-            (lambda batch: on_batch(augment(batch))) if augment else on_batch,
+            (lambda batch: on_batch(redraw(batch))) if redraw else on_batch,
             measure=measure,
             gain=self._loss.gain,
             own_objective=objective is not None,

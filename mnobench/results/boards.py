@@ -21,7 +21,7 @@ from mnobench.results.uncertainty.noise import (
 )
 from mnobench.results.uncertainty.separation import Separation, separate
 from mnobench.results.variants import by_dataset, by_model
-from mnobench.storage.records import BoundRecord, Losses, Record
+from mnobench.storage.records import BoundRecord, Losses, Record, section
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,6 +56,15 @@ class Row:
     @property
     def over_budget(self) -> bool:
         return any(map(is_over_budget, self.cells))
+
+    @property
+    def augmented(self) -> bool:
+        return any(map(is_augmented, self.cells))
+
+    @property
+    def marks(self) -> str:
+        """What follows its name or its error wherever models are compared."""
+        return " !" * self.over_budget + " +" * self.augmented
 
     @property
     def errors(self) -> dict[int, float]:
@@ -134,6 +143,10 @@ class Row:
 
 def is_over_budget(cell: Record) -> bool:
     return cell.parameter_budget is not None and (cell.parameters or 0) > cell.parameter_budget
+
+
+def is_augmented(cell: Record) -> bool:
+    return bool(cell.steps and section(cell.settings, "training").get("augment"))
 
 
 def _worst(

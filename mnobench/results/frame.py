@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mnobench.errors import InputError
-from mnobench.results.boards import is_over_budget
+from mnobench.results.boards import is_augmented, is_over_budget
 from mnobench.results.bounds.verdict import is_contradicted, upheld, verdict
 from mnobench.results.history import checks, quantity
 from mnobench.results.studies.payback import repaid_after
@@ -80,6 +80,7 @@ def _details(record: Record) -> Flat:
         "warnings": record.warnings,
         "parameter_budget": record.parameter_budget,
         "over_budget": is_over_budget(record),
+        "augmented": is_augmented(record),
         **_on_grids(record),
         **{f"interpolated@{each.grid}": each.interpolated for each in record.resolutions},
         **_with_examples(record),

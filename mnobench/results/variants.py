@@ -32,7 +32,7 @@ def grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
 
 def data_apart_from(cell: Record, keys: Collection[str]) -> str:
     """A text that is equal for cells whose data differ at most in these keys of their cards."""
-    ignored = {*keys, "n_holdout", "published", "training"}
+    ignored = {*keys, "n_holdout", "published", "rank_by", "symmetries", "training"}
     card = {k: v for k, v in section(cell.settings, "dataset").items() if k not in ignored}
     code = section(cell.provenance, "sources").get("family")
     return json.dumps([cell.family, code, card, cell.provenance.get("files")], sort_keys=True)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mnobench.api import Draw, Family, GeneratedFamily, Interpolator, Problem
+from mnobench.api.moves import Moves
 from mnobench.errors import InputError, MnobenchError
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
@@ -45,7 +46,9 @@ def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
             family = replace(family, component=task.family(card, family.component))
         source = without_unasked_tasks(_problem(family), card)
     with entry.place.blamed():
-        problem = source = _with_groups(source, card)
+        source = _with_groups(source, card)
+    with (entry.place / "symmetries").blamed():
+        problem = source = _with_symmetries(source, card)
     samplings: list[Sampling] = []
     for key, task in tasks.items():
         with (entry.place / key).blamed(), setting_up(family):
@@ -131,6 +134,14 @@ def _with_groups(problem: Problem, card: Card) -> Problem:
             known = f"It has {', '.join(names[:20])}" if names else "There is only one operator"
             raise InputError(f'groups.{group}: alpha has no parameter "{unknown[0]}". {known}')
     return problem
+
+
+def _with_symmetries(problem: Problem, card: Card) -> Problem:
+    """The problem with the card's `symmetries`, which replace those of the family."""
+    if card.symmetries is None:
+        return problem
+    problem = replace(problem, symmetries=card.symmetries)
+    return problem if Moves(problem).generators else replace(problem, symmetries=None)
 
 
 def _check_sizes(dataset: DatasetSpec) -> None:

@@ -128,7 +128,7 @@ def read_bounds(
 
 
 def ranking_metric(suite: Suite, dataset: DatasetSpec) -> str:
-    return suite.rank_by or usual_metrics(dataset)[0]
+    return suite.rank_by or dataset.card.rank_by or usual_metrics(dataset)[0]
 
 
 def usual_metrics(dataset: DatasetSpec) -> tuple[str, ...]:
@@ -146,7 +146,8 @@ def read_metrics(
     rank_by = ranking_metric(suite, dataset)
     ranked = any(f"{rank_by}_".startswith(f"{label}_") for label in labels)
     if not ranked and rank_by not in known:
-        raise (place / "rank_by").error(f'no metric is named "{rank_by}".{suggest(rank_by, known)}')
+        owner = place if suite.rank_by else dataset.place
+        raise (owner / "rank_by").error(f'no metric is named "{rank_by}".{suggest(rank_by, known)}')
     needed = dict.fromkeys([*usual_metrics(dataset), *([] if ranked else [rank_by])])
     added = [configure(registry, "metric", n, {}, place, n) for n in needed if n not in labels]
     return (*added, *parts)

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
 from typing import Any
@@ -14,6 +14,7 @@ from mnobench.identity.digests import digest
 from mnobench.registry import Registry
 from mnobench.suite.budgets import layered
 from mnobench.suite.configure import changed_settings, settings_of
+from mnobench.suite.defaults import Defaults
 from mnobench.suite.reuse import load
 from mnobench.suite.schema import ModelEntry, Suite
 from mnobench.suite.sweeps import Sweep
@@ -80,6 +81,7 @@ def resolve_model(
     part: Part[Architecture],
     entry: ModelEntry,
     training: Mapping[str, Any],
+    defaults: Defaults,
     suite: Suite,
     place: Place,
 ) -> Entrant:
@@ -105,11 +107,16 @@ def resolve_model(
     if not 0 < math.prod(map(len, space.values())) <= MAX_SEARCH:
         raise (place / "search").error(f"expected 1 to {MAX_SEARCH:,} combinations")
 
-    candidates = {} if entry.search else {digest(first): first}
+    def completed(choice: Mapping[str, Any]) -> Candidate:
+        tried = vary(registry, first, choice, place / "search") if choice else first
+        stated = {*training, *own, *(spelling(key).removeprefix(_RECIPE) for key in choice)}
+        return replace(tried, recipe=defaults.fill(tried.recipe, stated, tried.architecture))
+
+    candidates = {} if entry.search else {digest(written := completed({})): written}
     # Tuning the rate often gains more than all else, so every model gets the same rates first.
     choices = chain(({_RATE: rate} for rate in rates), _shuffled(space))
     while len(candidates) < suite.trials and (choice := next(choices, None)) is not None:
-        candidate = vary(registry, first, choice, place / "search")
+        candidate = completed(choice)
         candidates.setdefault(digest(candidate), candidate)
     searched, notes = {spelling(key) for key in space} if entry.search else set(), []
     if parameters and not entry.start_from and size in (*chosen, *searched):

@@ -20,6 +20,7 @@ from mnobench.suite.cell import Cell
 from mnobench.suite.configure import configure_entry, settings_of
 from mnobench.suite.dataset_spec import DatasetSpec
 from mnobench.suite.datasets import resolve_datasets
+from mnobench.suite.defaults import Defaults
 from mnobench.suite.document import MAX_DEPTH, read_yaml, refuse_data_file
 from mnobench.suite.exam import (
     check_unique,
@@ -126,7 +127,7 @@ def make_plan(
     provide_files(entries, download=download)
     datasets = [dataset for entry in entries for dataset in resolve_datasets(registry, entry.sweep)]
     check_unique((dataset.label for dataset in datasets), place / "datasets")
-    kinds = {usual_metrics(dataset): dataset for dataset in datasets}
+    kinds = {(usual_metrics(dataset), dataset.card.rank_by): dataset for dataset in datasets}
     metrics = {kind: read_metrics(registry, suite, place, one) for kind, one in kinds.items()}
     _check_count(len(datasets) * len(models), suite, place)
     cells: list[Cell] = []
@@ -141,7 +142,7 @@ def make_plan(
                 point=model.point if model.point.values else None,
                 seed=seed,
                 bounds=model.bounds,
-                metrics=metrics[usual_metrics(dataset)],
+                metrics=metrics[usual_metrics(dataset), dataset.card.rank_by],
                 rank_by=ranking_metric(suite, dataset),
                 delta=suite.delta,
                 trained_on=model.entry.trained_on,
@@ -267,11 +268,12 @@ def _pairs(
         training = layered(common, _training(dataset.card.training, dataset.place), place)
         chosen = [model for model in models if model.runs_on(dataset)]
         check_unique((model.part.label for model in chosen), place / "models")
-        recipe = digest(training)
+        defaults = Defaults.of(dataset)
+        recipe = digest(training, defaults)
         for model in chosen:
             if (key := (recipe, id(model))) not in entrants:
                 entrants[key] = resolve_model(
-                    registry, model.part, model.entry, training, suite, model.place
+                    registry, model.part, model.entry, training, defaults, suite, model.place
                 )
             with model.place.blamed():
                 for candidate in entrants[key].candidates:

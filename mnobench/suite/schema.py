@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from mnobench.api.family import Points
 from mnobench.api.rollout import Rollout
 from mnobench.api.settings import Count, Fraction, NonNegative, Positive, Settings, Whole, added
+from mnobench.api.symmetries import Symmetries
 from mnobench.errors import InputError
 
 
@@ -82,6 +83,8 @@ class Card(_Entry):
     n_u_test: Size | None = None
     seed: Seed = 0
     groups: Groups | None = added(None)
+    symmetries: Symmetries | None = added(None)
+    rank_by: Label | None = added(None)
     rollout: Rollout | None = added(None)
     context: Annotated[Whole, Field(le=1000)] | None = added(None)
     choose: Literal["random", "spread", "disagreement"] = added("random")

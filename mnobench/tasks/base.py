@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, Problem, Recipe, Samples
 from mnobench.api.family import SplitName
+from mnobench.api.moves import Moves
 from mnobench.errors import InputError
 from mnobench.identity.code import harness_digest
 from mnobench.suite.schema import Card
@@ -83,6 +84,8 @@ class Task(ABC):
     """Each is a `scoring.evaluations.Evaluation`."""
     metrics: ClassVar[tuple[str, ...]] = ()
     """If given, the metrics that are always recorded. The first ranks by default."""
+    training: ClassVar[Mapping[str, Any]] = {}
+    """Defaults of the recipe."""
     beyond_training: ClassVar[str | None] = None
     """The reason, if any, that bounds on the training error do not cover the scored one."""
     counts_epochs: ClassVar[bool] = False
@@ -168,3 +171,7 @@ def check_recipe(recipe: Recipe, problem: Problem, label: str) -> None:
             "`training.unroll` and `training.input_noise` are for cards with `rollout`, and "
             f'"{label}" has none'
         )
+    if recipe.augment and problem.context is not None:
+        raise InputError("`training.augment` moves alpha with the samples, and `context` hides it")
+    if recipe.augment and not Moves(problem).generators:
+        raise InputError(f'`training.augment` needs `symmetries`, and "{label}" declares none')

@@ -18,6 +18,7 @@ from mnobench.errors import InputError, NotApplicable, NumericalError
 from mnobench.testing.bench import context
 from mnobench.testing.group import ComponentGroup, require, require_close
 from mnobench.testing.pretend import DEVICE
+from mnobench.testing.symmetries import check_symmetries
 
 _SPACES = ("alpha", "u", "v")
 _ROUNDING = 1e-4  # a solver may choose its steps for a whole batch
@@ -115,6 +116,14 @@ class FamilyChecks(ComponentGroup[Family]):
         for (other, more), (name, samples) in combinations(self._samples.items(), 2):
             require(not _repeats(samples, more), f"{other} and {name} hold the same sample")
             require(not count_shared(samples, more), f"{other} and {name} hold the same ids")
+
+    def symmetries(self) -> None:
+        """Each declared flip, turn and shift must take a solution to the solution for the moved
+        alpha and u. List the channels that are vectors or pseudoscalars."""
+        family, problem = self.part.component, self._problem
+        if not (problem.symmetries and isinstance(family, GeneratedFamily)):
+            raise NotApplicable("declares no symmetries, or has no solver to check them with")
+        check_symmetries(family, problem)
 
     def device(self) -> None:
         """Its solver must run on a GPU, which this check simulates. Make new tensors with

@@ -20,11 +20,14 @@ from mnobench.api import (
     Series,
     Space,
     Streams,
+    Symmetries,
 )
 from mnobench_families.limits import check_counts, check_field, check_intervals
 from mnobench_families.solvers.elliptic import dirichlet_square
 
 _AXES = (Axis(name="x"), Axis(name="y"))
+SQUARE = Symmetries(flips=("x",), turns=(("x", "y"),))
+"""With its turns, one flip gives all eight symmetries of the square."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +80,7 @@ class Darcy(GeneratedFamily):
             alpha=replace(seen, sup=self.coefficient[1], ranges=(self._range,)),
             u=replace(seen, sup=source),
             v=Space.on_grid(_AXES, [self.nodes] * 2, sup=sup),
+            symmetries=SQUARE,
         )
 
     def sample_alpha(self, rng: Streams, *, ood: bool) -> Callable[[Tensor], Tensor]:

@@ -22,6 +22,7 @@ from mnobench.api import (
     Settings,
     Space,
     Streams,
+    Symmetries,
     Whole,
 )
 from mnobench_families.limits import check_counts, check_even
@@ -173,7 +174,12 @@ class Evolving(GeneratedFamily):
             alpha=Space.vector(*ranges),
             u=Space.on_grid(self.axes, grid, channels=self.channels),
             v=Space.on_grid([time, *self.axes], counts, channels=self.channels),
+            symmetries=self.symmetries(),
         )
+
+    def symmetries(self) -> Symmetries:
+        """By default nothing depends on the position, so every shift is one."""
+        return Symmetries(shifts=tuple(axis.name for axis in self.axes))
 
     def waves(self, rng: Streams, modes: int) -> Tensor:
         """APEBench's random states [A, U, S, C], of mean zero and with max |u| = 1 on the nodes.

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from mnobench.api import Count, Positive, Streams
+from mnobench.api import Count, Positive, Streams, Symmetries
 from mnobench_families.evolving import Coefficient, Evolving, Nonlinear, Number
 from mnobench_families.solvers.box import Box
 
@@ -38,6 +39,13 @@ class GrayScott(Evolving):
     @property
     def channels(self) -> int:
         return 2
+
+    def symmetries(self) -> Symmetries:
+        """The equation also allows shifts, but they move the bumps away from the middle."""
+        names, both = tuple(axis.name for axis in self.axes), ("scalar", "scalar")
+        return Symmetries(
+            flips=names, turns=tuple(pairwise(names)), channels={"u": both, "y": both}
+        )
 
     def sample_u(self, rng: Streams) -> Tensor:
         shape = (1, 2, self.dimensions)

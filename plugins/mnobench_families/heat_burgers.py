@@ -18,6 +18,7 @@ from mnobench.api import (
     Series,
     Space,
     Streams,
+    Symmetries,
 )
 from mnobench_families.limits import check_counts
 from mnobench_families.solvers.cole_hopf import solve_burgers
@@ -94,6 +95,7 @@ class HeatBurgers(GeneratedFamily):
             ),
             u=Space.on_grid([_AXIS], [self.sensors], sup=sup),
             v=Space.on_grid([_AXIS], [self.nodes], sup=output_sup),
+            symmetries=Symmetries(flips=("x",), shifts=("x",), channels={"u": ("x",), "y": ("x",)}),
             groups=_KINDS if 0 < self.burgers_share < 1 else None,
         )
 

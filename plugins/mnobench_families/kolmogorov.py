@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from mnobench.api import Count, Positive, Streams, Whole
+from mnobench.api import Count, Positive, Streams, Symmetries, Whole
 from mnobench_families.evolving import Coefficient, Evolving, Nonlinear, Number
 from mnobench_families.limits import check_counts
 from mnobench_families.solvers.box import Box
@@ -18,7 +18,6 @@ class Kolmogorov(Evolving):
     """w_t + v . grad w = viscosity Lap w - drag w - forcing k cos(k y), for the vorticity w.
 
     k is 2 pi `forcing_mode` / `length`. With APEBench's signs, v = (psi_y, -psi_x) and Lap psi = w.
-    The force depends on y, so a convolutional network needs `positions: true`.
     """
 
     dimensions: Count = 2
@@ -39,6 +38,9 @@ class Kolmogorov(Evolving):
         super().__post_init__()
         most = self.nodes // 2 - 1
         check_counts(self, dimensions=(2, 2), forcing_mode=(1, most), modes=(1, most))
+
+    def symmetries(self) -> Symmetries:
+        return Symmetries(shifts=("x",))
 
     def sample_u(self, rng: Streams) -> Tensor:
         return self.waves(rng, self.modes)

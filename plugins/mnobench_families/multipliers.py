@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import ClassVar
 
 import torch
@@ -19,6 +20,7 @@ from mnobench.api import (
     Series,
     Space,
     Streams,
+    Symmetries,
 )
 from mnobench_families.limits import check_counts, check_field
 
@@ -72,10 +74,12 @@ class VariableMultiplier(GeneratedFamily):
         frequencies, sizes = self.inputs.spectrum(*axes)
         sup = (sizes @ self.largest_multiplier(frequencies.norm(dim=1))).item()
         seen = Space.on_grid(axes, [self.sensors] * len(axes))
+        names = tuple(axis.name for axis in axes)
         return Problem(
             alpha=replace(seen, sup=bounds.high, ranges=(bounds,)),
             u=replace(seen, sup=self.inputs.sup(*axes)),
             v=Space.on_grid(axes, [self.nodes] * len(axes), sup=sup),
+            symmetries=Symmetries(flips=names, turns=tuple(pairwise(names)), shifts=names),
         )
 
     def sample_alpha(self, rng: Streams, *, ood: bool) -> Callable[[Tensor], Tensor]:

@@ -19,6 +19,7 @@ from mnobench.api import (
     Series,
     Space,
     Streams,
+    Symmetries,
 )
 from mnobench_families.limits import check_counts, check_even
 from mnobench_families.solvers.periodic import Semilinear, evolve
@@ -69,6 +70,7 @@ class Trajectories(GeneratedFamily):
     nodes_only: ClassVar[bool] = True
     unit_interval: ClassVar[bool] = False
     """Whether a maximum principle keeps solutions in [0, 1]."""
+    symmetries: ClassVar[Symmetries | None] = Symmetries(shifts=("x",))
 
     time: Positive = 2.0
     """The last time."""
@@ -111,6 +113,7 @@ class Trajectories(GeneratedFamily):
                 grid=(self.snapshots, self.nodes),
                 sup=self.output_sup(),
             ),
+            symmetries=self.symmetries,
         )
 
     def sample_u(self, rng: Streams) -> Series:

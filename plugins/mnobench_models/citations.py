@@ -77,6 +77,21 @@ CITATIONS = {
         venue="International Conference on Machine Learning",
         year=2024,
     ),
+    "linear-no": Citation(
+        key="hu2026transolver",
+        authors="Wenjie Hu, Sidun Liu, Peng Qiao, Zhenglun Sun, Yong Dou",
+        title="Transolver is a Linear Transformer: Revisiting Physics-Attention through the Lens "
+        "of Linear Attention",
+        venue="AAAI Conference on Artificial Intelligence",
+        year=2026,
+    ),
+    "ffno": Citation(
+        key="tran2023factorized",
+        authors="Alasdair Tran, Alexander Mathews, Lexing Xie, Cheng Soon Ong",
+        title="Factorized Fourier Neural Operators",
+        venue="International Conference on Learning Representations",
+        year=2023,
+    ),
     "pca-net": Citation(
         key="bhattacharya2021model",
         authors="Kaushik Bhattacharya, Bamdad Hosseini, Nikola B. Kovachki, Andrew M. Stuart",

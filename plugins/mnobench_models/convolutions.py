@@ -1,4 +1,4 @@
-"""The layers and base classes of `resnet` and `unet`. Fields are [batch, *sizes, channels]."""
+"""The parts of the convolutional networks. Fields are [batch, *sizes, channels]."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mnobench.api import MLP, Architecture, Count, Inputs, NotApplicable, Problem
-from mnobench_models.grids import GridModel
+from mnobench_models.grids import NODE_BATCH, GridModel
 
 _CODE = 16  # the size of the embedding of an alpha that is not a field
 _MAX_GATE = 2.0
@@ -49,6 +49,14 @@ def _wrapped(fields: Tensor, dim: int, reach: int) -> Tensor:
     return torch.cat([ends[0], *[fields] * (2 * whole + 1), ends[1]], dim)
 
 
+def shifted(fields: Tensor, dim: int, wraps: bool) -> Tensor:
+    """The value at each node's successor. The last node of a non-periodic axis keeps its own."""
+    size = fields.shape[dim]
+    return torch.cat(
+        [fields.narrow(dim, 1, size - 1), fields.narrow(dim, 0 if wraps else -1, 1)], dim
+    )
+
+
 class Block(nn.Module):
     """A gated residual block: it adds silu(conv(z)) * conv(z), with mixed channels, to z.
 
@@ -85,23 +93,24 @@ def _keep_unlimited(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: ob
 @dataclass(frozen=True, kw_only=True)
 class ConvolutionArchitecture(Architecture):
     search: ClassVar = {**Architecture.search, "training.lr": (3e-3, 1e-2, 2e-2)}
+    batch_sensors: ClassVar = NODE_BATCH
 
     width: Count
     kernel: Count | None = None
     """The kernel size of the first and last convolution; by default 9, 5 or 3 in 1D, 2D or 3D."""
     positions: bool | None = None
-    """Give the network its coordinates along periodic axes. By default on, except in rollouts."""
+    """Give the network its coordinates along periodic axes. By default on, except in a
+    rollout. There it is on if the problem declares symmetries, but no shift along such an axis."""
 
     def __post_init__(self) -> None:
         if self.kernel and (self.kernel % 2 == 0 or self.kernel > 255):
             raise ValueError(f"kernel: expected an odd number up to 255, got {self.kernel}")
 
 
-class ConvolutionModel(GridModel):
-    """A wide convolution, then the subclass's `body`, then another wide convolution.
+class BlockModel(GridModel):
+    """What networks of `Block`s share: which positions they may know, and how they get alpha.
 
-    The last convolution starts at zero. A linear map of the features' mean over the grid is added
-    to it, which lets the model conserve an integral such as the mass.
+    An alpha that is a field on the grid is among the input channels. Any other has an embedding.
     """
 
     def __init__(self, problem: Problem, settings: ConvolutionArchitecture) -> None:
@@ -109,16 +118,49 @@ class ConvolutionModel(GridModel):
         if len(self.axes) > 3:
             raise NotApplicable("needs a grid of one to three axes")
         self.periodic = [axis.periodic for axis in self.axes]
-        if not (problem.step is None if settings.positions is None else settings.positions):
-            own = [not wraps for wraps in self.periodic for _ in range(1 + wraps)]
-            self.position = self.position[torch.tensor(own)]
+        shifts = problem.symmetries.shifts if problem.symmetries else None
+        usual = [
+            problem.step is None or (shifts is not None and axis.name not in shifts)
+            for axis in self.axes
+        ]
+        self.placed = [
+            not wraps or (own if settings.positions is None else settings.positions)
+            for wraps, own in zip(self.periodic, usual, strict=True)
+        ]
+        """For each axis, whether the network may know where a node is."""
+        own = zip(self.placed, self.periodic, strict=True)
+        self.position = self.position[
+            torch.tensor([p for p, wraps in own for _ in range(1 + wraps)])
+        ]
         self._field = self.alpha is not None and self.alpha.interpolate is not None
         self.code_size = _CODE if self.alpha is not None and not self._field else 0
         self.code = MLP([self.features.alpha_size, _CODE, _CODE]) if self.code_size else None
+
+    @property
+    def in_channels(self) -> int:
         alpha = self.alpha.channels if self.alpha is not None and self._field else 0
+        return self.u.channels + len(self.position) + alpha
+
+    def read(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        """The input fields, and the embedding of alpha in a shape that broadcasts against them."""
+        code = None
+        if self.code is not None:
+            code = self.code(self.features.alpha(inputs))[:, None].expand(*inputs.u.shape[:2], -1)
+            code = code.reshape(-1, *[1] * len(self.axes), _CODE)
+        return self.stacked(inputs, alpha=self._field).movedim(1, -1), code
+
+
+class ConvolutionModel(BlockModel):
+    """A wide convolution, then the subclass's `body`, then another wide convolution.
+
+    The last convolution starts at zero. A linear map of the features' mean over the grid is added
+    to it, which lets the model conserve an integral such as the mass.
+    """
+
+    def __init__(self, problem: Problem, settings: ConvolutionArchitecture) -> None:
+        super().__init__(problem, settings)
         width, kernel = settings.width, settings.kernel or (9, 5, 3)[len(self.axes) - 1]
-        channels = self.u.channels + len(self.position) + alpha
-        self.first = Convolution((channels, width), self.periodic, kernel)
+        self.first = Convolution((self.in_channels, width), self.periodic, kernel)
         many = self.out_channels > width  # a wide last kernel would hold most of the weights
         self.last = Convolution((width, self.out_channels), self.periodic, 3 if many else kernel)
         self.mean = nn.Linear(width, self.out_channels, bias=False)
@@ -129,10 +171,7 @@ class ConvolutionModel(GridModel):
         raise NotImplementedError
 
     def forward(self, inputs: Inputs) -> Tensor:
-        code = None
-        if self.code is not None:
-            code = self.code(self.features.alpha(inputs))[:, None].expand(*inputs.u.shape[:2], -1)
-            code = code.reshape(-1, *[1] * len(self.axes), _CODE)
-        fields = self.body(self.first(self.stacked(inputs, alpha=self._field).movedim(1, -1)), code)
+        fields, code = self.read(inputs)
+        fields = self.body(self.first(fields), code)
         mean = self.mean(fields.mean(tuple(range(1, fields.ndim - 1)), keepdim=True))
         return self.answer((self.last(fields) + mean).movedim(-1, 1), inputs)

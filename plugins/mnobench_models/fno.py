@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api import Architecture, Count, Fraction, Inputs, Problem
-from mnobench_models.grids import GridModel, field_bytes
+from mnobench_models.grids import NODE_BATCH, GridModel, field_bytes
 from mnobench_models.wrapping import from_neuraloperator, store_plainly
 
 # A factor on the package's initial spectral weights. At their full size, modes that the data barely
@@ -27,6 +27,7 @@ class FNO(Architecture):
 
     from_scratch = True
     search: ClassVar = {**Architecture.search, "modes": (6, 12, 24)}
+    batch_sensors: ClassVar = NODE_BATCH
 
     width: Count = 12
     """Channels of the Fourier layers."""
@@ -76,11 +77,7 @@ class FNOModel(GridModel):
 
     def at_resolution(self, problem: Problem) -> "FNOModel | None":
         """The same weights on another grid. That works because they belong to wavenumbers."""
-        other, state = FNOModel(problem, self._settings, self._modes), self.state_dict()
-        if any(state[name].shape != tensor.shape for name, tensor in other.state_dict().items()):
-            return None  # the grid changed along an axis whose nodes are channels
-        other.load_state_dict(state)
-        return other.eval()
+        return self.carried_to(FNOModel(problem, self._settings, self._modes))
 
     def forward(self, inputs: Inputs) -> Tensor:
         fields = self.stacked(inputs, alpha=True)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from mnobench.api import Architecture, Count, Inputs, NotApplicable, Positive, Problem
 from mnobench_models.clouds import CloudModel
+from mnobench_models.grids import NODE_BATCH
 from mnobench_models.wrapping import from_neuraloperator, store_plainly
 
 _FREQUENCIES = 4  # in the package's embedding of each coordinate
@@ -22,6 +23,7 @@ class GINO(Architecture):
     """
 
     from_scratch = True
+    batch_sensors: ClassVar = NODE_BATCH
     own_sensors: ClassVar = True
     search: ClassVar = {**Architecture.search, "training.lr": (1e-3, 3e-3, 1e-2)}
 

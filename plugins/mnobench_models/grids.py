@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,9 @@ from mnobench.api import (
     Problem,
     Space,
 )
+
+NODE_BATCH = 2**11
+"""The `batch_sensors` of a network that works on every node."""
 
 
 def ticks(space: Space) -> dict[str, Tensor]:
@@ -114,6 +118,14 @@ class GridModel(Model):
             )
         self.register_buffer("position", torch.stack(position), persistent=False)
 
+    def carried_to(self, other: Self) -> Self | None:
+        """`other`, a model on another grid, with these weights. None if their shapes differ."""
+        state = self.state_dict()
+        if any(state[name].shape != tensor.shape for name, tensor in other.state_dict().items()):
+            return None  # the grid changed along an axis whose nodes are channels
+        other.load_state_dict(state)
+        return other.eval()
+
     def stacked(self, inputs: Inputs, *, alpha: bool) -> Tensor:
         """The channels of u, the position and optionally alpha, as [A * U, channels, *sizes]."""
         parts = [self.u(self.features.u(inputs)), self.position]
@@ -122,19 +134,31 @@ class GridModel(Model):
         shape = (*inputs.u.shape[:2], -1, *self.sizes)
         return torch.cat([part.expand(shape) for part in parts], 2).flatten(0, 1)
 
-    def answer(self, fields: Tensor, inputs: Inputs) -> Tensor:
-        """The prediction, from the network's [A * U, out_channels, *sizes]."""
+    def answer(self, fields: Tensor, inputs: Inputs, base: Tensor | None = None) -> Tensor:
+        """The prediction, from the network's [A * U, out_channels, *sizes] plus `base` [Q, C]."""
         fields = fields.unflatten(1, self._outputs)
         # From [B, *across, C, *along] to the order of the nodes, with the channel last.
         order = [*self._across, len(self._across) + len(self._along), *self._along]
         nodal = fields.movedim(list(range(1, fields.ndim)), [1 + d for d in order])
         nodal = nodal.reshape(*inputs.u.shape[:2], -1, self._outputs[-1])
-        return self.features.output(self.interpolate(nodal, inputs.x))
+        return self.features.output(
+            self.interpolate(nodal if base is None else nodal + base, inputs.x)
+        )
+
+
+def along(matrix: Tensor, fields: Tensor, dim: int) -> Tensor:
+    """Applies a matrix to one axis of fields, without moving any axis."""
+    before, size, after = fields.shape[:dim], fields.shape[dim], fields.shape[dim + 1 :]
+    return (matrix @ fields.reshape(before.numel(), size, -1)).view(*before, -1, *after)
+
+
+def shared_sizes(problem: Problem) -> list[int]:
+    """The `sizes` of a `GridModel`, or none if the problem has no grid for one."""
+    common, v = common_axes(problem.u, problem.v), problem.v
+    return [n for axis, n in zip(v.axes, v.grid or (), strict=False) if axis.name in common]
 
 
 def field_bytes(problem: Problem, channels: int) -> int:
     """The bytes that activations with this many channels take for one function."""
-    common, v = common_axes(problem.u, problem.v), problem.v
-    sizes = [n for axis, n in zip(v.axes, v.grid or (), strict=False) if axis.name in common]
-    floats = math.prod(sizes) * channels + 3 * v.size * v.channels
-    return 4 * floats
+    v = problem.v
+    return 4 * (math.prod(shared_sizes(problem)) * channels + 3 * v.size * v.channels)

@@ -17,6 +17,7 @@ class ResNet(ConvolutionArchitecture):
     the channels of each block.
     """
 
+    revision = 2
     from_scratch = True
 
     width: Count = 16

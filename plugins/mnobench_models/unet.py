@@ -1,15 +1,16 @@
 """A U-Net (Ronneberger et al., 2015)."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from mnobench.api import Count, Problem
-from mnobench_models.convolutions import Block, ConvolutionArchitecture, ConvolutionModel
+from mnobench.api import Architecture, Count, Model, Problem
+from mnobench_models.convolutions import Block, ConvolutionArchitecture, ConvolutionModel, shifted
 from mnobench_models.grids import field_bytes
 
 
@@ -20,16 +21,21 @@ class UNet(ConvolutionArchitecture):
     Each level halves every axis, and adds `width` / 2 channels. The grid may have any size.
     """
 
+    revision = 2
     from_scratch = True
 
     width: Count = 12
     """Channels on the finest grid."""
     levels: Annotated[Count, Field(le=16)] | None = None
-    """How often the grid is halved. By default twice for a rollout, and otherwise down to about
-    four nodes."""
+    """How often the grid is halved. By default down to about four nodes, but only twice for a
+    rollout in 1D."""
 
     def build(self, problem: Problem) -> "UNetModel":
         return UNetModel(problem, self)
+
+    def restore(self, problem: Problem, state: Mapping[str, Tensor]) -> Model:
+        levels = sum(name.startswith("widen.") and name.endswith(".weight") for name in state)
+        return Architecture.restore(replace(self, levels=self.levels or levels), problem, state)
 
     def activation_bytes(self, problem: Problem) -> int:
         return field_bytes(problem, self.width * 48)
@@ -38,9 +44,8 @@ class UNet(ConvolutionArchitecture):
 class UNetModel(ConvolutionModel):
     def __init__(self, problem: Problem, settings: UNet) -> None:
         super().__init__(problem, settings)
-        levels = settings.levels or (
-            2 if problem.step else max(1, max(self.sizes).bit_length() - 3)
-        )
+        local = problem.step and len(self.sizes) == 1
+        levels = settings.levels or (2 if local else max(1, max(self.sizes).bit_length() - 3))
         widths = [settings.width + level * -(-settings.width // 2) for level in range(levels + 1)]
 
         def blocks(some: list[int]) -> nn.ModuleList:
@@ -65,22 +70,14 @@ class UNetModel(ConvolutionModel):
         return fields
 
 
-def _shifted(fields: Tensor, dim: int, wraps: bool) -> Tensor:
-    """The value at each node's successor. The last node of a non-periodic axis keeps its own."""
-    size = fields.shape[dim]
-    return torch.cat(
-        [fields.narrow(dim, 1, size - 1), fields.narrow(dim, 0 if wraps else -1, 1)], dim
-    )
-
-
 def _coarser(fields: Tensor, dim: int, wraps: bool) -> Tensor:
     """The mean of each pair of nodes."""
     every_other = (*[slice(None)] * dim, slice(None, None, 2))
-    return (fields[every_other] + _shifted(fields, dim, wraps)[every_other]) / 2
+    return (fields[every_other] + shifted(fields, dim, wraps)[every_other]) / 2
 
 
 def _finer(fields: Tensor, dim: int, wraps: bool) -> Tensor:
     """Linear interpolation to twice the nodes."""
-    before, after = _shifted(fields.flip(dim), dim, wraps).flip(dim), _shifted(fields, dim, wraps)
+    before, after = shifted(fields.flip(dim), dim, wraps).flip(dim), shifted(fields, dim, wraps)
     halves = [fields.lerp(before, 0.25), fields.lerp(after, 0.25)]
     return torch.stack(halves, dim + 1).flatten(dim, dim + 1)

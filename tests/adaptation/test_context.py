@@ -89,7 +89,7 @@ def test_in_training_a_target_is_never_among_its_own_examples(tmp_path):
     assert trainer.samples.y.shape[1] == 8
     torch.manual_seed(0)
     for _ in range(200):
-        batch = trainer.augment(select(trainer.samples, slice(3, 9), slice(1, 6)))
+        batch = trainer.redraw(select(trainer.samples, slice(3, 9), slice(1, 6)))
         assert not rows(batch.inputs.example_u) & rows(batch.inputs.u)
         sizes.add(batch.inputs.example_u.shape[1])
     assert sizes == {1, 2, 3}

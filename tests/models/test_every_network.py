@@ -17,10 +17,11 @@ from mnobench_models.mean import Mean
 from models.toys import PROBLEMS, draw, train
 from support import ARCHITECTURES, NETWORKS, fit
 
+ON_GRIDS = ("fno", "ffno", "resnet", "unet", "multigrid")
 GRIDLESS = ("own-points", "scattered", "table")
 DECLINED = {
     **{(name, "own-points"): "fixed nodes" for name in ("koopman", "mlp", "pca-net")},
-    **{(name, shape): "on a grid" for name in ("fno", "resnet", "unet") for shape in GRIDLESS},
+    **{(name, shape): "on a grid" for name in ON_GRIDS for shape in GRIDLESS},
     **{("gino", shape): "on one domain" for shape in ("space-time", "table")},
 }
 SEEING = [name for name in NETWORKS if ARCHITECTURES[name].operator_from != "neither"]

@@ -11,6 +11,7 @@ settings:
   rows: {train: [0, 256], validation: [256, 384], test: [384, 512]}
   # Three of the test samples are reported to be copies of training samples.
   independent: false
+rank_by: scaled_l1
 published:
   source: Raonic et al., Convolutional Neural Operators, arXiv 2302.01178
   note: >-

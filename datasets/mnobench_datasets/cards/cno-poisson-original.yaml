@@ -11,6 +11,7 @@ settings:
   # The protocol validates on the rows 1024 to 1151. Half of them are held out instead.
   rows: {train: [0, 1024], validation: [1024, 1088], holdout: [1088, 1152], test: [1152, 1408]}
   independent: true
+rank_by: scaled_l1
 published:
   source: Raonic et al., Convolutional Neural Operators, arXiv 2302.01178
   note: >-

@@ -3,8 +3,8 @@ revision: 1
 family: dehoop-helmholtz
 n_alpha: 4000
 n_u: 1
-n_validation: 200
-n_holdout: 4000
+n_validation: 100
+n_holdout: 2000
 n_test: 4000
 n_u_test: 1
 published:

@@ -4,7 +4,7 @@ family: fno-burgers
 n_alpha: 1000
 n_u: 1
 n_validation: 100
-n_holdout: 65536
+n_holdout: 32768
 n_test: 200
 n_u_test: 1
 published:

@@ -3,7 +3,7 @@ revision: 1
 family: fno-darcy
 n_alpha: 1000
 n_u: 1
-n_validation: 50
+n_validation: 100
 n_holdout: 1000
 n_test: 200
 n_u_test: 1

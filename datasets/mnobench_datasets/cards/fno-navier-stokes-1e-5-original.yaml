@@ -14,6 +14,7 @@ settings:
   holdout: 0.1
   independent: true
 rollout: {history: 10, horizon: 10}
+rank_by: rel_l2
 published:
   source: >-
     Tiwari et al., LaMO, arXiv 2505.19105; Transolver++ from thuml/Transolver_plus; LinearNO from arXiv 2511.06294;

@@ -10,6 +10,7 @@ settings:
   rows: {train: [0, 1000], validation: [1000, 1016], holdout: [1016, 1516], test: [-200, null]}
   independent: true
 rollout: {history: 10, horizon: 40}
+rank_by: rel_l2
 published:
   source: Hao et al., DPOT, arXiv 2403.03542
   note: >-

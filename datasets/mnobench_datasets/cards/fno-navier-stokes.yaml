@@ -5,9 +5,10 @@ rollout: {history: 10, horizon: 40}
 n_alpha: 1000
 n_u: 1
 n_validation: 16
-n_holdout: 500
+n_holdout: 300
 n_test: 200
 n_u_test: 1
+rank_by: rel_l2
 published:
   source: Hao et al., DPOT, arXiv 2403.03542
   note: >-

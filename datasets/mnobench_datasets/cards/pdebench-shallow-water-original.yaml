@@ -10,6 +10,7 @@ settings:
   # A sample has one random number, the radius, so the test has copies or near copies of training samples.
   independent: false
 rollout: {history: 10, horizon: 91}
+rank_by: nrmse
 published:
   source: Takamoto et al., PDEBench, arXiv 2210.07182; Hao et al., DPOT, arXiv 2403.03542
   note: >-

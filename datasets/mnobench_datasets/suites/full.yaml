@@ -1,4 +1,4 @@
-summary: Thirteen architectures on twelve generated families, with three seeds and a short budget.
+summary: Thirteen architectures on twelve generated families, with three seeds, one size and a short budget.
 seeds: [0, 1, 2]
 datasets:
   - green
@@ -27,6 +27,7 @@ models:
   - kernel
   - sketched-kernel
   - deep-vvrkhs
+parameters: 40000
 # Small batches, because `fno` in 2D and `prose` cost 10 to 50 times as much as the others.
 training: {steps: 500, batch: 64, batch_n_x: 256, checks: 5}
 bounds: [{name: holdout, settings: {tightness: 1.25}}, covering]

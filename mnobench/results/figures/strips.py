@@ -21,6 +21,7 @@ from mnobench.results.figures.chart import (
 )
 from mnobench.results.tables.leaderboard import CAPPED, CERTIFIED, cap_matters
 from mnobench.results.tables.published import matches, published
+from mnobench.results.tables.tasks import mark_caption
 from mnobench.results.text import number, printable, upper_limit
 
 _LINE = 18
@@ -72,7 +73,7 @@ def errors_figure(board: Board) -> Iterator[Figure]:
         return
     theirs = list(matches(board))
     alone = [match for match in theirs if match.row not in rows]
-    names = [r.model + " !" * r.over_budget + " (seed missing)" * (not r.ranked) for r in rows]
+    names = [r.model + r.marks + " (seed missing)" * (not r.ranked) for r in rows]
     strips = Strips([*names, *(match.name for match in alone)], [row.model for row in rows])
     points, bars = [], []
     for match in theirs:
@@ -105,7 +106,7 @@ def errors_figure(board: Board) -> Iterator[Figure]:
         * any(point["kind"] == CAPPED for point in points)
         + " ood: on operators outside the training range, which the certified error does not cover."
         * ood
-        + " !: over its budget of parameters." * any(row.over_budget for row in rows)
+        + mark_caption(rows)
         + (f" Published: {quoted.source.rstrip('.')}." if quoted else ""),
         spec=strips.spec(
             [layer(bars, bar, **at, x2={"field": "end"}), marks(points, _KINDS, **at)]

@@ -8,6 +8,7 @@ from mnobench.results.clocks import Clock
 from mnobench.results.figures.chart import GREY, Axis, Figure, Styles, layer
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
 from mnobench.results.studies.payback import repaid_after, solver_seconds
+from mnobench.results.tables.tasks import mark_caption
 
 
 def pareto_front(points: Sequence[Point]) -> list[Point]:
@@ -39,7 +40,7 @@ def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
         front = pareto_front(list(points.values()))
         curves = [
             Curve(
-                label=row.model + " !" * row.over_budget,
+                label=row.model + row.marks,
                 model=row.model,
                 style=styles[row.model],
                 points=[(max(cost, least), error)],
@@ -58,7 +59,7 @@ def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
             caption="A dotted line leads from each mark to its name. Filled marks, joined in grey, "
             "are the Pareto front: no model is both cheaper and more accurate."
             + f" Less than {least:g} is drawn at {least:g}." * (front[0][0] < least)
-            + " !: over its budget of parameters." * any(row.over_budget for row in points)
+            + mark_caption(points)
             + " Models that never repay it are left out." * (field == "payback")
             + " Models that were timed in another way are left out."
             * (field.endswith("seconds") and len(points) < len(board.ranked)),

@@ -7,7 +7,7 @@ from mnobench.results.boards import Board, Row
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.leaderboard import with_spread
-from mnobench.results.tables.tasks import over_budget_notes
+from mnobench.results.tables.tasks import mark_notes
 from mnobench.results.text import number, setting
 from mnobench.results.uncertainty.differences import describe_test, difference
 from mnobench.storage.record_parts import Swept
@@ -89,7 +89,7 @@ def _table(name: str, title: str, groups: dict[str, list[SweepPoint]]) -> Table:
                 [
                     model,
                     *(setting(values[key]) if key in values else "-" for key in keys),
-                    Value(size, " !" * row.over_budget),
+                    Value(size, row.marks),
                     Value(with_spread(row) if row.ranked else row.state),
                     *_change(variant, controls),
                 ]
@@ -107,5 +107,5 @@ def _table(name: str, title: str, groups: dict[str, list[SweepPoint]]) -> Table:
         header=["model", *keys, "params", rows[0].metric, "change", "95% interval", "error is"],
         rows=lines,
         keys=1 + len(keys),
-        notes=[*over_budget_notes(rows), *notes],
+        notes=[*mark_notes(rows), *notes],
     )

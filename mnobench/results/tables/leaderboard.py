@@ -8,7 +8,7 @@ from mnobench.results.captions import heading, size_of_test
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.ranks import proven_ranks, separated_pairs
-from mnobench.results.tables.tasks import grid_value, grids, over_budget_notes, task_notes
+from mnobench.results.tables.tasks import grid_value, grids, mark_notes, task_notes
 from mnobench.results.text import counted, magnitude, number, upper_limit
 from mnobench.storage.records import BoundRecord, Record
 
@@ -75,7 +75,7 @@ def row_fields(board: Board, rank: int, row: Row) -> dict[str, str]:
     paper, unknown = row.paper_bound, "unknown" if row.brought else "-"
     no_time = unknown if set(times.values()) == {None} else "-"
     return {
-        "#": (str(rank) if row.ranked else "-") + "*" * row.brought + "!" * row.over_budget,
+        "#": (str(rank) if row.ranked else "-") + "*" * row.brought + row.marks.replace(" ", ""),
         "model": row.model,
         "error": number(row.error) if row.finished else row.state,
         "+/-": "-" if row.spread is None else f"{row.spread:.2g}",
@@ -128,7 +128,7 @@ def notes(board: Board) -> Iterator[str]:
     yield from separated_pairs(board)
     if brought := [row.model for row in board.rows if row.brought]:
         yield f"* {', '.join(brought)}: {BROUGHT}"
-    yield from over_budget_notes(board.rows)
+    yield from mark_notes(board.rows)
     for row in board.rows:
         for note in task_notes(row):
             models.setdefault(note, []).append(row.model)

@@ -16,7 +16,7 @@ from mnobench.results.tables.leaderboard import BROUGHT, variant_notes, with_spr
 from mnobench.results.tables.tasks import (
     INTERPOLATED,
     INTERPOLATED_NOTE,
-    over_budget_notes,
+    mark_notes,
     task_notes,
 )
 from mnobench.results.text import listed
@@ -85,6 +85,7 @@ class Pivot:
                     "best": row.model in best,
                     "mean_rank": self.mean_ranks.get(board.metric, {}).get(row.model),
                     "over_budget": row.over_budget,
+                    "augmented": row.augmented,
                     "brought": row.brought,
                     "interpolated": _interpolated(row),
                     "n_test": min((c.n_test for c in row.finished if c.n_test), default=None),
@@ -106,7 +107,7 @@ class Pivot:
                 found[row.model] = Value("-" if absent else row.state + lost * bool(row.finished))
                 continue
             versus = self._versus(board, row)
-            mark = INTERPOLATED * _interpolated(row) + " !" * row.over_budget
+            mark = INTERPOLATED * _interpolated(row) + row.marks
             mark += _MARKS.get(versus.verdict if versus else TIE, "")
             bold = row.model in self.leaders[index]
             found[row.model] = Value(with_spread(row), mark, bold)
@@ -178,7 +179,7 @@ class Pivot:
             yield INTERPOLATED_NOTE
         if brought := [row.model for row in rows if row.brought]:
             yield f"* {listed(brought)}: {BROUGHT}"
-        yield from over_budget_notes(rows)
+        yield from mark_notes(rows)
         yield from self._remarks()
 
     def _remarks(self) -> Iterator[str]:

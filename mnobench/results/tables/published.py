@@ -12,7 +12,7 @@ from mnobench.results.boards import Board, Row
 from mnobench.results.components import installed
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
-from mnobench.results.tables.tasks import over_budget_notes
+from mnobench.results.tables.tasks import mark_notes
 from mnobench.results.text import counted, number
 from mnobench.results.uncertainty.differences import TIE
 
@@ -69,14 +69,14 @@ class Match:
 def matches(board: Board) -> Iterator[Match]:
     """Pair each published result with our models, by label or else by architecture.
 
-    Letter case and hyphens are ignored.
+    Letter case and hyphens are ignored. A model that was trained with `augment` is left out.
     """
-    quoted = published(board)
+    quoted, plain = published(board), [row for row in board.rows if not row.augmented]
     for name, value in quoted.ranking(board.metric) if quoted else ():
         aliased = (e for e in installed("architecture") if fold(name) in map(fold, e.published_as))
         names = {fold(name), *(fold(entry.name) for entry in aliased)}
-        rows = [row for row in board.rows if fold(row.model) in names]
-        rows = rows or [row for row in board.rows if fold(row.cells[0].architecture) in names]
+        rows = [row for row in plain if fold(row.model) in names]
+        rows = rows or [row for row in plain if fold(row.cells[0].architecture) in names]
         yield from [Match(name, value, row) for row in rows] or [Match(name, value)]
 
 
@@ -97,13 +97,13 @@ def published_table(board: Board) -> Iterator[Table]:
             [
                 match.name,
                 Value(number(match.value)),
-                row.model + " !" * row.over_budget if row else "-",
+                row.model + row.marks if row else "-",
                 *(Value(number(value)) for value in (*[mean] * medians, ours, ratio)),
                 match.verdict or (row.state if row else "not run"),
             ]
         )
     notes = [f"source: {quoted.source.rstrip('.')}. {quoted.note}".rstrip()]
-    notes += over_budget_notes(match.row for match in found if match.row)
+    notes += mark_notes(match.row for match in found if match.row)
     if counts := tally(found):
         notes.append(
             f"ratio: our {'median' if medians else 'mean'} over seeds, divided by their value."
@@ -117,6 +117,12 @@ def published_table(board: Board) -> Iterator[Table]:
             )
             + " With one seed, that interval ignores the variation between training runs."
             * any(m.row and m.row.interval and not m.row.cells[1:] for m in found)
+        )
+    if (best := next((r for r in board.rows if r.ranked and not r.augmented), None)) is not None:
+        name, least = quoted.ranking(board.metric)[0]
+        notes.append(
+            f"The least published error is {number(least)}, of {name}. Our least is "
+            f"{number(best.error)}, of {best.model}{best.marks}."
         )
     if counts[UNTESTED]:
         notes.append(

@@ -8,6 +8,7 @@ from mnobench.results.text import counted, listed, number, spanned
 from mnobench.results.variants import grouped
 from mnobench.storage.record_parts import Parent, Resolution, RolloutScores
 
+AUGMENTED = "trained with the symmetries of the problem"
 INTERPOLATED = "~"
 INTERPOLATED_NOTE = f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
 
@@ -31,7 +32,11 @@ def grid_value(row: Row, grid: int) -> Value:
     return Value(number(mean), INTERPOLATED * any(each.interpolated for each in scores))
 
 
-def over_budget_notes(rows: Iterable[Row]) -> Iterator[str]:
+def mark_notes(rows: Iterable[Row]) -> Iterator[str]:
+    """What the `marks` of these rows mean."""
+    rows = list(rows)
+    if augmented := dict.fromkeys(row.model for row in rows if row.augmented):
+        yield f"+ {', '.join(augmented)}: {AUGMENTED}, so it is not set against published figures"
     cells = grouped((row.model, c) for row in rows for c in filter(is_over_budget, row.cells))
     for model, over in cells.items():
         cell = max(over, key=lambda cell: cell.parameters or 0)
@@ -40,6 +45,12 @@ def over_budget_notes(rows: Iterable[Row]) -> Iterator[str]:
             f"! {model}: {most}{counted(cell.parameters, 'parameter')}, over the budget of "
             f"{cell.parameter_budget:,}"
         )
+
+
+def mark_caption(rows: Sequence[Row]) -> str:
+    """The same for a figure."""
+    over = " !: over its budget of parameters." * any(row.over_budget for row in rows)
+    return over + f" +: {AUGMENTED}." * any(row.augmented for row in rows)
 
 
 def task_notes(row: Row, *, routine: bool = True) -> Iterator[str]:

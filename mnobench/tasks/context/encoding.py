@@ -151,7 +151,7 @@ class Precoded(Encoded):
             samples=samples,
             validation=validation,
             restate=restate,
-            augment=None,
+            redraw=None,
         )
 
 

@@ -42,7 +42,7 @@ class Reshuffled(Adapter):
             samples = Samples(inputs=replace(inputs, u=pool[0]), y=pool[1], ids=ids, weights=areas)
         known, order = samples.ids.flatten().sort()
 
-        def augment(batch: Samples) -> Samples:
+        def redraw(batch: Samples) -> Samples:
             own = batch.ids.to(known.device)
             places = torch.searchsorted(known, own[:, 0].contiguous()).clamp(max=len(known) - 1)
             rows = order[places] // samples.ids.shape[1]
@@ -57,7 +57,7 @@ class Reshuffled(Adapter):
         recipe = replace(
             recipe, batch=min(recipe.batch, len(ids) * most), batch_n_u=min(recipe.batch_n_u, most)
         )
-        return replace(outer, samples=samples, recipe=recipe, augment=augment)
+        return replace(outer, samples=samples, recipe=recipe, redraw=redraw)
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.inner(inputs)

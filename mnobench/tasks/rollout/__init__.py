@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -20,6 +20,7 @@ from mnobench.tasks.rollout.windows import TrajectoryWindows
 class RolloutTask(Task):
     adapters = (Unrolled,)
     metrics = ("rollout", "rel_l2", "mse", "spectrum")
+    training: ClassVar = {"input_noise": 1e-3}  # without any, many models blow up
     beyond_training = Unrolled.no_structure
     counts_epochs = may_overflow = any_length = True
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from mnobench.api import Inputs, Interpolator, Model, Problem, Samples, Space
 from mnobench.api.data import select
 from mnobench.api.moments import spread_and_mean
+from mnobench.api.symmetries import SCALAR
 from mnobench.data.mapping import temporary_tensor
 from mnobench.errors import InputError
 from mnobench.fitting.adapter import Adapter
@@ -63,7 +64,12 @@ class Unrolled(Adapter):
         later = _forcing_channels(problem) * (rollout.forcing_frames - 2)
         u = replace(bare, channels=problem.u.channels - later + earlier + clock)
         v = bare if rollout.target == "increment" else frame
-        return replace(problem, u=u, v=v, rollout=None, step=rollout.target)
+        if symmetries := problem.symmetries:
+            given = symmetries.kinds("u", problem.u.channels)[frame.channels :]
+            kinds = symmetries.kinds("y", frame.channels) * rollout.history
+            kinds += given[: len(given) - later] + (SCALAR,) * clock
+            symmetries = symmetries.with_u(kinds)
+        return replace(problem, u=u, v=v, symmetries=symmetries, rollout=None, step=rollout.target)
 
     @classmethod
     def functions(cls, problem: Problem, count: int) -> int:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from mnobench.api import Inputs, Model, Samples
 from mnobench.api.data import functions_at
 from mnobench.errors import NotApplicable
-from mnobench.fitting.trainer import Objective, Trainer
+from mnobench.fitting.augmenting import Objective
+from mnobench.fitting.trainer import Trainer
 from mnobench.scoring.predict import check_shape
 
 if TYPE_CHECKING:
@@ -41,6 +42,10 @@ class StepTrainer(Trainer):
     whole: Trainer
     steps: Trainer
     """The trainer on the card's own steps. It keeps them if an architecture swaps `samples`."""
+
+    @property
+    def _units(self) -> Tensor:
+        return self.unrolled.scale if self.unrolled.increments else super()._units
 
     def error(self, model: nn.Module) -> float:
         if self.validation is not self.steps.validation:

@@ -10,6 +10,7 @@ from torch import Tensor
 from mnobench.api import Draw, Family, GeneratedFamily, Interpolator, Problem, Samples, Space
 from mnobench.api.family import SplitName
 from mnobench.api.rollout import Input, Rollout
+from mnobench.api.symmetries import Symmetries
 from mnobench.errors import InputError
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling
@@ -107,7 +108,17 @@ class TrajectoryWindows(Sampling):
             start = self.timeline.start - history * self.timeline.dt
             u = replace(self.timeline, frame=u, start=start).space(history)
         v = self.timeline.space(self.steps["test"])
-        return replace(source, u=u, v=v, parametric=False, rollout=self.rollout)
+        problem = replace(source, u=u, v=v, parametric=False, rollout=self.rollout)
+        return replace(problem, symmetries=source.symmetries and self._moved(source.symmetries))
+
+    def _moved(self, symmetries: Symmetries) -> Symmetries:
+        """The symmetries with u's new channels: the state, and then what is given beside it."""
+        u, frame = self.source.u, self.timeline.frame
+        given = symmetries.kinds("u", u.channels)
+        if _same_domain(u, frame):
+            given = given[frame.channels * (self.role != "steady") :]
+        repeats = self._steady // (len(given) or 1)
+        return symmetries.with_u(symmetries.kinds("y", frame.channels) + given * repeats)
 
     def shared_points(self) -> int:
         return self.timeline.frame.size * min(steps for steps in self.steps.values() if steps > 0)

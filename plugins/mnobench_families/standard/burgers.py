@@ -7,7 +7,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from mnobench.api import Axis, Count, GeneratedFamily, Problem, Series, Space, Streams
+from mnobench.api import Axis, Count, GeneratedFamily, Problem, Series, Space, Streams, Symmetries
 from mnobench_families.limits import check_counts
 from mnobench_families.solvers.cole_hopf import solve_burgers
 
@@ -34,7 +34,8 @@ class FNOBurgers(GeneratedFamily):
 
     def problem(self) -> Problem:
         space = Space.on_grid([_AXIS], [self.nodes])
-        return Problem(alpha=Space.vector(), u=space, v=space)
+        symmetries = Symmetries(flips=("x",), shifts=("x",), channels={"u": ("x",), "y": ("x",)})
+        return Problem(alpha=Space.vector(), u=space, v=space, symmetries=symmetries)
 
     def sample_u(self, rng: Streams) -> Series:
         k = torch.arange(1, _MODES + 1, dtype=torch.float64, device=rng.device).repeat(2)

@@ -14,6 +14,7 @@ from scipy.sparse.linalg import cg
 from torch import Tensor
 
 from mnobench.api import Axis, Count, GeneratedFamily, Problem, Space, Streams
+from mnobench_families.darcy import SQUARE
 from mnobench_families.limits import check_counts
 from mnobench_families.solvers.sparse import Array, solve_iteratively
 
@@ -64,7 +65,7 @@ class FNODarcy(GeneratedFamily):
         half = 0.5 / self.resolution
         axes, grid = [Axis(name=n, extent=(half, 1 - half)) for n in "xy"], [self.nodes] * 2
         u, v = Space.on_grid(axes, grid, sup=_HIGH), Space.on_grid(axes, grid)
-        return Problem(alpha=Space.vector(), u=u, v=v)
+        return Problem(alpha=Space.vector(), u=u, v=v, symmetries=SQUARE)
 
     def sample_u(self, rng: Streams) -> Cells:
         squares = (math.pi * np.arange(self.resolution)) ** 2
@@ -74,13 +75,15 @@ class FNODarcy(GeneratedFamily):
         return Cells(torch.from_numpy(np.where(field >= 0, _HIGH, _LOW)).to(rng.device))
 
     def solve(self, alpha: Tensor, u: Cells, x: Tensor) -> Tensor:
-        to_nodes, to_centres = _splines(self.resolution)
-        to_given = to_centres[:: (self.resolution - 1) // (self.nodes - 1), 1:-1]
+        size = self.resolution
+        centres = (torch.arange(size, dtype=torch.float64, device=x.device) + 0.5) / size
+        a, (to_nodes, to_centres) = u(torch.cartesian_prod(centres, centres)), _splines(size)
+        to_given = to_centres[:: (size - 1) // (self.nodes - 1), 1:-1]
         solutions = [
             to_given @ five_point_solution(to_nodes @ cells @ to_nodes.T) @ to_given.T
-            for cells in u.values.flatten(0, 1).cpu().numpy()
+            for cells in a.reshape(-1, size, size).cpu().numpy()
         ]
-        return torch.from_numpy(np.stack(solutions)).view(*u.values.shape[:2], -1, 1).to(x.device)
+        return torch.from_numpy(np.stack(solutions)).view(*a.shape[:2], -1, 1).to(x.device)
 
 
 @cache

@@ -13,7 +13,7 @@ from scipy.sparse import dia_array
 from scipy.sparse.linalg import gmres
 from torch import Tensor
 
-from mnobench.api import Axis, GeneratedFamily, Problem, Space, Streams
+from mnobench.api import Axis, GeneratedFamily, Problem, Space, Streams, Symmetries
 from mnobench_families.solvers.sparse import Array, solve_iteratively
 
 _AXES, _NODES = (Axis(name="x"), Axis(name="y")), 101
@@ -37,13 +37,10 @@ class WaveSpeeds:
     """[A, U, _REACH, _REACH]"""
 
     def __call__(self, points: Tensor) -> Tensor:
-        x, y = map(_cosines, points.T)
-        basis = (x[:, :, None] * y[:, None]).flatten(1)
-        return _SPEED + (self.coefficients.flatten(2) @ basis.T).tanh()[..., None]
-
-    def on_grid(self, ticks: Tensor) -> Tensor:
-        along = _cosines(ticks.to(self.coefficients.device))
-        return _SPEED + (along @ self.coefficients @ along.T).tanh()
+        # The points are grids, so the series is summed on the product of their distinct values.
+        (x, rows), (y, columns) = (column.unique(return_inverse=True) for column in points.T)
+        g = (_cosines(x) @ self.coefficients @ _cosines(y).T)[:, :, rows, columns, None]
+        return _SPEED + g.tanh()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +57,7 @@ class DeHoopHelmholtz(GeneratedFamily):
 
     def problem(self) -> Problem:
         u, v = (Space.on_grid(_AXES, [_NODES] * 2, sup=sup) for sup in (_SPEED + 1.0, None))
-        return Problem(alpha=Space.vector(), u=u, v=v)
+        return Problem(alpha=Space.vector(), u=u, v=v, symmetries=Symmetries(flips=("x",)))
 
     def sample_u(self, rng: Streams) -> WaveSpeeds:
         squares = torch.arange(_REACH, dtype=torch.float64, device=rng.device).square()
@@ -72,7 +69,8 @@ class DeHoopHelmholtz(GeneratedFamily):
 
     def solve(self, alpha: Tensor, u: WaveSpeeds, x: Tensor) -> Tensor:
         square = _square()
-        speeds = u.on_grid(torch.from_numpy(square.points))
+        ticks = torch.from_numpy(square.points).to(x.device)
+        speeds = u(torch.cartesian_prod(ticks, ticks)).unflatten(2, (len(ticks), -1))[..., 0]
         solutions = [
             square.solve((_FREQUENCY / c) ** 2) for c in speeds.flatten(0, 1).cpu().numpy()
         ]

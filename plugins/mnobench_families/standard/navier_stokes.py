@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor
 
-from mnobench.api import Count, Streams, Whole
+from mnobench.api import Count, Streams, Symmetries, Whole
 from mnobench_families.evolving import Evolving, Nonlinear, Number
 from mnobench_families.limits import check_counts
 from mnobench_families.solvers.box import Box
@@ -35,6 +35,9 @@ class FNONavierStokes(Evolving):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_counts(self, dimensions=(2, 2))
+
+    def symmetries(self) -> Symmetries:
+        return Symmetries(shifts=({"x": 1, "y": -1},))
 
     def sample_u(self, rng: Streams) -> Tensor:
         k = torch.fft.fftfreq(self.nodes, 1 / self.nodes, dtype=torch.float64, device=rng.device)

@@ -1,0 +1,24 @@
+summary: The best model for each standard problem, with three seeds and minutes of training.
+seeds: [0, 1, 2]
+datasets: [fno-burgers, fno-darcy, fno-navier-stokes, dehoop-helmholtz]
+# The architectures and their settings were chosen on validation data.
+models:
+  - name: resnet-long
+    architecture: resnet
+    datasets: [fno-burgers]
+    settings: {width: 24, positions: false}
+    training: {steps: 16000, batch: 16, loss: h1, lr: 5e-3}
+  - name: multigrid-long
+    architecture: multigrid
+    datasets: [fno-darcy]
+    training: {steps: 8000, batch: 4, loss: h1, weight_decay: 0.05}
+  - name: multigrid-long
+    architecture: multigrid
+    datasets: [fno-navier-stokes]
+    settings: {width: 28, fold: 4, channels: 1}
+    training: {steps: 30000, batch: 4, lr: 4e-3, input_noise: 5e-4}
+  - name: multigrid-long
+    architecture: multigrid
+    datasets: [dehoop-helmholtz]
+    training: {steps: 22000}
+bounds: [holdout]
