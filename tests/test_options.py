@@ -12,6 +12,7 @@ from mnobench.fitting.candidates import fit_candidate
 from mnobench.registry import Registry
 from mnobench.suite.models import Candidate
 from mnobench_families.green import Green
+from mnobench_families.heat_burgers import HeatBurgers
 from mnobench_models.mno import MNO
 from support import SMALL, fit
 
@@ -30,6 +31,10 @@ STARTS = {
     "kolmogorov": [{"frames": 2, "warmup": 2}],
     "pca-net": [{"components": 4, "output_components": 4}],
     "fno": [{"modes": 4, "width": 4}],
+    "ffno": [{"modes": 4}],
+    "multigrid": [{"modes": 4}],
+    "fno-darcy": [{"resolution": 21, "nodes": 11}],
+    "fno-navier-stokes": [{"frames": 2}],
     "kernel": [{"search_rows": 8}],
     "koopman": [{"max_inputs": 16}],
     "sketched-kernel": [
@@ -73,7 +78,7 @@ def starts(entry):
 
 
 def test_every_key_of_the_recipe_changes_the_fit():
-    family = Green()
+    family = HeatBurgers()
     train = family.draw(Draw(n_alpha=32, n_u=4))
     validation = family.draw(Draw(split="validation", n_alpha=8, n_u=1))
 
@@ -104,7 +109,7 @@ def test_every_setting_of_a_family_changes_its_samples(entry):
 def test_every_setting_of_an_architecture_changes_its_predictions(entry):
     if entry.name == "fno":
         pytest.importorskip("neuralop")
-    family = Green(sensors=8, nodes=8)
+    family = Green(sensors=8, nodes=9)
     inputs = family.draw(Draw(split="test", n_alpha=2, n_u=1)).inputs
 
     def predictions(architecture):

@@ -91,7 +91,8 @@ class Loop:
         self._started = time.perf_counter()
         if seconds is not None:  # the last check takes as long as the first
             self._limit = seconds - 2 * (check := self._started - begun)
-            self._most_checks = min(self._most_checks, int(_CHECK_TIME * seconds / check))
+            if self._most_checks * check > _CHECK_TIME * abs(seconds):
+                self._most_checks = int(_CHECK_TIME * seconds / check)
 
     @property
     def done(self) -> bool:

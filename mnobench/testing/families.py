@@ -121,9 +121,10 @@ class FamilyChecks(ComponentGroup[Family]):
         """Each declared flip, turn and shift must take a solution to the solution for the moved
         alpha and u. List the channels that are vectors or pseudoscalars."""
         family, problem = self.part.component, self._problem
-        if not (problem.symmetries and isinstance(family, GeneratedFamily)):
-            raise NotApplicable("declares no symmetries, or has no solver to check them with")
-        check_symmetries(family, problem)
+        if problem.symmetries:
+            if not isinstance(family, GeneratedFamily):
+                raise NotApplicable("has no solver to check its symmetries with")
+            check_symmetries(family, problem)
 
     def device(self) -> None:
         """Its solver must run on a GPU, which this check simulates. Make new tensors with

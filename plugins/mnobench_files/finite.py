@@ -245,6 +245,7 @@ class FiniteFamily(Family):
             parametric=export.problem.parametric if export else pool.shards[0].parametric,
             rollout=export.problem.rollout if export else None,
             groups=export.problem.groups if export else None,
+            symmetries=export.problem.symmetries if export else None,
             vocabulary=export.problem.vocabulary if export else vocabulary,
             iid_operators=splits.dependence is None,
             unit=splits.unit,

@@ -55,8 +55,8 @@ class Multigrid(ConvolutionArchitecture):
     modes: Whole = 24
     """The waves along each axis that have multipliers."""
     channels: Count | None = None
-    """Read only so many channels of u, each plus a learnt mixture of all. With a long `history`, the
-    channels of one frame often learn much faster."""
+    """Read only so many channels of u, each plus a learnt mixture of all. With a long `history`,
+    the channels of one frame often learn much faster."""
 
     def grids(self, sizes: Sequence[int]) -> tuple[int, list[list[int]]]:
         """The fold, and the sizes of each level."""

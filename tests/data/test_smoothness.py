@@ -101,7 +101,9 @@ def test_every_generated_family_is_measured(entry):
             measure(family, count=2)
         return
     found = measure(family, count=2)
-    assert all(0 < slope < math.inf for slope in found.slopes.values())
+    slopes = [slope for slope in found.slopes.values() if not isinstance(slope, str)]
+    assert len(slopes) == 1 + bool(family.problem().alpha.channels)
+    assert all(0 < slope < math.inf for slope in slopes)
 
 
 def test_the_command_follows_the_card_and_the_seed(cli):

@@ -73,7 +73,7 @@ def test_every_generated_family_has_a_card_of_its_name():
     families = REGISTRY.entries("family")
     names = {e.name for e in families if str(e.target).startswith("mnobench_families.")}
     names.remove("mixture")  # it is made of other cards
-    assert len(names) == 17
+    assert len(names) == 21
     assert all(resolve(name).card.family == name for name in names & set(CARDS))
     assert names <= set(CARDS)
 
@@ -98,7 +98,7 @@ def test_training_can_use_fewer_points(name, points):
     assert find_fault(samples, dataset.source, request) is None
 
 
-@pytest.mark.parametrize("name", [n for n in CARDS if n != "pde-mix-unseen" and n[:4] != "ape-"])
+@pytest.mark.parametrize("name", [n for n in CARDS if not re.search("unseen|ape-|fno-|dehoop-", n)])
 def test_the_ood_split_leaves_the_training_ranges(name):
     dataset = few(name, "ood")[0]
     space, rng = dataset.source.alpha, Streams.seeded(0).spawn(range(32))

@@ -86,7 +86,7 @@ def seen_by_a_loss(out, card, model=MNO, **recipe):
 
 @pytest.mark.parametrize("recipe", [{}, {"unroll": 2}])
 def test_on_a_rollout_it_gets_consecutive_frames(tmp_path, recipe):
-    data, _, seen = seen_by_a_loss(tmp_path, ROLLOUT, "resnet", **recipe)
+    data, _, seen = seen_by_a_loss(tmp_path, ROLLOUT, "resnet", input_noise=0, **recipe)
     nodes = data.train.inputs.u.shape[2]
     frames = torch.cat([data.train.inputs.u, data.train.y], 2).unflatten(2, (-1, nodes))
     pairs = torch.cat([frames[:, :, :-1], frames[:, :, 1:]], 3).view(-1, 2 * nodes)
@@ -101,7 +101,8 @@ def test_on_a_rollout_the_last_layer_is_solved_only_for_a_shipped_loss(tmp_path)
         def build(self, problem):
             return type("Raising", (Constant,), {"solve_last_layer": decline})()
 
-    statuses = [cells(tmp_path, loss, Unsolvable, ROLLOUT)[0].status for loss in ("mse", "pinball")]
+    card = ROLLOUT | {"training": {"input_noise": 0}}
+    statuses = [cells(tmp_path, loss, Unsolvable, card)[0].status for loss in ("mse", "pinball")]
     assert statuses == ["skipped", "ok"]
 
 

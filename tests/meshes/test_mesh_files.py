@@ -167,6 +167,7 @@ def test_real_files_with_a_mesh_for_each_sample(shared, tmp_path):
     }
     records = run(suite, tmp_path)
     assert [(r.status, r.n_x) for r in records] == [("ok", 3586)] * 2 + [("ok", 1352)] * 2
-    for record in records:  # the cars are too few for a test error to show it
+    del records[1]  # too few cars to have principal components, or for a test error to show it
+    for record in records:
         first, last = (point["train"] for point in record.history)
         assert last < 0.9 * first, (record.dataset, record.model)

@@ -30,7 +30,8 @@ class Echo(Model):
 def metrics():
     registry = Registry.installed()
     names = [entry.name for entry in registry.entries("metric") if entry.package == "mnobench"]
-    return {name: configure(registry, "metric", name, {}, Place("test")) for name in names}
+    keys = {name: {} for name in names} | {"scaled_l1": {"minimum": -9}}
+    return {name: configure(registry, "metric", name, keys[name], Place("test")) for name in names}
 
 
 def scorer(metrics):

@@ -12,12 +12,13 @@ from torch import nn
 import mnobench
 from mnobench import SavedModel
 from mnobench.api import Features, Inputs, Model, Problem, Range, Space
-from mnobench.registry import Registry
 from mnobench.storage.models import read_header
 from mnobench_models.kernels.exact import ExactKernel
 from models.toys import PROBLEMS, draw, train
+from support import ARCHITECTURES, run, small_suite
 
 FILES = {p.stem: p for p in Path(__file__).parents[1].glob("promises/*/results/models/*")}
+STORED = {read_header(path.read_bytes())["architecture"] for path in FILES.values()}
 pytestmark = pytest.mark.filterwarnings("ignore:.*(outside the range|guarantee)")
 
 
@@ -77,15 +78,13 @@ def assert_gradients_are_differences(call, given):
         assert (gradient * step).sum().item() == pytest.approx(difference, 1e-3, 1e-13), name
 
 
-def test_every_shipped_architecture_is_among_the_files():
-    names = {read_header(path.read_bytes())["architecture"] for path in FILES.values()}
-    entries = Registry.installed().offered_by("mnobench")
-    assert names == {entry.name for entry in entries if entry.kind == "architecture"}
-
-
-@pytest.mark.parametrize("name", sorted(FILES))
-def test_predictions_have_the_gradients_of_finite_differences(name):
-    saved = load(name)
+@pytest.mark.parametrize("name", [*sorted(FILES), *sorted(ARCHITECTURES.keys() - STORED)])
+def test_predictions_have_the_gradients_of_finite_differences(name, tmp_path):
+    if name in FILES:
+        saved = load(name)
+    else:
+        (record,) = run(small_suite(models=[name], bounds=[]), tmp_path)
+        saved = mnobench.load_model(record.model_path)
     call, given = calling(saved.predict, saved.problem), arguments(saved.problem)
     assert_gradients_are_differences(call, given)
     single = call(**{key: value.float().requires_grad_() for key, value in given.items()})

@@ -36,6 +36,7 @@ from mnobench.api import (
     Reader,
     Separable,
     Space,
+    Symmetries,
     TrainingLoss,
 )
 from mnobench.execution.worker import Worker
@@ -129,7 +130,9 @@ class Scaling(GeneratedFamily):
         u = Space.on_grid([Axis()], [32], sup=1.0)
         v = replace(u, sup={"low sup": 0.5, "sup of most samples": 1.9999}.get(self.fault, 2.0))
         v = replace(v, grid=(4, 8)) if self.fault == "wrong grid" else v
-        return Problem(alpha=Space.vector(Range(name="a", low=1, high=2)), u=u, v=v)
+        vector = {"y": ("x",)} if self.fault == "false symmetry" else {}
+        alpha = Space.vector(Range(name="a", low=1, high=2))
+        return Problem(alpha=alpha, u=u, v=v, symmetries=Symmetries(flips=("x",), channels=vector))
 
     def sample_u(self, rng):
         if self.fault == "global generator":
@@ -294,6 +297,7 @@ BROKEN = [
     (Scaling(fault="sup of most samples"), "sup", "at an end of its range: |v| reaches 2"),
     (Scaling(fault="gaussian"), "sup", "at an end of its range: |u| reaches 1.09"),
     (Scaling(fault="one split"), "splits", "train and validation hold the same sample"),
+    (Scaling(fault="false symmetry"), "symmetries", "the flip of x, its solution is off by 200"),
     (Scaling(fault="NumPy"), "device", "call .cpu() first"),
     (Slack(fault="infinite"), "finite", "not finite"),
     (Slack(fault="unknown kind"), "finite", "'guarantee'"),

@@ -64,8 +64,8 @@ def test_conforms(quick, component):
     for label, check in quick.items():
         if label.startswith(f"{component}:"):
             verdict = check.verdict()
-            # Only these may have nothing to look at.
-            optional = check.name in ("structures", "sup", "symmetries")
+            # Only these two may have nothing to look at.
+            optional = check.name in ("structures", "sup")
             assert verdict.status in (("ok", "skipped") if optional else ("ok",)), (label, verdict)
 
 

@@ -11,6 +11,7 @@ models:
   - name: multigrid-long
     architecture: multigrid
     datasets: [fno-darcy]
+    settings: {fold: 1}
     training: {steps: 8000, batch: 4, loss: h1, weight_decay: 0.05}
   - name: multigrid-long
     architecture: multigrid
