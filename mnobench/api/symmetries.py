@@ -2,14 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from mnobench.api.settings import Settings
 
 SCALAR, PSEUDOSCALAR = "scalar", "pseudoscalar"
 _Few = Field(max_length=16)
+
+
+def _one_pair(turns: Any) -> Any:
+    """`turns: [x, y]` is a single turn."""
+    names = isinstance(turns, list | tuple) and turns and all(isinstance(n, str) for n in turns)
+    return [turns] if names else turns
+
+
+_Kinds = Annotated[
+    tuple[str, ...], BeforeValidator(lambda kinds: [kinds] if isinstance(kinds, str) else kinds)
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,11 +32,11 @@ class Symmetries(Settings):
 
     flips: Annotated[tuple[str, ...], _Few] = ()
     """Axes that may be mirrored about their middle."""
-    turns: Annotated[tuple[tuple[str, str], ...], _Few] = ()
+    turns: Annotated[tuple[tuple[str, str], ...], BeforeValidator(_one_pair), _Few] = ()
     """Pairs of axes whose plane may be turned by a right angle about its middle."""
     shifts: Annotated[tuple[str | Mapping[str, int], ...], _Few] = ()
     """Periodic axes along which everything may move, or directions such as `{x: 1, y: -1}`."""
-    channels: Mapping[Literal["alpha", "u", "y"], tuple[str, ...]] = field(default_factory=dict)
+    channels: Mapping[Literal["alpha", "u", "y"], _Kinds] = field(default_factory=dict)
     """What each channel is: a `scalar`, a vector's component by the name of its axis, or a
     `pseudoscalar` such as vorticity, which a flip negates. The n-th component along each axis
     belongs to the n-th vector. Flips and turns need this for every field with several channels."""

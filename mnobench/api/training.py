@@ -58,7 +58,7 @@ class Recipe(Settings):
     input_noise: NonNegative = added(0.0)
     """On a card with `rollout`: noise on the input frames of half of each batch, as a share of
     their spread. The model learns to remove it, which keeps long rollouts stable. There the
-    default is 0.001."""
+    default is 0.003."""
     augment: bool = added(False)
     """Train on samples that are flipped, turned and shifted by the card's `symmetries`."""
     batch: Count = 256

@@ -207,9 +207,9 @@ def test_augmenting_helps_and_is_marked_and_is_kept_from_published_figures(tmp_p
         ({"name": "green", "symmetries": {"shifts": "x"}}, "x is not periodic"),
         ({"name": "green", "symmetries": {"flips": "y"}}, 'no axis of space named "y"'),
         ({"name": "conservation", "symmetries": {"flips": "t"}}, 'no axis of space named "t"'),
-        ({"name": "darcy", "symmetries": {"turns": [["x", "x"]]}}, "two axes of one length"),
+        ({"name": "darcy", "symmetries": {"turns": ["x", "x"]}}, "two axes of one length"),
         ({"name": "navier-stokes", "symmetries": {"flips": "x"}}, "channels.y: expected one of"),
-        ({"name": "darcy", "symmetries": {"channels": {"u": ["up"]}}}, "channels.u: expected"),
+        ({"name": "darcy", "symmetries": {"channels": {"u": "up"}}}, "channels.u: expected"),
         (
             {"name": "darcy", "symmetries": {"turns": [["x", "y"]], "channels": {"y": ["x"]}}},
             "each vector needs components along x and y",

@@ -32,7 +32,7 @@ def test_a_large_problem_has_small_batches_of_whole_functions_for_every_model():
 
 def test_a_rollout_counts_one_frame_and_has_noise():
     (recipe,) = recipes("fno-navier-stokes")
-    assert (recipe.batch, recipe.input_noise) == (16, 0.001)
+    assert (recipe.batch, recipe.input_noise) == (16, 0.003)
     assert recipes("fno-navier-stokes", training={"input_noise": 0})[0].input_noise == 0
 
 

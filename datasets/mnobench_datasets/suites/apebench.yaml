@@ -4,9 +4,9 @@ datasets:
   # APEBench trains on 50 trajectories and has no validation ones, so ours are taken from those 50.
   - {name: ape-burgers, n_alpha: 45}
   - {name: ape-dispersion, n_alpha: 45, training: {input_noise: 0}}
-  - {name: ape-kdv, n_alpha: 45, training: {input_noise: 0.003}}
-  - {name: ape-ks, n_alpha: 45, training: {input_noise: 0.003}}
-  - {name: ape-ks-2d, n_alpha: 45, n_holdout: 64, training: {input_noise: 0.003, batch: 4}}
+  - {name: ape-kdv, n_alpha: 45}
+  - {name: ape-ks, n_alpha: 45}
+  - {name: ape-ks-2d, n_alpha: 45, n_holdout: 64, training: {batch: 4}}
   - {name: ape-burgers-2d, n_alpha: 48, n_validation: 2, training: {steps: 400, batch: 1, checks: 2}}
 models:
   - persistence

@@ -2,7 +2,7 @@ summary: Rollouts in 1D to 3D, with certificates in and out of the training dist
 seeds: [0]
 datasets:
   - dynamics
-  - {name: dynamics-chaos, training: {input_noise: 0.003}}
+  - dynamics-chaos
   - {name: dynamics-2d, training: {steps: 500}}
   - {name: dynamics-3d, training: {steps: 300, batch: 2}}
   - {name: kolmogorov, training: {steps: 500}}

@@ -17,7 +17,7 @@ models:
     architecture: multigrid
     datasets: [fno-navier-stokes]
     settings: {width: 28, fold: 4, channels: 1}
-    training: {steps: 30000, batch: 4, lr: 4e-3, input_noise: 5e-4}
+    training: {steps: 18000, batch: 4, lr: 4e-3, input_noise: 0.005}
   - name: multigrid-long
     architecture: multigrid
     datasets: [dehoop-helmholtz]

@@ -59,7 +59,7 @@ def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
             caption="A dotted line leads from each mark to its name. Filled marks, joined in grey, "
             "are the Pareto front: no model is both cheaper and more accurate."
             + f" Less than {least:g} is drawn at {least:g}." * (front[0][0] < least)
-            + mark_caption(points)
+            + mark_caption([*points])
             + " Models that never repay it are left out." * (field == "payback")
             + " Models that were timed in another way are left out."
             * (field.endswith("seconds") and len(points) < len(board.ranked)),

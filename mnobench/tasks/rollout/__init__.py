@@ -20,7 +20,7 @@ from mnobench.tasks.rollout.windows import TrajectoryWindows
 class RolloutTask(Task):
     adapters = (Unrolled,)
     metrics = ("rollout", "rel_l2", "mse", "spectrum")
-    training: ClassVar = {"input_noise": 1e-3}  # without any, many models blow up
+    training: ClassVar = {"input_noise": 3e-3}  # with much less, many models blow up
     beyond_training = Unrolled.no_structure
     counts_epochs = may_overflow = any_length = True
 
