@@ -6,7 +6,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(VENV) --constraint constrain
 # Nothing is compiled at install time, so Python must keep what it compiles on first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-lowest lint
+.PHONY: run test test-gpu test-lowest lint
 
 # The suite `quick` includes `fno`, which needs the extra of that name.
 run: $(VENV)/.installed-fno
@@ -14,6 +14,10 @@ run: $(VENV)/.installed-fno
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest --numprocesses auto
+
+# Compares every architecture and task on a GPU with the CPU, and times `quick` and a Darcy fit.
+test-gpu: $(VENV)/.installed-test
+	$(BIN)/python tests/on_gpu.py
 
 # The tests with the oldest version that pyproject.toml allows of each package that it names.
 test-lowest:

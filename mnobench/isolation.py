@@ -57,7 +57,7 @@ _SWITCHES = (
     _Switch(lambda: str(torch.get_default_device()), _set_device, "cpu"),
     _Switch(torch.is_grad_enabled, torch.set_grad_enabled, True),
     _Switch(torch.is_anomaly_enabled, torch.set_anomaly_enabled, False),
-    _Switch(torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms, False),
+    _Switch(torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms),
     _Switch(lambda: sys.float_info.min / 2 == 0, torch.set_flush_denormal, False),
     *(
         _Switch(

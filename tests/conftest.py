@@ -1,7 +1,5 @@
-import ctypes
 import gc
 import os
-import platform
 import sys
 import tempfile
 from importlib.metadata import distribution
@@ -9,6 +7,7 @@ from pathlib import Path
 
 # Before NumPy and torch load, and for every process that a test starts. Idle threads spin.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # tests of equal results need a CPU; see `make test-gpu`
 
 import pytest
 import typer
@@ -17,14 +16,12 @@ from hypothesis import settings
 from mnobench import registry
 from mnobench.cli import main
 from mnobench.data.dataset import shown_holdouts
+from mnobench.execution.worker import keep_freed_memory
 from mnobench.identity import component, dependencies, usage
 from mnobench.suite import local
 
 gc.set_threshold(20_000)  # by default, collections take a twelfth of the time
-if platform.libc_ver()[0] == "glibc":  # as in a worker: freed tensors are kept for the next ones
-    M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**28)
-    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)
+keep_freed_memory()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -12,11 +12,51 @@ from mnobench.api import Draw, Recipe
 from mnobench.execution.options import Options
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.fitting.loop import Loop
+from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
 from mnobench.suite.models import Candidate
 from mnobench.testing.pretend import DEVICE, pretending
+from mnobench.testing.probes import MeshProbe
 from mnobench_families.green import Green
-from support import run
+from mnobench_models.mno import MNO
+from support import ARCHITECTURES, SMALL, WITHOUT_EXAMPLES, narrow, run, small_suite
+
+TINY = MNO(width=8, P=2, H=2)
+READ_EXAMPLES = [name for name in ARCHITECTURES if name not in WITHOUT_EXAMPLES]
+BRIEF = {"steps": 2, "checks": 1, "lr": 1e-4}
+TASK_SIZES = {"n_alpha": 6, "n_u": 2, "n_validation": 4, "n_holdout": 8, "n_test": 4}
+TASKS = [
+    (
+        {"name": "green", "context": 2, "choose": "disagreement"},
+        [TINY, "kernel", *READ_EXAMPLES],
+    ),
+    ({"name": "green", "test_grids": [80]}, [TINY, "fno"]),
+    ({"family": MeshProbe()}, [TINY, "kernel", "transolver", "pca-net"]),
+    (
+        {
+            "name": "dynamics",
+            "rollout": {"horizon": 3, "history": 2},
+            "training": {"unroll": 2, "input_noise": 1e-4},
+        },
+        ["resnet"],
+    ),
+]
+"""A card with each task, and the models to try on it."""
+
+
+def names(kind):
+    return [
+        entry.name for entry in Registry.installed().offered_by("mnobench") if entry.kind == kind
+    ]
+
+
+def every_component():
+    """A suite with every architecture, bound and metric."""
+    models = [
+        narrow(n) | ({"bounds": names("bound")} if n == "mno" else {}) for n in WITHOUT_EXAMPLES
+    ]
+    keys = {"models": models, "metrics": names("metric"), "training": BRIEF}
+    return small_suite(datasets=[{"name": "green", **SMALL, "n_u": 2}], **keys)
 
 
 def records(suite, out, stop_at=None):

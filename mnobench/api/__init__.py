@@ -24,6 +24,7 @@ from mnobench.api.nested import Named, installed
 from mnobench.api.networks import MLP, Activation, ActivationName, Layers
 from mnobench.api.optimizer import Optimizer
 from mnobench.api.points import choose_nodes, take_nodes
+from mnobench.api.precision import in_float32
 from mnobench.api.reader import Reader
 from mnobench.api.relative import error_ratio, relative_error
 from mnobench.api.rollout import Rollout
@@ -109,6 +110,7 @@ __all__ = [
     "choose_nodes",
     "error_ratio",
     "from_scattered",
+    "in_float32",
     "installed",
     "node_areas",
     "objective_17",

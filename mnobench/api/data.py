@@ -107,13 +107,15 @@ def counts(weights: Tensor) -> Tensor:
 
 def resized(weights: Tensor, size: int, *values: Tensor) -> list[Tensor]:
     """Pads or cuts weights [..., Q, 1] and values [..., Q, C] to `size` points."""
-    places = torch.arange(size, device=weights.device)[:, None]
     real = counts(weights)[..., None, None]
+    # Points that every function has stay in place. Asking for their number would stall a GPU.
+    kept = min(size, int(real.min())) if real.is_cpu and real.numel() else 0
+    places = torch.arange(kept, size, device=weights.device)[:, None]
     index = places % real.clamp(min=1)
-    found = [
-        t.expand(*weights.shape[:-1], -1).take_along_dim(index, -2) for t in (weights, *values)
-    ]
-    return [found[0] * (places < real), *found[1:]]
+    every = [t.expand(*weights.shape[:-1], -1) for t in (weights, *values)]
+    ends = [t.take_along_dim(index, -2) for t in every]
+    ends[0] = ends[0] * (places < real)
+    return [torch.cat([t[..., :kept, :], end], -2) for t, end in zip(every, ends, strict=True)]
 
 
 def columns(batch: Inputs | Samples) -> Iterator[tuple[str, Any, str]]:

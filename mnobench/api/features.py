@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from mnobench.api.data import Inputs, Samples
 from mnobench.api.moments import spread_and_mean
+from mnobench.api.precision import in_float32
 from mnobench.api.space import Problem, Space
 from mnobench.errors import NotApplicable
 
@@ -157,7 +158,9 @@ class Features(nn.Module):
         if not self.problem.v.axes:
             return inputs.x.new_zeros(*inputs.x.shape[:-1], 1)
         unit = (inputs.x - self.centre) * self.stretch
-        waves = (unit @ self.projection.to(unit.dtype)).add_(self.phase).cos_()
+        waves = (
+            in_float32(torch.matmul, unit, self.projection.to(unit.dtype)).add_(self.phase).cos_()
+        )
         return torch.cat([unit[..., self.plain], waves], dim=-1) if len(self.plain) else waves
 
     def target(self, y: Tensor) -> Tensor:

@@ -3,14 +3,15 @@
 import itertools
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mnobench.api.neighbours import nearest_nodes
 from mnobench.api.space import Space
 from mnobench.errors import NotApplicable
 
-_DISTANCES = 2**22  # that are held at once
-_EXACT = "donot_use_mm_for_euclid_dist"
+_AT_ONCE = 2**16  # points whose planes are fitted together
 
 
 class Interpolator(nn.Module):
@@ -35,9 +36,17 @@ class Interpolator(nn.Module):
         self.register_buffer("nodes", nodes, persistent=False)
 
     @cached_property
+    def _firsts(self) -> Tensor:
+        """The index of the first node at each place."""
+        places = np.unique(self.nodes.numpy(force=True) + 0.0, axis=0, return_index=True)
+        return torch.from_numpy(places[1]).sort().values
+
+    @property
     def coincident(self) -> bool:
         """Whether two nodes lie at one place."""
-        return len(self.nodes) > 1 and len(self.nodes.cpu().unique(dim=0)) < len(self.nodes)
+        return (
+            len(self.nodes) > 1 and self.space.grid is None and len(self._firsts) < len(self.nodes)
+        )
 
     def forward(self, values: Tensor, x: Tensor) -> Tensor:
         """Values [A, U, S, C] at the points [A, U, Q, D] or [1, 1, Q, D], as [A, U, Q, C]."""
@@ -63,11 +72,8 @@ class Interpolator(nn.Module):
         x = x if x.dtype == torch.float64 else x.float()
         nodes, grid = self.nodes.to(x.dtype), self.space.grid
         if grid is None:
-            pieces = x.flatten(0, -2).split(max(1, _DISTANCES // len(nodes)))
-            index = torch.cat(
-                [torch.cdist(p, nodes, compute_mode=_EXACT).argmin(1) for p in pieces]
-            )
-            index = index.view(x.shape[:-1])
+            firsts = self._firsts.to(x.device, non_blocking=True)
+            index = firsts[nearest_nodes(nodes[firsts], x.flatten(0, -2), 1)].view(x.shape[:-1])
             if x.shape[-2] == len(nodes):
                 own = (x.float() == nodes.float()).all(-1)
                 index = torch.arange(len(nodes), device=x.device).where(own, index)
@@ -109,33 +115,36 @@ def from_scattered(values: Tensor, nodes: Tensor, mask: Tensor, x: Tensor) -> tu
     values. Only nodes where `mask` [N, S, 1] is above 0 count. Returns [N, Q, C], and the
     distance [N, Q, 1] to the nearest node.
     """
-    rows = max(1, _DISTANCES // (nodes.shape[1] * len(x)))
-    runs = x.split(max(1, _DISTANCES // nodes.shape[1]))
-    found = [
-        torch.cat([_on_planes(*some, run) for run in runs], dim=1)
-        for some in zip(values.split(rows), nodes.split(rows), mask.split(rows), strict=True)
-    ]
-    both = torch.cat(found)
+    rows = max(1, _AT_ONCE // len(x))
+    pieces = zip(values.split(rows), nodes.split(rows), mask.split(rows), strict=True)
+    both = torch.cat([_on_planes(*some, x) for some in pieces])
     return both[..., :-1], both[..., -1:]
 
 
+def _around(nodes: Tensor, mask: Tensor, x: Tensor, count: int) -> Tensor:
+    """[Q, count]: the nearest nodes that the mask allows, and -1 where there are no more."""
+    allowed = (mask[:, 0] > 0).nonzero()[:, 0]
+    found = allowed[nearest_nodes(nodes[allowed], x, min(count, len(allowed)))]
+    return nn.functional.pad(found, (0, count - found.shape[1]), value=-1)
+
+
 def _on_planes(values: Tensor, nodes: Tensor, mask: Tensor, x: Tensor) -> Tensor:
-    distances = torch.cdist(x[None], nodes, compute_mode=_EXACT).masked_fill(mask.mT <= 0, 1e18)
-    wanted = 2 * nodes.shape[2] + 3
-    near, index = distances.topk(min(wanted, nodes.shape[1]), largest=False)
+    count = 2 * nodes.shape[2] + 3
+    index = torch.stack([_around(*own, x, count) for own in zip(nodes, mask, strict=True)])
     rows = torch.arange(len(nodes), device=nodes.device)[:, None, None]
-    real, around = near < 1e18, values[rows, index]
+    real, index = index >= 0, index.where(index >= 0, index[..., :1])
+    around, offsets = values[rows, index], nodes[rows, index] - x[:, None]
+    near = torch.linalg.vector_norm(offsets, dim=3)
     # The weights fall to zero at the furthest node, so it does not matter which of equals that is.
-    enough = real.all(2, keepdim=True) & (near.shape[2] == wanted)
-    reach = (near * real).amax(2, keepdim=True).clamp(min=1e-18) * torch.where(enough, 1.0, 2.0)
+    enough = real.all(2, keepdim=True)
+    reach = near.amax(2, keepdim=True).clamp(min=1e-18) * torch.where(enough, 1.0, 2.0)
     ratio = (near / reach).clamp(max=1)
     weights = ((1 - ratio + 1e-6) / (ratio.square() + 1e-6)).square() * real
     weights = (weights / weights.sum(2, keepdim=True))[..., None]
-    offsets = (nodes[rows, index] - x[:, None]) / reach[..., None]
+    offsets = offsets / reach[..., None]
     centre, mean = ((weights * t).sum(2, keepdim=True) for t in (offsets, around))
     spread = (weights * (offsets - centre)).mT
     ridge = 1e-4 * torch.eye(nodes.shape[2], device=nodes.device)
     slope = torch.linalg.solve_ex(spread @ (offsets - centre) + ridge, spread @ (around - mean))[0]
-    known = around.where(real[..., None], around[:, :, :1])
-    low, high = known.amin(2), known.amax(2)
+    low, high = around.amin(2), around.amax(2)
     return torch.cat([(mean - centre @ slope)[:, :, 0].clamp(low, high), near[..., :1]], dim=2)

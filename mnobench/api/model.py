@@ -30,6 +30,8 @@ class Model(nn.Module, ABC):
 
     takes_any_points: bool = True
     """Whether a very long list of query points may be split over several calls of `forward`."""
+    reads_u: bool = True
+    """False spares a model that ignores u the cost of interpolating it from a mesh."""
 
     @abstractmethod
     def forward(self, inputs: Inputs) -> Tensor:
@@ -139,6 +141,8 @@ class Architecture(Settings, ABC):
     batch_sensors: ClassVar[int] = 2**18
     """Under a budget in `seconds`, the default batch has about so many sensors in all. That suits a
     model that reads u through one dense layer. Lower it for one that works on every node."""
+    learns: ClassVar[bool] = True
+    """False says that the model is complete once it is built. The harness then skips `fit`."""
     size_setting: ClassVar[str] = "width"
     """The setting that a budget of `parameters` changes."""
 

@@ -3,7 +3,9 @@
 Saved models hold weights for these features, so their meaning and order must never change.
 """
 
+import inspect
 import math
+from collections.abc import Iterator
 from typing import Annotated, Self
 
 import torch
@@ -16,7 +18,10 @@ from mnobench.api.space import Space
 _LISTED = 16  # a vector up to this long is described by its values, and a longer one by moments
 _CHANNELS = 4  # that are described by moments
 _FURTHEST = 6  # standard deviations; features are cut there, so that no width runs away
-_TINY = 1e-30
+_TINY, _HUGE = 1e-30, 1e30
+_ROUNDING = 1e-6  # a feature that varies by less than this share is constant
+_AT_ONCE = 2**17  # values, so that their features stay in the processor's cache
+_FITTED = 2**18  # the most values that the weights are fitted to
 # The fit stands in for the largest error of a function, and for a high quantile over functions,
 # by means of these powers.
 _OVER_POINTS, _OVER_FUNCTIONS = 8, 3
@@ -43,15 +48,21 @@ class Width(BaseModel):
 
     def __call__(self, inputs: Inputs, prediction: Tensor) -> Tensor:
         """[A, U, Q, C], positive and in float64."""
-        whole, local = self._standardised(*self._features(inputs, prediction))
-        logs = _linear(whole, local, whole.new_tensor(self.weights))
-        return (logs.exp() * whole.new_tensor(self.errors)).view(prediction.shape)
+        widths = []
+        for whole, local in self._features(inputs, prediction):
+            count = whole.shape[3]
+            logs = (self._standard(whole) @ whole.new_tensor(self.weights[:count])).to(local[0])
+            for index, feature in enumerate(local, start=count):
+                logs = logs.add(self._standard_local(feature, index), alpha=self.weights[index])
+            widths.append(logs)
+        width = torch.cat(widths).double().exp_()
+        return (width * width.new_tensor(self.errors)).view(prediction.shape)
 
     @classmethod
     def fit(cls, samples: Samples, prediction: Tensor, space: Space) -> Self:
         """The width whose mean is least, once it is scaled to hold most of these functions."""
         prediction = _finite(prediction)
-        errors = (prediction - samples.y).abs().flatten(0, 1)
+        errors = (prediction - samples.y).abs_().flatten(0, 1)
         grid = space.at(samples.inputs.x[0, 0].double() if samples.inputs.shared else None).grid
         width = cls(
             grid=list(grid) if grid and space.points is not None else None,
@@ -60,74 +71,105 @@ class Width(BaseModel):
             sizes=_usual(prediction.flatten(0, 1)),
             errors=_usual(errors),
         )
-        whole, local = width._features(samples.inputs, prediction)
+        # A random part of the points is enough for a few dozen weights.
+        count = max(1, _FITTED // errors[:, 0].numel())
+        points = torch.randperm(errors.shape[1], generator=torch.Generator().manual_seed(0))[:count]
+        pieces = [
+            (whole, torch.stack(torch.broadcast_tensors(*(each[:, points] for each in local)), 3))
+            for whole, local in width._features(samples.inputs, prediction)
+        ]
+        whole, local = map(torch.cat, zip(*pieces, strict=True))
         logs = (whole > 0).flatten(0, -2).all(0)
-        columns = [values.flatten(0, -2) for values in (_warped(whole, logs), local)]
+        columns = [values.flatten(0, -2) for values in (_warped(whole, logs), local.double())]
         centres = torch.cat([values.mean(0) for values in columns])
         spreads = torch.cat([values.std(0, correction=0) for values in columns])
-        varies = spreads > 1e-6 * centres.abs() + _TINY
+        rounding = _ROUNDING * (centres.abs() + (torch.arange(len(centres)) >= len(logs)))
+        varies = spreads > rounding + _TINY
         learnt = {"logs": logs, "centres": centres, "spreads": spreads.where(varies, 1.0)}
         width = width.model_copy(update={key: v.tolist() for key, v in learnt.items()})
+        each = [width._standard_local(f, i) for i, f in enumerate(local.unbind(3), len(logs))]
         usual = errors.new_tensor(width.errors)
-        weights = _narrowest(*width._standardised(whole, local), errors / usual, usual)
+        weights = _narrowest(
+            width._standard(whole), torch.stack(each, 3), errors[:, points] / usual, usual
+        )
         return width.model_copy(update={"weights": (weights * varies).tolist()})
 
-    def _features(self, inputs: Inputs, prediction: Tensor) -> tuple[Tensor, Tensor]:
-        """The features of whole functions [N, 1, C, F], and of single points [N, Q, C, G]."""
-        batch = prediction.shape[:2]
-        values = _finite(prediction).flatten(0, 1)
-        values = values / values.new_tensor(self.sizes)
-        fields = [values.abs(), *self._changes(values)]
-        means = [field.mean(1, keepdim=True) + 1e-6 for field in fields]
-        peaks = [field.amax(1, keepdim=True) + 1e-6 for field in fields]
+    def _features(
+        self, inputs: Inputs, prediction: Tensor
+    ) -> Iterator[tuple[Tensor, list[Tensor]]]:
+        """For a few functions at a time: their features [N, 1, C, F], and those of single points.
+
+        Each of the latter has the precision of the inputs, and broadcasts to [N, Q, C].
+        """
+        batch, step = prediction.shape[:2], max(1, _AT_ONCE // prediction[0, 0].numel())
         u = _summary(inputs.u, 0 if self.own_sensors else _LISTED)
         u = u[..., : u.shape[2] * 3 // 4] if self.own_sensors else u  # their order means nothing
         given = [_summary(inputs.alpha, _LISTED)[:, None].expand(*batch, -1), u]
         shared = torch.cat(given, 2).flatten(0, 1)[:, None, None]
-        whole = [torch.stack([*means, *peaks], 3), shared.expand(-1, 1, values.shape[2], -1)]
+        places = _places(inputs.x.flatten(0, 1)) if inputs.shared else None
+        for start in range(0, batch.numel(), step):
+            rows = slice(start, start + step)
+            values = _finite(prediction.flatten(0, 1)[rows])
+            values = values.div_(values.new_tensor(self.sizes)).clamp_(-_HUGE, _HUGE).to(inputs.u)
+            fields = [values.abs(), *self._changes(values)]
+            means = [field.mean(1, keepdim=True) + 1e-6 for field in fields]
+            peaks = [field.amax(1, keepdim=True) + 1e-6 for field in fields]
+            whole = [
+                torch.stack([*means, *peaks], 3).double(),
+                shared[rows].expand(-1, 1, values.shape[2], -1),
+            ]
+            pairs = zip(fields, means, strict=True)
+            local = [self._smoothed(field).div_(mean).add_(0.3).log_() for field, mean in pairs]
+            yield torch.cat(whole, 3), local + (places or _places(inputs.x.flatten(0, 1)[rows]))
 
-        pairs = zip(fields, means, strict=True)
-        local = [(self._smoothed(field) / mean + 0.3).log() for field, mean in pairs]
-        for x in inputs.x.double().flatten(0, 1).unbind(2):
-            low, high = x.aminmax(dim=1, keepdim=True)
-            unit = (2 * (x - low) / (high - low + _TINY) - 1)[..., None].expand_as(values)
-            local += [unit, unit**2, unit**8]
-        return torch.cat(whole, 3), torch.stack(local, 3)
+    def _standard(self, whole: Tensor) -> Tensor:
+        centres, spreads = (
+            whole.new_tensor(each[: whole.shape[3]]) for each in (self.centres, self.spreads)
+        )
+        whole = (_warped(whole, torch.tensor(self.logs)) - centres) / spreads
+        return whole.clamp(-_FURTHEST, _FURTHEST)
 
-    def _standardised(self, whole: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
-        counts = [whole.shape[3], local.shape[3]]
-        centres, spreads = (whole.new_tensor(v).split(counts) for v in (self.centres, self.spreads))
-        whole = (_warped(whole, torch.tensor(self.logs)) - centres[0]) / spreads[0]
-        local = (local - centres[1]) / spreads[1]
-        return whole.clamp(-_FURTHEST, _FURTHEST), local.clamp(-_FURTHEST, _FURTHEST)
+    def _standard_local(self, feature: Tensor, index: int) -> Tensor:
+        return (
+            (feature - self.centres[index]).div_(self.spreads[index]).clamp_(-_FURTHEST, _FURTHEST)
+        )
 
     def _neighbours(self, values: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-        """The values [N, Q, C] one node before and after, along an axis of the grid."""
-        assert self.grid
-        count, on_grid = self.grid[axis], values.unflatten(1, self.grid)
-        steps = (torch.arange(count) + side for side in (-1, 1))
-        nodes = (
-            step % count if self.periodic[axis] else step.clamp(0, count - 1) for step in steps
-        )
-        before, after = (on_grid.index_select(1 + axis, i).view(values.shape) for i in nodes)
-        return before, after
+        """The values [N, *grid, C] one node before and after, along an axis of the grid."""
+        dim, count, wraps = 1 + axis, values.shape[1 + axis], self.periodic[axis]
+        ends = values.narrow(dim, 0, 1), values.narrow(dim, count - 1, 1)
+        wide = torch.cat([ends[wraps], values, ends[not wraps]], dim)
+        return wide.narrow(dim, 0, count), wide.narrow(dim, 2, count)
 
     def _changes(self, values: Tensor) -> list[Tensor]:
         """The sizes of the first and second differences, where there is a grid."""
         if not self.grid:
             return []
+        values = values.unflatten(1, self.grid)
         slope, bend = torch.zeros_like(values), torch.zeros_like(values)
         for axis in range(len(self.grid)):
-            before, after = self._neighbours(values, axis)
-            slope += (after - before).abs()
-            bend += (after + before - 2 * values).abs()
-        return [slope, bend]
+            before, after = (side - values for side in self._neighbours(values, axis))
+            slope += (after - before).abs_()
+            bend += after.add_(before).abs_()
+        return [slope.flatten(1, -2), bend.flatten(1, -2)]
 
     def _smoothed(self, values: Tensor) -> Tensor:
-        for axis in [*range(len(self.grid or ()))] * 2:
-            before, after = self._neighbours(values, axis)
-            values = (before + values + after) / 3
-        return values
+        if not self.grid:
+            return values
+        values = values.unflatten(1, self.grid)
+        for axis in [*range(len(self.grid))] * 2:
+            values = torch.add(*self._neighbours(values, axis)).add_(values)
+        return values.flatten(1, -2).div_(9 ** len(self.grid))
+
+
+def _places(x: Tensor) -> list[Tensor]:
+    """Features [N, Q, 1] of the points [N, Q, D]."""
+    features = []
+    for along in x.double().unbind(2):
+        low, high = along.aminmax(dim=1, keepdim=True)
+        unit = (2 * (along - low) / (high - low + _TINY) - 1)[..., None].to(x)
+        features += [unit, square := unit.square(), square.square().square()]
+    return features
 
 
 def _finite(values: Tensor) -> Tensor:
@@ -154,26 +196,26 @@ def _warped(whole: Tensor, logs: Tensor) -> Tensor:
     return torch.where(logs, whole.clamp(min=1e-100).log(), whole)
 
 
-def _linear(whole: Tensor, local: Tensor, weights: Tensor) -> Tensor:
-    first, second = weights.split([whole.shape[3], local.shape[3]])
-    return whole @ first + local @ second
+class _LBFGS(torch.optim.LBFGS):
+    # Its wrapper imports torch's compiler, which takes longer than most runs' bounds.
+    add_param_group = inspect.unwrap(torch.optim.LBFGS.add_param_group)
 
 
 @torch.enable_grad()
 def _narrowest(whole: Tensor, local: Tensor, errors: Tensor, usual: Tensor) -> Tensor:
     """The weights. The objective is convex, and its ridge keeps few samples near a flat width."""
-    log_errors, log_usual = (errors + 1e-6).log(), (usual / usual.max()).log()
+    log_errors, log_usual = (errors + 1e-6).log().float(), (usual / usual.max()).log().float()
     weights = whole.new_zeros(whole.shape[3] + local.shape[3], requires_grad=True)
-    optimizer = torch.optim.LBFGS([weights], max_iter=30, line_search_fn="strong_wolfe")
+    optimizer = _LBFGS([weights], max_iter=30, line_search_fn="strong_wolfe")
 
     def objective() -> Tensor:
-        optimizer.zero_grad()
-        logs = _linear(whole, local, weights)
-        scores = (_OVER_POINTS * (log_errors - logs)).logsumexp((1, 2)) / _OVER_POINTS
+        first, second = weights.split([whole.shape[3], local.shape[3]])
+        logs = (whole @ first).float() + local @ second.float()
+        scores = (_OVER_POINTS * (log_errors - logs)).logsumexp((1, 2)).double() / _OVER_POINTS
         factor = (_OVER_FUNCTIONS * scores).logsumexp(0) / _OVER_FUNCTIONS
-        value = factor + (logs + log_usual).logsumexp((0, 1, 2)) - math.log(logs.numel())
-        value = value + 4 * weights.square().sum() / len(errors)
-        value.backward()
+        size = (logs + log_usual).logsumexp((1, 2)).double().logsumexp(0) - math.log(logs.numel())
+        value = factor + size + 4 * weights.square().sum() / len(errors)
+        (weights.grad,) = torch.autograd.grad(value, weights)
         return value
 
     optimizer.step(objective)

@@ -1,5 +1,6 @@
 """The `mnobench` command. Commands import torch and pandas only when they need them."""
 
+import atexit
 import gc
 import io
 import logging
@@ -97,6 +98,7 @@ def main(args: list[str] | None = None) -> None:
     """
     if args is None:  # the process is ours, so it may set the pace of garbage collection
         gc.set_threshold(OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # a last collection would only delay the exit
     logging.basicConfig(format="warning: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be unable to encode a label
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -79,7 +79,7 @@ def fetch(name: CardName, assignments: CardChanges = None, plugins: Plugins = No
     They are kept in the folder that MNOBENCH_DATA names, or else in the platform's usual folder for
     data. Files that are already there are only checked.
     """
-    from mnobench.execution.run import sigterm_as_interrupt
+    from mnobench.execution.stopping import sigterm_as_interrupt
     from mnobench.identity.cache import Cache, default_root
     from mnobench.identity.dependencies import Survey
     from mnobench.suite.exam import plan_exam

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from mnobench.cli.options import Names, Plugins
+from mnobench.execution.worker import importing
 
 
 def run(
@@ -40,6 +41,9 @@ def run(
     ] = None,
     threads: Annotated[int, Option(min=1, metavar="N", help="Threads for each cell.")] = 1,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")] = "auto",
+    deterministic: Annotated[
+        bool, Option("--deterministic", help="On a GPU, use only algorithms that repeat exactly.")
+    ] = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
@@ -68,11 +72,12 @@ def run(
     Finished cells are cached and long fits save checkpoints, so the same command resumes a run that
     was stopped. The exit status is 1 if a cell fails.
     """
-    from mnobench.execution.options import Options
-    from mnobench.execution.preview import preview
-    from mnobench.execution.run import run_suite
-    from mnobench.results.report import Format, render
-    from mnobench.suite.overrides import Overrides
+    with importing():
+        from mnobench.execution.options import Options
+        from mnobench.execution.preview import preview
+        from mnobench.execution.run import run_suite
+        from mnobench.results.report import Format, render
+        from mnobench.suite.overrides import Overrides
 
     overrides = Overrides(
         datasets=dataset or (),
@@ -88,6 +93,7 @@ def run(
         workers=workers,
         threads=threads,
         device=device.lower(),
+        deterministic=deterministic,
         cache=not no_cache,
         scheduler=scheduler,
         shard=shard,

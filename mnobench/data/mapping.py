@@ -22,7 +22,7 @@ from mnobench.storage.mapped import PointsDiffer, read_split, write_split
 
 HELD_BYTES = 2**27
 """A split of more bytes than this is memory-mapped from disk."""
-_SPARE = 1 / 16  # the share of free memory that a temporary tensor may take: a file is far slower
+SPARE = 1 / 16  # the share of free memory that a temporary tensor may take: a file is far slower
 _NO_RESERVE = 0x4000  # Linux's flag, without which it refuses a map that is larger than its memory
 
 
@@ -57,7 +57,7 @@ def mapped_split(
 def temporary_tensor(shape: Sequence[int], device: torch.device) -> Tensor:
     """An uninitialised float32 tensor. A large one is backed by a temporary file."""
     size = 4 * math.prod(shape)
-    if device.type != "cpu" or size <= HELD_BYTES or size <= _SPARE * available_memory():
+    if device.type != "cpu" or size <= HELD_BYTES or size <= SPARE * available_memory():
         return torch.empty(*shape, device=device)
     (folder := default_root()).mkdir(parents=True, exist_ok=True)
     if (free := shutil.disk_usage(folder).free) < size:

@@ -27,7 +27,7 @@ def find_fault(samples: Samples, problem: Problem, request: Draw) -> str | None:
         shape = [*leading, space.channels]
         if list(values.shape) != shape or values.dtype != torch.float32:
             return f"{name} as {values.dtype} {list(values.shape)}; expected float32 {shape}"
-        largest = values.abs().max().item() if values.numel() else 0.0
+        largest = torch.stack(values.aminmax()).abs().max().item() if values.numel() else 0.0
         if not np.isfinite(largest):
             return f"NaN or infinity in {name} ({request.split} split)"
         # Certificates rest on declared bounds, so one counterexample must stop the run.

@@ -6,12 +6,11 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 
-import torch
-
 from mnobench.errors import InputError
+from mnobench.execution.gpus import visible_gpus
 from mnobench.execution.job import Job
 from mnobench.execution.stages import Event, Outcome, failure, run_cell
-from mnobench.execution.worker import Worker, close_all
+from mnobench.execution.worker import Worker, close_all, keep_freed_memory
 from mnobench.identity.cache import Cache
 
 Outcomes = Generator[tuple[Job, Outcome], None, None]
@@ -24,14 +23,8 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-def gpus() -> list[str]:
-    """The visible GPUs, by their names in CUDA_VISIBLE_DEVICES."""
-    count, given = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = given.split(",") if given else map(str, range(count))
-    return [name.strip() for name in names][:count]
-
-
 def in_process(jobs: Sequence[Job], cache: Cache, tell: Tell) -> Outcomes:
+    keep_freed_memory()
     for job in jobs:
         tell(job, None)
         yield job, run_cell(job, cache, partial(tell, job))
@@ -41,17 +34,20 @@ def in_worker(worker: Worker, job: Job, cache: Cache, tell: Tell, timeout: float
     """Run a cell in a worker process. If the process is lost, only this cell fails."""
     worker.dedicate(job.plugins)
     try:
-        return worker.call(run_cell, job, cache, timeout=timeout, listen=partial(tell, job))
+        outcome = worker.call(run_cell, job, cache, timeout=timeout, listen=partial(tell, job))
     except InputError:
         raise
     except Exception as error:
-        return failure(job, error)
+        outcome = failure(job, error)
+    if outcome.record.failed and job.device == "cuda":
+        worker.restart()
+    return outcome
 
 
 def in_pool(
     jobs: Sequence[Job], cache: Cache, tell: Tell, *, workers: int, timeout: float | None
 ) -> Outcomes:
-    devices = gpus() if jobs and jobs[0].device == "cuda" else []
+    devices = visible_gpus() if jobs and jobs[0].device == "cuda" else []
     pool = [
         Worker(job.threads, devices[i % len(devices)] if devices else None)
         for i, job in enumerate(jobs[:workers])

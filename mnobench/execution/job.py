@@ -22,6 +22,8 @@ class Job:
     needs: Dependencies = field(default_factory=Dependencies)
     device: str = "cpu"
     threads: int = 1
+    deterministic: bool = False
+    """Whether torch may use only algorithms that repeat their results exactly."""
     first_seed: int = 0
     """The suite's first seed. Only its cells store example plots, to keep records small."""
     parent: "Job | None" = None
@@ -53,9 +55,8 @@ class Job:
         model: tuple[str, ...] = (entrant.part.code, self.needs.usage(entrant.part).key, entrant.id)
         model += tuple(map(self.needs.key, entrant.members))
         model += (self.parent.fit_key,) if self.parent else ()
-        return digest(
-            harness, tasks_digest(cell.dataset.problem), data, model, self.device, self.threads
-        )
+        machine = self.device, self.threads, self.deterministic
+        return digest(harness, tasks_digest(cell.dataset.problem), data, model, machine)
 
     @cached_property
     def fit_key(self) -> str:

@@ -20,6 +20,7 @@ from mnobench.identity.cache import Cache
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
+from mnobench.scoring.answers import KEPT_VALUES
 from mnobench.suite.dataset_spec import DatasetSpec
 
 _PROCESS = 400 * 10**6  # Python, torch and one block of data
@@ -37,6 +38,8 @@ class Footprint:
     """Bytes for the data and the parameters."""
     working: int
     """Further bytes that the architecture asks for. Without them, the cell is skipped."""
+    optional: int
+    """Bytes that it takes only while memory is ample: kept predictions, and an adapter's copies."""
     disk: int
     """Bytes that large splits take in the cache."""
     remedy: str
@@ -44,7 +47,7 @@ class Footprint:
 
     @property
     def total(self) -> int:
-        return self.essential + self.working
+        return self.essential + self.working + self.optional
 
 
 def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) -> list[Footprint]:
@@ -63,7 +66,7 @@ def footprints(jobs: Sequence[Job], *, in_process: bool, timeout: float | None) 
             settings = entrant.part.key if first is entrant.part.component else entrant.id
             key = shape, settings, job.needs.usage(entrant.part).key, entrant.parameters, load
             if key not in sizes:
-                sizes[key] = call(_model_size, job, room, *load) or (0, 0)
+                sizes[key] = call(_model_size, job, room, *load) or (0, 0, False)
             found.append(_footprint(data, *sizes[key]))
     return found
 
@@ -73,10 +76,11 @@ def _shape_digest(problem: Problem) -> str:
     return digest(keys, {name: len(nodes) for name, nodes in points.items()})
 
 
-def _footprint(data: "_DataSize", parameters: int, working: int) -> Footprint:
+def _footprint(data: "_DataSize", parameters: int, working: int, recasts: bool) -> Footprint:
     needs = data.needs | {"Choose a smaller model": _PER_PARAMETER * parameters}
     remedy = max(needs, key=needs.__getitem__)
-    return Footprint(_PROCESS + sum(needs.values()), working, data.disk, remedy)
+    optional = data.answers + recasts * data.copies
+    return Footprint(_PROCESS + sum(needs.values()), working, optional, data.disk, remedy)
 
 
 class _DataSize(NamedTuple):
@@ -85,6 +89,8 @@ class _DataSize(NamedTuple):
     needs: dict[str, int]
     """Bytes of memory, by the advice that would reduce them."""
     disk: int
+    answers: int
+    copies: int
 
 
 def _data_size(dataset: DatasetSpec) -> _DataSize:
@@ -101,7 +107,9 @@ def _data_size(dataset: DatasetSpec) -> _DataSize:
     if "train" in large and dataset.card.noise_proxy:
         copies["train"] += 1
     disk = sum(copies[name] * size for name, size in large.items())
-    return _DataSize(sizes["train"].functions, needs, disk)
+    answers = min(4 * KEPT_VALUES, sizes["test"].bytes + sizes["holdout"].bytes)
+    recast = 2 * min(sizes["train"].bytes, int(mapping.SPARE * available_memory()))
+    return _DataSize(sizes["train"].functions, needs, disk, answers, recast)
 
 
 def refuse_too_large(jobs: Sequence[Job], needs: Sequence[Footprint], cache: Cache) -> None:
@@ -127,13 +135,16 @@ def _free_disk(cache: Cache) -> int:
     return shutil.disk_usage(folder).free + sum(held)
 
 
-def _model_size(job: Job, room: int, functions: int, batch: int, unroll: int) -> tuple[int, int]:
-    """The number of parameters, and the working bytes."""
-    entrant, working = job.cell.model, 0
+def _model_size(
+    job: Job, room: int, functions: int, batch: int, unroll: int
+) -> tuple[int, int, bool]:
+    """The number of parameters, the working bytes, and whether the samples are recast."""
+    entrant, working, recasts = job.cell.model, 0, False
     assembly = Assembly(entrant.candidates[0].architecture, job.cell.dataset.problem)
     with suppress(Exception, SystemExit):  # the cell will report what is wrong
         working = assembly.working_bytes(functions, batch, unroll)
-    return entrant.parameters or count_parameters(assembly, room), working
+        recasts = assembly.recasts
+    return entrant.parameters or count_parameters(assembly, room), working, recasts
 
 
 class _Size(NamedTuple):

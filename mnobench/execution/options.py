@@ -17,13 +17,14 @@ from mnobench.suite.plan import Plan
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Only `overrides`, `device` and `threads` can change a cell's result."""
+    """Only `overrides`, `device`, `threads` and `deterministic` can change a cell's result."""
 
     out: Path | None = None
     overrides: Overrides = field(default_factory=Overrides)
     workers: int | None = None
     threads: int = 1
     device: str = "auto"
+    deterministic: bool = False
     cache: bool = True
     scheduler: str | None = None
     shard: str = "1/1"
@@ -78,6 +79,7 @@ def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
             needs=found[key],
             device=device,
             threads=options.threads,
+            deterministic=options.deterministic or torch.are_deterministic_algorithms_enabled(),
             first_seed=plan.cells[0].seed,
             parent=job(cell.parent) if isinstance(cell.parent, Cell) else None,
             debug=options.debug,

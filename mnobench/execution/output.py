@@ -22,5 +22,5 @@ def leave_page(out: Path) -> None:
     """Write report.html. A failure, such as a damaged earlier record, is only a warning."""
     try:
         print(printable(f"report: {write_page(out)}"), file=sys.stderr)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, ImportError) as error:
         log.warning("report.html was not updated: %s", error)

@@ -9,6 +9,7 @@ from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.parents import check_parents
 from mnobench.execution.run import output_folder
 from mnobench.identity.cache import Cache, open_cache
+from mnobench.identity.memo import remembering
 from mnobench.registry import Registry
 from mnobench.results.text import byte_size, counted, printable
 from mnobench.suite.plan import SuiteInput, make_plan
@@ -16,8 +17,8 @@ from mnobench.suite.plan import SuiteInput, make_plan
 
 def preview(source: SuiteInput, options: Options) -> None:
     """Print the cells, then refuse a model that is too large or has an unsuitable parent."""
-    plan = make_plan(source, Registry.installed(), options.overrides)
-    with open_cache(options.cache) as cache:
+    with open_cache(options.cache) as cache, remembering(cache):
+        plan = make_plan(source, Registry.installed(), options.overrides)
         jobs = sorted(make_jobs(plan, options, cache), key=lambda job: job.cell.position)
         states = [_cached(job, cache) for job in jobs]
     needs = memory.footprints(jobs, in_process=options.workers == 0, timeout=plan.timeout)

@@ -5,25 +5,26 @@ threads, time limits and crashes behave the same in both.
 """
 
 import asyncio
-import os
 import pickle
 import socket
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from mnobench.errors import InputError
+from mnobench.execution.gpus import least_busy, visible_gpus
 from mnobench.execution.worker import Worker, WorkerLost, close_all
 
 _idle: dict[tuple[int, str | None], list[Worker]] = defaultdict(list)
-_busy: dict[Worker, tuple[str, str | None]] = {}
-"""The run and the GPU of each child process that is at work."""
+_busy: dict[Worker, str] = {}
+"""The run of each child process that is at work."""
 _released: set[str] = set()
 _lock = threading.Lock()
 
@@ -42,26 +43,33 @@ class Needs:
     """A unique name for the run, which is also the Dask topic of its progress events."""
 
 
+@cache
+def _gpus() -> list[str]:
+    with closing(Worker()) as worker:  # so that this process need not import torch
+        return worker.call(visible_gpus)
+
+
 @contextmanager
 def _child(needs: Needs, plugins: frozenset[str] = frozenset()) -> Iterator[Worker]:
     """A child process that has run nothing but this run's cells, and no other `plugins`."""
-    with _lock:
-        if needs.run in _released:
-            raise WorkerLost("the run was stopped")
-        gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        taken = [gpu for _, gpu in _busy.values()]
-        gpu = min(gpus, key=taken.count) if needs.device == "cuda" and gpus[1:] else None
-        idle = _idle[needs.threads, gpu]
-        worker = idle.pop() if idle else Worker(needs.threads, gpu)
-        _busy[worker] = needs.run, gpu
-    try:
-        # A child that a killed run left behind may hold code that has been edited since.
-        worker.dedicate(plugins | {needs.run})
-        yield worker
-    finally:
+    from mnobench.identity.cache import default_root
+
+    gpus = _gpus() if needs.device == "cuda" else []
+    with least_busy(gpus, default_root() / "locks" / "gpus") if gpus[1:] else nullcontext() as gpu:
         with _lock:
-            if _busy.pop(worker, None):
-                idle.append(worker)
+            if needs.run in _released:
+                raise WorkerLost("the run was stopped")
+            idle = _idle[needs.threads, gpu]
+            worker = idle.pop() if idle else Worker(needs.threads, gpu)
+            _busy[worker] = needs.run
+        try:
+            # A child that a killed run left behind may hold code that has been edited since.
+            worker.dedicate(plugins | {needs.run})
+            yield worker
+        finally:
+            with _lock:
+                if _busy.pop(worker, None) is not None:
+                    idle.append(worker)
 
 
 async def check(needs: Needs) -> None:
@@ -95,14 +103,20 @@ def run(
     with _child(needs, plugins) as worker:
         worker.call(_check, needs)
         listen(None)
-        return worker.call(_run, job, use_cache, timeout=timeout, listen=listen)
+        failed = True
+        try:
+            outcome, failed = worker.call(_run, job, use_cache, timeout=timeout, listen=listen)
+        finally:
+            if failed and needs.device == "cuda":
+                worker.restart()
+        return outcome
 
 
 async def release(run: str) -> None:
     """Stop a run's child processes, which first write a checkpoint, and all idle ones."""
     with _lock:
         _released.add(run)
-        ending = [worker for worker, (owner, _) in _busy.items() if owner == run]
+        ending = [worker for worker, owner in _busy.items() if owner == run]
         for worker in ending:
             del _busy[worker]
         for idle in _idle.values():
@@ -146,12 +160,14 @@ def _mismatches(needs: Needs) -> Iterator[str]:
         yield "has no CUDA device."
 
 
-def _run(job: bytes, use_cache: bool, tell: Callable[[Any], None]) -> Any:
+def _run(job: bytes, use_cache: bool, tell: Callable[[Any], None]) -> tuple[bytes, bool]:
+    """The pickled outcome, and whether anything in it has failed."""
     from mnobench.execution.stages import run_cell
     from mnobench.identity.cache import open_cache
 
     def send(event: Any) -> None:  # Dask carries plain data
         tell(event if isinstance(event, str) else vars(event))
 
-    with open_cache(use_cache) as cache:
-        return pickle.dumps(run_cell(pickle.loads(job), cache, send))
+    with open_cache(use_cache) as store:
+        outcome = run_cell(pickle.loads(job), store, send)
+    return pickle.dumps(outcome), bool(outcome.record.failed)

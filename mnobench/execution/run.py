@@ -1,9 +1,6 @@
 """Runs a suite: plans it, reuses what is cached, and stores each cell as it finishes."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 from mnobench.api.memory import OVERESTIMATE, available_memory
@@ -11,8 +8,9 @@ from mnobench.data.dataset import SPLITS, Dataset
 from mnobench.errors import left_to_the_cell
 from mnobench.execution import memory
 from mnobench.execution.cluster import on_cluster
-from mnobench.execution.executors import Outcomes, Tell, available_cores, gpus, in_pool, in_process
+from mnobench.execution.executors import Outcomes, Tell, available_cores, in_pool, in_process
 from mnobench.execution.following import Followers
+from mnobench.execution.gpus import room_on_gpus
 from mnobench.execution.job import Job
 from mnobench.execution.leftovers import mark_leftovers
 from mnobench.execution.options import Options, make_jobs
@@ -21,8 +19,10 @@ from mnobench.execution.output import leave_page, prepare_folder
 from mnobench.execution.parents import check_parents
 from mnobench.execution.progress import Reporter
 from mnobench.execution.stages import Outcome
+from mnobench.execution.stopping import sigterm_as_interrupt
 from mnobench.fitting.checkpoints import interval
 from mnobench.identity.cache import Cache, open_cache
+from mnobench.identity.memo import remembering
 from mnobench.identity.watch import Watch
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
@@ -31,42 +31,23 @@ from mnobench.storage.models import with_bands
 from mnobench.storage.records import Record
 from mnobench.suite.plan import Plan, SuiteInput, make_plan
 
+_SMALL = 0.25  # of the free memory; a cell that needs less will not be killed for lack of it
+
 
 def output_folder(plan: Plan, options: Options) -> Path:
     return options.out or Path("results", slug(plan.name))
-
-
-@contextmanager
-def sigterm_as_interrupt() -> Iterator[None]:
-    """Treat SIGTERM as Ctrl-C, so that fits write checkpoints, and then exit by that signal."""
-
-    def stop(_number: int, _frame: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    main = threading.current_thread() is threading.main_thread()
-    if not main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, stop)
-    try:
-        yield
-    finally:
-        stopped = signal.signal(signal.SIGTERM, signal.SIG_DFL) == signal.SIG_IGN
-        if stopped:
-            signal.raise_signal(signal.SIGTERM)
 
 
 @isolated()
 def run_suite(
     source: SuiteInput, options: Options, registry: Registry | None = None
 ) -> list[Record]:
-    with sigterm_as_interrupt():  # so that a download removes its draft
-        plan = make_plan(source, registry or Registry.installed(), options.overrides, download=True)
-    out = output_folder(plan, options)
-    records = []
+    records, registry = [], registry or Registry.installed()
     interval()  # a bad MNOBENCH_CHECKPOINT_SECONDS stops the run now, before any cell fails
     with sigterm_as_interrupt(), open_cache(options.cache) as cache:
+        with remembering(cache):
+            plan = make_plan(source, registry, options.overrides, download=True)
+        out = output_folder(plan, options)
         jobs = make_jobs(plan, options, cache)
         waiting = [job for job in jobs if recall(job, cache) is None]
         workers = 0 if options.scheduler else _count_workers(waiting, options, plan.timeout, cache)
@@ -113,9 +94,13 @@ def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cac
         return options.workers
     free = available_memory()
     largest = max((need.total for need in needs if need.total <= OVERESTIMATE * free), default=1)
-    most = (
-        len(gpus()) if jobs and jobs[0].device == "cuda" else available_cores() // options.threads
-    )
+    most = available_cores() // options.threads
+    if jobs and jobs[0].device == "cuda":
+        # Fits that share a GPU slow each other down, which would eat into a budget in seconds.
+        timed = any(c.recipe.seconds for job in jobs for c in job.cell.model.candidates)
+        most = min(most, room_on_gpus(2**62 if timed else OVERESTIMATE * largest))
+    elif len(jobs) == 1 and not (timeout or jobs[0].plugins) and needs[0].total < free * _SMALL:
+        return 0  # there is no other cell to protect, and a worker would import torch again
     return max(1, min(most, free // largest))
 
 

@@ -1,6 +1,7 @@
 """Runs one cell through its cached stages. This is all that a worker does."""
 
 import math
+import os
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -107,6 +108,9 @@ def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None]) -> Outcome:
     try:
         with isolated(job.cell.seed), job.cell.model.part.noting_reads():
             torch.set_num_threads(job.threads)  # sums depend on it, so results would too
+            if job.deterministic:
+                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS needs it
+                torch.use_deterministic_algorithms(True)
             return _run(job, cache, follow)
     except NotApplicable as reason:
         return Outcome(bare_record(job, status="skipped", reason=str(reason)))

@@ -5,18 +5,20 @@ task that hangs, outlive a killed parent, and import the caller's script again. 
 plain child process that exchanges pickles with its parent and exits when its input closes.
 """
 
+import ctypes
 import gc
 import logging
 import os
 import pickle
+import platform
 import queue
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -29,18 +31,30 @@ _Process = subprocess.Popen[bytes]
 OBJECTS_PER_COLLECTION = 20_000  # Python's own limit is far too low for importing torch
 _GRACE = 25  # seconds to write a checkpoint; SLURM and Kubernetes give a job 30
 
-# Otherwise glibc hands a step's activations back to the system, and the next step faults them in.
-_KEEP_MEMORY = {
-    "GLIBC_TUNABLES": ":".join(
-        f"glibc.malloc.{tunable}"
-        for tunable in (
-            f"mmap_threshold={2**25}",
-            f"trim_threshold={2**28}",
-            "mxfast=0",  # fast bins are merged whenever a large tensor comes or goes
-            "tcache_count=256",
-        )
-    )
-}
+# Fast bins are merged whenever a large tensor comes or goes. A process can set these only at start.
+_TUNABLES = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.tcache_count=256"}
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # their numbers in malloc.h
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc returns a step's activations to the system, and the next faults them in."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2**28)
+        ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 2**25)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Pauses the garbage collector if torch is still to be imported, which is then much quicker."""
+    if "torch" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class WorkerLost(MnobenchError):
@@ -53,7 +67,7 @@ class Worker:
     def __init__(self, threads: int = 1, gpu: str | None = None) -> None:
         """With `gpu`, the process sees only that GPU."""
         limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-        self._environment = _KEEP_MEMORY | os.environ | dict.fromkeys(limits, str(threads))
+        self._environment = _TUNABLES | os.environ | dict.fromkeys(limits, str(threads))
         self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         if gpu is not None:
             self._environment["CUDA_VISIBLE_DEVICES"] = gpu
@@ -129,10 +143,15 @@ class Worker:
 
         A plugin may have patched a library, which would change the results of other plugins.
         """
+        if not self._plugins <= plugins:
+            self.restart()
+        self._plugins = plugins
+
+    def restart(self) -> None:
+        """The next call gets a new process. After a fault on a GPU, all CUDA calls of one fail."""
         with self._lock:
-            if self._process is not None and not self._plugins <= plugins:
+            if self._process is not None:
                 _reap(self._process)
-            self._plugins = plugins
 
     def close(self) -> None:
         close_all([self])
@@ -195,6 +214,7 @@ def _serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what plugins print must not mix with the replies
+    keep_freed_memory()
     logging.basicConfig(format="warning: %(message)s")
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # even if the parent ignores it
     messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -219,16 +239,13 @@ def _serve() -> None:
         os.register_at_fork(after_in_child=close_pipes)
     threading.Thread(target=listen, daemon=True).start()
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    gc.disable()  # while the first call imports torch, which is then a quarter quicker
     while True:
         message = messages.get()
         try:
             try:
-                function, args, has_callback = pickle.loads(message)
+                with importing():
+                    function, args, has_callback = pickle.loads(message)
             finally:
-                if not gc.isenabled():
-                    gc.freeze()
-                    gc.enable()
                 reply("started")
             callback = [lambda event: reply((None, event))] if has_callback else []
             result = (True, function(*args, *callback))

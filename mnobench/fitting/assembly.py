@@ -35,6 +35,11 @@ class Assembly:
         plain = self._adapter.plain(self.problem)
         return Assembly(self.architecture, plain, (*self.outer, self._adapter))
 
+    @property
+    def recasts(self) -> bool:
+        """Whether a fit makes a copy of the training samples in another form."""
+        return self._adapter is not None and self.architecture.learns
+
     def build(self, calibration: Samples | None = None) -> Model:
         """Builds an unfitted model, and calibrates it if `calibration` samples are given."""
         if self._adapter:
@@ -47,6 +52,8 @@ class Assembly:
         return model
 
     def fit(self, model: Model, trainer: Trainer) -> None:
+        if not self.architecture.learns:
+            return
         if isinstance(model, Adapter):
             self._inner.fit(model.inner, model.trainer(trainer))
         else:

@@ -77,11 +77,12 @@ def _inherited(assembly: Assembly, state: dict[str, Tensor]) -> Model:
 
 
 def _placed(samples: Samples, device: str) -> Samples:
-    """Moves samples to the device if they need at most half of its free memory.
+    """Moves samples to the device if they need at most a quarter of its free memory.
 
-    Larger data stay on the CPU, and each batch is moved when it is used.
+    A task may make two more copies there. Larger data stay on the CPU, and each batch is
+    moved when it is used.
     """
-    if device == "cpu" or size_in_bytes(samples) > available_memory(device) / 2:
+    if device == "cpu" or size_in_bytes(samples) > available_memory(device) / 4:
         return samples
     return samples.to(device)
 

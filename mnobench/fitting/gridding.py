@@ -50,17 +50,24 @@ class Gridded(Adapter):
             u = replace(u, channels=u.channels + 1, sup=None, ranges=())
         return replace(problem, u=u, v=v.cover(min(_MOST_NODES, 3 * v.most)) if v.most else v)
 
+    @property
+    def interpolates(self) -> bool:
+        return bool(self.problem.u.most) and self.inner.reads_u
+
     def notes(self) -> list[str]:
         grid = self.plain(self.problem).u.grid or ()
         note = f"its input is interpolated from each mesh to {' x '.join(map(str, grid))} sensors"
         moved = "it is fitted to targets that are interpolated from each mesh to a grid"
-        return [note] * bool(self.problem.u.most) + [moved] * bool(self.targets_moved)
+        return [note] * self.interpolates + [moved] * bool(self.targets_moved)
 
     def _on_grid(self, inputs: Inputs) -> Inputs:
         if inputs.sensors is None or inputs.sensor_mask is None:
             return inputs
         u, nodes, mask = (t.flatten(0, 1) for t in (inputs.u, inputs.sensors, inputs.sensor_mask))
-        u = torch.cat(from_scattered(u, nodes, mask, self.sensors.to(inputs.u.device)), dim=2)
+        if self.interpolates:
+            u = torch.cat(from_scattered(u, nodes, mask, self.sensors.to(u.device)), dim=2)
+        else:
+            u = u.new_zeros(len(u), len(self.sensors), u.shape[2] + 1)
         return replace(inputs, u=u.unflatten(0, inputs.u.shape[:2]), sensors=None, sensor_mask=None)
 
     def recast(self, samples: Samples) -> Samples:

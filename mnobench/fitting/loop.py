@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
@@ -122,7 +122,9 @@ class Loop:
 
     def _evaluate(self, batch: Samples) -> Tensor:
         """Sets the gradients, and returns the quantity that they belong to."""
-        self.loss = self._objective(batch)
+        reduced = self._recipe.precision == "bfloat16"
+        with torch.autocast(batch.y.device.type, torch.bfloat16) if reduced else nullcontext():
+            self.loss = self._objective(batch)
         total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain
         gradients: Sequence[Tensor]
         gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)

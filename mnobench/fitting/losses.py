@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mnobench.api import Family, Samples, Space, TrainingLoss
 from mnobench.api.data import copied
+from mnobench.api.precision import in_float32
 from mnobench.errors import InputError, MnobenchError, NotApplicable, NumericalError, describe
 from mnobench.identity.component import Part
 from mnobench.scoring.fitted import unpadded
@@ -64,6 +65,9 @@ class BatchLoss:
             self.gain = self._loss.gain
 
     def __call__(self, prediction: Tensor, batch: Samples) -> Tensor:
+        return in_float32(self._values, prediction, batch)
+
+    def _values(self, prediction: Tensor, batch: Samples) -> Tensor:
         if not self._loss.physical:
             return self._checked(prediction, batch)
         runs = unpadded(*self._physical(prediction, batch))

@@ -45,7 +45,7 @@ class Trained(Fitted):
         self.earlier = parent.seen if parent else Seen()
         self.search_cost = math.log(len(entrant.candidates))
         self.iid_training = dataset.problem.iid_training
-        self.interpolates = isinstance(self.model, Gridded) and bool(dataset.problem.u.most)
+        self.interpolates = isinstance(self.model, Gridded) and self.model.interpolates
 
     @property
     def beyond_training(self) -> str | None:
@@ -109,9 +109,8 @@ class Trained(Fitted):
         return notes
 
     def for_bound(self, *, own: bool) -> Fitted:
-        if own:
+        if own or self.dataset.device != "cpu":
             return Trained(self._restore, self._entrant, self.candidate, self.dataset, self._parent)
-        self.model.cpu()
         return self
 
     def refit(self, samples: Samples) -> Model:

@@ -31,6 +31,7 @@ STAGES = (
     "bounds",
     "cells",
     "files",
+    "surveys",
 )
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.bin|\.[0-9a-f]{32}\.tmp")
 

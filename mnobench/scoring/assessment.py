@@ -10,6 +10,7 @@ from mnobench.data.dataset import Dataset
 from mnobench.errors import InputError, NotApplicable, describe
 from mnobench.identity.component import Part
 from mnobench.isolation import isolated
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.bounds import Bounder
 from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
@@ -47,6 +48,7 @@ def assess(
     """
     dataset = dataset.new_to(fitted.earlier)
     require_new_test(dataset)
+    answers = Answers(fitted)
 
     def staged(stage: str, bound: Part[Any] | None, compute: Callable[[], Any]) -> Any:
         def encoded() -> bytes:
@@ -56,11 +58,14 @@ def assess(
         return json.loads(fetch(stage, bound, encoded))
 
     def pictures() -> list[dict[str, Any]]:
-        return [found.model_dump() for found in find_examples(*as_given(fitted, dataset))]
+        return [found.model_dump() for found in find_examples(*as_given(answers, dataset))]
+
+    def bounder(*, own: bool) -> Bounder:
+        return Bounder(fitted.for_bound(own=own), dataset, exam.delta, answers)
 
     def bounded(part: Part[BoundEstimator]) -> list[BoundRecord]:
         def compute() -> list[dict[str, Any]]:
-            own = Bounder(fitted.for_bound(own=True), dataset, exam.delta) if part.foreign else ours
+            own = bounder(own=True) if part.foreign else ours
             with own.left_alone() if part.foreign else nullcontext():
                 return [record.model_dump() for record in own.records(part)]
 
@@ -73,7 +78,7 @@ def assess(
                 raise
             return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
 
-    fields = staged("scores", None, lambda: score(fitted, dataset, exam.metrics))
+    fields = staged("scores", None, lambda: score(answers, dataset, exam.metrics))
     fields["examples"] = staged("examples", None, pictures) if examples else []
-    ours = Bounder(fitted.for_bound(own=False), dataset, exam.delta)
+    ours = bounder(own=False)
     return {**fields, "bounds": [record for part in exam.bounds for record in bounded(part)]}

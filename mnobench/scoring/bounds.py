@@ -15,14 +15,19 @@ from mnobench.scoring.measuring import Measurer
 from mnobench.scoring.trial import BoundView
 from mnobench.storage.records import BoundRecord
 
+_TRAIN_VALUES, _TRAIN_OPERATORS = 2**20, 32  # the least that a training loss is measured on
+
 
 class Bounder:
     """Computes the bounds of one fitted model."""
 
-    def __init__(self, fitted: Fitted, dataset: Dataset, delta: float) -> None:
+    def __init__(
+        self, fitted: Fitted, dataset: Dataset, delta: float, answers: Answers | None = None
+    ) -> None:
+        """`answers` may be those of a copy of the model, such as one on a GPU."""
         self._fitted, self._model, self._dataset, self._delta = fitted, fitted.model, dataset, delta
-        self._answers = Answers(fitted)
-        self._measurer = Measurer(self._answers, dataset)
+        self._answers = answers or Answers(fitted)
+        self._measurer = Measurer(fitted.model, self._answers, dataset)
         self._train_losses: dict[tuple[Model, Loss], float] = {}
 
     def records(self, part: Part[BoundEstimator]) -> list[BoundRecord]:
@@ -115,7 +120,11 @@ class Bounder:
         return bool(space.axes) and not (train.points == "shared" and every_node)
 
     def _train_loss(self, trial: BoundView, model: Model, loss: Loss) -> float:
+        """On large data it is taken on evenly spaced operators, at about the cost of the test."""
         if (model, loss) not in self._train_losses:
-            losses = trial.losses(model, trial.clean_train, loss)
+            train, test = trial.clean_train, self._dataset.split("test").request
+            enough = max(test.n_alpha * (test.n_u or 1), _TRAIN_VALUES // train.y[0, 0].numel())
+            stride = max(1, min(train.ids.numel() // enough, len(train) // _TRAIN_OPERATORS))
+            losses = trial.losses(model, train[::stride], loss)
             self._train_losses[model, loss] = losses.mean().item()
         return self._train_losses[model, loss]

@@ -7,6 +7,7 @@ from typing import Any
 from mnobench.api import Metric
 from mnobench.data.dataset import Dataset
 from mnobench.identity.component import Part
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.scorer import Scorer
 
@@ -15,11 +16,15 @@ from mnobench.scoring.scorer import Scorer
 class Tested:
     """A model with the data and the metrics that it is scored by."""
 
-    fitted: Fitted
+    answers: Answers
     dataset: Dataset
     metrics: Sequence[Part[Metric]]
     scores: dict[str, float] = field(default_factory=dict)
     """The metrics on the test split, once they are known."""
+
+    @property
+    def fitted(self) -> Fitted:
+        return self.answers.fitted
 
     def scorer(self, *, follow: bool = False) -> Scorer:
         """With `follow`, it also gathers the figures of the tasks."""
@@ -36,6 +41,8 @@ def out_of_distribution(tested: Tested) -> dict[str, Any]:
     if tested.fitted.lacks("ood"):
         return {}
     scorer = tested.scorer(follow=True)
-    values = scorer.score(tested.dataset.split("ood").blocks()).values
+    for block, predictions in tested.answers.by_block(tested.dataset.split("ood")):
+        scorer.add(block, predictions)
+    values = scorer.finish().values
     warnings = [line for follower in scorer.followers for line in follower.warnings("ood")]
     return {"ood_metrics": values, "warnings": warnings}

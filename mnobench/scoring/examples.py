@@ -9,6 +9,7 @@ from torch.linalg import vector_norm
 from mnobench.api import Family, Samples, Space, relative_error
 from mnobench.data.dataset import Dataset
 from mnobench.data.pictures import Section, varying_axes
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
 from mnobench.storage.records import Example, Packed
 
@@ -19,7 +20,7 @@ MESH_NODES = 600
 _NAMED_PARAMETERS = 4
 
 
-def find_examples(fitted: Fitted, dataset: Dataset) -> list[Example]:
+def find_examples(answers: Answers, dataset: Dataset) -> list[Example]:
     """The test operators with the median and the largest relative L2 error, if they can be drawn.
 
     The test split is read twice, so that only one block of it is in memory at a time.
@@ -27,7 +28,7 @@ def find_examples(fitted: Fitted, dataset: Dataset) -> list[Example]:
     test, problem = dataset.split("test"), dataset.problem
     if not problem.v.axes and problem.v.channels == 1:
         return []
-    pairs = (pair for block in test.blocks() for pair in fitted.predictions(block))
+    fitted, pairs = answers.fitted, answers.on(test)
     errors = torch.cat([relative_error(prediction, piece.y).mean(1) for prediction, piece in pairs])
     order = errors.argsort(stable=True).tolist()
     rows: dict[Literal["typical", "worst"], int] = {

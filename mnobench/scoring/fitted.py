@@ -149,5 +149,5 @@ class Fitted:
         raise NotApplicable(UNKNOWN_TRAINING)
 
     def for_bound(self, *, own: bool) -> "Fitted":
-        """The model to give a bound. With `own`, changes to it do not reach other bounds."""
+        """The model to give a bound, on the CPU. With `own`, changes reach no other bound."""
         return self

@@ -31,8 +31,9 @@ class Measured:
 
 
 class Measurer:
-    def __init__(self, answers: Answers, dataset: Dataset) -> None:
-        self._answers, self._dataset = answers, dataset
+    def __init__(self, model: Model, answers: Answers, dataset: Dataset) -> None:
+        """`answers` are those of `model`."""
+        self._model, self._answers, self._dataset = model, answers, dataset
         self._losses = cache(self._find_losses)
 
     def measure(self, bound: Bound, model: Model, points: str) -> Measured | None:
@@ -55,7 +56,7 @@ class Measurer:
         split = self._dataset.split("ood" if ood else "test")
         if points == "train":
             split = split.at_points_of(self._dataset.split("train"))
-        if model is self._answers.fitted.model:
+        if model is self._model:
             return self._answers.on(split)
         other = Fitted(model, self._dataset.problem)
         return (pair for block in split.blocks() for pair in other.predictions(block))

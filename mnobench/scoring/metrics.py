@@ -12,11 +12,12 @@ from mnobench.api import Metric, Model, Samples
 from mnobench.api.data import copied
 from mnobench.data.dataset import UNSEEN, Dataset
 from mnobench.identity.component import Part
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.checksums import Checksums
 from mnobench.scoring.consistency import BATCH_DEPENDENT
 from mnobench.scoring.dominance import dominance_warnings
 from mnobench.scoring.evaluations import Evaluation, Tested, out_of_distribution
-from mnobench.scoring.fitted import Fitted, unpadded
+from mnobench.scoring.fitted import unpadded
 from mnobench.scoring.keeping import keep
 from mnobench.scoring.resolutions import as_given, at_other_resolutions
 from mnobench.tasks.base import tasks_of
@@ -24,10 +25,10 @@ from mnobench.tasks.base import tasks_of
 _EVALUATIONS: tuple[Evaluation, ...] = (out_of_distribution, at_other_resolutions)
 
 
-def score(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]) -> dict[str, Any]:
+def score(answers: Answers, dataset: Dataset, metrics: Sequence[Part[Metric]]) -> dict[str, Any]:
     """The fields of a record that come from the test split and from every further test."""
-    fields = score_test(fitted, dataset, metrics)
-    tested = Tested(fitted, dataset, metrics, fields["metrics"])
+    fields = score_test(answers, dataset, metrics)
+    tested = Tested(answers, dataset, metrics, fields["metrics"])
     own = (each for task in tasks_of(dataset.problem) for each in task.evaluations)
     for evaluation in (*_EVALUATIONS, *own):
         found = evaluation(tested)
@@ -35,21 +36,23 @@ def score(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]) -> 
     return fields
 
 
-def score_test(fitted: Fitted, dataset: Dataset, metrics: Sequence[Part[Metric]]) -> dict[str, Any]:
+def score_test(
+    answers: Answers, dataset: Dataset, metrics: Sequence[Part[Metric]]
+) -> dict[str, Any]:
     """The fields of a record that come from the test split, which is read once."""
-    tested, given = as_given(fitted, dataset)
+    fitted, (answers, given) = answers.fitted, as_given(answers, dataset)
     split, checksums = given.split("test"), Checksums()
-    scorer = Tested(tested, given, metrics).scorer(follow=True)
+    scorer = Tested(answers, given, metrics).scorer(follow=True)
     extra: dict[str, list[Tensor]] = defaultdict(list)
     # The checksums name the card's data, so they cover the rows that are left out too.
     for block in () if split.kept is None else replace(split, kept=None).blocks():
         checksums.add(block.y)
-    for block in split.blocks():
+    for block, predictions in answers.by_block(split):
         if split.kept is None:
             checksums.add(block.y)
-        for name, values in _extra_metrics(tested.model, dataset, block):
+        for name, values in _extra_metrics(answers.fitted.model, dataset, block):
             keep(extra[name], values)
-        scorer.add(block)
+        scorer.add(block, predictions)
     test = scorer.finish()
     timed = fitted.answers_anything and dataset.device == "cpu"
     return {

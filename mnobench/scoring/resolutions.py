@@ -8,6 +8,7 @@ from torch import Tensor
 from mnobench.api import Inputs, Interpolator, Model, Problem, Space
 from mnobench.data.dataset import Dataset
 from mnobench.errors import MnobenchError
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.evaluations import Tested
 from mnobench.scoring.fitted import Fitted
 from mnobench.storage.record_parts import Resolution
@@ -40,14 +41,14 @@ def _differ(first: Space, second: Space) -> bool:
     return not first.points.equal(second.points)
 
 
-def as_given(fitted: Fitted, dataset: Dataset) -> tuple[Fitted, Dataset]:
+def as_given(answers: Answers, dataset: Dataset) -> tuple[Answers, Dataset]:
     """The model and data set for the test. If the test files have a grid of their own, and the
     model can read inputs there, it gets them without interpolation."""
     resolutions = dataset.spec.resolutions
     for spec in filter(None, map(resolutions.get, dataset.spec.family.component.own_resolutions())):
-        if (model := fitted.at_resolution(spec.problem)) is not None:
-            return Fitted(model.to(dataset.device)), dataset.like(spec)
-    return fitted, dataset
+        if (model := answers.fitted.at_resolution(spec.problem)) is not None:
+            return Answers(Fitted(model.to(dataset.device))), dataset.like(spec)
+    return answers, dataset
 
 
 def at_other_resolutions(tested: Tested) -> dict[str, Any]:
@@ -65,7 +66,7 @@ def at_other_resolutions(tested: Tested) -> dict[str, Any]:
         except (MnobenchError, RuntimeError) as reason:  # a model that knows only its own nodes
             warnings.append(f"it cannot answer on the grid of {nodes:,}: {reason}".splitlines()[0])
         else:
-            scores = Tested(other, finer, tested.metrics).scorer().score(test.blocks())
+            scores = Tested(Answers(other), finer, tested.metrics).scorer().score(test.blocks())
             interpolated = fitted.interpolates or (model is None and wrapped.interpolates)
             found.append(Resolution(grid=nodes, metrics=scores.values, interpolated=interpolated))
     return {"resolutions": [each.model_dump() for each in found], "warnings": warnings}

@@ -18,6 +18,7 @@ from mnobench.api.data import copied
 from mnobench.api.metric import ScoredSamples
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.identity.component import Part
+from mnobench.scoring.answers import Pairs
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.keeping import keep
 from mnobench.tasks.base import tasks_of
@@ -74,7 +75,8 @@ class Scorer:
         self._operators: list[int] = []
         self._labels: dict[bytes, int] = {}
 
-    def add(self, block: Samples) -> None:
+    def add(self, block: Samples, predictions: Pairs | None = None) -> None:
+        """`predictions` yields those of the block as it makes them, since they are timed."""
         if not self._space.most:
             self._space = _seen_at(self._space, block.inputs)
         self._scores.rows += len(block)
@@ -82,7 +84,7 @@ class Scorer:
             labels = self._labels
             self._operators += [labels.setdefault(k, len(labels)) for k in _operator_keys(block)]
         start = time.process_time()
-        for prediction, piece in self._fitted.predictions(block):
+        for prediction, piece in predictions or self._fitted.predictions(block):
             self._scores.seconds += time.process_time() - start
             self._add_piece(prediction, piece)
             start = time.process_time()

@@ -151,7 +151,8 @@ class BoundView(Trial):
             raise NotApplicable(f"{need}, but fitting changed the model's features")
 
     def losses(self, model: Model, samples: Samples, loss: Loss) -> Tensor:
-        fitted = self._fitted if model is self.model else Fitted(model, self._dataset.problem)
+        ours = self._answers.fitted
+        fitted = ours if model is self.model else Fitted(model, self._dataset.problem)
         return within_range(fitted.losses(samples, loss), loss)
 
     def holdout(self, n_alpha: int | None = None) -> Samples:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mnobench.api import Band, Bound, BoundEstimator, Count, NotApplicable, Samples, Trial
+from mnobench.api.data import select
 from mnobench.api.space import Box
 from mnobench.api.width import Width
 from mnobench_bounds.formulas.quantiles import greatest_share, tolerance_limit
@@ -23,6 +24,7 @@ Piece = tuple[Tensor, Samples]
 Boxes = Mapping[str, Box]
 
 _LEARNT_FUNCTIONS, _LEARNT_VALUES = 2048, 2**19  # the most data that a width is fitted to
+_FEW_FUNCTIONS, _HELD_VALUES = 16, 2**23  # large functions may exceed those values, up to these
 _KEPT_VALUES = 64  # `band:own` is calibrated on this many random target values of each operator
 _COVERAGES = (
     *(percent / 100 for percent in (*range(5, 80, 5), *range(80, 100))),
@@ -49,10 +51,11 @@ class Bands(BoundEstimator):
     """The number of held-out operators. By default the card's `n_holdout`."""
 
     def estimate(self, trial: Trial) -> Bound:
-        held_out = sum(len(piece) for _, piece in trial.held_out(self.n_alpha))
+        next(trial.held_out(self.n_alpha))  # without a hold-out, this gives the reason
         try:
             learnt, spent = _joined(trial.validated(), math.inf), 0
         except NotApplicable:
+            held_out = sum(len(piece) for _, piece in trial.held_out(self.n_alpha))
             learnt = _joined(trial.held_out(self.n_alpha), held_out // 4)
             spent = len(learnt[1])
         band = Band(coverage=self.coverage, width=Width.fit(learnt[1], learnt[0], trial.problem.v))
@@ -140,12 +143,14 @@ def _joined(pieces: Iterable[Piece], most: float) -> Piece:
     predictions: list[Samples] = []
     samples: list[Samples] = []
     for prediction, piece in pieces:
-        functions = min(_LEARNT_FUNCTIONS, max(16, _LEARNT_VALUES // prediction[0, 0].numel()))
+        size = prediction[0, 0].numel()
+        few = min(_FEW_FUNCTIONS, max(1, _HELD_VALUES // size))
+        functions = min(_LEARNT_FUNCTIONS, max(few, _LEARNT_VALUES // size))
         room = int(max(1, min(most, functions // prediction.shape[1]))) - sum(map(len, samples))
         if room <= 0:
             break
-        predictions.append(replace(piece, y=prediction)[:room])
-        samples.append(piece[:room])
+        predictions.append(select(replace(piece, y=prediction), slice(room), slice(functions)))
+        samples.append(select(piece, slice(room), slice(functions)))
     return Samples.join(predictions).y, Samples.join(samples)
 
 

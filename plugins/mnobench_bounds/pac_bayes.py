@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from torch import Tensor
 
 from mnobench import NotApplicable
@@ -130,7 +130,9 @@ def _fit_posterior(grams: Tensor, sigma0: float, nats: float, n: int) -> _Poster
     directions = grams.shape[1] - 1
     best = np.zeros(2 * directions)
     if directions:
-        best = minimize(certificate, best, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
+        best = scipy.optimize.minimize(
+            certificate, best, jac=True, method="L-BFGS-B", options={"maxiter": 50}
+        ).x
     centre, ln_spread = torch.from_numpy(best).view(2, directions)
     return _Posterior(
         sigma0=sigma0,

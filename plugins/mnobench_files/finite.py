@@ -176,7 +176,7 @@ class FiniteFamily(Family):
             raise InputError("test: a share has no effect, since the test has samples of its own")
         shares: Any = {"validation": self.validation, "holdout": self.holdout, "test": self.test}
         settings = SplitSettings(independent=self.independent, rows=self.rows, **shares, **more)
-        return Splitter(Draws(pool, test, ood, settings)).split()
+        return Splitter(Draws(pool, test, ood, settings, self)).split()
 
     @cached_property
     def _paths(self) -> list[list[Path]]:

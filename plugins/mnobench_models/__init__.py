@@ -28,6 +28,7 @@ _COMPONENTS = {
         "A regression on example pairs, with a learnt prior.",
     ),
     "gino": ("gino:GINO", "The geometry-informed operator of the neuraloperator package."),
+    "ensemble": ("ensemble:Ensemble", "The mean of several fits of another architecture."),
     "kernel": ("kernels.exact:ExactKernel", "Exact vector-valued kernel regression on (alpha, u)."),
     "sketched-kernel": (
         "kernels.sketched:SketchedKernel",

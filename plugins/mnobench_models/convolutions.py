@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mnobench.api import MLP, Architecture, Count, Inputs, NotApplicable, Problem
+from mnobench.api import MLP, Architecture, Count, Inputs, NotApplicable, Problem, in_float32
 from mnobench_models.grids import NODE_BATCH, GridModel
 
 _CODE = 16  # the size of the embedding of an alpha that is not a field
@@ -73,7 +73,9 @@ class Block(nn.Module):
         self.mix = nn.Linear(width, width)
         self.modulation = nn.Linear(code, 4 * width, bias=False) if code else None
         self.register_buffer("max_gate", torch.tensor(_MAX_GATE))
-        self.register_load_state_dict_pre_hook(_keep_unlimited)
+        self.limit = _MAX_GATE
+        """`max_gate` as a number, with which the gradient takes one operation instead of three."""
+        self.register_load_state_dict_pre_hook(_load_limit)
 
     def forward(self, fields: Tensor, code: Tensor | None) -> Tensor:
         factors = self.factors(fields)
@@ -81,13 +83,14 @@ class Block(nn.Module):
             scale, shift = self.modulation(code).chunk(2, dim=-1)
             factors = shift.addcmul(factors, 1 + scale)
         gate, value = factors.chunk(2, dim=-1)
-        return fields + self.mix(functional.silu(gate.clamp(max=self.max_gate)) * value)
+        gate = functional.silu(functional.hardtanh(gate, -math.inf, self.limit))
+        return fields + self.mix(gate * value)
 
 
-def _keep_unlimited(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: object) -> None:
+def _load_limit(block: Block, state: dict[str, Tensor], prefix: str, *_: object) -> None:
     """A saved block that states no limit on its gate was trained without one."""
     if f"{prefix}mix.weight" in state:
-        state.setdefault(f"{prefix}max_gate", torch.tensor(math.inf))
+        block.limit = float(state.setdefault(f"{prefix}max_gate", torch.tensor(math.inf)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,4 +177,4 @@ class ConvolutionModel(BlockModel):
         fields, code = self.read(inputs)
         fields = self.body(self.first(fields), code)
         mean = self.mean(fields.mean(tuple(range(1, fields.ndim - 1)), keepdim=True))
-        return self.answer((self.last(fields) + mean).movedim(-1, 1), inputs)
+        return self.answer((in_float32(self.last, fields) + mean).movedim(-1, 1), inputs)

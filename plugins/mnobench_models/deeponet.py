@@ -16,7 +16,7 @@ class DeepONet(ProductArchitecture):
 
     from_scratch = True
     reads: ClassVar[Literal["alpha_u", "u"]] = "alpha_u"
-    search: ClassVar = {**ProductArchitecture.search, "depth": (2, 3, 4)}
+    search: ClassVar = {**ProductArchitecture.search, "depth": (2, 5, 7)}
 
     rank: Count | None = None
     """The number of terms. By default 2 * `width`."""

@@ -10,6 +10,8 @@ from mnobench.api import Architecture, Inputs, Interpolator, Model, Problem, Spa
 
 
 class MeanModel(Model):
+    reads_u = False
+
     def __init__(self, space: Space) -> None:
         super().__init__()
         self.interpolate = Interpolator(Space() if space.points is None else space)

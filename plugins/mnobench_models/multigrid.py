@@ -10,7 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from mnobench.api import Count, Inputs, Problem, Samples, Whole
+from mnobench.api import Count, Inputs, Problem, Samples, Whole, in_float32
 from mnobench_models.convolutions import (
     Block,
     BlockModel,
@@ -160,7 +160,9 @@ class MultigridModel(BlockModel):
                 fields = self._finer(cycle.prolong[level](fields), self._grids[level])
                 states[level] = fields = cycle.up[level](states[level] + fields, code)
             earlier = states
-        return self.answer(self._unfolded(self.last(fields)).movedim(-1, 1), inputs, self.base)
+        return self.answer(
+            self._unfolded(in_float32(self.last, fields)).movedim(-1, 1), inputs, self.base
+        )
 
     def _coarser(self, fields: Tensor) -> Tensor:
         """Every other node, as a mean of itself and its neighbours with weights 1/2 and 1/4."""

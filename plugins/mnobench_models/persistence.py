@@ -14,6 +14,7 @@ class Persistence(Architecture):
     """The latest frame of u, at every later time. A useful stepper must do better than this."""
 
     from_scratch = True
+    learns = False
     search: ClassVar = {}
     operator_from: ClassVar = "neither"
 

@@ -34,18 +34,21 @@ _POINTS = 2048  # that the trunk's first weights are chosen on
 class ProductArchitecture(Architecture):
     """The settings of a sum of products of networks: a branch on u and a trunk on x."""
 
+    revision: ClassVar = 2
+
     width: Count = 64
     """Of the hidden layers. Other sizes follow it unless they are set."""
-    depth: Whole = 2
-    """Hidden layers of the branch. With none it is linear, which suits linear operators."""
-    activation: ActivationName = "gelu"
+    depth: Whole | None = None
+    """Hidden layers of the branch: by default 5, or 2 with `strict`. With none it is linear, which
+    suits linear operators."""
+    activation: ActivationName = "silu"
     """Of the branch."""
     skip: bool = True
     """Add a linear map to the branch."""
     trunk_width: Count | None = None
     """By default the same as `width`."""
-    trunk_depth: Whole = 2
-    """Hidden layers of the trunk."""
+    trunk_depth: Whole | None = None
+    """Hidden layers of the trunk: by default 3, or 2 with `strict`."""
     trunk_activation: ActivationName = "relu"
     """Of the trunk."""
     frequencies: Whole | None = None
@@ -59,12 +62,21 @@ class ProductArchitecture(Architecture):
         """Whether the model is made of ReLU networks alone, without a skip or an output offset."""
         return False
 
+    @property
+    def depths(self) -> tuple[int, int]:
+        """The hidden layers of the branch and of the trunk."""
+        usual = (2, 2) if self.plain else (5, 3)
+        return (
+            usual[0] if self.depth is None else self.depth,
+            usual[1] if self.trunk_depth is None else self.trunk_depth,
+        )
+
     def branch(self, inputs: int, outputs: int) -> MLP:
-        widths = [inputs, *[self.width] * self.depth, outputs]
+        widths = [inputs, *[self.width] * self.depths[0], outputs]
         return MLP(widths, "relu") if self.plain else MLP(widths, self.activation, skip=self.skip)
 
     def trunk(self, inputs: int, outputs: int) -> MLP:
-        widths = [inputs, *[self.trunk_width or self.width] * self.trunk_depth, outputs]
+        widths = [inputs, *[self.trunk_width or self.width] * self.depths[1], outputs]
         return MLP(widths, "relu" if self.plain else self.trunk_activation)
 
 
@@ -72,7 +84,7 @@ class ProductArchitecture(Architecture):
 class OperatorArchitecture(ProductArchitecture):
     """The settings of a product with a third network, on alpha."""
 
-    search: ClassVar = {**Architecture.search, "depth": (0, 2, 3)}
+    search: ClassVar = {**Architecture.search, "depth": (0, 2, 5)}
     trains_theta: ClassVar[bool] = False
     reads_samples = False
 
@@ -90,9 +102,11 @@ class OperatorArchitecture(ProductArchitecture):
         if self.strict is None:
             return
         for name in ("activation", "alpha_activation", "trunk_activation"):
-            if getattr(self, name) not in ("relu", getattr(type(self), name)):
+            # Saved models state the branch's default, which is "gelu" in those of format 1.
+            unset = ("silu", "gelu") if name == "activation" else ()
+            if getattr(self, name) not in ("relu", *unset):
                 raise ValueError(f"{name}: `strict` networks are ReLU ones")
-        layers = 1 + max(self.depth, self.alpha_depth, self.trunk_depth)
+        layers = 1 + max(self.alpha_depth, *self.depths)
         if self.strict.K is not None and layers > self.strict.K:
             raise ValueError(f"strict.K: a path through {layers} layers needs as many weights")
         if self.strict.I < 1 and not self.trains_theta:
@@ -152,6 +166,11 @@ class ProductModel(Model):
             basis = torch.einsum("qt,cd->qcdt", basis, torch.eye(self.channels).to(basis))
         basis = basis.reshape(samples.y.shape[2] * self.channels, -1)
         solve(self.last_layer, basis, self.bias, self.features, samples)
+
+    def points_held(self, inputs: Inputs) -> int:
+        """On shared points the trunk's features are held once, so large functions can share it."""
+        usual = super().points_held(inputs)
+        return min(usual, max(1024, usual // 16)) if inputs.shared else usual
 
     def structures(self) -> Iterable[Separable]:
         yield self.structure()

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import NotApplicable
+from mnobench.api import NotApplicable, in_float32
 from mnobench.api.fourier import inverse_real_fft
 
 
@@ -39,6 +39,9 @@ class _Spectral(nn.Module):
         return fields
 
     def forward(self, fields: Tensor, output_shape: None = None) -> Tensor:
+        return in_float32(self._convolved, fields)  # cuFFT has no bfloat16
+
+    def _convolved(self, fields: Tensor) -> Tensor:
         weight, shape = self.weight.to_tensor(), fields.shape[2:]
         spectrum = torch.fft.rfftn(fields, dim=tuple(range(2, fields.ndim)), norm=self._norm)
         last = min(weight.shape[-1], spectrum.shape[-1])

@@ -81,7 +81,7 @@ def test_cards_with_one_seed_are_pointed_out(tmp_path):
         ({"start_from": 3}, {}, "expected a file or DATASET/MODEL"),
         ({"start_from": "old/parnet"}, {}, 'Did you mean "old/parent"'),
         ({"settings": {"width": 8}}, {}, r"do not fit this model: .*\[32, 16\].*\[16, 8\]"),
-        ({"sweep": {"depth": [2, 3]}}, {}, r"child\[depth=3\] .* old/parent do not fit"),
+        ({"sweep": {"depth": [5, 3]}}, {}, r"child\[depth=3\] .* old/parent do not fit"),
         ({}, {"context": 2}, "its alpha is a vector of 2 channels"),
     ],
 )

@@ -10,7 +10,6 @@ import pytest
 import torch
 
 from mnobench.api.memory import available_memory, cgroup_room
-from mnobench.execution import executors
 from mnobench.execution.building import count_parameters
 from mnobench.execution.memory import footprints
 from mnobench.execution.options import Options, make_jobs
@@ -152,21 +151,6 @@ def test_a_file_system_without_locks_will_do(tmp_path, monkeypatch, number):
     (tmp_path / ".lock").write_text("12345\nanother-machine\n")  # a killed job's marker
     assert run(small_suite(bounds=["holdout"]), tmp_path)[0].certificate
     assert (tmp_path / "report.html").exists()
-
-
-def test_each_worker_gets_a_gpu_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2, 5,GPU-a")
-    waiting = jobs(tmp_path, "cuda")
-    assert _count_workers(waiting, Options(), None, Cache(tmp_path)) == 3
-
-    def seen(worker, *_):
-        return worker._environment["CUDA_VISIBLE_DEVICES"]
-
-    monkeypatch.setattr(executors, "in_worker", seen)
-    outcomes = executors.in_pool(waiting, None, lambda *_: None, workers=3, timeout=None)
-    assert {gpu for _, gpu in outcomes} == {"2", "5", "GPU-a"}
 
 
 def test_the_gpus_generator_is_put_back_too(monkeypatch):

@@ -7,20 +7,9 @@ import torch
 
 import on_device
 from mnobench.execution.worker import Worker
-from mnobench.registry import Registry
-from mnobench.testing.probes import MeshProbe
 from mnobench_models.mean import Mean
-from mnobench_models.mno import MNO
-from support import ARCHITECTURES, SMALL, WITHOUT_EXAMPLES, narrow, run, small_suite
-
-TINY = MNO(width=8, P=2, H=2)
-READ_EXAMPLES = [name for name in ARCHITECTURES if name not in WITHOUT_EXAMPLES]
-
-
-def names(kind):
-    return [
-        entry.name for entry in Registry.installed().offered_by("mnobench") if entry.kind == kind
-    ]
+from on_device import BRIEF, TASK_SIZES, TASKS, TINY
+from support import run, small_suite
 
 
 @pytest.fixture(autouse=True)
@@ -41,12 +30,7 @@ def there(tmp_path_factory):
 
 
 def test_every_architecture_bound_and_metric_gives_what_the_cpu_gives(there, tmp_path):
-    training = {"steps": 2, "checks": 1, "lr": 1e-4}
-    models = [
-        narrow(n) | ({"bounds": names("bound")} if n == "mno" else {}) for n in WITHOUT_EXAMPLES
-    ]
-    keys = {"models": models, "metrics": names("metric"), "training": training}
-    suite = small_suite(datasets=[{"name": "green", **SMALL, "n_u": 2}], **keys)
+    suite = on_device.every_component()
     found, operations = there(on_device.records, suite, tmp_path / "device")
     assert operations > 1000
     assert [(r.model, r.reason, r.bounds) for r in found if r.failed or r.status != "ok"] == []
@@ -56,32 +40,12 @@ def test_every_architecture_bound_and_metric_gives_what_the_cpu_gives(there, tmp
         assert there(on_device.saved_model_agrees, device.model_path)
 
 
-@pytest.mark.parametrize(
-    ("card", "models"),
-    [
-        (
-            {"name": "green", "context": 2, "choose": "disagreement"},
-            [TINY, "kernel", *READ_EXAMPLES],
-        ),
-        ({"name": "green", "test_grids": [80]}, [TINY, "fno"]),
-        ({"family": MeshProbe()}, [TINY, "kernel", "transolver", "pca-net"]),
-        (
-            {
-                "name": "dynamics",
-                "rollout": {"horizon": 3, "history": 2},
-                "training": {"unroll": 2, "input_noise": 1e-4},
-            },
-            ["resnet"],
-        ),
-    ],
-)
+@pytest.mark.parametrize(("card", "models"), TASKS)
 def test_every_task_gives_what_the_cpu_gives(there, tmp_path, card, models):
-    sizes = {"n_alpha": 6, "n_u": 2, "n_validation": 4, "n_holdout": 8, "n_test": 4}
-    training = {"steps": 2, "checks": 1, "lr": 1e-4}
     suite = {
-        "datasets": [sizes | card],
+        "datasets": [TASK_SIZES | card],
         "models": models,
-        "training": training,
+        "training": BRIEF,
         "bounds": "holdout",
     }
     found, _ = there(on_device.records, suite, tmp_path / "device")
@@ -108,7 +72,8 @@ def test_no_unguarded_step_waits_for_the_device(there, recipe):
 
 def test_weights_are_rounded_there(there, tmp_path):
     few, many = (
-        there(lambda n=n: on_device.fitted(TINY, steps=n, quantise=True))[0] for n in (10, 20)
+        there(lambda n=n: on_device.fitted(TINY, steps=n, quantise=True, lr=1e-4))[0]
+        for n in (10, 20)
     )
     assert few == many
     suite = small_suite(

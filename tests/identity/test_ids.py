@@ -72,6 +72,8 @@ def test_a_fresh_run_compares_with_the_stored_one(cli, tmp_path):
     for name in (f"records/burgers.{model}.0.json" for model in models):
         (tmp_path / "old" / name).write_bytes((STORED / "results" / name).read_bytes())
     chosen = [word for model in models for word in ("--model", model)]
+    former = {"depth": 2, "trunk_depth": 2, "activation": "gelu"}  # as the changelog says
+    chosen += [f"--set=models.mno.settings.{key}={value}" for key, value in former.items()]
     assert cli("run", STORED / "suite.yaml", "--out", "new", "--workers", 0, *chosen)[0] == 0
     status, output, _ = cli("compare", "old", "new", "--format", "json")
     assert status == 0 and len(json.loads(output)["findings"]) == 9

@@ -98,7 +98,7 @@ def test_every_architecture_learns_and_the_record_says_who_was_interpolated(
     baseline = every_architecture["mean"].metrics["rel_l2"]
     assert model in BASELINES or record.metrics["rel_l2"] < 0.7 * baseline
     interpolated = any("interpolated from each mesh" in w for w in record.warnings)
-    assert interpolated != ARCHITECTURES[model].own_sensors
+    assert interpolated != (ARCHITECTURES[model].own_sensors or model == "mean")
     moved = any("fitted to targets that are interpolated" in w for w in record.warnings)
     assert moved == ARCHITECTURES[model].shared_points
     assert 20 <= record.n_x <= 40

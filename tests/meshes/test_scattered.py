@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 
 from mnobench.api import from_scattered, node_areas
+from mnobench.api.neighbours import nearest_nodes
 
 
 @given(st.integers(0, 2**31), st.integers(1, 3))
@@ -40,3 +41,21 @@ def test_the_areas_of_nodes_add_up_to_that_of_the_domain():
     assert node_areas(corners, tetrahedra).sum().item() == pytest.approx(8)
     assert node_areas(corners, torch.tensor([[0, 1, 3, 2]])).tolist() == [1] * 4 + [0] * 4
     assert node_areas(corners, torch.tensor([[0, 3]])).sum().item() == pytest.approx(8**0.5)
+
+
+@given(st.integers(0, 2**31), st.integers(1, 3), st.integers(1, 7), st.sampled_from([20, 2000]))
+def test_the_nearest_nodes_are_those_of_a_search_through_all(seed, dimensions, count, size):
+    torch.manual_seed(seed)
+    nodes, x = torch.rand(size, dimensions).double(), torch.randn(50, dimensions).double()
+    expected = (x[:, None] - nodes).norm(dim=2).argsort()[:, :count]
+    assert torch.equal(nearest_nodes(nodes, x, count), expected)
+
+
+@pytest.mark.parametrize("real", [1, 3, 500])
+def test_nodes_that_are_masked_do_not_count(real):
+    torch.manual_seed(0)
+    nodes, values, x = torch.rand(1, 900, 2), torch.randn(1, 900, 1), torch.rand(100, 2)
+    kept = torch.randperm(900)[:real]
+    mask = torch.zeros(1, 900, 1).index_fill(1, kept, 1)
+    alone = from_scattered(values[:, kept], nodes[:, kept], mask[:, kept], x)
+    torch.testing.assert_close(from_scattered(values, nodes, mask, x), alone)

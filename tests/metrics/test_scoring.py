@@ -10,6 +10,7 @@ from mnobench import MnobenchError
 from mnobench.api import Axis, Inputs, Metric, Model, Problem, Samples, Space
 from mnobench.data.split import SplitData
 from mnobench.registry import Registry
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.metrics import score
 from mnobench.scoring.scorer import Scorer
@@ -76,7 +77,7 @@ def test_one_more_pass_over_the_test_scores_every_number_of_examples(metrics, mo
 
     data, read, blocks = mnobench.dataset(CARD | {"context": 3}), [], SplitData.blocks
     monkeypatch.setattr(SplitData, "blocks", lambda s: read.append(s.request.split) or blocks(s))
-    shots = score(Fitted(Counts()), data, [metrics["rel_l2"]])["shots"]
+    shots = score(Answers(Fitted(Counts())), data, [metrics["rel_l2"]])["shots"]
     errors = {shot["examples"]: shot["metrics"]["rel_l2"] for shot in shots}
     assert errors == pytest.approx({1: 1, 2: 1 / 2, 3: 1 / 3}, rel=1e-5)
     assert read.count("test") == 2

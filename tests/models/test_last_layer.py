@@ -17,7 +17,7 @@ from mnobench_models.separable import FullySeparable
 from models.toys import PROBLEMS, draw, train
 from support import fit
 
-SMALL = MNO(width=4, P=2, H=2)
+SMALL = MNO(width=4, P=2, H=2, depth=2, trunk_depth=2)
 
 
 @given(seed=st.integers(0, 1000), features=st.integers(1, 4), terms=st.integers(1, 3))

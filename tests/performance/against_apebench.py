@@ -1,63 +1,117 @@
-"""`resnet` against APEBench's default Burgers ResNet, on APEBench's own data and score.
+"""The default `resnet` against APEBench's ResNet on `ape-burgers`, by APEBench's score.
 
-APEBench pins an exponax older than that of the extra `peers`. So install `apebench==0.1.1` in an
-environment of its own, and set APEBENCH_PYTHON to its interpreter.
+APEBench pins an exponax older than that of the extra `peers`. So install `apebench==0.1.1` and
+`pytorch-optimizer` with mnobench in an environment of its own, and run this measure there.
 """
 
 import os
-import statistics
-import subprocess
-import tempfile
-from pathlib import Path
+from copy import deepcopy
+from functools import cache, partial
+from importlib.util import find_spec
 
 import numpy as np
+import torch
 
 import mnobench
-from mnobench.results.store import read_folders
+from budget import Budget
+from races import Result, optimizer_for, ours, race
 from timing import apart
 
-MODEL = {"name": "resnet", "settings": {"width": 12, "dilations": [1, 2]}}
-RECIPE = {"lr": 2e-2, "batch": 8, "checks": 1}
-STEPS = (25, 35, 50, 70, 100, 140, 200, 280, 400, 560, 800, 1120)
+CARD, NODES, BATCH = {"name": "ape-burgers", "n_alpha": 45, "n_validation": 16}, 160, 20
+CHOICES = {
+    "optimizer": ("soap", "adam"),
+    "lr": (3e-3, 1e-2, 1e-3),
+    "network": ("Res;26;8;relu", "Res;16;4;gelu"),  # APEBench's default, and a quicker one
+    "noise": (0.003, 0.0),
+    "weight_decay": (0.01,),
+}
 
 
-def theirs(file):
-    script = Path(__file__).with_name("apebench_run.py")
-    core = {max(os.sched_getaffinity(0))}  # XLA starts a thread for each core that it may use
-    command = [os.environ["APEBENCH_PYTHON"], script, file]
-    subprocess.run(command, check=True, preexec_fn=lambda: os.sched_setaffinity(0, core))
-    with np.load(file) as stored:
-        return float(stored["seconds"]), float(stored["score"])
+def score(prediction, y):
+    """The geometric mean over the steps of the mean relative error."""
+    found, true = (torch.asarray(v, copy=True).reshape(len(y), -1, NODES) for v in (prediction, y))
+    errors = ((found - true).norm(dim=2) / true.norm(dim=2)).nan_to_num(1e9)
+    return errors.mean(0).log().mean().exp().item()
 
 
-def ours(file, steps):
-    """Medians over three seeds. Five of APEBench's 50 training trajectories are for validation."""
-    y = {"key": "train", "test_key": "test", "axes": "sample t channel x"}
-    settings = {"path": file, "y": y, "grid": {"x": {"periodic": True}}, "holdout": 0}
-    suite = {
-        "datasets": [{"family": "file", "settings": settings, "rollout": {"horizon": 100}}],
-        "models": [MODEL],
-        "training": RECIPE | {"steps": steps},
-        "bounds": [],
-    }
-    out = file.parent / str(steps)
-    frame = mnobench.run(suite, out=out, seeds=3, workers=0, cache=False, device="cpu")
-    seconds = [record.fit_cpu_seconds for record in read_folders([out])]
-    return statistics.median(seconds), frame.rollout.median()
+@cache
+def _compiled(network):
+    """Its weights for a seed, and functions of them that are compiled once, outside any budget."""
+    import apebench
+    import equinox
+    import jax
+
+    def parts(seed):
+        scenario, key = apebench.scenarios.difficulty.Burgers(), jax.random.PRNGKey(seed)
+        net = scenario.get_neural_stepper(task_config="predict", network_config=network, key=key)
+        return equinox.partition(net, equinox.is_array)
+
+    arrays, rest = parts(0)
+    tree = jax.tree.structure(arrays)
+
+    def apply(weights, states):
+        return jax.vmap(equinox.combine(jax.tree.unflatten(tree, weights), rest))(states)
+
+    def loss(weights, states, targets, floor):
+        norm = partial(jax.numpy.linalg.norm, axis=(1, 2))
+        return (norm(apply(weights, states) - targets) / norm(targets).clip(min=floor)).mean()
+
+    return lambda seed: jax.tree.leaves(parts(seed)[0]), jax.jit(apply), jax.jit(jax.grad(loss))
+
+
+def resnet(seconds, seed, *, optimizer, lr, network, noise, weight_decay):
+    """As ours, it reads standardised states and predicts scaled increments.
+
+    JAX has no released SOAP, so both optimizers are torch's, and work on the same arrays.
+    """
+    data, rng = mnobench.dataset(CARD, seed), np.random.default_rng(seed)
+    train, validation, test = map(data.samples, ("train", "validation", "test"))
+    frames = torch.cat([train.inputs.u, train.y], 2).reshape(len(train), -1, 1, NODES).numpy()
+    before, after = (part.reshape(-1, 1, NODES) for part in (frames[:, :-1], frames[:, 1:]))
+    spread, scale = before.std(), np.sqrt(np.square(after - before).mean())
+    first, apply, gradient = _compiled(network)
+    weights = [np.array(leaf) for leaf in first(seed)]
+    tensors = [torch.from_numpy(weight).requires_grad_() for weight in weights]
+
+    def error(samples, weights=weights):
+        states = [samples.inputs.u.reshape(-1, 1, NODES).numpy()]
+        for _ in range(samples.y.shape[2] // NODES):
+            states.append(states[-1] + scale * np.asarray(apply(weights, states[-1] / spread)))
+        return score(np.stack(states[1:], 1), samples.y)
+
+    def set_gradients():
+        rows = rng.integers(len(before), size=BATCH)
+        added = (
+            noise
+            * spread
+            * rng.normal(size=before[rows].shape)
+            * rng.integers(2, size=(BATCH, 1, 1))
+        )
+        states = before[rows] + added.astype("f4")
+        found = gradient(
+            weights, states / spread, (after[rows] - states) / scale, 0.05 * NODES**0.5
+        )
+        for tensor, own in zip(tensors, found, strict=True):
+            tensor.grad = torch.from_numpy(np.array(own))
+
+    set_gradients(), error(validation)
+    own = optimizer_for(tensors, optimizer, lr, weight_decay)
+    budget = Budget(seconds, partial(error, validation), lambda: deepcopy(weights))
+    while not budget.is_over():
+        set_gradients()
+        own.param_groups[0]["lr"] = lr * budget.rate()
+        own.step()
+    return Result(budget.spent, budget.validation, error(test, budget.best))
+
+
+def _on_one_core():
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # XLA starts a thread for each core
+    fit = partial(ours, CARD, "resnet", error=score)
+    return race("APEBench's ResNet on `ape-burgers`", resnet, CHOICES, fit)
 
 
 def rows():
-    if "APEBENCH_PYTHON" not in os.environ:
-        yield "Burgers rollouts against APEBench", "not run", "APEBENCH_PYTHON is not set"
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, target = theirs(file := Path(folder, "burgers.npz"))
-        for steps in STEPS:
-            own, score = apart(ours, file, steps)
-            if score <= target:
-                break
-    yield (
-        "Time to the score of APEBench's default Burgers ResNet",
-        f"{seconds / own:.0f} times sooner" if score <= target else "not reached",
-        f"{target:.4f} in {seconds:.0f} s; {score:.4f} in {own:.2f} s ({steps} steps)",
-    )
+    if find_spec("apebench"):
+        yield from apart(_on_one_core)
+    else:
+        yield "APEBench's ResNet on `ape-burgers`", "not run", "apebench is not installed"

@@ -1,100 +1,74 @@
-"""`mno` against DeepXDE's MIONet, on the same samples and with the same features of x."""
+"""The default `mno` against DeepXDE's MIONet, which gets our features, loss and schedule."""
 
 import contextlib
 import io
-import itertools
 import os
-import statistics
+from copy import deepcopy
+from functools import partial
 
+import torch
+
+import mnobench
+from budget import Budget
 from mnobench.api import Features
-from mnobench_families.green import Green
-from mnobench_families.heat_burgers import HeatBurgers
-from mnobench_models.mno import MNO
-from timing import apart, fit, rel_l2, splits, timed
+from races import Result, optimizer_for, ours, race
+from timing import apart, rel_l2
 
-BUDGET = 30
-SEEDS = (0, 1, 2)
+CHOICES = {
+    "optimizer": ("soap", "adam"),
+    "width": (128, 64),
+    "lr": (1e-2, 2e-2, 3e-3),
+    "weight_decay": (0.01, 0.1),
+    "depth": (4, 3),
+    "activation": ("gelu", "silu"),
+}
 
 
-def mionet(family, data, activation, lr, seconds, seed=0):
-    """Seconds, validation and test error of 4 x 128 networks, batches of 256, Adam with cosine."""
+def mionet(card, seconds, seed, *, optimizer, width, lr, weight_decay, depth, activation):
+    os.environ["DDE_BACKEND"] = "pytorch"
     import deepxde as dde
 
-    features = Features(family.problem(), frequencies=None)
-    features.calibrate(data[0])
+    data = mnobench.dataset(card, seed)
+    train, validation, test = map(data.samples, ("train", "validation", "test"))
+    features = Features(data.problem, frequencies=None)
+    features.calibrate(validation)
 
     def arrays(samples):
         inputs = samples.inputs
         alpha = features.alpha(inputs).repeat_interleave(inputs.u.shape[1], dim=0)
         parts = alpha, features.u(inputs).flatten(0, 1), features.x(inputs)[0, 0]
-        y = features.target(samples.y).flatten(0, 1)[..., 0]
-        return tuple(part.numpy() for part in parts), y.numpy()
+        return tuple(part.numpy() for part in parts), samples.y.flatten(0, 1)[..., 0].numpy()
 
-    def train(steps):
-        dde.config.set_random_seed(seed)
-        (x, y), validation = arrays(data[0]), arrays(data[1])
-        widths = ([part.shape[1], 128, 128, 128, 128] for part in x)
-        net = dde.nn.MIONetCartesianProd(*widths, activation, "Glorot normal")
-        model = dde.Model(dde.data.QuadrupleCartesianProd(x, y, *validation), net)
-        model.compile("adam", lr=lr, decay=("cosine", steps, 0))
-        return timed(model.train, iterations=steps, batch_size=256, display_every=steps)[0], model
+    dde.config.set_random_seed(seed)
+    (x, y), checked = arrays(train), arrays(validation)
+    widths = ([part.shape[1], *[width] * depth] for part in x)
+    net = dde.nn.MIONetCartesianProd(*widths, activation, "Glorot normal")
+    net.apply_output_transform(lambda _, raw: features.output(raw[..., None])[..., 0])
+    model = dde.Model(dde.data.QuadrupleCartesianProd(x, y, *checked), net)
+    floor = 0.05 * torch.from_numpy(y).square().sum(1).mean().sqrt()
 
-    def error(model, samples):
-        raw = samples.y.new_tensor(model.predict(arrays(samples)[0]))
-        return rel_l2(features.output(raw[..., None]), samples.y)
+    def error(samples):
+        with torch.no_grad():
+            return rel_l2(net(tuple(map(torch.from_numpy, arrays(samples)[0]))), samples.y)
 
+    class Stop(dde.callbacks.Callback):
+        def on_epoch_end(self):
+            model.stop_training = budget.is_over()
+
+    own = optimizer_for(list(net.parameters()), optimizer, lr, weight_decay)
+    budget = Budget(seconds, partial(error, validation), lambda: deepcopy(net.state_dict()))
     with contextlib.redirect_stdout(io.StringIO()):
-        spent, model = train(round(seconds * 100 / train(100)[0]))
-    return spent, error(model, data[1]), error(model, data[2])
-
-
-def medians(runs):
-    return [statistics.median(column) for column in zip(*runs, strict=True)]
-
-
-def tuned_mionet(family):
-    """The best of six settings at a tenth of the budget, trained for the whole of it."""
-    os.environ["DDE_BACKEND"] = "pytorch"
-    data = splits(family)
-    best = min(
-        itertools.product(("relu", "gelu"), (1e-3, 3e-3, 1e-2)),
-        key=lambda choice: mionet(family, data, *choice, BUDGET / 10)[1],
-    )
-    return best, medians(mionet(family, data, *best, BUDGET, seed) for seed in SEEDS)
-
-
-def time_to_reach(family, validation_error):
-    """The fewest steps at which `mno`, with all else at its default, reaches a validation error."""
-    data = splits(family)
-    fit(MNO(), family, data, steps=5)
-    for steps in (round(20 * 1.07**k) for k in range(60)):
-        seconds, validation, error = medians(
-            fit(MNO(), family, data, seed, steps=steps) for seed in SEEDS
+        model.compile(
+            own,
+            loss=lambda y, got: ((got - y).norm(dim=1) / y.norm(dim=1).clamp(min=floor)).mean(),
+            decay=("lambda", lambda _: budget.rate()),
         )
-        if validation <= validation_error:
-            return steps, seconds, error
-    raise RuntimeError(f"mno did not reach {validation_error:.4f}")
+        model.train(iterations=10**9, batch_size=256, display_every=10**9, callbacks=[Stop()])
+    net.load_state_dict(budget.best)
+    return Result(budget.spent, budget.validation, error(test))
 
 
-def at_equal_time(family, seconds):
-    data = splits(family)
-    steps = round(seconds * 300 / fit(MNO(), family, data, steps=300)[0])
-    return steps, fit(MNO(), family, data, steps=steps)
-
-
-def rows():
-    for name, family in (("heat-burgers", HeatBurgers()), ("green", Green())):
-        (activation, lr), (spent, validation, error) = apart(tuned_mionet, family)
-        steps, seconds, reached = apart(time_to_reach, family, validation)
-        yield (
-            f"Time for `mno` to reach the error of MIONet, `{name}`",
-            f"{spent / seconds:.0f} times less",
-            f"{error:.4f} in {spent:.1f} s ({activation}, lr {lr:g}); "
-            f"{reached:.4f} in {seconds:.2f} s ({steps} steps)",
-        )
-        steps, (seconds, _, reached) = apart(at_equal_time, family, spent)
-        yield (
-            f"Error at equal time, `{name}`",
-            f"{reached / error:.2f} of MIONet's",
-            f"{reached:.4f} in {seconds:.1f} s ({steps} steps)",
-        )
+def rows(cards=("heat-burgers", "green")):
+    for card in cards:
+        sides = partial(mionet, card), CHOICES, partial(ours, card, "mno")
+        yield from apart(race, f"DeepXDE's MIONet on `{card}`", *sides)

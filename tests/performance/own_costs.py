@@ -6,15 +6,18 @@ import tempfile
 import time
 from pathlib import Path
 
+import against_neuraloperator
 from mnobench.data.dataset import Dataset
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.bounds import Bounder
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.metrics import score_test
 from mnobench.suite.plan import make_plan
 from mnobench_families.heat_burgers import HeatBurgers
 from mnobench_models.mno import MNO
+from races import median, ours
 from timing import apart, fit, peak_megabytes, splits, timed
 
 
@@ -28,6 +31,22 @@ def points():
         "Per-function points against a shared grid",
         f"{own / shared:.1f} times the cost",
         f"{own:.1f} s and {shared:.1f} s for 400 steps",
+    )
+
+
+def _darcy_fit(precision):
+    training = against_neuraloperator.MODEL["training"] | {"precision": precision}
+    model = {"name": "multigrid", "training": training}
+    return median(lambda seed: ours(against_neuraloperator.CARD, model, 500, seed))
+
+
+def bfloat16():
+    usual, reduced = apart(_darcy_fit, "float32"), apart(_darcy_fit, "bfloat16")
+    yield (
+        "500 steps of `multigrid` on `fno-darcy` in bfloat16",
+        f"{usual.seconds / reduced.seconds:.2f} times faster",
+        f"{reduced.test:.4f} in {reduced.seconds:.1f} s against "
+        f"{usual.test:.4f} in {usual.seconds:.1f} s",
     )
 
 
@@ -64,7 +83,10 @@ def _stage_costs(operators):
         for split in ("train", "validation", "ood"):
             draw(split)
         drawing = draw("test") + draw("holdout")
-        scoring, memory = timed(score_test, model, dataset, cell.metrics)[0], peak_megabytes()
+        scoring, memory = (
+            timed(score_test, Answers(model), dataset, cell.metrics)[0],
+            peak_megabytes(),
+        )
         certifying = timed(Bounder(model, dataset, cell.delta).records, cell.bounds[0])
     return drawing, scoring, certifying[0], memory
 

@@ -1,4 +1,4 @@
-"""Measures the speed and memory in docs/findings.md. Run it on an idle machine.
+"""Measures the speed and memory in docs/performance.md. Run it on an idle machine.
 
     pip install ".[peers,test]"
     python tests/performance/table.py [MEASURE...]
@@ -14,8 +14,10 @@ from tabulate import tabulate
 import against_apebench
 import against_deepxde
 import against_exponax
+import against_neuraloperator
 import against_sklearn
 import features
+import harness
 import long_runs
 import meshes
 import own_costs
@@ -24,7 +26,11 @@ import planning
 
 MEASURES = {
     "deepxde": against_deepxde.rows,
+    "neuraloperator": against_neuraloperator.rows,
     "apebench": against_apebench.rows,
+    "harness": harness.rows,
+    "memory": harness.memory,
+    "bfloat16": own_costs.bfloat16,
     "points": own_costs.points,
     "exponax": against_exponax.rows,
     "sklearn": against_sklearn.rows,

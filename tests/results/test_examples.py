@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from mnobench.api import Axis, Inputs, Range, Samples, Space
+from mnobench.scoring.answers import Answers
 from mnobench.scoring.examples import find_examples
 from mnobench.scoring.fitted import Fitted
 from mnobench.storage.records import Example, Packed
@@ -52,6 +53,8 @@ class Split:
     def split(self, name):
         return self
 
+    request = None
+
     def blocks(self):
         points = self.space.points.float() if self.space.axes else torch.zeros(1, 0)
         inputs = Inputs(
@@ -64,7 +67,7 @@ class Split:
 
 
 def examples(space):
-    return find_examples(Fitted(Scaled(space.channels)), Split(space))
+    return find_examples(Answers(Fitted(Scaled(space.channels))), Split(space))
 
 
 def coordinates(example):

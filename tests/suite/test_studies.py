@@ -39,7 +39,7 @@ def test_a_sweep_of_budgets_gives_a_row_of_each_size(tmp_path):
     [
         {"sweep": {"settings.width": [8, 16], "training.lr": [1e-3, 0.01]}},
         {"sweep": {"Settings": {"Width": [8, "1.6e1"]}, "training": {"LR": ["1e-3", 0.01]}}},
-        {"sweep": {"width": [8, 16], "lr": [1e-3, 0.01], "depth": [2]}},
+        {"sweep": {"width": [8, 16], "lr": [1e-3, 0.01], "H": [4]}},
         {"settings": {"width": [8, 16]}, "training": {"lr": ["1e-3", 0.01]}},
     ],
 )

@@ -14,20 +14,20 @@ models:
   - &mno
     name: mno-8-0
     architecture: mno
-    settings: {width: 8}
+    settings: &shallow {width: 8, depth: 2, trunk_depth: 2, activation: gelu}
     training: {weight_decay: 0}
     bounds:
       - holdout
       - covering
       - covering-printed
-  - {<<: *mno, name: mno-8-1, settings: {width: 8}, training: {weight_decay: 1}}
-  - {<<: *mno, name: mno-8-4, settings: {width: 8}, training: {weight_decay: 4}}
-  - {<<: *mno, name: mno-16-0, settings: {width: 16}, training: {weight_decay: 0}}
-  - {<<: *mno, name: mno-16-1, settings: {width: 16}, training: {weight_decay: 1}}
-  - {<<: *mno, name: mno-16-4, settings: {width: 16}, training: {weight_decay: 4}}
-  - {<<: *mno, name: mno-32-0, settings: {width: 32}, training: {weight_decay: 0}}
-  - {<<: *mno, name: mno-32-1, settings: {width: 32}, training: {weight_decay: 1}}
-  - {<<: *mno, name: mno-32-4, settings: {width: 32}, training: {weight_decay: 4}}
+  - {<<: *mno, name: mno-8-1, settings: {<<: *shallow, width: 8}, training: {weight_decay: 1}}
+  - {<<: *mno, name: mno-8-4, settings: {<<: *shallow, width: 8}, training: {weight_decay: 4}}
+  - {<<: *mno, name: mno-16-0, settings: {<<: *shallow, width: 16}, training: {weight_decay: 0}}
+  - {<<: *mno, name: mno-16-1, settings: {<<: *shallow, width: 16}, training: {weight_decay: 1}}
+  - {<<: *mno, name: mno-16-4, settings: {<<: *shallow, width: 16}, training: {weight_decay: 4}}
+  - {<<: *mno, name: mno-32-0, settings: {<<: *shallow, width: 32}, training: {weight_decay: 0}}
+  - {<<: *mno, name: mno-32-1, settings: {<<: *shallow, width: 32}, training: {weight_decay: 1}}
+  - {<<: *mno, name: mno-32-4, settings: {<<: *shallow, width: 32}, training: {weight_decay: 4}}
   - &mlp
     name: mlp-18-0
     architecture: mlp

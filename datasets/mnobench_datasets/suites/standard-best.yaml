@@ -8,11 +8,11 @@ models:
     datasets: [fno-burgers]
     settings: {width: 24, positions: false}
     training: {steps: 16000, batch: 16, loss: h1, lr: 5e-3}
-  - name: multigrid-long
-    architecture: multigrid
+  - name: multigrid-ensemble
+    architecture: ensemble
     datasets: [fno-darcy]
-    settings: {fold: 1}
-    training: {steps: 8000, batch: 4, loss: h1, weight_decay: 0.05}
+    settings: {member: {name: multigrid, settings: {fold: 1}}, count: 4}
+    training: {steps: 24000, batch: 4, loss: h1, weight_decay: 0.05, precision: bfloat16, checks: 1}
   - name: multigrid-long
     architecture: multigrid
     datasets: [fno-navier-stokes]

@@ -9,17 +9,22 @@ LIMIT = 1000.0
 """A prediction has blown up once it reaches this multiple of its trajectory's largest value."""
 
 
+def _peaks(values: Tensor) -> Tensor:
+    """The largest size along the last axis, without a copy of the values. NaN if there is one."""
+    return values.amax(-1).maximum(-values.amin(-1))
+
+
 def _limits(samples: Samples) -> Tensor:
     """[A, U, 1, 1, 1]: the size at which each trajectory counts as blown up."""
     given = samples.inputs.u[..., : samples.y.shape[3]]
-    largest = samples.y.float().abs().amax((2, 3)).maximum(given.abs().amax((2, 3)))
+    largest = _peaks(samples.y.flatten(2)).float().maximum(_peaks(given.flatten(2)))
     return (LIMIT * largest.where(largest > 0, 1.0)).clamp(max=1e38)[..., None, None, None]
 
 
 def blown_up(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
     """[A, U, steps]: whether each trajectory has blown up by a step. A frame has `nodes` points."""
-    within = prediction.unflatten(2, (-1, nodes)).abs() < _limits(samples)
-    return (~within).flatten(3).any(3).cumsum(2) > 0
+    peaks = _peaks(prediction.unflatten(2, (-1, nodes)).flatten(3))
+    return (~(peaks < _limits(samples)[..., 0, 0])).cumsum(2) > 0
 
 
 def contained(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
@@ -28,9 +33,10 @@ def contained(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
     The errors are then finite, and at every point larger than those of a trajectory that has not
     blown up.
     """
+    if not (blown := blown_up(prediction, samples, nodes)).any():
+        return prediction
     frames, y = (values.unflatten(2, (-1, nodes)) for values in (prediction, samples.y))
     worst = _limits(samples).to(frames) * torch.where(y > 0, -1, 1)
-    blown = blown_up(prediction, samples, nodes)
     return torch.where(blown[..., None, None], worst, frames).flatten(2, 3)
 
 
@@ -41,4 +47,6 @@ def unbounded(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
     limit that holds for those values would not hold for what the model really predicts.
     """
     frames, blown = prediction.unflatten(2, (-1, nodes)), blown_up(prediction, samples, nodes)
+    if not blown.any():
+        return prediction
     return torch.where(blown[..., None, None], frames * torch.inf, frames).flatten(2, 3)

@@ -1,7 +1,7 @@
 """Cuts a family's trajectories into the frames that a model is given and those that follow."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
 import torch
@@ -49,6 +49,7 @@ class TrajectoryWindows(Sampling):
     """The number of steps that are used of each split's trajectories."""
     forced: bool = False
     """Whether u has a forcing, whose frames become channels of the frames that a model is given."""
+    _order: "_FrameOrder" = field(default_factory=lambda: _FrameOrder())
 
     validation_functions = 1
 
@@ -145,7 +146,8 @@ class TrajectoryWindows(Sampling):
     def draw(self, request: Draw, source: Callable[[Draw], Samples], card: Card) -> Samples:
         samples = source(request)
         frame, history = self.timeline.frame, self.rollout.history
-        frames, given = _targets(self.source.v, samples), _inputs(self.source, frame, samples)
+        frames = self._order.targets(self.source.v, samples)
+        given = _inputs(self.source, frame, samples)
         if self.role == "earlier":
             frames = torch.cat([given[..., : frame.channels], frames], dim=2)
         if self.forced:  # if it has a frame for each step, the last one counts twice
@@ -207,12 +209,21 @@ def _same_domain(u: Space, frame: Space) -> bool:
     return [axis.name for axis in u.axes if axis.name != "t"] == [a.name for a in frame.axes]
 
 
-def _targets(v: Space, samples: Samples) -> Tensor:
-    """y as frames, [A, U, T, S, C]."""
-    found = split_frames(v, samples.inputs.x[0, 0])
-    if found is None or not samples.inputs.shared:
-        raise InputError("rollout: every frame of every trajectory needs the same nodes")
-    return samples.y[:, :, found[1]]
+class _FrameOrder:
+    """Finding the frames among points takes a sort, so this remembers the last points' order."""
+
+    points, order, in_order = torch.zeros(0), torch.zeros(0), False
+
+    def targets(self, v: Space, samples: Samples) -> Tensor:
+        """y as frames, [A, U, T, S, C]."""
+        if not (samples.inputs.shared and torch.equal(samples.inputs.x[0, 0], self.points)):
+            found = split_frames(v, samples.inputs.x[0, 0])
+            if found is None or not samples.inputs.shared:
+                raise InputError("rollout: every frame of every trajectory needs the same nodes")
+            self.points, self.order = samples.inputs.x[0, 0].clone(), found[1]
+            self.in_order = bool((self.order.flatten().diff() == 1).all())
+        y = samples.y if self.in_order else samples.y[:, :, self.order.flatten()]
+        return y.unflatten(2, self.order.shape)
 
 
 def _sensors(u: Space) -> tuple[Tensor, Space]:
@@ -253,7 +264,8 @@ def _role(source: Problem, frame: Space, probe: Samples, stated: Input | None) -
                 "that do not change in time"
             )
         return "steady"
-    y, given = _targets(source.v, probe).double(), _inputs(source, frame, probe).double()
+    y = _FrameOrder().targets(source.v, probe).double()
+    given = _inputs(source, frame, probe).double()
     state, role = given[..., : frame.channels], "steady"
     if state.shape[-1] < frame.channels:
         if stated == "frames":

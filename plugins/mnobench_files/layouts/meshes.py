@@ -140,6 +140,8 @@ class Mesh:
 
 def packed(weights: Tensor, size: int, *values: Tensor) -> list[Tensor]:
     """Moves the real points first, and pads to `size` points by repeating them with weight 0."""
-    order = (weights == 0).to(torch.uint8).argsort(dim=1, stable=True)
-    every = (t.expand(len(weights), -1, -1).take_along_dim(order, 1) for t in (weights, *values))
-    return resized(next(every), size, *every)
+    every, padding = [t.expand(len(weights), -1, -1) for t in (weights, *values)], weights == 0
+    if (padding[:, :-1] & ~padding[:, 1:]).any():
+        order = padding.to(torch.uint8).argsort(dim=1, stable=True)
+        every = [t.take_along_dim(order, 1) for t in every]
+    return resized(every[0], size, *every[1:])

@@ -190,7 +190,7 @@ class View:
                 a, first = divmod(int(wanted[start]), width)
                 run = self._take(source, slice(a, a + 1), slice(first, first + stop - start))
                 values[start:stop] = run.reshape(stop - start, size)
-        return values[back]
+        return values if np.array_equal(back, np.arange(len(wanted))) else values[back]
 
     def _take(self, source: Any, *rows: slice) -> NDArray[Any]:
         """A slice with its axes ordered as operators, samples, domain, others. It avoids a copy."""

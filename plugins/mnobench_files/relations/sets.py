@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mnobench import InputError
+from mnobench.api import Family
+from mnobench.api.memo import remembered
 from mnobench_files.layouts.labels import count, merged, sizes
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
@@ -14,6 +17,7 @@ from mnobench_files.relations.frames import Frames
 from mnobench_files.relations.signatures import Signatures
 
 GROUP = "Give `group` the key or column that says which samples belong together"
+_LARGE = 2048  # values of a sample; smaller ones are read as quickly as their signatures
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,15 @@ class Relations:
     of them, as when all operators share their inputs, is `crossed`: it gets a split of its own.
     """
 
-    def __init__(self, pools: Sequence[Pool]) -> None:
+    def __init__(self, pools: Sequence[Pool], family: Family | None = None) -> None:
+        """With the pools' `family`, what is read of large samples is kept for its later runs."""
         self.pools, self.own = pools, len(pools[0])
+        if family is not None and pools[0].values("u", "y") >= _LARGE:
+            self.signatures = Signatures(
+                **remembered(family, "signatures", lambda: vars(Signatures.of(pools)))
+            )
+            frames: Any = remembered(family, "frames", lambda: vars(Frames.of(pools)))
+            self.frames = Frames(**{k: v if np.ndim(v) else int(v) for k, v in frames.items()})
         self.owners = np.arange(len(pools)).repeat(list(map(len, pools)))
         """The pool of each sample."""
         self.sets = np.arange(len(self.owners))

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from mnobench import InputError
+from mnobench.api import Family
 from mnobench.api.marks import joined
 from mnobench_files.layouts.labels import count, first_of_each, isolated, numbered, sizes
 from mnobench_files.layouts.pool import Pool
@@ -44,13 +45,18 @@ class Draws:
     """
 
     def __init__(
-        self, pool: Pool, test: Pool | None, ood: Pool | None, settings: SplitSettings
+        self,
+        pool: Pool,
+        test: Pool | None,
+        ood: Pool | None,
+        settings: SplitSettings,
+        family: Family | None = None,
     ) -> None:
         self.pool, self.test, self.ood, self.settings = pool, test, ood, settings
         pools = list(filter(None, (pool, test, ood)))
         self.own, self.operators = slice(len(pool)), count(pool.operators)
         self.stated = StatedSplit(settings.rows, pool, test) if settings.rows else None
-        self.unit, self.relations = self._choose_unit(), Relations(pools)
+        self.unit, self.relations = self._choose_unit(), Relations(pools, family)
         operators = np.concatenate([each.operators for each in pools])
         listed = numbered(np.concatenate([_listed(p, self.unit, i) for i, p in enumerate(pools)]))
         self._mixed = count(joined(listed, operators)[self.own]) > count(listed[self.own])

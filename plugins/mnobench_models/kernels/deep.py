@@ -102,7 +102,8 @@ class DeepVVRKHS(MachineArchitecture):
         mixing = chain[2]
         assert mixing is not None
         network = self._start(model, thinned(inner, _START_ROWS), mixing)
-        replace(training, samples=inner).minimize(
+        recipe = replace(training.recipe, precision="float32")  # distances need all its digits
+        replace(training, samples=inner, recipe=recipe).minimize(
             network, objective=lambda batch: self._objective(network, batch), state=network
         )
         *layers, last = (layer.layer() for layer in network.layers)
