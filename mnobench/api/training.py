@@ -62,8 +62,9 @@ class Recipe(Settings):
     augment: bool = added(False)
     """Train on samples that are flipped, turned and shifted by the card's `symmetries`."""
     precision: Literal["float32", "bfloat16"] = added("float32")
-    """Of the products and convolutions in training steps. Weights, losses, validation and scores
-    stay in float32. `bfloat16` is quicker only for large layers, on hardware that has it."""
+    """Of the products and convolutions in the first four fifths of the steps. Weights, losses,
+    validation and scores stay in float32. `bfloat16` is quicker only for large layers, on hardware
+    that has it."""
     batch: Count = 256
     """Functions in each step. Unless it is given, it falls for functions of over 256 sensors."""
     batch_n_u: Count = 4

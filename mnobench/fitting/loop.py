@@ -23,6 +23,8 @@ _GUARDED = 8  # the first steps, which are shortened if they raise the loss of t
 # A fit that its later steps did not help has diverged if its loss or weights grew by these factors.
 _LOSS_RISE, _WEIGHT_RISE = 1.5, 30
 _CHECK_TIME = 0.1  # the most of a budget in seconds that checks between steps may take
+# Steps in bfloat16 fit the rounded weights. The rest of the steps fit those that will be scored.
+_REDUCED = 0.8
 _SOLVE_FUNCTIONS = 16_384  # the most that a last layer is solved on
 _COUNTERS = (
     "steps",
@@ -122,7 +124,7 @@ class Loop:
 
     def _evaluate(self, batch: Samples) -> Tensor:
         """Sets the gradients, and returns the quantity that they belong to."""
-        reduced = self._recipe.precision == "bfloat16"
+        reduced = self._recipe.precision == "bfloat16" and self.steps <= _REDUCED * self.total
         with torch.autocast(batch.y.device.type, torch.bfloat16) if reduced else nullcontext():
             self.loss = self._objective(batch)
         total = (self.loss if self._penalty is None else self.loss + self._penalty()) * self._gain

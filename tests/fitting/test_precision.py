@@ -10,18 +10,20 @@ from support import BASELINES, WITHOUT_EXAMPLES, fit, narrow, run, small_suite
 
 
 def test_only_steps_are_reduced_and_the_model_learns_as_well(monkeypatch):
-    seen, coefficients = set(), MNOModel.coefficients
+    seen, coefficients = [], MNOModel.coefficients
 
     def watched(model, inputs):
         found = coefficients(model, inputs)
-        seen.add((torch.is_grad_enabled(), found.dtype))
+        seen.append((torch.is_grad_enabled(), found.dtype))
         return found
 
     test = Green().draw(Draw(split="test", n_alpha=64, n_u=2))
     usual = fit(MNO(width=16), Green(), steps=60)
     monkeypatch.setattr(MNOModel, "coefficients", watched)
     reduced = fit(MNO(width=16), Green(), steps=60, precision="bfloat16")
-    assert seen == {(True, torch.bfloat16), (False, torch.float32)}
+    steps = [dtype for training, dtype in seen if training]
+    assert steps == [torch.bfloat16] * 48 + [torch.float32] * 12
+    assert {dtype for training, dtype in seen if not training} == {torch.float32}
     assert {p.dtype for p in reduced.parameters()} == {torch.float32}
     errors = [(model(test.inputs) - test.y).norm().item() for model in (reduced, usual)]
     assert errors[0] < 1.5 * errors[1]

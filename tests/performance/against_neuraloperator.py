@@ -1,4 +1,4 @@
-"""`multigrid` against neuraloperator's FNO on `fno-darcy`. Both train on our loss `h1`."""
+"""`multigrid` against neuraloperator's FNO on `fno-darcy`. The FNO may use either loss of ours."""
 
 from copy import deepcopy
 from functools import partial
@@ -9,7 +9,7 @@ import torch
 import mnobench
 from budget import Budget
 from mnobench.api import Features
-from mnobench_training.losses import H1
+from mnobench_training.losses import H1, RelL2
 from races import Result, optimizer_for, ours, race
 from timing import apart, rel_l2
 
@@ -17,6 +17,7 @@ CARD = {"name": "fno-darcy", "n_validation": 25}  # of four functions each
 MODEL = {"name": "multigrid", "training": {"loss": "h1", "batch": 4, "checks": 1}}
 CHOICES = {
     "optimizer": ("soap", "adam"),
+    "loss": ("rel_l2", "h1"),
     "lr": (1e-2, 3e-3, 3e-2),
     "width": (16, 32),
     "modes": (16, 32),
@@ -26,14 +27,14 @@ CHOICES = {
 }
 
 
-def fno(seconds, seed, *, optimizer, lr, width, modes, channel_mlp, batch, weight_decay):
+def fno(seconds, seed, *, optimizer, loss, lr, width, modes, channel_mlp, batch, weight_decay):
     from neuralop.models import FNO
 
     data = mnobench.dataset(CARD, seed)
     train, validation, test = map(data.samples, ("train", "validation", "test"))
     features, grid = Features(data.problem), data.problem.v.grid
     features.calibrate(validation)
-    loss = H1().prepared(train, data.problem.v)
+    loss = {"rel_l2": RelL2, "h1": H1}[loss]().prepared(train, data.problem.v)
     torch.manual_seed(seed)
     net = FNO((modes, modes), 1, 1, width, use_channel_mlp=channel_mlp)
 

@@ -1,7 +1,8 @@
 """What a run costs when its model costs nothing, against release d275718 on the same files.
 
 Install that release in an environment of its own, and set RELEASE_PYTHON to its interpreter. Each
-figure is the CPU time of a whole `mnobench run` with its workers, as the median of three.
+figure is the CPU time of a whole `mnobench run` with its workers, as the median of three
+unless it takes over half a minute.
 """
 
 import json
@@ -70,10 +71,12 @@ def suite_for(card, model, *, release=False):
 def command(python, suite, folder, *options):
     """CPU seconds, the most megabytes of any process, and the output. `folder` has the cache."""
     folder.mkdir(exist_ok=True)
-    (folder / "suite.yaml").write_text(json.dumps(suite))
+    if isinstance(suite, dict):
+        (folder / "suite.yaml").write_text(json.dumps(suite))
+        suite = "suite.yaml"
     with (folder / "log").open("w+") as log:
         process = subprocess.Popen(
-            [python, "-m", "mnobench", "run", "suite.yaml", "--device", "cpu", *options],
+            [python, "-m", "mnobench", "run", suite, "--device", "cpu", *options],
             cwd=folder,
             env=os.environ | {"MNOBENCH_CACHE": str(folder / "cache")},
             stdout=log,
@@ -90,7 +93,7 @@ def command(python, suite, folder, *options):
 def _medians(python, suite):
     """The seconds of a first run, and those of its repeat from the cache."""
     runs = []
-    for _ in range(3):
+    while len(runs) < (1 if runs and runs[0][0] > 30 else 3):
         with tempfile.TemporaryDirectory() as folder:
             runs.append([command(python, suite, Path(folder))[0] for _ in range(2)])
     return [statistics.median(column) for column in zip(*runs, strict=True)]
@@ -115,11 +118,12 @@ def rows():
             card, model = write(Path(folder))
             suites = (suite_for(card, model, release=release) for release in (False, True))
             yield _compared(f"`{model}` on {write.__name__}", *suites)
+    yield _compared("`quick`", "quick", "quick")
 
 
 def memory():
     models = {
-        darcy: ("mean", "mno", "resnet", "multigrid", "fno", "kernel"),
+        darcy: ("mean", "mno", "resnet", "multigrid"),
         trajectories: ("persistence", "multigrid"),
         meshes: ("mean", "mno", "transolver"),
     }

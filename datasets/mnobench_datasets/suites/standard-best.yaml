@@ -12,7 +12,7 @@ models:
     architecture: ensemble
     datasets: [fno-darcy]
     settings: {member: {name: multigrid, settings: {fold: 1}}, count: 4}
-    training: {steps: 24000, batch: 4, loss: h1, weight_decay: 0.05, precision: bfloat16, checks: 1}
+    training: {steps: 19200, batch: 4, loss: h1, weight_decay: 0.05, precision: bfloat16, checks: 1}
   - name: multigrid-long
     architecture: multigrid
     datasets: [fno-navier-stokes]

@@ -53,7 +53,7 @@ class Relations:
                 **remembered(family, "signatures", lambda: vars(Signatures.of(pools)))
             )
             frames: Any = remembered(family, "frames", lambda: vars(Frames.of(pools)))
-            self.frames = Frames(**{k: v if np.ndim(v) else int(v) for k, v in frames.items()})
+            self.frames = Frames(**frames | {n: int(frames[n]) for n in ("selected", "total")})
         self.owners = np.arange(len(pools)).repeat(list(map(len, pools)))
         """The pool of each sample."""
         self.sets = np.arange(len(self.owners))
