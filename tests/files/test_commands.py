@@ -106,7 +106,9 @@ def test_an_export_has_the_training_data_of_a_run(cli, tmp_path, keys):
     )[1]
     with np.load("f.npz") as file:
         np.testing.assert_array_equal(file["y"], mnobench.dataset(card).samples("train").y)
-    suite = {"datasets": [card, yaml.safe_load(output) | {"name": "copy"}], "models": ["mno"]}
+    # A noisy export has no bound on y, so a model whose first outputs are clipped would differ.
+    model = {"name": "mno", "settings": {"depth": 2, "trunk_depth": 2, "activation": "gelu"}}
+    suite = {"datasets": [card, yaml.safe_load(output) | {"name": "copy"}], "models": [model]}
     bounds = ["holdout", {"name": "band", "settings": {"coverage": 0.5}}, "covering"]
     original, copy = run(suite | {"training": {"steps": 10}, "bounds": bounds}, tmp_path)
     assert copy.metrics == pytest.approx(original.metrics, rel=1e-3)

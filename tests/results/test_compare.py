@@ -218,6 +218,7 @@ def test_real_runs(cli, tmp_path):
             {"name": "mno", **small, "training": {"lr": lr}},
             {"name": "crippled", **small, "training": {"lr": 1e-7}},
         ]
+        keys |= {"training": {"steps": 40}}
         return small_suite(seeds=[0, 1, 2], models=models, bounds=["holdout"], **keys)
 
     run(suite(1e-2), tmp_path / "base")

@@ -1,6 +1,6 @@
 summary: Every architecture on the field's four standard problems, for 30 seconds each.
 datasets: [fno-burgers, fno-darcy, fno-navier-stokes, dehoop-helmholtz]
-# With one operator, `deeponet-blind` is `deeponet`.
+# With one operator, `deeponet-blind` is `deeponet`. `ensemble` needs a longer budget.
 models:
   - mean
   - {name: persistence, datasets: [fno-navier-stokes]}
