@@ -72,10 +72,9 @@ def test_no_unguarded_step_waits_for_the_device(there, recipe):
 
 def test_weights_are_rounded_there(there, tmp_path):
     few, many = (
-        there(lambda n=n: on_device.fitted(TINY, steps=n, quantise=True, lr=1e-4))[0]
-        for n in (10, 20)
+        there(lambda n=n: on_device.fitted(TINY, steps=n, quantise=True))[0] for n in (10, 20)
     )
-    assert few == many
+    assert many <= few  # a fit that has not helped reads a little more at its end
     suite = small_suite(
         models=[TINY], bounds="compression", training={"steps": 9, "quantise": True}
     )

@@ -81,7 +81,7 @@ class Spoiling(MNO):
 @pytest.mark.parametrize("value", [3.0, torch.nan])
 def test_a_solve_that_does_not_help_on_validation_data_is_undone(value, monkeypatch):
     monkeypatch.setattr(Spoilt, "value", value)
-    spoilt = fit(Spoiling(width=4, P=2, H=2), Green(), steps=10)
+    spoilt = fit(Spoiling(**vars(SMALL)), Green(), steps=10)
     plain = fit(SMALL, Green(), steps=10, solve_last_layer=False)
     assert_close(spoilt.state_dict(), plain.state_dict(), rtol=0, atol=0)
 

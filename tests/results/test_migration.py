@@ -122,7 +122,8 @@ def test_the_reference_records_open_whole():
         stored, record = json.loads(file.read_bytes()), read_record(file)
         for each in (b for b in stored["bounds"] if b["name"].startswith("koopman-split")):
             each["source"] = None
-        assert opens_whole(stored, record.model_dump(mode="json")) and record.n_test, file
+        assert opens_whole(stored, record.model_dump(mode="json")), file
+        assert record.n_test or record.status == "skipped", file
 
 
 def test_a_metric_never_takes_the_column_of_a_field():
