@@ -21,7 +21,7 @@ from mnobench_families.green import Green
 from mnobench_models.mno import MNO
 from support import ARCHITECTURES, SMALL, WITHOUT_EXAMPLES, narrow, run, small_suite
 
-TINY = MNO(width=8, P=2, H=2)
+TINY = MNO(width=8, P=2, H=2, depth=2, trunk_depth=2, activation="gelu")
 READ_EXAMPLES = [name for name in ARCHITECTURES if name not in WITHOUT_EXAMPLES]
 BRIEF = {"steps": 2, "checks": 1, "lr": 1e-4}
 TASK_SIZES = {"n_alpha": 6, "n_u": 2, "n_validation": 4, "n_holdout": 8, "n_test": 4}

@@ -74,7 +74,7 @@ def test_weights_are_rounded_there(there, tmp_path):
     few, many = (
         there(lambda n=n: on_device.fitted(TINY, steps=n, quantise=True))[0] for n in (10, 20)
     )
-    assert many <= few  # a fit that has not helped reads a little more at its end
+    assert few == many
     suite = small_suite(
         models=[TINY], bounds="compression", training={"steps": 9, "quantise": True}
     )

@@ -1,4 +1,4 @@
-"""How a peer spends a budget of CPU seconds. It needs only the standard library."""
+"""How a peer spends a budget of CPU seconds."""
 
 import math
 import time

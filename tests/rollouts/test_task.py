@@ -253,10 +253,13 @@ def every_architecture(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("every"), np.random.default_rng(0)
     rate, shape = rng.uniform(0.8, 0.9, 60), 2 + np.sin(2 * np.pi * np.arange(NODES) / NODES)
     y = rng.uniform(1, 2, (60, 1, 1)) * shape * rate[:, None, None] ** np.arange(9)[:, None]
-    own_loss = {"deep-vvrkhs": {"training": {"unroll": 1}}}  # which cannot be unrolled
+    own = {
+        "deep-vvrkhs": {"training": {"unroll": 1}},  # its own loss cannot be unrolled
+        "ensemble": {"training": {"steps": 120}},  # 30 for each member
+    }
     suite = {
         "datasets": [card(folder, arrays={"y": y, "rate": rate})],
-        "models": [narrow(name) | own_loss.get(name, {}) for name in WITHOUT_EXAMPLES],
+        "models": [narrow(name) | own.get(name, {}) for name in WITHOUT_EXAMPLES],
         "training": {"steps": 30, "lr": 0.02, "batch": 16, "checks": 1}
         | {"input_noise": 0.01, "unroll": 2},
         "bounds": ["holdout"],
@@ -269,8 +272,7 @@ def test_architectures_enter_unchanged(every_architecture, model):
     record = every_architecture[model]
     assert record.status == "ok" and len(record.rollout.errors) == 8, record.reason
     baseline = min(every_architecture[name].metrics["rollout"] for name in BASELINES)
-    share = 1.0 if model == "ensemble" else 0.7  # each of its members has a quarter of the steps
-    assert model in BASELINES or record.metrics["rollout"] < share * baseline
+    assert model in BASELINES or record.metrics["rollout"] < 0.7 * baseline
 
 
 @pytest.mark.parametrize("name", ["conservation", "variable-wave"])
