@@ -22,13 +22,14 @@ def visible_gpus() -> list[str]:
     return [name.strip() for name in names][:count]
 
 
-def room_on_gpus(needed: int) -> int:
-    """How many workers the GPUs take, if each needs so many bytes. Every GPU takes one."""
+def room_on_gpus(needed: int, *, alone: bool = False) -> int:
+    """How many workers the GPUs take, if each needs so many bytes. Every GPU takes one, and with
+    `alone` no more."""
     import torch
 
     count = torch.cuda.device_count()
     least = min(torch.cuda.get_device_properties(i).total_memory for i in range(count))
-    return count * max(1, min(WORKERS_PER_GPU, least // needed))
+    return count if alone else count * max(1, min(WORKERS_PER_GPU, least // needed))
 
 
 @contextmanager

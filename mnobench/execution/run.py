@@ -98,7 +98,7 @@ def _count_workers(jobs: list[Job], options: Options, timeout: float | None, cac
     if jobs and jobs[0].device == "cuda":
         # Fits that share a GPU slow each other down, which would eat into a budget in seconds.
         timed = any(c.recipe.seconds for job in jobs for c in job.cell.model.candidates)
-        most = min(most, room_on_gpus(2**62 if timed else OVERESTIMATE * largest))
+        most = min(most, room_on_gpus(OVERESTIMATE * largest, alone=timed))
     elif len(jobs) == 1 and not (timeout or jobs[0].plugins) and needs[0].total < free * _SMALL:
         return 0  # there is no other cell to protect, and a worker would import torch again
     return max(1, min(most, free // largest))

@@ -31,8 +31,8 @@ _Process = subprocess.Popen[bytes]
 OBJECTS_PER_COLLECTION = 20_000  # Python's own limit is far too low for importing torch
 _GRACE = 25  # seconds to write a checkpoint; SLURM and Kubernetes give a job 30
 
-# Fast bins are merged whenever a large tensor comes or goes. A process can set these only at start.
-_TUNABLES = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.tcache_count=256"}
+# Fast bins are merged whenever a large tensor comes or goes. A process can set this only at start.
+_TUNABLES = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0"}
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # their numbers in malloc.h
 
 

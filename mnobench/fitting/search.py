@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from mnobench.api import Architecture, Model, Recipe, Samples
+from mnobench.api import Model, Recipe, Samples
 from mnobench.api.memory import OVERESTIMATE, available_memory
 from mnobench.data.dataset import Dataset
 from mnobench.errors import NotApplicable, NumericalError
@@ -182,11 +182,11 @@ class Search:
 
 def _require_memory(candidate: Candidate, dataset: Dataset, *, foreign: bool) -> None:
     """Raises `NotApplicable` if the memory that the architecture asks for is not free."""
-    all_at_once = type(candidate.architecture).working_bytes is not Architecture.working_bytes
-    if all_at_once and not foreign:  # the shipped kernels check for themselves, and name a remedy
-        return
     functions, free = dataset.train.ids.numel(), available_memory(dataset.device)
     assembly = Assembly(candidate.architecture, dataset.problem)
+    all_at_once = assembly.working_bytes(functions, batch=0, unroll=1) > 0
+    if all_at_once and not foreign:  # the shipped kernels check for themselves, and name a remedy
+        return
     needed = assembly.working_bytes(functions, candidate.recipe.batch, candidate.recipe.unroll)
     if needed > free * (1 if all_at_once else OVERESTIMATE):
         remedy = "" if all_at_once else "; lower `training.batch`, or choose a smaller model"

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import torch
@@ -29,7 +30,7 @@ def check_shape(prediction: Tensor, y: Tensor) -> Tensor:
 
 def predict(model: nn.Module, inputs: Inputs, *, gradients: bool = False) -> Tensor:
     """The prediction in evaluation mode, on the device of `inputs`."""
-    device = next((t.device for t in (*model.parameters(), *model.buffers())), inputs.u.device)
+    device = next(chain(model.parameters(), model.buffers(), [inputs.u])).device
     per_call = functions_per_call(model, inputs)
     n_u = inputs.u.shape[1]
     was_training = model.training

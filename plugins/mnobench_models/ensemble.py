@@ -39,6 +39,7 @@ class Ensemble(Architecture):
     shared_points: ClassVar[Any] = _MembersOwn()
     operator_from: ClassVar[Any] = _MembersOwn()
     batch_sensors: ClassVar[Any] = _MembersOwn()
+    learns: ClassVar[Any] = _MembersOwn()
 
     member: Named[Architecture] = Named(Architecture, "mno")
     """A name, or `{name: ..., settings: {...}}`."""

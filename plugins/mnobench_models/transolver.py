@@ -62,7 +62,8 @@ class Transolver(Architecture):
 
     def activation_bytes(self, problem: Problem) -> int:
         each = 14 * self.width + 3 * self.heads * self.slices
-        points = problem.u.size * self.depth + min(problem.v.size, 512) * self.query_depth
+        asked = min(problem.v.size, max(512, 2 * problem.u.size))  # as in a default batch
+        points = problem.u.size * self.depth + asked * self.query_depth
         return 4 * points * each
 
 

@@ -4,15 +4,18 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
 from mnobench.api import Axis, Inputs, Problem, Space
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.run import _count_workers
+from mnobench.execution.worker import Worker
 from mnobench.identity.cache import Cache
 from mnobench.registry import Registry
 from mnobench.scoring.predict import predict
@@ -136,3 +139,20 @@ def test_a_run_without_the_library_for_charts_only_lacks_its_page(tmp_path, monk
         monkeypatch.delitem(sys.modules, name)
     assert run(small_suite(bounds=[]), tmp_path)[0].status == "ok"
     assert "report.html was not updated" in caplog.text
+
+
+def _growth_over_steps_of_changing_size():
+    process, weight = psutil.Process(), torch.eye(32, requires_grad=True)
+    start, peaks = process.memory_info().rss, []
+    for step in range(12):
+        fields = torch.ones(30_000 + 10 * step, 32)
+        for _ in range(30):
+            fields = (fields @ weight).tanh()
+        peaks.append(process.memory_info().rss - start)
+        fields.sum().backward()
+    return max(peaks) / (30 * fields.nbytes)
+
+
+def test_a_worker_reuses_the_memory_of_earlier_steps_when_meshes_differ_in_size():
+    with closing(Worker()) as worker:
+        assert worker.call(_growth_over_steps_of_changing_size) < 5

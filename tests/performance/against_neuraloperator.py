@@ -1,4 +1,4 @@
-"""`multigrid` against neuraloperator's FNO on `fno-darcy`. The FNO may use either loss of ours."""
+"""`multigrid` against neuraloperator's FNO on `fno-darcy`, with nine tuning runs for each."""
 
 from copy import deepcopy
 from functools import partial
@@ -14,7 +14,15 @@ from races import Result, optimizer_for, ours, race
 from timing import apart, rel_l2
 
 CARD = {"name": "fno-darcy", "n_validation": 25}  # of four functions each
-MODEL = {"name": "multigrid", "training": {"loss": "h1", "batch": 4, "checks": 1}}
+OWN_CHOICES = {
+    "fold": (4, 8, 2),
+    "cycles": (1, 2),
+    "width": (24, 16),
+    "lr": (1e-2, 2e-2, 5e-3),
+    "batch": (4, 2),
+    "loss": ("rel_l2", "h1"),
+    "checks": (1,),
+}
 CHOICES = {
     "optimizer": ("soap", "adam"),
     "loss": ("rel_l2", "h1"),
@@ -70,6 +78,5 @@ def fno(seconds, seed, *, optimizer, loss, lr, width, modes, channel_mlp, batch,
 
 
 def rows():
-    yield from apart(
-        race, "neuraloperator's FNO on `fno-darcy`", fno, CHOICES, partial(ours, CARD, MODEL)
-    )
+    sides = fno, CHOICES, partial(ours, CARD, "multigrid"), OWN_CHOICES
+    yield from apart(race, "neuraloperator's FNO on `fno-darcy`", *sides)

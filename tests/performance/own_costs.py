@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import against_neuraloperator
@@ -35,9 +36,8 @@ def points():
 
 
 def _darcy_fit(precision):
-    training = against_neuraloperator.MODEL["training"] | {"precision": precision}
-    model = {"name": "multigrid", "training": training}
-    return median(lambda seed: ours(against_neuraloperator.CARD, model, 500, seed))
+    keys = {"steps": 500, "loss": "h1", "batch": 4, "checks": 1, "precision": precision}
+    return median(partial(ours, against_neuraloperator.CARD, "multigrid", None, **keys))
 
 
 def bfloat16():
