@@ -20,7 +20,7 @@ ARCHITECTURES = {
 """Every shipped architecture. Tests take their lists from here, so that none misses a new one."""
 WITHOUT_EXAMPLES = [name for name, cls in ARCHITECTURES.items() if cls.operator_from != "examples"]
 """Those that run on a card without `context`."""
-BASELINES = ("mean", "persistence")
+BASELINES = ("mean", "persistence", "solver")
 NETWORKS = [
     name
     for name in WITHOUT_EXAMPLES

@@ -8,12 +8,12 @@ from typing import ClassVar, Literal
 
 from torch import Tensor
 
-from mnobench.api.data import Samples
+from mnobench.api.data import Inputs, Samples
 from mnobench.api.marks import Marks
 from mnobench.api.rollout import Input, Rollout
 from mnobench.api.settings import Settings, added
 from mnobench.api.space import Problem
-from mnobench.errors import InputError
+from mnobench.errors import InputError, NotApplicable
 
 SplitName = Literal["train", "validation", "holdout", "test", "ood"]
 Split = SplitName  # its public name
@@ -116,6 +116,39 @@ class Family(Settings, ABC):
     def own_resolutions(self) -> Iterable[int]:
         """Further resolutions at which the test is always scored, even without `test_grids`."""
         return ()
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        """For the entry `solver`: [A, U, Q, C] at `inputs.x`, from the values at the sensors alone.
+
+        Use about `coarsen` times fewer nodes along each axis, and as many times fewer steps, than
+        the solver of the data. `inputs.x` are all nodes of `problem().v`. On meshes they are those
+        of one operator, without padding.
+        """
+        raise NotApplicable("needs a family with the method `coarse_solve`")
+
+    def coarse_rollout(self, inputs: Inputs, coarsen: float, steps: int) -> Tensor | None:
+        """As `coarse_solve`, but the `steps` frames after a later state `inputs.u`.
+
+        With None, a rollout is solved from its first frame, whatever its `history` is.
+        """
+        return None
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        """[A, U]: how far outputs y [A, U, Q, C] are from obeying the equation, on their own grid.
+
+        Scale it so that it is 1 for a prediction that does nothing: zero, or a state that never
+        changes. As a training loss it must be differentiable in y. In a rollout, y has one or more
+        frames of S nodes, and the frame before them is `inputs.u[:, :, -S:, :C]`.
+        """
+        raise NotApplicable("needs a family that states its residual")
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The densities of K conserved quantities: in each frame of y, and as the inputs fix them.
+
+        They are [A, U, T, S, K] and [A, U, 1, S', K], and their means over the nodes should be
+        equal. Rollouts are given as for `residual`.
+        """
+        raise NotApplicable("needs a family that states a conserved quantity")
 
     def mesh_triangles(self, nodes: Tensor) -> Tensor | None:
         """For pictures: the corners [K, 3] of the mesh with these nodes [Q, 2], if it is known."""

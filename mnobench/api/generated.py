@@ -132,15 +132,15 @@ class GeneratedFamily(Family):
         return None if any(bounds.ood for bounds in self.problem().alpha.ranges) else 0
 
     def draw(self, request: Draw) -> Samples:
-        problem = self.problem()
         root = Streams.seeded(request.seed, request.split, device=request.device)
-        operators = np.arange(request.start, request.start + request.n_alpha)
+        return self._draw(request, root.spawn(np.arange(request.n_alpha) + request.start))
+
+    def _draw(self, request: Draw, operators: Streams) -> Samples:
+        problem = self.problem()
         step = 1 if problem.v.most else max(1, self.chunk // (request.n_u or 1))
+        parts = np.split(operators.keys, range(step, len(operators.keys), step))
         return Samples.join(
-            [
-                self._draw_operators(problem, request, root.spawn(operators[first : first + step]))
-                for first in range(0, len(operators), step)
-            ]
+            [self._draw_operators(problem, request, Streams(k, request.device)) for k in parts]
         )
 
     def _draw_operators(self, problem: Problem, request: Draw, operators: Streams) -> Samples:
@@ -186,6 +186,42 @@ class GeneratedFamily(Family):
             raise NumericalError(f"{name}: there is no finite solution")
         ids = torch.from_numpy(functions.keys.view(np.int64))
         return Samples(inputs=inputs.to(torch.float32), y=y, ids=ids, weights=weights).to("cpu")
+
+
+def drawn_again(family: GeneratedFamily, inputs: Inputs, ids: Tensor) -> Samples | None:
+    """Solves again for the samples with these ids. None if they would have other inputs."""
+    device, space = str(inputs.u.device), family.problem().alpha
+    operators = Streams(ids[:, 0].cpu().numpy().view(np.uint64), device).parents()
+    splits: tuple[SplitName, ...] = ("test", "ood")
+    for split in splits:
+        alpha = family.sample_alpha(operators.fork("alpha"), ood=split == "ood")
+        if _alike(observe(alpha, space, device), inputs.alpha):
+            request = Draw(split=split, n_alpha=len(ids), n_u=ids.shape[1], device=device)
+            samples = family._draw(request, operators).padded(inputs.u.shape[2], inputs.x.shape[2])
+            return samples if _alike(samples.inputs.u, inputs.u) else None
+    return None
+
+
+def _alike(first: Tensor, second: Tensor) -> bool:
+    """Whether they differ only by rounding."""
+    same = first.shape == second.shape
+    return same and bool((first.to(second) - second).norm() <= 1e-5 * second.norm())
+
+
+def unsolved_inputs(family: GeneratedFamily, n_alpha: int, n_u: int, seed: int) -> Inputs:
+    """Inputs from the training distribution that are in no split, with all nodes of the output."""
+    problem, root = family.problem(), Streams.seeded(seed, "unsolved")
+    assert problem.v.points is not None
+    alphas, us, texts = [], [], list[str]()
+    for first in range(0, n_alpha, step := max(1, family.chunk // n_u)):
+        operators = root.spawn(np.arange(first, min(n_alpha, first + step)))
+        alpha = family.sample_alpha(operators.fork("alpha"), ood=False)
+        u = family.input_under(alpha, family.sample_u(operators.spawn(np.arange(n_u)).fork("u")))
+        alphas.append(observe(alpha, problem.alpha, "cpu").float())
+        us.append(observe(u, problem.u, "cpu").float())
+        texts += family.describe(alpha) or ()
+    x = problem.v.points.float()[None, None]
+    return Inputs(alpha=torch.cat(alphas), u=torch.cat(us), x=x, text=tuple(texts) or None)
 
 
 def operators_of(family: Family, request: Draw) -> Tensor:

@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Literal, Self
 from torch import Tensor, nn
 
 from mnobench.api.data import Inputs, Samples
+from mnobench.api.family import Family
+from mnobench.api.nested import Named
 from mnobench.api.settings import Settings
 from mnobench.api.space import Problem
 from mnobench.api.structures.base import Structure
@@ -32,6 +34,8 @@ class Model(nn.Module, ABC):
     """Whether a very long list of query points may be split over several calls of `forward`."""
     reads_u: bool = True
     """False spares a model that ignores u the cost of interpolating it from a mesh."""
+    only_torch: bool = True
+    """False if much of a prediction is computed outside torch. No FLOPs are then recorded."""
 
     @abstractmethod
     def forward(self, inputs: Inputs) -> Tensor:
@@ -91,6 +95,14 @@ class Model(nn.Module, ABC):
         return None
 
 
+class Regenerating(Model):
+    """The solver that made the data. It may need more of a sample than the sensors show."""
+
+    @abstractmethod
+    def regenerated(self, inputs: Inputs, ids: Tensor) -> Tensor | None:
+        """The outputs for the samples with these ids, or None if `forward` can give them."""
+
+
 class Architecture(Settings, ABC):
     """A kind of model: its settings, and how to build and fit a `Model` from them.
 
@@ -104,7 +116,7 @@ class Architecture(Settings, ABC):
     4. It saves the `state_dict`, calls `restore` on that, and scores and certifies the result.
 
     On a card with `rollout`, `context` or meshes, the harness wraps the model, so that `build` and
-    `fit` still see an ordinary problem. `own_sensors` and `operator_from` opt out of that.
+    `fit` still see an ordinary problem. `own_rollouts`, `operator_from` and `own_sensors` opt out.
 
     Any method may raise `NotApplicable` with a reason, and the cell is then skipped. Raise
     `NumericalError` if a fit has failed.
@@ -127,6 +139,8 @@ class Architecture(Settings, ABC):
     own_sensors: ClassVar[bool] = False
     """True if it reads `Inputs.sensors` and `sensor_mask`, and answers at each function's own
     points. If not, the core interpolates such inputs to a shared grid."""
+    own_rollouts: ClassVar[bool] = False
+    """True if it predicts all frames of a rollout at once. If not, it learns a single step."""
     shared_points: ClassVar[bool] = False
     """True if `fit` needs the targets of all functions at the same points. Targets on meshes are
     then interpolated to a grid."""
@@ -159,6 +173,10 @@ class Architecture(Settings, ABC):
         model = self.build(problem)
         model.load_state_dict(state)
         return model
+
+    def for_family(self, family: Named[Family]) -> Self:
+        """The architecture for one card's family, if it uses the equation and not only samples."""
+        return self
 
     def working_bytes(self, problem: Problem, functions: int) -> int:
         """Memory that `fit` needs for that many training functions, beyond data and parameters."""

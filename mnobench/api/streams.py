@@ -10,14 +10,23 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))  # a shift, and a factor
 
 
 def _derive(keys: NDArray[np.uint64], counters: ArrayLike) -> NDArray[np.uint64]:
     """The outputs [*keys, counters] of SplitMix64 generators that start at `keys`."""
     z = keys[..., None] + (np.asarray(counters).astype(np.uint64) + np.uint64(1)) * _GOLDEN
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
+    for shift, factor in _ROUNDS:
+        z = (z ^ (z >> np.uint64(shift))) * np.uint64(factor)
+    return z
+
+
+def _origin(z: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The keys of the generators whose first outputs are `z`."""
+    for shift, factor in reversed(_ROUNDS):
+        z = z * np.uint64(pow(factor, -1, 2**64))
+        z = z ^ (z >> np.uint64(shift)) ^ (z >> np.uint64(2 * shift))
+    return z - _GOLDEN
 
 
 def _digest(label: object) -> np.uint64:
@@ -44,6 +53,10 @@ class Streams:
     def spawn(self, indices: ArrayLike) -> Self:
         """A child of every stream for each index, along a new last batch axis."""
         return type(self)(_derive(self.fork("children").keys, indices), self.device)
+
+    def parents(self) -> Self:
+        """The streams whose first children these are."""
+        return type(self)(_origin(_origin(self.keys)) ^ _digest("children"), self.device)
 
     def fork(self, label: int | str) -> Self:
         """Independent streams of the same batch shape, for another purpose."""

@@ -17,6 +17,18 @@ from mnobench.api.training_loss import TrainingLoss
 
 
 @dataclass(frozen=True, kw_only=True)
+class Unsolved(Settings):
+    """A loss on further inputs of a generated family, which are drawn but never solved."""
+
+    loss: Named[TrainingLoss] = Named(TrainingLoss, "residual")
+    """It must not read the targets."""
+    weight: Positive = 1.0
+    """Its factor, beside the loss on the data."""
+    operators: Annotated[Count, Field(le=10**6)] = 2048
+    """How many are drawn, each with `batch_n_u` functions."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe(Settings):
     """How every gradient-trained model is trained: a suite's `training` key."""
 
@@ -46,8 +58,8 @@ class Recipe(Settings):
     """After the last step, let the model solve for its last layer by least squares, and keep that
     if the validation error falls. The branch-and-trunk models can, on shared points. The solve
     ignores `weight_decay`, so turn it off to keep weights small. It is left out with `quantise`,
-    `augment`, `unroll`, `input_noise` or `context`, and if a fit has its own penalty, constraint or
-    objective. On a rollout it is also left out with a loss that is `physical`."""
+    `augment`, `unsolved`, `unroll`, `input_noise` or `context`, and if a fit has its own penalty,
+    constraint or objective. On a rollout it is also left out with a loss that is `physical`."""
     quantise: bool = added(False)
     """Train the weights onto a grid, which the bound `compression` needs."""
     compress: Positive = added(0.1)
@@ -61,6 +73,8 @@ class Recipe(Settings):
     default is 0.003."""
     augment: bool = added(False)
     """Train on samples that are flipped, turned and shifted by the card's `symmetries`."""
+    unsolved: Unsolved | None = added(None)
+    """With `{}`, each step adds the equation's residual on a batch of inputs without a solution."""
     precision: Literal["float32", "bfloat16"] = added("float32")
     """Of the products and convolutions in the first four fifths of the steps. Weights, losses,
     validation and scores stay in float32. `bfloat16` is quicker only for large layers, on hardware

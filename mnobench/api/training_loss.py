@@ -27,6 +27,8 @@ class TrainingLoss(Settings, ABC):
     needs_whole_grid: ClassVar[bool] = False
     """True if it needs the targets at every node of a grid, as finite differences do. Otherwise a
     step has at most `training.batch_n_x` points of each function."""
+    needs_own_nodes: ClassVar[bool] = False
+    """True if that grid must be the family's own, and alpha must not be hidden."""
     physical: ClassVar[bool] = True
     """With False it gets batches as the model does, which is faster. Meshes are then padded, inputs
     may be interpolated, a rollout's targets may be scaled increments, and checks are in float64."""

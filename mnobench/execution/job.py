@@ -65,7 +65,8 @@ class Job:
     @cached_property
     def score_key(self) -> str:
         metrics = {part.label: self.needs.key(part) for part in self.cell.metrics}
-        return digest(self.fit_key, metrics, self.cell.dataset.card.test_grids)
+        card = self.cell.dataset.card
+        return digest(self.fit_key, metrics, card.test_grids, card.test_noise)
 
     @property
     def keeps_examples(self) -> bool:

@@ -213,6 +213,7 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
     )
     uncached = dataset.watch.reasons_not_to_cache()
     scores["warnings"] += [*entrant.notes, *info["notes"], *uncached]
+    scores["costs"]["peak_bytes"] = info["peak_bytes"]
     record = bare_record(
         job,
         changed=dataset.watch.changed,

@@ -61,8 +61,11 @@ def fit_candidate(
         assembly.fit(model.to(device), trainer)
     if start is not None and not (trainer.session.claims or trainer.session.steps):
         raise NotApplicable("`start_from` needs a model that is trained by steps; this one is not")
-    if candidate.recipe.augment and not trainer.session.claims:
-        trainer.session.notes.append("`augment` had no effect, since it does not call `minimize`")
+    for key in () if trainer.session.claims else ("augment", "unsolved"):
+        if getattr(candidate.recipe, key):
+            trainer.session.notes.append(
+                f"`{key}` had no effect, since it does not call `minimize`"
+            )
     if blank is not None:
         round_the_rest(model, blank)
     return model.eval(), trainer

@@ -17,6 +17,7 @@ from mnobench.errors import NotApplicable, NumericalError
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_in_budget
 from mnobench.fitting.checkpoints import Checkpoints
+from mnobench.fitting.peak import peak_memory
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.session import Session
 from mnobench.fitting.sizing import sized
@@ -75,23 +76,27 @@ class Search:
         dataset = self.dataset
         candidate = sized(self.entrant, index, dataset.problem)
         _require_memory(candidate, dataset, foreign=self.entrant.part.foreign)
-        model, trainer = fit_in_budget(
-            candidate,
-            dataset.problem,
-            self._data,
-            seed=dataset.seed,
-            device=dataset.device,
-            start=self.parent.state if self.parent else None,
-            family=dataset.spec.family.component,
-            checkpoints=checkpoints,
-            tell=partial(self.tell, trial=index),
-            note=self.note,
-        )
+        self._data()
+        with peak_memory(dataset.device) as peak:
+            model, trainer = fit_in_budget(
+                candidate,
+                dataset.problem,
+                self._data,
+                seed=dataset.seed,
+                device=dataset.device,
+                start=self.parent.state if self.parent else None,
+                family=dataset.spec.family.component,
+                checkpoints=checkpoints,
+                tell=partial(self.tell, trial=index),
+                note=self.note,
+            )
+            peak_bytes = peak()
         session = trainer.session
         info: dict[str, Any] = {
             "candidate": 0,
             "seconds": session.seconds,
             "cpu_seconds": session.cpu_seconds,
+            "peak_bytes": peak_bytes,
             "steps": session.steps,
             "history": session.history,
             "predictions": sample_predictions(model, self._data()[1]),
@@ -117,7 +122,7 @@ class Search:
         best: tuple[float, int, Model, dict[str, Any]] | None = None
         trouble: Exception | None = None
         problem = self.dataset.problem
-        spent = {"seconds": 0.0, "cpu_seconds": 0.0}
+        spent, peak = {"seconds": 0.0, "cpu_seconds": 0.0}, 0
         losses = {digest(c.recipe.loss): c.recipe.loss for c in self.entrant.candidates}
         # Compare candidates by their training loss if they share one, or else by the default.
         yardstick, trials = losses.popitem()[1] if len(losses) == 1 else Recipe.loss, []
@@ -130,6 +135,7 @@ class Search:
                 trouble, tried.status, tried.reason = reason, "skipped", str(reason)
                 continue
             spent = {name: seconds + info[name] for name, seconds in spent.items()}
+            peak = max(peak, info.get("peak_bytes", 0))
             tried.seconds, tried.cpu_seconds = info["seconds"], info["cpu_seconds"]
             if weights is None:
                 trouble = NumericalError(info["reason"])
@@ -147,7 +153,8 @@ class Search:
         _, index, model, info = best
         trials[index].chosen = True
         found = {"validation": trials[index].validation, "trials": [t.model_dump() for t in trials]}
-        return self._encoded(model, index, info | spent | found | {"candidate": index})
+        info |= spent | found | {"candidate": index, "peak_bytes": peak}
+        return self._encoded(model, index, info)
 
     def _tried(self, index: int) -> tuple[bytes | None, dict[str, Any]]:
         """A candidate's weights, or None if it diverged, and its details. Both cases are cached."""

@@ -8,7 +8,7 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Family, Samples, Training
+from mnobench.api import Family, Samples, Training, TrainingLoss
 from mnobench.api.interpolation import needs_all_nodes
 from mnobench.api.training import Stateful
 from mnobench.errors import MnobenchError
@@ -19,6 +19,8 @@ from mnobench.fitting.loop import Loop, diverged
 from mnobench.fitting.losses import BatchLoss, Restate
 from mnobench.fitting.rounding import Rounding
 from mnobench.fitting.session import Session
+from mnobench.fitting.unsolved import unsolved_samples, with_unsolved
+from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
 from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.predict import check_shape, predict
@@ -40,14 +42,23 @@ class Trainer(Training):
 
     @cached_property
     def _loss(self) -> BatchLoss:
+        return self._prepared(self.recipe.loss.part)
+
+    def _prepared(self, loss: Part[TrainingLoss]) -> BatchLoss:
         return BatchLoss(
-            self.recipe.loss.part,
+            loss,
             self.samples,
             self.problem.v,
             family=self.family,
             restate=self.restate,
             device=self.device,
         )
+
+    @cached_property
+    def _unsolved(self) -> tuple[Samples, BatchLoss]:
+        assert self.recipe.unsolved
+        loss = self._prepared(self.recipe.unsolved.loss.part)
+        return unsolved_samples(self.family, self.recipe, self.seed), loss
 
     @property
     def _units(self) -> Tensor:
@@ -96,11 +107,13 @@ class Trainer(Training):
         if whole and (nodes := self.samples.y.shape[2]) > recipe.batch_n_x:
             recipe = replace(recipe, batch_n_x=nodes)
         on_batch, redraw = self._objective(model, objective), self.redraw
+        if recipe.unsolved:
+            on_batch = with_unsolved(on_batch, model, *self._unsolved, recipe)
         if recipe.augment:
             on_batch = symmetric(on_batch, model, self.problem, self._units)
         # Least squares on the samples as they are would undo what any of these is for.
         own = any(callback is not None for callback in (penalty, after_step, objective))
-        usual = not (own or redraw or recipe.augment or recipe.quantise)
+        usual = not (own or redraw or recipe.augment or recipe.unsolved or recipe.quantise)
         loop = Loop(
             self if recipe is self.recipe else replace(self, recipe=recipe),
             model,

@@ -62,6 +62,21 @@ class Row:
         return any(map(is_augmented, self.cells))
 
     @property
+    def is_solver(self) -> bool:
+        return any(map(is_solver, self.cells))
+
+    @property
+    def knows_equation(self) -> bool:
+        """Whether it was trained on the equation's residual, or on inputs without a solution."""
+        recipes = [section(cell.settings, "training") for cell in self.cells if cell.steps]
+        return any(keys.get("unsolved") or keys.get("loss") == "residual" for keys in recipes)
+
+    @property
+    def from_samples_alone(self) -> bool:
+        """Only such a model is set against published figures."""
+        return not (self.augmented or self.is_solver or self.knows_equation)
+
+    @property
     def marks(self) -> str:
         """What follows its name or its error wherever models are compared."""
         return " !" * self.over_budget + " +" * self.augmented
@@ -143,6 +158,10 @@ class Row:
 
 def is_over_budget(cell: Record) -> bool:
     return cell.parameter_budget is not None and (cell.parameters or 0) > cell.parameter_budget
+
+
+def is_solver(cell: Record) -> bool:
+    return cell.architecture == "solver"
 
 
 def is_augmented(cell: Record) -> bool:

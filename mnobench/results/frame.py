@@ -7,9 +7,9 @@ from mnobench.errors import InputError
 from mnobench.results.boards import is_augmented, is_over_budget
 from mnobench.results.bounds.verdict import is_contradicted, upheld, verdict
 from mnobench.results.history import checks, quantity
-from mnobench.results.studies.payback import repaid_after
+from mnobench.results.studies.payback import SolverCost, repaid_after, rival, solver_costs
 from mnobench.results.tables.tasks import blown_up
-from mnobench.results.variants import labelled
+from mnobench.results.variants import grouped, labelled
 from mnobench.storage.records import BoundRecord, Record, section
 
 if TYPE_CHECKING:
@@ -60,6 +60,10 @@ def _on_grids(record: Record) -> dict[str, float]:
     return {f"{name}@{r.grid}": v for r in record.resolutions for name, v in r.metrics.items()}
 
 
+def _with_noise(record: Record) -> dict[str, float]:
+    return {f"{n}@noise={s.noise:g}": v for s in record.noisy for n, v in s.metrics.items()}
+
+
 def _with_examples(record: Record) -> dict[str, float]:
     return {f"{n}@{s.examples}-shot": v for s in record.shots for n, v in s.metrics.items()}
 
@@ -67,10 +71,10 @@ def _with_examples(record: Record) -> dict[str, float]:
 def scores(record: Record) -> dict[str, float]:
     """Every test score of a record, under the name of its column in a frame."""
     ood = {f"ood_{name}": value for name, value in record.ood_metrics.items()}
-    return ood | _on_grids(record) | _with_examples(record) | record.metrics
+    return ood | _on_grids(record) | _with_noise(record) | _with_examples(record) | record.metrics
 
 
-def _details(record: Record) -> Flat:
+def _details(record: Record, solvers: Sequence[SolverCost]) -> Flat:
     row: Flat = {
         "n_test": record.n_test,
         "capped_rel_l2": record.capped_rel_l2,
@@ -83,6 +87,7 @@ def _details(record: Record) -> Flat:
         "augmented": is_augmented(record),
         **_on_grids(record),
         **{f"interpolated@{each.grid}": each.interpolated for each in record.resolutions},
+        **_with_noise(record),
         **_with_examples(record),
     }
     if rollout := record.rollout:
@@ -91,7 +96,8 @@ def _details(record: Record) -> Flat:
     if record.parent:
         row |= dotted("parent", record.parent.model_dump())
     if costs := record.costs.model_dump(exclude_none=True):
-        row |= dotted("costs", costs) | {"repaid_after": repaid_after([record])}
+        solver = rival(solvers, record.metrics.get(record.rank_by))
+        row |= dotted("costs", costs) | {"repaid_after": repaid_after([record], solver)}
     for name in ("model_sweep", "dataset_sweep"):
         swept = getattr(record, name)
         row |= {name: swept.name, **dotted(name, swept.values)} if swept else {}
@@ -115,9 +121,11 @@ def cell_rows(
     records = labelled(records)
     results = [_results(record) | extra(record) for record in records]
     taken = dict.fromkeys(name for row in results for name in row)
+    by_data = grouped(((record.dataset, record.rank_by), record) for record in records)
+    solvers = {key: solver_costs(cells, key[1]) for key, cells in by_data.items()}
     details = [
         {f"record_{name}" if name in taken else name: value for name, value in row.items()}
-        for row in map(_details, records)
+        for row in (_details(record, solvers[record.dataset, record.rank_by]) for record in records)
     ]
     added = list(dict.fromkeys(name for row in details for name in row))
     added.sort(key=lambda name: (name.startswith("training."), name.startswith("settings.")))

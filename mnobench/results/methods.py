@@ -148,6 +148,8 @@ def _training(cells: Sequence[Record]) -> Iterator[Piece]:
         yield from (", a peak learning rate of ", *used("lr"))
         yield from (", batches of at most ", *used("batch"), " functions and the loss ")
         yield from (*used("loss"), ", and kept the weights that did best on validation data. ")
+    if own := listed(cell.model for cell in shared if recipe(cell).get("unsolved")):
+        yield f"These models added a loss on inputs that had no solution: {own}. "
     if own := listed(cell.model for cell in shared if quantity(cell, "train") == OWN):
         yield f"In place of that loss, {own} minimised an objective of its own. "
     if own := listed(cell.model for cell in cells if quantity(cell, "validation") == OWN):

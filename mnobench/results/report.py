@@ -12,6 +12,9 @@ from mnobench.locking import locked
 from mnobench.results.boards import Board, is_over_budget, make_boards
 from mnobench.results.frame import cell_rows, tidy_rows
 from mnobench.results.studies.ablations import dataset_ablations, model_ablations
+from mnobench.results.studies.payback import payback_table
+from mnobench.results.studies.physics import physics_table
+from mnobench.results.studies.robustness import noise_levels, robustness_table
 from mnobench.results.studies.transfer import transfer_tables
 from mnobench.results.studies.trials import trial_tables
 from mnobench.results.tables.latex import as_latex
@@ -91,6 +94,9 @@ def _tables(boards: Sequence[Board], *, own_legends: bool = False) -> Iterator[T
         yield replace(table, notes=[*table.notes, *legend([board])]) if own_legends else table
         yield from published_table(board)
         yield from model_ablations(board)
+        yield from physics_table(board)
+        yield from robustness_table(board) if noise_levels(board) else ()
+        yield from payback_table(board) if any(row.is_solver for row in board.rows) else ()
     yield from dataset_ablations(boards)
     yield from transfer_tables(boards)
 

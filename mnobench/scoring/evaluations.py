@@ -29,7 +29,7 @@ class Tested:
     def scorer(self, *, follow: bool = False) -> Scorer:
         """With `follow`, it also gathers the figures of the tasks."""
         spec = self.dataset.spec
-        return Scorer(self.fitted, spec.problem, spec.family.component, self.metrics, follow=follow)
+        return Scorer(spec.problem, spec.family.component, self.metrics, follow=follow)
 
 
 Evaluation = Callable[[Tested], dict[str, Any]]
@@ -41,8 +41,6 @@ def out_of_distribution(tested: Tested) -> dict[str, Any]:
     if tested.fitted.lacks("ood"):
         return {}
     scorer = tested.scorer(follow=True)
-    for block, predictions in tested.answers.by_block(tested.dataset.split("ood")):
-        scorer.add(block, predictions)
-    values = scorer.finish().values
+    values = scorer.score(tested.answers.by_block(tested.dataset.split("ood"))).values
     warnings = [line for follower in scorer.followers for line in follower.warnings("ood")]
     return {"ood_metrics": values, "warnings": warnings}

@@ -11,6 +11,7 @@ from torch import Tensor
 from mnobench.api import Model, Problem, Samples
 from mnobench.api.data import counts
 from mnobench.api.family import SplitName
+from mnobench.api.model import Regenerating
 from mnobench.api.structures.quantised import Quantised
 from mnobench.errors import NotApplicable
 from mnobench.scoring.keeping import keep
@@ -81,6 +82,10 @@ class Fitted:
 
     def _answer(self, samples: Samples) -> Tensor:
         """The model's own prediction. The model is never shown the targets."""
+        if isinstance(self.model, Regenerating):
+            solved = self.model.regenerated(samples.inputs, samples.ids)
+            if solved is not None:
+                return check_shape(solved, samples.y)
         if not self.batch_dependent:
             return check_shape(predict(self.model, samples.inputs), samples.y)
         # It is asked for one function at a time, so that no other test sample can help it.

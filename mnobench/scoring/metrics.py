@@ -15,14 +15,20 @@ from mnobench.identity.component import Part
 from mnobench.scoring.answers import Answers
 from mnobench.scoring.checksums import Checksums
 from mnobench.scoring.consistency import BATCH_DEPENDENT
+from mnobench.scoring.costs import query_costs
 from mnobench.scoring.dominance import dominance_warnings
 from mnobench.scoring.evaluations import Evaluation, Tested, out_of_distribution
 from mnobench.scoring.fitted import unpadded
 from mnobench.scoring.keeping import keep
+from mnobench.scoring.noise import with_noisy_inputs
 from mnobench.scoring.resolutions import as_given, at_other_resolutions
 from mnobench.tasks.base import tasks_of
 
-_EVALUATIONS: tuple[Evaluation, ...] = (out_of_distribution, at_other_resolutions)
+_EVALUATIONS: tuple[Evaluation, ...] = (
+    out_of_distribution,
+    at_other_resolutions,
+    with_noisy_inputs,
+)
 
 
 def score(answers: Answers, dataset: Dataset, metrics: Sequence[Part[Metric]]) -> dict[str, Any]:
@@ -47,7 +53,10 @@ def score_test(
     # The checksums name the card's data, so they cover the rows that are left out too.
     for block in () if split.kept is None else replace(split, kept=None).blocks():
         checksums.add(block.y)
-    for block, predictions in answers.by_block(split):
+    costs = dataset.costs()
+    for index, (block, predictions) in enumerate(answers.by_block(split)):
+        if not index:  # this also keeps the model's first call out of the time of a query
+            costs |= query_costs(answers.fitted, block)
         if split.kept is None:
             checksums.add(block.y)
         for name, values in _extra_metrics(answers.fitted.model, dataset, block):
@@ -61,7 +70,7 @@ def score_test(
         "stderr": test.stderr,
         "skipped_metrics": test.skipped,
         **checksums.fields(),
-        "costs": dataset.costs() | {"query": test.seconds / test.functions if timed else None},
+        "costs": costs | {"query": test.seconds / test.functions if timed else None},
         **{key: value for each in scorer.followers for key, value in each.fields().items()},
         "warnings": [
             *dataset.spec.family.component.caveats(),

@@ -22,7 +22,7 @@ from mnobench.suite.configure import every
 from mnobench.suite.validation import Place, brief
 
 # The keys of a card that do not affect its samples.
-_LABELS = ("name", "card", "summary", "published", "training", "test_grids")
+_LABELS = ("name", "card", "summary", "published", "training", "test_grids", "test_noise")
 
 
 class PredictionFile:

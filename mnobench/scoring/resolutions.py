@@ -66,7 +66,8 @@ def at_other_resolutions(tested: Tested) -> dict[str, Any]:
         except (MnobenchError, RuntimeError) as reason:  # a model that knows only its own nodes
             warnings.append(f"it cannot answer on the grid of {nodes:,}: {reason}".splitlines()[0])
         else:
-            scores = Tested(Answers(other), finer, tested.metrics).scorer().score(test.blocks())
+            answers = Answers(other)
+            scores = Tested(answers, finer, tested.metrics).scorer().score(answers.by_block(test))
             interpolated = fitted.interpolates or (model is None and wrapped.interpolates)
             found.append(Resolution(grid=nodes, metrics=scores.values, interpolated=interpolated))
     return {"resolutions": [each.model_dump() for each in found], "warnings": warnings}

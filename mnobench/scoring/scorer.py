@@ -19,7 +19,6 @@ from mnobench.api.metric import ScoredSamples
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
 from mnobench.identity.component import Part
 from mnobench.scoring.answers import Pairs
-from mnobench.scoring.fitted import Fitted
 from mnobench.scoring.keeping import keep
 from mnobench.tasks.base import tasks_of
 
@@ -56,7 +55,6 @@ class Scorer:
 
     def __init__(
         self,
-        fitted: Fitted,
         problem: Problem,
         family: Family,
         metrics: Sequence[Part[Metric]],
@@ -64,7 +62,7 @@ class Scorer:
         follow: bool = False,
     ) -> None:
         """With `follow`, the `followers` of the problem's tasks see each prediction."""
-        self._fitted, self._space, self._family, self._metrics = fitted, problem.v, family, metrics
+        self._space, self._family, self._metrics = problem.v, family, metrics
         tasks = tasks_of(problem)
         self.followers = [each for task in tasks if follow and (each := task.follower())]
         # Rows with equal alpha count as one operator.
@@ -75,7 +73,7 @@ class Scorer:
         self._operators: list[int] = []
         self._labels: dict[bytes, int] = {}
 
-    def add(self, block: Samples, predictions: Pairs | None = None) -> None:
+    def add(self, block: Samples, predictions: Pairs) -> None:
         """`predictions` yields those of the block as it makes them, since they are timed."""
         if not self._space.most:
             self._space = _seen_at(self._space, block.inputs)
@@ -84,7 +82,7 @@ class Scorer:
             labels = self._labels
             self._operators += [labels.setdefault(k, len(labels)) for k in _operator_keys(block)]
         start = time.process_time()
-        for prediction, piece in predictions or self._fitted.predictions(block):
+        for prediction, piece in predictions:
             self._scores.seconds += time.process_time() - start
             self._add_piece(prediction, piece)
             start = time.process_time()
@@ -116,10 +114,10 @@ class Scorer:
                 _reduce(metric, values, self._scores)
         return self._scores
 
-    def score(self, blocks: Iterable[Samples]) -> Scores:
-        """Adds all blocks of a split, and finishes."""
-        for block in blocks:
-            self.add(block)
+    def score(self, blocks: Iterable[tuple[Samples, Pairs]]) -> Scores:
+        """Adds all blocks of a split, as `Answers.by_block` gives them, and finishes."""
+        for block, predictions in blocks:
+            self.add(block, predictions)
         return self.finish()
 
 

@@ -39,6 +39,14 @@ class Resolution(Stored):
     """Whether the input was interpolated to the sensors used in training."""
 
 
+class Noisy(Stored):
+    """The scores of the same fit on inputs with noise."""
+
+    noise: Annotated[float, Field(gt=0)]
+    """Its standard deviation, as a share of that of the inputs."""
+    metrics: dict[str, float]
+
+
 class Shot(Stored):
     """The scores of the same fit when it is given this number of example pairs."""
 
@@ -83,11 +91,17 @@ class Swept(Stored):
 
 
 class Costs(Stored):
-    """CPU seconds, as measured in the cell's own process."""
+    """As measured in the cell's own process. Times are CPU seconds, except the latency."""
 
     solver: Seconds | None = None
-    """The solver's time for one test function. Only generated families have it."""
+    """The time to generate one test function. Only generated families have it."""
     query: Seconds | None = None
-    """The model's time to predict one test function."""
+    """The model's time to predict one test function, in a batch."""
+    latency: Seconds | None = None
+    """The wall time to predict one function alone."""
+    flops: Size | None = None
+    """The operations of its products, convolutions and Fourier transforms for one function."""
+    peak_bytes: Size | None = None
+    """The most memory that the fit took, besides the samples. With trials, the largest's."""
     choosing: Seconds | None = None
     """The time to pick the training operators from their pool."""

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from mnobench.storage.record_parts import (
     Costs,
+    Noisy,
     Parent,
     Resolution,
     RolloutScores,
@@ -217,6 +218,7 @@ class Record(Stored):
     examples: list[Example] = []
     rollout: RolloutScores | None = None
     resolutions: list[Resolution] = []
+    noisy: list[Noisy] = []
     shots: list[Shot] = []
     parent: Parent | None = None
     costs: Costs = Costs()

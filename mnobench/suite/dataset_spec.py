@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import get_args
 
-from mnobench.api import Draw, Family, GeneratedFamily, Problem
+from mnobench.api import Draw, Family, GeneratedFamily, Named, Problem
 from mnobench.api.family import SplitName
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest
@@ -80,6 +80,14 @@ class DatasetSpec:
     def names(self) -> tuple[str, str]:
         """The names that select it in a model's `datasets`: its label, and its sweep's name."""
         return self.label, str(self.card.name)
+
+    @property
+    def named_family(self) -> Named[Family]:
+        """The family as a setting of another component."""
+        named: Named[Family] = Named(Family, self.family.name)
+        named.written = {"family": self.family.name, "settings": self.card.settings}
+        named.place, named.part = self.place, self.family
+        return named
 
     @property
     def generated(self) -> bool:

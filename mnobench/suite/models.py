@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain, product
 from typing import Any
 
-from mnobench.api import Architecture, Recipe, Training
+from mnobench.api import Architecture, Family, Named, Recipe, Training
 from mnobench.identity.component import Part, members_of
 from mnobench.identity.digests import digest
 from mnobench.registry import Registry
@@ -61,6 +61,13 @@ class Entrant:
         """The components that its trials name, such as their losses and optimizers."""
         found = members_of(*(s for c in self.candidates for s in (c.architecture, c.recipe)))
         return tuple({(part.kind, part.key): part for part in found}.values())
+
+    def for_family(self, family: Named[Family]) -> "Entrant":
+        own = [replace(c, architecture=c.architecture.for_family(family)) for c in self.candidates]
+        same = all(
+            a.architecture is b.architecture for a, b in zip(own, self.candidates, strict=True)
+        )
+        return self if same else replace(self, candidates=tuple(own))
 
     @cached_property
     def id(self) -> str:

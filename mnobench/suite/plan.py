@@ -269,7 +269,7 @@ def _pairs(
         chosen = [model for model in models if model.runs_on(dataset)]
         check_unique((model.part.label for model in chosen), place / "models")
         defaults = Defaults.of(dataset)
-        recipe = digest(training, defaults)
+        recipe, family = digest(training, defaults), dataset.named_family
         for model in chosen:
             if (key := (recipe, id(model))) not in entrants:
                 entrants[key] = resolve_model(
@@ -277,8 +277,14 @@ def _pairs(
                 )
             with model.place.blamed():
                 for candidate in entrants[key].candidates:
-                    check_recipe(candidate.recipe, dataset.problem, dataset.label)
-            yield dataset, model, entrants[key]
+                    check_recipe(
+                        candidate.recipe,
+                        dataset.problem,
+                        dataset.card,
+                        family.component,
+                        dataset.label,
+                    )
+            yield dataset, model, entrants[key].for_family(family)
 
 
 def _training(keys: Mapping[str, Any], owner: Place) -> dict[str, Any]:

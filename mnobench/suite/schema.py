@@ -91,6 +91,9 @@ class Card(_Entry):
     n_pool: Annotated[Count, Field(le=10**6)] | None = added(None)
     sweep: dict[str, Any] | None = added(None)
     test_grids: Annotated[list[Size], Field(max_length=16)] | None = added(None)
+    test_noise: Annotated[list[Annotated[Positive, Field(le=100)]], Field(max_length=16)] | None = (
+        added(None)
+    )
     training: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

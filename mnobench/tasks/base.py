@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 from torch import Tensor
 
-from mnobench.api import Draw, Family, Problem, Recipe, Samples
+from mnobench.api import Draw, Family, GeneratedFamily, Problem, Recipe, Samples
 from mnobench.api.family import SplitName
 from mnobench.api.moves import Moves
 from mnobench.errors import InputError
@@ -60,7 +60,7 @@ class Follower(Protocol):
     def fields(self) -> dict[str, Any]:
         """For the test: the fields of a record."""
 
-    def warnings(self, split: SplitName) -> list[str]:
+    def warnings(self, split: str) -> list[str]:
         """For a further split, whose figures no record holds."""
 
 
@@ -164,8 +164,23 @@ def without_unasked_tasks(problem: Problem, card: Card) -> Problem:
     return problem if card.rollout else replace(problem, rollout=None)
 
 
-def check_recipe(recipe: Recipe, problem: Problem, label: str) -> None:
+def check_recipe(recipe: Recipe, problem: Problem, card: Card, family: Family, label: str) -> None:
     """Refuses the keys of a task that the data set does not have."""
+    losses = [recipe.loss, *([recipe.unsolved.loss] if recipe.unsolved else [])]
+    thinned = card.points != "shared" or card.n_x not in (None, problem.v.size)
+    for loss in (loss for loss in losses if loss.component.needs_own_nodes):
+        if thinned or problem.context is not None:
+            raise InputError(
+                f'the loss {loss} needs alpha and all nodes, and "{label}" has `context`, `n_x` '
+                "or `points`"
+            )
+    if recipe.unsolved and (
+        tasks_of(problem) or problem.v.points is None or not isinstance(family, GeneratedFamily)
+    ):
+        raise InputError(
+            "`training.unsolved` needs one generated family with fixed nodes, and neither "
+            f'`rollout` nor `context`. "{label}" is not such a card'
+        )
     if (recipe.unroll > 1 or recipe.input_noise) and not problem.rollout:
         raise InputError(
             "`training.unroll` and `training.input_noise` are for cards with `rollout`, and "

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from mnobench.api import Count, Positive, Space
+from mnobench.api import Count, Inputs, Positive, Space
 from mnobench_families.solvers.periodic import Semilinear, polynomial
 from mnobench_families.trajectories import ParametricTrajectories
 
@@ -36,3 +36,8 @@ class Conservation(ParametricTrajectories):
             flux=polynomial(k1 - speed, k2 / 2, k3 / 3, dtype=self.dtype),
             drift=speed,
         )
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        frames, misfit = self.frames(inputs, y)
+        start = frames[:, :, :1] - (0 if misfit is None else misfit)
+        return y.unflatten(2, (-1, self.nodes)), start[..., None]

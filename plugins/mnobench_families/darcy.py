@@ -14,6 +14,7 @@ from mnobench.api import (
     FourierSeries,
     GaussianField,
     GeneratedFamily,
+    Inputs,
     Positive,
     Problem,
     Range,
@@ -24,6 +25,8 @@ from mnobench.api import (
 )
 from mnobench_families.limits import check_counts, check_field, check_intervals
 from mnobench_families.solvers.elliptic import dirichlet_square
+from mnobench_families.solvers.five_point import FivePoint
+from mnobench_families.solvers.resampling import along_both, fewer, spline
 
 _AXES = (Axis(name="x"), Axis(name="y"))
 SQUARE = Symmetries(flips=("x",), turns=(("x", "y"),))
@@ -92,11 +95,35 @@ class Darcy(GeneratedFamily):
     def solve(
         self, alpha: Callable[[Tensor], Tensor], u: Callable[[Tensor], Tensor], x: Tensor
     ) -> Tensor:
-        square, grid = dirichlet_square(self.resolution), (self.resolution, self.resolution)
-        points, dtype = square.points.to(x.device), getattr(torch, self.precision)
+        square, grid = dirichlet_square(self.resolution, self.nodes), [self.resolution] * 2
+        points = torch.cartesian_prod(square.ticks, square.ticks).to(x.device)
         a, f = (
-            values[..., 0].unflatten(-1, grid).to(dtype) for values in (alpha(points), u(points))
+            values[..., 0].unflatten(-1, grid).to(getattr(torch, self.precision))
+            for values in (alpha(points), u(points))
         )
-        v, error = square.solve(a[:, None], f, _AXES[0].nodes(self.nodes), self.iterations)
+        v, error = square.solve(a[:, None], f, self.iterations)
         self.require_accuracy(error, self.tolerance, alpha, "Raise `resolution` and `iterations`.")
         return v.flatten(2)[..., None]
+
+    def _at(self, inputs: Inputs, ticks: Tensor) -> tuple[Tensor, Tensor]:
+        """a [A, 1, N, N] and the source [A, U, N, N] on another grid, by quintic splines."""
+        matrix, grid = spline(_AXES[0].nodes(self.sensors), ticks, 5), [self.sensors] * 2
+        a = inputs.alpha[:, None].clamp(min=1e-30).log()
+        a, f = (along_both(matrix, values[..., 0].unflatten(2, grid)) for values in (a, inputs.u))
+        return a.exp(), f
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        square = dirichlet_square(fewer(self.resolution, coarsen, 4), self.nodes)
+        iterations = fewer(self.iterations, coarsen, 2)
+        v, _ = square.solve(*self._at(inputs, square.ticks), iterations, estimate=False)
+        return v.flatten(2)[..., None]
+
+    def _scheme(self, inputs: Inputs, y: Tensor) -> tuple[FivePoint, Tensor, Tensor]:
+        a, f = self._at(inputs.to(y.dtype), _AXES[0].nodes(self.nodes))
+        return FivePoint(a), y.reshape(f.shape), f
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        return FivePoint.residual(*self._scheme(inputs, y))
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        return FivePoint.balance(*self._scheme(inputs, y))

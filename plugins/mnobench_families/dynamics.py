@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Count, Streams
-from mnobench_families.evolving import Evolving, Nonlinear, Number
+from mnobench_families.evolving import Evolving, Nonlinear
 from mnobench_families.limits import check_counts
+from mnobench_families.numbers import Number
 from mnobench_families.solvers.box import Box
 
 _LINEAR = ("advection", "diffusion", "dispersion", "hyperdiffusion")
@@ -60,6 +61,10 @@ class Dynamics(Evolving):
     @property
     def channels(self) -> int:
         return self.dimensions if self.vector else 1
+
+    @property
+    def conserves_mean(self) -> bool:
+        return all(self.coefficients[name].vanishes for name in ("growth", "quadratic", "cubic"))
 
     def sample_u(self, rng: Streams) -> Tensor:
         u = self.waves(rng, self.modes)

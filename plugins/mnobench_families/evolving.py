@@ -4,10 +4,10 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from functools import partial
+from typing import ClassVar, Literal, Self
 
 import torch
-from pydantic import BeforeValidator
 from torch import Tensor
 
 from mnobench.api import (
@@ -15,66 +15,25 @@ from mnobench.api import (
     Count,
     GeneratedFamily,
     InputError,
+    Inputs,
     Positive,
     Problem,
     Range,
     Rollout,
-    Settings,
     Space,
     Streams,
     Symmetries,
     Whole,
 )
 from mnobench_families.limits import check_counts, check_even
+from mnobench_families.numbers import Coefficient, Number, spelled_out
+from mnobench_families.residuals import trajectory_residual
 from mnobench_families.solvers.box import Box
 from mnobench_families.solvers.etdrk4 import ETDRK2, ETDRK4, norms
+from mnobench_families.solvers.resampling import fewer, on_periodic_grid
 
 Nonlinear = Callable[[Tensor], Tensor]
 _MOST_VALUES = 2**27  # in one trajectory
-
-
-@dataclass(frozen=True, kw_only=True)
-class Coefficient(Settings):
-    """A coefficient that is drawn uniformly from an interval, and so is part of alpha."""
-
-    low: float
-    high: float
-    log: bool = False
-    """Draw it on a logarithmic scale."""
-    ood: tuple[float, float] | None = None
-    """Its interval in the out-of-distribution test."""
-
-    def __post_init__(self) -> None:
-        intervals = [(self.low, self.high), *filter(None, [self.ood])]
-        if any(low > high for low, high in intervals):
-            raise ValueError("expected each interval as [low, high] with low <= high")
-        if self.log and min(low for low, _ in intervals) <= 0:
-            raise ValueError("log: needs intervals above 0")
-        if self.ood and self.low == self.high:
-            raise ValueError("ood: needs a coefficient that is drawn, with low < high")
-
-    @property
-    def vanishes(self) -> bool:
-        return self.low == self.high == 0
-
-
-def _no_truth(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("expected a number, [low, high], or the keys low, high, log and ood")
-    return value
-
-
-Number = Annotated[float | tuple[float, float] | Coefficient, BeforeValidator(_no_truth)]
-"""The type of a coefficient: fixed, drawn from `[low, high]`, or drawn as its keys say."""
-
-
-def _spelled_out(name: str, value: Number) -> Coefficient:
-    if isinstance(value, Coefficient):
-        return value
-    low, high = value if isinstance(value, list | tuple) else (value, value)
-    if low > high:
-        raise ValueError(f"{name}: expected [low, high] with low <= high")
-    return Coefficient(low=low, high=high)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,11 +85,16 @@ class Evolving(GeneratedFamily):
     @property
     def coefficients(self) -> dict[str, Coefficient]:
         names = (f.name for f in fields(self) if f.type is Number)
-        return {name: _spelled_out(name, getattr(self, name)) for name in names}
+        return {name: spelled_out(name, getattr(self, name)) for name in names}
 
     @property
     def channels(self) -> int:
         return 1
+
+    @property
+    def conserves_mean(self) -> bool:
+        """Whether the mean of each channel never changes."""
+        return False
 
     @property
     def axes(self) -> list[Axis]:
@@ -204,28 +168,71 @@ class Evolving(GeneratedFamily):
         later = (frame.float() for frame in self._frames(alpha, u, self.frames, checked=True))
         return torch.cat([*[u.float()] * self.with_start, *later], dim=2)
 
-    def _frames(self, alpha: Tensor, u: Tensor, count: int, *, checked: bool) -> Iterator[Tensor]:
-        """Yields the next `count` states [A, U, S, C]."""
-        if not count:
-            return
-        box = Box(self.dimensions, self.nodes, self.length, u.device)
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        later = self.coarse_rollout(inputs, coarsen, self.frames)
+        return torch.cat([inputs.u, later], dim=2) if self.with_start else later
+
+    def coarse_rollout(self, inputs: Inputs, coarsen: float, steps: int) -> Tensor:
+        frames = self._frames(
+            inputs.alpha.double(), inputs.u, steps, checked=False, coarsen=coarsen
+        )
+        return torch.cat([frame.to(inputs.u) for frame in frames], dim=2)
+
+    def _values(self, alpha: Tensor) -> dict[str, Tensor]:
+        """Each coefficient, shaped to broadcast against spectra."""
         drawn, shape = iter(alpha[:, 0].T), (-1, 1, 1, *[1] * self.dimensions)
-        values = {
+        return {
             name: (next(drawn) if c.low < c.high else alpha.new_full((1,), c.low)).reshape(shape)
             for name, c in self.coefficients.items()
         }
+
+    def _frames(
+        self, alpha: Tensor, u: Tensor, count: int, *, checked: bool, coarsen: float = 1.0
+    ) -> Iterator[Tensor]:
+        """Yields the next `count` states [A, U, S, C]."""
+        if not count:
+            return
+        nodes, substeps = fewer(self.nodes, coarsen, 8, even=True), fewer(self.substeps, coarsen)
+        box = Box(self.dimensions, nodes, self.length, u.device)
         start = u.mT.unflatten(3, [self.nodes] * self.dimensions)
-        state = box.spectrum(start.to(getattr(torch, self.precision)))
-        linear, nonlinear = self.equation(box, values, state.dtype)
-        scheme = ETDRK4 if nonlinear and self.scheme == "etdrk4" else ETDRK2
-        stepper = scheme(state, linear, nonlinear or torch.zeros_like, self.dt / self.substeps)
+        start = start.to(getattr(torch, self.precision) if coarsen == 1 else torch.float32)
+        state = box.spectrum(on_periodic_grid(start, nodes, self.dimensions))
+        linear, nonlinear = self.equation(box, self._values(alpha), state.dtype)
+        fourth_order = nonlinear and self.scheme == "etdrk4"
+        scheme = partial(ETDRK4, estimate=checked) if fourth_order else ETDRK2
+        stepper = scheme(state, linear, nonlinear or torch.zeros_like, self.dt / substeps)
         error, left_out = u.new_zeros(u.shape[:2]), (~box.kept).to(state.dtype)
         for _ in range(count):
-            box.symmetrise(state := stepper.advance(self.substeps))
+            box.symmetrise(state := stepper.advance(substeps))
             if checked and isinstance(stepper, ETDRK4):
                 defect = norms(stepper.defect).maximum(norms(state * left_out))
                 error = error.maximum(defect / norms(state).clamp(min=1e-30))
                 stepper.defect.zero_()
-            yield box.real_fields(state).flatten(3).mT  # waves move Nyquist's mode too
-        error = error + 0 * norms(state)  # NaN if it has blown up
-        self.require_accuracy(error, self.tolerance, alpha, "Raise `nodes` and `substeps`.")
+            fields = box.real_fields(state)  # waves move Nyquist's mode too
+            yield on_periodic_grid(fields, self.nodes, self.dimensions).flatten(3).mT
+        if checked:
+            error = error + 0 * norms(state)  # NaN if it has blown up
+            self.require_accuracy(error, self.tolerance, alpha, "Raise `nodes` and `substeps`.")
+
+    def _start(self, inputs: Inputs, y: Tensor) -> Tensor:
+        """[A, U, 1, S, C]: the state that the outputs y follow."""
+        return inputs.u[:, :, None, -(self.nodes**self.dimensions) :, : self.channels].to(y)
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        box, start = Box(self.dimensions, self.nodes, self.length, y.device), self._start(inputs, y)
+        frames = torch.cat([start, y.unflatten(2, (-1, start.shape[3]))], 2)
+        fields, misfit = frames.mT.unflatten(4, [self.nodes] * self.dimensions), None
+        if fields.shape[2] > self.frames + 1:  # y has the start too
+            fields, misfit = fields[:, :, 1:], fields[:, :, :2].diff(dim=2)
+        states = box.spectrum(fields)
+        linear, nonlinear = self.equation(box, self._values(inputs.alpha.double()), states.dtype)
+        slopes = (nonlinear or torch.zeros_like)(states.flatten(1, 2)).view(states.shape)
+        return trajectory_residual(
+            states, slopes, linear[:, :, None], self.dt, fields=box.real_fields, misfit=misfit
+        )
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.conserves_mean:
+            return super().conserved(inputs, y)
+        start = self._start(inputs, y)
+        return y.unflatten(2, (-1, start.shape[3])), start

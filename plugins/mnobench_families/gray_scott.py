@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Count, Positive, Streams, Symmetries
-from mnobench_families.evolving import Coefficient, Evolving, Nonlinear, Number
+from mnobench_families.evolving import Evolving, Nonlinear
+from mnobench_families.numbers import Coefficient, Number
 from mnobench_families.solvers.box import Box
 
 

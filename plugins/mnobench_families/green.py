@@ -1,5 +1,6 @@
 """[WS] Example 2.5: Green's operators of the Dirichlet problem on (0, a)."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -10,6 +11,7 @@ from mnobench.api import (
     Count,
     FourierSeries,
     GeneratedFamily,
+    Inputs,
     Positive,
     Problem,
     Range,
@@ -18,6 +20,7 @@ from mnobench.api import (
     Streams,
 )
 from mnobench_families.limits import check_counts
+from mnobench_families.solvers.resampling import fewer
 
 _AXIS = Axis()
 
@@ -79,3 +82,35 @@ class Green(GeneratedFamily):
 
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
         return solve_poisson(u, x, alpha[..., None])
+
+    def _source(self, inputs: Inputs, modes: int) -> Series:
+        """The lowest cosines through the sensors, from the Fourier series of u and its mirror."""
+        u = inputs.u[..., 0].double()
+        spectrum = torch.fft.rfft(torch.cat([u, u[..., 1:-1].flip(-1)], -1), norm="forward").real
+        k = torch.arange(min(modes, max(1, self.sensors - 1))).to(u)
+        return Series(
+            coefficients=spectrum[..., : len(k)] * (1 + (k > 0)),
+            frequencies=math.pi * k[:, None],
+            phases=torch.zeros_like(k),
+        )
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        u = self._source(inputs, fewer(self.inputs.modes, coarsen))
+        return self.solve(inputs.alpha.double(), u, inputs.x.double())
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        """The three-point scheme's, in the norm of H^-1: v' plus the integral of u is constant."""
+        x, step = _AXIS.nodes(self.nodes).to(y), 1 / max(1, self.nodes - 1)
+        v, length = y[..., 0], inputs.alpha.to(y)
+        u = self._source(inputs, self.inputs.modes)(x.double()[:, None])[..., 0].to(y)
+        inside = x < length - step / 2  # the last cell runs from the last of these to the end
+        held, gaps = v * (inside & (x > 0)), x.where(inside, length).diff()
+        loads = u[..., 1:-1] * (gaps[..., 1:] + gaps[..., :-1]) / 2
+        integral = torch.nn.functional.pad(loads.cumsum(-1), (1, 0))
+
+        def varying(flux: Tensor) -> Tensor:
+            return (flux - (flux * gaps).sum(-1, keepdim=True) / length) * gaps.sqrt()
+
+        outside = v * ((x >= length) | (x == 0)) / step**0.5
+        parts = [varying(held.diff() / gaps.clamp(min=step / 2) + integral), outside]
+        return torch.cat(parts, -1).norm(dim=-1) / varying(integral).norm(dim=-1)

@@ -11,6 +11,7 @@ from mnobench.api import (
     Count,
     FourierSeries,
     GeneratedFamily,
+    Inputs,
     NonNegative,
     Positive,
     Problem,
@@ -22,6 +23,7 @@ from mnobench.api import (
 )
 from mnobench_families.limits import check_counts
 from mnobench_families.solvers.cole_hopf import solve_burgers
+from mnobench_families.solvers.resampling import fewer, periodic_series
 
 _KINDS = {"heat": {"sigma": (0.0, 0.0)}, "burgers": {"sigma": (1.0, 1.0)}}
 _AXIS = Axis(periodic=True)
@@ -109,12 +111,25 @@ class HeatBurgers(GeneratedFamily):
         return self.inputs.sample(rng, _AXIS)
 
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        return self._solve(alpha, u, x, *self._quadrature())
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        nodes, images = self._quadrature()
+        nodes = fewer(nodes, coarsen, 4)
+        u = periodic_series(inputs.u[..., 0], _AXIS.length, modes=(nodes - 1) // 2, mean=False)
+        x = _AXIS.nodes(self.nodes).to(u.phases)[None, None, :, None]
+        return self._solve(inputs.alpha.double(), u, x, nodes, images)
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        return y[:, :, None], inputs.u[:, :, None]
+
+    def _solve(self, alpha: Tensor, u: Series, x: Tensor, nodes: int, images: int) -> Tensor:
         sigma, nu = alpha[:, 0].T
         z = solve_heat(u, x, nu, self.time)
         if (rows := sigma == 1).any():
             start = replace(u, coefficients=u.coefficients[rows])
             points = x if len(x) == 1 else x[rows]
-            z[rows] = solve_burgers(start, points, nu[rows], self.time, *self._quadrature())
+            z[rows] = solve_burgers(start, points, nu[rows], self.time, nodes, images)
         return z
 
     def _quadrature(self) -> tuple[int, int]:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Count, Positive, Streams, Symmetries, Whole
-from mnobench_families.evolving import Coefficient, Evolving, Nonlinear, Number
+from mnobench_families.evolving import Evolving, Nonlinear
 from mnobench_families.limits import check_counts
+from mnobench_families.numbers import Coefficient, Number
 from mnobench_families.solvers.box import Box
 
 
@@ -38,6 +39,10 @@ class Kolmogorov(Evolving):
         super().__post_init__()
         most = self.nodes // 2 - 1
         check_counts(self, dimensions=(2, 2), forcing_mode=(1, most), modes=(1, most))
+
+    @property
+    def conserves_mean(self) -> bool:
+        return True  # the drag would change it, but it starts at zero
 
     def symmetries(self) -> Symmetries:
         return Symmetries(shifts=("x",))

@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mnobench.api import (
     Draw,
     Family,
     GeneratedFamily,
     InputError,
+    Inputs,
     Named,
     Problem,
     Range,
@@ -135,6 +137,19 @@ class Mixture(Family):
                 parts.append(self._in_common(name, self._families[name].draw(own)))
                 places.append(rows)
         return Samples.join(parts)[torch.cat(places).argsort()]
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        v, names = next(iter(self._problems.values())).v, list(self._ranges)
+        y = inputs.u.new_zeros(*inputs.u.shape[:2], inputs.x.shape[2], v.channels)
+        owners = inputs.alpha[:, 0, : len(self.cards)].argmax(1)
+        for i, (name, family) in enumerate(self._families.items()):
+            if len(rows := (owners == i).nonzero()[:, 0]):
+                channels = [
+                    len(self.cards) + names.index(n) for n in self._problems[name].alpha.names
+                ]
+                own = replace(inputs[rows], alpha=inputs.alpha[rows][..., channels])
+                y[rows] = family.coarse_solve(own, coarsen).to(y)
+        return y
 
     def _in_common(self, name: str, samples: Samples) -> Samples:
         """One card's samples, with alpha rewritten in the mixture's channels."""

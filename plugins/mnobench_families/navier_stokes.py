@@ -12,6 +12,7 @@ from mnobench.api import (
     Count,
     FourierSeries,
     GeneratedFamily,
+    Inputs,
     NonNegative,
     Positive,
     Problem,
@@ -21,6 +22,8 @@ from mnobench.api import (
     Streams,
 )
 from mnobench_families.limits import check_counts, check_even, check_intervals
+from mnobench_families.solvers.box import Box
+from mnobench_families.solvers.resampling import fewer, on_periodic_grid
 from mnobench_families.solvers.vorticity import flow
 
 _AXES = tuple(Axis(name=name, extent=(0.0, 2 * math.pi), periodic=True) for name in "xy")
@@ -86,17 +89,53 @@ class NavierStokes(GeneratedFamily):
         return self.inputs.sample(rng, *_AXES)
 
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
-        nu, f_x, f_y = alpha[..., None].split(1, dim=2)
         ticks = _AXES[0].nodes(self.resolution).to(x.device)
-        wave = self.forcing_mode * torch.cos(self.forcing_mode * ticks)
         start = u(torch.cartesian_prod(ticks, ticks))[..., 0].unflatten(-1, (len(ticks), -1))
+        velocity, error = self._flow(alpha, start, self.steps, estimate=True)
+        self.require_accuracy(error, self.tolerance, alpha, "Raise `resolution` and `steps`.")
+        return velocity
+
+    def _flow(
+        self, alpha: Tensor, start: Tensor, steps: int, *, estimate: bool
+    ) -> tuple[Tensor, Tensor]:
+        nu, f_x, f_y = alpha[..., None].split(1, dim=2)
+        ticks = _AXES[0].nodes(start.shape[-1]).to(start.device)
+        wave = self.forcing_mode * torch.cos(self.forcing_mode * ticks)
         velocity, error = flow(
             start.to(getattr(torch, self.precision)),
             nu,
             f_y * wave[:, None] - f_x * wave,
-            _AXES[0].nodes(self.nodes).to(x.device),
+            _AXES[0].nodes(self.nodes).to(start.device),
             time=self.time,
-            steps=self.steps,
+            steps=steps,
+            estimate=estimate,
         )
-        self.require_accuracy(error, self.tolerance, alpha, "Raise `resolution` and `steps`.")
-        return velocity.flatten(2, 3)
+        return velocity.flatten(2, 3), error
+
+    def _vorticity(self, inputs: Inputs) -> Tensor:
+        return inputs.u[..., 0].unflatten(2, [self.sensors] * 2)
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        size = fewer(self.resolution, coarsen, 2 * self.forcing_mode + 2, even=True)
+        start, steps = (
+            on_periodic_grid(self._vorticity(inputs), size, 2),
+            fewer(self.steps, coarsen),
+        )
+        return self._flow(inputs.alpha.double(), start, steps, estimate=False)[0]
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        """A single time can only show div v = 0. It is measured against the first vorticity."""
+        box = Box(2, self.nodes, _AXES[0].length, y.device)
+        spectra = box.spectrum(y.mT.unflatten(3, [self.nodes] * 2))
+        divergence = box.real_fields((spectra * box.slopes.to(spectra.dtype)).sum(2))
+        size = inputs.u.square().mean((2, 3)).sqrt()
+        return divergence.flatten(2).norm(dim=2) / (self.nodes * size)
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The momentum along each axis."""
+        box = Box(2, self.sensors, _AXES[0].length, y.device)
+        stream = box.spectrum(self._vorticity(inputs)) / box.laplacian.where(
+            box.reach > 0, math.inf
+        )
+        start = [box.real_fields(stream * slope) for slope in (-box.slopes[1], box.slopes[0])]
+        return y[:, :, None], torch.stack(start, -1).flatten(2, 3)[:, :, None]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from mnobench.api import Count, Positive, Range, Space
@@ -50,6 +51,6 @@ class ReactionAdvection(ParametricTrajectories):
 
         def reaction(u: Tensor) -> Tensor:
             log = u.clamp(min=_NEARLY_ZERO).log_()  # one logarithm serves both powers
-            return (log * p).exp_().sub_(log.mul_(both).exp_()).mul_(rho)
+            return torch.sub((log * p).exp_(), (log * both).exp_()).mul_(rho)
 
         return Semilinear(symbol=lambda k: -nu * k**2, source=reaction, drift=v)

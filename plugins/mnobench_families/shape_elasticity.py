@@ -14,6 +14,7 @@ from mnobench.api import (
     Count,
     Fraction,
     GeneratedFamily,
+    Inputs,
     Positive,
     Problem,
     Range,
@@ -24,9 +25,11 @@ from mnobench.api import (
 )
 from mnobench_families.limits import check_counts, check_intervals
 from mnobench_families.solvers.elements import Array, plane_stress
+from mnobench_families.solvers.resampling import fewer, nearest_series
 
 _AXES = (Axis(name="x"), Axis(name="y"))
 _OUTPUTS = ("v_x", "v_y", "s_xx", "s_yy", "s_xy")
+_DEGREE = 6
 _MODES = 3  # of the load along each edge
 
 
@@ -40,6 +43,15 @@ def place(alpha: Array, points: Array) -> Array:
     hole = radius * (1 + a2 * np.cos(2 * angle) + a4 * np.cos(4 * angle))
     edge = 1 / np.where(points[1].real < 0.5, np.cos(angle), np.sin(angle))
     return hole * (edge / hole) ** points[0] * np.array([np.cos(angle), np.sin(angle)])
+
+
+def _waves(x: Tensor) -> Tensor:
+    """[Q, 2, modes]: the cosines along each edge, at points [Q, 2]."""
+    return (x.flip(-1)[..., None] * torch.arange(_MODES, device=x.device) * math.pi).cos()
+
+
+def _pulls(weights: Tensor, x: Tensor) -> Tensor:
+    return torch.einsum("...ck,qck->...qc", weights, _waves(x))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,20 +106,15 @@ class ShapeElasticity(GeneratedFamily):
         weights = rng.uniform(2, _MODES, low=-0.25, high=0.25)
         weights[..., 0, 0] += 0.75
         weights[..., 1, 0] = 0.25 + 3 * weights[..., 1, 0]
+        return partial(_pulls, weights)
 
-        def pulls(x: Tensor) -> Tensor:
-            waves = (x.flip(-1)[..., None] * torch.arange(_MODES, device=x.device) * math.pi).cos()
-            return torch.einsum("...ck,qck->...qc", weights, waves)
-
-        return pulls
-
-    def _reference(self, radius: float) -> Array:
-        ticks = np.linspace(0, 1, self._layers(radius)), np.linspace(0, 1, self.nodes)
+    def _reference(self, layers: int) -> Array:
+        ticks = np.linspace(0, 1, layers), np.linspace(0, 1, self.nodes)
         return np.array(np.meshgrid(*ticks, indexing="ij")).reshape(2, -1)
 
     def mesh_of(self, alpha: Tensor) -> tuple[Tensor, Tensor]:
         shape = np.array(alpha.flatten().tolist())
-        nodes = torch.from_numpy(place(shape, self._reference(shape[0])).T.clip(0, 1))
+        nodes = torch.from_numpy(place(shape, self._reference(self._layers(shape[0]))).T.clip(0, 1))
         return nodes, node_areas(nodes, self.mesh_triangles(nodes))
 
     def mesh_triangles(self, nodes: Tensor) -> Tensor:
@@ -116,15 +123,37 @@ class ShapeElasticity(GeneratedFamily):
         return torch.cat([torch.stack(t, -1).flatten(0, 1) for t in ((a, b, c), (a, c, d))])
 
     def solve(self, alpha: Tensor, u: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        return self._solve(alpha, u, x.shape[2], 1.0)
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        waves = _waves(inputs.x[0, 0].double())
+        weights = [nearest_series(waves[:, edge], inputs.u[..., edge]) for edge in range(2)]
+        u = partial(_pulls, torch.stack(weights, 2))
+        return self._solve(inputs.alpha, u, len(waves), coarsen)
+
+    def _solve(
+        self, alpha: Tensor, u: Callable[[Tensor], Tensor], nodes: int, coarsen: float
+    ) -> Tensor:
         def tractions(points: Array, normals: Array) -> Array:
-            pulls = u(torch.from_numpy(points.reshape(2, -1).T).to(x.device))[0].mT
+            pulls = u(torch.from_numpy(points.reshape(2, -1).T).to(alpha.device))[0].mT
             return pulls.cpu().numpy().reshape(-1, *points.shape) * normals
 
-        solutions = self.under(np.array(alpha.flatten().tolist()), tractions)
-        return torch.from_numpy(solutions).to(x.device)[None]
+        shape = np.array(alpha.flatten().tolist())
+        solutions = self.under(shape, tractions, nodes // self.nodes, coarsen)
+        return torch.from_numpy(solutions).to(alpha.device)[None]
 
-    def under(self, alpha: Array, tractions: Callable[[Array, Array], Array]) -> Array:
-        """The outputs [n, Q, 5] for any symmetric forces [n, 2, ...] at points with normals."""
-        cells = (4 << self.refinements, 8 << self.refinements)
-        at = self._reference(alpha[0])
-        return plane_stress(partial(place, alpha), cells, self.poisson_ratio, tractions, at)
+    def under(
+        self,
+        alpha: Array,
+        tractions: Callable[[Array, Array], Array],
+        layers: int | None = None,
+        coarsen: float = 1.0,
+    ) -> Array:
+        """The outputs [n, Q, 5] for any symmetric forces [n, 2, ...] at points with normals.
+
+        With `coarsen`, first the number of elements falls, and then their degree.
+        """
+        cells = fewer(most := 4 << self.refinements, coarsen)
+        degree = fewer(_DEGREE, coarsen * cells / most, 2)
+        at, shape = self._reference(layers or self._layers(alpha[0])), partial(place, alpha)
+        return plane_stress(shape, (cells, 2 * cells), self.poisson_ratio, tractions, at, degree)

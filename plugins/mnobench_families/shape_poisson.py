@@ -1,7 +1,7 @@
 """Poisson's equation on domains of varying shape, each with a mesh of its own."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +14,7 @@ from mnobench.api import (
     FourierSeries,
     Fraction,
     GeneratedFamily,
+    Inputs,
     Positive,
     Problem,
     Range,
@@ -25,6 +26,7 @@ from mnobench.api import (
 )
 from mnobench_families.limits import check_counts, check_intervals
 from mnobench_families.solvers.elements import Array, poisson
+from mnobench_families.solvers.resampling import fewer, nearest_series
 
 _ORDERS = (2, 3, 4)
 
@@ -41,6 +43,10 @@ def disc(rings: int) -> tuple[Array, Array]:
     z = np.concatenate([[0], *polar])
     nodes = np.stack([z.real, z.imag])
     return nodes, np.sort(Delaunay(nodes.T).simplices.T.astype(np.int64), axis=0)
+
+
+def _rings_of(nodes: int) -> int:
+    return round((math.sqrt(12 * nodes - 3) - 3) / 6)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,8 +118,8 @@ class ShapePoisson(GeneratedFamily):
         waves = sum(a * np.cos(k * angles) + b * np.sin(k * angles) for k, (a, b) in pairs)
         return alpha[0] * (1 + waves)
 
-    def _mesh(self, alpha: Array) -> tuple[Array, Array]:
-        unit, triangles = disc(self._rings(alpha[0]))
+    def _mesh(self, alpha: Array, rings: int | None = None) -> tuple[Array, Array]:
+        unit, triangles = disc(rings or self._rings(alpha[0]))
         depth, outline = np.hypot(*unit), self.outline(alpha, np.arctan2(unit[1], unit[0]))
         return unit * (alpha[0] + (outline - alpha[0]) * depth**0.5), triangles
 
@@ -124,9 +130,28 @@ class ShapePoisson(GeneratedFamily):
         return nodes, node_areas(nodes, triangles)
 
     def mesh_triangles(self, nodes: Tensor) -> Tensor:
-        return torch.tensor(disc(round((math.sqrt(12 * len(nodes) - 3) - 3) / 6))[1].T)
+        return torch.tensor(disc(_rings_of(len(nodes)))[1].T)
 
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        solutions = self._solve(alpha, u, _rings_of(x.shape[2]), self.refinements, degree=3)
+        return torch.from_numpy(solutions).to(x.device)[None, :, :, None]
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        """First the degree of the elements falls, and then their number."""
+        from scipy.interpolate import LinearNDInterpolator
+
+        nodes, own = inputs.x[0, 0].double(), _rings_of(inputs.x.shape[2])
+        u = self.sample_u(Streams.seeded(0, device=nodes.device))
+        u = replace(u, coefficients=nearest_series(u.basis(nodes), inputs.u[..., 0]))
+        refinements = max(0, self.refinements - int(math.log2(coarsen)))
+        coarsen /= 2 ** (self.refinements - refinements)
+        rings = fewer(own, coarsen / 3, 2)
+        v = self._solve(inputs.alpha, u, rings, refinements, fewer(3, coarsen))
+        if rings < own:
+            v = LinearNDInterpolator(disc(rings)[0].T, v.T, fill_value=0)(disc(own)[0].T).T
+        return torch.from_numpy(v).to(nodes.device)[None, :, :, None]
+
+    def _solve(self, alpha: Tensor, u: Series, rings: int, refinements: int, degree: int) -> Array:
         shape = np.array(alpha.flatten().tolist())
 
         def to_boundary(points: Array) -> Array:
@@ -135,8 +160,7 @@ class ShapePoisson(GeneratedFamily):
             )
 
         def sources(points: Array) -> Array:
-            values = u(torch.from_numpy(points.reshape(2, -1).T).to(x.device))
+            values = u(torch.from_numpy(points.reshape(2, -1).T).to(alpha.device))
             return values.cpu().numpy().reshape(-1, *points.shape[1:])
 
-        solutions = poisson(*self._mesh(shape), to_boundary, sources, self.refinements)
-        return torch.from_numpy(solutions).to(x.device)[None, :, :, None]
+        return poisson(*self._mesh(shape, rings), to_boundary, sources, refinements, degree)

@@ -2,8 +2,8 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from mnobench.api import (
     Count,
     Fraction,
     GeneratedFamily,
+    Inputs,
     Positive,
     Problem,
     Range,
@@ -21,11 +22,15 @@ from mnobench.api import (
     Streams,
     Symmetries,
 )
+from mnobench.api.fourier import inverse_real_fft
 from mnobench_families.limits import check_counts, check_even
+from mnobench_families.residuals import trajectory_residual
 from mnobench_families.solvers.periodic import Semilinear, evolve
+from mnobench_families.solvers.resampling import fewer, periodic_series
 
 X = Axis(extent=(0.0, 2.0), periodic=True)
 MODES = 4
+LEAST_RESOLUTION = 2 * MODES + 2
 _SEARCH = 2048  # points among which the extremes of an initial state are sought
 
 
@@ -119,6 +124,23 @@ class Trajectories(GeneratedFamily):
     def sample_u(self, rng: Streams) -> Series:
         return two_sines(rng)
 
+    def seen_state(self, inputs: Inputs, modes: int) -> Series:
+        """The lowest modes of the initial state, from its values at the sensors."""
+        first = X.length / (2 * self.sensors)
+        return periodic_series(inputs.u[..., 0], X.length, modes=modes, first=first)
+
+    def frames(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The states [A, U, T, nodes] from the start on. If y has the start, also its error."""
+        later, start = y[..., 0].unflatten(2, (-1, self.nodes)), inputs.u[..., -self.nodes :, 0]
+        whole = later.shape[2] == self.snapshots and inputs.u.shape[2] == self.sensors
+        if whole and self.sensors != self.nodes:
+            nodes = cell_centres(self.nodes).to(y.device)[:, None]
+            start = self.seen_state(inputs, self.sensors)(nodes)[..., 0]
+        start = start[:, :, None].to(y)
+        if whole and self.with_start:
+            return later, later[:, :, :1] - start
+        return torch.cat([start, later], 2), None
+
     def output(self, values: Tensor) -> Tensor:
         """Turns values [A, U, intervals + 1, nodes] from t = 0 on into the form that `solve`
         returns."""
@@ -143,12 +165,29 @@ class SteppedTrajectories(Trajectories):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_counts(self, resolution=(4 * MODES, 4096), steps=(1, 10**6))
+        check_counts(self, resolution=(LEAST_RESOLUTION, 4096), steps=(1, 10**6))
         check_even(self, "resolution")
 
     @property
     def dtype(self) -> torch.dtype:
         return getattr(torch, self.precision)
+
+    @property
+    def checked(self) -> bool:
+        """Whether the solver estimates its error."""
+        return self.tolerance < math.inf
+
+    def seen_operator(self, inputs: Inputs) -> Any:
+        """alpha in the form that `solve` takes, from its values at the sensors."""
+        return inputs.alpha.double()
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        size = fewer(self.resolution, coarsen, LEAST_RESOLUTION, even=True)
+        coarse = replace(
+            self, resolution=size, steps=fewer(self.steps, coarsen), tolerance=math.inf
+        )
+        u = self.seen_state(inputs, size // 2 - 1)
+        return coarse.solve(self.seen_operator(inputs), u, inputs.x)
 
     def substeps(self, share: float = 1.0) -> int:
         """The steps between snapshots, for an equation that needs this share of `steps`."""
@@ -165,6 +204,7 @@ class SteppedTrajectories(Trajectories):
             interval=self.time / self.intervals,
             snapshots=self.intervals + 1,
             substeps=self.substeps(share),
+            estimate=self.checked,
         )
         return self.output(values), error
 
@@ -194,3 +234,30 @@ class ParametricTrajectories(SteppedTrajectories):
         values, error = self.evolve(self.equation(*alpha.split(1, dim=2)), u)
         self.require_accuracy(error, self.tolerance, alpha, self.remedy)
         return values
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        equation, dt = (
+            self.equation(*inputs.alpha.double().split(1, dim=2)),
+            self.time / self.intervals,
+        )
+        if equation.second_order:
+            return super().residual(inputs, y)
+        frames, misfit = self.frames(inputs, y)
+        k = torch.arange(self.nodes // 2 + 1, device=y.device).double() * (2 * math.pi / X.length)
+        states = torch.fft.rfft(frames)
+        slopes = torch.zeros_like(states)
+        for term, factor in ((equation.source, torch.ones_like(k)), (equation.flux, -1j * k)):
+            if term:
+                values = term(frames.flatten(1, 2)).view(frames.shape)
+                slopes = slopes + torch.fft.rfft(values) * factor.to(states.dtype)
+        return trajectory_residual(
+            states,
+            slopes,
+            equation.symbol(k)[:, :, None],
+            dt,
+            fields=lambda spectra: inverse_real_fft(spectra, [self.nodes], "backward"),
+            carried=1.0
+            if equation.drift is None
+            else (-1j * dt * equation.drift[..., None] * k).exp(),
+            misfit=misfit,
+        )

@@ -7,11 +7,13 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from mnobench.api import Axis, Count, GaussianField, Positive, Series, Space, Streams
+from mnobench.api import Axis, Count, GaussianField, Inputs, Positive, Series, Space, Streams
 from mnobench_families.coefficients import coefficient_range, levelled_field
 from mnobench_families.limits import check_counts, check_field
+from mnobench_families.residuals import trajectory_residual
 from mnobench_families.solvers.diffusion import staggered_grid
 from mnobench_families.solvers.etdrk4 import ETDRK4, norms
+from mnobench_families.solvers.resampling import spline
 from mnobench_families.trajectories import SteppedTrajectories, X, cell_centres
 
 _SEARCH = 2049  # points among which the extremes of a are sought
@@ -41,7 +43,7 @@ class VariableDiffusion(SteppedTrajectories):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_counts(self, resolution=(16, 512))
+        check_counts(self, resolution=(1, 512))
         check_field(self.field, Axis(extent=X.extent))
 
     def alpha_space(self) -> Space:
@@ -52,6 +54,20 @@ class VariableDiffusion(SteppedTrajectories):
         bounds = coefficient_range(self.diffusivity, self.ood_diffusivity)
         nodes = Axis(extent=X.extent).nodes(_SEARCH)
         return levelled_field(self.field, rng, nodes, bounds, ood=ood)
+
+    def seen_operator(self, inputs: Inputs) -> Callable[[Tensor], Tensor]:
+        """A cubic spline from end to end, which keeps the kink."""
+        a = torch.cat([inputs.alpha, inputs.alpha[:, :1]], 1).double()
+        edges = Axis(extent=X.extent).nodes(self.sensors + 1)
+        return lambda x: (spline(edges, x[:, 0], 3).to(a) @ a).clamp(min=0)
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        """That of finite volumes with the trapezoid rule in time."""
+        frames, misfit = self.frames(inputs, y)
+        a = self.seen_operator(inputs)(X.nodes(self.nodes)[:, None]).mT[:, None].to(y)
+        flux = a * (frames - frames.roll(1, 3)) * (self.nodes / X.length) ** 2
+        slopes, dt = flux.roll(-1, 3) - flux + frames * (1 - frames), self.time / self.intervals
+        return trajectory_residual(frames, slopes, y.new_zeros(1), dt, misfit=misfit)
 
     def solve(self, alpha: Callable[[Tensor], Tensor], u: Series, x: Tensor) -> Tensor:
         grid, device, dtype = staggered_grid(self.resolution, X.length), x.device, self.dtype
@@ -66,6 +82,7 @@ class VariableDiffusion(SteppedTrajectories):
             lambda state: (state @ to_cells).square_() @ from_cells,
             self.time / (self.intervals * self.substeps()),
             gain=-1.0,
+            estimate=self.checked,
         )
         states, error = [start], start.new_zeros(start.shape[:2])
         for _ in range(self.intervals):

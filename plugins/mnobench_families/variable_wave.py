@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from mnobench.api import Axis, Count, GaussianField, Positive, Series, Space, Streams
+from mnobench.api import Axis, Count, GaussianField, Inputs, Positive, Series, Space, Streams
 from mnobench_families.coefficients import coefficient_range, levelled_field
 from mnobench_families.limits import check_counts, check_field
-from mnobench_families.trajectories import Trajectories, cell_centres
+from mnobench_families.solvers.resampling import fewer
+from mnobench_families.trajectories import MODES, Trajectories, cell_centres
 
 
 def mode_amplitudes(speeds: Tensor, changes: Tensor, k: Tensor, times: Tensor) -> Tensor:
@@ -68,7 +69,18 @@ class VariableWave(Trajectories):
         return speed(centres.to(rng.device)[:, None])
 
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
-        changes, times = self._clock.nodes(self.levels).to(x.device), self.times().to(x.device)
-        amplitudes = mode_amplitudes(alpha[..., 0], changes, u.frequencies[:, 0], times)
-        basis = u.basis(cell_centres(self.nodes).to(x.device)[:, None])
+        return self._solve(alpha[..., 0], self._clock.nodes(self.levels).to(x.device), u)
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        """Neighbouring levels of the speed are replaced by their mean."""
+        speeds, count = inputs.alpha[..., :-1, 0].double(), fewer(self.levels - 1, coarsen)
+        firsts = torch.arange(count + 1, device=speeds.device) * (self.levels - 1) // count
+        means = torch.nn.functional.pad(speeds.cumsum(1), (1, 0))[:, firsts].diff() / firsts.diff()
+        changes = self._clock.nodes(self.levels).to(speeds.device)[firsts[:-1]]
+        return self._solve(means, changes, self.seen_state(inputs, MODES))
+
+    def _solve(self, speeds: Tensor, changes: Tensor, u: Series) -> Tensor:
+        times = self.times().to(speeds.device)
+        amplitudes = mode_amplitudes(speeds, changes, u.frequencies[:, 0], times)
+        basis = u.basis(cell_centres(self.nodes).to(speeds.device)[:, None])
         return self.output((amplitudes[:, None] * u.coefficients[:, :, None]) @ basis.T)

@@ -18,6 +18,8 @@ _COMPONENTS = {
     "scaled_l1": ("norms:ScaledL1", "Median relative L1 error of rescaled targets, as in CNO."),
     "rollout": ("rollouts:RolloutError", "Geometric mean over time of the relative L2 error."),
     "spectrum": ("rollouts:Spectrum", "Relative error of the time-averaged spatial spectrum."),
+    "residual": ("physics:Residual", "How far the prediction is from obeying the equation."),
+    "conservation": ("physics:Conservation", "Relative error of a conserved quantity."),
 }
 _MEANINGS = {
     "rel_l2": "the relative L2 error, averaged over the test functions",

@@ -15,6 +15,7 @@ _COMPONENTS = {
     "koopman": ("koopman:Koopman", "The network of [MDNP], with injective smooth layers."),
     "mlp": ("mlp:Perceptron", "A plain ReLU network from the sensors to the output nodes."),
     "persistence": ("persistence:Persistence", "The input, unchanged: the baseline of rollouts."),
+    "solver": ("solver:Solver", "The family's own numerical solver, on a coarser grid if asked."),
     "resnet": ("resnet:ResNet", "A dilated residual network of convolutions, in 1D to 3D."),
     "unet": ("unet:UNet", "A U-Net, in 1D to 3D."),
     "multigrid": ("multigrid:Multigrid", "V-cycles of gated convolutions, in 1D to 3D."),

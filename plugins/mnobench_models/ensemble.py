@@ -36,6 +36,7 @@ class Ensemble(Architecture):
     from_scratch = True
     revision: ClassVar[Any] = _MembersOwn()
     own_sensors: ClassVar[Any] = _MembersOwn()
+    own_rollouts: ClassVar[Any] = _MembersOwn()
     shared_points: ClassVar[Any] = _MembersOwn()
     operator_from: ClassVar[Any] = _MembersOwn()
     batch_sensors: ClassVar[Any] = _MembersOwn()

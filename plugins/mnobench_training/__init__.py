@@ -10,6 +10,10 @@ _COMPONENTS: dict[Kind, dict[str, tuple[str, str]]] = {
         "channel_rel_l2": ("losses:ChannelRelL2", "Relative L2 error, with all channels alike."),
         "h1": ("losses:H1", "Relative error of the values and their first derivatives."),
         "area_l2": ("losses:AreaL2", "Relative L2 error, with nodes weighted by their areas."),
+        "residual": (
+            "losses:Residual",
+            "The residual of the family's equation. It reads no target.",
+        ),
     },
     "optimizer": {
         "soap": ("optimizers:SOAP", "Adam in the eigenbasis of Shampoo's preconditioner."),

@@ -139,3 +139,14 @@ class H1(ChannelRelL2):
 
     def _norms(self, values: Tensor) -> Tensor:
         return vector_norm(torch.cat([values, *slopes(values, self.targets.space)], dim=2), dim=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Residual(TrainingLoss):
+    """The metric `residual`. It reads no target, so it also serves `training.unsolved`."""
+
+    from_scratch = True
+    needs_whole_grid = needs_own_nodes = True
+
+    def per_batch(self, prediction: Tensor, samples: Samples, family: Any) -> Tensor:
+        return family.residual(samples.inputs, prediction)

@@ -9,6 +9,7 @@ import psutil
 import pytest
 import torch
 
+from mnobench.api import Architecture, Named
 from mnobench.api.memory import available_memory, cgroup_room
 from mnobench.execution.building import count_parameters
 from mnobench.execution.memory import footprints
@@ -20,6 +21,7 @@ from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
 from mnobench_families.green import Green
+from mnobench_models.ensemble import Ensemble
 from mnobench_models.mean import Mean
 from processes import write_suite
 from support import SMALL, run, small_suite
@@ -112,7 +114,9 @@ def test_the_estimate_follows_the_recipe(tmp_path, card, training, functions):
     assert footprints(waiting, in_process=True, timeout=None)[0].working == functions * 10**6
 
 
-@pytest.mark.parametrize("model", ["resnet", Hungry])
+@pytest.mark.parametrize(
+    "model", ["resnet", Hungry, Ensemble(member=Named(Architecture, "resnet"))]
+)
 def test_a_batch_that_cannot_fit_is_skipped_and_a_smaller_one_runs(tmp_path, monkeypatch, model):
     monkeypatch.setattr("mnobench.fitting.search.available_memory", lambda _: 2 * 10**6)
     entry = {"architecture": model, "training": {"batch": [64, 4], "steps": 1}}

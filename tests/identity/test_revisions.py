@@ -42,7 +42,7 @@ TOLERANCE = 1e-3
 SHIPPED = {
     entry.name: load(entry)
     for entry in Registry.installed().offered_by("mnobench")
-    if entry.kind == "architecture"
+    if entry.kind == "architecture" and entry.name != "solver"  # the data pin that
 }
 
 

@@ -16,6 +16,7 @@ from mnobench.scoring.metrics import score
 from mnobench.scoring.scorer import Scorer
 from mnobench.suite.configure import configure
 from mnobench.suite.validation import Place
+from mnobench_families.averaging import Nonlocal
 from scaled import CARD
 from support import run, small_suite
 
@@ -35,9 +36,10 @@ def metrics():
     return {name: configure(registry, "metric", name, keys[name], Place("test")) for name in names}
 
 
-def scorer(metrics):
+def scored(metrics, blocks):
     problem = Problem(alpha=Space(channels=1), u=SPACE, v=SPACE)
-    return Scorer(Fitted(Echo()), problem, None, metrics)
+    pairs = ((block, Fitted(Echo()).predictions(block)) for block in blocks)
+    return Scorer(problem, Nonlocal(), metrics).score(pairs)
 
 
 def samples(alpha, n_u):
@@ -50,12 +52,12 @@ def samples(alpha, n_u):
 @pytest.mark.parametrize("n_u", [1, 3])
 def test_metrics_agree_at_any_batch_size_asked_for_singly_or_together(metrics, n_u):
     data = samples(torch.arange(20), n_u)
-    together = scorer(list(metrics.values())).score([data]).values
-    assert set(metrics) - set(together) == {"area_l2"}  # which is for meshes
+    together = scored(list(metrics.values()), [data]).values
+    assert set(metrics) - set(together) == {"area_l2", "residual", "conservation"}
     for size in (1, 7, 20):
         singly = {}
         for metric in metrics.values():
-            singly |= scorer([metric]).score(data.chunks(size)).values
+            singly |= scored([metric], data.chunks(size)).values
         assert singly == pytest.approx(together, rel=1e-12)
 
 
@@ -63,7 +65,7 @@ def test_the_worst_operator_is_found_among_rows_of_single_functions(metrics):
     data = samples(torch.tensor([0, 1, 0, 1, 1]), 1)
     factors = torch.tensor([1.9, 1.6, 1.1, 1.6, 1.6]).view(-1, 1, 1, 1)
     data = replace(data, inputs=replace(data.inputs, u=data.y * factors))
-    scores = scorer([metrics["worst_operator"]]).score(data.chunks(2))
+    scores = scored([metrics["worst_operator"]], data.chunks(2))
     assert scores.values["worst_operator"] == pytest.approx(0.6)
 
 
@@ -87,7 +89,7 @@ def test_a_prediction_is_never_broadcast_against_its_target(metrics):
     data = samples(torch.arange(2), 1)
     data = replace(data, inputs=replace(data.inputs, u=data.inputs.u[..., :1]))
     with pytest.raises(MnobenchError, match=r"shape \[2, 1, 90, 1\]; expected \[2, 1, 90, 2\]"):
-        scorer([metrics["mse"]]).score([data])
+        scored([metrics["mse"]], [data])
 
 
 def test_a_metric_of_a_whole_batch_is_refused(metrics):
@@ -98,7 +100,7 @@ def test_a_metric_of_a_whole_batch_is_refused(metrics):
 
     part = replace(metrics["mse"], component=Batchwise())
     with pytest.raises(MnobenchError, match="for each operator and function"):
-        scorer([part]).score([samples(torch.arange(2), 1)])
+        scored([part], [samples(torch.arange(2), 1)])
 
 
 @pytest.mark.parametrize("rank_by", ["fourier_high", "fourier", "p95"])

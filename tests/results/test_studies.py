@@ -16,6 +16,9 @@ from hypothesis import strategies as st
 from made_up import bound, cell, course, folder_of, study
 from mnobench.results.boards import make_boards
 from mnobench.results.bounds.explanations import claim, factors, findings, meaning, shares
+from mnobench.results.figures.chart import styles
+from mnobench.results.figures.tradeoff import tradeoffs
+from mnobench.results.frame import cell_rows
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
 from mnobench.results.studies.payback import payback_table, repaid_after
@@ -128,12 +131,43 @@ def test_a_model_is_repaid_at_the_first_query_after_which_it_has_cost_less():
     own = 16 * 4 * 0.25 + 3 + 7
     (table,) = payback_table(make_boards([tuned, slow, brought])[0])
     assert [[str(entry) for entry in row[-2:]] for row in table.rows] == [
-        [f"{counted(own):,}", f"{counted(own + 250 + 30):,}"],
+        [f"at least {counted(own):,}", f"at least {counted(own + 250 + 30):,}"],
         ["never", "never"],
         ["-", "-"],
     ]
-    assert repaid_after([cell()]) is None
-    assert f"26.0 {counted(own)}" in words([tuned], Format.html)
+    assert repaid_after([cell()], None) is None
+    assert f"26.0 at least {counted(own)}" in words([tuned], Format.html)
+
+
+def test_a_model_is_set_against_the_cheapest_solver_that_is_as_accurate():
+    def entry(name, error, query, **keys):
+        return cell(name, error, costs=Costs(solver=1, query=query), fit_cpu_seconds=6, **keys)
+
+    levels = {"fine": (0.0, 1.1), "middle": (0.01, 0.1), "slow": (0.02, 0.2), "coarse": (0.1, 0.01)}
+    records = [entry(name, *own, architecture="solver") for name, own in levels.items()]
+    models = {
+        "exact": (0.001, 0.5),
+        "good": (0.05, 0.03),
+        "dear": (0.06, 0.1),
+        "poor": (0.5, 0.005),
+    }
+    records += [entry(name, *own) for name, own in models.items()]
+    (board,) = make_boards(records)
+    (table,) = payback_table(board)
+    assert [(row[0], row[2], str(row[5]), str(row[7])) for row in table.rows] == [
+        ("exact", "the data's", "2.00", "140"),
+        ("good", "middle", "3.33", "1,000"),
+        ("dear", "middle", "1.00", "never"),
+        ("poor", "coarse", "2.00", "at least 14,000"),
+    ]
+    counts = [row["repaid_after"] for row in cell_rows(records)[1]]
+    assert counts == [*[None] * 4, *map(pytest.approx, (140, 1000, float("inf"), 14000))]
+    assert "when a model pays for itself" in words(records)
+    figures = {figure.name: figure for figure in tradeoffs(board, styles(models))}
+    lines = (row for layer in figures["query"].spec["layer"] for row in layer["data"]["values"])
+    drawn = [(row["x"], row["y"]) for row in lines if row.get("tip") == "solvers"]
+    assert sorted(set(drawn)) == [(0.01, 0.1), (0.1, 0.01), (1.1, 1e-6)]
+    assert "solvers" not in str(figures["fit_cpu_seconds"].spec)
 
 
 def test_trials_are_listed_in_every_format(cli, tmp_path):

@@ -11,7 +11,12 @@ from mnobench.results.figures.studies import (
     transfer_figures,
 )
 from mnobench.results.figures.sweeps import sweep_figures
-from mnobench.results.figures.tasks import resolution_figure, rollout_figures, shots_figure
+from mnobench.results.figures.tasks import (
+    noise_figure,
+    resolution_figure,
+    rollout_figures,
+    shots_figure,
+)
 from mnobench.results.figures.tradeoff import tradeoffs
 from mnobench.results.scaling.fitted import Fitted
 
@@ -31,6 +36,7 @@ def result_figures(board: Board, styles: Styles) -> Iterator[Figure]:
     yield from model_sweep_figures(board)
     yield from rollout_figures(board, styles)
     yield from resolution_figure(board, styles)
+    yield from noise_figure(board, styles)
     yield from shots_figure(board, styles)
     yield from tradeoffs(board, styles)
     yield from ranks_figure(board)

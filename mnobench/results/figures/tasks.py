@@ -15,6 +15,7 @@ from mnobench.results.figures.lines import (
     plot_curves,
 )
 from mnobench.results.figures.studies import SEEDS
+from mnobench.results.studies.robustness import noise_levels, with_noise
 from mnobench.results.tables.tasks import at_grid, grids
 from mnobench.results.variants import grouped
 from mnobench.storage.record_parts import RolloutScores
@@ -90,6 +91,22 @@ def resolution_figure(board: Board, styles: Styles) -> Iterator[Figure]:
             caption=f"One fit is scored on every grid. {SEEDS}"
             + " Hollow: the input was interpolated back to the sensors of training."
             * any(any(curve.hollow) for curve in curves),
+            spec=plot_curves(curves, x, error_axis(board.metric, curves)),
+        )
+
+
+def noise_figure(board: Board, styles: Styles) -> Iterator[Figure]:
+    curves = []
+    for row in (row for row in board.ranked if not row.is_solver):
+        if errors := {n: found for n in noise_levels(board) if (found := with_noise(row, n))}:
+            clean = {0.0: list(row.errors.values())}
+            curves.append(over_seeds(row.model, styles[row.model], clean | errors))
+    if curves:
+        x = measured_axis("noise on u, as a share of its spread", curves, log=False)
+        yield Figure(
+            name="noise",
+            title="Error against noise on the inputs",
+            caption=f"The same fit is scored at each level. {SEEDS}",
             spec=plot_curves(curves, x, error_axis(board.metric, curves)),
         )
 

@@ -26,7 +26,10 @@ from mnobench.results.page.library import chart_library
 from mnobench.results.scaling.fitted import fitted_sweeps, law_table
 from mnobench.results.store import slug
 from mnobench.results.studies.ablations import dataset_ablations, model_ablations
+from mnobench.results.studies.costs import cost_table
 from mnobench.results.studies.payback import payback_table
+from mnobench.results.studies.physics import physics_table
+from mnobench.results.studies.robustness import robustness_table
 from mnobench.results.studies.transfer import transfer_tables
 from mnobench.results.studies.trials import trial_tables
 from mnobench.results.tables.latex import as_latex
@@ -43,6 +46,7 @@ _FUNCTIONS = (
     *(captions.budget, notes, rank_lines, bound_notes, bound_sections),
     *(dataset_ablations, model_ablations, transfer_tables, trial_tables),
     *(fitted_sweeps, law_table, payback_table, published_table, methods),
+    *(cost_table, physics_table, robustness_table),
     *(groups.result_figures, groups.study_figures, bound_figures, example_figures),
     *(curves.failed_curve, curves.training_curves),
     *(summary.headline, summary.problems, summary.provenance, summary.settings),

@@ -1,1 +1,1 @@
-"""Tables of what a suite varies or spends: ablations, searches, transfer and payback."""
+"""Tables beside a leaderboard: ablations, searches, transfer, physics, robustness and costs."""

@@ -27,7 +27,8 @@ class SweepPoint:
 def model_sweeps(board: Board) -> dict[str, list[SweepPoint]]:
     """The points of each model's sweep, by the sweep's name and in the order of the suite."""
     found: dict[str, list[SweepPoint]] = {}
-    for row in sorted(board.rows, key=lambda row: row.cells[0].position):
+    models = (row for row in board.rows if not row.is_solver)  # their curve is drawn with costs
+    for row in sorted(models, key=lambda row: row.cells[0].position):
         if swept := next((cell.model_sweep for cell in row.cells if cell.model_sweep), None):
             found.setdefault(swept.name, []).append(SweepPoint(swept, row))
     return found

@@ -1,11 +1,13 @@
 """The leaderboard of one data set as a table, with its notes."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
 from mnobench.results.boards import Board, Row
 from mnobench.results.bounds.verdict import is_contradicted, verdict
 from mnobench.results.captions import heading, size_of_test
 from mnobench.results.store import slug
+from mnobench.results.studies.robustness import noise_levels, with_noise
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.tables.ranks import proven_ranks, separated_pairs
 from mnobench.results.tables.tasks import grid_value, grids, mark_notes, task_notes
@@ -41,6 +43,10 @@ def columns(board: Board) -> dict[str, list[Value | str]]:
             table[name] = [*texts] if name == "model" else [*map(Value, texts)]
         for grid in grids(board) if name == "+/-" else ():
             table[f"{board.metric}@{grid}"] = [grid_value(row, grid) for row in board.rows]
+        for level in noise_levels(board) if name == "ood" else ():
+            errors = (with_noise(row, level) for row in board.rows)
+            means = [Value(number(fmean(own) if own else None)) for own in errors]
+            table[f"{board.metric}@noise={level:g}"] = [*means]
     if board.separation:
         table["ranks"] = [Value(proven_ranks(board, row)) for row in board.rows]
     for name in board.from_training:

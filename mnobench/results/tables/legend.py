@@ -74,6 +74,8 @@ def _tasks(boards: Sequence[Board], shown: set[str]) -> Iterator[str]:
         yield f"{listed(names)}: the error of the same fit on a grid of N nodes along each axis."
         if any(each.interpolated for cell in cells for each in cell.resolutions):
             yield INTERPOLATED_NOTE
+    if any(cell.noisy for cell in cells):
+        yield "@noise=S: the error of the same fit with noise on u, of S times u's own spread."
     if any(cell.rollout for cell in cells):
         yield (
             "rollout: the geometric mean over the steps of each step's mean relative L2 error."

@@ -69,9 +69,9 @@ class Match:
 def matches(board: Board) -> Iterator[Match]:
     """Pair each published result with our models, by label or else by architecture.
 
-    Letter case and hyphens are ignored. A model that was trained with `augment` is left out.
+    Letter case and hyphens are ignored. A model that knows more than its samples is left out.
     """
-    quoted, plain = published(board), [row for row in board.rows if not row.augmented]
+    quoted, plain = published(board), [row for row in board.rows if row.from_samples_alone]
     for name, value in quoted.ranking(board.metric) if quoted else ():
         aliased = (e for e in installed("architecture") if fold(name) in map(fold, e.published_as))
         names = {fold(name), *(fold(entry.name) for entry in aliased)}
@@ -118,7 +118,9 @@ def published_table(board: Board) -> Iterator[Table]:
             + " With one seed, that interval ignores the variation between training runs."
             * any(m.row and m.row.interval and not m.row.cells[1:] for m in found)
         )
-    if (best := next((r for r in board.rows if r.ranked and not r.augmented), None)) is not None:
+    if (
+        best := next((r for r in board.rows if r.ranked and r.from_samples_alone), None)
+    ) is not None:
         name, least = quoted.ranking(board.metric)[0]
         notes.append(
             f"The least published error is {number(least)}, of {name}. Our least is "

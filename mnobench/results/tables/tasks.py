@@ -9,6 +9,7 @@ from mnobench.results.variants import grouped
 from mnobench.storage.record_parts import Parent, Resolution, RolloutScores
 
 AUGMENTED = "trained with the symmetries of the problem"
+INFORMED = "trained with the equation itself"
 INTERPOLATED = "~"
 INTERPOLATED_NOTE = f"{INTERPOLATED}: the input was interpolated back to the sensors of training."
 
@@ -37,6 +38,8 @@ def mark_notes(rows: Iterable[Row]) -> Iterator[str]:
     rows = list(rows)
     if augmented := dict.fromkeys(row.model for row in rows if row.augmented):
         yield f"+ {', '.join(augmented)}: {AUGMENTED}, so it is not set against published figures"
+    if informed := dict.fromkeys(row.model for row in rows if row.knows_equation):
+        yield f"{', '.join(informed)}: {INFORMED}, so it is not set against published figures"
     cells = grouped((row.model, c) for row in rows for c in filter(is_over_budget, row.cells))
     for model, over in cells.items():
         cell = max(over, key=lambda cell: cell.parameters or 0)

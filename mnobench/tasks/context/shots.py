@@ -19,6 +19,7 @@ def with_fewer_examples(tested: Tested) -> dict[str, Any]:
         assert u is not None and y is not None
         for count, scorer in scorers.items():
             inputs = replace(block.inputs, example_u=u[:, :count], example_y=y[:, :count])
-            scorer.add(replace(block, inputs=inputs))
+            fewer = replace(block, inputs=inputs)
+            scorer.add(fewer, tested.fitted.predictions(fewer))
     found = {n: scorer.finish().values for n, scorer in scorers.items()} | {most: tested.scores}
     return {"shots": [{"examples": count, "metrics": values} for count, values in found.items()]}

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Inputs, Interpolator, Model, Problem, Samples, Space
+from mnobench.api import Architecture, Inputs, Interpolator, Model, Problem, Samples, Space
 from mnobench.api.data import select
 from mnobench.api.moments import spread_and_mean
 from mnobench.api.symmetries import SCALAR
@@ -51,6 +51,10 @@ class Unrolled(Adapter):
         self.register_buffer("scale", torch.ones(self.channels))
         self.register_buffer("spread", torch.ones(self.channels))
         self.register_buffer("nodes", self.timeline.nodes.float()[None, None], persistent=False)
+
+    @classmethod
+    def is_needed(cls, architecture: Architecture, problem: Problem) -> bool:
+        return not architecture.own_rollouts
 
     @classmethod
     def plain(cls, problem: Problem) -> Problem:

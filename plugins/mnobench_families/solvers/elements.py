@@ -39,21 +39,23 @@ def poisson(
     to_boundary: Callable[[Array], Array],
     sources: Callable[[Array], Array],
     refinements: int = 0,
+    degree: int = 3,
 ) -> Array:
     """The solutions [n, Q] of -Lap v = f with v = 0 on the boundary, at the nodes [2, Q].
 
-    Elements are cubic, and their outer edges are parabolas through points that `to_boundary` has
-    moved there. `sources` gives the values [n, ...] of all f at points [2, ...].
+    Above the first `degree`, the outer edges of elements are parabolas through points that
+    `to_boundary` has moved there. `sources` gives the values [n, ...] of all f at points [2, ...].
     """
     fem = _library()
     mesh = fem.MeshTri(np.ascontiguousarray(nodes), np.ascontiguousarray(triangles))
     for _ in range(refinements):
         mesh = mesh.refined()  # the first nodes stay the first
         mesh.p[:, mesh.boundary_nodes()] = to_boundary(mesh.p[:, mesh.boundary_nodes()])
-    curved = fem.MeshTri2.from_mesh(mesh)
-    outer = curved.dofs.get_facet_dofs(curved.boundary_facets()).flatten()
-    curved.doflocs[:, outer] = to_boundary(curved.doflocs[:, outer])
-    basis = fem.Basis(curved, fem.ElementTriP3(), intorder=5)
+    if degree > 1:
+        mesh = fem.MeshTri2.from_mesh(mesh)
+        outer = mesh.dofs.get_facet_dofs(mesh.boundary_facets()).flatten()
+        mesh.doflocs[:, outer] = to_boundary(mesh.doflocs[:, outer])
+    basis = fem.Basis(mesh, getattr(fem, f"ElementTriP{degree}")(), intorder=2 * degree - 1)
     matrix = fem.BilinearForm(lambda u, v, _: (u.grad * v.grad).sum(0)).assemble(basis)
     loads = _load(basis, sources(np.asarray(basis.global_coordinates())))
     solution = _solved(matrix, loads, basis.get_dofs().flatten())
@@ -66,6 +68,7 @@ def plane_stress(
     poisson_ratio: float,
     tractions: Callable[[Array, Array], Array],
     at: Array,
+    degree: int,
 ) -> Array:
     """Displacements and stresses [n, Q, (v_x, v_y, s_xx, s_yy, s_xy)] of a quarter of a plate.
 
@@ -77,8 +80,8 @@ def plane_stress(
     """
     fem = _library()
     mesh = fem.MeshQuad.init_tensor(*(np.linspace(0, 1, count + 1) for count in cells))
-    scalar = fem.ElementQuadP(6)
-    basis = fem.Basis(mesh, scalar, intorder=13)
+    scalar = fem.ElementQuadP(degree)
+    basis = fem.Basis(mesh, scalar, intorder=2 * degree + 1)
 
     def jacobian(points: Array) -> Array:
         """The derivatives of `place` as [..., x or y, s or t], by complex steps."""
@@ -108,7 +111,7 @@ def plane_stress(
     matrix = block_array([[along[0], mixed], [mixed.T, along[1]]]).tocsr()
 
     edge = fem.FacetBasis(
-        mesh, scalar, facets=mesh.facets_satisfying(lambda p: p[0] == 1), intorder=13
+        mesh, scalar, facets=mesh.facets_satisfying(lambda p: p[0] == 1), intorder=2 * degree + 1
     )
     outer = np.asarray(edge.global_coordinates())
     tangent = np.moveaxis(jacobian(outer)[..., 1], -1, 0)

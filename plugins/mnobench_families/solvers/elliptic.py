@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from mnobench_families.solvers.etdrk4 import norms
+from mnobench_families.solvers.krylov import conjugate_gradients
 from mnobench_families.solvers.legendre import Rule
+from mnobench_families.solvers.resampling import along_both
 
 
 class DirichletSquare:
@@ -16,10 +18,13 @@ class DirichletSquare:
     to a term without derivatives, so the number of iterations does not grow with the resolution.
     """
 
-    def __init__(self, size: int) -> None:
-        self._rule = rule = Rule.lobatto(size)
-        self.points = torch.cartesian_prod((rule.nodes + 1) / 2, (rule.nodes + 1) / 2)
-        """[N * N, 2], where a and f are needed."""
+    def __init__(self, size: int, nodes: int) -> None:
+        """Solutions are given on so many even `nodes` along each axis."""
+        rule, x = Rule.lobatto(size), torch.linspace(0, 1, nodes, dtype=torch.float64)
+        self.ticks = (rule.nodes + 1) / 2
+        """[N]: where a and f are needed, along each axis."""
+        # The boundary is zero without rounding.
+        self._output = rule.at(2 * x - 1)[:, 1:-1] * ((x > 0) & (x < 1))[:, None]
         self._weights = rule.weights / 2
         self._slope = 2 * rule.at(rule.nodes, derivative=1)[:, 1:-1]
         scale = self._weights[1:-1].rsqrt()
@@ -28,45 +33,38 @@ class DirichletSquare:
         self._modes = scale[:, None] * modes
         self._analysis = rule.analysis()[:, 1:-1]
 
-    def solve(self, a: Tensor, f: Tensor, x: Tensor, iterations: int) -> tuple[Tensor, Tensor]:
-        """v [A, U, Q, Q] on the grid x by x, for a [A, 1, N, N] and f [A, U, N, N].
+    def solve(
+        self, a: Tensor, f: Tensor, iterations: int, *, estimate: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        """v [A, U, nodes, nodes], for a [A, 1, N, N] and f [A, U, N, N].
 
         Also returns an estimate [A, U] of the relative error: what the iteration leaves, or the
-        weight of the highest polynomials, whichever is larger.
+        weight of the highest polynomials, whichever is larger. Without `estimate`, it is 0.
         """
-        slope, modes, analysis = (m.to(f) for m in (self._slope, self._modes, self._analysis))
+        slope, modes = self._slope.to(f), self._modes.to(f)
         weights = self._weights.outer(self._weights).to(f)
         inverse_rates = (self._rates[:, None] + self._rates).reciprocal().to(f)
         along_x, along_y = (a * weights)[..., 1:-1].contiguous(), (a * weights)[..., 1:-1, :]
         scale = a[..., 1:-1, 1:-1].rsqrt()
-        tiny = torch.finfo(f.dtype).tiny
 
         def precondition(r: Tensor) -> Tensor:
-            spectrum = (modes.T @ ((r * scale) @ modes)).mul_(inverse_rates)
-            return (modes @ (spectrum @ modes.T)).mul_(scale)
+            spectrum = along_both(modes.T, r * scale).mul_(inverse_rates)
+            return along_both(modes, spectrum).mul_(scale)
 
-        def dot(p: Tensor, q: Tensor) -> Tensor:
-            return (p * q).sum((2, 3), keepdim=True)
+        def apply(v: Tensor) -> Tensor:
+            image = slope.T @ (slope @ v).mul_(along_x)
+            return image.add_((v @ slope.T).mul_(along_y) @ slope)
 
-        residual = (f * weights)[..., 1:-1, 1:-1].contiguous()
-        v, update = torch.zeros_like(residual), precondition(residual)
-        direction, energy = update, dot(residual, update)
-        for _ in range(iterations):
-            image = slope.T @ (slope @ direction).mul_(along_x)
-            image += (direction @ slope.T).mul_(along_y) @ slope
-            step = energy / dot(direction, image).clamp(min=tiny)
-            v.addcmul_(step, direction)
-            update = precondition(residual.addcmul_(step, image, value=-1))
-            previous, energy = energy, dot(residual, update)
-            direction = update.addcmul(energy / previous.clamp(min=tiny), direction)
+        load = (f * weights)[..., 1:-1, 1:-1]
+        v, left = conjugate_gradients(apply, precondition, load, iterations)
+        error = self._error(v, left) if estimate else v.new_zeros(v.shape[:2])
+        return along_both(self._output, v), error
 
-        series = analysis @ (v @ analysis.T)
-        size, top = norms(series).clamp(min=tiny), len(analysis) - max(2, len(analysis) // 10)
+    def _error(self, v: Tensor, left: Tensor) -> Tensor:
+        series, count = along_both(self._analysis, v), len(self._analysis)
+        size, top = norms(series).clamp(min=torch.finfo(v.dtype).tiny), count - max(2, count // 10)
         tail = norms(series[..., top:, :]).hypot(norms(series[..., :top, top:]))
-        error = tail.maximum(norms(analysis @ (update @ analysis.T))) / size
-        # The boundary is zero without rounding.
-        output = (self._rule.at(2 * x - 1)[:, 1:-1] * ((x > 0) & (x < 1))[:, None]).to(f)
-        return output @ (v @ output.T), error
+        return tail.maximum(norms(along_both(self._analysis, left))) / size
 
 
 dirichlet_square = cache(DirichletSquare)

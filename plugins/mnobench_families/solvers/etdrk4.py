@@ -41,7 +41,7 @@ class ETDRK4:
 
     `defect` estimates the error so far, at no further evaluation of `nonlinear`. Each step adds
     the third difference of the slopes at half steps, which is what a method of one order less
-    would lose, and the linear part carries the sum along.
+    would lose, and the linear part carries the sum along. Without `estimate` it stays zero.
     """
 
     def __init__(
@@ -51,6 +51,8 @@ class ETDRK4:
         nonlinear: Callable[[Tensor], Tensor],
         dt: float,
         gain: Tensor | float = 1.0,
+        *,
+        estimate: bool = True,
     ) -> None:
         both = phi_functions(torch.stack([linear * (dt / 2), linear * dt]))
         (half, full), (half1, phi1), (half2, phi2), (_, phi3) = both
@@ -59,6 +61,7 @@ class ETDRK4:
         self._weights = [(weight * (dt * gain)).to(state.dtype) for weight in weights]
         self._nonlinear, self._slope = nonlinear, nonlinear(state)
         self._late: Tensor | None = None
+        self._estimate = estimate
         self.state, self.defect = state, torch.zeros_like(state)
 
     def advance(self, steps: int) -> Tensor:
@@ -76,7 +79,8 @@ class ETDRK4:
             end = nonlinear(torch.addcmul(v, to_c, b, out=stage)).sub_(slope)
             v.addcmul_(middle, a.add_(b)).addcmul_(last, end)
             previous, slope = slope, nonlinear(v)
-
+            if not self._estimate:
+                continue
             # The slope changes by a / 2 in the first half of the step, and by `late` in the second.
             late = torch.sub(slope, previous, out=previous).sub_(a, alpha=0.5)
             before = a / 2 if self._late is None else self._late

@@ -49,18 +49,19 @@ def evolve(
     interval: float,
     snapshots: int,
     substeps: int,
+    estimate: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """The solution [A, U, snapshots, Q] at the points `x` [Q] and the times 0, interval, ...
 
     `start` [A, U, N] holds values at j * period / N for an even N, and sets the precision. Also
     returns an estimate [A, U] of the relative L2 error at the worst time: the stepper's defect or
     the weight of the highest modes, whichever is larger. Products are not dealiased, since that
-    changes nothing where those modes are empty.
+    changes nothing where those modes are empty. Without `estimate`, that error is 0.
     """
     modes = start.shape[-1] // 2 + 1
     k = torch.arange(modes, dtype=torch.float64, device=start.device) * (2 * math.pi / period)
     spectrum = torch.fft.rfft(start, norm="forward")
-    advance = _advance(equation, spectrum, k, interval, substeps)
+    advance = _advance(equation, spectrum, k, interval, substeps, estimate=estimate)
 
     # The real form of sum_k spectrum_k exp(i k x), over both signs of k.
     angles = x[:, None] * k
@@ -71,10 +72,11 @@ def evolve(
     values = start.new_empty(snapshots, *start.shape[:2], len(x))
     size, error = norms(spectrum), start.new_zeros(start.shape[:2])
     for index in range(snapshots):
-        if index:
-            spectrum, defect = advance()
-            size, error = size.maximum(norms(spectrum)), error.maximum(defect)
-        error = error.maximum(norms(spectrum[..., -max(2, modes // 10) :]))
+        spectrum, defect = advance() if index else (spectrum, None)
+        if estimate:
+            size = size.maximum(norms(spectrum))
+            error = error.maximum(norms(spectrum[..., -max(2, modes // 10) :]))
+            error = error if defect is None else error.maximum(norms(defect))
         moved = spectrum
         if equation.drift is not None:
             angle = (equation.drift * (-index * interval)) * k
@@ -84,9 +86,15 @@ def evolve(
 
 
 def _advance(
-    equation: Semilinear, spectrum: Tensor, k: Tensor, interval: float, substeps: int
-) -> Callable[[], tuple[Tensor, Tensor]]:
-    """A function that gives the next snapshot's spectrum, and the norm of its defect."""
+    equation: Semilinear,
+    spectrum: Tensor,
+    k: Tensor,
+    interval: float,
+    substeps: int,
+    *,
+    estimate: bool,
+) -> Callable[[], tuple[Tensor, Tensor | None]]:
+    """A function that gives the next snapshot's spectrum, and its defect if it has one."""
     linear, state = equation.symbol(k), spectrum
     nonlinear, gain = _nonlinear(equation, k, spectrum.dtype)
     if equation.second_order:
@@ -99,16 +107,14 @@ def _advance(
 
     if nonlinear is None:
         factor = torch.exp(linear * interval).to(state.dtype)
-        return lambda: (total(state.mul_(factor)), k.new_zeros((), dtype=state.real.dtype))
+        return lambda: (total(state.mul_(factor)), None)
 
-    dt = interval / substeps
-    if equation.second_order:
-        stepper = ETDRK4(
-            state, linear, lambda v: nonlinear(total(v))[:, :, None], dt, gain / (2 * linear)
-        )
-    else:
-        stepper = ETDRK4(state, linear, nonlinear, dt, gain)
-    return lambda: (total(stepper.advance(substeps)), norms(stepper.defect))
+    def forced(state: Tensor) -> Tensor:
+        return nonlinear(total(state))[:, :, None]
+
+    term, gain = (forced, gain / (2 * linear)) if equation.second_order else (nonlinear, gain)
+    stepper = ETDRK4(state, linear, term, interval / substeps, gain, estimate=estimate)
+    return lambda: (total(stepper.advance(substeps)), stepper.defect)
 
 
 def _nonlinear(

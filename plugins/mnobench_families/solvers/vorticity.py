@@ -7,13 +7,20 @@ from mnobench_families.solvers.etdrk4 import ETDRK4, norms
 
 
 def flow(
-    vorticity: Tensor, nu: Tensor, forcing: Tensor, x: Tensor, *, time: float, steps: int
+    vorticity: Tensor,
+    nu: Tensor,
+    forcing: Tensor,
+    x: Tensor,
+    *,
+    time: float,
+    steps: int,
+    estimate: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """The velocity [A, U, Q, Q, 2] on the grid x by x, after w_t + v . grad w = nu Lap w + forcing.
 
     `vorticity` [A, U, N, N] and `forcing` [A, 1, N, N] have mean zero, N is even, and `nu` is
     [A, 1, 1, 1]. Also returns an estimate [A, U] of the relative L2 error: the stepper's defect or
-    the weight of the highest modes, whichever is larger.
+    the weight of the highest modes, whichever is larger. Without `estimate`, that means nothing.
     """
     size = vorticity.shape[-1]
     kx = torch.fft.fftfreq(size, 1 / size, dtype=torch.float64, device=x.device)[:, None]
@@ -37,11 +44,13 @@ def flow(
         slope = torch.addcmul(force, shear, torch.fft.rfft2(p * q))
         return slope.addcmul_(strain, torch.fft.rfft2(q.square_().addcmul_(p, p, value=-1)))
 
-    stepper = ETDRK4(start, -nu * length**2, nonlinear, time / steps, per_length / size**2)
+    stepper = ETDRK4(
+        start, -nu * length**2, nonlinear, time / steps, per_length / size**2, estimate=estimate
+    )
     highest = (length >= size // 2 - max(1, size // 20)).to(dtype)
     tail = norms(start * highest)
-    for _ in range(steps):
-        tail = tail.maximum(norms(stepper.advance(1) * highest))
+    for run in [1] * steps if estimate else [steps]:
+        tail = tail.maximum(norms(stepper.advance(run) * highest))
     error = tail.maximum(norms(stepper.defect)) / norms(stepper.state)
 
     rows = torch.exp(1j * x[:, None] * kx.T).to(dtype)

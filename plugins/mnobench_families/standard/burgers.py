@@ -7,9 +7,20 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from mnobench.api import Axis, Count, GeneratedFamily, Problem, Series, Space, Streams, Symmetries
+from mnobench.api import (
+    Axis,
+    Count,
+    GeneratedFamily,
+    Inputs,
+    Problem,
+    Series,
+    Space,
+    Streams,
+    Symmetries,
+)
 from mnobench_families.limits import check_counts
 from mnobench_families.solvers.cole_hopf import solve_burgers
+from mnobench_families.solvers.resampling import fewer, periodic_series
 
 _AXIS = Axis(extent=(0.0, 2 * math.pi), periodic=True)
 _MODES, _VISCOSITY = 20, 0.1
@@ -46,11 +57,22 @@ class FNOBurgers(GeneratedFamily):
         )
 
     def solve(self, alpha: Tensor, u: Series, x: Tensor) -> Tensor:
+        return self._solve(u, x, _QUADRATURE)
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        nodes = fewer(_QUADRATURE, coarsen, 4)
+        u = periodic_series(inputs.u[..., 0], _AXIS.length, modes=(nodes - 1) // 2, mean=False)
+        return self._solve(u, _AXIS.nodes(self.nodes).to(u.phases)[None, None, :, None], nodes)
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        return y[:, :, None], inputs.u[:, :, None]
+
+    def _solve(self, u: Series, x: Tensor, nodes: int) -> Tensor:
         # Dividing x, t and the viscosity by the period gives the same equation with period 1.
         period, batch = _AXIS.length, u.coefficients.shape[:2]
         start = replace(
             u, coefficients=u.coefficients.flatten(0, 1)[None], frequencies=u.frequencies * period
         )
         nu = x.new_tensor([_VISCOSITY / period])
-        z = solve_burgers(start, x / period, nu, 1 / period, _QUADRATURE, _IMAGES)
+        z = solve_burgers(start, x / period, nu, 1 / period, nodes, _IMAGES)
         return z[0].unflatten(0, batch)

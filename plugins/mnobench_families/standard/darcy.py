@@ -13,9 +13,11 @@ from scipy.sparse import diags_array
 from scipy.sparse.linalg import cg
 from torch import Tensor
 
-from mnobench.api import Axis, Count, GeneratedFamily, Problem, Space, Streams
+from mnobench.api import Axis, Count, GeneratedFamily, Inputs, Problem, Space, Streams
 from mnobench_families.darcy import SQUARE
 from mnobench_families.limits import check_counts
+from mnobench_families.solvers.five_point import FivePoint
+from mnobench_families.solvers.resampling import along_both, fewer, spline
 from mnobench_families.solvers.sparse import Array, solve_iteratively
 
 _LOW, _HIGH = 3.0, 12.0
@@ -84,6 +86,30 @@ class FNODarcy(GeneratedFamily):
             for cells in a.reshape(-1, size, size).cpu().numpy()
         ]
         return torch.from_numpy(np.stack(solutions)).view(*a.shape[:2], -1, 1).to(x.device)
+
+    def _coefficient(self, inputs: Inputs) -> Tensor:
+        return inputs.u[..., 0].unflatten(2, [self.nodes] * 2).clamp(min=_LOW / 10)
+
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        """The five-point scheme, for the geometric mean of u around each of fewer nodes."""
+        size, inset = 1 + fewer(self.resolution - 1, coarsen, 4), 0.5 / self.resolution
+        sensors = torch.linspace(inset, 1 - inset, self.nodes, dtype=torch.float64)
+        ticks = torch.linspace(0, 1, size, dtype=torch.float64)
+        reach = max(1 / (size - 1), 1 / (self.nodes - 1))
+        hats = (1 - (ticks[:, None] - sensors).abs() / reach).clamp(min=0)
+        a = along_both(hats / hats.sum(1, keepdim=True), self._coefficient(inputs).log()).exp()
+        v = FivePoint(a).solve(1.0, iterations=min(8, size.bit_length()))
+        return along_both(spline(ticks, sensors, 3), v).flatten(2)[..., None]
+
+    def _scheme(self, inputs: Inputs, y: Tensor) -> tuple[FivePoint, Tensor, Tensor]:
+        a = self._coefficient(inputs).to(y)
+        return FivePoint(a, inset=0.5 / self.resolution), y.reshape(a.shape), torch.ones_like(a)
+
+    def residual(self, inputs: Inputs, y: Tensor) -> Tensor:
+        return FivePoint.residual(*self._scheme(inputs, y))
+
+    def conserved(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        return FivePoint.balance(*self._scheme(inputs, y))
 
 
 @cache

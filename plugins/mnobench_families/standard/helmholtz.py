@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -13,13 +13,16 @@ from scipy.sparse import dia_array
 from scipy.sparse.linalg import gmres
 from torch import Tensor
 
-from mnobench.api import Axis, GeneratedFamily, Problem, Space, Streams, Symmetries
+from mnobench.api import Axis, GeneratedFamily, Inputs, Problem, Space, Streams, Symmetries
+from mnobench_families.solvers import krylov
+from mnobench_families.solvers.resampling import along_both, fewer, spline
 from mnobench_families.solvers.sparse import Array, solve_iteratively
 
 _AXES, _NODES = (Axis(name="x"), Axis(name="y")), 101
 _FREQUENCY, _SPEED, _MODES = 1000, 20, 100
 _SOURCE = slice(36, 65)  # the nodes of the edge y = 1 at which the flux is 1
 _REACH = 12  # no mode among the lowest has this many half waves along an axis
+_RESONANT, _ITERATIONS = 18, 32  # modes along an axis that reach past the frequency; GMRES steps
 _ITERATE = partial(gmres, rtol=1e-8, restart=60, maxiter=2)
 
 
@@ -76,6 +79,16 @@ class DeHoopHelmholtz(GeneratedFamily):
         ]
         return torch.from_numpy(np.stack(solutions)).view(*speeds.shape[:2], -1, 1).to(x.device)
 
+    def coarse_solve(self, inputs: Inputs, coarsen: float) -> Tensor:
+        """Keeps the lowest modes of the elements, since coarser elements would shift resonances."""
+        count = fewer(_NODES, coarsen, _RESONANT)
+        middles = (torch.arange(count, dtype=torch.float64) + 0.5) / count
+        given = inputs.u[..., 0].flatten(0, 1).unflatten(1, (_NODES, _NODES))
+        speeds = along_both(spline(_AXES[0].nodes(_NODES), middles, 3), given)
+        iterations = fewer(_ITERATIONS, coarsen**0.5, 4)
+        v = _square().in_lowest_modes((_FREQUENCY / speeds) ** 2, iterations)
+        return v.view(inputs.u.shape)
+
 
 class _Square:
     """Bilinear elements with 3 x 3 Gauss points, as the product of two lines of linear elements."""
@@ -106,6 +119,34 @@ class _Square:
         offsets = [i * _NODES + j for i, j in itertools.product((1, 0, -1), repeat=2)]
         matrix = dia_array((diagonals, offsets), shape=(_NODES**2,) * 2)
         return solve_iteratively(_ITERATE, matrix, self._load, self._at_constant_speed)
+
+    def in_lowest_modes(self, potential: Tensor, iterations: int) -> Tensor:
+        """Solutions [B, nodes, nodes] for potentials [B, M, M] at the middles of equal cells.
+
+        The speed varies only for the lowest M x M modes. The others have that of a constant speed.
+        """
+        modes, inverse, load, constant = (values.to(potential) for values in self._modal)
+        count = potential.shape[-1]
+        load, inverse = load[:count, :count], inverse[:count, :count]
+        k = torch.arange(count, dtype=torch.float64)
+        cosines = ((k[:, None] + 0.5) * k * (math.pi / count)).cos() * (
+            (1 + (k > 0)) / count
+        ).sqrt()
+        cosines, change = cosines.to(potential), potential - (_FREQUENCY / _SPEED) ** 2
+
+        def apply(weights: Tensor) -> Tensor:
+            return weights - along_both(cosines.T, along_both(cosines, weights * inverse) * change)
+
+        weights = krylov.gmres(apply, load.expand_as(change), iterations)
+        return along_both(modes[:, :count], (weights - load) * inverse) + constant
+
+    @cached_property
+    def _modal(self) -> tuple[Tensor, ...]:
+        """The modes as cosines, their inverse rates, their loads, and v at a constant speed."""
+        modes = self._modes * np.sign(self._modes[0])
+        load = modes.T @ self._load.reshape(_NODES, _NODES) @ modes
+        parts = modes, 1 / self._rates, load, self._at_constant_speed(self._load)
+        return tuple(map(torch.from_numpy, parts))
 
     def _at_constant_speed(self, load: Array) -> Array:
         modes = self._modes

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Count, Streams, Symmetries, Whole
-from mnobench_families.evolving import Evolving, Nonlinear, Number
+from mnobench_families.evolving import Evolving, Nonlinear
 from mnobench_families.limits import check_counts
+from mnobench_families.numbers import Number
 from mnobench_families.solvers.box import Box
 
 
@@ -36,6 +37,10 @@ class FNONavierStokes(Evolving):
         super().__post_init__()
         check_counts(self, dimensions=(2, 2))
 
+    @property
+    def conserves_mean(self) -> bool:
+        return True
+
     def symmetries(self) -> Symmetries:
         return Symmetries(shifts=({"x": 1, "y": -1},))
 
@@ -59,6 +64,6 @@ class FNONavierStokes(Evolving):
         def nonlinear(state: Tensor) -> Tensor:
             p, q = box.fields(state * to_p), box.fields(state * to_q)
             slope = torch.addcmul(force, shear, box.spectrum(p * q))
-            return slope.addcmul_(strain, box.spectrum(q.square_().addcmul_(p, p, value=-1)))
+            return slope.addcmul_(strain, box.spectrum(q.square().addcmul_(p, p, value=-1)))
 
         return values["viscosity"] * box.laplacian, nonlinear
