@@ -55,8 +55,12 @@ def every_component():
     models = [
         narrow(n) | ({"bounds": names("bound")} if n == "mno" else {}) for n in WITHOUT_EXAMPLES
     ]
+    models += [
+        {"name": "solver", "settings": {"coarsen": 2}},
+        {"name": "informed", "architecture": "mlp", "training": {"unsolved": {"operators": 8}}},
+    ]
     keys = {"models": models, "metrics": names("metric"), "training": BRIEF}
-    return small_suite(datasets=[{"name": "green", **SMALL, "n_u": 2}], **keys)
+    return small_suite(datasets=[{"name": "green", **SMALL, "n_u": 2, "test_noise": 0.1}], **keys)
 
 
 def records(suite, out, stop_at=None):

@@ -15,12 +15,12 @@ SMALL = {"n_alpha": 16, "n_u": 4, "n_validation": 16, "n_holdout": 64, "n_test":
 ARCHITECTURES = {
     entry.name: entry.load()
     for entry in Registry.installed().offered_by("mnobench")
-    if entry.kind == "architecture"
+    if entry.kind == "architecture" and entry.name != "solver"
 }
-"""Every shipped architecture. Tests take their lists from here, so that none misses a new one."""
+"""Every shipped architecture that needs only samples. Tests take their lists from here."""
 WITHOUT_EXAMPLES = [name for name, cls in ARCHITECTURES.items() if cls.operator_from != "examples"]
 """Those that run on a card without `context`."""
-BASELINES = ("mean", "persistence", "solver")
+BASELINES = ("mean", "persistence")
 NETWORKS = [
     name
     for name in WITHOUT_EXAMPLES

@@ -14,7 +14,7 @@ from mnobench.suite.models import Candidate
 from mnobench_families.green import Green
 from mnobench_families.heat_burgers import HeatBurgers
 from mnobench_models.mno import MNO
-from support import SMALL, fit
+from support import ARCHITECTURES, SMALL, fit
 
 REGISTRY = Registry.installed()
 FAMILIES = [e for e in REGISTRY.entries("family") if issubclass(e.load(), GeneratedFamily)]
@@ -105,8 +105,9 @@ def test_every_setting_of_a_family_changes_its_samples(entry):
     assert ignored(starts(entry), samples) <= {"tolerance"}  # it only decides whether a draw stops
 
 
-@pytest.mark.parametrize("entry", REGISTRY.entries("architecture"), ids=lambda entry: entry.name)
-def test_every_setting_of_an_architecture_changes_its_predictions(entry):
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_every_setting_of_an_architecture_changes_its_predictions(name):
+    entry = REGISTRY.find("architecture", name)
     if entry.name == "fno":
         pytest.importorskip("neuralop")
     family = Green(sensors=8, nodes=9)

@@ -1,6 +1,7 @@
 """Conformance checks for families. Each check's docstring is shown when it fails."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from mnobench.api import Draw, Family, GeneratedFamily, Problem, Samples, Space,
 from mnobench.api.family import SplitName
 from mnobench.data.sample_checks import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
+from mnobench.scoring.fitted import unpadded
 from mnobench.testing.bench import context
 from mnobench.testing.group import ComponentGroup, require, require_close
 from mnobench.testing.pretend import DEVICE
@@ -126,12 +128,38 @@ class FamilyChecks(ComponentGroup[Family]):
                 raise NotApplicable("has no solver to check its symmetries with")
             check_symmetries(family, problem)
 
+    def physics(self) -> None:
+        """`coarse_solve` must return the shape of y, `residual` [A, U], and `conserved` two
+        densities [A, U, T, S, K]. The truth must obey them better than noise does, on a GPU too."""
+        family, samples = self.part.component, self._draw(self._request(n_alpha=1))
+        _, samples = next(unpadded(samples.y, samples))
+        with suppress(NotApplicable):
+            shape = list(family.coarse_solve(samples.inputs, 2).shape)
+            require(shape == list(samples.y.shape), f"`coarse_solve` returned shape {shape}")
+            self.bench.on_device(_called_on_device, family.coarse_solve, samples.inputs, 2)
+        noisy = samples.y + samples.y.std() * (1 + torch.randn_like(samples.y))
+        with suppress(NotApplicable):
+            true, wrong = (family.residual(samples.inputs, y) for y in (samples.y, noisy))
+            require(true.shape == samples.ids.shape, f"`residual` returned shape {[*true.shape]}")
+            require((true < wrong).all(), "noise has no larger residual than the true solution")
+            self.bench.on_device(_called_on_device, family.residual, samples.inputs, noisy)
+        with suppress(NotApplicable):
+            pairs = [family.conserved(samples.inputs, y) for y in (samples.y, noisy)]
+            require({t.ndim for t in pairs[0]} == {5}, "`conserved` must return five axes")
+            true, wrong = ((found.mean(3) - given.mean(3)).abs().sum() for found, given in pairs)
+            require(true < wrong, "noise conserves as well as the true solution")
+            self.bench.on_device(_called_on_device, family.conserved, samples.inputs, noisy)
+
     def device(self) -> None:
         """Its solver must run on a GPU, which this check simulates. Make new tensors with
         the `device` of an argument."""
         if isinstance(family := self.part.component, GeneratedFamily):  # others have no solver
             request = self._request(n_alpha=1, n_u=1)
             self.bench.on_device(_draw_on_device, family, request, self._draw(request).y)
+
+
+def _called_on_device(method: Callable[..., object], *arguments: Any) -> None:
+    method(*(each.to(DEVICE) if hasattr(each, "to") else each for each in arguments))
 
 
 def _draw_on_device(family: Family, request: Draw, y: Tensor) -> None:

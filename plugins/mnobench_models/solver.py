@@ -125,6 +125,8 @@ class SolverModel(Regenerating):
     def forward(self, inputs: Inputs) -> Tensor:
         if self.regenerates:
             raise NotApplicable(_BEYOND_SENSORS)
+        if any(values.requires_grad for values in (inputs.alpha, inputs.u, inputs.x)):
+            raise NotApplicable("a solver gives no gradients")
         if self.interpolate is None:
             return torch.cat([self._on_mesh(inputs[a : a + 1]) for a in range(len(inputs))])
         x = inputs.x

@@ -101,6 +101,8 @@ def test_where_the_sensors_show_too_little_only_coarsen_1_gets_more(tmp_path):
     u = mnobench.dataset(COARSE_DARCY).samples("test").inputs.u
     with pytest.raises(NotApplicable, match="reads more of an input than its sensors show"):
         mnobench.load_model(exact.model_path).predict(u=u)
+    with pytest.raises(NotApplicable, match="no gradients"):
+        mnobench.load_model(seen.model_path).predict(u=u.clone().requires_grad_())
     again = mnobench.evaluate(mnobench.load_model(seen.model_path), COARSE_DARCY, bounds=[])
     assert again.rel_l2.item() == pytest.approx(seen.metrics["rel_l2"])
 

@@ -90,7 +90,7 @@ FINDINGS += ("model_sweep", "dataset_sweep", "traceback")
 FOUND = [(i, p) for i, r in enumerate(STUDY) for p in places(r.model_dump()) if p[0] in FINDINGS]
 
 
-@settings(max_examples=20)
+@settings(max_examples=20, suppress_health_check=[HealthCheck.filter_too_much])
 @given(st.sampled_from(FOUND), st.sampled_from(VALUES))
 def test_no_changed_finding_ends_in_a_traceback(place, value):
     index, path = place

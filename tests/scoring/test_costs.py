@@ -87,5 +87,6 @@ class Hoarder(Mean):
 
 def test_the_peak_memory_is_that_of_each_fit_whatever_ran_before(tmp_path):
     models = [{"architecture": Hoarder, "sweep": {"megabytes": [200, 100, 0]}}]
-    peaks = [r.costs.peak_bytes / 1e6 for r in run(small_suite(models=models, bounds=[]), tmp_path)]
+    records = run(small_suite(models=models, bounds=[]), tmp_path, workers=1)
+    peaks = [r.costs.peak_bytes / 1e6 for r in records]
     assert peaks == pytest.approx([200, 100, 0], abs=20)

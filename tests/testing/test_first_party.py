@@ -47,6 +47,12 @@ def own_checks(folder, operators):
     }
     write_formats(folder, arrays["u"])
     found = checks("mnobench", settings=settings, operators=operators, files=[*folder.iterdir()])
+    card = {"name": "conservation", "n_u": 3, "settings": {"snapshots": 4, "nodes": 16}}
+    found += [
+        check
+        for check in checks("mnobench", settings={"solver": {"coarsen": 2}}, dataset=card)
+        if check.component in ("solver", "residual", "conservation") and check.kind != "family"
+    ]
     return {str(check): check for check in found}
 
 
