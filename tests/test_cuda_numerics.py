@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 import mnobench
 from mnobench.api import Draw, Model, Problem, Space
-from mnobench.api.fourier import inverse_real_fft
+from mnobench.api.fourier import inverse_real_fft, low_modes
 from mnobench.isolation import isolated
 from mnobench.registry import Registry
 from mnobench.suite.plan import make_plan
@@ -109,3 +109,12 @@ def test_tf32_is_off_in_a_cell_and_in_a_saved_model_and_is_restored(monkeypatch,
     mnobench.SavedModel(model=Watching(), problem=problem).predict(u=torch.ones(1, 1, 1))
     assert seen == [("ieee", "ieee", "highest")] * 2
     assert switches() == ("tf32", recurrent, "highest")
+
+
+@pytest.mark.parametrize("norm", ["forward", "backward", "ortho"])
+@pytest.mark.parametrize(("size", "count"), [(8, 3), (8, 9), (7, 4)])
+def test_the_low_modes_have_the_derivatives_of_finite_differences(size, count, norm):
+    fields = torch.randn(2, size, dtype=torch.float64, requires_grad=True)
+    assert low_modes(fields, count, norm).equal(torch.fft.rfft(fields, norm=norm)[:, :count])
+    assert torch.autograd.gradcheck(low_modes, (fields, count, norm))
+    assert torch.autograd.gradgradcheck(low_modes, (fields, count, norm))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mnobench.api import NotApplicable, in_float32
-from mnobench.api.fourier import inverse_real_fft
+from mnobench.api.fourier import inverse_real_fft, low_modes
 
 
 def from_neuraloperator(name: str, **settings: Any) -> Any:
@@ -43,15 +43,16 @@ class _Spectral(nn.Module):
 
     def _convolved(self, fields: Tensor) -> Tensor:
         weight, shape = self.weight.to_tensor(), fields.shape[2:]
-        spectrum = torch.fft.rfftn(fields, dim=tuple(range(2, fields.ndim)), norm=self._norm)
-        last = min(weight.shape[-1], spectrum.shape[-1])
-        weight, spectrum, places = weight[..., :last], spectrum[..., :last], {}
+        spectrum, places = low_modes(fields, weight.shape[-1], self._norm), {}
+        weight = weight[..., : spectrum.shape[-1]]
         # Along the other axes the weights run from negative to positive wavenumbers.
         for dim, size in enumerate(shape[:-1], start=2):
             count = min(weight.shape[dim], size)
             weight = weight.narrow(dim, (weight.shape[dim] - count) // 2, count)
             places[dim] = (torch.arange(count, device=fields.device) - count // 2) % size
-            spectrum = spectrum.index_select(dim, places[dim])
+            spectrum = torch.fft.fft(spectrum, dim=dim, norm=self._norm).index_select(
+                dim, places[dim]
+            )
         spectrum = torch.einsum("bi...,io...->bo...", spectrum, weight)
         for dim, index in places.items():
             whole = (*spectrum.shape[:dim], fields.shape[dim], *spectrum.shape[dim + 1 :])

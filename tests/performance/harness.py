@@ -19,40 +19,44 @@ import numpy as np
 
 import mnobench
 
+IN_PYTHON = "import sys, mnobench; mnobench.run(sys.argv[1], device='cpu')"
 SMALLEST = {
     "datasets": [{"name": "green", "n_alpha": 4, "n_validation": 4, "n_test": 4, "n_holdout": 4}],
     "models": ["mean"],
 }
 
 
-def darcy(folder, scale=1):
+def darcy(folder):
     """The training samples of `fno-darcy`, which the release does not have as a card."""
-    samples = mnobench.dataset({"name": "fno-darcy", "n_alpha": 1000 * scale}).samples("train")
+    samples = mnobench.dataset("fno-darcy").samples("train")
     u, y = (values.reshape(-1, 85, 85).numpy() for values in (samples.inputs.u, samples.y))
     np.savez(folder / "darcy.npz", u=u, y=y)
     arrays = {key: {"key": key, "axes": "sample x y"} for key in "uy"}
     return {"settings": {"path": str(folder / "darcy.npz"), **arrays}}, "mean"
 
 
-def trajectories(folder, scale=1, shape=(1000, 20, 64, 64)):
+def trajectories(folder, shape=(1000, 20, 64, 64)):
     """Random fields that drift and diffuse."""
     count, frames, *sizes = shape
-    rng, waves = np.random.default_rng(0), np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in sizes))
+    rng, waves = (
+        np.random.default_rng(0),
+        np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in sizes), indexing="ij"),
+    )
     squares = waves[0] ** 2 + waves[1] ** 2
     steps = np.exp(np.arange(frames)[:, None, None] * (0.05j * waves[0] - 1e-3 * squares))
     with h5py.File(folder / "flow.h5", "w") as file:
-        w = file.create_dataset("w", (count * scale, frames, *sizes), "f4")
+        w = file.create_dataset("w", (count, frames, *sizes), "f4")
         for row in range(len(w)):
             w[row] = np.fft.ifft2(np.fft.fft2(rng.normal(size=sizes)) / (4 + squares) * steps).real
     y = {"key": "w", "axes": "sample t x y"}
     return {"settings": {"path": str(folder / "flow.h5"), "y": y}, "rollout": {}}, "persistence"
 
 
-def meshes(folder, scale=1, nodes=30_000):
+def meshes(folder, nodes=30_000):
     """Random waves on random points of ellipses."""
     rng = np.random.default_rng(0)
     with h5py.File(folder / "meshes.h5", "w") as file:
-        for row in range(200 * scale):
+        for row in range(200):
             radii, angles = rng.random((2, nodes - int(rng.integers(nodes // 100))))
             xy = (np.sqrt(radii) * [np.cos(7 * angles), np.sin(7 * angles)]).T
             xy *= rng.uniform(0.5, 1, 2)
@@ -68,7 +72,7 @@ def suite_for(card, model, *, release=False):
     return {"datasets": [card | {"family": "file", "settings": settings}], "models": [model]}
 
 
-def command(python, suite, folder, *options):
+def command(python, suite, folder, *options, start=("-m", "mnobench", "run")):
     """CPU seconds, the most megabytes of any process, and the output. `folder` has the cache."""
     folder.mkdir(exist_ok=True)
     if isinstance(suite, dict):
@@ -76,7 +80,7 @@ def command(python, suite, folder, *options):
         suite = "suite.yaml"
     with (folder / "log").open("w+") as log:
         process = subprocess.Popen(
-            [python, "-m", "mnobench", "run", suite, "--device", "cpu", *options],
+            [python, *start, suite, "--device", "cpu", *options],
             cwd=folder,
             env=os.environ | {"MNOBENCH_CACHE": str(folder / "cache")},
             stdout=log,
@@ -119,6 +123,17 @@ def rows():
             suites = (suite_for(card, model, release=release) for release in (False, True))
             yield _compared(f"`{model}` on {write.__name__}", *suites)
     yield _compared("`quick`", "quick", "quick")
+
+
+def sizes():
+    """Through both interfaces: the usual trajectories, ten times as many, and long large ones."""
+    interfaces = {"the command": ("-m", "mnobench", "run"), "Python": ("-c", IN_PYTHON)}
+    for shape in ((1000, 20, 64, 64), (10_000, 20, 64, 64), (40, 100, 128, 256)):
+        with tempfile.TemporaryDirectory() as folder:
+            suite = suite_for(*trajectories(Path(folder), shape=shape))
+            for name, start in interfaces.items():
+                seconds, peak, _ = command(sys.executable, suite, Path(folder, name), start=start)
+                yield f"`persistence` on {shape} by {name}", f"{seconds:.1f} s", f"{peak:,.0f} MB"
 
 
 def memory():

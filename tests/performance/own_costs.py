@@ -35,19 +35,20 @@ def points():
     )
 
 
-def _darcy_fit(precision):
-    keys = {"steps": 500, "loss": "h1", "batch": 4, "checks": 1, "precision": precision}
-    return median(partial(ours, against_neuraloperator.CARD, "multigrid", None, **keys))
+def _darcy_fit(precision, fold):
+    keys = {"steps": 300, "loss": "h1", "batch": 4, "checks": 1, "precision": precision}
+    return median(partial(ours, against_neuraloperator.CARD, "multigrid", None, fold=fold, **keys))
 
 
 def bfloat16():
-    usual, reduced = apart(_darcy_fit, "float32"), apart(_darcy_fit, "bfloat16")
-    yield (
-        "500 steps of `multigrid` on `fno-darcy` in bfloat16",
-        f"{usual.seconds / reduced.seconds:.2f} times faster",
-        f"{reduced.test:.4f} in {reduced.seconds:.1f} s against "
-        f"{usual.test:.4f} in {usual.seconds:.1f} s",
-    )
+    for fold in (2, 1):
+        usual, reduced = (apart(_darcy_fit, each, fold) for each in ("float32", "bfloat16"))
+        yield (
+            f"300 steps of `multigrid` with `fold: {fold}` on `fno-darcy` in bfloat16",
+            f"{usual.seconds / reduced.seconds:.2f} times faster",
+            f"{reduced.test:.4f} in {reduced.seconds:.1f} s against "
+            f"{usual.test:.4f} in {usual.seconds:.1f} s",
+        )
 
 
 def _wall_seconds(count, selection):

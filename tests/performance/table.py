@@ -29,6 +29,7 @@ MEASURES = {
     "neuraloperator": against_neuraloperator.rows,
     "apebench": against_apebench.rows,
     "harness": harness.rows,
+    "sizes": harness.sizes,
     "memory": harness.memory,
     "bfloat16": own_costs.bfloat16,
     "points": own_costs.points,

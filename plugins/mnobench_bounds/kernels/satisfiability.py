@@ -1,5 +1,6 @@
 """How well a sketch preserves a Gram matrix: [MDNP] Definition 2, and the error e_S."""
 
+import itertools
 import math
 from dataclasses import asdict, dataclass
 
@@ -54,9 +55,12 @@ def _leading(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def examine(gram: Tensor, sketch: Sketch, features: Tensor) -> Quality:
     """Check a sketch against the Gram matrix K of all its rows, which is overwritten."""
     rows, trace = len(gram), gram.diagonal().mean().item()
-    mu, U = _leading(gram, math.isqrt(math.ceil(rows * trace)) + _SPARE)
-    mu = mu / rows
-    r, d_n = radius_and_dimension(mu.tolist(), trace, rows)
+    for count in (_SPARE * 4**power for power in itertools.count(1)):
+        mu, U = _leading(gram, count)
+        mu = mu / rows
+        r, d_n = radius_and_dimension(mu.tolist(), trace, rows)
+        if len(mu) >= min(rows, d_n + _SPARE):  # it has all that are above the critical radius
+            break
     SU = sketch @ U[sketch.columns, :d_n]
     defect = torch.linalg.matrix_norm(SU.T @ SU - torch.eye(SU.shape[1]), 2).item()
     # S U2 D2 U2^T S^T is S K S^T / N minus its part along U1.
