@@ -64,6 +64,7 @@ def what_is_installed_is_examined_once(tmp_path_factory):
         return (root, len(files)) if root.is_relative_to(sys.prefix) else None
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MNOBENCH_SOLVES", str(tmp_path_factory.mktemp("solves")))
         remember(usage, "contents_digest", library)
         remember(dependencies, "usage_of_code", shipped_class)
         remember(component, "modules_digest", shipped_modules)
@@ -82,6 +83,7 @@ def cache_folder(caches, monkeypatch):
     """Every test starts with an empty cache of its own, as a program that has read no data."""
     folder = Path(tempfile.mkdtemp(dir=caches))
     monkeypatch.setenv("MNOBENCH_CACHE", str(folder))
+    monkeypatch.setenv("MNOBENCH_SOLVES", tempfile.mkdtemp(dir=caches))
     monkeypatch.setenv("MNOBENCH_DATA", str(caches / "no-data"))
     shown_holdouts.clear()
     return folder

@@ -6,6 +6,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor
 
+from mnobench.api import folded_band
 from mnobench.api.data import Inputs, Samples
 from mnobench.api.space import in_box
 from mnobench.api.width import Width
@@ -35,6 +36,8 @@ class Band(BaseModel):
     """The box of alpha, and the levels, of each group. An operator gets its greatest factor."""
     apart: float = 0.0
     """Up to this coverage, the factors of the groups suffice, and `levels` serve only the rest."""
+    folds: list[list[float]] = []
+    """With `folds`: the scores of each fold's samples. The band then needs nothing else."""
 
     def scores(self, samples: Samples, prediction: Any) -> Tensor:
         """[A, U, Q, C]: the least factor at which the band holds each target value."""
@@ -47,10 +50,21 @@ class Band(BaseModel):
     ) -> tuple[Tensor, Tensor]:
         """The low and high ends, in float64, for a prediction [A, U, Q, C] at the card's nodes.
 
-        A band without a width takes the two ends of the model's own interval instead.
+        A band with `folds` takes the predictions [K, A, U, Q, C] of the folds' models instead, and
+        any other without a width takes the two ends of the model's own interval.
         """
+        coverage = self.coverage if coverage is None else coverage
+        if isinstance(coverage, bool) or not 0 < coverage < 1:
+            raise InputError(f"coverage: expected a share between 0 and 1, got {coverage!r}")
+        if self.folds:
+            centres = torch.as_tensor(prediction).double()
+            if centres.ndim != 5 or len(centres) != len(self.folds):
+                raise InputError(
+                    "prediction: expected one for each fold; use `band` of the saved model"
+                )
+            return folded_band.ends(self.folds, centres, coverage)
         low, high, width = self._parts(inputs, prediction)
-        reach = self._factors(inputs, self.coverage if coverage is None else coverage) * width
+        reach = self._factors(inputs, coverage) * width
         return low - reach, high + reach
 
     def _parts(self, inputs: Inputs, prediction: Any) -> tuple[Tensor, Tensor, Tensor | float]:
@@ -67,8 +81,6 @@ class Band(BaseModel):
         return centre, centre, self.width(inputs, centre)
 
     def _factors(self, inputs: Inputs, coverage: float) -> Tensor:
-        if isinstance(coverage, bool) or not 0 < coverage < 1:
-            raise InputError(f"coverage: expected a share between 0 and 1, got {coverage!r}")
         if coverage > (most := self.levels[-1][0]):
             raise InputError(
                 f"coverage: the hold-out supports at most {most:g}, got {coverage:g}. "

@@ -124,6 +124,11 @@ class Trial(ABC):
     def validated(self) -> Iterator[tuple[Tensor, Samples]]:
         """Like `held_out`, for the validation operators without noise, at the same nodes."""
 
+    def out_of_fold(self) -> Iterator[tuple[Tensor, Samples, Tensor]] | None:
+        """With `folds`: one operator of each separate draw, in pieces, each with its prediction by
+        the fit that did not see it, and its fold [A]. None on any other card."""
+        return None
+
     @abstractmethod
     def with_noise(self, samples: Samples) -> Samples:
         """Noiseless samples with the noise that training targets have."""
@@ -162,6 +167,8 @@ class BoundEstimator(Settings, ABC):
     """The result of [WS] or [MDNP] that the bound is based on, if any."""
     retrains: ClassVar[bool] = False
     """Whether it fits further models. Such a bound runs only where a suite names it."""
+    reads_folds: ClassVar[bool] = False
+    """Whether it works from `Trial.out_of_fold`. Others are skipped on a card with `folds`."""
 
     @abstractmethod
     def estimate(self, trial: Trial) -> Bound:

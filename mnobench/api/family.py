@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
+import torch
 from torch import Tensor
 
 from mnobench.api.data import Inputs, Samples
@@ -104,6 +105,18 @@ class Family(Settings, ABC):
         Override this if the family can give more frames than it usually does, the first included.
         """
         return self
+
+    def for_folds(self) -> "Family":
+        """The family that a card with `folds` reads. Its training split has all samples."""
+        raise InputError("this family has splits of its own")
+
+    def related_rows(self, request: Draw) -> Tensor:
+        """For `folds`: a label [A] for each row. Rows with equal labels stay in one fold."""
+        return torch.arange(request.n_alpha)
+
+    def failed_samples(self) -> int:
+        """How many samples of its files are left out, because they lack values."""
+        return 0
 
     def rollout_input(self) -> Input | None:
         """What u is, for a card whose `rollout` does not say. None if y starts with a copy of u."""

@@ -148,6 +148,13 @@ class Features(nn.Module):
         values = self._u(inputs.u)
         return values if self.basis is None else values @ self.basis.to(values.dtype)
 
+    def like_u(self, standard: Tensor) -> Tensor:
+        """Standard numbers [..., C] at the size of u's channels, or of its first ones."""
+        scaler, count = self._u, min(standard.shape[-1], self.problem.u.channels)
+        known = standard[..., :count] * scaler.scale[:count] + scaler.shift[:count]
+        known = known.exp().where(scaler.log[:count], known) if scaler.any_log else known
+        return torch.cat([known, standard[..., count:]], -1)
+
     def alpha_u(self, inputs: Inputs) -> Tensor:
         """[A, U, alpha_size + u_size]"""
         u = self.u(inputs)

@@ -3,8 +3,9 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,6 +14,8 @@ from torch import Tensor
 from mnobench.api.data import Inputs, Samples, side_by_side
 from mnobench.api.family import Draw, Family, SplitName
 from mnobench.api.points import choose_nodes, choose_points, take_nodes
+from mnobench.api.settings import added
+from mnobench.api.solving import keeper_of
 from mnobench.api.space import Problem, Space
 from mnobench.api.streams import Streams
 from mnobench.errors import NumericalError
@@ -20,13 +23,16 @@ from mnobench.errors import NumericalError
 Sampled = Tensor | Callable[[Tensor], Tensor]
 """Values [*batch, S, C] at a space's sensors, or functions that give them at points [S, D]."""
 
+_FAILURES, _FOR_EACH_SUCCESS = 30, 20  # with more, a solver is taken to be broken
 
+
+@dataclass(frozen=True, kw_only=True)
 class GeneratedFamily(Family):
     """A family whose samples a solver computes on demand, as many as are asked for.
 
     Write a subclass as a frozen, keyword-only dataclass, and define three methods:
     - `problem` describes the spaces of alpha, u and the output.
-    - `sample_u` draws input functions.
+    - `sample_u` draws input functions. Leave it out if the problem is `Problem.of_parameters`.
     - `solve` computes G[alpha][u] at given points.
 
     By default alpha is a vector, drawn uniformly from the ranges in `problem().alpha`. Override
@@ -47,6 +53,10 @@ class GeneratedFamily(Family):
     """Whether `solve` knows the output only on the nodes of `problem().v`. If so, it is always
     asked for all of them, and training points are picked from among them."""
 
+    missing: Literal["refuse", "drop"] = added("refuse")
+    """What to do if `solve` gives NaN or raises `NumericalError`. With `drop` that operator is
+    counted and another is drawn, and every claim covers only inputs on which it succeeds."""
+
     def sample_alpha(self, rng: Streams, *, ood: bool) -> Sampled:
         """One operator for each stream [A]. By default, uniform on the ranges of alpha."""
         ranges = self.problem().alpha.ranges
@@ -55,9 +65,12 @@ class GeneratedFamily(Family):
             values[..., channel] = bounds.quantile(values[..., channel], ood=ood)
         return values
 
-    @abstractmethod
     def sample_u(self, rng: Streams) -> Sampled:
         """One input for each stream [A, U]."""
+        raise NotImplementedError(
+            f"{type(self).__name__} needs a method `sample_u`, unless its problem is "
+            "`Problem.of_parameters`"
+        )
 
     def input_under(self, alpha: Any, u: Any) -> Sampled:
         """Override this for inputs that depend on the operator, such as a state after a warm-up.
@@ -131,6 +144,9 @@ class GeneratedFamily(Family):
             return None
         return None if any(bounds.ood for bounds in self.problem().alpha.ranges) else 0
 
+    def for_folds(self) -> Family:
+        return self
+
     def draw(self, request: Draw) -> Samples:
         root = Streams.seeded(request.seed, request.split, device=request.device)
         return self._draw(request, root.spawn(np.arange(request.n_alpha) + request.start))
@@ -144,6 +160,34 @@ class GeneratedFamily(Family):
         )
 
     def _draw_operators(self, problem: Problem, request: Draw, operators: Streams) -> Samples:
+        """An operator whose solve fails is drawn again, from a stream that follows from its own."""
+        parts, places, failures = list[Samples](), list[int](), 0
+        waiting = np.arange(len(operators.keys))
+        while True:
+            samples = self._attempt(problem, request, operators)
+            if (good := samples.y.isfinite().flatten(1).all(1)).all() and not parts:
+                return samples
+            parts += [samples[good.nonzero()[:, 0]]] if good.any() else []
+            places, waiting = [*places, *waiting[good.numpy()]], waiting[~good.numpy()]
+            if not len(waiting):
+                return Samples.join(parts)[torch.tensor(places).argsort()]
+            failures += len(waiting)
+            operators = Streams(operators.keys[~good.numpy()], request.device)
+            if self.missing != "drop" or failures > _FAILURES + _FOR_EACH_SUCCESS * len(places):
+                raise NumericalError(self._failure(request, operators, failures, len(places)))
+            if keeper := keeper_of(self):
+                keeper.redrawn += len(waiting)
+            operators = operators.fork("again")
+
+    def _failure(self, request: Draw, failed: Streams, failures: int, successes: int) -> str:
+        alpha = self.sample_alpha(failed.fork("alpha"), ood=request.split == "ood")
+        advice = "The setting `missing: drop` leaves such operators out"
+        if self.missing == "drop":
+            advice = f"It failed {failures:,} times, and succeeded {successes:,} times"
+        name = self._name(alpha, 0, torch.zeros(0, device=request.device))
+        return f"{name}: there is no finite solution. {advice}"
+
+    def _attempt(self, problem: Problem, request: Draw, operators: Streams) -> Samples:
         indices = np.arange(request.n_u or 1)
         parts = [
             self._draw_chunk(problem, request, operators, operators.spawn(some))
@@ -155,37 +199,66 @@ class GeneratedFamily(Family):
     def _draw_chunk(
         self, problem: Problem, request: Draw, operators: Streams, functions: Streams
     ) -> Samples:
-        alpha = self.sample_alpha(operators.fork("alpha"), ood=request.split == "ood")
-        u = self.input_under(alpha, self.sample_u(functions.fork("u")))
-        weights, sensors = None, problem.u
+        ood, device = request.split == "ood", request.device
+        alpha, u = sampled(self, problem, operators, functions, ood=ood)
+        weights, sensors, nodes = None, problem.u, None
         if problem.v.most:
-            nodes, weights = (values.to(request.device) for values in self.mesh_of(alpha))
-            y = self.solve(alpha, u, nodes[None, None])
-            x, weights = (t.expand(*y.shape[:2], -1, -1) for t in (nodes, weights.float()[:, None]))
-            sensors = replace(sensors, points=nodes) if sensors.most else sensors
+            x, weights = (values.to(device)[None, None] for values in self.mesh_of(alpha))
+            sensors = replace(sensors, points=x[0, 0]) if sensors.most else sensors
         elif self.nodes_only and problem.v.points is not None:
-            x = problem.v.points[None, None].to(request.device)
+            x = problem.v.points[None, None].to(device)
             nodes = choose_nodes(problem.v.size, request, functions)
-            y = self.solve(alpha, u, x)
-            if request.points == "iid" or nodes.shape[2] < problem.v.size:
-                x, y = take_nodes(x, y, nodes)
         else:
-            x = choose_points(problem.v, request, functions).to(request.device)
-            y = self.solve(alpha, u, x)
+            x = choose_points(problem.v, request, functions).to(device)
         inputs = Inputs(
-            alpha=observe(alpha, problem.alpha, request.device),
-            u=observe(u, sensors, request.device),
+            alpha=observe(alpha, problem.alpha, device),
+            u=observe(u, sensors, device),
             x=x,
             text=self.describe(alpha),
-            sensors=x if problem.u.most else None,
-            sensor_mask=torch.ones_like(x[..., :1]) if problem.u.most else None,
         )
-        y = y.float()
-        if not (finite := y.abs().flatten(1).amax(1).isfinite()).all():
-            name = self._name(alpha, int(finite.int().argmin()), y)
-            raise NumericalError(f"{name}: there is no finite solution")
         ids = torch.from_numpy(functions.keys.view(np.int64))
-        return Samples(inputs=inputs.to(torch.float32), y=y, ids=ids, weights=weights).to("cpu")
+
+        whole = cache(lambda: self.solve(alpha, u, x))
+
+        def solve(rows: list[int], columns: slice) -> Tensor:
+            points = x if inputs.shared else x[rows, columns]
+            if len(rows) * (columns.stop - columns.start) == ids.numel():
+                return whole()
+            if isinstance(alpha, Tensor) and isinstance(u, Tensor):
+                return self.solve(alpha[rows], u[rows, columns], points)
+            keys = operators.keys[rows], functions.keys[rows, columns]
+            own = sampled(
+                self, problem, Streams(keys[0], device), Streams(keys[1], device), ood=ood
+            )
+            same = _alike(observe(own[0], problem.alpha, device), inputs.alpha[rows])
+            if same and _alike(observe(own[1], sensors, device), inputs.u[rows, columns]):
+                return self.solve(*own, points)
+            return whole()[rows, columns]  # its samplers do not follow their streams
+
+        fitting = inputs.u.shape[:2] == ids.shape and len(inputs.alpha) == len(ids)
+        if (keeper := keeper_of(self)) and fitting:  # the harness refuses any other shape
+            shape = (x.shape[2], problem.v.channels)
+            y = keeper.solved(ids, inputs, solve, shape, failing=self.missing == "drop").to(device)
+        else:
+            y = whole()
+        if weights is not None:
+            x, weights = (t.expand(*y.shape[:2], -1, -1) for t in (x, weights.float()[..., None]))
+        elif nodes is not None and (request.points == "iid" or nodes.shape[2] < problem.v.size):
+            x, y = take_nodes(x, y, nodes)
+        own = {"sensors": x, "sensor_mask": torch.ones_like(x[..., :1])} if problem.u.most else {}
+        inputs = replace(inputs, x=x, **own).to(torch.float32)  # type: ignore[arg-type]
+        return Samples(inputs=inputs, y=y.float(), ids=ids, weights=weights).to("cpu")
+
+
+def sampled(
+    family: GeneratedFamily, problem: Problem, operators: Streams, functions: Streams, *, ood: bool
+) -> tuple[Any, Any]:
+    """alpha and u, as `solve` gets them."""
+    alpha = family.sample_alpha(operators.fork("alpha"), ood=ood)
+    if problem.parametric:
+        values = observe(alpha, problem.alpha, operators.device)
+        return alpha, values[:, None].repeat(1, functions.keys.shape[1], 1, 1)
+    return alpha, family.input_under(alpha, family.sample_u(functions.fork("u")))
 
 
 def drawn_again(family: GeneratedFamily, inputs: Inputs, ids: Tensor) -> Samples | None:
@@ -215,8 +288,7 @@ def unsolved_inputs(family: GeneratedFamily, n_alpha: int, n_u: int, seed: int) 
     alphas, us, texts = [], [], list[str]()
     for first in range(0, n_alpha, step := max(1, family.chunk // n_u)):
         operators = root.spawn(np.arange(first, min(n_alpha, first + step)))
-        alpha = family.sample_alpha(operators.fork("alpha"), ood=False)
-        u = family.input_under(alpha, family.sample_u(operators.spawn(np.arange(n_u)).fork("u")))
+        alpha, u = sampled(family, problem, operators, operators.spawn(np.arange(n_u)), ood=False)
         alphas.append(observe(alpha, problem.alpha, "cpu").float())
         us.append(observe(u, problem.u, "cpu").float())
         texts += family.describe(alpha) or ()

@@ -76,11 +76,12 @@ class Kernel:
 
     def _blocks(self, factors: list[_Factor], a: Tensor) -> Iterator[Tensor]:
         step = max(128, _BLOCK // len(factors[0].b))
-        for rows in a.split(step) if len(a) > step else (a,):
+        traced = torch.compiler.is_exporting()  # for any number of rows, with unknown values
+        for rows in (a,) if traced or len(a) <= step else a.split(step):
             parts = self._parts(rows)
             values = factors[-1](parts[-1])
             for factor, part in zip(factors[:-1], parts[:-1], strict=True):
-                if values.requires_grad or not part.is_cpu:
+                if traced or values.requires_grad or not part.is_cpu:
                     values = values * factor(part)
                 else:  # the rows of one operator repeat its alpha
                     distinct, index = part.unique_consecutive(dim=0, return_inverse=True)

@@ -157,6 +157,8 @@ class Architecture(Settings, ABC):
     model that reads u through one dense layer. Lower it for one that works on every node."""
     learns: ClassVar[bool] = True
     """False says that the model is complete once it is built. The harness then skips `fit`."""
+    validates: ClassVar[bool] = True
+    """False says that `fit` reads no validation samples. With `folds` it then trains on all."""
     size_setting: ClassVar[str] = "width"
     """The setting that a budget of `parameters` changes."""
 

@@ -86,6 +86,8 @@ class Space:
     """If every function has a mesh of its own: the number of nodes of the largest. Else 0."""
     areas: bool = added(False)
     """Whether `Samples.weights` holds the area that each query point stands for."""
+    labels: tuple[str, ...] = added(())
+    """The name of each channel, where there are no `ranges`."""
 
     @classmethod
     def vector(cls, *ranges: Range) -> Self:
@@ -134,8 +136,14 @@ class Space:
 
     @property
     def names(self) -> list[str]:
-        """For the space of alpha: its channels' names, from `ranges` or else alpha0, alpha1..."""
-        return [r.name for r in self.ranges] or [f"alpha{c}" for c in range(self.channels)]
+        """For the space of alpha: its channels' `given_names`, or else alpha0, alpha1..."""
+        return self.given_names or [f"alpha{c}" for c in range(self.channels)]
+
+    @property
+    def given_names(self) -> list[str]:
+        """The name of each channel, from `ranges` or `labels`. Empty if they have none."""
+        names = [r.name for r in self.ranges] or list(self.labels)
+        return names if len(names) == self.channels else []
 
     def at(self, points: Tensor | None) -> Self:
         """The same functions seen at other points [S, D]. A grid is recognised as one."""
@@ -185,6 +193,11 @@ class Problem:
     """Set by the core on the one-step problem that an architecture gets for a card with `rollout`.
     It says whether v is the next frame or the change to it. The channels of u are then the latest
     frame, the earlier ones, and any steady fields."""
+
+    @classmethod
+    def of_parameters(cls, alpha: Space, v: Space, **more: Any) -> Self:
+        """A problem without an input function. Models and `solve` get alpha as u too."""
+        return cls(alpha=alpha, u=alpha, v=v, parametric=True, **more)
 
     def boxes(self) -> dict[str, Box]:
         """The groups, with the channels of alpha by number."""

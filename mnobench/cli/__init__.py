@@ -15,6 +15,7 @@ from mnobench.cli import (
     cache,
     compare,
     data,
+    export,
     listing,
     plugin,
     ranking,
@@ -63,6 +64,7 @@ def _add(group: typer.Typer, command: Callable[..., None], example: str, name: s
 
 _add(app, run.run, "run quick --model mno --set training.steps=500")
 _add(app, score.score, "score darcy predictions.npz --name mine --out results/quick")
+_add(app, export.export, "export results/quick/models/green.mno.0.safetensors green.onnx")
 _add(app, listing.list_entries, "list architectures", name="list")
 _add(app, show.show, "show mno")
 _add(app, report.report, "report results/quick --pivot --output table.tex")

@@ -15,6 +15,7 @@ from mnobench.api import Problem, Samples
 from mnobench.api.family import SplitName
 from mnobench.data.drawing import Drawer
 from mnobench.data.exposure import Exposure
+from mnobench.data.folds import Folds
 from mnobench.data.noise import noisy
 from mnobench.data.split import SplitData
 from mnobench.errors import InputError
@@ -71,6 +72,11 @@ class Dataset:
 
         `parts` are all the components that will be used, if there are more than the family.
         """
+        if spec.card.folds:
+            raise InputError(
+                f'"{spec.label}" has `folds`, so each of its samples both trains and tests. Only a '
+                "run can use it; leave out that key"
+            )
         parts = parts or [spec.family]
         watch = Watch(Survey(cache).find(spec.family, parts), parts, cache)
         return cls(spec, seed, watch.checked_cache() if keep else None, watch).vetted()
@@ -81,11 +87,36 @@ class Dataset:
         other._kept = lambda split: self.split(split.request.split).kept
         return other
 
+    @cached_property
+    def folds(self) -> Folds | None:
+        return Folds.of(self.spec) if self.spec.card.folds else None
+
+    def learning(self, fold: int | None, *, validates: bool) -> "Dataset":
+        """With `folds`: the data of one fold's fit or, with None, of the last fit to all."""
+        assert self.folds
+        view = Dataset(self.spec, self.seed, self._drawer.cache, self.watch, self.device)
+        for name, kept in zip(LABELLED, self.folds.learnt(fold, validates=validates), strict=True):
+            view._splits[name, None] = replace(view.split(name), kept=kept)
+        return view
+
+    @cached_property
+    def failed_samples(self) -> int | None:
+        """How many were left out for lack of a solution. None if no claim need mention that.
+
+        Of a solver's samples, those for training, validation and the test are counted.
+        """
+        if not self.spec.redraws:
+            return self.spec.family.component.failed_samples() or None
+        names = ("test",) if self.folds else (*LABELLED, "test")
+        return sum(self._drawer.failures(self.split(name).request) for name in names)
+
     def new_to(self, earlier: Seen) -> "Dataset":
         """This data set with only those test, held-out and ood rows that are new to a model.
 
         `earlier` is what the model has seen besides the training and validation splits here.
         """
+        if self.folds:  # each sample is new to the fit of its fold
+            return self
         view = copy(self)
         view._splits = {(name, None): self.split(name) for name in LABELLED}
         view._kept = partial(self._exposure.kept, earlier)

@@ -2,20 +2,23 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from statistics import fmean
 from typing import Any
 
-from mnobench.api import Draw, Problem, Samples
+from mnobench.api import Draw, GeneratedFamily, Problem, Samples
 from mnobench.api.data import copied
 from mnobench.api.generated import operators_of
+from mnobench.api.solving import kept_by
 from mnobench.data.choosing import Chooser
 from mnobench.data.family_checks import find_flaw
 from mnobench.data.sample_checks import find_fault
+from mnobench.data.solves import Solves
 from mnobench.errors import InputError, MnobenchError, NumericalError
-from mnobench.identity.cache import Cache
+from mnobench.identity.cache import Cache, default_root, solves_folder
 from mnobench.identity.code import harness_digest
 from mnobench.identity.digests import digest
 from mnobench.identity.watch import Watch
@@ -35,6 +38,45 @@ class Drawer:
     watch: Watch
     cache: Cache | None
     _choices: dict[object, dict[str, Any]] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def solves(self) -> Solves | None:
+        """The store of a user's solver, or of one that may fail. `--no-cache` has a new one."""
+        family, needs = self.spec.family, self.watch.needs
+        wanted = isinstance(family.component, GeneratedFamily) and (
+            family.foreign or self.spec.redraws
+        )
+        if not (wanted and needs.usages):
+            return None
+        root = self.watch.checked_cache().root
+        settings = {key: value for key, value in family.settings.items() if key != "missing"}
+        used = [needs.usage(part).key for part in (family, *family.members)]
+        name = digest(family.code, settings, used, needs.files)
+        folder = solves_folder() if root == default_root() else root / "solves"
+        return Solves(folder / name, lambda: not self.watch.reasons_not_to_cache())
+
+    def failures(self, request: Draw) -> int:
+        """How many operators were drawn for a request, and left out since their solve failed."""
+
+        def count() -> bytes:
+            fresh = replace(self, cache=None)
+            for _ in fresh.blocks(request):
+                pass
+            return json.dumps(fresh.solves.redrawn if fresh.solves else 0).encode()
+
+        return json.loads(self._fetch(count, request, self.spec.card.choose, "failures"))
+
+    def unsolved(self, requests: Iterable[Draw]) -> set[str] | None:
+        """Names the functions that a user's solver would be asked for. It solves none."""
+        pretending = replace(self, cache=None)
+        if pretending.solves is None or self.spec.card.choose != "random":
+            return None
+        pretending.solves.unsolved = set()
+        for request in requests:
+            with suppress(NumericalError):  # the run will report it
+                for _ in pretending.blocks(request):
+                    pass
+        return pretending.solves.unsolved
 
     def blocks(self, request: Draw, most: int | None = None) -> Iterator[Samples]:
         """Yields a request's noiseless samples in blocks: all its rows, or the first `most`."""
@@ -84,6 +126,9 @@ class Drawer:
             return (time.process_time() - start) / rows
 
         def compute() -> bytes:
+            if self.solves:  # it knows the time of each solve
+                self._from_family(replace(test, n_alpha=min(test.n_alpha, 64)), NumericalError)
+                return json.dumps(fmean(self.solves.asked or [0]) or None).encode()
             alone = timed(1)
             rows = min(test.n_alpha, 64, int(0.2 / max(alone, 1e-4)))
             return json.dumps(min(alone, timed(rows)) if rows > 1 else alone).encode()
@@ -118,6 +163,9 @@ class Drawer:
         if not self.spec.generated:  # samples from files are not cached
             with self.spec.place.blamed():
                 return self._draw(request, InputError)
+        if self.solves and self.cache and not self.cache.has("draws", key := self.key(request)):
+            # Other workers share these solves, and must not wait for the whole block.
+            self.cache.put("draws", key, encode(self._draw(request, NumericalError)))
         return decode(self._fetch(lambda: encode(self._draw(request, NumericalError)), request))
 
     def _draw(self, request: Draw, error: type[MnobenchError]) -> Samples:
@@ -132,7 +180,7 @@ class Drawer:
         # A family that uses the global generators still gets other numbers for each request.
         seed = int(digest(request.seed, request.split, request.start)[:15], 16)
         try:
-            with isolated(seed), family.noting_reads():
+            with isolated(seed), family.noting_reads(), kept_by(self.solves, family.component):
                 samples = family.component.draw(request)
         finally:
             self.watch.check_data()  # a file that was replaced may also seem damaged

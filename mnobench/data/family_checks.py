@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Samples, Streams
 from mnobench.api.family import SplitName
-from mnobench.api.generated import observe
+from mnobench.api.generated import observe, sampled
 from mnobench.api.points import choose_points
 
 _BATCH = 16
@@ -42,8 +42,9 @@ def _sampler_flaws(family: GeneratedFamily) -> Iterator[str]:
     roots = [Streams.seeded("vetting", i).spawn(np.arange(_BATCH)) for i in range(3)]
     drawn = {
         "sample_alpha": (problem.alpha, [family.sample_alpha(r, ood=False) for r in roots]),
-        "sample_u": (problem.u, [family.sample_u(r.spawn(np.arange(1))) for r in roots]),
     }
+    if not problem.parametric:
+        drawn["sample_u"] = problem.u, [family.sample_u(r.spawn(np.arange(1))) for r in roots]
     for name, (space, batches) in drawn.items():
         space = space.cover(16) if space.most else space
         values = torch.stack([observe(batch, space, "cpu").flatten(1) for batch in batches])
@@ -71,8 +72,8 @@ def _solver_flaw(family: GeneratedFamily, train: Draw) -> str | None:
         return None
     operators = Streams.seeded("vetting").spawn(np.arange(1))
     functions = operators.spawn(np.arange(1))
-    alpha, u = family.sample_alpha(operators, ood=False), family.sample_u(functions)
-    u, x = family.input_under(alpha, u), choose_points(space, train, functions)
+    alpha, u = sampled(family, family.problem(), operators, functions, ood=False)
+    x = choose_points(space, train, functions)
     first, second = (family.solve(alpha, u, points) for points in (x, x.roll(1, 2)))
     if torch.equal(first, second) and not torch.allclose(first, first.roll(1, 2), 1e-3, 0):
         return (

@@ -50,6 +50,8 @@ def measure(family: GeneratedFamily, seed: int = 0, count: int = _COUNT) -> Smoo
     problem = family.problem()
     if problem.v.most:
         raise InputError("each operator has a mesh of its own, so their outputs cannot be compared")
+    if problem.parametric:
+        raise InputError("it has parameters only, and no input function")
     v = _fine(problem.v) if problem.v.axes and problem.v.points is None else problem.v
     x = (torch.zeros(1, 0) if v.points is None else v.points).double()[None, None]
     count = max(2, min(count, math.isqrt(_MAX_VALUES // (v.size * v.channels))))

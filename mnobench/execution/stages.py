@@ -17,6 +17,7 @@ from mnobench.data.dataset import Dataset
 from mnobench.errors import InputError, NotApplicable, NumericalError, describe
 from mnobench.execution.job import Job
 from mnobench.execution.recording import new_record
+from mnobench.fitting.out_of_fold import OutOfFold, as_estimate
 from mnobench.fitting.saved import restore_weights
 from mnobench.fitting.search import Search
 from mnobench.fitting.session import MAX_POINTS
@@ -32,7 +33,8 @@ from mnobench.results.store import record_path
 from mnobench.results.text import printable
 from mnobench.scoring.assessment import assess, require_new_test
 from mnobench.scoring.consistency import check_restored
-from mnobench.storage.models import read_header, weights_digest
+from mnobench.scoring.fitted import Fitted
+from mnobench.storage.models import read_header, weights_digest, with_folds
 from mnobench.storage.record_parts import Swept
 from mnobench.storage.records import Record
 from mnobench.suite.sweeps import Point
@@ -149,9 +151,12 @@ def _search(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Search:
         tell(Progress(dataset=names[0], model=names[1], seed=cell.seed, name=name, **figures))
 
     entrant = parent.settle(cell.model) if parent else cell.model
+    dataset = Dataset(cell.dataset, cell.seed, cache, watch, job.device).vetted()
+    if dataset.folds and parent:
+        raise NotApplicable("`folds` tests every sample, and its parent may have seen some of them")
     return Search(
         entrant=entrant,
-        dataset=Dataset(cell.dataset, cell.seed, cache, watch, job.device).vetted(),
+        dataset=dataset.learning(None, validates=entrant.validates) if dataset.folds else dataset,
         cache=cache,
         # `job.fit_key` is made from the suite's settings, before the parent's are filled in.
         key=lambda own: job.fit_key if own.id == entrant.id else job.key_of_fit(own),
@@ -187,6 +192,18 @@ def _check_parent(job: Job, parent: Inheritance, dataset: Dataset) -> None:
     require_new_test(dataset.new_to(parent.seen))
 
 
+def _trained(search: Search, weights: bytes) -> tuple[Trained, dict[str, Any]]:
+    """A search's model on the device, and the header of its file."""
+    entrant, dataset, header = search.entrant, search.dataset, read_header(weights)
+    candidate = sized(entrant, header["fit"]["candidate"], dataset.problem)
+    restored = partial(restore_weights, candidate.architecture, dataset.problem, weights)
+    trained = Trained(restored, entrant, candidate, dataset, search.parent)
+    check_restored(
+        trained.model.to(dataset.device), dataset.validation, header["fit"]["predictions"]
+    )
+    return trained, header
+
+
 def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
     search = _search(job, shared, tell)
     entrant, dataset, cache = search.entrant, search.dataset, search.cache
@@ -194,7 +211,16 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
     if search.parent:
         _check_parent(job, search.parent, dataset)
     # The model is scored as restored from its file, so that the file reproduces the row.
-    header = read_header(weights := search.weights())
+    trained, header = _trained(search, weights := search.weights())
+    trained, info = trained, header["fit"]
+    fitted: Fitted = trained
+    if dataset.folds:
+        folds = [search.of_fold(fold) for fold in range(dataset.folds.count)]
+        files = [fold.weights() for fold in folds]
+        fitted = OutOfFold(
+            trained, [_trained(*pair)[0] for pair in zip(folds, files, strict=True)], dataset
+        )
+        weights = with_folds(weights, files)
     fit = weights_digest(weights)
 
     def fetch(stage: str, bound: Part[Any] | None, compute: Callable[[], bytes]) -> bytes:
@@ -202,15 +228,10 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
         key = digest(job.bound_key(bound) if bound else asked, stage, fit)
         return cache.fetch(stage if bound or stage == "examples" else "scores", key, compute)
 
-    info = header["fit"]
-    candidate = sized(entrant, info["candidate"], dataset.problem)
-    restored = partial(restore_weights, candidate.architecture, dataset.problem, weights)
-    trained = Trained(restored, entrant, candidate, dataset, search.parent)
-    check_restored(trained.model.to(job.device), dataset.validation, info["predictions"])
-
     scores = assess(
-        trained, dataset, job.cell, examples=job.keeps_examples, debug=job.debug, fetch=fetch
+        fitted, dataset, job.cell, examples=job.keeps_examples, debug=job.debug, fetch=fetch
     )
+    scores = as_estimate(scores, dataset) if dataset.folds else scores
     uncached = dataset.watch.reasons_not_to_cache()
     scores["warnings"] += [*entrant.notes, *info["notes"], *uncached]
     scores["costs"]["peak_bytes"] = info["peak_bytes"]
@@ -223,14 +244,14 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
         steps=info["steps"] or None,
         fit_seconds=info["seconds"],
         fit_cpu_seconds=info["cpu_seconds"],
-        validation=info.get("validation"),
+        validation=info.get("validation") if entrant.validates or not dataset.folds else None,
         trials=info.get("trials", []),
         parent=info["parent"],
         history=[
             {k: v if k == "step" else float(f"{v:.7g}") for k, v in point.items()}
             for point in info["history"]
         ],
-        settings={"architecture": header["settings"], "training": plain(candidate.recipe)},
+        settings={"architecture": header["settings"], "training": plain(trained.candidate.recipe)},
     )
     return Outcome(record, weights, cacheable=not uncached)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mnobench.api import Architecture, Band, Model, Problem
 from mnobench.fitting.assembly import Assembly
-from mnobench.identity.component import code_digest
+from mnobench.identity.component import Part, code_digest
 from mnobench.identity.digests import plain
 from mnobench.identity.origin import is_local
 from mnobench.isolation import isolated
@@ -48,6 +48,7 @@ def read_model(
     place = Place(str(path))
     with place.blamed(), reading_model("", "a cell's `model_path`"):
         header, problem, state = decode_model(path.read_bytes())
+        folds = [decode_model(file) for file in header["folds"]]
         name, settings = str(header["architecture"]), dict(header["settings"])
         bands = {key: Band(**band) for key, band in dict(header.get("bands", {})).items()}
         seen = [(float(a), float(b)) for a, b in dict(header.get("fit", {})).get("alpha_seen", ())]
@@ -56,10 +57,14 @@ def read_model(
     registry = with_files(registry or Registry.installed(), files, Place(""))
     if architecture is None:
         architecture = _find_local(name, header, registry, place) if header.get("local") else name
-    elif isinstance(architecture, Architecture):  # it may have settings that no file can hold
-        own = plain(architecture)
-        settings = {key: value for key, value in settings.items() if own.get(key) != value}
-    part = configure(registry, "architecture", architecture, settings, place)
+
+    def configured(stored: dict[str, Any]) -> Part[Architecture]:
+        if isinstance(architecture, Architecture):  # it may have settings that no file can hold
+            own = plain(architecture)
+            stored = {key: value for key, value in stored.items() if own.get(key) != value}
+        return configure(registry, "architecture", architecture, stored, place)
+
+    part = configured(settings)
     if header.get("local") and header.get("source") not in (None, part.code):
         log.warning(
             '%s: the code of "%s" or a library has changed since this model was trained, so its '
@@ -68,6 +73,7 @@ def read_model(
         )
     try:
         model = restore(part.component, problem, state)
+        others = [restore(configured(own["settings"]).component, problem, t) for own, _, t in folds]
     except Exception as error:  # plugin code may raise anything on an unchecked file
         raise place.error(f'the weights do not fit the code of "{part.name}": {error}') from error
     return SavedModel(
@@ -75,7 +81,9 @@ def read_model(
         problem=problem,
         bands=bands,
         _band_nodes=header["band_nodes"],
+        _folds=others,
         _alpha_seen=seen,
+        _familiar=header["familiar"],
         _seen=header["seen"],
     )
 

@@ -27,6 +27,7 @@ from mnobench.identity.digests import digest, plain
 from mnobench.isolation import isolated
 from mnobench.results.text import byte_size
 from mnobench.scoring.consistency import check_restored, sample_predictions
+from mnobench.scoring.familiarity import Familiarity
 from mnobench.storage.models import encode_model, read_header
 from mnobench.storage.record_parts import Tried
 from mnobench.suite.models import Candidate, Entrant
@@ -53,6 +54,16 @@ class Search:
         if (weights := self.cache.get("fits", self.key(self.entrant))) is None:
             self.cache.put("fits", self.key(self.entrant), weights := self._best())
         return weights
+
+    def of_fold(self, fold: int) -> "Search":
+        """The whole search again, without the samples of one fold."""
+        return replace(
+            self,
+            dataset=self.dataset.learning(fold, validates=self.entrant.validates),
+            key=lambda entrant: digest(self.key(entrant), "fold", fold),
+            label=f"{self.label} / fold {fold + 1}",
+            tell=lambda **_: None,
+        )
 
     def _own_key(self, index: int) -> str:
         """The cache key of one candidate on its own, so that searches of any size share its fit."""
@@ -116,7 +127,10 @@ class Search:
             alpha = self.dataset.train.inputs.alpha.flatten(0, 1)
             info = info | {"alpha_seen": torch.stack(alpha.aminmax(dim=0), 1).tolist()}
         seen = self.dataset.seen | self.parent.seen if self.parent else self.dataset.seen
-        return encode_model(model, part.name, architecture, problem, info, part.code, seen)
+        familiar = Familiarity.of(self.dataset.train, problem).tensors
+        return encode_model(
+            model, part.name, architecture, problem, info, part.code, seen, familiar
+        )
 
     def _best(self) -> bytes:
         best: tuple[float, int, Model, dict[str, Any]] | None = None

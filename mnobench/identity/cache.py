@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_data_path
 
 from mnobench.atomic import write_atomically
 from mnobench.locking import locked
@@ -38,6 +38,11 @@ _OWN_FILE = re.compile(r"[0-9a-f]{32}\.bin|\.[0-9a-f]{32}\.tmp")
 
 def default_root() -> Path:
     return Path(os.environ.get("MNOBENCH_CACHE") or user_cache_path("mnobench")).absolute()
+
+
+def solves_folder() -> Path:
+    own = os.environ.get("MNOBENCH_SOLVES")
+    return Path(own or user_data_path("mnobench") / "solves").absolute()
 
 
 @dataclass(frozen=True)

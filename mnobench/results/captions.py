@@ -81,6 +81,7 @@ def budget(board: Board) -> str:
         facts.append(" x ".join(counted(*size) for size in sizes))
         facts += [f"noise {cell.noise:g}"] if cell.noise else []
         facts.append(f"split by {cell.unit}")
+        facts += [f"estimated from {cell.folds} folds"] if cell.folds else []
     facts.append(counted(seeds, "seed"))
     if size := size_of_test(board.cells):
         facts.append(f"test size {size}")

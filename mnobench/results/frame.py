@@ -77,6 +77,8 @@ def scores(record: Record) -> dict[str, float]:
 def _details(record: Record, solvers: Sequence[SolverCost]) -> Flat:
     row: Flat = {
         "n_test": record.n_test,
+        "folds": record.folds,
+        "failed_samples": record.failed_samples,
         "capped_rel_l2": record.capped_rel_l2,
         "fit_cpu_seconds": record.fit_cpu_seconds,
         "device": record.provenance.get("device"),

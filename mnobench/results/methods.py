@@ -169,6 +169,10 @@ def _scoring(boards: Sequence[Board], cells: Sequence[Record]) -> Iterator[Piece
         yield "all models and seeds share each test set. "
     else:
         yield "each model is scored on those test samples that are new to it. "
+    if folded := listed(f"{cell.dataset} ({cell.folds} folds)" for cell in cells if cell.folds):
+        yield f"On {folded}, errors are estimates by cross-validation, and not certificates. "
+    if failing := listed(cell.dataset for cell in cells if cell.failed_samples is not None):
+        yield f"Results on {failing} cover only inputs on which the solver succeeds. "
 
 
 def _bound_use(cell: Record, bound: BoundRecord) -> tuple[str, Sequence[Citation]]:

@@ -40,6 +40,11 @@ class Bounder:
             source=part.component.source,
         )
         try:
+            if self._dataset.folds and not part.component.reads_folds:
+                raise NotApplicable(
+                    "with `folds` no sample is held out, so the error is an estimate and has no "
+                    "certificate. `band` applies"
+                )
             with isolated(trial.seed), part.noting_reads():
                 bound = part.component.estimate(trial)
             return list(self._flatten(bound, base, trial))
@@ -62,7 +67,8 @@ class Bounder:
             raise NumericalError("the bound or one of its terms is not finite; use logarithms")
         assumptions, label = list(bound.assumptions), bound.loss.label if bound.loss else None
         # An estimator that held nothing out has seen no other points than the training ones.
-        points = bound.points if trial.holdout_operators else "train"
+        folded = self._dataset.folds is not None  # then no new samples are left to measure it on
+        points = bound.points if trial.holdout_operators or folded else "train"
         if label and points == "train" and self._trains_on_other_points():
             label += "@train"
             assumptions.append("the loss is taken at the training points, not at those of the test")
@@ -72,11 +78,13 @@ class Bounder:
             assumptions.insert(0, trial.independent_units(ood=bound.over == "ood"))
             if points == "train":  # it rests on the training samples, even if it held some out too
                 trial.require_independent_training()
-            if trial.holdout_operators and self._fitted.head_start:
+            if (trial.holdout_operators or folded) and self._fitted.head_start:
                 assumptions.append(self._fitted.head_start)
         subject = self._model if bound.subject is None else bound.subject
         found = (
-            None if bound.kind == "calculator" else self._measurer.measure(bound, subject, points)
+            None
+            if bound.kind == "calculator" or folded
+            else self._measurer.measure(bound, subject, points)
         )
         measurement, train = found or bound.measurement, None
         plain_risk = found is not None and (bound.quantity, bound.over) == ("risk", "all")

@@ -51,10 +51,10 @@ def find_examples(answers: Answers, dataset: Dataset) -> list[Example]:
 
 
 def _parameters(alpha: Tensor, space: Space) -> dict[str, float]:
-    if space.axes or not 0 < len(space.ranges) == alpha.numel() <= _NAMED_PARAMETERS:
+    if space.axes or not 0 < len(space.given_names) == alpha.numel() <= _NAMED_PARAMETERS:
         return {}
     values = alpha.flatten().tolist()
-    return {r.name: float(f"{v:.4g}") for r, v in zip(space.ranges, values, strict=True)}
+    return {name: float(f"{v:.4g}") for name, v in zip(space.names, values, strict=True)}
 
 
 def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict[str, Any] | None:
@@ -67,7 +67,7 @@ def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict
     if not space.axes:
         return _packed(_thinned(Section.of_vector(values[0])))
     channel = int(vector_norm(values[..., 1], dim=0).argmax())
-    name = space.ranges[channel].name if space.ranges else str(channel)
+    name = space.given_names[channel] if space.given_names else str(channel)
     points = row.inputs.x[0, 0 if row.inputs.shared else function].double()
     varying, placed = varying_axes(points), space.at(points)
     if not varying or (len(varying) > 2 and placed.grid is None):

@@ -66,6 +66,7 @@ def score_test(
     timed = fitted.answers_anything and dataset.device == "cpu"
     return {
         "n_test": test.rows,
+        "failed_samples": dataset.failed_samples,
         "metrics": {name: torch.cat(v).mean().item() for name, v in extra.items()} | test.values,
         "stderr": test.stderr,
         "skipped_metrics": test.skipped,
@@ -85,7 +86,7 @@ def score_test(
 @torch.no_grad()
 def _extra_metrics(model: Model, dataset: Dataset, block: Samples) -> Iterator[tuple[str, Tensor]]:
     """The model's own metrics for each function of a block, against targets with noise."""
-    if type(model).extra_metrics is Model.extra_metrics:
+    if type(model).extra_metrics is Model.extra_metrics or dataset.folds:  # it has seen them
         return
     for _, run in unpadded(block.y, dataset.with_noise(block)):
         run = copied(replace(run, y=run.y.float())).to(dataset.device)
@@ -94,6 +95,11 @@ def _extra_metrics(model: Model, dataset: Dataset, block: Samples) -> Iterator[t
 
 
 def _left_out(dataset: Dataset) -> Iterator[str]:
+    if (failed := dataset.failed_samples) is not None:
+        yield (
+            f"{failed:,} samples without a whole solution are left out, so errors and bounds cover "
+            "only inputs on which the solver succeeds"
+        )
     for name in UNSEEN:
         if (split := dataset.split(name)).kept is not None:
             yield (

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from mnobench.api import Band, Inputs, Model, Problem, Space
 from mnobench.errors import InputError
+from mnobench.scoring.extrapolation import inputs_far_away, parameters_outside, points_outside
+from mnobench.scoring.familiarity import Familiarity
 from mnobench.scoring.precision import call_like, predict_like
 from mnobench.scoring.shapes import as_tensor, reshaped, shaped
 from mnobench.storage.seen import Seen
 from mnobench.tasks.base import tasks_of
-
-_BEYOND_SEEN = 0.1  # widens the range of the training alphas, which new draws often just exceed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +28,13 @@ class SavedModel:
     bands: Mapping[str, Band] = field(default_factory=dict, repr=False)
     """The calibrated bands, each under the name of the bound that produced it."""
     _band_nodes: Tensor | None = field(default=None, repr=False)
+    _folds: Sequence[Model] = field(default=(), repr=False)
     _alpha_seen: Sequence[tuple[float, float]] = field(default=(), repr=False)
+    _familiar: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
     _seen: Seen = field(default_factory=Seen, repr=False)
 
     def __call__(self, inputs: Inputs) -> Tensor:
-        self._check_alpha(inputs.alpha)
+        self._check(inputs)
         return predict_like(self.model, inputs)
 
     def predict(
@@ -50,7 +52,8 @@ class SavedModel:
         `u` is [A, U, ...] and `alpha` is [A, ...]. They hold the values at the problem's sensors,
         either flat or in the shape of their grid, with channels last. `x` is [Q, D] or [A, U, Q,
         D], and defaults to the nodes that the model was trained on. An alpha outside the training
-        range gives a warning.
+        range gives a warning, as do an input that is far from `familiar` and a point outside the
+        domain.
 
         The result is differentiable in every argument that requires a gradient. It is computed in
         float64 if any argument is float64, as NumPy's arrays and Python's floats are by default.
@@ -64,7 +67,7 @@ class SavedModel:
         ...] shaped like `u`, and their targets [A, K, ...] at the training nodes.
         """
         inputs = self._inputs(u, alpha, x, text, sensors, examples)
-        self._check_alpha(inputs.alpha)
+        self._check(inputs)
         return predict_like(self.model, inputs)
 
     def rollout(
@@ -111,65 +114,69 @@ class SavedModel:
         if (band := self.bands.get(name or next(iter(self.bands)))) is None:
             raise InputError(f"name: expected one of {', '.join(self.bands)}, got {name!r}")
         inputs = self._inputs(u, alpha, x, text, sensors, examples)
-        self._check_alpha(inputs.alpha)
+        self._check(inputs)
         nodes, nearest = inputs.x, None
         if self._band_nodes is not None and not _same(self._band_nodes.float(), inputs.x):
             nodes = self._band_nodes.float()[None, None]
             nearest = _nearest(nodes[0, 0], inputs.x)
         prediction = predict_like(self.model, inputs)
-        if band.width is None:
+        if band.width is None and not band.folds:
             interval = call_like(self.model, inputs, lambda own, given: own.own_interval(given))
             low, high = band.around(inputs, interval, coverage)
-        elif nearest is None:
-            low, high = band.around(inputs, prediction, coverage)
         else:
             at_nodes = replace(inputs, x=nodes)
-            low, high = band.around(at_nodes, predict_like(self.model, at_nodes), coverage)
-            reach = ((high - low) / 2).take_along_dim(nearest[..., None], 2)
-            low, high = prediction - reach, prediction + reach
+            if band.folds:
+                centre = torch.stack([predict_like(model, at_nodes) for model in self._folds])
+            else:
+                centre = prediction if nearest is None else predict_like(self.model, at_nodes)
+            low, high = band.around(at_nodes, centre, coverage)
+            if nearest is not None:
+                reach = ((high - low) / 2).take_along_dim(nearest[..., None], 2)
+                low, high = prediction - reach, prediction + reach
         return low.to(prediction.dtype), high.to(prediction.dtype)
 
-    def _check_alpha(self, alpha: Tensor, stacklevel: int = 3) -> None:
-        space = self.problem.alpha
-        limits = [(r.low, r.high) for r in space.ranges] or self._alpha_seen
-        if not alpha.numel() or alpha.shape[-1] != len(limits):
-            return
-        if not alpha.isfinite().all():
-            raise InputError("alpha: expected finite numbers, got NaN or infinity")
-        for bounds, values in zip(space.ranges, alpha.unbind(-1), strict=False):
-            if bounds.log and (values <= 0).any():
-                raise InputError(
-                    f"alpha: {bounds.name} is scaled by its logarithm, so it must be above 0; got "
-                    f"{values.min():.4g}"
-                )
-        for name, (low, high), values in zip(space.names, limits, alpha.unbind(-1), strict=True):
-            margin = 1e-6 * max(abs(low), abs(high)) + _BEYOND_SEEN * (high - low) * (
-                not space.ranges
-            )
-            least = max(low - margin, low / 2) if low > 0 else low - margin
-            if ((values < least) | (values > high + margin)).any():
-                warnings.warn(
-                    f"{name} is outside the range {low:.4g} to {high:.4g} that this model was "
-                    "trained on. Its certified error, tolerance and band do not cover that",
-                    stacklevel=stacklevel,
-                )
+    def familiar(
+        self,
+        *,
+        u: ArrayLike | None = None,
+        alpha: ArrayLike | None = None,
+        sensors: ArrayLike | None = None,
+    ) -> Tensor:
+        """A p-value [A, U] for each input, which is small if it is unlike those of training.
 
-    def _inputs(
-        self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None, sensors: Any, examples: Any
-    ) -> Inputs:
+        An input from the training distribution gets at most 0.05 with a chance of at most 5 %, and
+        likewise for other levels. Half of the n training samples calibrate it, so it is never below
+        about 2 / n, or twice that if there are both alpha and u. A large value does not show that a
+        prediction is accurate.
+        """
+        if not self._familiar:
+            raise InputError(
+                "this model does not describe its training inputs, since there was only one or an "
+                "earlier mnobench saved it. Fit it again"
+            )
+        inputs = self._given(u, alpha, sensors)
+        return Familiarity(self.problem, self._familiar).p_values(inputs)
+
+    def _check(self, inputs: Inputs, *, points: bool = True, stacklevel: int = 3) -> None:
+        outside = [*parameters_outside(inputs.alpha, self.problem.alpha, self._alpha_seen)]
+        outside = outside or [*inputs_far_away(inputs, Familiarity(self.problem, self._familiar))]
+        for reason in (*outside, *(points_outside(inputs.x, self.problem.v) if points else ())):
+            message = f"{reason}. Its certified error, tolerance and band do not cover that"
+            warnings.warn(message, stacklevel=stacklevel)
+
+    def _given(self, u: Any, alpha: Any, sensors: Any) -> Inputs:
+        """alpha and u with their sensors, but without query points."""
         if u is None and (alpha is None or not self.problem.parametric):
             raise InputError(f"{'alpha' if self.problem.parametric else 'u'}: expected an array")
-        problem, space = self.problem, self.problem.u
-        own: dict[str, Any] = {}
+        space, own = self.problem.u, dict[str, Any]()
         values = torch.atleast_1d(as_tensor(alpha))[:, None] if u is None else as_tensor(u)
         batch = values.shape[:2]
         if space.most:
-            if sensors is None and x is None:
+            if sensors is None:
                 raise InputError("sensors: this model needs the nodes of the mesh that u is on")
-            places = _points("sensors", x if sensors is None else sensors, batch, space)
-            x = places if x is None and problem.v.points is None else x
-            places, space = places.expand(*batch, -1, -1), replace(space, most=places.shape[2])
+            places = _points("sensors", sensors, batch, space).expand(*batch, -1, -1)
             own = {"sensors": places, "sensor_mask": torch.ones_like(places[..., :1])}
+            space = replace(space, most=places.shape[2])
         elif sensors is not None:
             raise InputError("sensors: this model has fixed ones, in `problem.u.points`")
         if values.ndim < 2 or values.shape[2:].numel() != space.size * space.channels:
@@ -177,20 +184,30 @@ class SavedModel:
                 f"u: expected shape [operators, functions, {space.size}, {space.channels}], "
                 f"got {list(values.shape)}"
             )
+        return Inputs(
+            alpha=shaped("alpha", [] if alpha is None else alpha, batch[:1], self.problem.alpha),
+            u=shaped("u", values, batch, space),
+            x=torch.zeros(1, 1, 0, 0),
+            **own,
+        )
+
+    def _inputs(
+        self, u: Any, alpha: Any, x: Any, text: Sequence[str] | None, sensors: Any, examples: Any
+    ) -> Inputs:
+        problem, own = self.problem, dict[str, Any]()
+        if problem.u.most:
+            sensors = x if sensors is None else sensors
+            x = sensors if x is None and problem.v.points is None else x
+        for task in tasks_of(problem):
+            own |= task.given_inputs(alpha, examples, 0 if u is None else len(as_tensor(u)))
+        given = self._given(u, alpha, sensors)
         if x is None and problem.v.axes and problem.v.points is None:
             raise InputError("x: this model has no fixed nodes, so it needs query points")
-        for task in tasks_of(problem):
-            own |= task.given_inputs(alpha, examples, batch[0])
         if examples is not None and "example_u" not in own:
             raise InputError("examples: the card of this model gives it none")
         default = torch.zeros(1, 0) if problem.v.points is None else problem.v.points.float()
-        return Inputs(
-            alpha=shaped("alpha", [] if alpha is None else alpha, batch[:1], problem.alpha),
-            u=shaped("u", values, batch, space),
-            x=_points("x", default if x is None else x, batch, problem.v),
-            text=None if text is None else tuple(text),
-            **own,
-        )
+        x = _points("x", default if x is None else x, given.u.shape[:2], problem.v)
+        return replace(given, x=x, text=None if text is None else tuple(text), **own)
 
 
 def _points(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:

@@ -29,6 +29,7 @@ from mnobench.api import (
 )
 from mnobench.api.structures.quantised import Quantised
 from mnobench.data.dataset import Dataset
+from mnobench.data.folds import Folds
 from mnobench.data.sample_checks import count_shared
 from mnobench.data.split import SplitData
 from mnobench.errors import MnobenchError, NotApplicable, NumericalError
@@ -98,11 +99,29 @@ class BoundView(Trial):
         if self._fitted.batch_dependent:
             raise NotApplicable(BATCH_DEPENDENT)
         if ood:
-            return f"the {problem.unit}s of ood are independent draws from one distribution"
+            solved = "; it covers only those on which the solver succeeds"
+            scope = f"the {problem.unit}s of ood are independent draws from one distribution"
+            return scope + solved * (self._dataset.failed_samples is not None)
         scope = problem.scope or f"{problem.unit}s are independent draws from one distribution"
+        if self._dataset.failed_samples is not None:
+            scope += "; it covers only inputs on which the solver succeeds"
         if self._dataset.split("holdout").kept is None:
             return scope
         return f"{scope}; only those that the model had not seen are held out, and stand for all"
+
+    def out_of_fold(self) -> Iterator[tuple[Tensor, Samples, Tensor]] | None:
+        return self._out_of_fold(self._dataset.folds) if self._dataset.folds else None
+
+    def _out_of_fold(self, folds: Folds) -> Iterator[tuple[Tensor, Samples, Tensor]]:
+        order = torch.randperm(len(folds.draws))  # any row of a draw may stand for it
+        chosen = torch.tensor(
+            [*dict(zip(folds.draws[order].tolist(), order.tolist(), strict=True)).values()]
+        )
+        start = 0
+        for prediction, piece in self._answers.on(self._dataset.split("test")):
+            rows = torch.arange(start, start := start + len(piece))
+            if len(own := torch.isin(rows, chosen).nonzero()[:, 0]):
+                yield prediction[own], piece[own], folds.of_rows[rows[own]]
 
     def require_independent_training(self) -> None:
         """Declines unless the training samples are known, and are independent draws."""

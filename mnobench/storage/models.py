@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -28,6 +28,7 @@ def encode_model(
     fit: Mapping[str, Any],
     code: str | None = None,
     seen: Seen | None = None,
+    familiar: Mapping[str, Tensor] | None = None,
 ) -> bytes:
     """The bytes of a model file.
 
@@ -38,6 +39,7 @@ def encode_model(
     keys, points = problem.encode()
     tensors |= {f"points.{name}": values for name, values in points.items()}
     tensors |= {f"seen.{kind}": torch.from_numpy(some) for kind, some in seen.digests.items()}
+    tensors |= {f"familiar.{key}": tensor for key, tensor in (familiar or {}).items()}
     header = {
         "format_version": FORMAT_VERSION,
         "architecture": name,
@@ -59,6 +61,14 @@ def with_bands(content: bytes, bands: Mapping[str, Any], nodes: Tensor | None) -
     if nodes is not None:
         tensors["points.band"] = nodes.contiguous()
     return safetensors.torch.save(tensors, {"mnobench": json.dumps(header | {"bands": bands})})
+
+
+def with_folds(content: bytes, folds: Sequence[bytes]) -> bytes:
+    """Add the files of the models that were fitted without each fold, which its band needs."""
+    tensors = safetensors.torch.load(content)
+    for index, file in enumerate(folds):
+        tensors[f"fold.{index}"] = torch.frombuffer(bytearray(file), dtype=torch.uint8)
+    return safetensors.torch.save(tensors, {"mnobench": json.dumps(read_header(content))})
 
 
 def weights_digest(content: bytes) -> str:
@@ -96,10 +106,11 @@ def decode_model(content: bytes) -> tuple[dict[str, Any], Problem, dict[str, Ten
     tensors, header = safetensors.torch.load(content), read_header(content)
     if header["format_version"] == 1:
         _migrate(header, tensors)
-    points, state, seen = (
+    points, state, seen, header["familiar"], folds = (
         {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
-        for prefix in ("points.", "state.", "seen.")
+        for prefix in ("points.", "state.", "seen.", "familiar.", "fold.")
     )
+    header["folds"] = [folds[str(index)].numpy().tobytes() for index in range(len(folds))]
     digests: Any = {
         kind: values.flatten().long().sort()[0].numpy() for kind, values in seen.items()
     }

@@ -202,6 +202,10 @@ class Record(Stored):
     noise: float = Field(default=0.0, ge=0)
     n_test: Size | None = None
     """The number of independent test samples that the model was scored on, counted in `unit`s."""
+    folds: Size | None = None
+    """If set, the metrics are cross-validated with so many folds, and certify nothing."""
+    failed_samples: Size | None = None
+    """How many samples `missing: drop` left out."""
     parameters: Size | None = None
     steps: Size | None = None
     fit_seconds: float | None = None

@@ -63,7 +63,14 @@ class DatasetSpec:
     @property
     def task(self) -> list[object]:
         """The card's keys that transform the family's samples, for ids and cache keys."""
-        return [sampling.identity(self.card) for sampling in self.samplings]
+        folds = [("folds", self.card.folds)] if self.card.folds else []
+        return [*(sampling.identity(self.card) for sampling in self.samplings), *folds]
+
+    @property
+    def redraws(self) -> bool:
+        """Whether a solver's failures are left out, and other operators drawn in their place."""
+        family = self.family.component
+        return isinstance(family, GeneratedFamily) and family.missing == "drop"
 
     @property
     def pool(self) -> int:
@@ -126,6 +133,14 @@ class DatasetSpec:
 
     def request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         """The request for a whole split. Test operators are the same for every seed."""
+        if not self.card.folds or split == "ood":
+            return self._request(split, seed, n_alpha)
+        every = self._request("train", 0)  # which `Dataset` divides
+        if split in ("train", "validation"):
+            return every
+        return replace(every, n_alpha=every.n_alpha * (split == "test"), n_x=None, points="shared")
+
+    def _request(self, split: SplitName, seed: int, n_alpha: int | None = None) -> Draw:
         card, available = self.card, self.family.component.size(split)
         checked = next(filter(None, (each.validation_functions for each in self.samplings)), None)
         operators, functions = {
@@ -138,7 +153,9 @@ class DatasetSpec:
         operators = n_alpha or operators
         if available is None:
             operators = operators or _DEFAULT_SIZES[split][0]
-            functions = functions or _DEFAULT_SIZES[split][1]
+            # An operator fails with any of its functions, so a test has as many as a hold-out.
+            single = self.source.parametric or (self.redraws and split in ("test", "ood"))
+            functions = functions or (1 if single else _DEFAULT_SIZES[split][1])
         else:
             default = self.family.component.default_size(split) or available
             operators = min(operators or default, default if split == "ood" else available)

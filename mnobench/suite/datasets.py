@@ -44,6 +44,9 @@ def _set_up(registry: Registry, card: Card, entry: CardSweep) -> DatasetSpec:
     with (entry.settings_place / "settings").blamed(), setting_up(family):
         for task in tasks.values():
             family = replace(family, component=task.family(card, family.component))
+        if card.folds:
+            with (entry.place / "folds").blamed():
+                family = replace(family, component=family.component.for_folds())
         source = without_unasked_tasks(_problem(family), card)
     with entry.place.blamed():
         source = _with_groups(source, card)
@@ -154,6 +157,10 @@ def _check_sizes(dataset: DatasetSpec) -> None:
     for split in ("train", "validation", "test"):
         if family.size(split) == 0:
             raise InputError(f"the {split} split is empty")
+    if card.folds:
+        draws = len(family.related_rows(dataset.requests["train"]).unique())
+        if draws < 2 * card.folds:
+            raise InputError(f"folds: needs {2 * card.folds} separate draws, and there are {draws}")
     if (v.most or v.areas) and (card.n_x or card.points != "shared"):
         raise InputError(
             "n_x, points: a mesh is used whole. `training.batch_n_x` limits the points of a step"

@@ -53,6 +53,11 @@ class Entrant:
         return self.part.label
 
     @property
+    def validates(self) -> bool:
+        """Whether its fit or its search reads validation samples."""
+        return len(self.candidates) > 1 or self.part.component.validates
+
+    @property
     def revisions(self) -> dict[str, int]:
         return {"trainer": Training.revision, "architecture": self.part.component.revision}
 

@@ -87,6 +87,7 @@ class Card(_Entry):
     rank_by: Label | None = added(None)
     rollout: Rollout | None = added(None)
     context: Annotated[Whole, Field(le=1000)] | None = added(None)
+    folds: Annotated[Count, Field(ge=2, le=20)] | None = added(None)
     choose: Literal["random", "spread", "disagreement"] = added("random")
     n_pool: Annotated[Count, Field(le=10**6)] | None = added(None)
     sweep: dict[str, Any] | None = added(None)
@@ -108,6 +109,13 @@ class Card(_Entry):
             )
         if self.groups and self.context is not None:
             raise ValueError("groups: groups are defined by alpha, which `context` hides")
+        sizes = ("n_validation", "n_holdout", "n_test", "n_u_test")
+        for key in (*sizes, "rollout", "context", "test_grids") if self.folds else ():
+            if getattr(self, key) is not None:
+                why = "every sample is tested" if key in sizes else "it needs a test of its own"
+                raise ValueError(f"folds: leave out `{key}`, since {why}")
+        if self.folds and self.choose != "random":
+            raise ValueError("folds: leave out `choose`, since chosen operators make no fair test")
         if self.n_pool and self.choose == "random":
             raise ValueError("n_pool: needs `choose: spread` or `choose: disagreement`")
 

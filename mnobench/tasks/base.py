@@ -136,6 +136,10 @@ class Task(ABC):
         """The keys that a card needs to read an export of these data as the same task."""
         return {}
 
+    def exported(self) -> Problem:
+        """The problem of an exported model. Raises `NotApplicable` if there can be none."""
+        return self.problem
+
     def targets_like(self, y: Tensor) -> Problem:
         """The problem for targets [A, K, ...] that a user gives to a saved model."""
         return self.problem

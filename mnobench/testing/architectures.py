@@ -16,6 +16,7 @@ from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.candidates import fit_candidate
 from mnobench.fitting.saved import restore, restore_weights
 from mnobench.identity.digests import plain
+from mnobench.scoring.export import exported
 from mnobench.scoring.predict import predict
 from mnobench.scoring.trial import check_structure
 from mnobench.storage.models import decode_model, encode_model
@@ -172,6 +173,14 @@ class ArchitectureChecks(ComponentGroup[Architecture]):
                         counts.append(Assembly(size, problem).build().count_parameters())
             grows = counts == sorted(counts) and len(set(counts)) != 1
             require(grows, f"widths {', '.join(map(str, widths))} give {counts} parameters")
+
+    def export(self) -> None:
+        """A model need not be exportable, so this check is skipped with the reason if it is not."""
+        fit = self._fits[0]
+        try:
+            exported(fit.model, fit.dataset.problem, ".pt2")
+        except NotApplicable as reason:
+            raise NotApplicable(f"it cannot be exported: {reason}") from None
 
     @_on_each_fit
     def device(self, fit: BriefFit) -> None:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Samples, Space, Streams
 from mnobench.api.family import SplitName
+from mnobench.api.generated import observe
 from mnobench.data.sample_checks import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
 from mnobench.scoring.fitted import unpadded
@@ -204,7 +205,8 @@ def _repeats(first: Samples, second: Samples) -> bool:
 def _check_corners(family: GeneratedFamily, problem: Problem, operators: int) -> None:
     streams = _Corners.seeded("corners").spawn(np.arange(operators))
     alpha = family.sample_alpha(streams.fork("alpha"), ood=False)
-    u = family.sample_u(streams.spawn(np.arange(1)))
+    parameters = observe(alpha, problem.alpha, "cpu")[:, None] if problem.parametric else None
+    u = family.sample_u(streams.spawn(np.arange(1))) if parameters is None else parameters
     values = {"alpha": alpha, "u": u}
     if problem.v.sup is not None and problem.v.points is not None:
         with suppress(NumericalError):  # a solver may refuse what is almost never drawn

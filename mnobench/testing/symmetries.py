@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from mnobench.api import GeneratedFamily, NotApplicable, Problem, Series, Space, Streams
+from mnobench.api.generated import sampled
 from mnobench.api.moves import Move, Moves
 from mnobench.testing.group import require
 
@@ -20,8 +21,7 @@ def check_symmetries(family: GeneratedFamily, problem: Problem) -> None:
     if v.points is None or v.most:
         raise NotApplicable("its symmetries can be checked only on fixed nodes")
     streams = Streams.seeded("symmetries").spawn(np.arange(4))
-    alpha = family.sample_alpha(streams.fork("alpha"), ood=False)
-    u = family.input_under(alpha, family.sample_u(streams.spawn(np.arange(1))))
+    alpha, u = sampled(family, problem, streams, streams.spawn(np.arange(1)), ood=False)
     y = family.solve(alpha, u, x := v.points[None, None])
     for description, (move, _) in moves.generators.items():
         operators = _moved(move, alpha, problem.alpha, moves.kinds["alpha"])

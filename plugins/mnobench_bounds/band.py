@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from mnobench.api import Band, Bound, BoundEstimator, Count, NotApplicable, Samp
 from mnobench.api.data import select
 from mnobench.api.space import Box
 from mnobench.api.width import Width
+from mnobench_bounds.folded_band import from_folds
 from mnobench_bounds.formulas.quantiles import greatest_share, tolerance_limit
 from mnobench_bounds.premises import no_choice
 from mnobench_bounds.tolerance import Share, limit_of
@@ -43,7 +45,13 @@ class Bands(BoundEstimator):
     each declared group. The bound's value is 1 - coverage.
 
     If the model predicts an interval of its own, that is calibrated too, as `band:own`.
+
+    With `folds` it is the CV+ band, whose width follows the peak of a prediction. That covers about
+    `coverage` in practice. The bound's value is then the most that is proven to be missed, on
+    average over data sets, which is a little over twice 1 - coverage.
     """
+
+    reads_folds: ClassVar = True
 
     coverage: Share = 0.9
     """The share of cases to cover. A saved model offers every coverage the hold-out supports."""
@@ -51,6 +59,8 @@ class Bands(BoundEstimator):
     """The number of held-out operators. By default the card's `n_holdout`."""
 
     def estimate(self, trial: Trial) -> Bound:
+        if folded := trial.out_of_fold():
+            return from_folds(folded, self.coverage, trial.problem.unit)
         next(trial.held_out(self.n_alpha))  # without a hold-out, this gives the reason
         try:
             learnt, spent = _joined(trial.validated(), math.inf), 0

@@ -51,6 +51,8 @@ class Mixture(Family):
                 raise ValueError(
                     f"cards[{i}]: expected a generated family. List files in one `path`"
                 )
+            if card.component.missing == "drop":
+                raise ValueError(f"cards[{i}]: a mixture cannot leave out failed solves")
             if card in self.cards[:i]:
                 raise ValueError(f'cards[{i}]: "{card}" appears twice. Give each its own `name`')
         for key in ("unseen", "only"):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -15,6 +16,7 @@ from mnobench.api.marks import Marks
 from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.defaults import default_nodes
 from mnobench_files.layouts.dimensions import check_dimensions, transposed_like
+from mnobench_files.layouts.failures import without_failures
 from mnobench_files.layouts.mapping import COORDINATES, Export, Layout, Selection, Strides, Ticks
 from mnobench_files.layouts.node_order import has_one_order, with_u_at_nodes
 from mnobench_files.layouts.operators import OpenedFile, check_traits, with_alpha
@@ -93,8 +95,8 @@ class ArrayFamily(FileSettings):
         return Origins()
 
     @cached_property
-    def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
-        """The samples of `path`, and those of the test and `ood` files if there are any."""
+    def _usable(self) -> tuple[list[list[OpenedFile]], int]:
+        """The files for training, the test and `ood`, and how many of their samples have failed."""
         train, test, ood = self._opened
         holders = test or [each for each in train if "test" in each[1].splits]
         test = [(file, _of_test(layout)) for file, layout in holders]
@@ -108,12 +110,26 @@ class ArrayFamily(FileSettings):
         )
         others = [self._within_horizon(train[0], each) for each in others]
         opened = with_alpha([*train, *others], len(train), self.alpha_by_file)
-        shards = [self.shard(*each) for each in opened]
-        if not has_one_order(shards):
-            shards = [self.shard(file, with_u_at_nodes(layout)) for file, layout in opened]
-        pool, rest = Pool(shards[: len(train)]), shards[len(train) :]
-        parts = (rest[: len(test)], rest[len(test) :])
-        tests, oods = (Pool(part, like=pool) if part else None for part in parts)
+        ends = (0, len(train), len(train) + len(test), len(opened))
+        parts = [opened[start:stop] for start, stop in pairwise(ends)]
+        if self.missing == "refuse":
+            return parts, 0
+        found = [without_failures(part, self._selection()) for part in parts]
+        if self.rows and len(opened) > sum(len(files) for files, _ in found):
+            raise InputError("rows: whole files have failed, so their rows cannot be counted")
+        return [files for files, _ in found], sum(count for _, count in found)
+
+    @cached_property
+    def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
+        """The samples of `path`, and those of the test and `ood` files if there are any."""
+        parts = self._usable[0]
+        shards = [[self.shard(*each) for each in part] for part in parts]
+        if not has_one_order([*chain(*shards)]):
+            shards = [
+                [self.shard(file, with_u_at_nodes(own)) for file, own in part] for part in parts
+            ]
+        pool = Pool(shards[0])
+        tests, oods = (Pool(part, like=pool) if part else None for part in shards[1:])
         for each in filter(None, (pool, tests, oods)):
             check_traits(each, stated=bool(self.alpha or self.alpha_by_file))
         return pool, tests, oods
@@ -163,6 +179,7 @@ class ArrayFamily(FileSettings):
         warnings = self.warnings()
         splits = self._split(pool, test, ood, unit=self.split)
         splits.caveats += warnings
+        splits.failed = self._usable[1]
         if self.score_inputs:
             splits.caveats.append("the input frames are scored too, which lowers errors")
         return splits
@@ -181,15 +198,17 @@ class ArrayFamily(FileSettings):
             if base.key and stated.endpoint is not None and not stated.extent:
                 raise InputError(f"grid.{axis}: endpoint has no effect on the nodes of {base.key}")
             grid[axis] = stated.over(base)
-        selection = Selection(
-            stride=stride or self.stride,
+        selection = replace(self._selection(), stride=stride or self.stride, frames=layout.frames)
+        return Shard(file, replace(layout, grid=grid), selection, self._origins)
+
+    def _selection(self) -> Selection:
+        return Selection(
+            stride=self.stride,
             slice=self.slice,
             input_frames=self.input_frames,
             score_inputs=self.score_inputs,
-            frames=layout.frames,
             whole=self._whole,
         )
-        return Shard(file, replace(layout, grid=grid), selection, self._origins)
 
     def _as_exported(self, file: Container, layout: Layout, export: Export) -> Splits:
         """Takes an export's stored splits, with what its header says that they cover."""

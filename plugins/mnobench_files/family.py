@@ -1,4 +1,4 @@
-"""The family `file`, and its forms for a card's `rollout` and `test_grids`."""
+"""The family `file`, and its forms for a card's `folds`, `rollout` and `test_grids`."""
 
 import math
 from collections.abc import Iterable
@@ -39,6 +39,11 @@ class FileFamily(ArrayFamily):
                 return OneTrajectory(source=whole, rollout=rollout)
         return whole
 
+    def for_folds(self) -> Family:
+        if any(layout.export for _, layout in self._opened[0]):
+            return super().for_folds()
+        return self._as(PooledFiles)
+
     def at_resolution(self, nodes: int) -> Family:
         return self._as(Regridded, nodes=nodes)
 
@@ -46,6 +51,11 @@ class FileFamily(ArrayFamily):
         test = self.splits.rows["test"][0]
         axis = test.shards[0].space_axis if "u" in test.resampled else None
         return [test.shards[0].views["y"][0].count(axis)] if axis else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class PooledFiles(FileFamily):
+    _pooled: ClassVar[bool] = True
 
 
 @dataclass(frozen=True, kw_only=True)

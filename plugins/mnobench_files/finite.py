@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -80,6 +80,8 @@ class FiniteFamily(Family):
     """
 
     reader_revision = 2
+    _pooled: ClassVar[bool] = False
+    """Whether the training split has all samples, for a card's `folds`."""
 
     path: tuple[Path, ...] = field(default=(), metadata={"usually_required": True})
     """A file, a list of files, or a pattern with `*`. By default, the file that `url` ends in."""
@@ -176,6 +178,16 @@ class FiniteFamily(Family):
             raise InputError("test: a share has no effect, since the test has samples of its own")
         shares: Any = {"validation": self.validation, "holdout": self.holdout, "test": self.test}
         settings = SplitSettings(independent=self.independent, rows=self.rows, **shares, **more)
+        if self._pooled:
+            if stated := [
+                key
+                for key, value in {**shares, "rows": self.rows, "test_path": test}.items()
+                if value is not None
+            ]:
+                raise InputError(
+                    f"{stated[0]}: it has no effect with `folds`, which tests every sample"
+                )
+            return Splitter(Draws(pool, test, ood, settings, self)).pooled()
         return Splitter(Draws(pool, test, ood, settings, self)).split()
 
     @cached_property
@@ -229,7 +241,9 @@ class FiniteFamily(Family):
         vocabulary = tuple(sorted({token for line in lines for token in line.split()})) or None
         export = pool.shards[0].layout.export
         spaces = {
-            name: replace(space, sup=getattr(self.sup, name, None) or space.sup)
+            name: replace(
+                space, sup=getattr(self.sup, name, None) or space.sup, labels=_labels(pool, name)
+            )
             for name, space in pool.spaces.items()
         }
         for name in ("u", "y"):  # the test may have the largest mesh
@@ -259,6 +273,12 @@ class FiniteFamily(Family):
 
     def default_size(self, split: Split) -> int:
         return (split == "ood" and self.splits.ood_tested) or self.size(split)
+
+    def related_rows(self, request: Draw) -> Tensor:
+        return torch.from_numpy(self.splits.relations.sets[self._rows(request)[:, 0]])
+
+    def failed_samples(self) -> int:
+        return self.splits.failed
 
     def mesh_triangles(self, nodes: Tensor) -> Tensor | None:
         cells = self.splits.rows["test"][0].cells(nodes.float())
@@ -314,3 +334,20 @@ class FiniteFamily(Family):
         streams = Streams(samples.ids.numpy().view(np.uint64)).fork(request.seed)
         x, y = take_nodes(samples.inputs.x, samples.y, choose_nodes(available, request, streams))
         return replace(samples, inputs=replace(samples.inputs, x=x), y=y)
+
+
+def _labels(pool: Pool, role: str) -> tuple[str, ...]:
+    """The names that a card gives to the channels of alpha, u or y."""
+    space = pool.spaces[role]
+    if not (
+        names := [
+            name for array in getattr(pool.shards[0].layout, role) or () for name in array.names
+        ]
+    ):
+        return space.labels
+    if not len(names) == len(set(names)) == space.channels:
+        raise InputError(
+            f"{role}.names: expected {space.channels:,} different names in all, one for each "
+            f"channel; got {', '.join(names)}"
+        )
+    return tuple(names)

@@ -11,6 +11,7 @@ import yaml
 from mnobench import InputError
 from mnobench.api import Named, Reader, Space, Split
 from mnobench_files.family import FileFamily
+from mnobench_files.layouts.labels import count
 from mnobench_files.layouts.mapping import AXES, Field, QuestionError
 from mnobench_files.layouts.shard import Shard
 from mnobench_files.presets import recognise
@@ -22,6 +23,7 @@ from mnobench_files.splitting import scope
 from mnobench_files.suggestion import Suggestion, suggest
 
 _SHOWN = 40
+_FEW = range(20, 500)  # samples, for which cross-validation is suggested
 _NO_NUMBERS = "no numbers, so left out"
 _HOW = f"""
 Name the key and the axes of the input u and the target y, as in {{key: sol, axes: sample x}}.
@@ -56,9 +58,10 @@ def _arrays(file: Container, reader: Named[Reader]) -> Iterator[str]:
         asked, _, how = ambiguity.question.partition("? ")
         yield f"\n{how}."
         layout, found = None, Suggestion(blanks, f"{asked[0].upper()}{asked[1:]}?")
+    few = False
     if not found.question:
         try:
-            lines, question = _reading(path, reader, found.settings)
+            lines, question, few = _reading(path, reader, found.settings)
         except InputError as error:
             if layout:
                 raise
@@ -68,7 +71,7 @@ def _arrays(file: Container, reader: Named[Reader]) -> Iterator[str]:
         found = Suggestion(found.settings, question)
     if found.question:
         yield _HOW_FOR_SNAPSHOTS if "points" in file and not layout else _HOW
-    yield _card(path, "file", found)
+    yield _card(path, "file", found, few=few)
 
 
 def _keys(file: Container) -> Iterator[str]:
@@ -92,15 +95,25 @@ def _keys(file: Container) -> Iterator[str]:
 
 def _reading(
     path: Path, reader: Named[Reader], settings: dict[str, Any]
-) -> tuple[list[str], str | None]:
-    """The lines that say how a file is read and split, and a question if it has one sample."""
+) -> tuple[list[str], str | None, bool]:
+    """How a file is read and split, a question if it has one sample, and whether `folds` suits."""
     fields: dict[str, Any] = {name: (Field(**keys),) for name, keys in settings.items()}
     family = FileFamily(path=(path.absolute(),), installed_readers=(reader,), **fields)
     pool, test, _ = family.pools
     lines = list(_fields(pool.shards[0]))
     if len(pool) == 1 and test is None and not pool.shards[0].layout.export:
-        return lines, "It holds one sample. Which other files belong in `path`?"
-    return [*lines, *_splits(family)], None
+        return lines, "It holds one sample. Which other files belong in `path`?", False
+    relations = family.splits.relations
+    alone = test is None and not (
+        pool.shards[0].layout.export or relations.crossed or relations.series
+    )
+    few = (
+        alone
+        and len(pool) in _FEW
+        and count(relations.sets) in _FEW
+        and not family.problem().v.most
+    )
+    return [*lines, *_splits(family)], None, few
 
 
 def _fields(shard: Shard) -> Iterator[str]:
@@ -156,7 +169,9 @@ def _table(path: Path, reader: Named[Reader]) -> Iterator[str]:
     yield f"\nA certificate {scope.question('row', printable(path.name))}."
     yield _HOW_FOR_SNAPSHOTS
     question = "Where each row is a sample: which columns are the targets, for `outputs`?"
-    yield _card(path, "table", Suggestion({"outputs": ["COLUMN"]}, question))
+    yield _card(
+        path, "table", Suggestion({"outputs": ["COLUMN"]}, question), few=len(sheet.cells) in _FEW
+    )
 
 
 def _column(sheet: Sheet, column: int) -> str:
@@ -170,11 +185,17 @@ def _column(sheet: Sheet, column: int) -> str:
     return f"{values.min():g} to {values.max():g}{gaps}"
 
 
-def _card(path: Path, family: str, found: Suggestion) -> str:
+def _card(path: Path, family: str, found: Suggestion, *, few: bool) -> str:
     card = {"name": re.sub(r"[^\w.=]+", "-", path.stem.partition(",")[0])[:60], "family": family}
-    suite = {"datasets": [card | {"settings": {"path": str(path), **found.settings}}]}
+    folds = {"folds": 5} if few else {}
+    suite = {"datasets": [card | folds | {"settings": {"path": str(path), **found.settings}}]}
     text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
     rest = "models: [mean, mlp]\nrank_by: rrmse" if family == "table" else "models: [mean, mno]"
+    if few:
+        rest = (
+            rest.replace("[mean,", "[mean, gp,")
+            + "\n# `folds` trains on all these few samples and tests each, without a certificate."
+        )
     if found.question:
         return (
             f"\nFill this in, and give it to `mnobench run`:\n\n{text}{rest}\n\n# {found.question}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mnobench.api import Count, added
 from mnobench_files.finite import FiniteFamily
@@ -48,7 +48,8 @@ class FileSettings(FiniteFamily):
     """The decimal mark of CSV files, where their numbers leave it open."""
     encoding: str | None = added(None)
     """The text encoding of CSV files that are not UTF-8, such as cp1252 or utf-16."""
-
+    missing: Literal["refuse", "drop"] = added("refuse")
+    """What to do with a sample that has NaN or infinity, as a failed run does."""
     minimum: Key | None = added(None)
     """The key of the number that the metric `scaled_l1` subtracts from targets, as CNO does."""
 

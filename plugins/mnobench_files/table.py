@@ -1,15 +1,15 @@
 """The family `table`: vector-valued regression, the setting of [MDNP]."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import pandas as pd
 from pydantic import BeforeValidator
 
 from mnobench import InputError
-from mnobench.api import Named, Reader, added
+from mnobench.api import Family, Named, Reader, added
 from mnobench.api.reader import reader_for
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.layouts.mapping import Layout, Selection, one
@@ -60,6 +60,11 @@ class TableFamily(FiniteFamily):
         if self.inputs and self.ignore:
             raise ValueError("inputs and ignore exclude each other")
 
+    def for_folds(self) -> Family:
+        return PooledTable(
+            **{setting.name: getattr(self, setting.name) for setting in fields(self)}
+        )
+
     def _make_splits(self) -> Splits:
         train, test, ood = ([self._sheet(path) for path in paths] for paths in self._paths)
         first = train[0]
@@ -74,6 +79,7 @@ class TableFamily(FiniteFamily):
         pool = Pool(shards[0])
         tests, oods = (Pool(some, like=pool) if some else None for some in shards[1:])
         splits = self._split(pool, tests, oods, table=True)
+        splits.failed = sum(m.layout.kept_rows.count(False) for some in shards for m in some)
         if text:
             splits.caveats.append(f"columns without numbers are left out: {', '.join(text)}")
         if dates:
@@ -148,6 +154,11 @@ class TableFamily(FiniteFamily):
         )
         container = Container(sheet.path, {key: Array.of(a) for key, a in arrays.items()})
         return Shard(container, layout, Selection())
+
+
+@dataclass(frozen=True, kw_only=True)
+class PooledTable(TableFamily):
+    _pooled: ClassVar[bool] = True
 
 
 def _is_serial_date(sheet: Sheet, column: int) -> bool:

@@ -30,6 +30,11 @@ _COMPONENTS = {
     ),
     "gino": ("gino:GINO", "The geometry-informed operator of the neuraloperator package."),
     "ensemble": ("ensemble:Ensemble", "The mean of several fits of another architecture."),
+    "gp": ("kernels.gp:GP", "A Gaussian process that chooses its transforms, for few samples."),
+    "transformed": (
+        "transformed:Transformed",
+        "Another architecture on the logarithm of the target, or the like.",
+    ),
     "kernel": ("kernels.exact:ExactKernel", "Exact vector-valued kernel regression on (alpha, u)."),
     "sketched-kernel": (
         "kernels.sketched:SketchedKernel",

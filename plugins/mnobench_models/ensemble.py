@@ -2,31 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from mnobench.api import Architecture, Count, Inputs, Model, Named, Problem, Samples, Training
+from mnobench.api import Count, Inputs, Model, Problem, Samples, Training
 from mnobench.api.data import copied
+from mnobench_models.members import AroundMember, MembersOwn
 
 _APART = 1_000_003  # the seeds of the members' batches
 
 
-class _MembersOwn:
-    """A declaration that an ensemble takes over from its member."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, ensemble: Any, owner: type) -> Any:
-        return getattr(Architecture if ensemble is None else ensemble.member.component, self._name)
-
-
 @dataclass(frozen=True, kw_only=True)
-class Ensemble(Architecture):
+class Ensemble(AroundMember):
     """The mean of several fits of `member`, which differ in their first weights and their batches.
 
     They share the budget evenly. That pays once a single fit has more time than it can use, and
@@ -34,28 +24,13 @@ class Ensemble(Architecture):
     """
 
     from_scratch = True
-    revision: ClassVar[Any] = _MembersOwn()
-    own_sensors: ClassVar[Any] = _MembersOwn()
-    own_rollouts: ClassVar[Any] = _MembersOwn()
-    shared_points: ClassVar[Any] = _MembersOwn()
-    operator_from: ClassVar[Any] = _MembersOwn()
-    batch_sensors: ClassVar[Any] = _MembersOwn()
-    learns: ClassVar[Any] = _MembersOwn()
+    own_sensors: ClassVar[Any] = MembersOwn()
+    own_rollouts: ClassVar[Any] = MembersOwn()
+    shared_points: ClassVar[Any] = MembersOwn()
+    learns: ClassVar[Any] = MembersOwn()
 
-    member: Named[Architecture] = Named(Architecture, "mno")
-    """A name, or `{name: ..., settings: {...}}`."""
     count: Annotated[Count, Field(le=64)] = 4
     """The number of fits."""
-    width: Count | None = None
-    """Resizes the member, as a budget of `parameters` does."""
-
-    @cached_property
-    def _member(self) -> Architecture:
-        given = self.member.component
-        return (self.width and given.resized(self.width)) or given
-
-    def valid_sizes(self) -> Sequence[int]:
-        return self.member.component.valid_sizes()
 
     def build(self, problem: Problem) -> "EnsembleModel":
         return EnsembleModel([self._member.build(problem) for _ in range(self.count)])
@@ -74,12 +49,6 @@ class Ensemble(Architecture):
         if sum(map(len, parts)) < len(state):
             raise RuntimeError(f"the weights are those of more than {self.count} members")
         return EnsembleModel([self._member.restore(problem, part) for part in parts])
-
-    def working_bytes(self, problem: Problem, functions: int) -> int:
-        return self._member.working_bytes(problem, functions)
-
-    def activation_bytes(self, problem: Problem) -> int:
-        return self._member.activation_bytes(problem)
 
 
 class EnsembleModel(Model):

@@ -70,7 +70,7 @@ class AxisFourier(nn.Module):
         modes = (
             along(self.waves, fields, dim).unflatten(dim, (-1, 2)).movedim((dim, dim + 1), (0, -2))
         )
-        mixed = modes.reshape(len(modes), -1, product.shape[1]) @ product
+        mixed = modes.reshape(modes.shape[0], -1, product.shape[1]) @ product
         mixed = mixed.view(modes.shape).movedim((0, -2), (dim, dim + 1))
         return along(self.synthesis, mixed.flatten(dim, dim + 1), dim)
 

@@ -108,4 +108,4 @@ class _Pointwise(nn.Module):
     def forward(self, fields: Tensor) -> Tensor:
         weight, columns = self.weight[..., 0], fields.transpose(0, 1).flatten(1)
         out = weight @ columns if self.bias is None else self.bias[:, None].addmm(weight, columns)
-        return out.unflatten(1, (len(fields), -1)).transpose(0, 1)
+        return out.unflatten(1, (fields.shape[0], -1)).transpose(0, 1)

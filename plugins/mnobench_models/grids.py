@@ -149,7 +149,7 @@ class GridModel(Model):
 def along(matrix: Tensor, fields: Tensor, dim: int) -> Tensor:
     """Applies a matrix to one axis of fields, without moving any axis."""
     before, size, after = fields.shape[:dim], fields.shape[dim], fields.shape[dim + 1 :]
-    return (matrix @ fields.reshape(before.numel(), size, -1)).view(*before, -1, *after)
+    return (matrix @ fields.reshape(-1, size, math.prod(after))).view(*before, len(matrix), *after)
 
 
 def shared_sizes(problem: Problem) -> list[int]:

@@ -34,6 +34,7 @@ class Mean(Architecture):
     from_scratch = True
     search: ClassVar = {}
     operator_from: ClassVar = "neither"
+    validates: ClassVar = False
 
     def build(self, problem: Problem) -> MeanModel:
         return MeanModel(problem.v)

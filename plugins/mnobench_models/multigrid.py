@@ -191,7 +191,7 @@ class MultigridModel(BlockModel):
                 fields = torch.cat([fields, *[fields.narrow(dim, -1, 1)] * short], dim)
         count = len(self.sizes)
         boxes = fields.reshape(
-            len(fields), *(n for size in self._grids[0] for n in (size, self._fold)), -1
+            fields.shape[0], *(n for size in self._grids[0] for n in (size, self._fold)), -1
         )
         return boxes.permute(0, *range(1, 2 * count, 2), *range(2, 2 * count + 1, 2), -1).flatten(
             count + 1
@@ -203,5 +203,5 @@ class MultigridModel(BlockModel):
         boxes = boxes.permute(
             0, *(d for dim in range(1, count + 1) for d in (dim, dim + count)), -1
         )
-        fields = boxes.reshape(len(fields), *(size * self._fold for size in self._grids[0]), -1)
+        fields = boxes.reshape(fields.shape[0], *(size * self._fold for size in self._grids[0]), -1)
         return fields[(slice(None), *map(slice, self.sizes))]

@@ -16,6 +16,8 @@ import against_deepxde
 import against_exponax
 import against_neuraloperator
 import against_sklearn
+import against_sklearn_gp
+import cross_validation
 import features
 import harness
 import long_runs
@@ -35,6 +37,8 @@ MEASURES = {
     "points": own_costs.points,
     "exponax": against_exponax.rows,
     "sklearn": against_sklearn.rows,
+    "gp": against_sklearn_gp.rows,
+    "folds": cross_validation.rows,
     "workers": own_costs.workers,
     "growth": own_costs.growth,
     "features": features.rows,

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from mnobench.api import Family, Problem
-from mnobench.errors import InputError
+from mnobench.errors import InputError, NotApplicable
 from mnobench.scoring.shapes import as_tensor, shaped
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling, Task, tasks_of
@@ -37,6 +37,11 @@ class ContextTask(Task):
 
     def traits(self) -> Mapping[str, object]:
         return {"use of examples": True} if self.problem.context else {}
+
+    def exported(self) -> Problem:
+        if self.problem.context:
+            raise NotApplicable("it reads example pairs, besides u")
+        return self.problem
 
     def given_inputs(self, alpha: Any, examples: Any, operators: int) -> dict[str, Tensor]:
         if alpha is not None and as_tensor(alpha).numel():

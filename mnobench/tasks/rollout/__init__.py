@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from mnobench.api import Family, Problem, Rollout, Samples
+from mnobench.api import Family, NotApplicable, Problem, Rollout, Samples
 from mnobench.scoring.fitted import Fitted
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling, Task
 from mnobench.tasks.rollout import blowups, scores
 from mnobench.tasks.rollout.stepping import Unrolled
-from mnobench.tasks.rollout.timeline import Timeline
+from mnobench.tasks.rollout.timeline import Timeline, time_axis
 from mnobench.tasks.rollout.windows import TrajectoryWindows
 
 
@@ -69,6 +69,11 @@ class RolloutTask(Task):
 
     def exported_keys(self) -> Mapping[str, Any]:
         return {"rollout": {key: value for key, value in asdict(self._settings).items() if value}}
+
+    def exported(self) -> Problem:
+        if time_axis(self.problem.alpha) is not None or self._settings.forcing_frames:
+            raise NotApplicable("its steps differ from one another, by their time or their forcing")
+        return replace(self.problem, v=self._timeline.space(1))
 
     def targets_like(self, y: Tensor) -> Problem:
         frame = self._timeline.frame

@@ -31,7 +31,7 @@ def roll(
         raise InputError("forcing: give one if, and only if, the model's card has `input: forcing`")
     u = u if forcing is None else _forced(model.problem, as_tensor(u), as_tensor(forcing), steps)
     inputs = model._inputs(u, alpha, timeline.points(steps).float(), text, None, examples)
-    model._check_alpha(inputs.alpha, stacklevel=4)
+    model._check(inputs, points=False, stacklevel=4)
     if steps > rollout.horizon:
         message = f"this model's guarantees cover {rollout.horizon:,} steps, not {steps:,}"
         warnings.warn(message, stacklevel=3)

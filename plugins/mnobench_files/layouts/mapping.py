@@ -82,6 +82,8 @@ class Field(Settings):
     """Instead of `cells`: the key of each node's area. Nodes with area 0 are padding."""
     mask: Key | None = added(None)
     """Instead of `weights`: the key of an array that is 1 at real nodes and 0 at padding."""
+    names: tuple[Annotated[str, BeforeValidator(str)], ...] = added(())
+    """The name of each of its parameters or channels."""
 
     def __post_init__(self) -> None:
         if len(self.mesh_keys) > 1:
@@ -198,7 +200,7 @@ class Layout:
     lines: str | None = None
     """For a table: the key of the samples' line numbers."""
     kept_rows: tuple[bool, ...] = ()
-    """For a table that leaves out rows with gaps: whether each of its rows is a sample."""
+    """With `missing: drop`: whether each sample of the file is kept."""
     notes: tuple[str, ...] = ()
     by_sample: tuple[Field, ...] = ()
     """Parameters that are part of alpha whether or not they differ between the files."""

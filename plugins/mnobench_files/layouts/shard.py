@@ -154,6 +154,8 @@ class Shard:
         """A digest of each sample's place in its file, which no slice or stride changes."""
         if key := self.layout.lines:
             return joined(self.container.values(key))
+        if kept := self.layout.kept_rows:
+            return joined(np.flatnonzero(kept), len(kept), self.layout.part)
         y = self.views["y"][0]
         shape = [y.full(axis) for axis in ROWS]
         places = np.ravel_multi_index(np.ix_(*map(y.pick, ROWS)), shape).ravel()

@@ -124,7 +124,8 @@ class View:
             where = "".join(f" at {a} {self.pick(a)[i]}" for a, i in indices if a in self.axes)
             raise self.error(
                 f"finite float32 numbers, got NaN or infinity{where}",
-                "Only nodes that are NaN in every sample are left out",
+                "Only nodes that are NaN in every sample are left out. `missing: drop` leaves out "
+                "samples that have failed",
             )
 
     def raw(self, operators: Indices, samples: Indices, dtype: Any = np.float32) -> Values:

@@ -33,6 +33,8 @@ class Splits:
     """Whether an operator's functions are in file order, so that a subset must be random."""
     ordered_test: bool = False
     """Whether the test rows are in file order, so that a subset must be random."""
+    failed: int = 0
+    """How many samples were left out, because they lack values."""
     ood_tested: int = 0
     """How many rows of `ood` are tested. The rest are held out."""
 

@@ -50,9 +50,41 @@ class Splitter:
             outside = np.repeat(list(others), [len(other or ()) for other in others.values()])
             names = assign(self._relations, shares, outside)
         self._cut(names, validation * within)
+        if not len(result.rows["validation"][1]):
+            result.rows["validation"] = result.rows["train"]
+            result.caveats.append(
+                "no samples are left for validation, so it uses the training ones"
+            )
         self._add_test(names)
         if draws.ood:
             self._add_ood(draws.ood, names)
+        return self._described(names, declared=declared)
+
+    def pooled(self) -> Splits:
+        """All samples as each of the three splits that a fit needs. `folds` divides them."""
+        draws, relations, result = self._draws, self._relations, self._result
+        if relations.series is not None or relations.crossed:
+            why = "the samples are one series in time"
+            why = (
+                f"samples that {relations.crossed[0].reason} run across the others"
+                if relations.crossed
+                else why
+            )
+            raise InputError(
+                f"folds: in {self._pool.name}, {why}, so no folds keep related ones apart"
+            )
+        nothing: dict[Split, float] = {"test": 0, "validation": 0, "holdout": 0}
+        names = complete(relations, nothing, np.full(len(self._pool), "train"))
+        self._cut(names, 0)
+        result.rows["test"] = result.rows["validation"] = result.rows["train"]
+        if draws.ood:
+            self._add_ood(draws.ood, names)
+        return self._described(
+            names, declared=bool(draws.settings.independent) or self._pool.groups is not None
+        )
+
+    def _described(self, names: Names, *, declared: bool) -> Splits:
+        pool, result, draws = self._pool, self._result, self._draws
         result.scope, result.dependence = scope_of(draws), draws.dependence
         result.caveats += notes_on(draws)
         train, given = result.rows["train"][1], (names == "train").sum()
@@ -63,7 +95,7 @@ class Splitter:
             )
         if not (draws.dependence or declared):
             result.undeclared = True
-            result.dependence = question("row" if settings.table else draws.unit, pool.name)
+            result.dependence = question("row" if draws.settings.table else draws.unit, pool.name)
         return result
 
     def _as_stated(self, stated: StatedSplit, shares: dict[Split, float]) -> Names:
@@ -99,11 +131,6 @@ class Splitter:
             raise self._nothing_new()
         lone = count(sets[train[:, 0]]) == len(train) and not self._relations.crossed
         result.iid_training = lone and not within and not repeats(train).any()
-        if not len(result.rows["validation"][1]):
-            result.rows["validation"] = result.rows["train"]
-            result.caveats.append(
-                "no samples are left for validation, so it uses the training ones"
-            )
 
     def _scored(self, samples: Indices) -> Indices:
         """Fixed operators and sets of unlike size are tested whole. Other rows are unrelated."""

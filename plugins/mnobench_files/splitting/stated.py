@@ -88,11 +88,9 @@ def _positions(pool: Pool) -> tuple[Indices, int]:
     by_operator = any(shard.operators > 1 for shard in pool.shards)
     positions, total = [], 0
     for shard in pool.shards:
-        if kept := shard.layout.kept_rows:
-            own, size = np.flatnonzero(kept), len(kept)
-        else:
-            width = shard.width if by_operator else 1
-            own, size = np.arange(len(shard)) // width, len(shard) // width
+        kept, width = shard.layout.kept_rows, shard.width if by_operator else 1
+        own = (np.flatnonzero(kept) if kept else np.arange(len(shard))) // width
+        size = len(kept or shard) // width
         positions.append(total + own)
         total += size
     return np.concatenate(positions), total

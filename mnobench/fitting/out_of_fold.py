@@ -1,0 +1,55 @@
+"""The fits of a card with `folds`, scored as one model that has never seen what it is asked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mnobench.api import Samples
+from mnobench.data.dataset import Dataset
+from mnobench.scoring.fitted import Fitted
+
+
+class OutOfFold(Fitted):
+    """A sample is predicted by its fold's fit. `last` is fitted to all, and takes any other."""
+
+    def __init__(self, last: Fitted, fits: Sequence[Fitted], dataset: Dataset) -> None:
+        super().__init__(last.model, dataset.problem)
+        assert dataset.folds
+        self._last, self._fits, self.interpolates = last, fits, last.interpolates
+        firsts = torch.cat([block.ids[:, 0] for block in dataset.split("test").blocks()])
+        self._folds = dict(zip(firsts.tolist(), dataset.folds.of_rows.tolist(), strict=True))
+
+    def _answer(self, samples: Samples) -> Tensor:
+        folds = torch.tensor([self._folds.get(first, -1) for first in samples.ids[:, 0].tolist()])
+        fits = [*self._fits, self._last]
+        parts = [
+            fits[fold].predict(samples[folds.eq(fold).nonzero()[:, 0]]) for fold in folds.unique()
+        ]
+        return torch.cat(parts)[folds.argsort(stable=True).argsort()]
+
+    @property
+    def batch_dependent(self) -> bool:
+        return self._last.batch_dependent
+
+    @property
+    def head_start(self) -> str | None:
+        return self._last.head_start
+
+    def warnings(self) -> list[str]:
+        return [
+            *self._last.warnings(),
+            f"the errors are estimates by {len(self._fits)}-fold cross-validation, and not "
+            "certificates. They are those of fits to the other folds; the saved model is fitted "
+            "to all samples",
+        ]
+
+
+def as_estimate(scores: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """A record's scores with the number of folds, and errors of the mean that respect groups."""
+    assert dataset.folds
+    size = dataset.folds.effective_size
+    factor = (scores["n_test"] / size) ** 0.5
+    stderr = {name: factor * value for name, value in scores["stderr"].items() if size > 1}
+    return scores | {"folds": dataset.folds.count, "n_test": size, "stderr": stderr}
