@@ -35,6 +35,7 @@ STARTS = {
     "multigrid": [{"modes": 4}],
     "fno-darcy": [{"resolution": 21, "nodes": 11}],
     "fno-navier-stokes": [{"frames": 2}],
+    "gp": [{"components": 4, "iterations": 4}],
     "kernel": [{"search_rows": 8}],
     "koopman": [{"max_inputs": 16}],
     "sketched-kernel": [
@@ -102,7 +103,8 @@ def test_every_setting_of_a_family_changes_its_samples(entry):
         drawn = [family.draw(Draw(split=split, n_alpha=count, n_u=1)) for split in splits]
         return [t.tolist() for s in drawn for t in (s.inputs.alpha, s.inputs.u, s.y)]
 
-    assert ignored(starts(entry), samples) <= {"tolerance"}  # it only decides whether a draw stops
+    # These two only decide whether a draw stops.
+    assert ignored(starts(entry), samples) <= {"tolerance", "missing"}
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -110,7 +112,7 @@ def test_every_setting_of_an_architecture_changes_its_predictions(name):
     entry = REGISTRY.find("architecture", name)
     if entry.name == "fno":
         pytest.importorskip("neuralop")
-    family = Green(sensors=8, nodes=9)
+    family = Green(sensors=32 if name == "gp" else 8, nodes=9)  # it lists a shorter u whole
     inputs = family.draw(Draw(split="test", n_alpha=2, n_u=1)).inputs
 
     def predictions(architecture):

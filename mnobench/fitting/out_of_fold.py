@@ -47,9 +47,13 @@ class OutOfFold(Fitted):
 
 
 def as_estimate(scores: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
-    """A record's scores with the number of folds, and errors of the mean that respect groups."""
+    """A record's scores with the number of folds, and wider standard errors.
+
+    Related rows count once. The fits share most of their samples, so their errors are correlated;
+    the variance grows by 1 + K / (K - 1), as Nadeau and Bengio (2003) propose for that.
+    """
     assert dataset.folds
-    size = dataset.folds.effective_size
-    factor = (scores["n_test"] / size) ** 0.5
+    size, count = dataset.folds.effective_size, dataset.folds.count
+    factor = (scores["n_test"] / size * (1 + count / (count - 1))) ** 0.5
     stderr = {name: factor * value for name, value in scores["stderr"].items() if size > 1}
-    return scores | {"folds": dataset.folds.count, "n_test": size, "stderr": stderr}
+    return scores | {"folds": count, "n_test": size, "stderr": stderr}

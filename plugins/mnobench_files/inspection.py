@@ -193,7 +193,7 @@ def _card(path: Path, family: str, found: Suggestion, *, few: bool) -> str:
     rest = "models: [mean, mlp]\nrank_by: rrmse" if family == "table" else "models: [mean, mno]"
     if few:
         rest = (
-            rest.replace("[mean,", "[mean, gp,")
+            rest.replace("[mean,", "[mean, gp, kernel,")
             + "\n# `folds` trains on all these few samples and tests each, without a certificate."
         )
     if found.question:

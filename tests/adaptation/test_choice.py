@@ -29,7 +29,7 @@ class Bend(GeneratedFamily):
         return rng.normal(4, 1)
 
     def solve(self, alpha, u, x):
-        SOLVED.extend(alpha.float().flatten().tolist())
+        SOLVED.extend(alpha.float().flatten().tolist() * u.shape[1])
         return u * (1 + 2 * (9 * (alpha[:, None] - 0.6).clamp(min=0)).sin())
 
 
@@ -43,7 +43,7 @@ def chosen(method, count):
 @pytest.mark.parametrize("method", ["spread", "disagreement"])
 def test_only_the_picked_operators_are_solved_and_each_only_once(method):
     alpha = chosen(method, 10)
-    assert sorted(SOLVED) == alpha.tolist() and len(alpha.unique()) == 10
+    assert sorted(SOLVED) == alpha.repeat_interleave(8).tolist() and len(alpha.unique()) == 10
 
 
 def test_spread_leaves_smaller_gaps_than_chance_and_disagreement_goes_where_the_operator_changes():

@@ -82,6 +82,7 @@ CARDS = {
     "Other resolutions": {"test_grids": [8]},
     "Hidden alpha": {"context": 0},
     "Examples": {"context": 2},
+    "Failed solves": {"settings": {"missing": "drop"}},
     "Chosen operators": {"choose": "spread", "n_pool": 16},
 }
 COMBINATIONS = [

@@ -111,20 +111,24 @@ def test_another_neuraloperator_misses_the_cache(tmp_path, monkeypatch, model):
 
 
 def test_a_data_set_is_drawn_once_for_all_models(tmp_path):
-    requests, timings = [], []
+    requests, solved = [], []
 
     @dataclass(frozen=True, kw_only=True)
     class Counted(Green):
         def draw(self, request):
-            timed = (request.split, request.n_u) == ("test", 1)  # for the solver's cost
-            (timings if timed else requests).append(request.split)
+            requests.append(request.split)
             return super().draw(request)
+
+        def solve(self, alpha, u, x):
+            solved.append((y := super().solve(alpha, u, x)).shape[:2].numel())
+            return y
 
     datasets = [{"family": "counted", **SMALL, "n_u_test": 2}]
     suite = small_suite(datasets=datasets, models=["mean", "mno"], bounds=["holdout", "covering"])
     run(suite, tmp_path, classes={"counted": Counted}, cache=False)
-    assert sorted(requests) == ["holdout", "ood", "test", "train", "validation"]
-    assert len(timings) in (1, 2)  # one operator, and then a batch if that was quick
+    # The second request for the test looks up what its solves took.
+    assert sorted(requests) == ["holdout", "ood", "test", "test", "train", "validation"]
+    assert sum(solved) == 64 + 2 * 32 * 2 + 2 * 16 * 4
 
 
 def test_no_cache_leaves_the_cache_alone(tmp_path, cache_folder):

@@ -50,7 +50,7 @@ def test_each_sample_is_scored_once_by_a_fit_without_its_fold(tmp_path):
     errors = np.linalg.norm(means - y, axis=1) / np.linalg.norm(y, axis=1)
     assert sorted(np.bincount(folds)) == [8, 8, 9, 9, 9]
     assert record.metrics["rel_l2"] == pytest.approx(errors.mean(), rel=1e-5)
-    assert record.stderr["rel_l2"] == pytest.approx(errors.std(ddof=1) / 43**0.5, rel=1e-4)
+    assert record.stderr["rel_l2"] == pytest.approx(1.5 * errors.std(ddof=1) / 43**0.5, rel=1e-4)
     assert record.noisy[0].metrics["rel_l2"] == pytest.approx(errors.mean(), rel=1e-5)
     assert (record.folds, record.n_test, record.n_alpha, record.certificate) == (5, 43, 43, None)
     assert [b.name for b in record.bounds if b.status != "skipped"] == ["band"]

@@ -20,7 +20,9 @@ from support import ARCHITECTURES, NETWORKS, fit
 ON_GRIDS = ("fno", "ffno", "resnet", "unet", "multigrid")
 GRIDLESS = ("own-points", "scattered", "table")
 DECLINED = {
-    **{(name, "own-points"): "fixed nodes" for name in ("koopman", "mlp", "pca-net")},
+    **{
+        (name, "own-points"): "fixed nodes" for name in ("koopman", "mlp", "pca-net", "transformed")
+    },
     **{(name, shape): "on a grid" for name in ON_GRIDS for shape in GRIDLESS},
     **{("gino", shape): "on one domain" for shape in ("space-time", "table")},
 }

@@ -59,7 +59,7 @@ def rows():
     every = []
     for study in STUDIES:
         test = succeeded(study, TEST, 10**6)
-        every += (own := [trial(study, seed, *test) for seed in range(100, 100 + REPEATS)])
+        every += (own := [trial(study, seed, *test) for seed in range(200, 200 + REPEATS)])
         yield summary(f"`{study.__name__}`", own)
     yield summary("all four", every)
 

@@ -270,6 +270,9 @@ def every_architecture(tmp_path_factory):
 @pytest.mark.parametrize("model", WITHOUT_EXAMPLES)
 def test_architectures_enter_unchanged(every_architecture, model):
     record = every_architecture[model]
+    if model == "transformed":  # its steps could not be unrolled
+        assert record.status == "skipped" and "does not suit a rollout" in record.reason
+        return
     assert record.status == "ok" and len(record.rollout.errors) == 8, record.reason
     baseline = min(every_architecture[name].metrics["rollout"] for name in BASELINES)
     assert model in BASELINES or record.metrics["rollout"] < 0.7 * baseline

@@ -63,7 +63,7 @@ def calling(method, problem):
     return call
 
 
-def assert_gradients_are_differences(call, given):
+def assert_gradients_are_differences(call, given, size=1e-8):
     """The step is lost in float32, so this also shows that all is computed in float64."""
     leaves = {name: value.clone().requires_grad_() for name, value in given.items()}
     result, generator = call(**leaves), torch.Generator().manual_seed(1)
@@ -72,7 +72,7 @@ def assert_gradients_are_differences(call, given):
     total = (result * weights).sum()
     gradients = torch.autograd.grad(total, list(leaves.values()), materialize_grads=True)
     for (name, value), gradient in zip(given.items(), gradients, strict=True):
-        step = 1e-8 * torch.randn(value.shape, generator=generator, dtype=torch.float64)
+        step = size * torch.randn(value.shape, generator=generator, dtype=torch.float64)
         ahead, behind = (call(**given | {name: (value + s).numpy()}) for s in (step, -step))
         difference = ((ahead - behind) * weights).sum().item() / 2
         assert (gradient * step).sum().item() == pytest.approx(difference, 1e-3, 1e-13), name
@@ -86,7 +86,8 @@ def test_predictions_have_the_gradients_of_finite_differences(name, tmp_path):
         (record,) = run(small_suite(models=[name], bounds=[]), tmp_path)
         saved = mnobench.load_model(record.model_path)
     call, given = calling(saved.predict, saved.problem), arguments(saved.problem)
-    assert_gradients_are_differences(call, given)
+    # A Gaussian process interpolates, so its large weights cancel and cost it a few digits.
+    assert_gradients_are_differences(call, given, 1e-6 if name == "gp" else 1e-8)
     single = call(**{key: value.float().requires_grad_() for key, value in given.items()})
     assert single.requires_grad and single.dtype == torch.float32
     torch.testing.assert_close(single.double(), call(**given), rtol=1e-3, atol=1e-4)

@@ -221,7 +221,7 @@ class Stepped(Constant):
 
 
 SHIPPED = [entry.name for entry in REGISTRY.offered_by("mnobench") if entry.kind == "architecture"]
-CLOSED = ["mean", "persistence", "solver", "kernel", "sketched-kernel"]
+CLOSED = ["gp", "mean", "persistence", "solver", "kernel", "sketched-kernel"]
 
 
 @pytest.mark.parametrize("model", [Stepped, *(name for name in SHIPPED if name not in CLOSED)])

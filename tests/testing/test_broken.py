@@ -149,6 +149,10 @@ class Scaling(GeneratedFamily):
             v = v / alpha.max()
         return v.expand(-1, -1, -1, 2) if self.fault == "two channels" else v
 
+    def residual(self, inputs, y):
+        misfit = (y - inputs.alpha[..., None] * inputs.u).abs().mean((2, 3))
+        return -misfit if self.fault == "residual's sign" else misfit
+
     def draw(self, request):
         changes = {"one split": {"split": "train"}, "one seed": {"seed": 0}}
         return super().draw(replace(request, **changes.get(self.fault, {})))
@@ -298,6 +302,7 @@ BROKEN = [
     (Scaling(fault="gaussian"), "sup", "at an end of its range: |u| reaches 1.09"),
     (Scaling(fault="one split"), "splits", "train and validation hold the same sample"),
     (Scaling(fault="false symmetry"), "symmetries", "the flip of x, its solution is off by 200"),
+    (Scaling(fault="residual's sign"), "physics", "noise has no larger residual"),
     (Scaling(fault="NumPy"), "device", "call .cpu() first"),
     (Slack(fault="infinite"), "finite", "not finite"),
     (Slack(fault="unknown kind"), "finite", "'guarantee'"),
@@ -359,8 +364,10 @@ def test_the_first_check_to_fail_is_the_one_for_the_fault(broken, name, message)
 
 
 def test_every_check_has_a_broken_component():
+    apart = ("declaration", "export")  # a model that cannot be exported is only skipped
+
     def names(target):
-        return {(check.kind, check.name) for check in checks(target) if check.name != "declaration"}
+        return {(check.kind, check.name) for check in checks(target) if check.name not in apart}
 
     tried = {(checks(broken)[0].kind, name) for broken, name, _ in BROKEN}
     assert set(itertools.chain(*map(names, SOUND))) <= tried
@@ -368,7 +375,7 @@ def test_every_check_has_a_broken_component():
 
 def test_a_wrong_shape_is_reported_once():
     statuses = [check.verdict().status for check in checks(Net(fault="one channel"))]
-    assert statuses == ["ok", "failed"] + ["skipped"] * 7
+    assert statuses == ["ok", "failed"] + ["skipped"] * 8
 
 
 @pytest.mark.parametrize("declining", [Net(fault="declines"), Slack(fault="declines")], ids=repr)

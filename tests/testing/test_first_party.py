@@ -61,6 +61,13 @@ def quick(tmp_path_factory):
     return own_checks(tmp_path_factory.mktemp("data"), operators=2)
 
 
+NOT_EXPORTED = {
+    **dict.fromkeys(["in-context", "example-regression"], "reads example pairs"),
+    **dict.fromkeys(["gino", "solver"], "from the values of its inputs"),
+    "prose": "reads a symbolic description",
+}
+
+
 def components():
     return list(dict.fromkeys(f"{c.kind} {c.component}" for c in checks("mnobench")))
 
@@ -72,6 +79,9 @@ def test_conforms(quick, component):
             verdict = check.verdict()
             # Only these two may have nothing to look at.
             optional = check.name in ("structures", "sup")
+            if check.name == "export" and check.component in NOT_EXPORTED:
+                assert NOT_EXPORTED[check.component] in verdict.reason
+                optional = True
             assert verdict.status in (("ok", "skipped") if optional else ("ok",)), (label, verdict)
 
 

@@ -29,8 +29,8 @@ def exported(model: Model, problem: Problem, ending: str, seen: Limits = ()) -> 
                 given = module.examples(operators, functions)
                 expected = predict(model, module.inputs(**given))
                 _require_same(run(given), expected, f"{operators} x {functions}")
-        except MnobenchError:
-            raise
+        except MnobenchError as error:  # such as a model that needs the equation as text
+            raise NotApplicable(str(error)) from None
         except Exception as error:  # torch and ONNX raise errors of many kinds
             while cause := error.__cause__:
                 error = cause if isinstance(cause, Exception) else Exception(cause)

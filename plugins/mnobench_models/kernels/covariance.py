@@ -110,7 +110,7 @@ class Covariance(nn.Module):
 
         def objective(flat: Any) -> tuple[float, Any]:
             nonlocal best
-            nn.utils.vector_to_parameters(point := z.new_tensor(flat), parameters)
+            _assign(parameters, point := z.new_tensor(flat))
             try:
                 value = self._misfit(z, columns)
             except torch.linalg.LinAlgError:
@@ -129,4 +129,11 @@ class Covariance(nn.Module):
             bounds=limits,
             options=options,
         )
-        nn.utils.vector_to_parameters(best[1], parameters)
+        _assign(parameters, best[1])
+
+
+@torch.no_grad()
+def _assign(parameters: list[nn.Parameter], flat: Tensor) -> None:
+    parts = flat.split([parameter.numel() for parameter in parameters])
+    for parameter, values in zip(parameters, parts, strict=True):
+        parameter.copy_(values.view_as(parameter))
