@@ -238,7 +238,7 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
     record = bare_record(
         job,
         changed=dataset.watch.changed,
-        **_sizes(dataset),
+        **_sizes(dataset.learning(None, validates=False) if dataset.folds else dataset),
         **scores,
         parameters=trained.model.count_parameters(),
         steps=info["steps"] or None,

@@ -157,6 +157,12 @@ def _check_sizes(dataset: DatasetSpec) -> None:
     for split in ("train", "validation", "test"):
         if family.size(split) == 0:
             raise InputError(f"the {split} split is empty")
+    if (
+        dataset.generated
+        and dataset.source.parametric
+        and max(card.n_u or 1, card.n_u_test or 1) > 1
+    ):
+        raise InputError("n_u, n_u_test: with parameters only, an operator has just one function")
     if card.folds:
         draws = len(family.related_rows(dataset.requests["train"]).unique())
         if draws < 2 * card.folds:

@@ -45,7 +45,8 @@ class FamilyChecks(ComponentGroup[Family]):
     def _request(self, split: SplitName = "train", n_alpha: int = 3, **fields: Any) -> Draw:
         size = self.part.component.size(split)
         n_alpha = n_alpha if size is None else min(n_alpha, size)
-        return Draw(split=split, n_alpha=n_alpha, **{"n_u": None if size else 2, **fields})
+        n_u = 1 if self._problem.parametric else 2
+        return Draw(split=split, n_alpha=n_alpha, **{"n_u": None if size else n_u, **fields})
 
     def _draw(self, request: Draw) -> Samples:
         return self.part.component.draw(request)

@@ -94,6 +94,22 @@ def test_failures_are_counted_and_the_rest_are_right(calls, cli, tmp_path):
     assert len(calls()) == before
 
 
+def test_dask_workers_keep_their_solves_too(calls, cli):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+        assert cli("run", "suite.yaml", "--scheduler", cluster.scheduler_address)[0] == 0
+    assert (calls() <= 1.8).sum() == 35
+    assert "decay needs 0 new solves" in cli("run", "suite.yaml", "--model", "gp", "--dry-run")[1]
+
+
+def test_a_family_with_parameters_only_conforms(calls, cli):
+    Path("decay.py").write_text(Path("decay.py").read_text().replace("1.8", "2"))
+    assert "9 passed, 0 failed" in cli("plugin", "check", "decay.py")[1]
+    Path("suite.yaml").write_text(SUITE.replace("n_alpha", "n_u"))
+    assert "just one function" in cli("run", "suite.yaml")[2]
+
+
 def test_an_edited_solver_solves_again(calls, cli, tmp_path):
     run = ("run", "suite.yaml", "--model", "mean", "--workers", 0)
     cli(*run)
