@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Samples, Streams
 from mnobench.api.family import SplitName
-from mnobench.api.generated import observe, sampled
+from mnobench.api.generation import observe, sampled
 from mnobench.api.points import choose_points
 
 _BATCH = 16

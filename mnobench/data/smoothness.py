@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import GeneratedFamily, Space, Streams
-from mnobench.api.generated import Sampled, observe
+from mnobench.api.generation import Sampled, observe
 from mnobench.errors import InputError, MnobenchError, NumericalError, describe
 from mnobench.identity.digests import digest
 from mnobench.isolation import isolated

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Problem, Samples, Space, Streams
 from mnobench.api.family import SplitName
-from mnobench.api.generated import observe
+from mnobench.api.generation import observe
 from mnobench.data.sample_checks import count_shared, find_fault
 from mnobench.errors import InputError, NotApplicable, NumericalError
 from mnobench.scoring.fitted import unpadded

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from mnobench.api import GeneratedFamily, NotApplicable, Problem, Series, Space, Streams
-from mnobench.api.generated import sampled
+from mnobench.api.generation import sampled
 from mnobench.api.moves import Move, Moves
 from mnobench.testing.group import require
 
