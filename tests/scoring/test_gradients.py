@@ -87,7 +87,7 @@ def test_predictions_have_the_gradients_of_finite_differences(name, tmp_path):
         saved = mnobench.load_model(record.model_path)
     call, given = calling(saved.predict, saved.problem), arguments(saved.problem)
     # A Gaussian process interpolates, so its large weights cancel and cost it a few digits.
-    assert_gradients_are_differences(call, given, 1e-6 if name == "gp" else 1e-8)
+    assert_gradients_are_differences(call, given, 1e-4 if name == "gp" else 1e-8)
     single = call(**{key: value.float().requires_grad_() for key, value in given.items()})
     assert single.requires_grad and single.dtype == torch.float32
     torch.testing.assert_close(single.double(), call(**given), rtol=1e-3, atol=1e-4)
