@@ -212,7 +212,7 @@ def _run(job: Job, shared: Cache, tell: Callable[[Event], None]) -> Outcome:
         _check_parent(job, search.parent, dataset)
     # The model is scored as restored from its file, so that the file reproduces the row.
     trained, header = _trained(search, weights := search.weights())
-    trained, info = trained, header["fit"]
+    info = header["fit"]
     fitted: Fitted = trained
     if dataset.folds:
         folds = [search.of_fold(fold) for fold in range(dataset.folds.count)]

@@ -97,9 +97,8 @@ def _reduced(
         places[view.field.key] = place % len(file[view.field.key].shape)
         for key in view.field.keys[1:]:
             shape = file[key].shape
-            if count in shape and math.prod(shape) >= count * view.full("point") > 3 * view.full(
-                "point"
-            ):
+            # With up to three samples, shared coordinates could be taken for one set for each.
+            if count > 3 and count in shape and math.prod(shape) >= count * view.full("point"):
                 places[key] = shape.index(count)
     arrays = {key: _along(file[key], place, np.flatnonzero(good)) for key, place in places.items()}
     return file.having(arrays), replace(

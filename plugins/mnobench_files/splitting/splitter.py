@@ -22,6 +22,7 @@ class Splitter:
 
     def __init__(self, draws: Draws) -> None:
         self._draws, self._pool, self._relations = draws, draws.pool, draws.relations
+        self._declared = bool(draws.settings.independent) or draws.pool.groups is not None
         self._result = Splits(
             unit=draws.kind, relations=draws.relations, by_operator=draws.unit == "operator"
         )
@@ -36,8 +37,7 @@ class Splitter:
         within = few and draws.kind == "operator" and count(draws.labels[draws.own]) < len(pool)
         validation = 0.1 if settings.validation is None else settings.validation
         # Enough draws get a hold-out even without `independent`, so that adding it moves no sample.
-        declared = bool(settings.independent) or pool.groups is not None
-        certifiable = not draws.dependence and (declared or sets >= FEW)
+        certifiable = not draws.dependence and (self._declared or sets >= FEW)
         shares: dict[Split, float] = {
             "test": 0 if draws.test else settings.test or 0.2,
             "validation": 0 if within else validation,
@@ -58,18 +58,15 @@ class Splitter:
         self._add_test(names)
         if draws.ood:
             self._add_ood(draws.ood, names)
-        return self._described(names, declared=declared)
+        return self._described(names)
 
     def pooled(self) -> Splits:
         """All samples as each of the three splits that a fit needs. `folds` divides them."""
         draws, relations, result = self._draws, self._relations, self._result
         if relations.series is not None or relations.crossed:
             why = "the samples are one series in time"
-            why = (
-                f"samples that {relations.crossed[0].reason} run across the others"
-                if relations.crossed
-                else why
-            )
+            if relations.crossed:
+                why = f"samples that {relations.crossed[0].reason} run across the others"
             raise InputError(
                 f"folds: in {self._pool.name}, {why}, so no folds keep related ones apart"
             )
@@ -79,11 +76,9 @@ class Splitter:
         result.rows["test"] = result.rows["validation"] = result.rows["train"]
         if draws.ood:
             self._add_ood(draws.ood, names)
-        return self._described(
-            names, declared=bool(draws.settings.independent) or self._pool.groups is not None
-        )
+        return self._described(names)
 
-    def _described(self, names: Names, *, declared: bool) -> Splits:
+    def _described(self, names: Names) -> Splits:
         pool, result, draws = self._pool, self._result, self._draws
         result.scope, result.dependence = scope_of(draws), draws.dependence
         result.caveats += notes_on(draws)
@@ -93,7 +88,7 @@ class Splitter:
                 f"every {draws.kind} trains with {train.shape[1]:,} functions: those with fewer "
                 f"repeat theirs, and {count(train):,} of the {given:,} functions are used"
             )
-        if not (draws.dependence or declared):
+        if not (draws.dependence or self._declared):
             result.undeclared = True
             result.dependence = question("row" if draws.settings.table else draws.unit, pool.name)
         return result

@@ -22,6 +22,7 @@ from mnobench.api import (
     relative_error,
 )
 from mnobench_models.kernels.covariance import Covariance
+from mnobench_models.kernels.machine import require_nodes
 from mnobench_models.transforms import Kind, PowerLaw, Transform, bases, candidates
 
 _MOST_FUNCTIONS, _SEARCHED = 4096, 256  # in a fit, and of those for choosing its settings
@@ -189,9 +190,7 @@ class GPModel(Model):
 
     def prepare(self, samples: Samples) -> tuple[Tensor, Tensor]:
         """Finds the components of long inputs. Returns the inputs [N, D] and targets [N, Q, C]."""
-        x, nodes = samples.inputs.x, self.interpolate.nodes
-        if x.shape[2:] != nodes.shape or not torch.equal(x, nodes.expand_as(x)):
-            raise NotApplicable("needs the targets of every function on the same nodes")
+        require_nodes(samples, self.interpolate.nodes)
         if self._long:
             rows = self._long_columns(samples.inputs)
             rows = rows[searched(len(rows))]

@@ -135,9 +135,7 @@ class KernelMachine(Model):
             return self.expansion().embed(samples.inputs).flatten(0, 1)
 
     def check_nodes(self, samples: Samples) -> None:
-        x, nodes = samples.inputs.x, self.interpolate.nodes
-        if x.shape[2:] != nodes.shape or not torch.equal(x, nodes.expand_as(x)):
-            raise NotApplicable("needs the targets of every function on the same nodes")
+        require_nodes(samples, self.interpolate.nodes)
 
     def targets(self, y: Tensor) -> Tensor:
         """Targets [..., S, C] on the nodes as standardised rows [N, m]."""
@@ -155,6 +153,12 @@ class MachineArchitecture(Architecture):
             setattr(model, name, state[name])
         model.load_state_dict(state)
         return model
+
+
+def require_nodes(samples: Samples, nodes: Tensor) -> None:
+    x = samples.inputs.x
+    if x.shape[2:] != nodes.shape or not torch.equal(x, nodes.expand_as(x)):
+        raise NotApplicable("needs the targets of every function on the same nodes")
 
 
 def input_columns(problem: Problem) -> int:
