@@ -126,6 +126,10 @@ class Family(Settings, ABC):
         """For `test_grids`: the same test functions, with so many nodes along an axis of space."""
         raise InputError("this family has only one resolution")
 
+    def main_resolution(self) -> int | None:
+        """The `nodes` for which `at_resolution` gives the usual test, if there are any."""
+        return None
+
     def own_resolutions(self) -> Iterable[int]:
         """Further resolutions at which the test is always scored, even without `test_grids`."""
         return ()

@@ -120,15 +120,19 @@ class GeneratedFamily(Family):
 
     def at_resolution(self, nodes: int) -> Family:
         """By default this changes the setting `nodes`, and any `sensors` in proportion."""
-        own = {name: getattr(self, name, None) for name in ("nodes", "sensors")}
-        if "nodes" not in self.__dataclass_fields__ or not isinstance(own["nodes"], int):
+        if (main := self.main_resolution()) is None:
             return super().at_resolution(nodes)
+        own = {name: getattr(self, name, None) for name in ("nodes", "sensors")}
         counts: dict[str, Any] = {
-            name: max(1, round(count * nodes / own["nodes"]))
+            name: max(1, round(count * nodes / main))
             for name, count in own.items()
             if name in self.__dataclass_fields__ and isinstance(count, int)
         }
         return replace(self, **counts)
+
+    def main_resolution(self) -> int | None:
+        nodes = getattr(self, "nodes", None) if "nodes" in self.__dataclass_fields__ else None
+        return nodes if isinstance(nodes, int) else None
 
     def size(self, split: SplitName) -> int | None:
         if split != "ood":

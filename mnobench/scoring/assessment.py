@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-from mnobench.api import BoundEstimator
+from mnobench.api import Band, BoundEstimator
 from mnobench.data.dataset import Dataset
 from mnobench.errors import InputError, NotApplicable, describe
 from mnobench.identity.component import Part
@@ -57,8 +57,8 @@ def assess(
 
         return json.loads(fetch(stage, bound, encoded))
 
-    def pictures() -> list[dict[str, Any]]:
-        return [found.model_dump() for found in find_examples(*as_given(answers, dataset))]
+    def pictures(band: Band | None) -> list[dict[str, Any]]:
+        return [found.model_dump() for found in find_examples(*as_given(answers, dataset), band)]
 
     def bounder(*, own: bool) -> Bounder:
         return Bounder(fitted.for_bound(own=own), dataset, exam.delta, answers)
@@ -79,6 +79,14 @@ def assess(
             return [BoundRecord(name=part.label, status="failed", reason=describe(error))]
 
     fields = staged("scores", None, lambda: score(answers, dataset, exam.metrics))
-    fields["examples"] = staged("examples", None, pictures) if examples else []
     ours = bounder(own=False)
-    return {**fields, "bounds": [record for part in exam.bounds for record in bounded(part)]}
+    bounds = [(part, record) for part in exam.bounds for record in bounded(part)]
+    part, band = _first_band(bounds)
+    fields["examples"] = staged("examples", part, lambda: pictures(band)) if examples else []
+    return {**fields, "bounds": [record for _, record in bounds]}
+
+
+def _first_band(bounds: list[tuple[Part[Any], BoundRecord]]) -> tuple[Any, Band | None]:
+    """The first band around whole functions of the scored model, with its estimator."""
+    bands = ((part, Band(**b.band)) for part, b in bounds if b.band and b.own_model)
+    return next(((part, band) for part, band in bands if band.width or band.folds), (None, None))

@@ -1,14 +1,16 @@
 """The examples stage: pictures of a typical and of the worst test operator, to keep in a record."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Family, Samples, Space, relative_error
+from mnobench.api import Band, Family, Samples, Space, relative_error
 from mnobench.data.dataset import Dataset
 from mnobench.data.pictures import Section, varying_axes
+from mnobench.errors import InputError
 from mnobench.scoring.answers import Answers
 from mnobench.scoring.fitted import Fitted
 from mnobench.storage.records import Example, Packed
@@ -17,10 +19,10 @@ LINE_POINTS = 128
 GRID_NODES = 32
 SCATTERED_POINTS = 256
 MESH_NODES = 600
-_NAMED_PARAMETERS = 4
+_NAMED_PARAMETERS = 8
 
 
-def find_examples(answers: Answers, dataset: Dataset) -> list[Example]:
+def find_examples(answers: Answers, dataset: Dataset, band: Band | None = None) -> list[Example]:
     """The test operators with the median and the largest relative L2 error, if they can be drawn.
 
     The test split is read twice, so that only one block of it is in memory at a time.
@@ -40,7 +42,8 @@ def find_examples(answers: Answers, dataset: Dataset) -> list[Example]:
         for kind, row in rows.items():
             if start <= row < start + len(block):
                 chosen = block[row - start : row - start + 1]
-                if picture := _picture(fitted, chosen, problem.v, dataset.spec.family.component):
+                family = dataset.spec.family.component
+                if picture := _picture(fitted, chosen, problem.v, family, band):
                     alpha = _parameters(chosen.inputs.alpha[0], problem.alpha)
                     error = errors[row].item()
                     found[kind] = Example(kind=kind, row=row, rel_l2=error, alpha=alpha, **picture)
@@ -57,13 +60,28 @@ def _parameters(alpha: Tensor, space: Space) -> dict[str, float]:
     return {name: float(f"{v:.4g}") for name, v in zip(space.names, values, strict=True)}
 
 
-def _picture(fitted: Fitted, row: Samples, space: Space, family: Family) -> dict[str, Any] | None:
+def _reach(band: Band | None, row: Samples, prediction: Tensor) -> list[Tensor]:
+    """The band's half-width [A, U, Q, C], if it has one here.
+
+    With folds, the one model that has not seen this sample stands in for all.
+    """
+    if band is not None:
+        with suppress(InputError):  # the test has a grid of its own
+            centres = prediction.expand(len(band.folds), *prediction.shape)
+            reach = band.around(row.inputs, centres if band.folds else prediction)[1] - prediction
+            return [reach] if reach.isfinite().all() else []
+    return []
+
+
+def _picture(
+    fitted: Fitted, row: Samples, space: Space, family: Family, band: Band | None
+) -> dict[str, Any] | None:
     """The operator's function with the median error, in the channel where its error is largest."""
     prediction, row = next(fitted.predictions(row))
     errors = relative_error(prediction, row.y)[0]
     function = int(errors.argsort(stable=True)[(len(errors) - 1) // 2])
-    truth = row.y[0, function]
-    values = torch.stack([truth, prediction[0, function] - truth], -1)  # [Q, C, 2]
+    columns = (row.y, prediction - row.y, *_reach(band, row, prediction))
+    values = torch.stack([column[0, function] for column in columns], -1)  # [Q, C, 2 or 3]
     if not space.axes:
         return _packed(_thinned(Section.of_vector(values[0])))
     channel = int(vector_norm(values[..., 1], dim=0).argmax())
@@ -86,12 +104,11 @@ def _thinned(section: Section) -> Section:
 
 
 def _packed(section: Section) -> dict[str, Any]:
-    """The fields of an `Example`, from a section whose two columns are the target and the error."""
+    """The fields of an `Example`, from a section of the target, the error and any reach."""
     bits: Literal[8, 16] = 16 if len(section.axes) == 1 else 8  # 8 bits suffice only for colours
+    columns = (Packed.of(column.tolist(), bits) for column in section.values.T)
     return {
         "axes": section.axes,
         "grid": section.nodes is not None,
         "points": [Packed.of(axis, 16) for axis in section.coordinates],
-        "truth": Packed.of(section.values[:, 0].tolist(), bits),
-        "error": Packed.of(section.values[:, 1].tolist(), bits),
-    }
+    } | dict(zip(("truth", "error", "reach"), columns, strict=False))

@@ -107,7 +107,7 @@ class Measurer:
         return Measured(misses.value, misses.stderr, misses.least, terms)
 
 
-_OF_BANDS = ("coverage", "half_width", "largest_error")
+_OF_BANDS = ("coverage", "half_width", "mean_peak_error")
 
 
 def _mean(values: Tensor, chance: float = CHANCE) -> Measured:

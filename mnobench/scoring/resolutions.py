@@ -70,4 +70,6 @@ def at_other_resolutions(tested: Tested) -> dict[str, Any]:
             scores = Tested(answers, finer, tested.metrics).scorer().score(answers.by_block(test))
             interpolated = fitted.interpolates or (model is None and wrapped.interpolates)
             found.append(Resolution(grid=nodes, metrics=scores.values, interpolated=interpolated))
-    return {"resolutions": [each.model_dump() for each in found], "warnings": warnings}
+    main = dataset.spec.family.component.main_resolution() if found else None
+    scored = [each.model_dump() for each in found]
+    return {"grid": main, "resolutions": scored, "warnings": warnings}

@@ -97,6 +97,11 @@ def _join_stages(history: list[dict[str, float]]) -> None:
 
 
 def _mend_bound(bound: BoundRecord) -> None:
+    if bound.band:  # it was always the mean over the test of each function's largest error
+        renamed = (
+            name.replace("test_largest_error", "test_mean_peak_error") for name in bound.terms
+        )
+        bound.terms = dict(zip(renamed, bound.terms.values(), strict=True))
     if bound.quantity == "risk" and bound.measured_stderr == 0 and bound.measured_least is None:
         # This stood for a test of one operator, which has no standard error and refutes nothing.
         bound.measured_stderr, bound.measured_least = None, 0.0

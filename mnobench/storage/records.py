@@ -148,6 +148,8 @@ class Example(Stored):
     truth: Packed
     error: Packed
     """Prediction minus truth."""
+    reach: Packed | None = None
+    """With a band: how far it reaches on each side of the prediction."""
     triangles: list[tuple[Size, Size, Size]] = []
     """For a mesh: each triangle, as the indices of its corners in `points`."""
 
@@ -156,6 +158,7 @@ class Example(Stored):
         counts = [len(axis.values()) for axis in self.points]
         sizes = {math.prod(counts)} if self.grid else set(counts)
         sizes |= {len(self.truth.values()), len(self.error.values())}
+        sizes |= {len(self.reach.values())} if self.reach else set()
         if len(counts) != len(self.axes) or len(sizes) > 1 or 0 in sizes:
             raise ValueError("expected a truth and an error for each point")
         if any(corner >= min(sizes) for triangle in self.triangles for corner in triangle):
@@ -221,6 +224,8 @@ class Record(Stored):
     history: list[dict[str, float]] = []
     examples: list[Example] = []
     rollout: RolloutScores | None = None
+    grid: Size | None = None
+    """With `resolutions`: that of `metrics`, in nodes along each axis of space."""
     resolutions: list[Resolution] = []
     noisy: list[Noisy] = []
     shots: list[Shot] = []

@@ -134,12 +134,20 @@ class Evolving(GeneratedFamily):
         if self.frames == 1 and not self.with_start:
             time = Axis(name="t", extent=(self.dt / 2, 3 * self.dt / 2))  # a lone node is central
         counts = [self.frames + self.with_start, *grid]
+        u, v = (
+            replace(Space.on_grid(*nodes, channels=self.channels), labels=self.labels())
+            for nodes in ((self.axes, grid), ([time, *self.axes], counts))
+        )
         return Problem(
             alpha=Space.vector(*ranges),
-            u=Space.on_grid(self.axes, grid, channels=self.channels),
-            v=Space.on_grid([time, *self.axes], counts, channels=self.channels),
+            u=u,
+            v=v,
             symmetries=self.symmetries(),
         )
+
+    def labels(self) -> tuple[str, ...]:
+        """The names of the channels. By default, several are the components of a vector."""
+        return tuple(f"u_{axis.name}" for axis in self.axes) if self.channels > 1 else ()
 
     def symmetries(self) -> Symmetries:
         """By default nothing depends on the position, so every shift is one."""

@@ -41,6 +41,9 @@ class GrayScott(Evolving):
     def channels(self) -> int:
         return 2
 
+    def labels(self) -> tuple[str, ...]:
+        return ("a", "b")
+
     def symmetries(self) -> Symmetries:
         """The equation also allows shifts, but they move the bumps away from the middle."""
         names, both = tuple(axis.name for axis in self.axes), ("scalar", "scalar")

@@ -1,7 +1,7 @@
 """Forced incompressible flow on a periodic square."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import torch
@@ -82,7 +82,10 @@ class NavierStokes(GeneratedFamily):
                 *(Range(name=f"f_{axis}", low=-self.forcing, high=self.forcing) for axis in "xy"),
             ),
             u=Space.on_grid(_AXES, [self.sensors] * 2, sup=start),
-            v=Space.on_grid(_AXES, [self.nodes] * 2, channels=2, sup=vorticity * math.pi / 2),
+            v=replace(
+                Space.on_grid(_AXES, [self.nodes] * 2, channels=2, sup=vorticity * math.pi / 2),
+                labels=("v_x", "v_y"),
+            ),
         )
 
     def sample_u(self, rng: Streams) -> Series:

@@ -98,7 +98,7 @@ class ShapeElasticity(GeneratedFamily):
                 Range(name="a4", low=-wave / 5, high=wave / 5),
             ),
             u=Space(axes=_AXES, channels=2, most=most),
-            v=Space(axes=_AXES, channels=len(_OUTPUTS), most=most, areas=True),
+            v=Space(axes=_AXES, channels=len(_OUTPUTS), most=most, areas=True, labels=_OUTPUTS),
         )
 
     def sample_u(self, rng: Streams) -> Callable[[Tensor], Tensor]:

@@ -47,10 +47,13 @@ class FileFamily(ArrayFamily):
     def at_resolution(self, nodes: int) -> Family:
         return self._as(Regridded, nodes=nodes)
 
+    def main_resolution(self) -> int | None:
+        first = self.splits.rows["test"][0].shards[0]
+        return first.views["y"][0].count(first.space_axis) if first.space_axis else None
+
     def own_resolutions(self) -> Iterable[int]:
-        test = self.splits.rows["test"][0]
-        axis = test.shards[0].space_axis if "u" in test.resampled else None
-        return [test.shards[0].views["y"][0].count(axis)] if axis else []
+        interpolated = "u" in self.splits.rows["test"][0].resampled
+        return filter(None, [self.main_resolution()] * interpolated)
 
 
 @dataclass(frozen=True, kw_only=True)
