@@ -72,6 +72,12 @@ def _installed(base: type) -> Any:
     return every(Registry.installed(), base)
 
 
+def _parsed_once(*arguments: Any) -> Any:
+    from mnobench.identity.memo import parsed_once
+
+    return parsed_once(*arguments)
+
+
 def run(
     suite: _Path | Mapping[str, Any] = "quick",
     *,

@@ -100,8 +100,9 @@ def mnobench_progress(progress: Progress) -> None:
 
 
 @_hookspec(firstresult=True)
-def mnobench_inspect(path: Path, reader: Any) -> str | None:
-    """Describes how the plugin would read a data file. Returns None for an unknown file type.
+def mnobench_inspect(path: Path, reader: Any, readers: Any) -> str | None:
+    """Describes how the plugin would read a file or folder. Returns None for an unknown file type.
 
-    `reader` is the file's `Named[Reader]`, or None. An implementation may leave that argument out.
+    `reader` is the file's `Named[Reader]`, or None, and `readers` are all that are installed. An
+    implementation may leave those arguments out.
     """

@@ -183,6 +183,10 @@ class Family(Settings, ABC):
         """The files that the samples come from. Their contents identify the data set."""
         return ()
 
+    def file_label(self, path: Path) -> str:
+        """What the data set's id calls one of `files`. It must include any folder that matters."""
+        return path.name
+
     def cuts_own_splits(self) -> bool:
         """Whether mnobench divides the files, so that a model from elsewhere may not know how."""
         return False

@@ -37,6 +37,10 @@ class Reader(Settings, ABC):
         `attrs/NAME`. Each worker reads the file anew, and must get the same values.
         """
 
+    def recognises(self, path: Path) -> bool:
+        """Whether a file is in its format. It is asked only if two readers have its ending."""
+        return True
+
     def other_files(self, path: Path) -> Iterable[Path]:
         """The further files that `read` opens, such as a header. They identify the data too."""
         return ()
@@ -58,6 +62,9 @@ def reader_for(path: Path, readers: Sequence[Named[Reader]]) -> Named[Reader] | 
         if (lengths := [len(ending) for ending in endings_of(reader) if name.endswith(ending)])
     }
     best = [reader for reader, rank in fitting.items() if rank == max(fitting.values())]
+    if best[1:]:
+        with _blamed(best[0], path):
+            best = [reader for reader in best if reader.component.recognises(path)] or best
     if best[1:]:
         raise InputError(
             f"{path}: both {_title(best[0])} and {_title(best[1])} read such files. Name one in "

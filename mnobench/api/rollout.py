@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
+from torch import Tensor
 
 from mnobench.api.settings import Count, Settings, added
+from mnobench.errors import InputError
+
+_UNEVEN = 0.02  # steps may differ by this share, which allows for rounded times
 
 Steps = Annotated[Count, Field(le=10**6)]
 Target = Literal["increment", "state"]
@@ -39,3 +43,11 @@ class Rollout(Settings):
     def frames(self) -> int | None:
         """How many frames a test trajectory needs."""
         return self.horizon and self.history + self.horizon
+
+
+def check_even(gaps: Tensor, times: Tensor, name: str) -> None:
+    low, high = gaps.min().item(), gaps.max().item()
+    if high - low > _UNEVEN * high + 3e-7 * times.abs().max():
+        raise InputError(
+            f"{name} need one spacing in time, but it goes from {low:.4g} to {high:.4g}"
+        )

@@ -140,6 +140,12 @@ class Space:
         return self.given_names or [f"alpha{c}" for c in range(self.channels)]
 
     @property
+    def numbers(self) -> dict[str, int]:
+        """For the space of alpha: each channel by its name, and as alpha0, alpha1..."""
+        by_place = {f"alpha{c}": c for c in range(self.channels)}
+        return by_place | {name: c for c, name in enumerate(self.given_names)}
+
+    @property
     def given_names(self) -> list[str]:
         """The name of each channel, from `ranges` or `labels`. Empty if they have none."""
         names = [r.name for r in self.ranges] or list(self.labels)
@@ -201,9 +207,9 @@ class Problem:
 
     def boxes(self) -> dict[str, Box]:
         """The groups, with the channels of alpha by number."""
-        names = self.alpha.names
+        numbers = self.alpha.numbers
         return {
-            group: {names.index(name): ends for name, ends in intervals.items()}
+            group: {numbers[name]: ends for name, ends in intervals.items()}
             for group, intervals in (self.groups or {}).items()
         }
 

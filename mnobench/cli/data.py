@@ -14,7 +14,10 @@ from mnobench.errors import InputError
 
 
 def inspect(
-    file: Annotated[Path, Argument(help="A data file. With --plot, a card or suite also works.")],
+    file: Annotated[
+        Path,
+        Argument(help="A data file or a folder of runs. With --plot, a card or suite also works."),
+    ],
     picture: Annotated[
         Path | None,
         Argument(help="The image file for --plot.  [default: the file's name with .png]"),
@@ -22,7 +25,7 @@ def inspect(
     plot: Annotated[bool, Option("--plot", help="Draw a few inputs and targets.")] = False,
     plugins: Plugins = None,
 ) -> None:
-    """Print a file's arrays, and how mnobench would read them.
+    """Print the arrays of a file or of a folder's files, and how mnobench would read them.
 
     The output ends with a suite that reads the file. If the layout is not recognised, that suite
     has blanks for you to fill in.
@@ -63,10 +66,10 @@ def _report(file: Path, plugins: list[Path] | None) -> str:
     from mnobench.suite.configure import every
 
     registry = registry_with(plugins)
-    reader = reader_for(file, every(registry, Reader))
-    if reader is None and file.is_dir():
-        raise InputError(f"{file}: expected a file")
-    if (report := registry.hook.mnobench_inspect(path=file, reader=reader)) is None:
+    reader = reader_for(file, readers := every(registry, Reader))
+    if (
+        report := registry.hook.mnobench_inspect(path=file, reader=reader, readers=readers)
+    ) is None:
         raise InputError(f'{file}: no installed plugin reads files that end in "{file.suffix}"')
     before, key, after = report.rpartition("\ndatasets:")
     listed = f"\nplugins: {json.dumps([*map(str, plugins)])}" if plugins and key else ""

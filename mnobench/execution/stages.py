@@ -24,7 +24,7 @@ from mnobench.fitting.session import MAX_POINTS
 from mnobench.fitting.sizing import sized
 from mnobench.fitting.trained import Trained
 from mnobench.hooks import Progress
-from mnobench.identity.cache import Cache
+from mnobench.identity.cache import Cache, using
 from mnobench.identity.component import Part
 from mnobench.identity.digests import digest, plain
 from mnobench.identity.watch import Watch
@@ -108,7 +108,7 @@ def run_cell(job: Job, cache: Cache, tell: Callable[[Event], None]) -> Outcome:
         tell(event)
 
     try:
-        with isolated(job.cell.seed), job.cell.model.part.noting_reads():
+        with isolated(job.cell.seed), using(cache), job.cell.model.part.noting_reads():
             torch.set_num_threads(job.threads)  # sums depend on it, so results would too
             if job.deterministic:
                 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS needs it

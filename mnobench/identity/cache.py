@@ -8,6 +8,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -32,6 +33,7 @@ STAGES = (
     "cells",
     "files",
     "surveys",
+    "parsed",
 )
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.bin|\.[0-9a-f]{32}\.tmp")
 
@@ -151,8 +153,28 @@ class Cache:
 @contextmanager
 def open_cache(lasting: bool) -> Iterator[Cache]:
     """The user's cache or, for `--no-cache`, a temporary one in which cells share their data."""
-    with nullcontext(default_root()) if lasting else tempfile.TemporaryDirectory() as root:
-        yield Cache(Path(root))
+    with (
+        nullcontext(default_root()) if lasting else tempfile.TemporaryDirectory() as root,
+        using(Cache(Path(root))) as opened,
+    ):
+        yield opened
+
+
+_in_use: ContextVar[Cache | None] = ContextVar("cache", default=None)
+
+
+@contextmanager
+def using(own: Cache) -> Iterator[Cache]:
+    """Makes it the result of `current_cache`."""
+    token = _in_use.set(own)
+    try:
+        yield own
+    finally:
+        _in_use.reset(token)
+
+
+def current_cache() -> Cache:
+    return _in_use.get() or Cache(default_root())
 
 
 def _checksum(content: bytes) -> bytes:

@@ -45,8 +45,12 @@ class Survey:
     ) -> Dependencies:
         """`tried` holds the architecture in `parts` once for each trial, with its settings."""
         if id(family) not in self._data:
-            paths = tuple(path.absolute() for path in family.component.files())
-            files = tuple((path.name, file_digest(path, self._cache)) for path in paths)
+            named = list(family.component.files())
+            paths, labels = (
+                tuple(map(Path.absolute, named)),
+                map(family.component.file_label, named),
+            )
+            files = tuple(zip(labels, (file_digest(p, self._cache) for p in paths), strict=True))
             for path, checksum in family.component.expected_digests().items():
                 algorithm, expected = f"sha256:{checksum}".split(":")[-2:]
                 if (found := file_digest(path.absolute(), self._cache, algorithm)) != expected:

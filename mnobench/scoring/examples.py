@@ -88,7 +88,8 @@ def _picture(
     name = space.given_names[channel] if space.given_names else str(channel)
     points = row.inputs.x[0, 0 if row.inputs.shared else function].double()
     varying, placed = varying_axes(points), space.at(points)
-    if not varying or (len(varying) > 2 and placed.grid is None):
+    in_space = [axis for axis in varying if space.axes[axis].name != "t"]
+    if not varying or (len(in_space) > 2 and placed.grid is None):
         return None
     section = Section.of(placed, values[:, channel])
     small_mesh = not space.grid and len(varying) == 2 and len(points) <= MESH_NODES
@@ -96,7 +97,7 @@ def _picture(
         picture = _packed(section) | {"triangles": triangles.tolist()}
     else:
         picture = _packed(_thinned(section)) | {"at": section.at}
-    return picture | {"channel": name if space.channels > 1 else None}
+    return picture | {"channel": name if space.channels > 1 or space.given_names else None}
 
 
 def _thinned(section: Section) -> Section:

@@ -78,6 +78,7 @@ class SavedModel:
         steps: int | None = None,
         forcing: ArrayLike | None = None,
         text: Sequence[str] | None = None,
+        sensors: ArrayLike | None = None,
         examples: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> Tensor:
         """The frames [A, U, steps, Q, C] that follow `u`, for a model of a card with `rollout`.
@@ -85,11 +86,11 @@ class SavedModel:
         `u` and `alpha` are as for `predict`. With a `history`, `u` holds that many frames, oldest
         first. `steps` defaults to the card's horizon. A trajectory is NaN from the step at which it
         overflows. With `input: forcing`, `forcing` is [A, U, steps + 1, ...], from the last frame
-        of `u` on.
+        of `u` on. Where each trajectory has its own mesh, `sensors` gives the nodes [Q, D] of one.
         """
         from mnobench.tasks.rollout.saved import roll
 
-        return roll(self, u, alpha, steps, forcing, text, examples)
+        return roll(self, u, alpha, steps, forcing, text, sensors, examples)
 
     def band(
         self,

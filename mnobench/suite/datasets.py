@@ -133,7 +133,7 @@ def _with_groups(problem: Problem, card: Card) -> Problem:
         problem = replace(problem, groups=card.groups or None)
     names = problem.alpha.names
     for group, intervals in (problem.groups or {}).items():
-        if unknown := [name for name in intervals if name not in names]:
+        if unknown := [name for name in intervals if name not in problem.alpha.numbers]:
             known = f"It has {', '.join(names[:20])}" if names else "There is only one operator"
             raise InputError(f'groups.{group}: alpha has no parameter "{unknown[0]}". {known}')
     return problem

@@ -134,7 +134,7 @@ def ranking_metric(suite: Suite, dataset: DatasetSpec) -> str:
 def usual_metrics(dataset: DatasetSpec) -> tuple[str, ...]:
     """The metrics that are always recorded for a data set. The first ranks by default."""
     own = (task.metrics for task in tasks_asked_by(dataset.problem).values())
-    return next(filter(None, own), STANDARD_METRICS + ("area_l2",) * dataset.problem.v.areas)
+    return next(filter(None, own), STANDARD_METRICS) + ("area_l2",) * dataset.problem.v.areas
 
 
 def read_metrics(

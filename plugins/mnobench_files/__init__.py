@@ -7,7 +7,7 @@ from mnobench import Component, hookimpl
 
 _FAMILIES = {
     "file": ("family:FileFamily", "Functions from your own files: arrays, NetCDF, meshes, CSV."),
-    "table": ("table:TableFamily", "Regression with one or more targets, from CSV or ARFF."),
+    "table": ("table:TableFamily", "Regression with one or more targets, from a table."),
 }
 _READERS = {
     "npz": ("numpy_files:Npz", "NumPy's archives: .npz."),
@@ -18,9 +18,22 @@ _READERS = {
     "netcdf": ("netcdf:NetCdf", "NetCDF: .nc, .nc4, .cdf."),
     "zarr": ("netcdf:Zarr", "Zarr folders as xarray writes them: .zarr."),
     "pickle": ("numpy_files:Pickle", "Pickles of plain arrays: .pkl, .pickle."),
-    "meshio": ("meshes:Meshio", "One mesh with its fields: .vtk, .vtu, .msh, .ply, .xdmf."),
-    "csv": ("snapshots:Csv", "Tables and matrices as text: .csv, .tsv, .txt."),
-    "arff": ("snapshots:Arff", "Weka's tables: .arff."),
+    "json": ("parameters:Json", "A run's parameters: .json."),
+    "vtk": (
+        "meshes.formats:Vtk",
+        "VTK's meshes and series: .vtk, .vtu, .vtp, .pvtu, .pvd and more.",
+    ),
+    "xdmf": ("meshes.formats:Xdmf", "XDMF meshes and time series: .xdmf, .xmf."),
+    "exodus": ("meshes.formats:Exodus", "Exodus II: .e, .exo, .ex2."),
+    "cgns": ("meshes.formats:Cgns", "CGNS: .cgns."),
+    "openfoam": ("meshes.formats:OpenFoam", "An OpenFOAM case: .foam."),
+    "tecplot": ("meshes.formats:Tecplot", "Tecplot in ASCII: .dat, .tec."),
+    "gmsh": ("meshes.formats:Gmsh", "Gmsh's meshes with their fields: .msh."),
+    "ply": ("meshes.formats:Ply", "Surfaces: .ply."),
+    "csv": ("tables:Csv", "Tables and matrices as text: .csv, .tsv, .txt, .dat."),
+    "arff": ("tables:Arff", "Weka's tables: .arff."),
+    "arrow": ("tables:Arrow", "Parquet and Arrow: .parquet, .pq, .arrow, .feather."),
+    "excel": ("tables:Excel", "Workbooks: .xlsx, .xlsm, .xls, .ods."),
 }
 
 
@@ -37,7 +50,7 @@ def mnobench_components() -> list[Component]:
 
 
 @hookimpl(trylast=True)
-def mnobench_inspect(path: Path, reader: Any) -> str | None:
-    from mnobench_files.inspection import inspect
+def mnobench_inspect(path: Path, reader: Any, readers: Any) -> str | None:
+    from mnobench_files.inspecting.report import inspect
 
-    return reader and inspect(path, reader)
+    return inspect(path, reader, readers) if reader or path.is_dir() else None

@@ -1,6 +1,5 @@
 """Reads the files that a card names into pools of samples, and splits those."""
 
-import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,35 +7,36 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from mnobench import InputError
 from mnobench.api import Draw, Split
 from mnobench.api.marks import Marks
+from mnobench_files.gathering.categories import with_categories
+from mnobench_files.gathering.failures import without_failures
+from mnobench_files.gathering.lengths import Lengths
+from mnobench_files.gathering.names import ROLES
+from mnobench_files.gathering.operators import OpenedFile, check_traits, with_alpha
+from mnobench_files.gathering.sources import Study
 from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.defaults import default_nodes
 from mnobench_files.layouts.dimensions import check_dimensions, transposed_like
-from mnobench_files.layouts.failures import without_failures
 from mnobench_files.layouts.mapping import COORDINATES, Export, Layout, Selection, Strides, Ticks
 from mnobench_files.layouts.node_order import has_one_order, with_u_at_nodes
-from mnobench_files.layouts.operators import OpenedFile, check_traits, with_alpha
+from mnobench_files.layouts.plane import origins_of
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.sanity import warning_signs
 from mnobench_files.layouts.shard import Shard
-from mnobench_files.layouts.sources import ROLES, FileOpener
 from mnobench_files.layouts.views import ROWS
 from mnobench_files.readers.containers import Container
 from mnobench_files.readers.netcdf import files_of
-from mnobench_files.readers.opening import open_container
-from mnobench_files.readers.snapshots import Dialect
+from mnobench_files.readers.sheets import Dialect
 from mnobench_files.reading import read_file
 from mnobench_files.relations.sets import Relations
 from mnobench_files.settings import FileSettings
 from mnobench_files.splitting.exported import as_exported
 from mnobench_files.splitting.marking import relatives
 from mnobench_files.splitting.splits import Splits
-
-_Variant = TypeVar("_Variant", bound="ArrayFamily")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +45,6 @@ class ArrayFamily(FileSettings):
 
     _whole: ClassVar[bool] = False
     """Whether y keeps the input frames."""
-
-    def _as(self, variant: type[_Variant], **more: Any) -> _Variant:
-        """Another form of this family, with the same settings."""
-        names = (setting.name for setting in dataclasses.fields(FileSettings))
-        return variant(**{name: getattr(self, name) for name in names}, **more)
 
     def marks(self, request: Draw, files: Mapping[Path, str], *, related: bool) -> Marks:
         """A model may have seen related rows that this card's `slice` or `stride` leaves out."""
@@ -71,28 +66,42 @@ class ArrayFamily(FileSettings):
         return None
 
     def files(self) -> Iterable[Path]:
-        exported = any(layout.export for _, layout in self._opened[0])
-        pools = [pool for pool, _ in self.splits.rows.values()] if exported else self.pools
+        pools = [pool for pool, _ in self.splits.rows.values()] if self._exports else self.pools
         shards = [shard for pool in filter(None, pools) for shard in pool.shards]
         linked = {path for m in shards for found in m.container.linked.values() for path in found}
         return dict.fromkeys([*super().files(), *(f for p in sorted(linked) for f in files_of(p))])
 
     @cached_property
-    def _opened(self) -> list[list[OpenedFile]]:
-        """The files with their layouts, in a list for each of the three `ROLES`."""
-        wanted = tuple(key for array in self._arrays for key in array.keys)
+    def study(self) -> Study:
+        keys = [key for array in self._arrays for key in array.keys]
+        keys += [array.match for array in self._arrays if array.match]
+        keys += filter(None, (self.group, *(getattr(self.grid, axis).key for axis in COORDINATES)))
         targets = tuple(array.key for array in self.y)
-        dialect = Dialect(wanted, targets, self.decimal, self.encoding)
+        return Study(
+            patterns={role: getattr(self, role) for role in ROLES},
+            alpha=self.alpha or (),
+            u=self.u,
+            y=self.y,
+            dialect=Dialect(tuple(keys) if self.y else (), targets, self.decimal, self.encoding),
+            reader_of=self._reader_of,
+            labels=self._labels,
+            frames_by=self.frames_by,
+            drops=self.missing == "drop",
+        )
 
-        def open_file(path: Path) -> Container:
-            return open_container(path, self._reader_of(path), dialect)
-
-        openers = map(FileOpener, ROLES, self._paths, [open_file] * len(ROLES))
-        return [[read_file(self, each, i) for i in range(len(each.paths))] for each in openers]
+    @cached_property
+    def _opened(self) -> list[list[OpenedFile]]:
+        """The runs with their layouts, in a list for each of the three `ROLES`."""
+        counts = {role: len(self.study.runs(role)) for role in ROLES}
+        return [[read_file(self, self.study, r, i) for i in range(n)] for r, n in counts.items()]
 
     @cached_property
     def _origins(self) -> Origins:
-        return Origins()
+        return origins_of([*chain(*self._usable[0])] if self._exports is None else [])
+
+    @property
+    def _exports(self) -> OpenedFile | None:
+        return next((each for each in self._opened[0] if each[1].export), None)
 
     @cached_property
     def _usable(self) -> tuple[list[list[OpenedFile]], int]:
@@ -108,8 +117,7 @@ class ArrayFamily(FileSettings):
             [(file, transposed_like(train[0], file, layout)) for file, layout in some]
             for some in (train, [*test, *self._grouped(ood)])
         )
-        others = [self._within_horizon(train[0], each) for each in others]
-        opened = with_alpha([*train, *others], len(train), self.alpha_by_file)
+        opened = with_alpha(with_categories([*train, *others]), len(train), self.alpha_by_file)
         ends = (0, len(train), len(train) + len(test), len(opened))
         parts = [opened[start:stop] for start, stop in pairwise(ends)]
         if self.missing == "refuse":
@@ -117,17 +125,36 @@ class ArrayFamily(FileSettings):
         found = [without_failures(part, self._selection()) for part in parts]
         if self.rows and len(opened) > sum(len(files) for files, _ in found):
             raise InputError("rows: whole files have failed, so their rows cannot be counted")
-        return [files for files, _ in found], sum(count for _, count in found)
+        failed = sum(count for _, count in found) + sum(self.study.unmatched.values())
+        return [files for files, _ in found], failed
+
+    @cached_property
+    def _lengths(self) -> list[Lengths]:
+        return [Lengths(part, self.slice, self.grid.t.key) for part in self._usable[0]]
+
+    def _of_one_length(self) -> list[list[OpenedFile]]:
+        parts = []
+        for lengths in self._lengths:
+            if not lengths.are_equal:
+                lengths.check(rollout=self._whole)
+            parts.append(list(lengths.opened) if lengths.are_equal else lengths.window(0))
+        return parts
+
+    def _shards(self, part: Sequence[OpenedFile], *, at_nodes: bool = False) -> list[Shard]:
+        at_nodes = at_nodes or self._origins.own_meshes
+        return [self.shard(file, with_u_at_nodes(own) if at_nodes else own) for file, own in part]
 
     @cached_property
     def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
         """The samples of `path`, and those of the test and `ood` files if there are any."""
-        parts = self._usable[0]
-        shards = [[self.shard(*each) for each in part] for part in parts]
+        train, *others = self._of_one_length()
+        parts = [
+            train,
+            *([self._within_horizon(train[0], each) for each in part] for part in others),
+        ]
+        shards = list(map(self._shards, parts))
         if not has_one_order([*chain(*shards)]):
-            shards = [
-                [self.shard(file, with_u_at_nodes(own)) for file, own in part] for part in parts
-            ]
+            shards = [self._shards(part, at_nodes=True) for part in parts]
         pool = Pool(shards[0])
         tests, oods = (Pool(part, like=pool) if part else None for part in shards[1:])
         for each in filter(None, (pool, tests, oods)):
@@ -166,12 +193,11 @@ class ArrayFamily(FileSettings):
     def warnings(self) -> list[str]:
         """Signs of a misread or unfinished file, and notes on coordinates that were shifted."""
         signs = [sign for each in filter(None, self.pools) for sign in warning_signs(each)]
-        return [*signs, *self._origins.notes.values()]
+        return [*signs, *self._origins.notes.values(), *self.study.notes]
 
     def _make_splits(self) -> Splits:
-        for file, layout in self._opened[0]:
-            if layout.export:
-                return self._as_exported(file, layout, layout.export)
+        if self._exports and (export := self._exports[1].export):
+            return self._as_exported(*self._exports, export)
         pool, test, ood = self.pools
         if len(pool) == 1 and test is None:
             raise _single(pool.shards[0])
@@ -184,7 +210,13 @@ class ArrayFamily(FileSettings):
             splits.caveats.append("the input frames are scored too, which lowers errors")
         return splits
 
-    def shard(self, file: Container, layout: Layout, stride: Strides | None = None) -> Shard:
+    def shard(
+        self,
+        file: Container,
+        layout: Layout,
+        stride: Strides | None = None,
+        origins: Origins | None = None,
+    ) -> Shard:
         """Reads one file with the card's grid and selection, or with another `stride`."""
         fields = layout.arrays
         axes = {axis for array in fields for axis in array.axes.split()}
@@ -199,7 +231,7 @@ class ArrayFamily(FileSettings):
                 raise InputError(f"grid.{axis}: endpoint has no effect on the nodes of {base.key}")
             grid[axis] = stated.over(base)
         selection = replace(self._selection(), stride=stride or self.stride, frames=layout.frames)
-        return Shard(file, replace(layout, grid=grid), selection, self._origins)
+        return Shard(file, replace(layout, grid=grid), selection, origins or self._origins)
 
     def _selection(self) -> Selection:
         return Selection(

@@ -3,23 +3,29 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 from mnobench import InputError
-from mnobench.api import Family, Rollout
+from mnobench.api import Draw, Family, Rollout, Samples
+from mnobench.api.data import side_by_side
 from mnobench.api.rollout import Input
 from mnobench_files.arrays import ArrayFamily
+from mnobench_files.gathering.names import ROLES
+from mnobench_files.gathering.operators import OpenedFile
 from mnobench_files.layouts.mapping import COORDINATES
-from mnobench_files.layouts.operators import OpenedFile
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.layouts.views import View
+from mnobench_files.layouts.spaces import same_points
+from mnobench_files.layouts.views import Indices, View
 from mnobench_files.one_trajectory import OneTrajectory
 from mnobench_files.splitting.splits import Splits
+
+_MOST_WINDOWS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileFamily(ArrayFamily):
-    """Functions from NumPy, HDF5, NetCDF, Zarr, MATLAB, PyTorch, pickle, mesh or CSV files.
+    """Functions from files of arrays, meshes or tables.
 
     The native layout and those of PDEBench, The Well, neuraloperator, DeepXDE, the FNO sets and
     APEBench need only `path`. Any other needs `u` and `y`, each as {key: sol, axes: sample x t}.
@@ -33,14 +39,14 @@ class FileFamily(ArrayFamily):
                 "`history` says how many frames a model is given"
             )
         whole = self._as(Trajectories, rollout=rollout)
-        if not any(layout.export for _, layout in whole._opened[0]):
+        if not whole._exports:
             pool, test, ood = whole.pools
             if len(pool) == 1 and test is None and ood is None:
                 return OneTrajectory(source=whole, rollout=rollout)
         return whole
 
     def for_folds(self) -> Family:
-        if any(layout.export for _, layout in self._opened[0]):
+        if self._exports:
             return super().for_folds()
         return self._as(PooledFiles)
 
@@ -73,6 +79,54 @@ class Trajectories(FileFamily):
         shard = self.splits.rows["train"][0].shards[0]
         pairs = zip(shard.views["u"], shard.views["y"], strict=False)
         return "frames" if all(_is_cut_from(*pair) for pair in pairs) else None
+
+    @cached_property
+    def _later_windows(self) -> list[Pool]:
+        """If the trajectories differ in length: further windows, which together have every step."""
+        lengths, (pool, _, _) = self._lengths[0], self.pools
+        if lengths.are_equal or lengths.longest == lengths.shortest or self._needs_its_start():
+            return []
+        frames = max((view.pick("t") for view in pool.shards[0].views["y"]), key=len)
+        steps = max(1, (len(frames) - self.rollout.history) * frames.step)
+        if (count := math.ceil((lengths.longest - lengths.shortest) / steps)) > _MOST_WINDOWS:
+            raise InputError(f"{lengths.describe()}. Leave out the runs that stopped so early")
+        pools = [Pool(self._shards(lengths.window(i / count))) for i in range(1, count + 1)]
+        for later in pools:
+            if not (
+                same_points(later.spaces["y"], pool.spaces["y"])
+                and later.shards[0].has_times_of(pool.shards[0], "y")
+            ):
+                raise InputError(f"{lengths.describe()}, and need one spacing in time throughout")
+            for shard, window in zip(pool.shards, later.shards, strict=True):
+                shard.later.append(window)
+        return pools
+
+    def _needs_its_start(self) -> bool:
+        """Whether a later window would not be a trajectory with the same alpha and u."""
+        views = self.pools[0].shards[0].views
+        targets = {view.field.key for view in views["y"]}
+        before = self.rollout.input == "frames" and views["u"][0].field.key not in targets
+        return before or any("t" in view.axes for view in views["alpha"])
+
+    def _make_splits(self) -> Splits:
+        windows = [] if self._exports else self._later_windows  # leaks are sought in them too
+        splits = super()._make_splits()
+        for role, lengths in zip(ROLES, () if self._exports else self._lengths, strict=False):
+            if not lengths.are_equal and lengths.longest > lengths.shortest:
+                rest = ", and all steps are trained on" * (role == "path" and bool(windows))
+                splits.caveats.append(
+                    f"{role}: {lengths.describe()}. The first {lengths.shortest:,} are scored{rest}"
+                )
+        return splits
+
+    def _samples(self, pool: Pool, rows: Indices, request: Draw) -> Samples:
+        """A later window is a further function of its trajectory's operator."""
+        trains = request.split == "train" and request.n_u is None and not self._exports
+        pools = [pool, *(self._later_windows if trains else ())]
+        parts = [each.samples(rows) for each in pools]
+        return side_by_side(
+            parts, own_points=not parts[0].inputs.shared or bool(pool.spaces["y"].most)
+        )
 
     def _within_horizon(self, train: OpenedFile, test: OpenedFile) -> OpenedFile:
         """Cuts a test file to the length of the training files, if the horizon fits in that."""

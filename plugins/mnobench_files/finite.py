@@ -1,13 +1,13 @@
 """Base class for families that read a fixed set of samples."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import combinations
-from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from pathlib import Path, PurePath
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from torch import Tensor
 from mnobench import InputError
 from mnobench.api import (
     Draw,
-    Family,
     Fraction,
     Named,
     Positive,
@@ -31,27 +30,15 @@ from mnobench.api import (
     installed,
     take_nodes,
 )
-from mnobench.api.family import MissingFile
 from mnobench.api.marks import Marks
-from mnobench.api.reader import no_reader, other_files, reader_for
+from mnobench.api.reader import no_reader, reader_for
+from mnobench_files.gathering.names import expand, labels
+from mnobench_files.layouts.channels import channel_names
 from mnobench_files.layouts.labels import shuffled
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.layouts.sources import ROLES, expand
 from mnobench_files.layouts.views import Indices
-from mnobench_files.readers.netcdf import files_of
-from mnobench_files.remote.finding import located, missing, unchecked
-from mnobench_files.remote.origins import (
-    ONLY,
-    Address,
-    ByName,
-    Md5,
-    Origin,
-    Sha256,
-    data_folder,
-    is_archive,
-    name_in,
-    origins_of,
-)
+from mnobench_files.readers.opening import files_behind
+from mnobench_files.remote.settings import LocatedFamily
 from mnobench_files.splitting.draws import Draws, SplitSettings
 from mnobench_files.splitting.marking import marks_of
 from mnobench_files.splitting.splits import Splits
@@ -59,7 +46,7 @@ from mnobench_files.splitting.splitter import Splitter
 from mnobench_files.splitting.stated import Rows
 
 _NOTES = 20
-_NOT_IN_ID = {"checks_only": True}
+_Variant = TypeVar("_Variant", bound="FiniteFamily")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,24 +59,17 @@ class Sups(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FiniteFamily(Family):
+class FiniteFamily(LocatedFamily):
     """A family whose samples are read from files and divided into splits once.
 
     A subclass implements `_make_splits`, which reads the files and splits their samples. This
     class implements the methods of `Family` on the result.
     """
 
-    reader_revision = 2
+    reader_revision = 3
     _pooled: ClassVar[bool] = False
     """Whether the training split has all samples, for a card's `folds`."""
 
-    path: tuple[Path, ...] = field(default=(), metadata={"usually_required": True})
-    """A file, a list of files, or a pattern with `*`. By default, the file that `url` ends in."""
-    test_path: tuple[Path, ...] = ()
-    """The test files, in the same forms as `path`. Without them, the test is a share of `path`."""
-    ood_path: tuple[Path, ...] = added(())
-    """Files from a shifted distribution. Half of their samples are scored as `ood`, and the other
-    half is held out for a certificate."""
     validation: Fraction | None = None
     """The share of `path` that is set aside for validation; by default 0.1."""
     holdout: Fraction | None = None
@@ -102,13 +82,6 @@ class FiniteFamily(Family):
     independent: bool | None = None
     """Whether each sample, or each operator, is a separate random draw. A certificate needs true,
     or a `group`. Relations that the files themselves show still count."""
-    url: Annotated[dict[str, Address] | None, ByName] = field(default=None, metadata=_NOT_IN_ID)
-    """The address of the file or of an archive that holds it, or an address for each of several
-    names. Files are kept in MNOBENCH_DATA, and downloaded only if they have a checksum."""
-    sha256: Annotated[dict[str, Sha256] | None, ByName] = field(default=None, metadata=_NOT_IN_ID)
-    """The SHA-256 digest that the file must have, or a digest for each of several file names."""
-    md5: Annotated[dict[str, Md5] | None, ByName] = field(default=None, metadata=_NOT_IN_ID)
-    """Instead of `sha256`, where only the MD5 digest is published."""
     sup: Sups | None = added(None)
     """Bounds on all absolute values, as in {u: 3, y: 1}. They must be known in advance, and not
     measured on these samples."""
@@ -118,18 +91,7 @@ class FiniteFamily(Family):
     installed_readers: tuple[Named[Reader], ...] = installed(Reader)
 
     def __post_init__(self) -> None:
-        if not self.path and (name := name_in((self.url or {}).get(ONLY, ""))):
-            if is_archive(Origin(name, "", None).name):
-                raise ValueError('the key "path" is required, to say which file of the archive')
-            object.__setattr__(self, "path", (data_folder() / name,))
-        if not self.path:
-            raise ValueError('the key "path" is required')
-        if both := {*(self.sha256 or ())} & {*(self.md5 or ())}:
-            raise ValueError(
-                f"sha256 and md5 exclude each other{'' if ONLY in both else f', for {min(both)}'}"
-            )
-        if self.url:
-            self._find_files()
+        super().__post_init__()
         if self.test == 0:
             raise ValueError("test: expected a share above 0")
         if sum(share or 0 for share in (self.validation, self.holdout, self.test)) >= 1:
@@ -137,34 +99,6 @@ class FiniteFamily(Family):
         for split in ("validation", "holdout", "test") if self.rows else ():
             if getattr(self, split) is not None and (split == "test" or getattr(self.rows, split)):
                 raise ValueError(f"{split}: a share has no effect, since `rows` states that split")
-
-    @property
-    def _checksums(self) -> dict[str, str]:
-        kinds = {"md5": self.md5 or {}, "sha256": self.sha256 or {}}
-        return {name: f"{k}:{digits}" for k, own in kinds.items() for name, digits in own.items()}
-
-    @property
-    def _downloads(self) -> list[Origin]:
-        names = list(dict.fromkeys(path.name for path in self._patterns()))
-        return origins_of(self.url or {}, self._checksums, names)
-
-    def _find_files(self) -> None:
-        """Turns the paths of a card with a `url` into those at which its files lie."""
-        origins = self._downloads
-        found = {path: located(path, origins) for path in self._patterns()}
-        for first, second in combinations(found, 2):
-            named = first.name == second.name in (origin.name for origin in origins)
-            if named or found[first] == found[second]:
-                raise ValueError(f'url: two of the files are named "{first.name}"')
-        self._move(found.__getitem__)
-
-    def _move(self, place: Callable[[Path], Path]) -> None:
-        """Replaces each of the `_patterns`. Only for `__post_init__`."""
-        for role in ROLES:
-            object.__setattr__(self, role, tuple(map(place, getattr(self, role))))
-
-    def missing_files(self) -> Iterable[MissingFile]:
-        return missing(self._patterns(), self._downloads) if self.url else ()
 
     @abstractmethod
     def _make_splits(self) -> Splits: ...
@@ -190,17 +124,31 @@ class FiniteFamily(Family):
             return Splitter(Draws(pool, test, ood, settings, self)).pooled()
         return Splitter(Draws(pool, test, ood, settings, self)).split()
 
-    @cached_property
-    def _paths(self) -> list[list[Path]]:
-        """The files for training, for the test and for `ood`."""
-        return [expand(paths) for paths in (self.path, self.test_path, self.ood_path)]
+    def _as(self, variant: type[_Variant], **more: Any) -> _Variant:
+        """Another form of this family, with the same settings."""
+        shared = {each.name for each in fields(self)} & {each.name for each in fields(variant)}
+        return variant(**{name: getattr(self, name) for name in shared} | more)
 
-    def _patterns(self) -> Iterable[Path]:
-        """Every path or pattern that the settings name."""
-        return (*self.path, *self.test_path, *self.ood_path)
+    @cached_property
+    def _labels(self) -> dict[Path, PurePath]:
+        """Every file that the settings name, with the end of its path that identifies it."""
+        return labels(self._patterns(), self._words_in_names())
+
+    def _words_in_names(self) -> list[str]:
+        return []
+
+    def file_label(self, path: Path) -> str:
+        return self._labels[path].as_posix() if path in self._labels else path.name
+
+    @cached_property
+    def _readers(self) -> dict[str, Named[Reader] | None]:
+        return {}
 
     def _reader_of(self, path: Path) -> Named[Reader]:
-        if reader := self.reader or reader_for(path, self.installed_readers):
+        """Files whose names differ only in digits before their ending have the same reader."""
+        if (kind := re.sub(r"\d", "", path.stem) + path.suffix) not in self._readers:
+            self._readers[kind] = self.reader or reader_for(path, self.installed_readers)
+        if reader := self._readers[kind]:
             return reader
         raise no_reader(path, self.installed_readers)
 
@@ -214,24 +162,8 @@ class FiniteFamily(Family):
         return used
 
     def files(self) -> Iterable[Path]:
-        paths = [path for paths in self._paths for path in paths]
-        others = [other for path in paths for other in other_files(self._reader_of(path), path)]
-        return dict.fromkeys(file for path in (*paths, *others) for file in files_of(path))
-
-    def expected_digests(self) -> Mapping[Path, str]:
-        files, expected = list(self.files()), {}
-        archives = [origin for origin in self._downloads if origin.unpacked]
-        for name, checksum in self._checksums.items():
-            if any(checksum == archive.checksum for archive in archives):
-                continue  # it was checked before it was unpacked
-            named = (
-                self._paths[0] if name == ONLY else [f for f in files if name in (f.name, str(f))]
-            )
-            if len(named) != 1 or named[0].is_dir():
-                key, names = checksum.partition(":")[0], ", ".join(f.name for f in files[:6])
-                raise InputError(f"{key}: expected a digest by the name of one file, of {names}")
-            expected[named[0]] = checksum
-        return expected
+        paths = expand((*self.path, *self.test_path, *self.ood_path))
+        return dict.fromkeys(f for path in paths for f in files_behind(path, self._reader_of(path)))
 
     def problem(self) -> Problem:
         splits = self.splits
@@ -242,7 +174,9 @@ class FiniteFamily(Family):
         export = pool.shards[0].layout.export
         spaces = {
             name: replace(
-                space, sup=getattr(self.sup, name, None) or space.sup, labels=_labels(pool, name)
+                space,
+                sup=getattr(self.sup, name, None) or space.sup,
+                labels=channel_names(pool, name),
             )
             for name, space in pool.spaces.items()
         }
@@ -293,11 +227,9 @@ class FiniteFamily(Family):
         shards = [shard for pool, _ in self.splits.rows.values() for shard in pool.shards]
         notes = list(dict.fromkeys(note for shard in shards for note in shard.notes))
         more = [f"and {len(notes) - _NOTES:,} more notes on the files"] * (len(notes) > _NOTES)
-        if self.url:
-            paths = (path for path in self._patterns() if path not in self.expected_digests())
-            if names := ", ".join(unchecked(paths, self._downloads)):
-                more.append(f"no checksum says that the files are those of `url`: {names}")
-        return list(dict.fromkeys([*notes[:_NOTES], *more, *self.splits.caveats]))
+        return list(
+            dict.fromkeys([*notes[:_NOTES], *more, *super().caveats(), *self.splits.caveats])
+        )
 
     def cuts_own_splits(self) -> bool:
         return not self.splits.rows["train"][0].shards[0].layout.export
@@ -327,7 +259,7 @@ class FiniteFamily(Family):
             raise InputError(f"n_u is {request.n_u}, but {most}")
         if self.splits.ordered_functions and (request.n_u or rows.shape[1]) < rows.shape[1]:
             rows = shuffled(rows, "functions", request.seed)
-        samples = pool.samples(rows[:, : request.n_u])
+        samples = self._samples(pool, rows[:, : request.n_u], request)
         available = samples.y.shape[2]
         if request.points == "shared" and request.n_x in (None, available):
             return samples
@@ -335,19 +267,5 @@ class FiniteFamily(Family):
         x, y = take_nodes(samples.inputs.x, samples.y, choose_nodes(available, request, streams))
         return replace(samples, inputs=replace(samples.inputs, x=x), y=y)
 
-
-def _labels(pool: Pool, role: str) -> tuple[str, ...]:
-    """The names that a card gives to the channels of alpha, u or y."""
-    space = pool.spaces[role]
-    if not (
-        names := [
-            name for array in getattr(pool.shards[0].layout, role) or () for name in array.names
-        ]
-    ):
-        return space.labels
-    if not len(names) == len(set(names)) == space.channels:
-        raise InputError(
-            f"{role}.names: expected {space.channels:,} different names in all, one for each "
-            f"channel; got {', '.join(names)}"
-        )
-    return tuple(names)
+    def _samples(self, pool: Pool, rows: Indices, request: Draw) -> Samples:
+        return pool.samples(rows)

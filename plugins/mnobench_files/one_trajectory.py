@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from mnobench import InputError
-from mnobench.api import Draw, Family, Problem, Rollout, Samples, Space, Split
+from mnobench.api import Draw, Family, Named, Problem, Rollout, Samples, Space, Split
 from mnobench.api.marks import Marks, joined, mark
+from mnobench.api.rollout import check_even
+from mnobench_files.layouts.channels import channel_names
 from mnobench_files.splitting.marking import file_digest
 
 _GAP = 0.02  # the share of the frames that is skipped between one split and the next
@@ -49,6 +51,8 @@ class OneTrajectory(Family):
         v = self.source.pools[0].spaces["y"]
         if not v.axes or v.axes[0].name != "t" or v.points is None:
             raise InputError('rollout: the targets need an axis "t" to step along')
+        times = v.points[:, 0].unique()
+        check_even(times.diff(), times, "rollout: the frames")
         return v
 
     @cached_property
@@ -100,12 +104,14 @@ class OneTrajectory(Family):
         return u[..., y.shape[3] :]
 
     def problem(self) -> Problem:
-        spaces, v = self.source.pools[0].spaces, self._space
-        assert v.points is not None
+        pool, nodes = self.source.pools[0], self._space.points
+        spaces = {n: replace(s, labels=channel_names(pool, n)) for n, s in pool.spaces.items()}
+        v = replace(spaces["y"], areas=False)
+        assert nodes is not None
         return Problem(
             alpha=spaces["alpha"],
             u=spaces["u"],
-            v=v.at(v.points[: len(self._windows["train"][0]) * self._nodes]),
+            v=v.at(nodes[: len(self._windows["train"][0]) * self._nodes]),
             iid_operators=False,
             unit="function",
             scope=_SCOPE,
@@ -139,7 +145,7 @@ class OneTrajectory(Family):
         # The frames that a stride skips are as good as seen.
         spans = [np.arange(stored[window[0]], stored[window[-1]] + 1) for window in windows]
         rows = np.arange(len(spans)).repeat(list(map(len, spans)))
-        frames = joined(file_digest(shard.path, files), "frame", np.concatenate(spans))
+        frames = joined(file_digest(shard.container, files), "frame", np.concatenate(spans))
         values = self._whole.y[0, 0].view(-1, self._nodes * self._whole.y.shape[3])
         own = np.arange(len(windows)).repeat(list(map(len, windows)))
         contents = mark(values[np.concatenate(windows)])
@@ -152,6 +158,12 @@ class OneTrajectory(Family):
 
     def files(self) -> Iterable[Path]:
         return self.source.files()
+
+    def used_components(self) -> Iterable[Named[Any]]:
+        return self.source.used_components()
+
+    def file_label(self, path: Path) -> str:
+        return self.source.file_label(path)
 
     def expected_digests(self) -> Mapping[Path, str]:
         return self.source.expected_digests()

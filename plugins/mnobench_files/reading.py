@@ -1,21 +1,21 @@
-"""Opens one file of a card, and finds its layout and that of any test that it holds."""
+"""Opens one run of a card, and finds its layout and that of any test that it holds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from mnobench import InputError
+from mnobench_files.gathering.operators import OpenedFile
+from mnobench_files.gathering.sources import Study
 from mnobench_files.layouts.defaults import with_default_points
 from mnobench_files.layouts.mapping import Field, Layout
-from mnobench_files.layouts.operators import OpenedFile
 from mnobench_files.layouts.sanity import refuse_reuse_in_test
-from mnobench_files.layouts.sources import FileOpener
 from mnobench_files.presets import recognise, unused
 from mnobench_files.settings import FileSettings
 
 
-def read_file(card: FileSettings, opener: FileOpener, index: int) -> OpenedFile:
-    """Opens one file, and takes its layout from the card or else from a preset."""
-    file, (alpha, u, y) = opener.gather(index, [card.alpha or (), card.u, card.y])
+def read_file(card: FileSettings, study: Study, role: str, index: int) -> OpenedFile:
+    """Opens one run, and takes its layout from the card or else from a preset."""
+    file, (alpha, u, y) = study.gather(role, index)
     y = tuple(with_default_points(file, field) for field in y)
     layout = Layout(name="as the card says", y=y) if y else recognise(file)
     if layout is None:

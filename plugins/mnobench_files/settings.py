@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field as Pattern
 
 from mnobench.api import Count, added
 from mnobench_files.finite import FiniteFamily
+from mnobench_files.gathering.names import ROLES
 from mnobench_files.layouts.mapping import ExternalPoints, Field, Grid, Key, Slices, Strides
-from mnobench_files.layouts.sources import ROLES
 from mnobench_files.readers.sheets import Decimal
 from mnobench_files.splitting.draws import Unit
 
@@ -25,7 +27,10 @@ class FileSettings(FiniteFamily):
     """The target. Axes are operator, sample, t, x, y, z, point, row, channel or _."""
     alpha: tuple[Field, ...] | None = None
     """The operator's parameters: an array, attrs/NAME for an attribute, or name/WORD for the number
-    that follows a word in the file's name."""
+    that follows a word in the name of the file or of a folder."""
+    frames_by: Annotated[str, Pattern(pattern=r"^name(/[A-Za-z]+)?$")] | None = added(None)
+    """Says that each file is a frame: `name/step` if the number after `step` counts them, or `name`
+    to find that number. It is needed only where the files leave this open."""
     alpha_by_file: dict[str, float | tuple[float, ...]] = field(default_factory=dict)
     """Instead of `alpha`: the values of alpha for each file name or pattern with `*`."""
     grid: Grid = Grid()
@@ -61,10 +66,16 @@ class FileSettings(FiniteFamily):
         super().__post_init__()
         if self.alpha is not None and self.alpha_by_file:
             raise ValueError("alpha and alpha_by_file exclude each other")
+        if self.frames_by and not any("t" in array.axes.split() for array in self.y):
+            raise ValueError('frames_by: the frames need a name, "t", among the `axes` of y')
 
     @property
     def _arrays(self) -> tuple[Field, ...]:
         return (*self.u, *self.y, *(self.alpha or ()))
+
+    def _words_in_names(self) -> list[str]:
+        keys = (*(array.key for array in self._arrays), self.group or "")
+        return [key.removeprefix("name/") for key in keys if key.startswith("name/")]
 
     def _move(self, place: Callable[[Path], Path]) -> None:
         def outside(points: Any) -> Any:

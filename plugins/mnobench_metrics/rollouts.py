@@ -1,12 +1,13 @@
 """Errors of trajectories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Metric, NotApplicable, Space, error_ratio, relative_error
+from mnobench.api import Family, Metric, NotApplicable, Samples, Space, error_ratio, relative_error
+from mnobench.api.metric import ScoredSamples
 from mnobench_metrics.spectral import energies
 
 
@@ -35,6 +36,15 @@ class RolloutError(Metric):
 
     def per_function(self, prediction: Tensor, y: Tensor, space: Space) -> Tensor:
         return relative_error(_by_time(prediction, space), _by_time(y, space))
+
+    def per_batch(self, prediction: Tensor, samples: Samples, family: Family) -> Tensor:
+        space = samples.space if isinstance(samples, ScoredSamples) else None
+        if space and space.most and [axis.name for axis in space.axes[:1]] == ["t"]:
+            times = samples.inputs.x[..., 0]
+            if (times == times[:1, :1]).all():  # each has its own mesh, and they are of one size
+                at_times = replace(space, points=samples.inputs.x[0, 0])
+                return self.per_function(prediction, samples.y, at_times)
+        return super().per_batch(prediction, samples, family)
 
     def reduce(self, values: Tensor) -> float:
         errors = values.mean((0, 1))

@@ -33,6 +33,7 @@ class PersistenceModel(Model):
         if {*given} - {"t"} != {*asked} - {"t"} or u.channels < v.channels or problem.parametric:
             raise NotApplicable("needs u to be a state of the same kind as the output")
         self._still, self._channels = problem.step == "increment", v.channels
+        self.reads_u = not self._still
         self._latest = {axis.name: axis.extent[1] for axis in u.axes if axis.name == "t"}
         self._given, self._asked, self.interpolate = given, asked, Interpolator(u)
 

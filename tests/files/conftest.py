@@ -10,7 +10,7 @@ from mnobench.registry import Registry
 from mnobench.suite.configure import configure, every
 from mnobench.suite.validation import Place
 from mnobench_files.readers.opening import open_container
-from mnobench_files.readers.snapshots import Dialect
+from mnobench_files.readers.sheets import Dialect
 
 
 def _hdf5(path, arrays, **options):

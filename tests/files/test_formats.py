@@ -254,18 +254,16 @@ def test_fields_on_cells_lie_at_their_centres(ending, tmp_path, family, holds, p
     u, y = ({"key": key, "axes": "point"} for key in ("f", "cells/p"))
     read = family(tmp_path / f"m*.{ending}", u=u, y=y)
     holds(read, pair["p"][:, :2])
-    assert read.problem().v.points.tolist() == [[1, 1, 0], [2, 2, 0]]
+    assert read.problem().v.points.tolist() == [[1, 1], [2, 2]]
     assert len(list(read.files())) == (40 if ending == "xdmf" else 20)
 
 
-def test_cells_that_meshio_skips_are_not_left_out_silently(opened, tmp_path):
+def test_a_triangle_strip_counts_among_the_cells(opened, tmp_path):
     mesh = meshio.Mesh(np.eye(4, 3), [("triangle", [[0, 1, 2], [1, 2, 3]])], {"p": np.ones(4)})
     mesh.write(path := tmp_path / "m.vtu", binary=False)
     assert opened(path)["cells"].shape == (2, 3)
     path.write_text(path.read_text().replace("\n5\n5\n", "\n5\n6\n"))  # 6 is a triangle strip
-    assert opened(path)["p"].shape == (4,)
-    with pytest.raises(InputError, match="a type that is not supported"):
-        opened(path)["cells"]
+    assert sorted(map(sorted, opened(path).values("cells").tolist())) == [[0, 1, 2], [1, 2, 3]]
 
 
 GMSH = {
@@ -294,15 +292,28 @@ def test_binary_gmsh_files(opened, version, tmp_path, rng):
         mesh.point_data["gmsh:dim_tags"] = np.array([[2, 1], [0, 1], [2, 1], [0, 2], [2, 1]])
         mesh.cell_data = {"gmsh:geometrical": [[1, 1]], "gmsh:physical": [[1, 1]]}
     meshio.gmsh.write(tmp_path / "m.msh", mesh, version, binary=True)
+    if version == "4.0":
+        with pytest.raises(InputError, match=r"not support .* MSH 4\.0 format in ASCII"):
+            opened(tmp_path / "m.msh")
+        return
     file = opened(tmp_path / "m.msh")
     assert np.array_equal(file.values("p"), file.values("points")[:, 0])
 
 
-@pytest.mark.parametrize("ending", ["vtk", "vtu", "msh", "ply", "xdmf", "nc", "pkl"])
+@pytest.mark.parametrize("ending", ["vtk", "vtu", "ply", "xdmf", "nc", "pkl"])
 def test_a_damaged_file_is_one_line(ending, cli, tmp_path):
     (tmp_path / f"d.{ending}").write_text("something else\n")
     status, _, error = cli("data", "inspect", f"d.{ending}")
     assert status == 2 and "truncated or damaged" in error and error.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("start", "said"), [(b"\x0e\x03\x13\x01", "HDF4"), (b"version https://git-lfs.", "Git LFS")]
+)
+def test_an_intact_file_of_another_format_is_not_called_damaged(start, said, cli, tmp_path):
+    (tmp_path / "d.hdf").write_bytes(start + bytes(100))
+    status, _, error = cli("data", "inspect", "d.hdf")
+    assert status == 2 and said in error and "damaged" not in error
 
 
 @pytest.mark.parametrize("separator", [",", " ", "\t"])

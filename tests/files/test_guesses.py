@@ -147,11 +147,10 @@ def test_gmsh_values_go_to_the_cells_that_they_name(opened, tmp_path, version):
     text = f"$MeshFormat\n{version} 0 8\n$EndMeshFormat\n{GMSH[version]}{VALUES}"
     (path := tmp_path / "m.msh").write_text(text)
     file = opened(path)
-    assert file.values("cells/p").tolist() == [20, 10]
-    np.testing.assert_allclose(file.values("cells/points")[:, :2], [[1 / 3, 2 / 3], [2 / 3, 1 / 3]])
+    assert file.values("cells/p").tolist() == [10, 20]
+    np.testing.assert_allclose(file.values("cells/points")[:, :2], [[2 / 3, 1 / 3], [1 / 3, 2 / 3]])
     path.write_text(text + VALUES.replace("0.0\n3\n0", "1.0\n3\n1"))
-    with pytest.raises(InputError, match="cells/p: it has several time steps"):
-        opened(path)["cells/p"]
+    assert opened(path).values("attrs/times").tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("version", ["2.2", "4.1"])
@@ -161,13 +160,12 @@ def test_binary_gmsh_cells_keep_their_values(opened, tmp_path, version):
     assert opened(tmp_path / "m.msh").values("cells/p").tolist() == [1, 2]
 
 
-def test_a_vtu_file_of_several_pieces_is_refused(opened, tmp_path):
+def test_a_vtu_file_of_several_pieces_has_the_cells_of_all(opened, tmp_path):
     meshio.Mesh(CORNERS, [("triangle", TRIANGLES)]).write(path := tmp_path / "m.vtu", binary=False)
     text = path.read_text()
     piece = text[text.index("<Piece") : text.index("</Piece>")] + "</Piece>"
     path.write_text(text.replace(piece, 2 * piece))
-    with pytest.raises(InputError, match="several pieces"):
-        opened(path)
+    assert opened(path)["cells"].shape == (4, 3) and opened(path).values("cells").max() == 7
 
 
 def test_a_flat_grid_is_taken_for_a_square_only_if_it_is_one(save, family, rng):

@@ -111,7 +111,7 @@ def test_pdebench_groups(save, family, check):
         grid = {f"{n:04}/grid/{axis}": nodes for axis, nodes in zip("txy", (T, X, Y), strict=True)}
         arrays |= {f"{n:04}/data": values[n], **grid, f"{n:04}/attrs/config": "seed: 0"}
     check(family(save("f.h5", arrays)), values[:, 0], values[:, 1:], [T[1:], X, Y])
-    with pytest.raises(InputError, match=r"0007/data: expected \[4, 5, 3, 2\].* \[3, 5, 3, 2\]"):
+    with pytest.raises(InputError, match=r"have 3 \(number 7 of f.h5\) to 4 frames"):
         family(save("f.h5", arrays | {"0007/data": values[7, 1:]})).problem()
 
 

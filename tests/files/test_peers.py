@@ -3,13 +3,17 @@
 import json
 
 import h5py
-import meshio
 import numpy as np
 import pandas as pd
 import pytest
+import pyvista
 import scipy.io
 import torch
+import xarray
 import yaml
+
+import mnobench
+from files.solver_output import persistence
 
 APE = {"key": "train", "test_key": "test", "axes": "sample t channel x"}
 VECTOR = {"key": "testdouble", "axes": "_ sample"}
@@ -52,6 +56,10 @@ SETS = {
         "path": "ezyrb/matlab_*.vtk",
         "u": {"key": "Velocity", "axes": "point channel"},
         "y": {"key": "Pressure", "axes": "point"},
+    },
+    "two-tables": {
+        "alpha": {"path": "autoemulate/parameters.csv", "axes": "sample channel"},
+        "y": {"path": "autoemulate/outputs.csv", "axes": "sample x y"},
     },
     "snapshots": {
         "path": "pydmd/velocity*.csv",
@@ -97,8 +105,9 @@ def raw_targets(name, folder):
         "airfoil": lambda: each(folder, "smithers/snapshots*", np.load),
         "advection": lambda: each(folder, "pina/*output*", pt),
         "vtk": lambda: [
-            each(folder, "ezyrb/*.vtk", lambda p: meshio.read(p).point_data["Pressure"])
+            each(folder, "ezyrb/*.vtk", lambda p: pyvista.read(p).point_data["Pressure"])
         ],
+        "two-tables": lambda: each(folder, "autoemulate/outputs.csv", pd.read_csv),
         "snapshots": lambda: [each(folder, "pydmd/*.csv", lambda p: pd.read_csv(p)["p"])],
     }[name]()
 
@@ -174,3 +183,49 @@ def test_apebench_decays_faster_with_more_diffusion(family, drawn, settings):
     assert read.test_shift() is None and "the test is cut" in "".join(read.caveats())
     longer = family(**settings("apebench"), slice={"t": [0, 41]})
     assert "t from 1 to 40, beyond 1 to 20" in "".join(longer.caveats())
+
+
+def scored(card, model, folder):
+    suite = {"datasets": [{"name": "own", **card}], "models": [model], "bounds": []}
+    return mnobench.run(suite, out=folder, workers=0, debug=True).iloc[0]
+
+
+def test_snapshots_are_frames_at_the_times_in_their_names(shared, family):
+    paths = sorted((shared / "data/pydmd").glob("velocity*.csv"))
+    frames = np.array([pd.read_csv(path).iloc[:, :3] for path in paths])
+    pool = family(paths[::-1], y={"key": "U", "axes": "t point channel"}, input_frames=2).pools[0]
+    np.testing.assert_allclose(pool.read("y", np.zeros(1, int)).ravel(), frames[2:].ravel(), 1e-6)
+    assert pool.spaces["y"].axes[0].extent == pytest.approx((0.22, 0.24))
+
+
+def test_a_netcdf_series_scores_what_numpy_gives(shared, tmp_path):
+    path = shared / "data/pydmd/mrcosts-real-data-example.nc"
+    with xarray.open_dataset(path, engine="h5netcdf", decode_times=False) as data:
+        key = max(data.data_vars, key=lambda name: data[name].size)
+        axes = " ".join("t" if name == "time" else "x" for name in data[key].dims)
+        frames = data[key].transpose("time", ...).values
+    own = {"path": path, "y": {"key": key, "axes": axes}}
+    row = scored({"family": "file", "settings": own, "rollout": {}}, "persistence", tmp_path)
+    assert row.rollout == pytest.approx(persistence([frames[-round(0.2 * len(frames)) :]]), 1e-4)
+
+
+def test_an_opengeosys_result_is_read_as_vtk_reads_it(shared, opened):
+    (path,) = (shared / "data/vtuinterface").glob("*.vtu")
+    file, mesh = opened(path), pyvista.read(path)
+    for name, values in mesh.point_data.items():
+        np.testing.assert_array_equal(file.values(name), values)
+    assert len(mesh.point_data) > 1 and file["points"].shape == (76, 3)
+
+
+def test_the_fan_study_scores_what_numpy_gives(shared, tmp_path):
+    path, inputs = shared / "data/centrifugal-fan/fan_responses.csv", ["x1", "x2", "x3", "x4"]
+    table = pd.read_csv(path, sep=None, engine="python")
+    target = table.columns[-1]
+    card = {"family": "table", "settings": {"path": path, "inputs": inputs, "outputs": [target]}}
+    data = mnobench.dataset(card)
+    train, test = (
+        table[target][np.isin(table[target].astype("f4"), data.samples(split).y)]
+        for split in ("train", "test")
+    )
+    expected = (abs(test - train.mean()) / abs(test)).mean()
+    assert scored(card, "mean", tmp_path).rel_l2 == pytest.approx(expected, 1e-4)

@@ -93,6 +93,40 @@ def one_csv_file_for_each_snapshot(save, new):
     return speeds, p, xy
 
 
+def a_file_for_each_time_step(save, new):
+    p, nodes = new(20, 11, 6), new(6, 3)
+    for run, step in np.ndindex(20, 11):
+        Path(f"Re_{run + 1}").mkdir(exist_ok=True)
+        mesh = meshio.Mesh(nodes, [("triangle", [[0, 1, 2], [3, 4, 5]])], {"p": p[run, step]})
+        mesh.write(f"Re_{run + 1}/step_{step}.vtu")
+    return p[:, 0], p[:, 1:], np.c_[np.arange(1, 11).repeat(6), np.tile(nodes, (10, 1))]
+
+
+def a_table_of_parameters_beside_the_files(save, new):
+    load, p, nodes, oak = new(20), new(20, 6), new(6, 3), np.arange(20) % 2
+    rows = [f"{i + 1},{load[i]},{'oak' if oak[i] else 'ash'}" for i in reversed(range(20))]
+    Path("design.csv").write_text("\n".join(["run,load,material", *rows]))
+    for i in range(20):
+        meshio.Mesh(nodes, [("triangle", [[0, 1, 2], [3, 4, 5]])], {"p": p[i]}).write(
+            f"run_{i + 1}.vtu"
+        )
+    return np.c_[load, 1 - oak, oak], p, nodes
+
+
+def trajectories_on_their_own_meshes(save, new):
+    w, xy = new(20, 3, 6), new(20, 6, 2)
+    save("flags.h5", {f"{i}/{key}": v[i] for i in range(20) for key, v in (("w", w), ("xy", xy))})
+    times = np.broadcast_to(np.repeat([1, 2], 6)[:, None], (20, 12, 1))
+    return w[:, 0], w[:, 1:], np.concatenate([times, np.tile(xy, (2, 1))], 2)
+
+
+def trajectories_of_unequal_length(save, new):
+    w = new(20, 5, 8)
+    for i in range(20):
+        save(f"run_{i}.npy", data=w[i, : 3 + i % 3])
+    return w[:, 0], w[:, 1:3], product([1, 2], np.linspace(0, 1, 8))
+
+
 def a_list_of_samples(save, new):
     arrays = {"mu": new(40, 2), "p": new(40, 6), "xy": new(40, 6, 2)}
     torch.save(

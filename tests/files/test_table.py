@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -121,7 +122,7 @@ def test_a_mark_that_may_be_for_thousands_is_not_guessed(table, rows):
         (text(",", german), {}, "expected 4 cells|Expected . fields"),
         (text(";", german) + "1.5;1;1;1\n", {}, 'line 22.*decimal mark ",", got "1.5"'),
         (text(), {"decimal": ","}, 'line 2.*decimal mark ","'),
-        ("id,a,heat,cool\nA1,1,2,3\n", {"inputs": "id"}, 'column "id": expected a number'),
+        ("id,a,heat,cool\nA1,1,2,3\n", {"outputs": "id"}, 'column "id": expected a number'),
         (text().encode("cp1252"), {}, "Set `encoding`"),
         (text(), {"encoding": "nonsense"}, "cannot be read as nonsense"),
         ("", {}, "expected a line of column names"),
@@ -222,3 +223,70 @@ def test_a_row_without_a_group_is_refused(tmp_path, family):
     (tmp_path / "t.csv").write_text("run,a,y\nA,1,2\n,2,3\nB,3,4\n")
     with pytest.raises(InputError, match='line 3, column "run": expected the label of a group'):
         family(tmp_path / "t.csv", "table", outputs=["y"], group="run").problem()
+
+
+ROWS = np.random.default_rng(3).uniform(1, 9, (30, 3)).round(3)
+
+
+def lines(mark=" ", rows=ROWS):
+    return "".join(mark.join(map(str, row)) + "\n" for row in rows)
+
+
+def workbook(path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame([["Made by the solver"]]).to_excel(book, sheet_name="About", header=False)
+        frame = pd.DataFrame([["mm", "-", "MPa"], *ROWS], columns=["a", "b", "stress"])
+        frame.to_excel(book, sheet_name="Runs", startrow=2, startcol=1, index=False)
+
+
+FORMS = {
+    "savetxt.dat": "# a b stress\n" + lines(),
+    "plain.txt": "a   b   stress\n" + lines("   "),
+    "comments.dat": "# made by solver\n#a b stress\n# m s Pa\n"
+    + lines(rows=ROWS[:9])
+    + "# restart\n\n"
+    + lines(rows=ROWS[9:]),
+    "mixed.dat": "# a \tb \tstress\n" + lines(" \t"),
+    "comsol.txt": "% Model: x.mph\n% a (mm)    b     stress\n" + lines("    "),
+    "german.dat": "a b stress\n" + lines().replace(".", ","),
+    "units.dat": "a b stress\n[mm] [-] [MPa]\n" + lines(),
+    "units.csv": "a;b;stress\nmm;1;N/mm^2\n" + lines(";").replace(".", ",").replace("\n", "0\n"),
+    "dashes.tsv": "a\tb\tstress\n-\t-\t-\n" + lines("\t"),
+    "commented.csv": "# run 3\n# a,b,stress\n" + lines(","),
+    "a.xlsx": workbook,
+    "a.parquet": lambda path: pd.DataFrame(
+        ROWS, columns=["a", "b", "stress"], index=np.arange(30) ** 2
+    ).to_parquet(path),
+    "a.feather": lambda path: pd.DataFrame(ROWS, columns=["a", "b", "stress"]).to_feather(path),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_of_a_table_gives_its_rows(name, tmp_path, family, drawn):
+    form, path = FORMS[name], tmp_path / name
+    form(path) if callable(form) else path.write_text(form)
+    read = family(path, "table", outputs=["stress"])
+    samples = drawn(read)
+    found = np.c_[samples.inputs.u.flatten(1), samples.y.flatten(1)]
+    np.testing.assert_allclose(sorted(found.tolist()), sorted(ROWS.tolist()), 1e-6)
+    assert read.problem().v.given_names == ["stress"] and read.problem().u.given_names[1] == "b"
+
+
+def test_between_spaces_a_missing_cell_cannot_shift_the_others(tmp_path, family):
+    (path := tmp_path / "t.dat").write_text("a b stress\n" + lines() + "1 2\n" + lines())
+    with pytest.raises(InputError, match="line 32: expected 3 cells, got fewer"):
+        family(path, "table", outputs=["stress"], missing="drop").problem()
+
+
+def test_words_that_repeat_are_a_category_and_names_are_not(tmp_path, family, drawn):
+    materials = np.array(["oak", "Steel", "OAK. "] * 10)
+    frame = pd.DataFrame({"name": [f"s{i}x" for i in range(30)], "material": materials})
+    frame = frame.assign(day=["2020-01-01", "2020-01-02"] * 15, grade=[304, 316] * 15, a=ROWS[:, 0])
+    frame.assign(y=(materials == "Steel") + frame.grade).to_csv(path := tmp_path / "t.csv")
+    read = family(path, "table", outputs=["y"], categories=["grade"])
+    names = ["material=oak", "material=steel", "grade=304", "grade=316", "a"]
+    assert read.problem().u.given_names == names
+    samples = drawn(read)
+    np.testing.assert_array_equal(
+        samples.inputs.u.flatten(1).numpy() @ [0, 1, 304, 316, 0], samples.y.ravel()
+    )

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from mnobench.api import Family, NotApplicable, Problem, Rollout, Samples
+from mnobench.api import Family, Inputs, NotApplicable, Problem, Rollout, Samples
 from mnobench.scoring.fitted import Fitted
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling, Task
 from mnobench.tasks.rollout import blowups, scores
+from mnobench.tasks.rollout.framing import Framing
 from mnobench.tasks.rollout.stepping import Unrolled
 from mnobench.tasks.rollout.timeline import Timeline, time_axis
 from mnobench.tasks.rollout.windows import TrajectoryWindows
@@ -48,19 +49,22 @@ class RolloutTask(Task):
 
     @cached_property
     def _timeline(self) -> Timeline:
-        return Timeline.of(self.problem.v)
+        return Timeline.of(self.problem)
+
+    def _framing(self, inputs: Inputs) -> Framing:
+        return Framing.of(self._timeline, self._settings.history, inputs)
 
     def contained(self, prediction: Tensor, samples: Samples) -> Tensor:
-        return blowups.contained(prediction, samples, self._timeline.frame.size)
+        return blowups.contained(prediction, samples, self._framing(samples.inputs))
 
     def uncontained(self, prediction: Tensor, samples: Samples) -> Tensor:
-        return blowups.unbounded(prediction, samples, self._timeline.frame.size)
+        return blowups.unbounded(prediction, samples, self._framing(samples.inputs))
 
     def validation_error(self, fitted: Fitted, validation: Samples) -> float:
-        return scores.validation_error(fitted, validation, self._timeline.frame.size)
+        return scores.validation_error(fitted, validation, self._framing)
 
     def follower(self) -> scores.ByStep:
-        return scores.ByStep(self._timeline)
+        return scores.ByStep(self._timeline.dt, self._framing)
 
     def traits(self) -> Mapping[str, object]:
         own = self._settings
@@ -73,6 +77,8 @@ class RolloutTask(Task):
     def exported(self) -> Problem:
         if time_axis(self.problem.alpha) is not None or self._settings.forcing_frames:
             raise NotApplicable("its steps differ from one another, by their time or their forcing")
+        if self.problem.v.most:
+            raise NotApplicable("each of its trajectories has a mesh of its own")
         return replace(self.problem, v=self._timeline.space(1))
 
     def targets_like(self, y: Tensor) -> Problem:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from mnobench.api import Samples
+from mnobench.tasks.rollout.framing import Framing
 
 LIMIT = 1000.0
 """A prediction has blown up once it reaches this multiple of its trajectory's largest value."""
@@ -21,32 +22,33 @@ def _limits(samples: Samples) -> Tensor:
     return (LIMIT * largest.where(largest > 0, 1.0)).clamp(max=1e38)[..., None, None, None]
 
 
-def blown_up(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
-    """[A, U, steps]: whether each trajectory has blown up by a step. A frame has `nodes` points."""
-    peaks = _peaks(prediction.unflatten(2, (-1, nodes)).flatten(3))
+def blown_up(prediction: Tensor, samples: Samples, framing: Framing) -> Tensor:
+    """[A, U, steps]: whether each trajectory has blown up by a step."""
+    peaks = _peaks(framing.split(prediction).flatten(3))
     return (~(peaks < _limits(samples)[..., 0, 0])).cumsum(2) > 0
 
 
-def contained(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
+def contained(prediction: Tensor, samples: Samples, framing: Framing) -> Tensor:
     """Sets the frames from a blow-up onward to the limit, with the sign opposite to the target's.
 
     The errors are then finite, and at every point larger than those of a trajectory that has not
     blown up.
     """
-    if not (blown := blown_up(prediction, samples, nodes)).any():
+    if not (blown := blown_up(prediction, samples, framing)).any():
         return prediction
-    frames, y = (values.unflatten(2, (-1, nodes)) for values in (prediction, samples.y))
+    frames, y = map(framing.split, (prediction, samples.y))
     worst = _limits(samples).to(frames) * torch.where(y > 0, -1, 1)
-    return torch.where(blown[..., None, None], worst, frames).flatten(2, 3)
+    return framing.join(torch.where(blown[..., None, None], worst, frames), prediction.shape[2])
 
 
-def unbounded(prediction: Tensor, samples: Samples, nodes: int) -> Tensor:
+def unbounded(prediction: Tensor, samples: Samples, framing: Framing) -> Tensor:
     """A result of `contained`, with infinity of the same sign in the frames that have blown up.
 
     Bounds need this form. The finite values of `contained` come from the targets, so a band or a
     limit that holds for those values would not hold for what the model really predicts.
     """
-    frames, blown = prediction.unflatten(2, (-1, nodes)), blown_up(prediction, samples, nodes)
+    frames, blown = framing.split(prediction), blown_up(prediction, samples, framing)
     if not blown.any():
         return prediction
-    return torch.where(blown[..., None, None], frames * torch.inf, frames).flatten(2, 3)
+    frames = torch.where(blown[..., None, None], frames * torch.inf, frames)
+    return framing.join(frames, prediction.shape[2])

@@ -8,16 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mnobench.api import Problem
+from mnobench.api import Problem, Space
 from mnobench.errors import InputError
 from mnobench.scoring.precision import predict_like
 from mnobench.scoring.saved_model import SavedModel
-from mnobench.scoring.shapes import as_tensor, shaped
+from mnobench.scoring.shapes import as_tensor, reshaped, shaped
 from mnobench.tasks.rollout.timeline import Timeline
 
 
 def roll(
-    model: SavedModel, u: Any, alpha: Any, steps: int | None, forcing: Any, text: Any, examples: Any
+    model: SavedModel,
+    u: Any,
+    alpha: Any,
+    steps: int | None,
+    forcing: Any,
+    text: Any,
+    sensors: Any,
+    examples: Any,
 ) -> Tensor:
     if (rollout := model.problem.rollout) is None:
         raise InputError("this model does not step in time. Its card needs the key `rollout`")
@@ -26,11 +33,25 @@ def roll(
         raise InputError(f"steps: expected a whole number of 1 or more, got {steps!r}")
     assert rollout.horizon
     steps = int(steps)
-    timeline = Timeline.of(model.problem.v)
+    timeline = Timeline.of(model.problem)
+    if timeline.frame.most:
+        if sensors is None:
+            raise InputError("sensors: this model needs the nodes of the mesh that u is on")
+        nodes = torch.atleast_1d(as_tensor(sensors))
+        nodes = reshaped("sensors", nodes, (len(nodes), len(timeline.frame.axes)))
+        timeline = replace(timeline, frame=timeline.frame.at(nodes))
+        earlier = replace(timeline, start=timeline.start - rollout.history * timeline.dt)
+        sensors = earlier.points(rollout.history).to(nodes) if rollout.history > 1 else nodes
     if (forcing is None) == bool(rollout.forcing_frames):
         raise InputError("forcing: give one if, and only if, the model's card has `input: forcing`")
-    u = u if forcing is None else _forced(model.problem, as_tensor(u), as_tensor(forcing), steps)
-    inputs = model._inputs(u, alpha, timeline.points(steps).float(), text, None, examples)
+    if forcing is not None:
+        u = _forced(model.problem, timeline.frame, as_tensor(u), as_tensor(forcing), steps)
+    elif model.problem.u.grid is None and as_tensor(u).shape[2:4] == (
+        rollout.history,
+        timeline.frame.size,
+    ):
+        u = as_tensor(u).flatten(2, 3)
+    inputs = model._inputs(u, alpha, timeline.points(steps).float(), text, sensors, examples)
     model._check(inputs, points=False, stacklevel=4)
     if steps > rollout.horizon:
         message = f"this model's guarantees cover {rollout.horizon:,} steps, not {steps:,}"
@@ -41,9 +62,8 @@ def roll(
     return frames
 
 
-def _forced(problem: Problem, u: Tensor, forcing: Tensor, steps: int) -> Tensor:
+def _forced(problem: Problem, frame: Space, u: Tensor, forcing: Tensor, steps: int) -> Tensor:
     """The frames `u` with all frames of the forcing as further channels, as in a sample."""
-    frame = Timeline.of(problem.v).frame
     assert problem.rollout
     history, count = problem.rollout.history, problem.rollout.forcing_frames
     field = replace(frame, channels=(problem.u.channels - frame.channels) // count)

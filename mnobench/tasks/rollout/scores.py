@@ -1,18 +1,21 @@
 """Measures the error, the correlation and the blow-ups of rollouts at each time step."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from mnobench.api import Samples, relative_error
+from mnobench.api import Inputs, Samples, relative_error
 from mnobench.api.data import select
 from mnobench.scoring.fitted import Fitted
 from mnobench.storage.record_parts import RolloutScores
 from mnobench.tasks.rollout.blowups import blown_up
-from mnobench.tasks.rollout.timeline import Timeline
+from mnobench.tasks.rollout.framing import Framing
+
+Framer = Callable[[Inputs], Framing]
 
 CORRELATED = 0.8
 _CHECKED = 32  # validation trajectories that a check during training rolls out
@@ -25,11 +28,11 @@ def _correlations(frames: Tensor, y: Tensor) -> Tensor:
     return torch.where(sizes > 0, (frames * y).sum(3) / sizes, equal).mean(3)
 
 
-def validation_error(fitted: Fitted, validation: Samples, nodes: int) -> float:
+def validation_error(fitted: Fitted, validation: Samples, framing: Framer) -> float:
     """The geometric mean over time steps of the mean relative error, capped at 1 for each frame."""
     few = select(validation, slice(_CHECKED), slice(max(1, _CHECKED // len(validation))))
     errors = [
-        relative_error(*(values.unflatten(2, (-1, nodes)) for values in (prediction, piece.y)))
+        relative_error(*map(framing(piece.inputs).split, (prediction, piece.y)))
         for prediction, piece in fitted.predictions(few)
     ]
     return torch.cat(errors).clamp(1e-12, 1).mean((0, 1)).log().mean().exp().item()
@@ -38,17 +41,17 @@ def validation_error(fitted: Fitted, validation: Samples, nodes: int) -> float:
 class ByStep:
     """The `Follower` of a rollout."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline = timeline
+    def __init__(self, dt: float, framing: Framer) -> None:
+        self._dt, self._framing = dt, framing
         self._sums = torch.zeros((), dtype=torch.float64)
         self._count = 0
         self._blow_ups: Counter[int] = Counter()
 
     def __call__(self, prediction: Tensor, piece: Samples) -> None:
-        nodes = self._timeline.frame.size
-        frames, y = (values.unflatten(2, (-1, nodes)) for values in (prediction, piece.y))
-        start = piece.inputs.u[:, :, None, -nodes:, : y.shape[-1]].double()
-        blown = blown_up(prediction, piece, nodes)
+        framing = self._framing(piece.inputs)
+        frames, y = map(framing.split, (prediction, piece.y))
+        start = piece.inputs.u[:, :, None, -framing.size :, : y.shape[-1]].double()
+        blown = blown_up(prediction, piece, framing)
         figures = [relative_error(frames, y), relative_error(start, y)]
         figures.append(_correlations(frames, y).where(~blown, 0))
         self._sums = self._sums + torch.stack(figures).sum((1, 2))
@@ -60,7 +63,7 @@ class ByStep:
         return [f"{count:,} of the {self._count:,} trajectories of {split} blew up"] * bool(count)
 
     def fields(self) -> dict[str, Any]:
-        means, dt = self._sums / self._count, self._timeline.dt
+        means, dt = self._sums / self._count, self._dt
         errors, persistence, correlations = ([float(f"{v:.6g}") for v in m] for m in means.tolist())
         lost = (means[2] < CORRELATED).nonzero()
         scores = RolloutScores(

@@ -17,6 +17,7 @@ from mnobench.fitting.batches import in_steps
 from mnobench.fitting.losses import Restate
 from mnobench.fitting.trainer import Trainer
 from mnobench.scoring.predict import check_shape
+from mnobench.tasks.rollout.framing import Framing
 from mnobench.tasks.rollout.timeline import Timeline, time_axis
 from mnobench.tasks.rollout.training import StepTrainer
 
@@ -44,7 +45,7 @@ class Unrolled(Adapter):
     def __init__(self, problem: Problem, inner: Model) -> None:
         super().__init__(problem, inner)
         assert problem.rollout
-        self.timeline, self.history = Timeline.of(problem.v), problem.rollout.history
+        self.timeline, self.history = Timeline.of(problem), problem.rollout.history
         self.channels, self.clock = problem.v.channels, time_axis(problem.alpha) is not None
         self.forced = _forcing_channels(problem)
         self.increments = problem.rollout.target == "increment"
@@ -59,14 +60,14 @@ class Unrolled(Adapter):
     @classmethod
     def plain(cls, problem: Problem) -> Problem:
         assert problem.rollout
-        frame, rollout = Timeline.of(problem.v).frame, problem.rollout
+        frame, rollout = Timeline.of(problem).frame, problem.rollout
         earlier, clock = (
             (rollout.history - 1) * frame.channels,
             time_axis(problem.alpha) is not None,
         )
         bare = replace(frame, sup=None, ranges=())
         later = _forcing_channels(problem) * (rollout.forcing_frames - 2)
-        u = replace(bare, channels=problem.u.channels - later + earlier + clock)
+        u = replace(bare, channels=problem.u.channels - later + earlier + clock, areas=False)
         v = bare if rollout.target == "increment" else frame
         if symmetries := problem.symmetries:
             given = symmetries.kinds("u", problem.u.channels)[frame.channels :]
@@ -88,16 +89,18 @@ class Unrolled(Adapter):
         return 2 * self.timeline.frame.size + inputs.x.shape[2] // 32
 
     def calibrate(self, samples: Samples) -> None:
-        frames = self._frames(select(samples, slice(256), slice(4)))
+        frames = self._framed(select(samples, slice(256), slice(4)))[1]
         for buffer, values in ((self.spread, frames), (self.scale, frames.diff(dim=2))):
             spread, mean = spread_and_mean(values)
             size = spread if buffer is self.spread else spread.hypot(mean)
             buffer.copy_(size.where(size > 0, size.max() if size.any() else 1.0))
 
-    def _frames(self, samples: Samples) -> Tensor:
-        """[A, U, history + steps, S, C]"""
-        joined = torch.cat([samples.inputs.u[..., : self.channels], samples.y], dim=2)
-        return joined.unflatten(2, (-1, self.timeline.frame.size))
+    def _framed(self, samples: Samples) -> tuple[Inputs, Tensor]:
+        """The inputs with whole frames, and all frames as [A, U, history + steps, S, C]."""
+        framing = Framing.of(self.timeline, self.history, samples.inputs)
+        inputs = framing.as_step(samples.inputs, self.history)
+        given = inputs.u[..., : self.channels].unflatten(2, (self.history, -1))
+        return inputs, torch.cat([given, framing.split(samples.y)], dim=2)
 
     def recast(self, samples: Samples) -> Samples:
         """Each step of a trajectory becomes a function of the trajectory's operator.
@@ -105,8 +108,9 @@ class Unrolled(Adapter):
         The last step comes first. A state lists its frames in that order too, so that the states of
         a trajectory can be overlapping views of its frames, and a long history takes no memory.
         """
-        size, (rows, width) = self.timeline.frame.size, samples.ids.shape
-        steps, device = samples.y.shape[2] // size, samples.y.device
+        (rows, width), device = samples.ids.shape, samples.y.device
+        size = samples.inputs.u.shape[2] // self.history
+        steps = self._framed(samples[:1])[1].shape[2] - self.history
         channels, scale = self.plain(self.problem).u.channels, self.scale.to(device)
         y = temporary_tensor((rows, width, steps, size, self.channels), device)
         overlap = self.history > 1 and width == 1 and channels == self.history * self.channels
@@ -119,7 +123,7 @@ class Unrolled(Adapter):
             u = temporary_tensor((rows, width, steps, size, channels), device)
         for start in range(0, rows, block := max(1, 2**22 // samples.y[0].numel())):
             part = slice(start, start + block)
-            inputs, frames = samples.inputs[part], self._frames(samples[part])
+            inputs, frames = self._framed(samples[part])
             before, after = frames[:, :, self.history - 1 : -1], frames[:, :, self.history :]
             y[part] = self.target(before, after, scale).flip(2)
             if overlap:
@@ -131,7 +135,20 @@ class Unrolled(Adapter):
                 state = self.moved(state, following, self._given(inputs, step))
         ids = samples.ids[..., None] + _ODD * torch.arange(steps, device=samples.ids.device).flip(0)
         inputs = replace(self._as_steps(samples.inputs), u=u.flatten(1, 2), x=self.nodes.to(device))
-        return Samples(inputs=inputs, y=y.flatten(1, 2), ids=ids.flatten(1))
+        stepped = Samples(inputs=inputs, y=y.flatten(1, 2), ids=ids.flatten(1))
+        return stepped if samples.weights is None else self._on_meshes(stepped, samples, steps)
+
+    def _on_meshes(self, stepped: Samples, whole: Samples, steps: int) -> Samples:
+        """Gives each step the nodes and the areas of its trajectory."""
+        assert whole.weights is not None
+        framing = Framing.of(self.timeline, self.history, whole.inputs)
+        x, real = framing.split(whole.inputs.x, 1)[..., 1:], framing.real(1)[:, :, None]
+        nodes, areas, mask = (
+            values.expand(-1, -1, steps, -1, -1).flatten(1, 2)
+            for values in (x, framing.split(whole.weights, 1) * real, real)
+        )
+        inputs = replace(stepped.inputs, x=nodes, sensors=nodes, sensor_mask=mask)
+        return replace(stepped, inputs=inputs, weights=areas)
 
     def _as_steps(self, inputs: Inputs) -> Inputs:
         """Replaces each example trajectory by a few of its single steps."""
@@ -147,7 +164,8 @@ class Unrolled(Adapter):
 
     def restater(self, outer: Trainer) -> Restate:
         def as_frames(prediction: Tensor, batch: Samples) -> tuple[Tensor, Samples]:
-            frame, y = (self.following(batch.inputs.u, output) for output in (prediction, batch.y))
+            state = batch.inputs.u[:, :, : prediction.shape[2]]  # it may have more padding
+            frame, y = (self.following(state, output) for output in (prediction, batch.y))
             return outer.restate(frame, replace(batch, y=y))
 
         return as_frames
@@ -166,7 +184,7 @@ class Unrolled(Adapter):
 
     def _given(self, inputs: Inputs, step: int) -> Tensor:
         """[A, U, S, channels]: the steady fields, or the forcing at both ends of a step."""
-        fields = inputs.u[:, :, -self.timeline.frame.size :, self.channels :]
+        fields = inputs.u.unflatten(2, (self.history, -1))[:, :, -1, :, self.channels :]
         if not self.forced:
             return fields
         start = min(step * self.forced, fields.shape[-1] - 2 * self.forced)
@@ -201,15 +219,16 @@ class Unrolled(Adapter):
         )
 
     def roll(self, inputs: Inputs, steps: int, inner: nn.Module | None = None) -> Tensor:
-        """The next `steps` frames, as [A, U, steps, S, C]."""
+        """The next `steps` frames, as [A, U, steps, S, C]. On meshes, u must be whole frames."""
         assert self.problem.rollout
         if self.forced and steps >= (known := self.problem.rollout.forcing_frames):
             raise InputError(f"this model takes a forcing for {known - 1:,} steps, not {steps:,}")
         state, frames, inputs = self._start(inputs), [], self._as_steps(inputs)
         alive = state.new_ones(*state.shape[:2], 1, 1, dtype=torch.bool)
+        nodes = self.nodes if inputs.sensors is None else inputs.sensors
         for step in range(steps):
             latest = state[..., : self.channels]
-            output = (inner or self.inner)(replace(inputs, u=state.clone(), x=self.nodes.clone()))
+            output = (inner or self.inner)(replace(inputs, u=state.clone(), x=nodes.clone()))
             frame = self.following(state, check_shape(output, latest))
             alive = alive & ((frame / self.spread).abs() < _OVERFLOW).all((2, 3), keepdim=True)
             frames.append(frame.where(alive, math.nan))
@@ -217,6 +236,8 @@ class Unrolled(Adapter):
         return torch.stack(frames, dim=2)
 
     def forward(self, inputs: Inputs, inner: nn.Module | None = None) -> Tensor:
+        if inputs.sensors is not None:
+            return self._forward_on_meshes(inputs, inner)
         timeline, x = self.timeline, inputs.x.cpu()
         steps = max(1, x.shape[2] // timeline.frame.size)
         if inputs.shared and torch.equal(x[0, 0], timeline.points(steps).float()):
@@ -226,6 +247,17 @@ class Unrolled(Adapter):
         frames = torch.cat([start, self.roll(inputs, steps, inner).flatten(2, 3)], dim=2)
         space: Space = replace(timeline, start=timeline.start - timeline.dt).space(steps + 1)
         return Interpolator(space).to(frames.device)(frames, inputs.x)
+
+    def _forward_on_meshes(self, inputs: Inputs, inner: nn.Module | None) -> Tensor:
+        framing, points = Framing.of(self.timeline, self.history, inputs), inputs.x.shape[2]
+        step = framing.as_step(inputs, self.history)
+        steps = max(1, framing.steps)
+        own = framing.join(self.timeline.at(step.x[:, :, None], steps), points)
+        if not torch.allclose(own, inputs.x.expand_as(own), atol=1e-6 * own.abs().max().item()):
+            raise InputError(
+                "x: a rollout on a mesh answers at its nodes, for one time after the other"
+            )
+        return framing.join(self.roll(step, steps, inner), points)
 
 
 def _forcing_channels(problem: Problem) -> int:

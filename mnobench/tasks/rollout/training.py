@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from mnobench.api import Inputs, Model, Samples
+from mnobench.api import Inputs, Interpolator, Model, Samples
 from mnobench.api.data import functions_at
 from mnobench.errors import NotApplicable
 from mnobench.fitting.augmenting import Objective
@@ -47,6 +47,15 @@ class StepTrainer(Trainer):
     def _units(self) -> Tensor:
         return self.unrolled.scale if self.unrolled.increments else super()._units
 
+    @property
+    def _is_gridded(self) -> bool:
+        """Whether the states of its samples were interpolated from their meshes to a grid."""
+        return bool(self.steps.problem.u.most) and not self.problem.u.most
+
+    @cached_property
+    def _from_grid(self) -> Interpolator:
+        return Interpolator(self.problem.u).to(self.device)
+
     def error(self, model: nn.Module) -> float:
         if self.validation is not self.steps.validation:
             return super().error(model)
@@ -58,6 +67,8 @@ class StepTrainer(Trainer):
             return (lambda batch: usual(self._disturbed(batch))) if recipe.input_noise else usual
         if own is not None:
             raise NotApplicable("`training.unroll` needs the recipe's loss; the model has its own")
+        if self._is_gridded:
+            raise NotApplicable("`training.unroll` on meshes needs a model that reads the meshes")
         return lambda batch: self._through_steps(model, batch)
 
     def _disturbed(self, batch: Samples) -> Samples:
@@ -67,7 +78,12 @@ class StepTrainer(Trainer):
         chosen = torch.rand_like(state[..., :1, :1]) < 0.5
         noisy = state.clone()
         noisy[..., : len(size)] += torch.randn_like(state[..., : len(size)]) * size * chosen
-        y = unrolled.target(noisy, unrolled.following(state, batch.y), unrolled.scale)
+        if self._is_gridded:
+            noise = (noisy - state)[..., : unrolled.channels]
+            at_nodes = self._from_grid(noise, batch.inputs.x)
+            y = batch.y - at_nodes / unrolled.scale if unrolled.increments else batch.y
+        else:
+            y = unrolled.target(noisy, unrolled.following(state, batch.y), unrolled.scale)
         return replace(batch, inputs=replace(batch.inputs, u=noisy), y=y)
 
     def _through_steps(self, model: nn.Module, batch: Samples) -> Tensor:
@@ -82,14 +98,19 @@ class StepTrainer(Trainer):
         left = 1 + places % length  # a trajectory's last step comes first
         inputs = self._disturbed(batch).inputs if self.recipe.input_noise else batch.inputs
         state, total = inputs.u, torch.zeros((), device=inputs.u.device)
+
+        def taken(values: Tensor, at: Tensor) -> Tensor:
+            """A batch of meshes has less padding than the stored ones."""
+            return functions_at(values, at)[:, :, : inputs.u.shape[2]].to(inputs.u)
+
         for step in range(min(self.recipe.unroll, length)):
             at = places - (left - 1).clamp(max=step)
-            true_state, y = (functions_at(t, at).to(state) for t in (stored.inputs.u, stored.y))
+            true_state, y = taken(stored.inputs.u, at), taken(stored.y, at)
             frame = unrolled.following(state, check_shape(model(replace(inputs, u=state)), y))
             true = replace(batch, inputs=replace(inputs, u=true_state), y=y)
             losses = self._loss(unrolled.target(true_state, frame, unrolled.scale), true)
             total = total + losses.where((step < left).to(losses.device), 0).sum()
-            later = functions_at(stored.inputs.u, places - (left - 1).clamp(max=step + 1))
+            later = taken(stored.inputs.u, places - (left - 1).clamp(max=step + 1))
             state = unrolled.moved(state, frame, unrolled.given_in(later))
         return total / left.clamp(max=self.recipe.unroll).sum().item()
 

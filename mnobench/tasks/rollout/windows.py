@@ -1,6 +1,6 @@
 """Cuts a family's trajectories into the frames that a model is given and those that follow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
@@ -9,15 +9,15 @@ from torch import Tensor
 
 from mnobench.api import Draw, Family, GeneratedFamily, Interpolator, Problem, Samples, Space
 from mnobench.api.family import SplitName
-from mnobench.api.rollout import Input, Rollout
+from mnobench.api.rollout import Input, Rollout, check_even
 from mnobench.api.symmetries import Symmetries
 from mnobench.errors import InputError
 from mnobench.suite.schema import Card
 from mnobench.tasks.base import Sampling
+from mnobench.tasks.rollout.meshes import MeshFrames, frame_of
 from mnobench.tasks.rollout.timeline import Timeline, split_frames, time_axis
 
 _PROBED = 3  # samples that are inspected to infer the role of u
-_UNEVEN = 0.02  # steps may differ by this share, which allows for rounded times
 _MOST_CONSTANTS = 64
 _LEARNT: tuple[SplitName, ...] = ("train", "validation")
 _SCORED: tuple[SplitName, ...] = ("test", "ood")
@@ -56,20 +56,18 @@ class TrajectoryWindows(Sampling):
     @classmethod
     def plan(cls, family: Family, source: Problem, rollout: Rollout) -> Self:
         """Inspect a few samples, and raise `InputError` if they cannot be used for rollouts."""
-        if source.u.most:
-            raise InputError(
-                "every trajectory needs the same nodes, and here each has its own mesh"
-            )
-        times, frame = _frames_of(replace(source.v, areas=False))
         probe = _few(family, "train")
+        splits = [s for s in get_args(SplitName) if family.size(s) != 0]
+        probes = {s: _few(family, s) for s in splits if not isinstance(family, GeneratedFamily)}
+        times, frame = _frames_of(source, probe, probes.values())
         stated = _stated(family, source, rollout)
         role = _role(source, frame, probe, stated)
         before = _inputs(source, frame, probe).shape[2] if role == "earlier" else 0
         counts = {}
         for split in get_args(SplitName):
             own = times
-            if family.size(split) != 0 and not isinstance(family, GeneratedFamily):
-                own = _times_like(source.v, times, frame, _few(family, split), split)
+            if split in probes:
+                own = _times_like(source.v, times, frame, probes[split], split)
             counts[split] = before + len(own) - rollout.history
         horizon = rollout.horizon or max(1, counts["test"])
         limits = dict.fromkeys(_LEARNT, rollout.training_horizon or 10**9)
@@ -87,7 +85,7 @@ class TrajectoryWindows(Sampling):
         if stated == "forcing":
             learnt = max(steps[split] for split in _LEARNT)
             rollout = replace(rollout, input=stated, training_horizon=learnt)
-            _check_forcing(source.u, times, rollout)
+            _check_forcing(_inputs(source, frame, probe).shape[2], times, rollout)
         elif source.rollout and source.rollout.forcing_frames:  # an export, with those channels
             rollout = _as_forced(rollout, source.rollout)
         return cls(
@@ -104,7 +102,7 @@ class TrajectoryWindows(Sampling):
 
     def problem(self, source: Problem) -> Problem:
         frame, history = self.timeline.frame, self.rollout.history
-        u = replace(frame, channels=frame.channels + self._steady, sup=None, ranges=())
+        u = replace(frame, channels=frame.channels + self._steady, sup=None, ranges=(), areas=False)
         if history > 1:
             start = self.timeline.start - history * self.timeline.dt
             u = replace(self.timeline, frame=u, start=start).space(history)
@@ -146,7 +144,7 @@ class TrajectoryWindows(Sampling):
     def draw(self, request: Draw, source: Callable[[Draw], Samples], card: Card) -> Samples:
         samples = source(request)
         frame, history = self.timeline.frame, self.rollout.history
-        frames = self._order.targets(self.source.v, samples)
+        frames = self._order.targets(self.source.v, frame, samples)
         given = _inputs(self.source, frame, samples)
         if self.role == "earlier":
             frames = torch.cat([given[..., : frame.channels], frames], dim=2)
@@ -157,6 +155,8 @@ class TrajectoryWindows(Sampling):
         steady = given[:, :, -1:, :, given.shape[-1] - self._steady :]
         u = torch.cat([frames[:, :, :history], steady.expand(-1, -1, history, -1, -1)], dim=-1)
         y = frames[:, :, history : history + max(0, self.steps[request.split])]
+        if frame.most:
+            return MeshFrames.of(samples, frame.most).cut(u, y, self.timeline)
         x = self.timeline.points(y.shape[2]).float()[None, None]
         inputs = replace(samples.inputs, u=u.flatten(2, 3), x=x)
         return replace(samples, inputs=inputs, y=y.flatten(2, 3).contiguous(), weights=None)
@@ -167,34 +167,36 @@ def _few(family: Family, split: SplitName) -> Samples:
     return family.draw(Draw(split=split, n_alpha=min(rows, family.size(split) or rows), n_u=1))
 
 
-def _frames_of(v: Space) -> tuple[Tensor, Space]:
-    if time_axis(v) is None:
+def _frames_of(source: Problem, probe: Samples, others: Iterable[Samples]) -> tuple[Tensor, Space]:
+    if time_axis(v := source.v) is None:
         names = ", ".join(axis.name for axis in v.axes) or "none"
         raise InputError(f'the targets need an axis "t" to step along; their axes are {names}')
-    if v.points is None or (found := split_frames(v, v.points)) is None:
+    if v.most and time_axis(v) == 0:
+        if not (source.u.most or source.parametric or not source.u.axes):
+            raise InputError("where each trajectory has its own mesh, u must lie on its nodes")
+        times = MeshFrames.of(probe).times.double()
+        frame = frame_of(source, min(len(MeshFrames.of(each).times) for each in (probe, *others)))
+    elif v.points is None or (found := split_frames(replace(v, areas=False), v.points)) is None:
         raise InputError("every frame of every trajectory needs the same nodes")
-    times, _, frame = found
+    elif source.u.most:
+        raise InputError("u has a mesh for each trajectory, so the targets need those too")
+    else:
+        times, _, frame = found
     if len(times) < 2:
         raise InputError("the targets need two or more frames, and they have one")
-    _check_even(times.diff(), times, "the frames")
+    check_even(times.diff(), times, "the frames")
     return times, frame
-
-
-def _check_even(gaps: Tensor, times: Tensor, name: str) -> None:
-    low, high = gaps.min().item(), gaps.max().item()
-    if high - low > _UNEVEN * high + 3e-7 * times.abs().max():
-        raise InputError(
-            f"{name} need one spacing in time, but it goes from {low:.4g} to {high:.4g}"
-        )
 
 
 def _times_like(v: Space, usual: Tensor, frame: Space, probe: Samples, split: SplitName) -> Tensor:
     """The times of a split of a file, which may have more or fewer frames than other splits."""
-    found = split_frames(v, probe.inputs.x[0, 0])
-    if found is None or not _same_nodes(found[2], frame):
+    if frame.most:
+        times = MeshFrames.of(probe).times.double()
+    elif (found := split_frames(v, probe.inputs.x[0, 0])) and _same_nodes(found[2], frame):
+        times = found[0].double()
+    else:
         raise InputError(f"the {split} trajectories need the nodes of the training ones")
-    times = found[0].double()
-    _check_even(torch.cat([times.diff(), usual.diff()]), times, f"training and {split} frames")
+    check_even(torch.cat([times.diff(), usual.diff()]), times, f"training and {split} frames")
     return times
 
 
@@ -214,8 +216,10 @@ class _FrameOrder:
 
     points, order, in_order = torch.zeros(0), torch.zeros(0), False
 
-    def targets(self, v: Space, samples: Samples) -> Tensor:
+    def targets(self, v: Space, frame: Space, samples: Samples) -> Tensor:
         """y as frames, [A, U, T, S, C]."""
+        if frame.most:
+            return MeshFrames.of(samples, frame.most).framing.split(samples.y)
         if not (samples.inputs.shared and torch.equal(samples.inputs.x[0, 0], self.points)):
             found = split_frames(v, samples.inputs.x[0, 0])
             if found is None or not samples.inputs.shared:
@@ -239,6 +243,8 @@ def _inputs(source: Problem, frame: Space, samples: Samples) -> Tensor:
     u = samples.inputs.u
     if not _same_domain(source.u, frame):
         return u.flatten(2)[:, :, None, None].expand(-1, -1, 1, frame.size, -1)
+    if frame.most:
+        return MeshFrames.of(samples, frame.most).inputs(source.u)
     order, sensors = _sensors(source.u)
     frames = u[:, :, order]
     if _same_nodes(sensors, frame):
@@ -264,7 +270,7 @@ def _role(source: Problem, frame: Space, probe: Samples, stated: Input | None) -
                 "that do not change in time"
             )
         return "steady"
-    y = _FrameOrder().targets(source.v, probe).double()
+    y = _FrameOrder().targets(source.v, frame, probe).double()
     given = _inputs(source, frame, probe).double()
     state, role = given[..., : frame.channels], "steady"
     if state.shape[-1] < frame.channels:
@@ -280,7 +286,7 @@ def _role(source: Problem, frame: Space, probe: Samples, stated: Input | None) -
         if role == "earlier" and stated is None:
             raise InputError(_WHICH)
         # A frame that was interpolated is not good enough to learn a step from.
-        if not _same_nodes(_sensors(source.u)[1], frame):
+        if not (frame.most or _same_nodes(_sensors(source.u)[1], frame)):
             role = "repeated"
     steady = given if role == "steady" else given[..., frame.channels :]
     if stated != "forcing" and not (steady == steady[:, :, :1]).all():
@@ -300,13 +306,10 @@ def _starts(frames: Tensor, y: Tensor) -> bool:
     return bool((first - frames).norm() <= max(1e-5 * size, 1e-2 * min(size, step)))
 
 
-def _check_forcing(u: Space, times: Tensor, rollout: Rollout) -> None:
+def _check_forcing(count: int, times: Tensor, rollout: Rollout) -> None:
     """A forcing needs a frame at each time that is used, or at the start of each step."""
-    assert u.points is not None
-    found = split_frames(u, u.points) if time_axis(u) is not None else None
     needed = rollout.history + rollout.forcing_frames - 2
-    if found is None or len(found[0]) < needed or len(found[0]) not in (len(times), len(times) - 1):
-        count = 1 if found is None else len(found[0])
+    if count < needed or count not in (len(times), len(times) - 1):
         raise InputError(
             f"input: a forcing needs a frame for each time or step of y, and {needed:,} at least. "
             f"In the training files, y has {len(times):,} frames and u has {count:,}"

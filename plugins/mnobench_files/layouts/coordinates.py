@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mnobench.api import Space
 from mnobench_files.layouts.mapping import Field, Selection
 from mnobench_files.layouts.views import ROWS, Indices, Real, View, in_blocks
 
@@ -25,7 +26,13 @@ class Origins:
     shifts: dict[str, Numbers] = field(default_factory=dict)
     clocks: dict[str, Numbers] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
-    """Warnings about shifted coordinates, by the kind of shift."""
+    """Warnings about changed coordinates, by the kind of change."""
+    kept: tuple[bool, ...] = ()
+    """Which coordinates of scattered points are kept, if some are the same everywhere."""
+    own_meshes: bool = False
+    """Whether each trajectory has its own nodes, so that they are not stored for every time."""
+    spaces: dict[bytes, Space] = field(default_factory=dict)
+    """The spaces that have been made, by their nodes, so that equal files share one."""
 
     def shifted(self, name: str, values: Numbers) -> Numbers:
         """Coordinates [..., D], less their minimum if float32 could not otherwise resolve them."""
@@ -91,6 +98,8 @@ class Points:
         """The coordinates [n, Q, D] of some samples, in float32."""
         parts = [view.read(operators, samples, np.float64, self.real) for view in self.views]
         values = np.concatenate([p[:, 0, 0, 0, 0] for p in parts], 2)
+        if (kept := self.origins.kept) and len(kept) == values.shape[2]:
+            values = values[..., np.array(kept)]
         return torch.from_numpy(self.origins.shifted("point", values.astype(np.float64))).float()
 
     def first(self) -> Tensor:
@@ -103,7 +112,7 @@ class Points:
         if first.numel() == 0:
             return None
         operators, width = (max(view.count(axis) for view in self.views) for axis in ROWS)
-        box, shared = torch.stack(first.aminmax(dim=0)), True
+        box, shared = torch.stack(first.aminmax(dim=0)), not self.origins.own_meshes
         for block in in_blocks(np.arange(operators * width), first.numel()):
             values = self.read(*np.divmod(block, width))
             shared = shared and bool((values == first).all())

@@ -11,6 +11,8 @@ from mnobench import InputError
 from mnobench_files.layouts.mapping import Field, Ticks
 from mnobench_files.readers.containers import Container
 
+TIMES = "frames/t"
+"""The key of the times of frames that were stacked. Each run's clock may start anywhere."""
 _AROUND = r"(?:(?:grid|coords?)[-_ ]?)?(?:{})(?:[-_ ]?(?:s|grid|coords?|coordinates?|values|vals))?"
 _NAMES = {
     axis: re.compile(_AROUND.format(words), re.IGNORECASE)
@@ -39,9 +41,13 @@ def default_nodes(
 
     With `even`, the run relies on evenly spaced times, so a vector that could deny that is refused.
     """
+    if axis == "t" and TIMES in file:
+        return Ticks(key=TIMES, relative=True)
     key, lengths, used = axis, {}, {each.key for each in fields}
     for each in fields:
         axes, array = each.axes.split(), file[each.key]
+        if axis in axes and (beside := f"{each.key.rpartition('/')[0]}/{axis}") in file:
+            key = beside
         if axis in axes and len(array.dimensions) == len(axes):
             key = array.dimensions[axes.index(axis)]
         if axis in axes and len(array.shape) == len(axes):
@@ -49,6 +55,8 @@ def default_nodes(
     if key in file and key not in used and _is_vector(file.arrays[key].shape):
         return Ticks(key=key)
     size = lengths.get(axis, 0)
+    if axis == "t" and key in file and file.arrays[key].parts and len(file[key].shape) == 2:
+        return Ticks(key=key, relative=True)
     fitting = [k for k in file.data_keys if k not in used]
     vectors = [
         k for k in fitting if _is_vector(shape := file.arrays[k].shape) and max(shape) == size

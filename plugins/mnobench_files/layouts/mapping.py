@@ -83,11 +83,19 @@ class Field(Settings):
     mask: Key | None = added(None)
     """Instead of `weights`: the key of an array that is 1 at real nodes and 0 at padding."""
     names: tuple[Annotated[str, BeforeValidator(str)], ...] = added(())
-    """The name of each of its parameters or channels."""
+    """The name of each of its parameters or channels. By default, those in the file."""
+    match: Key | None = added(None)
+    """For a table with a row for each run: the column that has the runs' names or numbers."""
 
     def __post_init__(self) -> None:
         if len(self.mesh_keys) > 1:
             raise ValueError("cells, weights and mask exclude each other")
+
+    @property
+    def title(self) -> str:
+        """Its key without the file and the groups that hold it."""
+        key = re.sub(r"^.*\.\w+:(?!\d+$)", "", self.key)
+        return re.sub(r"^(?:[\w*.-]+/)+(?=[^)\]]*$)", "", key)
 
     @property
     def by_row(self) -> bool:
@@ -212,6 +220,8 @@ class Layout:
     """How many frames have been written, where that may not be all."""
     longer_test: bool = False
     """Whether test files go on beyond the times of training, for rollouts."""
+    anonymous: bool = False
+    """Whether its keys only say which array is alpha, u or y, and so name no field."""
 
     @property
     def arrays(self) -> tuple[Field, ...]:

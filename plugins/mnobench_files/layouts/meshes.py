@@ -14,7 +14,7 @@ from mnobench.api import node_areas
 from mnobench.api.data import resized
 from mnobench_files.layouts.coordinates import Points, located
 from mnobench_files.layouts.views import Indices, View, in_blocks
-from mnobench_files.readers.containers import read_errors
+from mnobench_files.readers.errors import read_errors
 
 
 @dataclass(frozen=True, kw_only=True)

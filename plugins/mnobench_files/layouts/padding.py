@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from mnobench_files.layouts.mapping import Layout
 from mnobench_files.layouts.views import Indices
-from mnobench_files.readers.containers import Array, Container, Index, read_errors
+from mnobench_files.readers.containers import Array, Container, Index
+from mnobench_files.readers.errors import read_errors
 
 
 def pad_meshes(file: Container, layout: Layout) -> tuple[Container, dict[str, Indices]]:

@@ -50,6 +50,8 @@ class Pool:
         moved, own_mesh = False, any(own.most for own in spaces)
         for shard, own in zip(self.shards[1:], spaces[1:], strict=True):
             same, even = same_points(space, own), first.size(name) == shard.size(name)
+            if own.most and not first.has_times_of(shard, name):
+                raise _mismatch(shard, first, name, "; the runs need the same times")
             fits = even and (same or movable) and not (own.areas and not same)
             if not _alike(space, own) or not (fits or on_meshes):
                 raise _mismatch(shard, first, name, "; only `test_path` may differ")
@@ -230,7 +232,8 @@ class Pool:
 def _on_a_mesh(shard: Shard, name: str) -> bool:
     """Whether the file says where the nodes are. An input may lie on those of y."""
     scattered = any("point" in view.axes for view in shard.views[name])
-    plain = scattered and not any(a in v.axes for v in shard.views[name] for a in COORDINATES)
+    others = COORDINATES[1:] if shard.spaces[name].most else COORDINATES
+    plain = scattered and not any(a in v.axes for v in shard.views[name] for a in others)
     return plain and (shard.located(name) or shard.size(name) == shard.size("y"))
 
 

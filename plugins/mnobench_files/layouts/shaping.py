@@ -59,6 +59,11 @@ def _unfolded(file: Container, field: Field, array: Array, axes: list[str]) -> A
     start = next(i for i in range(len(axes)) if axes[i : i + count] == run)
     size = array.shape[start]
     vectors = {a: math.prod(file[a].shape) for a in run if a in file.data_keys and a != field.key}
+    order = "F" if array.column_major else "C"
+    if array.grid and run in (list(array.grid), list(array.grid)[::-1]):
+        stated, order = dict(array.grid), "F" if run == list(array.grid) else "C"
+    elif array.grid:
+        raise file.error(field.key, f'the axes "{" ".join(array.grid)}" of its grid, or "point"')
     stated = stated or (vectors if math.prod(vectors.values()) == size else {})
     if (
         not stated
@@ -73,13 +78,13 @@ def _unfolded(file: Container, field: Field, array: Array, axes: list[str]) -> A
     if math.prod(lengths) != size:
         example = ", ".join(f"{axis}: N" for axis in run)
         raise file.error(field.key, f"`shape: {{{example}}}` with lengths whose product is {size}")
-    order = "F" if array.column_major else "C"
     moved = {axis + (count - 1) * (axis > start) for axis in array.interleaved}
     return replace(array, note=note or array.note).through(
         partial(_unfold, start, lengths, order),
         shape=(*array.shape[:start], *lengths, *array.shape[start + 1 :]),
         interleaved=frozenset(moved),
         dimensions=(),
+        grid=None,
     )
 
 

@@ -89,11 +89,21 @@ class Shard:
                 "A field on each sample's mesh belongs in `u`",
             )
         if spaces["u"].most and v.axes and v.points is None:
-            v = replace(v, most=domain(y)["point"].count("point"))
+            v = replace(v, most=v.most or domain(y)["point"].count("point"))
         spaces["y"] = v
+        timed = (name for name, space in spaces.items() if space.most and space.axes[0].name == "t")
+        self._times = {name: locator.times(self.views[name]).float() for name in timed}
+        self.later: list[Shard] = []
+        """If its trajectories are longer than the shortest of their role: their further windows."""
         periodic = [axis for axis, ticks in layout.grid.items() if ticks.periodic]
         self.stacks = {
-            name: Stack(views, periodic, target=name == "y", masks=spaces[name].points is not None)
+            name: Stack(
+                views,
+                periodic,
+                locator.descending(views),
+                target=name == "y",
+                masks=spaces[name].points is not None,
+            )
             for name, views in self.views.items()
         }
         self.spaces = {name: self.stacks[name].space(space) for name, space in spaces.items()}
@@ -171,7 +181,11 @@ class Shard:
         """The coordinates [n, Q, D] of some samples, or [1, Q, D] if all share them."""
         space, mesh = self.spaces[name], self.meshes[name]
         if mesh and space.points is None:
-            return mesh.nodes.read(*np.divmod(samples, self.width))
+            nodes = mesh.nodes.read(*np.divmod(samples, self.width))
+            if (times := self._times.get(name)) is None:
+                return nodes
+            column = times.repeat_interleave(nodes.shape[1]).expand(len(nodes), -1)
+            return torch.cat([column[..., None], nodes.tile(len(times), 1)], 2)
         return torch.zeros(1, 1, 0) if space.points is None else space.points.float()[None]
 
     def weights(self, name: str, samples: Indices) -> Tensor:
@@ -179,12 +193,18 @@ class Shard:
         if (mesh := self.meshes[name]) is None or not (self.spaces[name].most or mesh.has_areas):
             return torch.ones(len(samples), self.size(name), 1)
         weights, kept = mesh.weights(*np.divmod(samples, self.width)), self.stacks[name].kept
+        weights = weights.tile(self.stacks[name].counts[0], 1)
         weights = weights if kept is None else weights[:, kept]
         return weights if name == "y" else weights.sign()
 
     def size(self, name: str) -> int:
         """The number of points in one function."""
         return self.stacks[name].size
+
+    def has_times_of(self, other: "Shard", name: str) -> bool:
+        """For trajectories on their own meshes."""
+        own, theirs = (shard._times.get(name, torch.zeros(0)) for shard in (self, other))
+        return own.shape == theirs.shape and torch.allclose(own, theirs, rtol=1e-6, atol=0)
 
     def located(self, name: str) -> bool:
         """Whether the file gives the coordinates of the sensors."""

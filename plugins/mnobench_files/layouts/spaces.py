@@ -1,9 +1,12 @@
 """Builds the `Space` of alpha, u and y from a file's axes and coordinates."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,7 +41,7 @@ def domain(views: Sequence[View], *, resample: bool = False) -> dict[str, View]:
 
 def same_points(first: Space, second: Space) -> bool:
     """Whether two spaces have the same nodes up to rounding, or both have none."""
-    if first.points is None or second.points is None:
+    if first.points is None or second.points is None or first.points is second.points:
         return first.points is second.points
     if first.points.shape != second.points.shape:
         return False
@@ -67,9 +70,9 @@ class Locator:
         if "point" in axes and mesh is None:
             raise axes["point"].error('`points`, the key of the coordinates along "point"')
         space = self._own(y, axes, mesh) or self._fixed(y, axes, strict=True)
-        if mesh and mesh.has_areas and len(axes) > 1:
-            raise axes["point"].error('no other coordinate beside "point", since it has areas')
-        if mesh and space.points is None and not (mesh.is_padded or mesh.has_areas):
+        if mesh and mesh.has_areas and axes.keys() - {"point", "t"}:
+            raise axes["point"].error('no axis of space beside "point", since it has areas')
+        if mesh and space.points is None and not (mesh.is_padded or mesh.has_areas or "t" in axes):
             # Every function has equally many points and no areas, so no weights are needed.
             space = replace(space, most=0)
         return replace(space, areas=bool(mesh and mesh.has_areas))
@@ -80,10 +83,25 @@ class Locator:
         """The space of functions that each have their own nodes, or None if they share them."""
         if mesh is None or (box := mesh.own_box()) is None:
             return None
-        if len(axes) > 1:
-            raise axes["point"].error('no other coordinate beside "point" where points differ')
-        most = axes["point"].count("point")
-        return Space(channels=_channels(views), axes=_box_axes(box, ()), most=most)
+        if axes.keys() - {"point", "t"}:
+            raise axes["point"].error('no axis of space beside "point" where points differ')
+        time = [self._nodes(axes["t"], "t", strict=True)[0]] if "t" in axes else []
+        most = math.prod(view.count(name) for name, view in axes.items())
+        return Space(channels=_channels(views), axes=(*time, *self._box_axes(box, ())), most=most)
+
+    def times(self, views: Sequence[View]) -> Tensor:
+        return self._nodes(domain(views)["t"], "t", strict=True)[1]
+
+    def descending(self, views: Sequence[View]) -> list[str]:
+        """The axes of space along which the file's coordinates fall. They are read in reverse."""
+        found = domain(views, resample=True)
+        keys = {name: self.grid.get(name, Ticks()) for name in COORDINATES[1:] if name in found}
+        steps = {
+            name: np.diff(vector(found[name], ticks.key, relative=bool(ticks.relative)))
+            for name, ticks in keys.items()
+            if ticks.key
+        }
+        return [name for name, own in steps.items() if own.size and (own < 0).all()]
 
     def input(self, views: Sequence[View], v: Space, mesh: Mesh | None) -> Space:
         """The space of u or alpha. Sensors that the file does not locate are assumed."""
@@ -100,21 +118,28 @@ class Locator:
 
     def _fixed(self, views: Sequence[View], found: Mapping[str, View], *, strict: bool) -> Space:
         axes: list[Axis] = []
-        points, rising = torch.zeros(1, 0, dtype=torch.float64), "point" not in found
+        factors, rising, falling = [], "point" not in found, self.descending(views)
         for name, view in found.items():
             if name in COORDINATES:
                 axis, nodes = self._nodes(view, name, strict)
+                nodes = nodes.sort().values if name in falling else nodes
                 rising = rising and bool((nodes.diff() > 0).all())
                 axes, nodes = [*axes, axis], nodes[:, None]
             elif scattered := points_of(view, self.origins):
                 nodes = scattered.first()
-                axes += _box_axes(torch.stack([nodes.amin(0), nodes.amax(0)]), list(found))
-            earlier = points.repeat_interleave(len(nodes), 0)
-            points = torch.cat([earlier, nodes.tile(len(points), 1)], 1)
-        space = Space(channels=_channels(views), axes=tuple(axes))
-        if axes and rising:  # this is a grid, so `at` need not sort to find that out
-            return replace(space, points=points, grid=tuple(v.count(n) for n, v in found.items()))
-        return space.at(points)
+                axes += self._box_axes(torch.stack([nodes.amin(0), nodes.amax(0)]), list(found))
+            factors.append(nodes)
+        contents = (hashlib.sha256(nodes.numpy().tobytes()).digest() for nodes in factors)
+        if (key := b"".join(contents) + repr(axes).encode()) not in self.origins.spaces:
+            self.origins.spaces[key] = _product(tuple(axes), factors, rising=rising)
+        return replace(self.origins.spaces[key], channels=_channels(views))
+
+    def _box_axes(self, box: Tensor, taken: Sequence[str]) -> tuple[Axis, ...]:
+        kept = self.origins.kept if sum(self.origins.kept) == box.shape[1] else ()
+        names = [name for name in "xyz" if name not in taken]
+        names += [f"x{d}" for d in range(len(kept) or box.shape[1])]
+        ends = zip(compress(names, kept) if kept else names, *box.tolist(), strict=False)
+        return tuple(Axis(name=name, extent=(low, high)) for name, low, high in ends)
 
     def _nodes(self, view: View, name: str, strict: bool) -> tuple[Axis, Tensor]:
         """An axis and its selected nodes.
@@ -168,7 +193,10 @@ def _channels(views: Sequence[View]) -> int:
     return sum(view.count("channel") for view in views)
 
 
-def _box_axes(box: Tensor, taken: Sequence[str]) -> tuple[Axis, ...]:
-    names = [name for name in "xyz" if name not in taken] + [f"x{d}" for d in range(box.shape[1])]
-    ends = zip(names, *box.tolist(), strict=False)
-    return tuple(Axis(name=name, extent=(low, high)) for name, low, high in ends)
+def _product(axes: tuple[Axis, ...], factors: Sequence[Tensor], *, rising: bool) -> Space:
+    points = torch.zeros(1, 0, dtype=torch.float64)
+    for nodes in factors:
+        points = torch.cat([points.repeat_interleave(len(nodes), 0), nodes.tile(len(points), 1)], 1)
+    if axes and rising:  # this is a grid, so `at` need not sort to find that out
+        return Space(axes=axes, points=points, grid=tuple(map(len, factors)))
+    return Space(axes=axes).at(points)

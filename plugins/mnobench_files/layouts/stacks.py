@@ -25,9 +25,15 @@ class Stack:
     """
 
     def __init__(
-        self, views: Sequence[View], periodic: Collection[str], *, target: bool, masks: bool
+        self,
+        views: Sequence[View],
+        periodic: Collection[str],
+        descending: Collection[str],
+        *,
+        target: bool,
+        masks: bool,
     ) -> None:
-        self.views, self._periodic = views, periodic
+        self.views, self._periodic, self._descending = views, periodic, descending
         self.counts = [max((view.count(axis) for view in views), default=1) for axis in DOMAIN]
         self._gaps = [_gaps(view) if masks else None for view in views]
         self.kept: Tensor | None = None
@@ -78,6 +84,10 @@ class Stack:
                         f"{view.field.key} is interpolated from its {view.count(axis):,} nodes "
                         f"along {axis} to the {count:,} of the rest of {name}"
                     )
+        found += [
+            f"{axis} falls in the file, and is reversed. A saved model expects it to rise"
+            for axis in self._descending
+        ]
         if self.kept is not None:
             found.append(
                 f"{len(self.kept) - self.size:,} of the {len(self.kept):,} nodes of {name} are NaN "
@@ -105,7 +115,9 @@ class Stack:
     def _joined(self, fields: Sequence[NDArray[np.floating]]) -> Tensor:
         parts = [self._resampled(torch.from_numpy(values)) for values in fields]
         parts = [part.expand(len(part), *self.counts, -1) for part in parts]
-        return (torch.cat(parts, -1) if parts[1:] else parts[0]).flatten(1, -2)
+        joined = torch.cat(parts, -1) if parts[1:] else parts[0]
+        flipped = [1 + DOMAIN.index(axis) for axis in self._descending]
+        return (joined.flip(flipped) if flipped else joined).flatten(1, -2)
 
     def _resampled(self, values: Tensor) -> Tensor:
         for dim, (axis, count) in enumerate(zip(DOMAIN, self.counts, strict=True), start=1):

@@ -7,7 +7,8 @@ from mnobench_files.presets.native import native
 from mnobench_files.presets.neuralop import fno, neuralop
 from mnobench_files.presets.pdebench import pdebench, pdebench_groups
 from mnobench_files.presets.well import well
-from mnobench_files.readers.containers import Container, listed
+from mnobench_files.readers.containers import Container
+from mnobench_files.readers.errors import listed
 
 _PRESETS = (native, well, pdebench, pdebench_groups, deepxde, neuralop, fno, apebench)
 

@@ -31,6 +31,7 @@ def _branches(file: Container, suffix: str) -> Layout | None:
         raise file.error(y, f"[functions, points] or [rows, 1] to suit {inputs}")
     return Layout(
         name=f"DeepXDE, {'un' * (rows == 'row')}aligned",
+        anonymous=True,
         alpha=one(branches[0], f"{rows} point") if branches[1:] else None,
         u=one(branches[-1], f"{rows} point"),
         y=one(y, " ".join(axes[: len(shape)]), points=trunk),

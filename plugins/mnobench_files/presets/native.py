@@ -56,6 +56,7 @@ def _layout(file: Container, prefix: str, export: Export | None) -> Layout:
     marks = {"weights" if export and export.problem.v.areas else "mask": weights}
     return Layout(
         name="native",
+        anonymous=True,
         alpha=one(alpha, " ".join(alpha_axes), points=sensors["alpha"]),
         u=one(u, " ".join(names[: len(file[u].shape)]), points=own or sensors["u"], mask=mask),
         y=one(y, " ".join(names[: len(file[y].shape)]), points=x, **marks),

@@ -35,6 +35,7 @@ def neuralop(file: Container) -> Layout | None:
     )
     layout = Layout(
         name="neuraloperator",
+        anonymous=True,
         y=(),
         grid=grid,
         parameters=parameters,

@@ -5,12 +5,12 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import TextIO
 
-import pandas as pd
 from scipy.io import arff
 
 from mnobench import InputError
-from mnobench_files.readers.containers import printable
-from mnobench_files.readers.sheets import Sheet, as_text
+from mnobench_files.readers.delimited import as_text
+from mnobench_files.readers.errors import printable
+from mnobench_files.readers.sheets import Sheet
 
 # Quoted text, a comment, and a row's weight in braces.
 _NOT_SEPARATORS = re.compile(r"""'[^']*'|"[^"]*"|%.*|\{.*""")
@@ -31,13 +31,9 @@ def read_arff(path: Path, encoding: str | None) -> Sheet:
         _refuse_surplus(path, file, len(header.names()))
     if not len(rows):
         raise InputError(f"{path}: expected rows below @data")
-    columns = (rows[name] for name in header.names())
-    cells = pd.DataFrame(
-        {i: c if c.dtype.kind == "f" else c.astype(str) for i, c in enumerate(columns)}
-    )
-    cells.index += 1
-    names = [name.strip("'\"") for name in header.names()]
-    return Sheet(path=path, separator=",", names=names, cells=cells, row="data row")
+    columns = ((name.strip("'\""), rows[name]) for name in header.names())
+    typed = ((name, c if c.dtype.kind == "f" else c.astype(str)) for name, c in columns)
+    return Sheet.of_columns(path, typed, row="data row")
 
 
 def _refuse_surplus(path: Path, file: TextIO, attributes: int) -> None:

@@ -1,28 +1,22 @@
 """A data file as named arrays. Large ones stay on disk until parts of them are read."""
 
-import zipfile
-import zlib
 from abc import abstractmethod
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.io
 from numpy.typing import NDArray
 
 from mnobench import InputError
 from mnobench.api import Reader
+from mnobench_files.readers.errors import listed, printable, read_errors
 
 MAX_KEYS = 10_000
-_DAMAGE = (
-    *(OSError, ValueError, EOFError, RuntimeError, LookupError, TypeError),
-    *(zipfile.BadZipFile, zlib.error, scipy.io.matlab.MatReadError),
-)
 
 Index = tuple[slice, ...]
 
@@ -63,6 +57,10 @@ class Array:
     """Why its value may be wrong. That is an error if it is to be alpha, u or y."""
     column_major: bool = False
     """Whether the first axis of a flattened grid runs fastest, as in MATLAB."""
+    grid: Mapping[str, int] | None = None
+    """If its first axis is a flattened grid: the length along x, y and z. x runs fastest."""
+    channels: tuple[str, ...] = ()
+    """The file's names for its components."""
 
     @classmethod
     def of(cls, values: Any, **more: Any) -> Self:
@@ -82,6 +80,9 @@ class Array:
             self.linked()  # it refuses an array whose sources are gone
         with self.open() as source:
             return np.asarray(source[index])
+
+    def values(self) -> NDArray[Any]:
+        return self[(slice(None),) * len(self.shape)]
 
     @property
     def numeric(self) -> bool:
@@ -120,6 +121,9 @@ Arrays = dict[str, Array]
 class ShippedReader(Reader):
     """A reader whose library raises many kinds of exception on a damaged file."""
 
+    parses: ClassVar[bool] = False
+    """Whether reading is slow, so that the result is kept in the cache."""
+
     def read(self, path: Path) -> Arrays:
         with read_errors(path):
             return self._read(path)
@@ -130,7 +134,7 @@ class ShippedReader(Reader):
 
 @dataclass(frozen=True)
 class Container:
-    """The arrays of one file, by key.
+    """The arrays of one file, or of the files of one run, by key.
 
     Keys under `attrs/` are the file's attributes, and keys under `name/` are numbers in its name.
     """
@@ -139,6 +143,8 @@ class Container:
     arrays: Mapping[str, Array] = field(repr=False)
     linked: dict[str, list[Path]] = field(default_factory=dict)
     """For each key in use, the other files that hold its values."""
+    others: tuple[Path, ...] = ()
+    """The further files that it consists of, such as later frames."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.arrays
@@ -204,33 +210,5 @@ def is_label(key: str) -> bool:
     return key.startswith("name/") or "attrs/" in key
 
 
-def printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
-
-
-def listed(names: Sequence[str], most: int) -> str:
-    return ", ".join(map(printable, names[:most])) + ", ..." * (len(names) > most)
-
-
 def too_many_keys(path: Path) -> InputError:
     return InputError(f"{path}: more than the limit of {MAX_KEYS:,} arrays and attributes")
-
-
-@contextmanager
-def read_errors(subject: object) -> Iterator[None]:
-    """Turns a library's exception on a bad file into a one-line `InputError`."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{subject}: {error.strerror}") from None
-    except BlockingIOError:
-        raise InputError(
-            f"{subject}: it is locked by a program that writes to it. Close it there, or copy it"
-        ) from None
-    except MemoryError:
-        raise InputError(f"{subject}: too large for the memory; HDF5 is read in slices") from None
-    except _DAMAGE as error:
-        reason = printable(str(error).partition("\n")[0].split(". ")[0])
-        raise InputError(f"{subject}: truncated or damaged ({reason})") from None

@@ -21,6 +21,7 @@ from mnobench_files.readers.containers import (
     Source,
     too_many_keys,
 )
+from mnobench_files.readers.errors import require
 
 _ZARR_HEADERS = (".zarray", ".zmetadata", "zarr.json")
 _OPTIONS: dict[str, dict[str, Any]] = {"scipy": {"mmap": False}, "h5netcdf": {"phony_dims": "sort"}}
@@ -53,8 +54,7 @@ class Zarr(ShippedReader):
     endings = (".zarr",)
 
     def _read(self, path: Path) -> Arrays:
-        if not find_spec("zarr"):
-            raise InputError(f'{path}: reading Zarr needs the extra: pip install "mnobench[zarr]"')
+        require("zarr", "zarr", path)
         for header in (file for file in files_of(path) if file.name in _ZARR_HEADERS):
             json.loads(header.read_bytes(), object_hook=partial(_refuse_pickles, header))
         try:

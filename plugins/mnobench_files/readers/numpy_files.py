@@ -11,7 +11,8 @@ from numpy.lib import format as npy
 
 from mnobench import InputError
 from mnobench.api.memory import available_memory
-from mnobench_files.readers.containers import Array, Arrays, ShippedReader, printable, read_errors
+from mnobench_files.readers.containers import Array, Arrays, ShippedReader
+from mnobench_files.readers.errors import printable, read_errors
 from mnobench_files.readers.objects import NotPlainError, load_plain, unpacked
 from mnobench_files.readers.trees import flatten
 

@@ -1,31 +1,37 @@
-"""Reads the numbers of a CSV file, however a spreadsheet saved them."""
+"""The cells of a table, and the numbers in them, however a spreadsheet wrote those."""
 
-import csv
-import itertools
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from mnobench import InputError
-from mnobench_files.readers.containers import listed, printable
-from mnobench_files.readers.headers import HEAD, MISSING, column_key, find_header
+from mnobench_files.readers.errors import listed, printable
+from mnobench_files.readers.headers import MISSING, column_key
 
 Decimal = Literal[".", ","]
 
-MAX_BYTES = 2**30
-MAX_COLUMNS = 20_000
-_FENCE = "```"  # around text that was copied from a chat or a README
 _NUMBER = r"[-+]?[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?"
 _DATE = r"\d{1,4}\.\d{1,2}\.(?:\d{2}|\d{4})(?: .*)?"
 _WITH_UNIT = rf"([-+]?)([$\u20ac\u00a3\u00a5]?) ?({_NUMBER}?)(\s*[^\d\s.,:/_+-]\S{{0,7}})?"
-_TOTAL = r"(?:.+ )?(?:sub-?)?totals?|sum|summe|gesamt|mean|average"
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a card says about how to read its files."""
+
+    wanted: tuple[str, ...] = ()
+    """The keys that the card names. A table may differ in letter case and word separators."""
+    targets: tuple[str, ...] = ()
+    """The keys of y. A column that is a target is never taken for a coordinate."""
+    decimal: Decimal | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +46,20 @@ class Sheet:
     row: str = "line"
     notes: tuple[str, ...] = ()
     """Warnings about rows that are left out."""
+
+    @classmethod
+    def of_columns(cls, path: Path, columns: Iterable[tuple[str, Any]], row: str = "row") -> Self:
+        """A table whose format gives each column a name and a type."""
+        names, cells = [], {}
+        for i, (name, values) in enumerate(columns):
+            names.append(name.strip())
+            numeric = pd.api.types.is_numeric_dtype(values := pd.Series(values))
+            cells[i] = values.astype(float) if numeric else tidy(values).mask(values.isna())
+        if (frame := pd.DataFrame(cells).dropna(how="all")).empty:
+            raise InputError(f"{path}: expected rows, and found none")
+        return cls(
+            path=path, separator=",", names=names, cells=frame.set_axis(frame.index + 1), row=row
+        )
 
     def find(self, name: str) -> int:
         exact = [i for i, own in enumerate(self.names) if own == name]
@@ -64,12 +84,19 @@ class Sheet:
         with suppress(InputError):
             if self.has_numbers(column):
                 return self.numbers([column], decimal)[column]
-        words = _tidy(self.cells[column]).str.casefold()
-        return words.mask(words.isin(MISSING), "")
+        return self.text(column).str.casefold()
+
+    def text(self, column: int) -> "pd.Series[str]":
+        """A column as it is written, with "" for a missing value."""
+        cells = self.cells[column]
+        if pd.api.types.is_float_dtype(cells):
+            cells = cells.map("{:.15g}".format)
+        words = tidy(cells)
+        return words.mask(words.str.lower().isin(MISSING), "")
 
     def _words(self, column: object) -> "tuple[pd.Series[str], str | None]":
         """A column's text with its common unit or Fortran's exponent removed, and that unit."""
-        words = _tidy(self.cells[column])
+        words = tidy(self.cells[column])
         fortran = words.str.fullmatch(r"[-+]?\d*[.,]\d*[dD][-+]?\d+")
         if fortran.any():
             return words.mask(fortran, words.str.replace("[dD]", "e", regex=True)), "D"
@@ -146,85 +173,7 @@ class Sheet:
         return numbers
 
 
-def _tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
-    return cells.astype(str).mask(cells.isna(), "").str.strip().str.replace("\N{MINUS SIGN}", "-")
-
-
-def read_sheet(
-    path: Path, wanted: Sequence[str], encoding: str | None, *, bare: bool = False
-) -> Sheet:
-    """Reads a CSV file. The first line with the `wanted` names is its header.
-
-    With `bare`, a file may have no header. Its columns are then named 0, 1 and so on.
-    """
-    with as_text(path, encoding) as file:
-        head = ["\n" if line.startswith(_FENCE) else line for line in itertools.islice(file, HEAD)]
-        separator, lines, names = find_header(path, head, wanted, bare=bare)
-        if len(names) > MAX_COLUMNS:
-            raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")
-        file.seek(0)
-        for _ in range(lines):
-            file.readline()
-        cells = pd.read_csv(
-            file,
-            sep=separator,
-            names=range(len(names) + 1),  # a spare column catches lines with too many cells
-            # In a comma-separated file a point must be decimal, so pandas may parse numbers.
-            dtype=None if separator == "," else str,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
-    extra, cells = cells.iloc[:, -1].notna(), cells.iloc[:, :-1]
-    if extra.any() or not cells.index.equals(pd.RangeIndex(len(cells))):
-        line = lines + 1 + int(extra.to_numpy().argmax())
-        raise InputError(
-            f"{path}: line {line}: expected {len(names)} cells as in the header, got more"
-        )
-    cells.index += lines + 1
-    if not pd.api.types.is_numeric_dtype(cells[0]):
-        cells = cells[~_tidy(cells[0]).str.startswith(_FENCE)]
-    cells = cells.dropna(how="all")
-    if cells.empty:
-        raise InputError(f"{path}: expected rows below the header in line {lines}")
-    totals = _totals(cells)
-    notes = [
-        f"{path.name}: line {line} is left out, since it sums up others" for line in totals[:5]
-    ]
-    return Sheet(
-        path=path, separator=separator, names=names, cells=cells.drop(totals), notes=tuple(notes)
-    )
-
-
-def _totals(cells: pd.DataFrame) -> list[int]:
-    """The line numbers of rows such as "Total".
-
-    Such a row ends the table, has empty cells or says "subtotal", unlike a category of that name.
-    """
-    lines: set[int] = set()
-    for column in (c for c in cells if not pd.api.types.is_numeric_dtype(cells[c])):
-        words = _tidy(cells[column]).str.casefold().str.rstrip(":")
-        marked = words[words.str.fullmatch(_TOTAL)]
-        closing = marked.index.isin(cells.index[-len(marked) :]) & ~marked.duplicated(keep=False)
-        sparse = cells.loc[marked.index].count(axis=1) < cells.count(axis=1).median()
-        within = marked.str.contains("total") & (sparse | marked.str.contains("subtotal"))
-        lines.update(marked.index[(closing | within) & (2 * len(marked) < len(cells))])
-    return sorted(lines)
-
-
-@contextmanager
-def as_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB")
-        with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
-            yield file
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (UnicodeError, LookupError):
-        hint = "Set `encoding`, such as cp1252 or utf-16, or save it as CSV UTF-8"
-        raise InputError(f"{path}: cannot be read as {encoding or 'UTF-8'} text. {hint}") from None
-    except (csv.Error, ValueError) as error:
-        raise InputError(f"{path}: below the header: {' '.join(str(error).split())}") from None
+def tidy(cells: "pd.Series[str]") -> "pd.Series[str]":
+    # As objects, since pandas would otherwise take another dialect of patterns if pyarrow is there.
+    words = cells.astype(str).astype(object).mask(cells.isna(), "")
+    return words.str.strip().str.replace("\N{MINUS SIGN}", "-")

@@ -50,12 +50,17 @@ class Frames:
         found, start = [np.zeros((3, 0), np.int64)], 0
         selected = total = sum(map(len, shards))
         for shard in shards:
-            if views := _as_stored(shard, MOST_VALUES // len(shards)):
+            for window, each in enumerate((shard, *shard.later)):
+                if not (views := _as_stored(each, MOST_VALUES // len(shards))):
+                    continue
                 own = _selected(shard, views[-1])
                 numbers = np.where(own >= 0, start + own, total + np.arange(len(own)))
                 total += len(own)
                 with suppress(InputError):  # a fault in data that the card leaves out is no error
-                    found += [np.stack([numbers[n], *rest]) for n, *rest in _read(views, len(own))]
+                    found += [
+                        np.stack([numbers[n], digests, places + (window << 40)])
+                        for n, digests, places in _read(views, len(own))
+                    ]
             start += len(shard)
         return cls(*np.hstack(found), selected, total)  # type: ignore[call-arg]
 

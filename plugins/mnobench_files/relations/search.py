@@ -16,7 +16,7 @@ from mnobench_files.layouts.labels import (
     sizes,
 )
 from mnobench_files.layouts.views import Indices
-from mnobench_files.readers.containers import printable
+from mnobench_files.readers.errors import printable
 from mnobench_files.relations import columns, series
 from mnobench_files.relations.frames import moved
 from mnobench_files.relations.neighbours import MODES, Rows, clusters, paths

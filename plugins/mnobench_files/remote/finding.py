@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mnobench import InputError
 from mnobench.api.family import MissingFile
-from mnobench_files.layouts.sources import expand
+from mnobench_files.gathering.names import expand
 from mnobench_files.remote.origins import Origin, data_folder, is_archive
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from mnobench.api.marks import Marks, joined
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.views import Indices
+from mnobench_files.readers.containers import Container
 from mnobench_files.readers.netcdf import files_of
 from mnobench_files.relations.sets import Relations
 from mnobench_files.splitting.splits import Splits
@@ -59,14 +60,15 @@ def relatives(own: Indices, whole: Relations, files: Mapping[Path, str]) -> Indi
     return np.hstack([own, np.stack([rows[mine], stored[theirs]])])
 
 
-def file_digest(path: Path, files: Mapping[Path, str]) -> Indices:
-    """One digest for the contents of a file or a Zarr folder."""
-    return joined(*(files.get(file.absolute(), "") for file in files_of(path)))
+def file_digest(file: Container, files: Mapping[Path, str]) -> Indices:
+    """One digest for the contents of all files of a run."""
+    paths = dict.fromkeys((*files_of(file.path), *file.others))
+    return joined(*(files.get(path.absolute(), "") for path in paths))
 
 
 def _file_digests(pool: Pool, files: Mapping[Path, str]) -> Indices:
     """The digest of each sample's file."""
-    return np.concatenate([file_digest(m.path, files).repeat(len(m)) for m in pool.shards])
+    return np.concatenate([file_digest(m.container, files).repeat(len(m)) for m in pool.shards])
 
 
 def _matches(first: Indices, second: Indices) -> tuple[Indices, Indices]:

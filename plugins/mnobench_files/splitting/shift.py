@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench.api import Streams
+from mnobench_files.gathering.operators import other_trait
 from mnobench_files.layouts.labels import one_of_each, shuffled
-from mnobench_files.layouts.operators import other_trait
 from mnobench_files.layouts.pool import Pool
 from mnobench_files.layouts.spaces import same_points
 from mnobench_files.layouts.views import Indices

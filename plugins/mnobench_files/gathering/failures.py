@@ -1,6 +1,7 @@
 """`missing: drop`: reads files as if their failed runs had never been written."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench import InputError
+from mnobench_files.gathering.operators import OpenedFile
 from mnobench_files.layouts.mapping import COORDINATES, Selection
-from mnobench_files.layouts.operators import OpenedFile
 from mnobench_files.layouts.views import ROWS, Indices, View, in_blocks
 from mnobench_files.readers.containers import Array, Container, Index
 
@@ -29,11 +30,16 @@ def without_failures(
     gaps: dict[object, Any] = {}
     for index, (_, always) in (pair for own in lacking for pair in enumerate(own)):
         gaps[index, always.shape] = gaps.get((index, always.shape), True) & always
+    sizes = Counter((i, always.shape) for own in lacking for i, (_, always) in enumerate(own))
     kept, dropped = [], 0
     for opened, own, found in zip(files, views, lacking, strict=True):
         failed = np.zeros((1, 1), bool)
         for index, (counts, always) in enumerate(found):
             tolerated = min(gaps[index, always.shape].sum(), max(0, always.size - 1))
+            if own[index].count("t") > 1 and len(files) > 1 == sizes[index, always.shape]:
+                # No other run has this length, so its own frames must show what is a gap.
+                frames = always.reshape(own[index].count("t"), -1)
+                tolerated = min(tolerated, len(frames) * frames.all(0).sum())
             failed = failed | (counts > tolerated)
         axis = ROWS[len(failed) == 1]
         good = np.asarray(~failed.any(1) if axis == "operator" else ~failed[0])

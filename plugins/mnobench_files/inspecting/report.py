@@ -1,29 +1,46 @@
-"""What `mnobench data inspect` prints."""
+"""Describes a file or a folder, and ends with a suite or with a question."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import yaml
 
 from mnobench import InputError
-from mnobench.api import Named, Reader, Space, Split
+from mnobench.api import Named, Reader, Rollout, Space, Split
 from mnobench_files.family import FileFamily
+from mnobench_files.finite import FiniteFamily
+from mnobench_files.gathering.categories import Category, is_category, with_categories
+from mnobench_files.gathering.names import name_keys
+from mnobench_files.inspecting.folders import Kind, kinds_in, written
+from mnobench_files.inspecting.studies import Guess
+from mnobench_files.inspecting.suggestion import Suggestion, suggest
 from mnobench_files.layouts.labels import count
 from mnobench_files.layouts.mapping import AXES, Field, QuestionError
+from mnobench_files.layouts.plane import origins_of
 from mnobench_files.layouts.shard import Shard
+from mnobench_files.one_trajectory import OneTrajectory
 from mnobench_files.presets import recognise
-from mnobench_files.readers.containers import Container, is_label, printable
-from mnobench_files.readers.opening import column_keys, open_container, open_sheet, text_reader
-from mnobench_files.readers.sheets import Sheet
-from mnobench_files.readers.snapshots import Dialect
+from mnobench_files.readers.containers import Container, is_label
+from mnobench_files.readers.errors import listed, printable
+from mnobench_files.readers.opening import (
+    STEPS,
+    column_keys,
+    open_container,
+    open_sheet,
+    reads_tables,
+)
+from mnobench_files.readers.sheets import Dialect, Sheet
+from mnobench_files.readers.tables import Csv
+from mnobench_files.reading import read_file
 from mnobench_files.splitting import scope
-from mnobench_files.suggestion import Suggestion, suggest
 
 _SHOWN = 40
 _FEW = range(20, 500)  # samples, for which cross-validation is suggested
+_READ_BYTES, _READ_FILES = 2**25, 500  # of a larger study, only the first run is read
 _NO_NUMBERS = "no numbers, so left out"
 _HOW = f"""
 Name the key and the axes of the input u and the target y, as in {{key: sol, axes: sample x}}.
@@ -32,15 +49,85 @@ If the input is the first frame of y along "t", leave u out. An array in another
 If a parameter varies, add it as in alpha: {{key: nu, axes: sample}}. Without alpha, all samples
 count as one operator."""
 _HOW_FOR_SNAPSHOTS = """
-Where each file is one snapshot, give `family: file` a pattern in `path`, and name fields as in
-y: {key: p, axes: point}. A number in the file's name is an input as in u: {key: name/run}."""
+Where each file is one run or one time step, inspect their folder."""
 
 
-def inspect(path: Path, reader: Named[Reader]) -> str:
-    file = None if text_reader(reader) else open_container(path, reader, Dialect())
+def inspect(path: Path, reader: Named[Reader] | None, readers: Sequence[Named[Reader]]) -> str:
+    if reader is None:
+        return "\n".join(_folder(path, readers))
+    file = None if reads_tables(reader) else open_container(path, reader, Dialect())
     if file is None or (reader.part.foreign and column_keys(file)[1:]):
         return "\n".join(_table(path, reader))
+    file = file.having(name_keys(Path(path.name)))
+    if STEPS in file:
+        return "\n".join(_study(path, [Kind(path, [path], reader)], readers))
     return "\n".join(_arrays(file, reader))
+
+
+def _folder(folder: Path, readers: Sequence[Named[Reader]]) -> Iterator[str]:
+    if not (kinds := kinds_in(folder, readers)):
+        foam = (folder / "constant" / "polyMesh").is_dir() or any(
+            folder.glob("*/constant/polyMesh")
+        )
+        hint = ". An OpenFOAM case needs an empty file in it, such as case.foam" * foam
+        raise InputError(f"{folder}: expected files that a reader knows, and found none{hint}")
+    yield "Files"
+    yield from (f"  {len(kind.paths):>6,}  {printable(str(kind.pattern))}" for kind in kinds[:12])
+    yield from [f"  and {len(kinds) - 12:,} more kinds"] * (len(kinds) > 12)
+    yield ""
+    if kinds[0].paths[1:]:
+        yield from _study(folder, kinds, readers)
+    else:
+        yield inspect(kinds[0].paths[0], kinds[0].reader, readers)
+
+
+def _study(path: Path, kinds: Sequence[Kind], readers: Sequence[Named[Reader]]) -> Iterator[str]:
+    guess, few = Guess(kinds), False
+    yield f"Keys of {printable(guess.first.path.name)}"
+    yield from _keys(guess.first)
+    known = recognise(guess.first.having(name_keys(Path(guess.first.path.name))))
+    found = Suggestion({"path": written(kinds[0])}) if known else guess.card()
+    if not found.question:
+        try:
+            family = _family(found, readers)
+            files = list(FiniteFamily.files(family))
+            small = (
+                len(files) <= _READ_FILES and sum(f.stat().st_size for f in files) <= _READ_BYTES
+            )
+            lines, _, few = _reading(family, found) if small else _first_run(family)
+        except InputError as error:
+            lines = [printable(str(error))]
+            found = replace(found, question="The reading above has failed. What should it be?")
+        yield f"\nReading ({known.name if known else 'guessed from the names and the fields'})"
+        yield from lines
+    yield _card(path, "file", found, few=few)
+
+
+def _family(found: Suggestion, readers: Sequence[Named[Reader]]) -> FileFamily:
+    def each_of(value: Any) -> tuple[Any, ...]:
+        return tuple(value) if isinstance(value, list) else (value,)
+
+    def typed(keys: dict[str, Any]) -> dict[str, Any]:
+        paths = {
+            k: tuple(Path(p).absolute() for p in each_of(keys[k])) for k in keys if k == "path"
+        }
+        roles = (role for role in ("alpha", "u", "y") if role in keys)
+        return keys | paths | {r: tuple(Field(**typed(f)) for f in each_of(keys[r])) for r in roles}
+
+    return FileFamily(installed_readers=tuple(readers), **typed(found.settings))
+
+
+def _first_run(family: FileFamily) -> tuple[list[str], None, bool]:
+    runs = family.study.runs("path")
+    frames = sorted({len(run.paths) for run in runs})
+    each = f" of {frames[0]:,}{f' to {frames[-1]:,}' * bool(frames[1:])} files" * (frames != [1])
+    opened = with_categories([read_file(family, family.study, "path", 0)])
+    shard = family.shard(*opened[0], origins=origins_of(opened))
+    return (
+        [*_fields(shard), f"\n{len(runs):,} runs{each}. Only the first has been read."],
+        None,
+        False,
+    )
 
 
 def _arrays(file: Container, reader: Named[Reader]) -> Iterator[str]:
@@ -58,10 +145,10 @@ def _arrays(file: Container, reader: Named[Reader]) -> Iterator[str]:
         asked, _, how = ambiguity.question.partition("? ")
         yield f"\n{how}."
         layout, found = None, Suggestion(blanks, f"{asked[0].upper()}{asked[1:]}?")
-    few = False
+    few, found = False, replace(found, settings={"path": str(path)} | found.settings)
     if not found.question:
         try:
-            lines, question, few = _reading(path, reader, found.settings)
+            lines, question, few = _reading(_family(found, [reader]), found)
         except InputError as error:
             if layout:
                 raise
@@ -93,12 +180,14 @@ def _keys(file: Container) -> Iterator[str]:
         yield f"  and {len(keys) - _SHOWN:,} more"
 
 
-def _reading(
-    path: Path, reader: Named[Reader], settings: dict[str, Any]
-) -> tuple[list[str], str | None, bool]:
-    """How a file is read and split, a question if it has one sample, and whether `folds` suits."""
-    fields: dict[str, Any] = {name: (Field(**keys),) for name, keys in settings.items()}
-    family = FileFamily(path=(path.absolute(),), installed_readers=(reader,), **fields)
+def _reading(family: FileFamily, found: Suggestion) -> tuple[list[str], str | None, bool]:
+    """How files are read and split, a question if there is one sample, and if `folds` suits."""
+    if "rollout" in found.keys:
+        stepped: Any = family.for_rollout(Rollout())
+        if isinstance(stepped, OneTrajectory):
+            notes = (f"Note: {printable(caveat)}" for caveat in stepped.caveats())
+            return [*_fields(stepped.source.pools[0].shards[0]), *notes], None, False
+        return [*_fields(stepped.pools[0].shards[0]), *_splits(stepped)], None, False
     pool, test, _ = family.pools
     lines = list(_fields(pool.shards[0]))
     if len(pool) == 1 and test is None and not pool.shards[0].layout.export:
@@ -125,7 +214,8 @@ def _fields(shard: Shard) -> Iterator[str]:
                 for axis, pick in picks
                 if axis == "t" and len(pick) < view.full(axis)
             )
-            yield f"  {name:<6}{printable(view.field.key)}: {' '.join(view.axes)}{cuts}"
+            axes = f": {' '.join(view.axes)}" * bool(view.axes)
+            yield f"  {name:<6}{printable(view.field.key)}{axes}{cuts}"
         if views:
             assumed = "" if shard.located(name) else "; assumed, since the file has no coordinates"
             yield f"        {_space(shard.spaces[name], shard.size(name))}{assumed}"
@@ -158,9 +248,11 @@ def _space(space: Space, size: int) -> str:
 
 def _table(path: Path, reader: Named[Reader]) -> Iterator[str]:
     sheet = open_sheet(path, reader, Dialect())
-    if not any(_column(sheet, i) != _NO_NUMBERS for i in range(len(sheet.names))):
+    if not any(
+        _column(sheet, i) != _NO_NUMBERS and sheet.names[i] for i in range(len(sheet.names))
+    ):
         raise InputError(f"{path}: expected columns of numbers, and found none")
-    separated = f", separated by {sheet.separator!r}" * bool(text_reader(reader))
+    separated = f", separated by {sheet.separator!r}" * isinstance(reader.component, Csv)
     yield f"{len(sheet.cells):,} rows{separated}\n\nColumns"
     for i, name in enumerate(sheet.names):
         if name:
@@ -170,14 +262,19 @@ def _table(path: Path, reader: Named[Reader]) -> Iterator[str]:
     yield _HOW_FOR_SNAPSHOTS
     question = "Where each row is a sample: which columns are the targets, for `outputs`?"
     yield _card(
-        path, "table", Suggestion({"outputs": ["COLUMN"]}, question), few=len(sheet.cells) in _FEW
+        path,
+        "table",
+        Suggestion({"path": str(path), "outputs": ["COLUMN"]}, question),
+        few=len(sheet.cells) in _FEW,
     )
 
 
 def _column(sheet: Sheet, column: int) -> str:
     try:
         if not sheet.has_numbers(column):
-            return _NO_NUMBERS
+            words = sheet.text(column).tolist()
+            levels = Category.of("", words).levels if is_category(words) else ()
+            return f"a category: {listed(levels, 8)}" if levels else _NO_NUMBERS
         values = sheet.numbers([column], None)[column]
     except InputError as error:
         return str(error).removeprefix(f"{sheet.path}: ")
@@ -186,11 +283,15 @@ def _column(sheet: Sheet, column: int) -> str:
 
 
 def _card(path: Path, family: str, found: Suggestion, *, few: bool) -> str:
-    card = {"name": re.sub(r"[^\w.=]+", "-", path.stem.partition(",")[0])[:60], "family": family}
+    card = {
+        "name": re.sub(r"[^\w.=]+", "-", path.resolve().stem.partition(",")[0])[:60],
+        "family": family,
+    }
     folds = {"folds": 5} if few else {}
-    suite = {"datasets": [card | folds | {"settings": {"path": str(path), **found.settings}}]}
+    suite = {"datasets": [card | folds | found.keys | {"settings": found.settings}]}
     text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
     rest = "models: [mean, mlp]\nrank_by: rrmse" if family == "table" else "models: [mean, mno]"
+    rest = rest.replace("mean,", "persistence,") if "rollout" in found.keys else rest
     if few:
         rest = (
             rest.replace("[mean,", "[mean, gp, kernel,")

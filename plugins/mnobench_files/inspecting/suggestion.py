@@ -1,11 +1,13 @@
-"""Guesses the settings for a file that no preset knows. Only `data inspect` guesses."""
+"""Guesses the settings for a file that no preset knows."""
 
 import math
 import re
 from dataclasses import dataclass
+from dataclasses import field as default
 from typing import Any
 
-from mnobench_files.readers.containers import Container, printable
+from mnobench_files.readers.containers import Container
+from mnobench_files.readers.errors import printable
 
 _PAIRS = (
     *(("input", "output"), ("inputs", "outputs"), ("input", "target"), ("inputs", "targets")),
@@ -26,6 +28,8 @@ class Suggestion:
     settings: dict[str, Any]
     question: str | None = None
     """A question for the user, if the settings still have blanks."""
+    keys: dict[str, Any] = default(default_factory=dict)
+    """Further keys of the card."""
 
 
 def suggest(file: Container) -> Suggestion:

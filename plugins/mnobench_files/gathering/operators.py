@@ -9,7 +9,8 @@ import numpy as np
 from mnobench import InputError
 from mnobench_files.layouts.mapping import Field, Layout, one
 from mnobench_files.layouts.pool import Pool
-from mnobench_files.readers.containers import Array, Container, printable
+from mnobench_files.readers.containers import Array, Container
+from mnobench_files.readers.errors import printable
 
 OpenedFile = tuple[Container, Layout]
 ByFile = Mapping[str, float | tuple[float, ...]]

@@ -1,0 +1,120 @@
+"""The paths that a card names, and the numbers in them."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from datetime import date
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from mnobench import InputError
+from mnobench_files.readers.containers import Array, Arrays
+
+MAX_FILES = 200_000
+ROLES = ("path", "test_path", "ood_path")
+_DIGITS = r"\d+(?:\.\d*|p\d+)?(?:[eE][-+]?\d+)?"
+_NAMED = re.compile(rf"([A-Za-z]+)[=_]?(-?{_DIGITS})")
+# Here a hyphen after a word is no sign, since solvers write sol-0001.
+_ANY = re.compile(rf"(?:([A-Za-z]+)[-=_. ]??)?(\d{{4}}-\d\d-\d\d|(?:(?<=[=_])-)?{_DIGITS})")
+_CUT_SHORT = (
+    "the name gives 0, or a fraction with another decimal mark than . or p. Rename the files, or "
+    "give the values in `alpha_by_file`"
+)
+
+
+def expand(patterns: Iterable[Path]) -> list[Path]:
+    """The files of each pattern, in the order of their numbers: 2 comes before 10."""
+    paths: list[Path] = []
+    for pattern in patterns:
+        root = _root(pattern)
+        try:
+            found = [root] if root == pattern else list(root.glob(str(pattern.relative_to(root))))
+        except ValueError as error:
+            raise InputError(f"{pattern}: {error}") from None
+        # As in a shell, only a dot matches a hidden name, such as macOS's ._data.npy.
+        if not _is_hidden(pattern, root):
+            found = [path for path in found if not _is_hidden(path, root)]
+        if not found:
+            raise InputError(f"{pattern}: no such file")
+        paths += sorted(found, key=in_order)
+    if len(paths) > MAX_FILES:
+        raise InputError(f"{len(paths):,} files are more than the limit of {MAX_FILES:,}")
+    return list(dict.fromkeys(paths))
+
+
+def _root(pattern: Path) -> Path:
+    """The part of a path that exists is not a pattern, since folder names often have brackets."""
+    return next(folder for folder in (pattern, *pattern.parents) if folder.exists())
+
+
+def _is_hidden(path: Path, root: Path) -> bool:
+    return any(part[0] == "." and part != ".." for part in path.parts[len(root.parts) :])
+
+
+def in_order(path: PurePath) -> list[object]:
+    pieces = re.split(r"(\d+(?:\.\d+)?)", path.as_posix())
+    return [(float(piece), piece) if i % 2 else piece for i, piece in enumerate(pieces)]
+
+
+def labels(patterns: Iterable[Path], words: Collection[str]) -> dict[Path, PurePath]:
+    """The end of each path that says something about its data.
+
+    That is what its pattern has matched, and any folder above with a number after one of `words`.
+    """
+    found = {}
+    for pattern in patterns:
+        matched = len(_root(pattern).parts)
+        for path in expand([pattern]):
+            start = min(matched, len(path.parts) - 1)
+            for word in words:
+                having = [
+                    i for i, part in enumerate(path.parts) if word in dict(_NAMED.findall(part))
+                ]
+                start = min([start, *having[-1:]])
+            found[path] = PurePath(*path.parts[start:])
+    return found
+
+
+def name_keys(label: PurePath) -> Arrays:
+    """`name/WORD` for each number after a word. The file's name counts before its folders."""
+    arrays: Arrays = {}
+    for part in (label.stem, *reversed(label.parent.parts)):
+        for found in _NAMED.finditer(part):
+            word, number = found.groups()
+            cut_short = number == "0" and re.match(r"[_,]\d", part[found.end() :])
+            value = Array.of(float(number.replace("p", ".")), ambiguity=cut_short and _CUT_SHORT)
+            arrays.setdefault(f"name/{word}", value)
+    return arrays
+
+
+class Number(NamedTuple):
+    word: str
+    value: float
+    start: int
+    stop: int
+
+
+def numbers_in(name: str) -> list[Number]:
+    """Each number with the word before it. A date counts in days."""
+    found = _ANY.finditer(name)
+    return [Number(each[1] or "", _value(each[2]), *each.span(2)) for each in found]
+
+
+def _value(digits: str) -> float:
+    if digits[4:5] == "-" == digits[7:8]:
+        with suppress(ValueError):
+            return date.fromisoformat(digits).toordinal()
+        digits = digits.replace("-", "")
+    return float(digits.replace("p", "."))
+
+
+def bare(path: PurePath) -> str:
+    """The path without an ending, such as .h5, whose digit would count as a number."""
+    return (path.with_suffix("") if path.suffix[1:2].isalpha() else path).as_posix()
+
+
+def varying(names: Sequence[str]) -> list[list[Number]]:
+    """The numbers of each name, without those that all have at the same place from the end."""
+    numbers = [numbers_in(name)[::-1] for name in names]
+    same = [len({each[:2] for each in column}) == 1 for column in zip(*numbers, strict=False)]
+    return [[n for i, n in enumerate(own) if not any(same[i : i + 1])][::-1] for own in numbers]

@@ -1,0 +1,1 @@
+"""What `mnobench data inspect` prints. Only this package guesses."""

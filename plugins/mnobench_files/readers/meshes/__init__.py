@@ -1,0 +1,1 @@
+"""Mesh files. Their libraries run in a child process, since some crash on a damaged file."""
