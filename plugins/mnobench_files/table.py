@@ -161,7 +161,7 @@ class TableFamily(FiniteFamily):
             line = gaps.idxmax()
             if self.missing == "refuse" or gaps.all():
                 hint = ". `missing: drop` leaves such rows out" * (not gaps.all())
-                column = int(cells[gaps].iloc[0].isna().idxmax())
+                column = int(str(cells[gaps].iloc[0].isna().idxmax()))
                 raise sheet.error(line, column, "a value" if column in coded else "a number", hint)
             notes.append(f"{sheet.path.name}: {gaps.sum():,} rows that lack a value are left out")
         unnamed = [i for i, name in enumerate(sheet.names) if not name]

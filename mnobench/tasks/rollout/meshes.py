@@ -1,7 +1,7 @@
 """A family's trajectories as frames, where each has a mesh of its own."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -44,6 +44,7 @@ class MeshFrames:
         if given.sensors is not None and given.sensor_mask is not None:
             timed = time_axis(u) == 0
             frames = len(given.sensors[0, 0, :, 0].unique()) if timed else 1
+            assert self.framing.nodes is not None
             if (counts(given.sensor_mask) == frames * self.framing.nodes).all():
                 sensors = self.framing.split(given.sensors, frames)[..., int(timed) :]
                 if (sensors == self.nodes).all():
@@ -57,7 +58,7 @@ class MeshFrames:
         history, steps = u.shape[2], y.shape[2]
         earlier = replace(timeline, start=timeline.start - history * timeline.dt)
         sensors = earlier.at(self.nodes, history) if history > 1 else self.nodes
-        own = {"sensors": join(sensors), "sensor_mask": real(history)}
+        own: Any = {"sensors": join(sensors), "sensor_mask": real(history)}
         inputs = replace(
             self.samples.inputs, u=join(u), x=join(timeline.at(self.nodes, steps)), **own
         )

@@ -36,7 +36,7 @@ def kinds_in(folder: Path, readers: Sequence[Named[Reader]]) -> list[Kind]:
         if count > 2 * MAX_FILES:
             raise InputError(f"{folder}: it has more than {2 * MAX_FILES:,} files")
         named[len(path.parts), _template(bare(Path(path.name))) + _ending(path)].append(path)
-    groups = defaultdict[tuple[object, ...], list[Path]](list)
+    groups = defaultdict[tuple[int, str], list[Path]](list)
     readable = {}
     for (depth, name), paths in named.items():
         if reader := reader_for(paths[0], readers):

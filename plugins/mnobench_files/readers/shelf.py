@@ -67,7 +67,7 @@ def shelved(
 
 
 def _array(entry: Mapping[str, Any], file: h5py.File, locate: Callable[[], Path]) -> Array:
-    traits = {k: tuple(v) if isinstance(v, list) else v for k, v in entry["traits"].items()}
+    traits: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in entry["traits"].items()}
     if "values" in entry:
         return Array.of(np.array(entry["values"], entry["dtype"]).reshape(entry["shape"]), **traits)
     stored, opener = file[entry["name"]], partial(_opened, locate, entry["name"])

@@ -16,7 +16,7 @@ INDEX = "index"
 
 
 def as_arrays(sheet: Sheet, dialect: Dialect) -> Arrays:
-    columns, arrays, text = {}, {}, {}
+    columns, arrays, text = {}, {}, Arrays()
     for column, name in enumerate(sheet.names):
         if not name:
             text |= {INDEX: Array.of(sheet.text(0).to_numpy(str))} if column == 0 else {}

@@ -102,7 +102,7 @@ def _is_later(name: str) -> bool:
 def _at(reader: Any, times: list[float], step: int) -> Any:
     import pyvista
 
-    if isinstance(reader, pyvista.TimeReader):
+    if hasattr(reader, "set_active_time_value"):
         reader.set_active_time_value(times[step])
         return reader.read()
     reader.UpdateTimeStep(times[step]) if times else reader.Update()
