@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import safetensors.torch
+import yaml
 
 from processes import write_suite
 from support import SMALL, small_suite
@@ -17,6 +18,12 @@ import mnobench, mnobench_datasets
 from mnobench.cli import main
 print(mnobench.__file__, mnobench_datasets.__file__)
 main()
+"""
+SHIPPED = """
+import json
+from mnobench.results.shipped import shipped_records
+records = shipped_records()
+print(json.dumps([len(records), any(record.examples for record in records)]))
 """
 
 
@@ -37,6 +44,12 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     assert list(tmp_path.glob("results/*/report.html"))
     assert (site / "mnobench" / "py.typed").is_file()
 
+    shipped = subprocess.check_output(
+        [sys.executable, "-c", SHIPPED], env=os.environ | {"PYTHONPATH": str(site)}, cwd=tmp_path
+    )
+    records = list((ROOT / "results/reference/standard/records").iterdir())
+    assert json.loads(shipped) == [len(records), False]
+
 
 def test_the_quick_start_runs_offline_and_stores_no_pickle(cli, cache_folder, monkeypatch):
     def offline(*_):
@@ -48,7 +61,9 @@ def test_the_quick_start_runs_offline_and_stores_no_pickle(cli, cache_folder, mo
     shrunk = [f"--set={key}={value}" for key, value in sizes.items()]
     assert cli("run", "--dataset", "green", "--bound", "holdout", "--workers", 0, *shrunk)[0] == 0
 
-    stored = [file.read_bytes() for file in Path("results/quick").glob("*/*")]
+    (suite,) = Path("results/quick").glob("suites/*.yaml")
+    assert yaml.safe_load(suite.read_bytes())["name"] == "quick"
+    stored = [file.read_bytes() for file in Path("results/quick").glob("*/*") if file != suite]
     cached = [file.read_bytes()[4:] for file in cache_folder.glob("*/*.bin")]  # after a checksum
     assert len(cached) > len(stored) > 20
     for content in (*stored, *cached):  # each parser raises on anything else

@@ -16,6 +16,7 @@ from mnobench.results.bounds.tables import bounds_as_markdown, bounds_as_table
 from mnobench.results.methods import Methods
 from mnobench.results.methods import methods as methods_of
 from mnobench.results.report import Format, render, render_pivot, render_trials
+from mnobench.results.shipped import with_shipped
 from mnobench.results.store import read_folders
 from mnobench.results.tables.pivot import make_pivot
 from mnobench.results.tables.ranks import ranks_as_markdown, ranks_as_table
@@ -85,6 +86,15 @@ def report(
             "the references as BibTeX.",
         ),
     ] = False,
+    shipped: Annotated[
+        bool | None,
+        Option(
+            "--shipped/--no-shipped",
+            help="Add the shipped rows of `standard` and `standard-best` that are on the same "
+            "data. [default: those of `standard`, for its results, except in CSV, JSON and "
+            "--methods]",
+        ),
+    ] = None,
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Also save every figure in this folder.")
     ] = None,
@@ -128,6 +138,8 @@ def report(
     # Programs read CSV and JSON, and do not expect rows for unfinished cells.
     ended = form in (Format.csv, Format.json) and not pivot
     records = (read_folders if ended else with_unfinished)(folders)
+    if shipped or not (methods or form in (Format.csv, Format.json)):
+        records = with_shipped(records, shipped)
     boards = make_boards(records, rank_by)
     if pivot:
         text = render_pivot(make_pivot(records, names, against), form)

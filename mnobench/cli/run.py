@@ -7,12 +7,14 @@ import typer
 from typer import Argument, Option
 
 from mnobench.cli.options import Names, Plugins
+from mnobench.errors import InputError
 from mnobench.execution.worker import importing
+from mnobench.registry import Registry
 
 
 def run(
     suite: Annotated[
-        str, Argument(help="The name of an installed suite, or a YAML file.")
+        str, Argument(help="The name of an installed suite, a YAML file, or a result folder.")
     ] = "quick",
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The result folder. [default: results/<suite>]")
@@ -31,6 +33,21 @@ def run(
         Names, Option("--set", metavar="KEY=VALUE", help="Change a key of the suite; repeatable.")
     ] = None,
     plugins: Plugins = None,
+    data: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="For a result folder: where its data files are. [default: its folder `data`]",
+        ),
+    ] = None,
+    tolerance: Annotated[
+        Names,
+        Option(
+            metavar="[QUANTITY=]SHARE",
+            help="For a result folder: how far a figure may move, written as for `compare`. "
+            "[default: 5%]",
+        ),
+    ] = None,
     workers: Annotated[
         int | None,
         Option(
@@ -71,13 +88,21 @@ def run(
 
     Finished cells are cached and long fits save checkpoints, so the same command resumes a run that
     was stopped. The exit status is 1 if a cell fails.
+
+    A result folder is run again into --out, without the cache, and each figure is compared with the
+    stored one. The exit status is then 1 unless all its results are reproduced.
     """
     with importing():
+        from mnobench.execution.again import plan_repeat
         from mnobench.execution.options import Options
         from mnobench.execution.preview import preview
         from mnobench.execution.run import run_suite
+        from mnobench.results.compare.gate import parse_tolerances
+        from mnobench.results.compare.reproduction import Reproduction
         from mnobench.results.report import Format, render
+        from mnobench.results.shipped import with_shipped
         from mnobench.suite.overrides import Overrides
+        from mnobench.suite.plan import is_result_folder
 
     overrides = Overrides(
         datasets=dataset or (),
@@ -99,6 +124,19 @@ def run(
         shard=shard,
         debug=debug,
     )
+    if is_result_folder(suite, Registry.installed()):
+        tolerances = parse_tolerances(tolerance or ())
+        repeat = plan_repeat(Path(suite), options, data)
+        if dry_run:
+            repeat.preview()
+            return
+        found = Reproduction(
+            pairs=repeat.run(), unrepeatable=repeat.unrepeatable, tolerances=tolerances
+        )
+        print(found.as_table(), end="")
+        raise typer.Exit(0 if found.reproduced else 1)
+    if data or tolerance:
+        raise InputError(f"--{'data' if data else 'tolerance'}: expected a result folder to run")
     if dry_run:
         preview(suite, options)
         return
@@ -108,6 +146,6 @@ def run(
         if not no_cache:
             typer.echo("Stopped. Run the same command again to resume.", err=True)
         raise
-    print(render(records, Format.table), end="")
+    print(render(with_shipped(records), Format.table), end="")
     if any(record.failed for record in records):
         raise typer.Exit(1)

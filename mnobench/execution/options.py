@@ -1,6 +1,7 @@
 """The options of a run, and the jobs that they make of a plan."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +29,8 @@ class Options:
     cache: bool = True
     scheduler: str | None = None
     shard: str = "1/1"
+    cells: Collection[tuple[str, str, int]] | None = None
+    """If given, only the cells with these labels and seeds run, and none is marked as left over."""
     debug: bool = False
 
     def __post_init__(self) -> None:
@@ -65,6 +68,8 @@ def make_jobs(plan: Plan, options: Options, cache: Cache) -> list[Job]:
     """
     models = {label: i for i, label in enumerate(dict.fromkeys(c.model.label for c in plan.cells))}
     cells = sorted(plan.cells, key=lambda c: (models[c.model.label], c.seed))[options.share()]
+    if options.cells is not None:
+        cells = [c for c in cells if (c.dataset.label, c.model.label, c.seed) in options.cells]
     device = options.resolved_device()
     survey = Survey(cache, elsewhere=bool(options.scheduler))
 

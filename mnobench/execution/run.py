@@ -12,6 +12,7 @@ from mnobench.execution.executors import Outcomes, Tell, available_cores, in_poo
 from mnobench.execution.following import Followers
 from mnobench.execution.gpus import room_on_gpus
 from mnobench.execution.job import Job
+from mnobench.execution.keeping import keep_suite, tag_of
 from mnobench.execution.leftovers import mark_leftovers
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.outcomes import recall, remember
@@ -54,7 +55,10 @@ def run_suite(
         check_parents(waiting, in_process=options.workers == 0, timeout=plan.timeout)
         _read_all_files(waiting, cache)
         prepare_folder(out)
-        mark_leftovers(out, plan)
+        if options.cells is None:
+            mark_leftovers(out, plan)
+        if jobs:
+            keep_suite(out, plan, map(tag_of, jobs))
 
         with Reporter(len(jobs)) as reporter:
             followers, waiting = Followers(plan, out, reporter), []

@@ -11,6 +11,7 @@ from mnobench.errors import InputError
 from mnobench.locking import locked
 from mnobench.results.boards import Board, is_over_budget, make_boards
 from mnobench.results.frame import cell_rows, tidy_rows
+from mnobench.results.shipped import with_shipped
 from mnobench.results.studies.ablations import dataset_ablations, model_ablations
 from mnobench.results.studies.payback import payback_table
 from mnobench.results.studies.physics import physics_table
@@ -84,7 +85,8 @@ def write_page(folder: Path) -> Path:
     """Write `report.html` for all records in a folder, including other runs' and shards'."""
     page = folder / "report.html"
     with locked(folder / ".lock"):
-        write_atomically({page: render(with_unfinished([folder]), Format.html).encode()})
+        records = with_shipped(with_unfinished([folder]))
+        write_atomically({page: render(records, Format.html).encode()})
     return page
 
 

@@ -11,7 +11,7 @@ from mnobench.suite.document import read_yaml, refuse_data_file
 from mnobench.suite.reuse import load, once_per_plan
 from mnobench.suite.schema import SWEEPS, Card
 from mnobench.suite.sweeps import Sweep
-from mnobench.suite.validation import Place, brief, merge, spelling, tidy, validate
+from mnobench.suite.validation import Paths, Place, brief, merge, spelling, tidy, validate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,11 +19,17 @@ class CardSweep(Sweep):
     """An entry of `datasets`, merged with the card that it starts from."""
 
     settings_place: Place
+    standalone: dict[str, Any]
+    """The entry as it was written, or merged with its card if that is a file."""
+
+
+def _is_file(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
 
 
 def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, Any], Place]:
     """The keys of a shipped card or of a card file. A family's name gives a card of defaults."""
-    if name.lower().endswith((".yaml", ".yml")):
+    if _is_file(name):
         file: Any = place.path(name)
         with place.blamed():
             _read_once(file)  # a file that cannot be read is reported at the entry that names it
@@ -35,15 +41,17 @@ def read_card(registry: Registry, name: str, place: Place) -> tuple[dict[str, An
         with place.blamed():
             refuse_data_file(name)
             file = registry.find("dataset", name).file
-    return _checked_card(registry, file)
+    return _checked_card(registry, file, place.paths if _is_file(name) else None)
 
 
 _read_once = once_per_plan(read_yaml)
 
 
 @once_per_plan
-def _checked_card(registry: Registry, file: Any) -> tuple[dict[str, Any], Place]:
-    home = Place(str(file), Path(str(file)).parent)
+def _checked_card(
+    registry: Registry, file: Any, paths: Paths | None
+) -> tuple[dict[str, Any], Place]:
+    home = Place(str(file), Path(str(file)).parent, paths=paths)
     data = _read_once(file)
     if isinstance(data, dict) and "datasets" in map(spelling, data):
         raise home.error(
@@ -85,7 +93,7 @@ def _swept(registry: Registry, keys: dict[str, Any], place: Place) -> Sweep:
 
 
 def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSweep:
-    settings_place = place
+    settings_place, standalone = place, keys
     base = keys.get("card") or (None if keys.get("family") is not None else keys.get("name"))
     if base is not None:
         if not isinstance(base, str):
@@ -97,6 +105,8 @@ def read_sweep(registry: Registry, keys: dict[str, Any], place: Place) -> CardSw
         settings_place = place if own.get("settings") else home
         kept = overruled(card.get("training"), own["training"] or {}, place / "training")
         keys = merge(card | {"training": kept}, own)
+        standalone = keys if _is_file(base) else standalone
     if keys.get("family") is None:
         raise place.error("expected the name of a card, or a `family`")
-    return CardSweep(**vars(_swept(registry, keys, place)), settings_place=settings_place)
+    sweep = _swept(registry, keys, place)
+    return CardSweep(**vars(sweep), settings_place=settings_place, standalone=standalone)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from mnobench.api.family import MissingFile
+from mnobench.api.family import Family, MissingFile
 from mnobench.errors import MissingData
+from mnobench.identity.component import Part
 from mnobench.registry import Registry
 from mnobench.suite.cards import CardSweep
 from mnobench.suite.configure import configure
@@ -20,6 +21,7 @@ class Unopened:
 
     sweep: CardSweep
     name: str
+    family: Part[Family]
     missing: Sequence[MissingFile]
 
     @classmethod
@@ -27,7 +29,8 @@ class Unopened:
         card = validate(Card, next(sweep.points()).keys, sweep.place)
         family = configure(registry, "family", card.family, card.settings, sweep.settings_place)
         with (sweep.settings_place / "settings").blamed(), setting_up(family):
-            return cls(sweep, card.name or family.name, list(family.component.missing_files()))
+            missing = list(family.component.missing_files())
+        return cls(sweep, card.name or family.name, family, missing)
 
 
 def provide_files(entries: Sequence[Unopened], *, download: bool) -> None:

@@ -34,21 +34,33 @@ from mnobench.suite.lists import entry_name, expand_entries
 from mnobench.suite.local import with_files
 from mnobench.suite.models import Entrant, read_model_sweep, resolve_model
 from mnobench.suite.overrides import Overrides
+from mnobench.suite.portable import Written
 from mnobench.suite.reuse import planning
 from mnobench.suite.schema import ModelEntry, Suite, check_seeds
 from mnobench.suite.sweeps import Point
-from mnobench.suite.validation import Place, brief, spelling, tidy, validate
+from mnobench.suite.validation import Paths, Place, brief, spelling, tidy, validate
 from mnobench.tasks.base import check_recipe
 from mnobench.transfer.lineage import with_parents
 
 MAX_CELLS = 100_000  # each of a cell's trials counts as one
 
-SuiteInput = str | PathLike[str] | Mapping[str, Any]
+
+@dataclass(frozen=True)
+class SharedSuite:
+    """A suite from a result folder. It may load no code, and name only files below `data`."""
+
+    file: Path
+    data: Path
+
+
+SuiteInput = str | PathLike[str] | Mapping[str, Any] | SharedSuite
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     name: str
+    summary: str
+    written: Written
     cells: tuple[Cell, ...]
     timeout: float | None
     file: str
@@ -156,6 +168,14 @@ def make_plan(
         )
     return Plan(
         name=suite.name or default_name,
+        summary=suite.summary,
+        written=Written(
+            keys=keys | {"name": suite.name or default_name},
+            datasets=entries,
+            plugins=list(dict.fromkeys(suite.plugins)),
+            place=place,
+            registry=registry,
+        ),
         cells=tuple(with_parents(cells, starts)),
         timeout=suite.timeout,
         file=file,
@@ -195,24 +215,41 @@ def _lists(value: Any, path: str = "") -> Iterator[tuple[str, list[str]]]:
 
 
 def _read_suite(source: SuiteInput, registry: Registry) -> tuple[dict[str, Any], Place, str]:
+    paths = Paths(confined=isinstance(source, SharedSuite))
     if isinstance(source, Mapping):
-        data, place, name = source, Place("suite"), "suite"
+        data, place, name = source, Place("suite", paths=paths), "suite"
+    elif isinstance(source, SharedSuite):
+        place = Place(str(source.file), source.data, paths=paths)
+        data, name = read_yaml(source.file), source.file.stem
     elif isinstance(source, str | PathLike):
         file: Any = Path(source)
         refuse_data_file(str(file))
         # Unlike Path.is_file, this also answers for a name that no file can have.
         shipped = not (os.path.isfile(file) or file.suffix or len(file.parts) > 1)  # noqa: PTH113
+        if is_result_folder(str(source), registry):
+            raise InputError(
+                f"{file}: this is a result folder. `mnobench run FOLDER --out NEW` runs it again"
+            )
         if shipped:
             file = _shipped_suite(registry, str(source)).file
         path = Path(str(file))
         origin = f'the suite "{path.stem}"' if shipped else str(file)
-        data, place, name = read_yaml(file), Place(origin, path.parent), path.stem
+        data, place, name = read_yaml(file), Place(origin, path.parent, paths=paths), path.stem
     else:
         raise InputError(f"suite: expected a name, a path or a dict, got {brief(source)}")
     keys = tidy(Suite, data, place)
+    if paths.confined and keys.get("plugins"):
+        raise (place / "plugins").error(
+            "a result folder's code runs only if --plugin names it. Remove this key"
+        )
     with (place / "seeds").blamed():
         check_seeds(next((v for k, v in (data or {}).items() if spelling(k) == "seeds"), None))
     return keys, place, name
+
+
+def is_result_folder(source: str, registry: Registry) -> bool:
+    """Whether a path holds records. The name of an installed suite always means that suite."""
+    return os.path.isdir(f"{source}/records") and not registry.has("suite", source)  # noqa: PTH112
 
 
 def _shipped_suite(registry: Registry, name: str) -> Entry:

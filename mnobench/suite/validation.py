@@ -5,7 +5,7 @@ import types
 import typing
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
@@ -30,6 +30,21 @@ class Typed(str):
     """Text from the command line. As a path, it is relative to the working folder."""
 
 
+@dataclass(eq=False)
+class Paths:
+    """Watches the paths that a suite and its card files name."""
+
+    confined: bool = False
+    """Whether they must stay below their folder, as in a suite from someone's results."""
+    seen: dict[tuple[str, str], Path] = field(default_factory=dict)
+    """The absolute form of each, by the `last_step` of its key and by its text."""
+
+
+def last_step(key: str) -> str:
+    """`path` for `datasets[0].settings.path[1]`."""
+    return spelling(key.rpartition(".")[2].partition("[")[0])
+
+
 @dataclass(frozen=True)
 class Place:
     """Where a value was written: a file or an option, and a key in it. Errors start with this."""
@@ -38,6 +53,7 @@ class Place:
     folder: Path = Path()
     """The folder that relative paths start from."""
     key: str = ""
+    paths: Paths | None = field(default=None, compare=False, repr=False)
 
     def __truediv__(self, key: str | int) -> Self:
         step = f"[{key}]" if isinstance(key, int) else f".{key}" if self.key else key
@@ -61,9 +77,14 @@ class Place:
             if not str(text).isprintable():
                 raise RuntimeError("it holds a control character")
             folder = Path() if isinstance(text, Typed) else self.folder
-            return (folder / Path(text).expanduser()).absolute()
+            path = (folder / (own := Path(text).expanduser())).absolute()
+            if self.paths and isinstance(text, str):  # a Path has been here before
+                if self.paths.confined and (own.is_absolute() or ".." in own.parts):
+                    raise RuntimeError(f"it leads out of {folder}")
+                self.paths.seen[last_step(self.key), text] = path
         except RuntimeError as error:  # also ~nobody
             raise self.error(f"{brief(str(text))} is not a usable path: {error}") from None
+        return path
 
 
 def _visible(text: str) -> str:
@@ -120,7 +141,7 @@ def _adapter(cls: type) -> TypeAdapter[Any]:
 
 
 def field_values(settings: Any) -> dict[str, Any]:
-    return {field.name: getattr(settings, field.name) for field in fields(settings) if field.init}
+    return {f.name: getattr(settings, f.name) for f in fields(settings) if f.init}
 
 
 def merge(base: Any, changes: Any) -> Any:
@@ -207,7 +228,7 @@ def spelling(word: object) -> str:
 @cache
 def _hints(cls: type) -> dict[str, Any]:
     hints = typing.get_type_hints(cls)
-    return {field.name: hints[field.name] for field in fields(cls) if field.init}
+    return {f.name: hints[f.name] for f in fields(cls) if f.init}
 
 
 def takes_one_value(cls: Any, key: object) -> bool:

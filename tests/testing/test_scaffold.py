@@ -3,6 +3,8 @@ import itertools
 import json
 import runpy
 import shlex
+import subprocess
+import sys
 import tomllib
 from types import SimpleNamespace
 
@@ -10,6 +12,7 @@ import pytest
 import yaml
 
 from mnobench.scaffold import KINDS, write_plugin
+from support import ARCHITECTURES, run, small_suite
 
 
 def contents(folder):
@@ -95,3 +98,30 @@ def test_a_bad_name_or_kind_writes_nothing(cli, tmp_path, args, message):
     status, _, errors = cli("plugin", "new", *args)
     assert (status, message in errors) == (2, True)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_workflow_fails_unless_a_contributed_folder_is_reproduced(tmp_path):
+    write_plugin("mine", tmp_path)
+    root = tmp_path / "mine"
+    (job,) = yaml.safe_load((root / ".github/workflows/ci.yml").read_text())["jobs"].values()
+    (step,) = [step["run"] for step in job["steps"] if "contributed" in step.get("name", "")]
+    shim = f'mnobench() {{ {shlex.quote(sys.executable)} -m mnobench "$@" --workers 0; }}\n'
+
+    def check():
+        command = ["bash", "-eo", "pipefail", "-c", shim + step]
+        return subprocess.run(command, cwd=root, capture_output=True, text=True)
+
+    assert check().returncode == 0
+    plugin = tmp_path / "level.py"
+    base = ARCHITECTURES["mean"].__module__
+    plugin.write_text(f"from {base} import Mean\nclass Level(Mean): pass\n")
+    for name in ("a", "b"):
+        run(small_suite(models=["level"], plugins=[plugin], bounds=[]), root / "contributed" / name)
+    (file,) = root.glob("contributed/b/records/*.json")
+    record = json.loads(file.read_text())
+    record["metrics"]["rel_l2"] /= 2
+    file.write_text(json.dumps(record))
+    done = check()
+    assert done.returncode == 1, done.stderr
+    verdicts = [line for line in done.stdout.splitlines() if "eproduced:" in line]
+    assert verdicts == ["Reproduced: 1 result, to the same figures.", "Not reproduced: 1 differs."]

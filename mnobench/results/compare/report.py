@@ -44,7 +44,7 @@ def _headline(comparison: Comparison) -> str:
     return "Gate passed"
 
 
-def _percent(change: float | None) -> str:
+def percent(change: float | None) -> str:
     if change is None:
         return "-"
     return f"{change:+.1%}" if change < 9 else f"x{1 + change:.3g}"
@@ -62,8 +62,8 @@ def _row(finding: Finding, comparison: Comparison) -> list[str]:
         finding.metric or _NAMES.get(finding.quantity) or str(finding.quantity),
         figure(finding.base),
         figure(finding.new),
-        _percent(finding.change),
-        _percent(finding.limit),
+        percent(finding.change),
+        percent(finding.limit),
         "/".join(map(str, dict.fromkeys(finding.seeds))),
         finding.verdict.upper() if trips else finding.verdict,
     ]
