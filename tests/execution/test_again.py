@@ -14,8 +14,11 @@ import mnobench
 from mnobench import InputError
 from mnobench.execution import stages
 from mnobench.execution.keeping import add_suite
+from mnobench.registry import Registry
 from mnobench.results.store import read_folders
 from mnobench.storage.kept import summaries
+from mnobench.suite.plan import SharedSuite, make_plan
+from mnobench.suite.portable import Portable
 from support import ARCHITECTURES, SMALL, narrow, run, small_suite
 
 HERE = ("--workers", 0)
@@ -325,3 +328,13 @@ def test_a_damaged_description_is_refused(cli, first, keys, message):
     edit(next(first.glob("suites/*.json")), lambda kept: kept.update(keys))
     status, _, errors = cli("run", first, "--out", "new")
     assert (status, message in errors) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["amortisation", "few-shot", "robust", "scaling", "unsolved"])
+def test_a_kept_suite_has_the_cells_of_its_original(name, tmp_path):
+    registry = Registry.installed()
+    plans = [make_plan(name, registry)]
+    write(file := tmp_path / "kept.yaml", Portable(plans[0].written).text)
+    plans.append(make_plan(SharedSuite(file, tmp_path), registry))
+    first, second = ([(str(c), c.dataset.id(()), c.model.id) for c in p.cells] for p in plans)
+    assert first == second

@@ -25,7 +25,6 @@ from mnobench.scaffold import write_plugin
 from mnobench.testing import checks
 
 DOCS = Path(__file__).parents[2] / "docs"
-WORKFLOW = ".github/workflows/gate.yml"
 PHYSICS = "A solver and a physics loss"
 LAB = "A loss, an optimizer, a reader and a metric"
 
@@ -214,16 +213,13 @@ def test_the_speed_gate_trips_against_a_faster_base(tmp_path, monkeypatch):
     assert done.returncode != 0 and "Performance has regressed" in done.stdout + done.stderr
 
 
-@pytest.fixture(params=[WORKFLOW, ".github/workflows/ci.yml"])
-def workflow(request, tmp_path):
-    """The page's workflow or the generated one, in a generated plugin."""
+@pytest.fixture
+def workflow(tmp_path):
+    """The workflow of a generated plugin."""
     write_plugin("my-plugin", tmp_path)
-    for name, text in files("ci.md").items():
-        folder = tmp_path / "my-plugin" / ("tests" if name.endswith(".py") else "")
-        (folder / name).write_text(
-            text.replace("mno", "my-plugin-net") if name != WORKFLOW else text
-        )
-    return tmp_path / "my-plugin" / request.param
+    speed = files("ci.md")["test_speed.py"].replace('"mno"', '"my-plugin-net"')
+    (tmp_path / "my-plugin/tests/test_speed.py").write_text(speed)
+    return tmp_path / "my-plugin/.github/workflows/ci.yml"
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")

@@ -85,7 +85,7 @@ class Reproduction:
         if new is None or new.failed or not old.status == new.status == "ok":
             status = "missing" if new is None else "failed" if new.failed else new.status
             fails = status in ("missing", "failed") or old.status == "ok"
-            verdict = "new" if status == "ok" else status
+            verdict: str = "new" if status == "ok" else status
             yield Move(record=old, stored=old.status, now=status, verdict=verdict, fails=fails)
             return
         now = _figures(new, new.rank_by)
