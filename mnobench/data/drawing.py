@@ -182,8 +182,10 @@ class Drawer:
         try:
             with isolated(seed), family.noting_reads(), kept_by(self.solves, family.component):
                 samples = family.component.draw(request)
-        finally:
+        except Exception:
             self.watch.check_data()  # a file that was replaced may also seem damaged
+            raise
+        self.watch.check_data(always=False)
         if fault := find_fault(samples, self.spec.source, request):
             raise error(f'the family "{family.name}" gave {fault}')
         u, v = self.spec.source.u, self.spec.source.v

@@ -17,6 +17,7 @@ from mnobench.identity.contents import contents_digest, file_digest, files_under
 from mnobench.identity.dependencies import Dependencies
 from mnobench.identity.reads import noting_reads, read_by, written
 
+_FILES_A_CALL = 256
 _CODE = (".py", ".pyc", ".pyi", ".so", ".pyd", ".dll", ".dylib")
 
 # Like the records in `reads`, these last as long as the process.
@@ -41,7 +42,7 @@ class Watch:
         self.needs, self._cache = needs, cache
         self.foreign = [part for part in parts if part.foreign]
         self._data = {path: stamp_of(path) for path in needs.paths}
-        self._data_seen = False
+        self._data_seen, self._calls = False, 0
         self.changed: set[Path] = set()
         """The files and folders named in settings that have changed since the run began."""
         self._reasons: dict[str, None] = {}
@@ -52,8 +53,14 @@ class Watch:
         return _CheckedCache(self._cache.root, self.reasons_not_to_cache)
 
     @noting_reads(None)
-    def check_data(self) -> None:
-        """Raise `InputError` if a data file is not what it was when the run began."""
+    def check_data(self, *, always: bool = True) -> None:
+        """Raise `InputError` if a data file is not what it was when the run began.
+
+        Unless `always`, many files are checked only at every so many calls.
+        """
+        self._calls += 1
+        if not always and self._data_seen and self._calls % (1 + len(self._data) // _FILES_A_CALL):
+            return
         for path, (_, sha256) in zip(self.needs.paths, self.needs.files, strict=False):
             now = stamp_of(path)
             same = self._data_seen and now == self._data[path]

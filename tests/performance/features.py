@@ -7,7 +7,9 @@ scoring and writing the results.
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
+import pandas as pd
 import xarray
 
 import mnobench
@@ -65,6 +67,39 @@ def netcdf(scale, folder):
     return [{"datasets": [card], "models": ["mean"], "bounds": ["holdout"]} for card in cards]
 
 
+def folds(scale, folder):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((150 * scale, 4)), columns=[*"abcd"])
+    table["wood"] = rng.choice(["oak", "ash", "elm"], len(table))
+    table["y"] = np.sin(3 * table.a) + table.b * table.c + (table.wood == "oak")
+    table.to_excel(folder / "t.xlsx", index=False)
+    card = {"family": "table", "settings": {"path": folder / "t.xlsx", "outputs": ["y"]}}
+    return [{"datasets": [each], "models": ["gp"]} for each in (card | {"folds": 5}, card)]
+
+
+def physics(scale, _folder):
+    card = {"n_test": 256 * scale}
+    return suite(card | {"test_noise": [0.01, 0.05]}) | {"metrics": ["residual"]}, suite(card)
+
+
+def own_meshes(scale, folder):
+    rng = np.random.default_rng(0)
+    with h5py.File(folder / "f.h5", "w") as file:
+        for number in range(40 * scale):
+            xy = rng.random((rng.integers(200, 300), 2))
+            phases = (
+                3 * xy.sum(1) + rng.uniform(0, 7) - np.arange(rng.integers(10, 16))[:, None] / 9
+            )
+            file.create_group(str(number)).update(xy=xy, w=2 + np.sin(phases))
+    y = {"key": "*/w", "axes": "sample t point", "points": "*/xy"}
+    card = {"family": "file", "settings": {"path": folder / "f.h5", "y": y}, "rollout": {}}
+    training = {"steps": 100, "batch": 16}
+    return [
+        {"datasets": [card], "models": [m], "training": training}
+        for m in ("transolver", "persistence")
+    ]
+
+
 CASES = {
     rollouts: ("`resnet` on rollouts of 40 steps", "`persistence`"),
     examples: ("`context` of 5 examples", "`mno` told alpha"),
@@ -73,6 +108,9 @@ CASES = {
     compression: ("`quantise` and `compression` for 5,000 parameters", "a plain fit and `holdout`"),
     meshes: ("`transolver` on 32 meshes", "`mno` on a covering grid"),
     netcdf: ("A NetCDF file of 2,000 samples", "the same arrays as `.npz`"),
+    folds: ("`gp` with 5 `folds` on a workbook of 150 rows", "one split"),
+    physics: ("`residual` and two levels of `test_noise` on 256 operators", "a plain test"),
+    own_meshes: ("`transolver` on 40 trajectories of unequal meshes and lengths", "`persistence`"),
 }
 
 

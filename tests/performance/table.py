@@ -25,6 +25,7 @@ import meshes
 import own_costs
 import page
 import planning
+import studies
 
 MEASURES = {
     "deepxde": against_deepxde.rows,
@@ -47,6 +48,7 @@ MEASURES = {
     "checkpoints": long_runs.checkpoints,
     "streaming": long_runs.streaming,
     "page": page.full,
+    "studies": studies.rows,
     "planning": planning.rows,
 }
 

@@ -30,10 +30,11 @@ def within(old, new):
 
 
 def opens_whole(stored, read):
-    """Whether a record of format 1 is all there, with its one moved field in the new place."""
+    """Whether a record of format 1 is all there, with one field moved and one term renamed."""
     moved = {key: value for key, value in stored.items() if key != "schema_version"}
     if corrections := moved.pop("data_corrections", None):
         moved["provenance"] = moved["provenance"] | {"data_corrections": corrections}
+    moved = json.loads(json.dumps(moved).replace("test_largest_error", "test_mean_peak_error"))
     return read["schema_version"] == 2 and within(moved, read)
 
 
