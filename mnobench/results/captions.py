@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mnobench.results.boards import Board, Row
+from mnobench.results.history import with_settings
 from mnobench.results.text import counted, listed, spanned
 from mnobench.results.variants import grouped
 from mnobench.storage.records import Record, section
@@ -66,6 +67,23 @@ def training_budget(rows: Sequence[Row]) -> str:
     if any(isinstance(count, int) and count > 1 for count in trials):
         parts.append(f"the best of {extent(trials, 'candidate')} on validation data")
     return f"Budget: {'; '.join(parts)}." if parts else ""
+
+
+def conditions(rows: Sequence[Row]) -> str:
+    """The data, sizes and training of some models, to set beside those of a published figure."""
+    cells = [cell for row in rows for cell in row.finished]
+    trained = [cell for cell in cells if cell.steps]
+    functions = extent((c.n_alpha * c.n_u for c in cells if c.n_alpha and c.n_u), "function")
+    origin = "from files" if any(c.provenance.get("files") for c in cells) else "generated here"
+    optimizers = listed(with_settings(v) for c in trained if (v := recipe(c).get("optimizer")))
+    facts = [
+        functions and f"trained on {functions} {origin}",
+        extent((cell.steps for cell in trained), "step") + f" of {optimizers}" * bool(optimizers),
+        seed_count(rows),
+        listed(f"{row.model} is trained elsewhere" for row in rows if row.brought),
+    ]
+    sizes = listed(f"{row.model} {row.parameters:,.0f}" for row in rows if row.parameters)
+    return ", ".join(filter(None, facts)) + f". Parameters: {sizes}" * bool(sizes)
 
 
 def heading(board: Board) -> str:

@@ -45,7 +45,7 @@ _COMPONENTS = {
         "Kernel layers trained with the Perron-Frobenius penalty ([MDNP] section 5).",
     ),
 }
-_PUBLISHED_AS = {"deeponet-blind": ["DeepONet without alpha"], "resnet": ["Res"]}
+_PUBLISHED_AS = {"deeponet-blind": ["DeepONet without alpha"], "resnet": ["Dil"]}
 
 
 @hookimpl
@@ -58,7 +58,7 @@ def mnobench_components() -> list[Component]:
             summary=summary,
             citations=[CITATIONS[name]] if name in CITATIONS else [],
             published_as=_PUBLISHED_AS.get(name, []),
-            baseline=name == "mean",
+            baseline=name in ("mean", "persistence"),
         )
         for name, (target, summary) in _COMPONENTS.items()
     ]

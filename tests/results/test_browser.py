@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import subprocess
 
 import pytest
@@ -34,6 +35,12 @@ def three_data_sets():
 
 def column(browser, number):
     return browser.texts(f"{BOARD} tbody tr > :nth-child({number})")
+
+
+def saved(browser, selector):
+    with browser.page.expect_download() as download:
+        browser.click(selector)
+    return download.value.suggested_filename, download.value.path().read_text("utf-8")
 
 
 def sorting(browser):
@@ -92,8 +99,12 @@ def going_back(browser, address):
     for name in ("heat-burgers", "overview"):
         browser.press("ArrowDown")
         assert shown(name) and browser.js("document.activeElement.className") == "datasets"
-    browser.back()
-    assert shown("heat-burgers") and browser.js("location.hash") == "#heat-burgers"
+    top = browser.js("scrollY")
+    browser.press("Tab")
+    browser.press("Tab")
+    assert browser.js("document.activeElement.closest('.shown') && scrollY") == top > 0
+    browser.back()  # the arrow keys were one step
+    assert shown("d") and browser.js("location.hash") == ""
 
 
 def staying_in_sight(browser):
@@ -162,19 +173,69 @@ def test_a_figure_and_a_table_can_be_taken_away(tmp_path):
         browser.open(page_of(three_data_sets(), tmp_path))
         browser.click(".shown .picker [value=small]")
         browser.drawn()
-
-        def saved(selector):
-            with browser.page.expect_download() as download:
-                browser.click(selector)
-            return download.value.suggested_filename, download.value.path().read_text("utf-8")
-
-        name, text = saved(".shown .example.shown .save")
+        name, text = saved(browser, ".shown .example.shown .save")
         assert name == "d.typical.small.svg" and ">prediction</text>" in text
-        name, text = saved(".shown [data-file$=csv]")
+        name, text = saved(browser, ".shown [data-file$=csv]")
         rows = list(csv.DictReader(io.StringIO(text)))
         assert name == "d.csv" and [row["rel_l2"] for row in rows] == column(browser, 3)
-        assert "0.0100 &" in saved(".shown [data-file$=tex]")[1]
-        assert r"\bfseries\boldmath 0.0200" in saved("#overview [data-file$=tex]")[1]
+        assert "0.0100 &" in saved(browser, ".shown [data-file$=tex]")[1]
+        assert r"\bfseries\boldmath 0.0200" in saved(browser, "#overview [data-file$=tex]")[1]
+
+
+def test_exports_follow_the_screen_and_a_saved_figure_fades_no_model(tmp_path):
+    names = [f'model "{i}",{chr(10) * (i % 2)}{"x" * 30}' for i in range(60)]  # for LaTeX to cut
+    records = [cell(name, 1 + i, parameters=9000 - i, examples=[]) for i, name in enumerate(names)]
+    with chromium() as browser:
+        browser.open(page_of(records, tmp_path))
+        browser.page.select_option(".models", index=1)
+        browser.click(f"{BOARD} th:nth-child(6) [role=button]")
+        browser.drawn()
+        rows = csv.DictReader(io.StringIO(saved(browser, ".shown [data-file$=csv]")[1]))
+        expected = [(name, 9000 - i) for i, name in enumerate(names)][::-1]
+        assert [(row["model"], int(row["params"])) for row in rows] == expected
+        ranks = re.findall(r"^(\d+) & ", saved(browser, ".shown [data-file$=tex]")[1], re.MULTILINE)
+        assert ranks[60:] and [*map(int, ranks)] == [*range(60, 0, -1)] * (len(ranks) // 60)
+        faded = "all('[data-name$=errors] [opacity=\"0.25\"]').length"
+        assert browser.until(faded)
+        assert 'opacity="0.25"' not in saved(browser, "[data-name$=errors] .save")[1]
+        assert browser.until(faded)
+
+
+def test_a_pair_is_two_models_and_can_be_linked_and_saved(tmp_path):
+    def pair(*models):
+        headers = "all('#versus thead th').slice(1, 3).map(e => e.textContent).join()"
+        return browser.until(f"{headers} === '{','.join(models)}'")
+
+    with chromium() as browser:
+        browser.open(page_of(three_data_sets(), tmp_path))
+        first, second = (browser.page.locator("#versus select").nth(i) for i in (0, 1))
+        first.select_option("close")
+        assert pair("close", "best")
+        second.select_option("close")
+        assert pair("best", "close")
+        first.select_option("small")
+        browser.open(browser.js("location.href"))
+        assert pair("small", "close") and browser.js("scrollY") > 0
+        row = next(csv.DictReader(io.StringIO(saved(browser, "#versus .takeaway button")[1])))
+        assert (row["small"], row["close"], row["ratio"]) == ("0.500", "0.0101", "49.5")
+        assert not browser.events
+
+
+def test_on_a_phone_the_bar_stays_put_and_verdicts_and_further_columns_show(tmp_path):
+    with chromium() as browser:
+        browser.open(page_of(three_data_sets(), tmp_path), width=390)
+        browser.drawn()
+        browser.js("scrollTo(0, 1200)")
+        browser.js("document.querySelector('.models').focus()")
+        assert browser.js("scrollY") == 1200
+        box = f"document.querySelector('{BOARD}').parentElement"
+        hint = f"getComputedStyle({box}.nextElementSibling, '::before').content.includes('More')"
+        assert browser.until(hint)
+        browser.js(f"{box}.scrollLeft = 9999")
+        assert browser.until(f"!{hint}")
+        assert browser.js("all('#versus td.verdict')[0].getBoundingClientRect().right") < 390
+        browser.click(".brand")
+        assert browser.until("scrollY < 50")
 
 
 def test_a_wide_overview_is_printed_whole(tmp_path):

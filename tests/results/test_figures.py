@@ -15,7 +15,7 @@ from mnobench.results.boards import make_boards
 from mnobench.results.figures.chart import RED, styles
 from mnobench.results.figures.save import drawn, named_figures
 from mnobench.results.figures.tradeoff import pareto_front
-from mnobench.storage.record_parts import Swept
+from mnobench.storage.record_parts import Resolution, Swept
 from mnobench.storage.records import Packed
 
 Mark = namedtuple("Mark", "kind role x y element")
@@ -224,6 +224,78 @@ def test_an_error_panel_has_a_scale_and_the_title_describes_the_picture(size):
     ticks = [m.element.text.replace("\u2212", "-") for m in ticks if m.x == min(n.x for n in ticks)]
     values = [float(tick.replace(",", "")) / size for tick in ticks]
     assert sorted(values) == pytest.approx([-1, 0, 1], abs=0.05)
+
+
+def test_a_meshs_largest_error_has_the_colour_at_the_end_of_its_bar():
+    peak = ring().model_copy(update={"error": Packed.of([1, -1] + [0] * 22, 16)})
+    picture = Picture(pictured(peak))
+    stops = [
+        e.get("stop-color")
+        for e in ElementTree.fromstring(drawn(pictured(peak))).iter(f"{SVG}stop")
+    ]
+    assert stops[-1] in {mark.element.get("fill") for mark in picture.of("shape")[48:]}
+
+
+def test_a_band_is_shaded_around_the_prediction_and_its_misses_are_counted():
+    line = example().model_copy(
+        update={"error": Packed.of([0.1] * 7 + [0.4] * 2, 16), "reach": Packed.of([0.25] * 9, 16)}
+    )
+    figure = pictured(line)
+    assert "reaches 0.250 to each side" in figure.caption and "at 2 of the 9" in figure.caption
+    picture = Picture(figure)
+    truth, prediction, _ = (vertices(mark)[:, 1] for mark in picture.of("line"))
+    edges = vertices(picture.of("area")[0])[:, 1]
+    unit = truth[0] - truth[-1]  # the truth rises from 0 to 1
+    reaches = np.array([edges[:9] - prediction, edges[:8:-1] - prediction]) / unit
+    assert np.sort(reaches, 0) == pytest.approx(np.array([[-0.25] * 9, [0.25] * 9]), abs=0.005)
+
+
+@pytest.mark.parametrize("shown", [example(nodes=(3, 4)), ring()])
+def test_a_plane_shows_its_band_and_says_which_slice_and_field_it_is(shown):
+    reach = Packed.of(np.linspace(0.2, 0.7, len(shown.truth.values())).tolist(), 8)
+    figure = pictured(shown.model_copy(update={"reach": reach, "at": {"z": 0.5}, "channel": "p"}))
+    said = ["a slice, at z = 0.5", "The field p", "reaches 0.200 to 0.700", "the truth at none"]
+    assert [words for words in said if words not in figure.caption] == []
+    labels = [mark.element.text for mark in Picture(figure).of("text", "legend-label")]
+    assert labels[-2:] == ["0", "0.7"]
+
+
+def test_the_loss_of_predicting_zero_is_a_line():
+    found = bound(log10=-0.3, terms={"zero_predictor": 0.11})
+    picture = Picture(figures_of([cell(bounds=[found])])["d.bound.holdout"])
+    (line,) = [mark for mark in picture.of("rule") if mark.element.get("stroke") == "#000"]
+    assert picture.reader("x")(line.x) == pytest.approx(0.11, rel=0.03)
+    assert "weak" in [mark.element.text for mark in picture.of("text", "legend-label")]
+
+
+def test_a_residual_is_drawn_beside_that_of_the_true_solution():
+    records = [
+        cell(name, metrics={"rel_l2": error, "residual": residual, "residual_true": 0.01})
+        for name, error, residual in (("a", 0.1, 0.5), ("b", 0.2, 0.03))
+    ]
+    picture = Picture(figures_of(records)["d.physics.residual"])
+    places = [picture.reader("x")(mark.x) for mark in picture.of("symbol") + picture.of("rule")]
+    assert places == pytest.approx([0.5, 0.03, 0.01], rel=0.03)
+
+
+def test_curves_of_one_colour_carry_their_shapes_and_a_missing_one_is_explained():
+    records = [cell(f"m{i}", 0.1 + i, position=i) for i in range(8)]
+    figure = figures_of([*records, cell("kernel", history=[], position=8)])["d.validation"]
+    along = Picture(figure).of("symbol")[:-8]
+    assert len(along) == 6 and len({mark.element.get("fill") for mark in along}) == 1
+    assert len({mark.element.get("d") for mark in along}) == 2
+    assert "No such loss was recorded for kernel" in figure.caption
+
+
+@pytest.mark.parametrize(
+    "known", [{"grid": 17}, {"settings": {"dataset": {"settings": {"nodes": 17}}}}]
+)
+def test_the_usual_test_is_the_first_point_of_error_against_resolution(known):
+    finer = [Resolution(grid=33, metrics={"rel_l2": 0.2}, interpolated=True)]
+    picture = Picture(figures_of([cell(resolutions=finer, **known)])["d.resolutions"])
+    assert picture.dots() == pytest.approx(np.array([(17, 0.1), (33, 0.2)]), rel=0.02)
+    assert [m.element.get("fill") is None for m in picture.of("symbol")[:2]] == [False, True]
+    assert "is not drawn" in figures_of([cell(resolutions=finer)])["d.resolutions"].caption
 
 
 def test_a_prediction_that_blew_up_leaves_the_truth_its_colours():

@@ -5,8 +5,11 @@ import pytest
 from made_up import cell
 from mnobench import InputError
 from mnobench.registry import Registry
+from mnobench.results.boards import make_boards
 from mnobench.results.report import Format, render
 from mnobench.results.store import read_folders
+from mnobench.results.tables.published import Match, published_overview
+from mnobench.results.uncertainty.differences import difference
 from mnobench.suite.plan import make_plan
 from support import SMALL, run, small_suite
 
@@ -43,7 +46,7 @@ def compared(records):
 def test_ours_stand_beside_theirs_with_the_ratio_and_a_count():
     theirs = {"MNO": 0.2, "Deep_ONet": 0.21, "DeepONet without alpha": 0.25, "Other": 0.9}
     card = {"dataset": {"published": {"source": "S", "metrics": {"rel_l2": theirs}}}}
-    ours = {"mno": 0.1, "wide": 0.2, "deeponet-blind": 0.5}
+    ours = {"mno": 0.05, "wide": 0.2, "deeponet-blind": 1.0}
     rows, text = compared(
         [
             cell(m, e, architecture=m.replace("wide", "deeponet"), settings=card)
@@ -51,9 +54,9 @@ def test_ours_stand_beside_theirs_with_the_ratio_and_a_count():
         ]
     )
     assert rows[:4] == [
-        ["MNO", "0.200", "mno", "0.100", "0.500", "lower"],
+        ["MNO", "0.200", "mno", "0.0500", "0.250", "lower"],
         ["Deep_ONet", "0.210", "wide", "0.200", "0.952", "within noise"],
-        ["DeepONet without alpha", "0.250", "deeponet-blind", "0.500", "2.00", "higher"],
+        ["DeepONet without alpha", "0.250", "deeponet-blind", "1.00", "4.00", "higher"],
         ["Other", "0.900", "-", "-", "-", "not run"],
     ]
     assert "Of 3 pairs, ours is lower in 1, within noise in 1 and higher in 1." in text
@@ -63,7 +66,7 @@ def test_a_rollout_is_compared_by_its_median_and_a_lost_seed_by_nothing():
     quoted = {
         "source": "S",
         "note": "From a chart.",
-        "metrics": {"rollout": {"Res": 0.04, "FNO": 1}},
+        "metrics": {"rollout": {"Dil": 0.04, "FNO": 1, "Res": 2}},
     }
     own = {"rank_by": "rollout", "settings": {"dataset": {"published": quoted}}}
     own["stderr"] = {"rollout": 0.001}
@@ -74,12 +77,49 @@ def test_a_rollout_is_compared_by_its_median_and_a_lost_seed_by_nothing():
     records.append(cell("fno", metrics={"rollout": 0.001}, **own))
     records.append(cell("fno", seed=1, metrics={}, status="failed", **own))
     rows, text = compared(records)
-    assert rows[0] == ["Res", "0.0400", "resnet", "0.210", "0.0200", "0.500", "within noise"]
+    assert rows[0] == ["Dil", "0.0400", "resnet", "0.210", "0.0200", "0.500", "within noise"]
     assert rows[1] == ["FNO", "1.00", "fno", "-", "-", "-", "failed"]
+    assert rows[2] == ["Res", "2.00", "-", "-", "-", "-", "not run"]  # ours is dilated
     assert "our mean our median" in text and "From a chart." in text
     # However many seeds agree, they share a test whose noise is unknown.
     alike = [records[0].model_copy(update={"seed": seed, "stderr": {}}) for seed in range(5)]
     assert compared(alike)[0][0][-2:] == ["0.250", "not tested"]
+
+
+@pytest.mark.parametrize("lucks", [(1,), (1, 1.1, 0.9)])
+def test_a_published_figure_is_judged_as_one_seed_of_ours_would_be(lucks):
+    ours = [cell("ours", 0.1 * luck, seed=seed) for seed, luck in enumerate(lucks)]
+    verdicts = []
+    for figure in (0.02 * 1.1**power for power in range(35)):
+        rows = {row.model: row for row in make_boards([*ours, cell("theirs", figure)])[0].rows}
+        verdicts.append(Match("theirs", figure, rows["ours"]).verdict)
+        assert verdicts[-1] == difference(rows["ours"], rows["theirs"]).verdict
+    assert list(dict.fromkeys(verdicts)) == ["higher", "within noise", "lower"]
+
+
+def test_one_table_sets_best_against_best_and_says_what_differs():
+    def entry(model, error, dataset, theirs, **training):
+        quoted = {"source": "S", "note": "On a GPU.", "metrics": {"rel_l2": theirs}}
+        settings = {"dataset": {"published": quoted}, "training": {"optimizer": "soap", **training}}
+        return cell(model, error, dataset=dataset, settings=settings)
+
+    first, second = {"Big": 0.01, "MNO": 0.4}, {"FNO": 0.9}
+    records = [entry("mno", 0.1, "a", first), entry("mlp", 0.05, "a", first)]
+    records += [entry("mno", 0.1, "b", second), entry("moved", 0.001, "b", second, augment=True)]
+    records.append(cell(dataset="unpublished"))
+    (table,) = published_overview(make_boards(records))
+    assert table.header[6:] == ["mno / MNO", "how they differ"]
+    assert [[*map(str, row[:-1])] for row in table.rows] == [
+        ["a", "5.00 higher", "0.0500", "mlp", "0.0100", "Big", "0.250 lower"],
+        ["b", "0.111 lower", "0.100", "mno", "0.900", "FNO", "-"],
+    ]
+    assert table.rows[1][-1] == (
+        "source: S. On a GPU. Ours: trained on 64 functions generated here, 30 steps of soap, "
+        "1 seed. Parameters: mno 1,000."
+    )
+    page = render(records, Format.html)
+    assert "<b>1 of 2</b> data sets have our best error below" in page
+    assert page.index("On a GPU. Ours") < page.index('id="overview"')
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from mnobench.results.store import read_folders
 from mnobench.results.studies.payback import payback_table, repaid_after
 from mnobench.results.studies.transfer import samples_needed
 from mnobench.storage.record_parts import Costs, Parent, Resolution
+from mnobench.tasks.rollout.blowups import LIMIT
 
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"
 
@@ -43,9 +44,10 @@ def words(records, form=Format.table):
 def test_every_format_says_what_is_new(form):
     text = words(study(), form)
     said = [
-        "steady: correlated to the end, at t = 10; no rollout blew up",
-        "wild: correlation time 0.5; 9 of 90 rollouts blew up (3 seeds together), the first at "
-        "step 4",
+        "steady: correlated to the end, at t = 10; no test rollout blew up",
+        "wild: correlation time 0.5; 9 of 90 test rollouts blew up (3 seeds together), the first "
+        "at step 4",
+        f"blew up: a prediction reached {LIMIT:,.0f} times the largest value",
         "rel_l2@128 rel_l2@256",
         "0.112 0.224~",
         "~: the input was interpolated",
@@ -130,13 +132,14 @@ def test_a_model_is_repaid_at_the_first_query_after_which_it_has_cost_less():
 
     own = 16 * 4 * 0.25 + 3 + 7
     (table,) = payback_table(make_boards([tuned, slow, brought])[0])
+    assert (counted(own), counted(own + 250 + 30)) == (137, 1611)
     assert [[str(entry) for entry in row[-2:]] for row in table.rows] == [
-        [f"at least {counted(own):,}", f"at least {counted(own + 250 + 30):,}"],
+        ["at least 130", "at least 1,600"],  # two digits, rounded down so that they hold
         ["never", "never"],
         ["-", "-"],
     ]
     assert repaid_after([cell()], None) is None
-    assert f"26.0 at least {counted(own)}" in words([tuned], Format.html)
+    assert "26.0 at least 130" in words([tuned], Format.html)
 
 
 def test_a_model_is_set_against_the_cheapest_solver_that_is_as_accurate():
@@ -182,7 +185,9 @@ def test_trials_are_listed_in_every_format(cli, tmp_path):
 
 
 def test_every_shipped_bound_is_explained_and_its_parts_make_its_value():
-    records = read_folders([REFERENCE / "nonvacuous", REFERENCE / "bound-ranking"])
+    records = read_folders(
+        [REFERENCE / name for name in ("nonvacuous", "bound-ranking", "geometry")]
+    )
     bounds = [b for record in records for b in record.bounds if b.status == "ok"]
     assert not {t for b in bounds for t in b.terms if "own documentation" in meaning(b, t)}
     for each in (b for b in bounds if b.dominant and b.dominant != "pf_norm"):
@@ -196,7 +201,7 @@ def test_a_bound_in_words():
     found = bound(loss="clipped_mse@train", terms=terms, dominant="complexity", own_model=False)
     assert claim(found) == (
         "With 95% confidence, the mean squared error on new samples, at points like those of "
-        "training, is at most its value. It is about another predictor than the one scored."
+        "training, is at most 0.100. It is about another predictor than the one scored."
     )
     first, second = findings(found)
     assert first == "The value is 0.100, or 10.0 times the measured 0.0100."

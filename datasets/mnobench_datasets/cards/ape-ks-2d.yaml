@@ -22,5 +22,6 @@ published:
   source: Koehler, Niedermayr, Westermann and Thuerey, APEBench, arXiv 2411.00180
   note: >-
     Read from their chart, to about 0.004. Each is a median over seeds, after 10,000 updates.
+    Their networks have some 30,000 parameters and another optimizer. Dil is their dilated ResNet.
   metrics:
     rollout: {Conv: 0.48, Res: 0.45, UNet: 0.33, Dil: 0.29, FNO: 0.3}

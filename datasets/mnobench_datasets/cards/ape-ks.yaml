@@ -21,5 +21,6 @@ published:
   source: Koehler, Niedermayr, Westermann and Thuerey, APEBench, arXiv 2411.00180
   note: >-
     Read from their chart, to about 0.004. Each is a median over seeds, after 10,000 updates.
+    Their networks have some 30,000 parameters and another optimizer. Dil is their dilated ResNet.
   metrics:
     rollout: {Conv: 0.27, Res: 0.26, UNet: 0.195, Dil: 0.16, FNO: 0.54}

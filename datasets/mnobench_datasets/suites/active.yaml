@@ -1,4 +1,4 @@
-summary: Whether n chosen training operators do as well as n or 2n random ones.
+summary: Do n chosen training operators do as well as n random ones, or as the 2n of the data sets named -twice?
 seeds: [0, 1, 2]
 datasets:
   - name: green

@@ -1,4 +1,4 @@
-summary: One model for heat and Burgers against one for each, at equal total parameters and data.
+summary: Does one model for heat and Burgers match one for each, at equal total parameters and data?
 seeds: [0, 1, 2]
 datasets:
   - name: both

@@ -1,4 +1,4 @@
-summary: APEBench's scenarios, data sizes and score, within its budget of 33,000 parameters.
+summary: How do our networks compare with APEBench's, on its scenarios and within its 33,000 parameters?
 seeds: [0, 1, 2]
 datasets:
   # APEBench trains on 50 trajectories and has no validation ones, so ours are taken from those 50.

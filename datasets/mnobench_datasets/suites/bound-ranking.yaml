@@ -1,4 +1,4 @@
-summary: Five architectures, each at three sizes and three penalties, for `mnobench ranking`.
+summary: Do the bounds order models as their measured gaps do? `mnobench ranking` answers from these fits.
 seeds: [0, 1, 2]
 datasets:
   - name: heat-burgers

@@ -1,4 +1,4 @@
-summary: Whether more inputs make up for few operators, with one parameter or a function as alpha.
+summary: Do more inputs make up for few operators, with one parameter or a function as alpha?
 seeds: [0, 1, 2]
 datasets:
   - &few {name: green, n_alpha: [4, 16], n_u: [16, 128, 1024], n_validation: 32, n_test: 1024}

@@ -1,4 +1,4 @@
-summary: Learning a new operator from five examples, and fine-tuning on a related problem.
+summary: How well is a new operator learnt from five examples, and what does fine-tuning save?
 seeds: [0, 1, 2]
 datasets:
   # With or without `context`, each training operator has 16 solved functions.

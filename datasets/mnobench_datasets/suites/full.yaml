@@ -1,4 +1,4 @@
-summary: Thirteen architectures on twelve generated families, with three seeds, one size and a short budget.
+summary: Which of thirteen architectures is best on twelve generated families, at one size and a short budget?
 seeds: [0, 1, 2]
 datasets:
   - green

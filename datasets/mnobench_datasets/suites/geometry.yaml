@@ -1,4 +1,4 @@
-summary: A mesh for each shape, with or without the shape's parameters, and tests on finer grids.
+summary: How well are shapes learnt from their meshes, with or without their parameters, and on finer grids?
 seeds: [0]
 datasets:
   - {name: shape-poisson, test_grids: [33]}

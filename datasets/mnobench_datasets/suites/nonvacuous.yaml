@@ -1,4 +1,4 @@
-summary: Non-vacuous bounds from the training data, with small models and very many operators.
+summary: Can bounds from the training data say something, with small models and very many operators?
 # The settings were tuned on data from lower card seeds. A certificate needs data that did not
 # influence the settings, so try changes with `--set seed=0`, and then give the cards below a seed
 # that has not been used yet.

@@ -1,4 +1,4 @@
-summary: The five PDEs of the MNO papers at their sizes, beside the published errors.
+summary: Do we match the errors that the MNO papers publish, on their five PDEs and at their sizes?
 seeds: [0]
 datasets:
   - conservation-published

@@ -1,4 +1,4 @@
-summary: Thirteen architectures on two small problems, with a short training budget.
+summary: Which of thirteen architectures is best on two small problems, with a short training budget?
 seeds: [0]
 datasets: [green, heat-burgers]
 models:

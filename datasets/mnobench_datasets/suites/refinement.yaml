@@ -1,4 +1,4 @@
-summary: Whether refining the output matrix of a deep vvRKHS cures under- and overfitting.
+summary: Does refining the output matrix of a deep vvRKHS cure under- and overfitting?
 seeds: [0, 1, 2]
 datasets:
   - &clean

@@ -1,4 +1,4 @@
-summary: Squared, Huber and quantile losses under outliers, for three sizes of sketch.
+summary: Which of the squared, Huber and quantile losses withstands outliers, for three sizes of sketch?
 seeds: [0, 1, 2]
 datasets:
   - name: heat-burgers

@@ -1,4 +1,4 @@
-summary: Rollouts in 1D to 3D, with certificates in and out of the training distribution.
+summary: How accurate are rollouts in 1D to 3D, and what is certified in and out of distribution?
 seeds: [0]
 datasets:
   - dynamics

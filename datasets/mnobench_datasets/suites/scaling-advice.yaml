@@ -1,4 +1,4 @@
-summary: The advice of `mnobench scaling` against even splits of the same budget, on fresh data.
+summary: Does the advice of `mnobench scaling` beat even splits of the same budget, on fresh data?
 seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
 # The plans that the suite `scaling` gives for a budget of 40,000, where an input costs 10, a point
 # 1, and an operator 100 or 1,000. Model, recipe and noise are those of `scaling`.

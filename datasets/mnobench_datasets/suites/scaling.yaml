@@ -1,4 +1,4 @@
-summary: Error against operators, inputs, points and noise, for `mnobench scaling`.
+summary: How does the error fall with operators, inputs and points, and rise with noise?
 seeds: [0, 1, 2, 3]
 datasets:
   - &green

@@ -1,4 +1,4 @@
-summary: The best model for each standard problem, with three seeds and minutes of training.
+summary: How close does our best model come to the published errors, with minutes of training?
 seeds: [0, 1, 2]
 datasets: [fno-burgers, fno-darcy, fno-navier-stokes, dehoop-helmholtz]
 # The architectures and their settings were chosen on validation data.

@@ -1,4 +1,4 @@
-summary: The standard problems from their original files, with models of the published sizes. It needs a GPU.
+summary: Do we match the published errors on the original files, at the published sizes? It needs a GPU.
 datasets:
   - fno-darcy-original
   - fno-navier-stokes-1e-5-original

@@ -1,4 +1,4 @@
-summary: Every architecture on the field's four standard problems, for 30 seconds each.
+summary: Which architecture is best on the field's four standard problems, in 30 seconds each?
 datasets: [fno-burgers, fno-darcy, fno-navier-stokes, dehoop-helmholtz]
 # With one operator, `deeponet-blind` is `deeponet`. `ensemble` needs a longer budget.
 models:

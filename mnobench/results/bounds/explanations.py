@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from mnobench.results.bounds.verdict import verdict
+from mnobench.results.bounds.verdict import is_weak, verdict, zero_loss
 from mnobench.results.components import estimator_of
 from mnobench.results.text import magnitude, number, upper_limit
 from mnobench.storage.records import BoundRecord
@@ -13,6 +13,7 @@ _LOSSES = {
     "floored_rel_l2": "relative L2 error, capped at 1 and with a floor under small targets,",
     "rel_l2": "relative L2 error",
     "clipped_mse": "squared error",
+    "standardised_huber": "Huber loss of the standardised outputs",
 }
 _OVER = {
     "": "on {}",
@@ -23,7 +24,7 @@ _OVER = {
 _VERDICTS = {
     "vacuous": "That is vacuous: it is no better than what holds without any proof.",
     "contradicted": "The test contradicts it, so one of its assumptions is false.",
-    "noise": "It is below the measurement, by no more than chance explains.",
+    "noise": "The bound is below the measurement, by no more than chance explains.",
 }
 # Terms that any bound may use without explaining them. The first group adds up to its value.
 _SUMMANDS = {
@@ -40,13 +41,21 @@ _COMMON_TERMS = _SUMMANDS | {
     "zero_predictor": "the loss of predicting zero, which a useful bound is below",
     "share": "the share of cases that it covers",
     "coverage": "the share of cases that lie within the band",
+    "share_of_peak": "the band's half-width, as a share of the prediction's largest value",
+    "test_coverage": "the share of test cases that the band contained",
+    "test_half_width": "how far the band reaches on each side, as a mean over the test",
+    "test_mean_peak_error": "each function's largest error, as a mean over the test",
+    "test": "the mean loss on the test",
 }
 
 
 def _about(bound: BoundRecord, term: str) -> str | None:
     own = estimator_of(bound).terms
     patterns = (name for name in own if name.endswith("*") and term.startswith(name[:-1]))
-    return own.get(term) or next(map(own.get, patterns), _COMMON_TERMS.get(term))
+    name, in_group, _ = term.partition("[")
+    common = _COMMON_TERMS.get(name)
+    common = f"{common}, in that group" if common and in_group else common
+    return own.get(term) or next(map(own.get, patterns), common)
 
 
 def meaning(bound: BoundRecord, term: str) -> str:
@@ -62,18 +71,17 @@ def claim(bound: BoundRecord, samples: str = "new samples") -> str:
     loss = _LOSSES.get(name, f"loss {name}")
     where = _OVER[over].format(samples) if over in _OVER else f"over {over}"
     share = 100 * (bound.share or 0)
+    limit = f"at most {upper_limit(bound.log10_value)}"
     facts = {
-        "risk": f"the mean {loss} {where} is at most its value",
+        "risk": f"the mean {loss} {where} is {limit}",
         "excess_risk": f"the mean {loss} {where} exceeds that of the best comparable "
-        "function by at most its value",
-        "quantile": f"the {loss} of {share:g}% of {samples} is at most its value",
-        "miss": f"the share of {samples} that the band misses is at most its value",
+        f"function by {limit}",
+        "quantile": f"the {loss} of {share:g}% of {samples} is {limit}",
+        "miss": f"the share of {samples} that the band misses is {limit}",
         "rademacher": f"the Rademacher complexity of the models' {'losses' if name else 'outputs'}"
-        ", which is how well they could fit random signs, is at most its value",
+        f", which is how well they could fit random signs, is {limit}",
     }
-    fact = facts.get(
-        bound.quantity or "", f"{bound.quantity or 'its quantity'} is at most its value"
-    )
+    fact = facts.get(bound.quantity or "", f"{bound.quantity or 'its quantity'} is {limit}")
     if bound.kind == "certificate":
         chance = f"{100 * (1 - bound.delta):g}%" if bound.delta else "the suite's"
         said = f"With {chance} confidence, {fact}."
@@ -113,6 +121,21 @@ def factors(bound: BoundRecord) -> dict[str, float]:
     return found if whole else {}
 
 
+def band_width(bound: BoundRecord) -> Iterator[str]:
+    """Sentences on how wide a band is."""
+    terms = bound.terms
+    if (share := terms.get("share_of_peak")) is not None:
+        yield (
+            f"The band reaches {number(100 * share)}% of a prediction's largest value to each side "
+            "of it, or more where the folds' fits disagree."
+        )
+    if (half := terms.get("test_half_width")) is not None:
+        said = f"On average over the test, the band reaches {number(half)} to each side"
+        if (peak := terms.get("test_mean_peak_error")) is not None:
+            said += f", and a function's largest error is {number(peak)}"
+        yield f"{said}, in the data's own units."
+
+
 def findings(bound: BoundRecord) -> Iterator[str]:
     """Sentences on one model's bound: its value against the measurement, and what loosens it."""
     said = f"The value is {upper_limit(bound.log10_value)}"
@@ -120,9 +143,11 @@ def findings(bound: BoundRecord) -> Iterator[str]:
         said += (
             f", or {magnitude(bound.log10_tightness)} times the measured {number(bound.measured)}"
         )
-    yield f"{said}."
+    yield from [*band_width(bound)] or [f"{said}."]  # a band's value is the same for every model
     if words := _VERDICTS.get(verdict(bound)):
         yield words
+    if is_weak(bound):
+        yield f"That is weak: predicting zero already gives {number(zero_loss(bound))}."
     if term := bound.dominant:
         name = term.removeprefix("log10_").removeprefix("ln_")
         size = ""

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from mnobench.results.boards import Board, Row
-from mnobench.results.bounds.verdict import is_contradicted, verdict
+from mnobench.results.bounds.verdict import WEAK, is_contradicted, shown_verdict
 from mnobench.results.captions import heading, new_samples
 from mnobench.results.tables.layout import bullets, pipe_table
 from mnobench.results.text import WIDTH, magnitude, markdown, number, printable, upper_limit, wrap
@@ -28,7 +28,7 @@ _LEGEND = (
     "the share of cases outside a band. tight: value / measured. +/-: the standard error of the "
     "measurement. With several seeds, the worst is shown.",
     "verdict: a vacuous bound guarantees nothing. A value below its measurement is marked noise "
-    "if chance explains that, and contradicted otherwise.",
+    f"if chance explains that, and contradicted otherwise. {WEAK}",
 )
 
 
@@ -70,7 +70,7 @@ def bound_fields(bound: BoundRecord) -> list[str]:
         number(bound.measured),
         "-" if bound.measured_stderr is None else f"{bound.measured_stderr:.2g}",
         magnitude(bound.log10_tightness),
-        verdict(bound),
+        shown_verdict(bound),
     ]
 
 

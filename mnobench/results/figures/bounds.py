@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from mnobench.results.bounds.explanations import factors, shares
 from mnobench.results.bounds.tables import bounded
-from mnobench.results.bounds.verdict import verdict
+from mnobench.results.bounds.verdict import shown_verdict, zero_loss
 from mnobench.results.figures.chart import (
     BLUE,
     GREY,
+    INK,
     ORANGE,
     PALETTE,
+    PINK,
     RED,
     Axis,
     Figure,
@@ -35,6 +37,7 @@ _KINDS = {
     "measured": (GREY, "circle"),
     "bound": (BLUE, "diamond"),
     "vacuous": (ORANGE, "square"),
+    "weak": (PINK, "triangle-up"),
     "contradicted": (RED, "cross"),
     "beyond the axis": (ORANGE, "triangle-right"),
 }
@@ -55,16 +58,17 @@ def _against_measurement(stem: str, name: str, bounds: Bounds) -> Iterator[Figur
     bounds = {m: b for m, b in bounds.items() if None not in (b.measured, b.log10_value)}
     if not bounds:
         return
-    logs = [v for b in bounds.values() for v in (b.log10_value, _log(b.measured), _log(b.ceiling))]
+    logs = [bound.log10_value for bound in bounds.values()]
+    logs += [_log(v) for b in bounds.values() for v in (b.measured, b.ceiling, zero_loss(b))]
     shown = [log for log in logs if log is not None and abs(log) <= _FURTHEST]
     if any((bound.log10_value or 0) > _FURTHEST for bound in bounds.values()):
         shown.append(10)  # so that the arrow ends well past the vacuous line
     of = ", ".join(dict.fromkeys(map(bounded, bounds.values())))
     x = Axis.around(shortened(of, 48), [10**log for log in shown])
     strips = Strips(list(bounds), list(bounds))
-    points, links, edges = [], [], []
+    points, links, edges, zeros = [], [], [], []
     for line, bound in enumerate(bounds.values()):
-        log, said = bound.log10_value or 0, verdict(bound)
+        log, said = bound.log10_value or 0, shown_verdict(bound)
         value = x.high if log > _FURTHEST else max(10**log, x.low)
         measured = max(bound.measured or 0, x.low)
         kind = "beyond the axis" if log > _FURTHEST else said if said in _KINDS else "bound"
@@ -72,14 +76,18 @@ def _against_measurement(stem: str, name: str, bounds: Bounds) -> Iterator[Figur
         points.append(strips.row(line, tip, kind="measured", x=measured))
         points.append(strips.row(line, tip, kind=kind, x=value))
         links.append(strips.row(line, tip, x=measured, end=value))
+        across = {"line": line - 0.5, "below": line + 0.5}
         if bound.ceiling and bound.ceiling > 0:
-            edges.append({"line": line - 0.5, "below": line + 0.5, "x": bound.ceiling})
+            edges.append(across | {"x": bound.ceiling})
+        if zero := zero_loss(bound):
+            zeros.append(across | {"x": zero, "tip": f"predicting zero: {number(zero)}"})
     at, below = {"x": x.channel("x"), "y": strips.y}, {"field": "below"}
     zone = [edge | {"end": x.high} for edge in edges]
     shade = {"type": "rect", "color": RED, "opacity": 0.1}
     layers = [
         layer(zone, shade, **at, x2={"field": "end"}, y2=below),
         layer(edges, {"type": "rule", "color": RED, "strokeDash": [3, 2]}, **at, y2=below),
+        layer(zeros, {"type": "rule", "color": INK, "strokeWidth": 1.5}, **at, y2=below),
         layer(links, {"type": "rule", "color": GREY}, **at, x2={"field": "end"}),
         marks(points, _KINDS, **at),
         strips.texts([upper_limit(bound.log10_value) for bound in bounds.values()], right=True),
@@ -90,6 +98,8 @@ def _against_measurement(stem: str, name: str, bounds: Bounds) -> Iterator[Figur
         title=f"{name} against what it bounds",
         caption="The bound's value is printed at the right."
         + " Beyond the dashed vacuous line, a bound guarantees nothing." * bool(edges)
+        + " The solid upright line is the loss of predicting zero: a bound beyond it is weak."
+        * bool(zeros)
         + " It covers another predictor than the one scored." * other,
         spec=strips.spec(layers),
     )

@@ -8,6 +8,7 @@ from mnobench.results.figures.chart import BLUE, ORANGE, Axis, Figure, Spec, Sty
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
 from mnobench.results.history import OWN, checks, quantity
 from mnobench.results.store import slug
+from mnobench.results.text import listed
 from mnobench.results.variants import grouped
 from mnobench.storage.records import Record
 
@@ -30,11 +31,15 @@ def training_curves(board: Board, styles: Styles) -> Iterator[Figure]:
                     style = styles[row.model]
                     curve = Curve(label=row.model, model=row.model, style=style, points=points)
                     by_quantity.setdefault(name, []).append(curve)
+        drawn = {curve.model for curves in by_quantity.values() for curve in curves}
+        absent = listed(r.model for r in board.ranked if r.model not in drawn and not r.is_solver)
+        why = f" No such loss was recorded for {absent}: only a fit in steps has a curve."
         for index, name in enumerate(sorted(by_quantity, key=lambda name: name == OWN)):
             yield Figure(
                 name=f"{key}.{'own' if name == OWN else slug(name)}" if index else key,
                 title=f"{title}: {name}",
                 caption=f"{caption} The median over seeds."
+                + why * bool(absent)
                 + " Two models' objectives need not be comparable." * (name == OWN),
                 spec=_against_steps(by_quantity[name], name),
             )

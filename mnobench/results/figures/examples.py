@@ -8,10 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnobench.results.boards import Row
-from mnobench.results.figures.chart import BLUE, GREY, RED, Axis, Figure, Spec, shortened
+from mnobench.results.bounds.explanations import band_width, claim
+from mnobench.results.captions import new_samples
+from mnobench.results.figures.chart import (
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    SKY,
+    Axis,
+    Figure,
+    Spec,
+    shortened,
+)
 from mnobench.results.store import slug
-from mnobench.results.text import number
-from mnobench.storage.records import Example, Packed
+from mnobench.results.text import number, spanned
+from mnobench.storage.records import Example, Packed, Record
 
 Array = NDArray[np.float64]
 
@@ -28,8 +40,7 @@ def example_figures(row: Row) -> Iterator[Figure]:
                 draw = _lines if len(example.axes) == 1 else _planes
                 spec, shown = draw(example, truth, error), _relative(error, truth)
                 cut = draw is _planes and _hides_truth(error, truth)
-            facts = [f"{k} = {v:g}" for k, v in (example.alpha | example.at).items()]
-            facts += [f"channel {example.channel}"] if example.channel else []
+            facts = [f"{name} = {value:g}" for name, value in example.alpha.items()]
             part = "its median function" if cell.unit != "function" else "the part drawn"
             yield Figure(
                 name=f"{example.kind}.{slug(row.model)}",
@@ -38,12 +49,53 @@ def example_figures(row: Row) -> Iterator[Figure]:
                 + f". This test {cell.unit} has the {_KINDS[example.kind]} rel_l2, "
                 + number(example.rel_l2)
                 + ", as a mean over all its functions" * (cell.unit != "function")
-                + ". The error in the title is for the points drawn. Values are in the data's "
-                "own units, and the error is the prediction minus the truth."
-                + " The prediction goes far beyond its colour bar."
-                * cut,
+                + ". "
+                + " ".join([*_about_band(cell, example), *_what_is_drawn(example)])
+                + " The prediction goes far beyond its colour bar." * cut,
                 spec=spec,
             )
+
+
+def _what_is_drawn(example: Example) -> Iterator[str]:
+    if channel := example.channel:
+        name = (
+            f"Channel {channel}, counted from 0," if channel.isdigit() else f"The field {channel}"
+        )
+        yield f"{name} is drawn: it has this model's largest error, and another's may differ."
+    if example.at:
+        yield f"This is a slice, at {', '.join(f'{k} = {v:g}' for k, v in example.at.items())}."
+    yield (
+        "The error in the title is for the points drawn. Values are in the data's own units, and "
+        "the error is the prediction minus the truth."
+    )
+    if example.triangles:
+        yield "A triangle has the mean value of its corners, and the error of the worst of them."
+
+
+def _about_band(cell: Record, example: Example) -> Iterator[str]:
+    bound = next((each for each in cell.bounds if each.name in cell.bands), None)
+    if example.reach:
+        reach, error = _values(example.reach), np.abs(_values(example.error))
+        rounding = _rounding(example.reach) + _rounding(example.error)
+        missed = int((error > reach + rounding).sum())
+        yield (
+            f"Here the band reaches {spanned(number(reach.min()), number(reach.max()))} to each "
+            f"side of the prediction, and misses the truth at {missed or 'none'} of the "
+            f"{len(reach):,} points drawn, as far as their rounding shows."
+        )
+        if bound and bound.log10_value is not None:
+            yield claim(bound, new_samples([cell]))
+    elif bound:
+        yield from band_width(bound)
+
+
+def _rounding(packed: Packed) -> float:
+    return float((packed.high - packed.low) / (2**packed.bits - 1) / 2)
+
+
+def _columns(example: Example) -> dict[str, Packed]:
+    band = {"band": example.reach} if example.reach else {}
+    return {"truth": example.truth, "error": example.error} | band
 
 
 def _levels(packed: Packed) -> NDArray[np.unsignedinteger]:
@@ -79,32 +131,46 @@ def _unpacked(columns: dict[str, Packed]) -> Spec:
 def _lines(example: Example, truth: Array, error: Array) -> Spec:
     (points,) = example.points
     x = Axis.around(example.axes[0], [points.low, points.high], log=False, margin=0)
-    both, reach = np.concatenate([truth, truth + error]), float(np.abs(error).max())
+    band = _values(example.reach) if example.reach else 0
+    both = np.concatenate([truth, truth + error - band, truth + error + band])
+    reach = float(np.maximum(np.abs(error), band).max())
     upper = Axis.around("value", [float(both.min()), float(both.max())], log=False)
     lower = Axis.around("error", [-reach, reach], log=False, margin=0.15)
     tick = float(f"{min(reach, 1e300):.2g}")
-    key = {"scale": {"domain": ["truth", "prediction"], "range": [GREY, BLUE]}}
-    layers = [
+    colours = {"truth": ORANGE, "prediction": INK} | ({"band": SKY} if example.reach else {})
+    key: Spec = {"scale": {"domain": list(colours), "range": list(colours.values())}}
+    key["legend"] = {"symbolType": "stroke", "symbolStrokeWidth": 4, "symbolOpacity": 1}
+    error_axis = replace(lower, ticks=(-tick, 0, tick) if tick else ())
+    lines: list[Spec] = [
         {
-            "mark": {"type": "line", "strokeWidth": width, "opacity": opacity},
+            "mark": {"type": "line", "strokeWidth": width, "strokeOpacity": opacity},
             "encoding": {"y": upper.channel(name), "color": {"datum": name, **key}},
         }
-        for name, width, opacity in (("truth", 5, 0.45), ("prediction", 1.8, 1))
+        for name, width, opacity in (("truth", 5, 0.7), ("prediction", 1.5, 1))
     ]
+    error_line = {
+        "mark": {"type": "line", "color": RED, "strokeWidth": 1.5},
+        "encoding": {"y": error_axis.channel("error")},
+    }
+
+    def shaded(axis: Axis, middle: str) -> list[Spec]:
+        signs = {"low": "-", "high": "+"}
+        ends = [{"calculate": f"{middle} {s} datum.band", "as": end} for end, s in signs.items()]
+        encoding = {"y": axis.channel("low"), "y2": {"field": "high"}}
+        mark = {"type": "area", "color": SKY, "opacity": 0.35}
+        return [{"transform": ends, "mark": mark, "encoding": encoding}] * bool(example.reach)
+
     values = {
         "height": 140,
-        "layer": layers,
+        "layer": [*shaded(upper, "datum.prediction"), *lines],
         "encoding": {"x": x.channel("x", title=None, labels=False)},
     }
     errors = {
         "height": 80,
-        "mark": {"type": "line", "color": RED, "strokeWidth": 1.5},
-        "encoding": {
-            "x": x.channel("x"),
-            "y": replace(lower, ticks=(-tick, 0, tick) if tick else ()).channel("error"),
-        },
+        "layer": [*shaded(error_axis, "0"), error_line],
+        "encoding": {"x": x.channel("x")},
     }
-    data = _unpacked({"x": points, "truth": example.truth, "error": example.error})
+    data = _unpacked({"x": points} | _columns(example))
     return data | {"spacing": 8, "vconcat": [p | {"width": _LINE_WIDTH} for p in (values, errors)]}
 
 
@@ -124,12 +190,15 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
     values = Axis.around("", [float(both.min()), float(both.max())], log=False, margin=0)
     errors = Axis.around("", [-reach, reach], log=False, margin=0)
     data, mark, encoding = draw(example, x, y, size)
+    spans = {"truth": values, "prediction": values, "error": errors}
+    if example.reach:
+        spans["band"] = Axis.around("", [0, example.reach.high], log=False, margin=0)
     panels = []
-    for name, span in (("truth", values), ("prediction", values), ("error", errors)):
-        scheme = "viridis" if span is values else "blueorange"
+    for name, span in spans.items():
+        scheme = {"error": "blueorange", "band": "oranges"}.get(name, "viridis")
         colour: Spec = {"field": name, "type": "quantitative"}
         colour |= {"scale": {"domain": [span.low, span.high], "scheme": scheme, "clamp": True}}
-        ends = [span.low, span.high] if span is values else [span.low, 0, span.high]
+        ends = [span.low, 0, span.high] if span is errors else [span.low, span.high]
         label = f"datum.value ? format(datum.value, '{bar_format(span)}') : '0'"
         bar = _COLOUR_BAR | {"values": ends, "labelExpr": label, "offset": 6}
         axes = {
@@ -146,9 +215,9 @@ def _planes(example: Example, truth: Array, error: Array) -> Spec:
             field: Spec = {"layer": [frame, shapes]}
         else:
             field = {"mark": mark, "encoding": axes | encoding | shading}
-        panels.append(field | size | {"title": name})
-    apart = {"fill": "independent"}
-    return data | {"hconcat": panels, "spacing": 14, "resolve": {"scale": apart}}
+        panels.append(field | size | {"title": "band's half-width" if name == "band" else name})
+    layout = {"concat": panels, "columns": 2 if example.reach else 3, "spacing": 14}
+    return data | layout | {"resolve": {"scale": {"fill": "independent"}}}
 
 
 def bar_format(span: Axis) -> str:
@@ -164,7 +233,7 @@ Drawing = tuple[Spec, Spec, Spec | None]
 
 def _cells(example: Example, *_: object) -> Drawing:
     """Each node of a grid colours the rectangle that is nearer to it than to any other."""
-    data = _unpacked({"truth": example.truth, "error": example.error})
+    data = _unpacked(_columns(example))
     first, second = map(_values, example.points)
     data["transform"].append({"window": [{"op": "row_number", "as": "place"}]})
     data["params"] = []
@@ -184,32 +253,29 @@ def _dots(example: Example, x: Axis, y: Axis, size: dict[str, int]) -> Drawing:
     columns = dict(zip("xy", example.points, strict=True))
     area = 0.9 * size["width"] * size["height"] / len(_levels(example.truth))
     mark = {"type": "point", "size": min(area, 150), "strokeWidth": 0}
-    return _unpacked(columns | {"truth": example.truth, "error": example.error}), mark, {}
+    return _unpacked(columns | _columns(example)), mark, {}
 
 
 def _triangles(example: Example, x: Axis, y: Axis, size: dict[str, int]) -> Drawing:
-    """Colour each triangle by the mean of its corners' values. Holes in the mesh stay blank."""
+    """Colour each triangle by its corners. Holes in the mesh stay blank.
+
+    The error and the band are those of the corner with the largest error, which a mean would hide.
+    """
     first, second = map(_values, example.points)
     pixels = [
         [round(size["width"] * x.share(a), 1), round(size["height"] * (1 - y.share(b)), 1)]
         for a, b in zip(first.tolist(), second.tolist(), strict=True)
     ]
     corners = np.array(example.triangles)
-    truth, error = (_mean(v, corners) for v in (example.truth, example.error))
+    at = {name: _values(packed)[corners] for name, packed in _columns(example).items()}
+    worst = np.abs(at["error"]).argmax(1)
+    shown = {name: values[np.arange(len(corners)), worst] for name, values in at.items()}
+    shown["truth"] = (at["truth"] / 3).sum(1)
+    shown["prediction"] = shown["truth"] + (at["error"] / 3).sum(1)
     shapes = [
-        {
-            "type": "Polygon",
-            "coordinates": [[pixels[corner] for corner in (*triangle, triangle[0])]],
-            "truth": value,
-            "error": miss,
-        }
-        for triangle, value, miss in zip(example.triangles, truth, error, strict=True)
+        {"type": "Polygon", "coordinates": [[pixels[c] for c in (*triangle, triangle[0])]]}
+        | {name: float(f"{values[i]:.7g}") for name, values in shown.items()}  # for a small page
+        for i, triangle in enumerate(example.triangles)
     ]
-    transform = [{"calculate": "datum.truth + datum.error", "as": "prediction"}]
     mark = {"type": "geoshape", "stroke": GREY, "strokeWidth": 0.2, "strokeJoin": "round"}
-    return {"data": {"values": shapes}, "transform": transform}, mark, None
-
-
-def _mean(packed: Packed, corners: NDArray[np.intp]) -> list[float]:
-    """Each triangle's mean value, rounded to seven digits to keep the page small."""
-    return [float(f"{value:.7g}") for value in (_values(packed)[corners] / 3).sum(1)]
+    return {"data": {"values": shapes}}, mark, None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from mnobench.results.boards import Board
 from mnobench.results.figures.chart import Figure, Styles
-from mnobench.results.figures.strips import errors_figure, ranks_figure
+from mnobench.results.figures.strips import errors_figure, physics_figures, ranks_figure
 from mnobench.results.figures.studies import (
     dataset_sweep_figures,
     model_sweep_figures,
@@ -38,5 +38,6 @@ def result_figures(board: Board, styles: Styles) -> Iterator[Figure]:
     yield from resolution_figure(board, styles)
     yield from noise_figure(board, styles)
     yield from shots_figure(board, styles)
+    yield from physics_figures(board)
     yield from tradeoffs(board, styles)
     yield from ranks_figure(board)

@@ -1,5 +1,6 @@
 """Line and dot plots, with each curve's name in a column at the right."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,7 @@ Point = tuple[float, float]
 
 _LINE = 13  # pixels between names
 _MOST_TICKS = 7
+_SIGNS = 4  # along a line that shares its colour
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +66,8 @@ def plot_curves(curves: Sequence[Curve], x: Axis, y: Axis, beneath: Sequence[Spe
     lines: dict[bool, list[Spec]] = {False: [], True: []}
     dots: list[Spec] = []
     ends: list[Spec] = []
+    signs: list[Spec] = []
+    colours = Counter(curve.style.colour for curve in curves if not curve.dashed)
     for index, (curve, place) in enumerate(zip(curves, places, strict=True)):
         own = {"model": curve.model, "curve": index, **curve.style._asdict()}
         name = printable(curve.label)
@@ -76,6 +80,9 @@ def plot_curves(curves: Sequence[Curve], x: Axis, y: Axis, beneath: Sequence[Spe
             fill = "transparent" if curve.hollow and curve.hollow[i] else curve.style.colour
             tip = printable(f"{name}: {y.title} {number(b)} at {x.title} {where}")
             dots.append(own | {"x": a, "y": b, "low": low, "high": high, "fill": fill, "tip": tip})
+        if not spans and colours[curve.style.colour] > 1:  # its shape tells it from its like
+            step = max(len(curve.points) // _SIGNS, 1)
+            signs += [own | {"x": a, "y": b} for a, b in curve.points[index % step :: step]]
         a, b = curve.points[-1]
         fill = dots[-1]["fill"] if spans and not curve.points[1:] else curve.style.colour
         last = {"x": a, "y": b, "place": place, "fill": fill, "label": shortened(name), "tip": name}
@@ -97,6 +104,7 @@ def plot_curves(curves: Sequence[Curve], x: Axis, y: Axis, beneath: Sequence[Spe
             layer(ends, leader, **at, x2={"value": WIDTH + 12}, y2=place_of, color=colour),
             layer(lines[False], {"type": "line", "strokeWidth": 1.6}, **at, **each),
             layer(lines[True], {"type": "line", "strokeDash": [5, 3]}, **at, **each),
+            layer(signs, {"type": "point", "size": 30}, **at, **point | {"fill": colour}),
             layer(dots, {"type": "rule"}, x=at["x"], **bar, color=colour),
             layer(dots, {"type": "point", "size": 42, "strokeWidth": 1.4}, **at, **point),
             layer(ends, {"type": "point", "size": 36}, **beside(16), **point),

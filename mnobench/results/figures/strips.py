@@ -8,6 +8,7 @@ from mnobench.results.figures.chart import (
     BLUE,
     GREEN,
     GREY,
+    INK,
     ORANGE,
     SKY,
     WIDTH,
@@ -19,6 +20,7 @@ from mnobench.results.figures.chart import (
     layered,
     shortened,
 )
+from mnobench.results.studies import physics
 from mnobench.results.tables.leaderboard import CAPPED, CERTIFIED, cap_matters
 from mnobench.results.tables.published import matches, published
 from mnobench.results.tables.tasks import mark_caption
@@ -112,6 +114,28 @@ def errors_figure(board: Board) -> Iterator[Figure]:
             [layer(bars, bar, **at, x2={"field": "end"}), marks(points, _KINDS, **at)]
         ),
     )
+
+
+def physics_figures(board: Board) -> Iterator[Figure]:
+    for name, truth in physics.truths(board).items():
+        scores = {r.model: v for r in board.ranked if (v := physics.score(r, name)) is not None}
+        strips = Strips(list(scores), list(scores))
+        points = [strips.row(i, number(value), x=value) for i, value in enumerate(scores.values())]
+        x = Axis.around(name, [truth, *scores.values()], margin=0.1).channel("x")
+        line = [{"x": truth, "tip": f"the true solution: {number(truth)}"}]
+        dots = {"type": "point", "filled": True, "size": 55, "color": BLUE}
+        yield Figure(
+            name=f"physics.{name}",
+            title=f"How well the equation is obeyed: {name}",
+            caption=f"{name}: {physics.MEANINGS[name]}. Models are in order of their error. The "
+            f"line is the true solution's score. {physics.FLOOR}",
+            spec=strips.spec(
+                [
+                    layer(line, {"type": "rule", "color": INK}, x=x),
+                    layer(points, dots, x=x, y=strips.y),
+                ]
+            ),
+        )
 
 
 def ranks_figure(board: Board) -> Iterator[Figure]:

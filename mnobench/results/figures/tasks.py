@@ -1,6 +1,6 @@
 """Error along a rollout, on other grids, and against the number of examples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -19,6 +19,7 @@ from mnobench.results.studies.robustness import noise_levels, with_noise
 from mnobench.results.tables.tasks import at_grid, grids
 from mnobench.results.variants import grouped
 from mnobench.storage.record_parts import RolloutScores
+from mnobench.storage.records import section
 
 _LARGEST_ERROR = 10  # a rollout that blows up would squeeze all others into a line
 _CORRELATED = 0.8
@@ -75,24 +76,49 @@ def rollout_figures(board: Board, styles: Styles) -> Iterator[Figure]:
         )
 
 
+def _usual_grid(board: Board) -> int | None:
+    """The resolution of the main test. Without a recorded one, a generated card's own."""
+    for cell in board.cells:
+        nodes = section(section(cell.settings, "dataset"), "settings").get("nodes")
+        if cell.grid or (isinstance(nodes, int) and nodes > 0 and not cell.provenance.get("files")):
+            return cell.grid or nodes
+    return None
+
+
+def _errors_against(
+    board: Board, curves: Sequence[Curve], *, axis: str, log: bool = False, **words: str
+) -> Iterator[Figure]:
+    """A figure of one fit's error in several tests. `words` are its name, title and caption."""
+    if curves:
+        x = measured_axis(axis, curves, log=log)
+        yield Figure(**words, spec=plot_curves(curves, x, error_axis(board.metric, curves)))
+
+
 def resolution_figure(board: Board, styles: Styles) -> Iterator[Figure]:
-    curves = []
+    curves, usual = [], _usual_grid(board)
     for row in board.ranked:
         if scores := {grid: found for grid in grids(board) if (found := at_grid(row, grid))}:
-            errors = {g: [each.metrics[row.metric] for each in s] for g, s in scores.items()}
-            hollow = [any(each.interpolated for each in seeds) for seeds in scores.values()]
+            errors = {usual: list(row.errors.values())} if usual else {}
+            errors |= {g: [each.metrics[row.metric] for each in s] for g, s in scores.items()}
+            hollow = [any(each.interpolated for each in scores.get(g, ())) for g in sorted(errors)]
             curve = over_seeds(row.model, styles[row.model], errors)
             curves.append(replace(curve, hollow=hollow))
-    if curves:
-        x = measured_axis("nodes along each axis", curves)
-        yield Figure(
-            name="resolutions",
-            title="Error against the resolution of the test",
-            caption=f"One fit is scored on every grid. {SEEDS}"
-            + " Hollow: the input was interpolated back to the sensors of training."
-            * any(any(curve.hollow) for curve in curves),
-            spec=plot_curves(curves, x, error_axis(board.metric, curves)),
-        )
+    where = (
+        f"The usual test has {usual:,} nodes."
+        if usual
+        else "The usual test is not drawn, since its resolution was not recorded."
+    )
+    return _errors_against(
+        board,
+        curves,
+        axis="nodes along each axis",
+        log=True,
+        name="resolutions",
+        title="Error against the resolution of the test",
+        caption=f"One fit is scored on every grid. {where} {SEEDS}"
+        + " Hollow: the input was interpolated back to the sensors of training."
+        * any(any(curve.hollow) for curve in curves),
+    )
 
 
 def noise_figure(board: Board, styles: Styles) -> Iterator[Figure]:
@@ -101,14 +127,15 @@ def noise_figure(board: Board, styles: Styles) -> Iterator[Figure]:
         if errors := {n: found for n in noise_levels(board) if (found := with_noise(row, n))}:
             clean = {0.0: list(row.errors.values())}
             curves.append(over_seeds(row.model, styles[row.model], clean | errors))
-    if curves:
-        x = measured_axis("noise on u, as a share of its spread", curves, log=False)
-        yield Figure(
-            name="noise",
-            title="Error against noise on the inputs",
-            caption=f"The same fit is scored at each level. {SEEDS}",
-            spec=plot_curves(curves, x, error_axis(board.metric, curves)),
-        )
+    return _errors_against(
+        board,
+        curves,
+        axis="noise on u, as a share of its spread",
+        name="noise",
+        title="Error against noise on the inputs",
+        caption="The same fit is scored at each level, with Gaussian noise on the test's input "
+        f"functions and none on their targets. {SEEDS}",
+    )
 
 
 def shots_figure(board: Board, styles: Styles) -> Iterator[Figure]:
@@ -117,11 +144,11 @@ def shots_figure(board: Board, styles: Styles) -> Iterator[Figure]:
         shots = (shot for cell in row.cells for shot in cell.shots if row.metric in shot.metrics)
         if errors := grouped((shot.examples, shot.metrics[row.metric]) for shot in shots):
             curves.append(over_seeds(row.model, styles[row.model], errors))
-    if curves:
-        x = measured_axis("example pairs of each operator", curves, log=False)
-        yield Figure(
-            name="shots",
-            title="Error against the number of examples",
-            caption=f"The same fit is scored with each number of examples. {SEEDS}",
-            spec=plot_curves(curves, x, error_axis(board.metric, curves)),
-        )
+    return _errors_against(
+        board,
+        curves,
+        axis="example pairs of each operator",
+        name="shots",
+        title="Error against the number of examples",
+        caption=f"The same fit is scored with each number of examples. {SEEDS}",
+    )

@@ -8,7 +8,7 @@ from mnobench.results.boards import Board, Row
 from mnobench.results.clocks import Clock
 from mnobench.results.figures.chart import GREY, INK, Axis, Figure, Style, Styles, layer
 from mnobench.results.figures.lines import Curve, Point, error_axis, plot_curves
-from mnobench.results.studies.payback import repaid_after, rival, solver_costs
+from mnobench.results.studies.payback import learners, repaid_after, rival, solver_costs
 from mnobench.results.tables.tasks import mark_caption
 
 _OF_A_QUERY = ("query", "flops")  # the costs that a solver has too
@@ -35,13 +35,11 @@ def _solver_curve(solvers: Sequence[Point], models: Sequence[Point]) -> Iterator
 
 
 def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
-    solvers, entered = (
-        solver_costs(board.cells, board.metric),
-        any(r.is_solver for r in board.ranked),
-    )
+    solvers = solver_costs(board.cells, board.metric)
+    repaying = learners(board) if any(row.is_solver for row in board.ranked) else []
 
     def payback(row: Row) -> float | None:
-        return repaid_after(row.cells, rival(solvers, row.error)) if entered else None
+        return repaid_after(row.cells, rival(solvers, row.error)) if row in repaying else None
 
     # By file name: the name of the cost, the least value on its log axis, and a model's cost.
     costs: dict[str, tuple[str, float, Callable[[Row], float | None]]] = {
@@ -85,13 +83,14 @@ def tradeoffs(board: Board, styles: Styles) -> Iterator[Figure]:
             title=f"Error against {name}",
             caption="A dotted line leads from each mark to its name. Filled marks, joined in grey, "
             "are the Pareto front: no model is both cheaper and more accurate."
-            + " A model beats the solvers only if it lies to the left of their curve."
+            + " solvers: the classical solver, from its coarsest setting to its finest, without "
+            "those that another beats. A model beats it only if it lies to the left of that curve."
             * bool(solved)
             + " A hollow solver is more accurate than it is drawn."
             * bool(solved and any(curves[-1].hollow))
             + f" Less than {least:g} is drawn at {least:g}." * (front[0][0] < least)
             + mark_caption([*points])
-            + " Models that never repay it are left out." * (field == "payback")
+            + " Models that never repay it, or learnt nothing, are left out." * (field == "payback")
             + " Models that were timed in another way are left out."
             * (field.endswith("seconds") and len(points) < models),
             spec=plot_curves(curves, x, y, [stairs]),

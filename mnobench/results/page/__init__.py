@@ -23,11 +23,13 @@ from mnobench.results.methods import methods
 from mnobench.results.page import glossary, summary, tables
 from mnobench.results.page.bounds import bound_sections
 from mnobench.results.page.library import chart_library
-from mnobench.results.scaling.fitted import fitted_sweeps, law_table
+from mnobench.results.page.question import question
+from mnobench.results.scaling.fitted import fitted_sweeps, law_table, slope_table
 from mnobench.results.store import slug
 from mnobench.results.studies.ablations import dataset_ablations, model_ablations
+from mnobench.results.studies.choosing import choosing_table
 from mnobench.results.studies.costs import cost_table
-from mnobench.results.studies.payback import payback_table
+from mnobench.results.studies.payback import payback_table, solver_overview
 from mnobench.results.studies.physics import physics_table
 from mnobench.results.studies.robustness import robustness_table
 from mnobench.results.studies.transfer import transfer_tables
@@ -36,7 +38,7 @@ from mnobench.results.tables.latex import as_latex
 from mnobench.results.tables.layout import Table, as_csv, rows_as_csv
 from mnobench.results.tables.leaderboard import notes
 from mnobench.results.tables.pivot import Pivot
-from mnobench.results.tables.published import published_table
+from mnobench.results.tables.published import published_overview, published_table
 from mnobench.results.tables.ranks import rank_lines
 from mnobench.results.text import counted, printable
 from mnobench.results.uncertainty.differences import describe_test
@@ -46,6 +48,7 @@ _FUNCTIONS = (
     *(captions.budget, notes, rank_lines, bound_notes, bound_sections),
     *(dataset_ablations, model_ablations, transfer_tables, trial_tables),
     *(fitted_sweeps, law_table, payback_table, published_table, methods),
+    *(question, published_overview, solver_overview, choosing_table, slope_table),
     *(cost_table, physics_table, robustness_table),
     *(groups.result_figures, groups.study_figures, bound_figures, example_figures),
     *(curves.failed_curve, curves.training_curves),
@@ -102,9 +105,10 @@ def as_html(boards: Sequence[Board]) -> str:
     pivot = Pivot(boards)
     return _page(
         "page.html.jinja",
-        [chart_library(), *map(_text, ("tables.js", "charts.js", "page.js"))],
+        [chart_library(), *map(_text, ("tables.js", "charts.js", "versus.js", "page.js"))],
         boards=boards,
         pivot=pivot,
+        contest=Pivot([*map(tables.without_solvers, boards)]),
         cells=[cell for board in boards for cell in board.cells],
         styles=styles(pivot.models),
     )

@@ -28,16 +28,29 @@ _WORDS = {
     "n_x": "the number of points at which each solution is known.",
     "holdout": "the bound computed from held-out samples, which training never saw.",
     "vacuous": "a bound is vacuous if it is no better than what holds without any proof.",
+    "coarsen": "how many times coarser a classical solver's grid is than the one that made the "
+    "data.",
+    "folds": "equal parts of the samples, each tested by a fit to the others.",
     **{tag: str(work) for tag, work in PAPERS.items()},
+}
+# Only the shipped bounds mean these so. Elsewhere they may be the names of a user's parameters.
+_OF_BOUNDS = {
+    "pf": "the factor by which a deep kernel model's inner layers can enlarge its complexity.",
+    "f_L": "the last layer of a deep kernel model.",
+    "rho": "a limit on the norm of a kernel model, which measures how rough it is.",
+    "sketch": "a small random summary of the training samples, which makes a kernel cheap to fit.",
+    "satisfiable": "a sketch is satisfiable if it nearly keeps the lengths of the kernel's leading "
+    "directions. The paper's formula is proven only then.",
+    "eps": "the accuracy that the theorem asks of the best network in the class.",
 }
 
 
-def words_in(markup: str) -> dict[str, str]:
-    """The glossary entries for the words that occur in a part of the page."""
-    text = re.sub("<[^>]*>", " ", markup)
+def words_in(markup: str, assumed: str = "") -> dict[str, str]:
+    """The glossary entries for a part of the page, and for what a shipped bound there assumes."""
     return {
         word: meaning
-        for word, meaning in _WORDS.items()
+        for words, text in ((_WORDS, re.sub("<[^>]*>", " ", markup)), (_OF_BOUNDS, assumed))
+        for word, meaning in words.items()
         if word in text and re.search(rf"(?<!\w){re.escape(word)}s?(?!\w)", text)
     }
 

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mnobench.results.boards import Board
-from mnobench.results.bounds.verdict import verdict
+from mnobench.results.bounds.verdict import is_weak, verdict
 from mnobench.results.clocks import Clock
+from mnobench.results.studies.payback import fastest
 from mnobench.results.tables.pivot import Pivot
-from mnobench.results.tables.published import UNTESTED, matches, tally
+from mnobench.results.tables.published import UNTESTED, best_match, tally
 from mnobench.results.text import counted, listed, number, setting
 from mnobench.results.uncertainty.differences import TIE
 from mnobench.results.variants import grouped, labelled
@@ -39,18 +40,36 @@ def _few(names: Sequence[str]) -> str:
     return listed([*names[:2], f"{len(names) - 2} more"] if names[3:] else names)
 
 
-def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
-    """The tiles at the top of the page, each as (value, explanation)."""
-    boards = pivot.boards
-    yield from _winners(pivot)
-    counts = tally(match for board in boards for match in matches(board))
+def _against_published(boards: Sequence[Board]) -> Iterator[tuple[str, str]]:
+    counts = tally(filter(None, map(best_match, boards)))
     if tested := counts.total() - counts[UNTESTED]:
         untested = f", {counts[UNTESTED]} more {UNTESTED}" if counts[UNTESTED] else ""
         yield (
             f"{counts['lower']} of {tested}",
-            f"errors are below the published one of the same model; {counts[TIE]} within noise, "
-            f"{counts['higher']} above{untested}",
+            "data sets have our best error below the best published one, beyond noise; "
+            f"{counts[TIE]} {TIE}, {counts['higher']} above{untested}. Not like for like: the "
+            "table says what differs",
         )
+
+
+def _against_solvers(boards: Sequence[Board]) -> Iterator[tuple[str, str]]:
+    if gains := [best.gain or 0 for _, best in fastest(boards)]:
+        yield (
+            f"{number(max(gains))} times",
+            "is the greatest speed-up of a model over a solver that is at least as accurate. On "
+            f"{sum(gain <= 1 for gain in gains)} of {counted(len(gains), 'data set')}, no model is "
+            "faster",
+        )
+
+
+def headline(boards: Sequence[Board], contest: Pivot) -> Iterator[tuple[str, str]]:
+    """The tiles at the top of the page, each as (value, explanation).
+
+    `contest` has the models that compete for the least error.
+    """
+    yield from _against_solvers(boards)
+    yield from _against_published(boards)
+    yield from _winners(contest)
     cells = [cell for board in boards for cell in board.cells]
     finished = [cell for cell in cells if cell.status == "ok"]
     yield (
@@ -64,8 +83,11 @@ def headline(pivot: Pivot) -> Iterator[tuple[str, str]]:
             "fits with a bound adapted from the papers have only vacuous ones",
         ),
     ):
-        if vacuous := [bool(bound.vacuous) for bound in bounds if bound]:
-            yield f"{sum(vacuous):,} of {len(vacuous):,}", what
+        if known := [bound for bound in bounds if bound]:
+            weak = sum(map(is_weak, known))
+            more = f"; for {weak:,} more, the tightest is no better than predicting zero"
+            vacuous = sum(bool(bound.vacuous) for bound in known)
+            yield f"{vacuous:,} of {len(known):,}", what + more * bool(weak)
 
 
 def _problems_of(cell: Record) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 from mnobench.results.boards import Board, Row
 from mnobench.results.bounds.verdict import upheld
 from mnobench.results.store import slug
-from mnobench.results.tables.layout import Table, Value
+from mnobench.results.tables.layout import Table, Value, rows_as_csv
 from mnobench.results.tables.leaderboard import ADAPTED, CAPPED, CERTIFIED, leaderboard
 from mnobench.results.tables.legend import legend
 from mnobench.results.tables.pivot import Pivot
@@ -17,13 +17,24 @@ from mnobench.results.uncertainty.differences import difference
 
 _PALEST = 10  # shading ends at this multiple of the least error
 _MOST_BASES = 40  # models offered as the second of a comparison, to limit the page's size
-_SECTIONS = {"top", "overview", "scaling", "versus", "problems", "methods", "provenance"}
+_SECTIONS = {"top", "answer", "overview", "scaling", "versus", "problems", "methods", "provenance"}
+_FOLDS = (
+    "folds: no test was held out. Each sample is scored by a fit to the other folds, so the error "
+    "is an estimate for those fits, and no certificate. The saved model is fitted to all samples. "
+    "Intervals are widened, since the fits share samples."
+)
 _RENAMED = {"tight": "tightness", ADAPTED: "tightness (adapted)"}
 
 
 def anchor(board: Board) -> str:
     name = slug(board.dataset)
     return f"{name}~data" if name in _SECTIONS or not name else name
+
+
+def without_solvers(board: Board) -> Board:
+    """The solver that made the data has no error, so it would win every overview."""
+    models = [row for row in board.rows if not row.is_solver]
+    return replace(board, rows=models) if models else board
 
 
 def overview(pivot: Pivot) -> Iterator[tuple[Board, list[tuple[Value, int]]]]:
@@ -60,12 +71,25 @@ def side_by_side(pivot: Pivot) -> dict[str, Any] | None:
     return {
         "models": order,
         "bases": order[:_MOST_BASES],
+        "csv": {
+            "models": [*map(_field, order)],
+            "datasets": [_field(pivot.named(b.dataset, b.metric)) for b in pivot.boards],
+            "means": [[_mean(each.get(model)) for each in rows] for model in order],
+        },
         "errors": [[str(column[model]) for column in columns] for model in order],
         "pairs": [
             [[compared(each.get(model), each.get(base)) for each in rows] for model in order]
             for base in order[:_MOST_BASES]
         ],
     }
+
+
+def _field(label: str) -> str:
+    return rows_as_csv([], [label]).removesuffix("\n")
+
+
+def _mean(row: Row | None) -> str:
+    return number(row.error) if row and row.ranked else ""
 
 
 def board_table(board: Board) -> Table:
@@ -89,6 +113,7 @@ def board_legend(board: Board) -> list[str]:
         f"#: the rank by mean {board.metric} over seeds. params: the number of parameters. Times "
         "include all trials. -: not available.",
         *legend([board], "tightness", interval * any(row.interval for row in board.rows)),
+        *[_FOLDS] * any(cell.folds for cell in board.cells),
     ]
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from mnobench.errors import NotApplicable
 from mnobench.results.boards import Board
-from mnobench.results.scaling.law import Law, swept
+from mnobench.results.scaling.law import SIZES, Law, swept
+from mnobench.results.scaling.report import summarised
 from mnobench.results.scaling.sweeps import POWERS, Sweep, find_sweeps
 from mnobench.results.tables.layout import Table, Value
 from mnobench.results.text import number
@@ -34,29 +35,67 @@ def _trusted(sweep: Sweep) -> Law | None:
     return None
 
 
+def slope_table(fits: Sequence[Fitted]) -> Iterator[Table]:
+    found = [(fit.sweep, slopes) for fit in fits if (slopes := fit.sweep.slopes())]
+    sizes = [size for size in SIZES if any(size in slopes for _, slopes in found)]
+    if found:
+        yield Table(
+            name="scaling.slopes",
+            title="How fast the error falls",
+            header=["data set", "model", *sizes],
+            rows=[
+                [sweep.dataset, sweep.model, *(Value(_slope(slopes.get(size))) for size in sizes)]
+                for sweep, slopes in found
+            ],
+            notes=[
+                f"The slope of the measured {found[0][0].metric} in each size, on log-log axes, as "
+                "one plane through the whole sweep. At -0.5, four times the size halves the error. "
+                "It describes these sizes only, and is not tested for noise."
+            ],
+        )
+
+
+def _slope(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 2) + 0:.2f}"
+
+
+def _formula(sweep: Sweep, law: Law) -> str:
+    powers = law.powers()
+    parts = [number(powers["floor"][0])]
+    for term in law.terms:
+        constant, exponent = map(number, powers[term.name])
+        size = f"({' '.join(term.sizes)})" if term.sizes[1:] else term.sizes[0]
+        parts.append(f"{constant}{' noise^2' * (term.name == 'noise')} {size}^-{exponent}")
+    square = sweep.metric + "^2" * (law.power == 2)
+    return f"{sweep.dataset}, {sweep.model}: {square} = {' + '.join(parts)}"
+
+
 def law_table(fits: Sequence[Fitted]) -> Iterator[Table]:
+    laws = [(fit.sweep, fit.law) for fit in fits if fit.law]
     lines: list[list[Value | str]] = []
-    for fit in fits:
-        for term in fit.law.terms if fit.law else ():
-            found = fit.law and fit.law.exponent(term)
-            figures = ["undetermined", "-"]
-            if found:
+    for sweep, law in laws:
+        for term in summarised(law, sweep.usual_noise).terms:
+            figures = ["undetermined" if term.sizes else "-", "-"]
+            if found := term.exponent:
                 figures = [number(found.value), f"{number(found.low)} to {number(found.high)}"]
-            names = [fit.sweep.dataset, fit.sweep.model, term.name, " x ".join(term.sizes)]
+            figures += (f"{share:.0%}" for share in term.shares)
+            names = [sweep.dataset, sweep.model, term.name, " x ".join(term.sizes) or "-"]
             lines.append([*names, *map(Value, figures)])
     if lines:
-        metric = fits[0].sweep.metric
+        shares = ["share, smallest", "share, largest"]
         yield Table(
             name="scaling.exponents",
-            title="The exponents of the fitted laws",
-            header=["data set", "model", "term", "size", "exponent", "95% interval"],
+            title="The fitted laws, term by term",
+            header=["data set", "model", "term", "size", "exponent", "95% interval", *shares],
             rows=lines,
             notes=[
-                f"{metric if metric == 'mse' else f'The square of {metric}'} is fitted as a floor "
-                "plus these terms, each a constant times size^-exponent. The noise term is also "
-                "proportional to the noise variance. undetermined: the sweep cannot tell the "
-                "exponent from 0.",
+                *(_formula(sweep, law) for sweep, law in laws),
+                "An exponent is that of one term of the squared error, and not the slope of the "
+                "curves. share: how much of the sum the term is, at the smallest and the largest "
+                "sizes. undetermined: the sweep cannot tell the exponent from 0.",
+                f"These are the laws of mnobench scaling --metric {laws[0][0].metric}. Another "
+                "metric has other exponents.",
                 *[f"With fewer than {MIN_SEEDS} seeds, the intervals may be too narrow."]
-                * any(fit.law and fit.sweep.seeds < MIN_SEEDS for fit in fits),
+                * any(sweep.seeds < MIN_SEEDS for sweep, _ in laws),
             ],
         )

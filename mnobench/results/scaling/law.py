@@ -234,6 +234,17 @@ class Law:
         names = ("floor", *(term.name for term in self.terms))
         return dict(zip(names, (parts / parts.sum()).tolist(), strict=True))
 
+    def powers(self) -> dict[str, tuple[float, float]]:
+        """The constant and the exponent of each term, as in the formula above, and the floor."""
+        at = self.designs[-1]._replace(noise=1.0)
+        floor, *parts = math.exp(self._level) * self._form.parts(self._theta, np.array([at]))[0]
+        found = {"floor": (float(floor), 0.0)}
+        exponents = self._theta[len(parts) + 1 :].tolist()
+        for term, part, exponent in zip(self.terms, parts, exponents, strict=True):
+            size = math.prod(getattr(at, name) for name in term.sizes)
+            found[term.name] = (float(part * size**exponent), exponent)
+        return found
+
     def values(self, designs: Array) -> Array:
         """The error at each row of (n_alpha, n_u, n_x, noise)."""
         return np.exp((self._form.log(self._theta, designs) + self._level) / self.power)

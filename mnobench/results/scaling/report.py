@@ -69,7 +69,7 @@ def study(
     )
     try:
         law = sweep.fit()
-        found = replace(found, fit=_fit(law, found.noise), limits=sweep.limits(law))
+        found = replace(found, fit=summarised(law, found.noise), limits=sweep.limits(law))
         if costs is None:
             return replace(found, declined=law.unreliable)
         noise = found.noise if noise is None else noise
@@ -78,7 +78,7 @@ def study(
         return replace(found, declined=str(reason))
 
 
-def _fit(law: Law, noise: float) -> Fit:
+def summarised(law: Law, noise: float) -> Fit:
     designs = [design for design in law.designs if design.noise == noise]
     first, last = law.shares(designs[0]), law.shares(designs[-1])
     rows = [("floor", (), None), *((t.name, t.sizes, law.exponent(t)) for t in law.terms)]

@@ -86,27 +86,44 @@ class Sweep:
             best[design.n_alpha] = min(best.get(design.n_alpha, math.inf), geometric_mean(errors))
         return [Limit(n_alpha=n, best=error, unlimited=law.limit(n)) for n, error in best.items()]
 
+    @property
+    def usual_designs(self) -> list[Design]:
+        """Those at the usual noise, from the smallest to the largest."""
+        designs = (design for design in self.cells if design.noise == self.usual_noise)
+        return sorted(designs, key=lambda design: (math.prod(design[:3]), design))
+
+    def slopes(self) -> dict[str, float]:
+        """The slope of the measured error in each swept size, on log-log axes."""
+        designs = self.usual_designs
+        if any(error <= 0 for design in designs for error in self.errors[design].values()):
+            return {}
+        return _slopes(designs, [geometric_mean(self.errors[design]) for design in designs])
+
     def trends(self) -> list[Trend]:
         """The measured error, and each recorded calculator of the risk with its terms."""
-        designs = [design for design in self.cells if design.noise == self.usual_noise]
-        designs.sort(key=lambda design: (math.prod(design[:3]), design))
+        designs = self.usual_designs
         series: dict[str, dict[Design, dict[int, float]]] = {}
         for design in designs:
             for seed, cell in self.cells[design].items():
                 for name, value in _quantities(cell):
                     series.setdefault(name, {}).setdefault(design, {})[seed] = value
 
-        if not (sizes := log_sizes(designs)):
-            return []
-        logs = np.column_stack([np.ones(len(designs)), *sizes.values()])
         trends = []
         for name, by_design in series.items():
             if len(by_design) == len(designs):
                 values = [geometric_mean(by_design[design]) for design in designs]
-                slopes = np.linalg.lstsq(logs, np.log(values), rcond=None)[0][1:].tolist()
-                named = dict(zip(sizes, slopes, strict=True))
-                trends.append(Trend(name=name, first=values[0], last=values[-1], slopes=named))
+                if slopes := _slopes(designs, values):
+                    trends.append(Trend(name=name, first=values[0], last=values[-1], slopes=slopes))
         return trends
+
+
+def _slopes(designs: Sequence[Design], values: Sequence[float]) -> dict[str, float]:
+    """Empty unless sizes vary, and independently."""
+    if not (sizes := log_sizes(designs)):
+        return {}
+    logs = np.column_stack([np.ones(len(designs)), *sizes.values()])
+    slopes = np.linalg.lstsq(logs, np.log(values), rcond=None)[0][1:].tolist()
+    return dict(zip(sizes, slopes, strict=True))
 
 
 def _quantities(cell: Record) -> Iterator[tuple[str, float]]:

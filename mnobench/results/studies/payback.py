@@ -6,13 +6,20 @@ from statistics import median
 from typing import NamedTuple
 
 from mnobench.results.boards import Board, Row, is_solver
+from mnobench.results.components import component_of
 from mnobench.results.store import slug
 from mnobench.results.tables.layout import Table, Value
-from mnobench.results.text import number
+from mnobench.results.text import listed, number
 from mnobench.results.variants import grouped
 from mnobench.storage.records import Record
 
 _OF_THE_DATA = "the data's"
+_RELATIVE = ("rel_l2", "rollout")  # in these, predicting zero scores 1
+_REPAID = (
+    "repaid after: the number of queries at which the model has saved its outlay, which is "
+    "outlay / (solve - query). never: a query costs as much as a solve. at least: every solver "
+    "that was run is more accurate than the model, so a cheaper one may do. -: not known."
+)
 
 
 class SolverCost(NamedTuple):
@@ -47,6 +54,22 @@ def rival(solvers: Sequence[SolverCost], error: float | None) -> SolverCost | No
     return None if error is None else next((s for s in solvers if s.error <= error), None)
 
 
+def learners(board: Board) -> list[Row]:
+    """The models that learnt something. The others answer fast, and would repay first.
+
+    A model has learnt if the whole interval of its error is below the error of every baseline,
+    and of predicting zero where that is known.
+    """
+    models = [row for row in board.ranked if not row.is_solver]
+    trivial = [row.error or 0 for row in models if _is_baseline(row.cells[0])]
+    limit = min([*trivial, 1 if board.metric in _RELATIVE else math.inf])
+    return [row for row in models if max(row.interval or [row.error or 0]) < limit]
+
+
+def _is_baseline(cell: Record) -> bool:
+    return component_of(cell, "architecture", cell.architecture).baseline
+
+
 def _upfront_seconds(cell: Record, *, parent: bool = False) -> float | None:
     """The CPU seconds spent before the first query: on data, on choosing them and on the fit."""
     solve, fit = cell.costs.solver, cell.fit_cpu_seconds
@@ -76,31 +99,53 @@ def repaid_after(
 def _queries(count: float | None, *, least: bool) -> Value:
     if count is None or not math.isfinite(count):
         return Value("-" if count is None else "never")
-    return Value("at least " * least + (f"{math.ceil(count):,}" if count < 1e9 else number(count)))
+    # Timings support two digits. A lower limit is rounded down, so that it still holds.
+    whole = math.ceil(round(count, 6))
+    step = 10 ** max(len(str(whole)) - 2, 0)
+    whole = (whole if least else whole + step - 1) // step * step
+    return Value("at least " * least + (f"{whole:,}" if whole < 1e9 else f"{whole:.1e}"))
 
 
-def _line(row: Row, solver: SolverCost, *, parents: bool, least: bool) -> list[Value | str]:
-    query = _mean([cell.costs.query for cell in row.cells])
+class Contest(NamedTuple):
+    """A model, and the cheapest solver that is as accurate."""
+
+    row: Row
+    solver: SolverCost
+    query: float
+    least: bool
+    """Whether every solver is more accurate than the model, so that a cheaper one may do."""
+
+    @property
+    def gain(self) -> float | None:
+        return self.solver.seconds / self.query if self.query else None
+
+    def repaid(self, *, parent: bool = False) -> Value:
+        return _queries(repaid_after(self.row.cells, self.solver, parent=parent), least=self.least)
+
+
+def contests(board: Board) -> list[Contest]:
+    solvers = solver_costs(board.cells, board.metric)
+    worst = max((solver.error for solver in solvers), default=0)
+    return [
+        Contest(row, solver, query, worst <= (row.error or 0))
+        for row in learners(board)
+        if (query := _mean([cell.costs.query for cell in row.cells])) is not None
+        if (solver := rival(solvers, row.error))
+    ]
+
+
+def _line(contest: Contest, *, parents: bool) -> list[Value | str]:
+    row, solver, query, _ = contest
     outlay = _mean([_upfront_seconds(cell) for cell in row.cells])
-    gain = solver.seconds / query if query else None
-    figures = (Value(number(value)) for value in (solver.seconds, query, gain, outlay))
-    counts = [repaid_after(row.cells, solver, parent=p) for p in (False, True)[: 1 + parents]]
-    repaid = (_queries(count, least=least) for count in counts)
+    figures = (Value(number(value)) for value in (solver.seconds, query, contest.gain, outlay))
+    repaid = (contest.repaid(parent=parent) for parent in (False, True)[: 1 + parents])
     return [row.model, Value(number(row.error)), solver.name, *figures, *repaid]
 
 
 def payback_table(board: Board) -> Iterator[Table]:
     solvers, parents = solver_costs(board.cells, board.metric), any(c.parent for c in board.cells)
-    alone, worst = (
-        len(solvers) == 1 and solvers[0].name == _OF_THE_DATA,
-        max((s.error for s in solvers), default=0),
-    )
-    lines = [
-        _line(row, solver, parents=parents, least=worst <= (row.error or 0))
-        for row in board.ranked
-        if not row.is_solver and all(cell.costs.query is not None for cell in row.cells)
-        if (solver := rival(solvers, row.error))
-    ]
+    alone = len(solvers) == 1 and solvers[0].name == _OF_THE_DATA
+    lines = [_line(contest, parents=parents) for contest in contests(board)]
     if not lines:
         return
     header = ["model", board.metric, "solver", "solve s", "query s", "speed-up", "outlay s"]
@@ -112,16 +157,61 @@ def payback_table(board: Board) -> Iterator[Table]:
         "solve s, query s: CPU seconds for one function in a batch, by that solver and by the "
         "model. speed-up: their ratio. outlay s: CPU seconds to generate the training data, to "
         "choose them and to fit, including all trials. Validation data are not counted.",
-        "repaid after: the number of queries at which the model has saved its outlay, which is "
-        "outlay / (solve - query). never: a query costs as much as a solve. at least: every solver "
-        "that was run is more accurate than the model, so a cheaper one may do. -: not known.",
-        "with parent: the same, but also counting the fit of the model that it started from, and "
-        "that model's training functions at the cost of these.",
+        _REPAID,
     ]
+    if parents:
+        notes.append(
+            "with parent: the same, but also counting the fit of the model that it started from, "
+            "and that model's training functions at the cost of these."
+        )
+    learnt = learners(board)
+    if idle := listed(r.model for r in board.ranked if not r.is_solver and r not in learnt):
+        notes.append(f"Left out, as no better than a baseline or than predicting zero: {idle}.")
     yield Table(
         name=f"{slug(board.dataset)}.payback",
         title=f"{board.dataset}: when a model pays for itself",
         header=[*header, "repaid after"] + ["with parent"] * parents,
         rows=lines,
-        notes=notes[: 3 + parents],
+        notes=notes,
     )
+
+
+def fastest(boards: Sequence[Board]) -> list[tuple[Board, Contest]]:
+    """The model with the greatest speed-up, on each data set on which solvers were entered."""
+    entered = (board for board in boards if any(row.is_solver for row in board.ranked))
+    found = ((board, [c for c in contests(board) if c.gain]) for board in entered)
+    return [(board, max(own, key=lambda c: c.gain or 0)) for board, own in found if own]
+
+
+def solver_overview(boards: Sequence[Board]) -> Iterator[Table]:
+    lines: list[list[Value | str]] = [
+        [
+            board.dataset,
+            Value(number(best.gain)),
+            best.row.model + best.row.marks,
+            Value(number(best.row.error)),
+            best.solver.name,
+            Value(number(best.solver.error if math.isfinite(best.solver.error) else None)),
+            best.repaid(),
+        ]
+        for board, best in fastest(boards)
+    ]
+    if lines:
+        yield Table(
+            name="solvers",
+            title="Models against classical solvers",
+            header=[
+                *("data set", "speed-up", "model", "model's error"),
+                *("solver", "solver's error", "repaid after"),
+            ],
+            rows=lines,
+            notes=[
+                "speed-up: the CPU time of a query by the cheapest solver that is at least as "
+                "accurate, divided by the model's. Below 1, the solver is both cheaper and as "
+                "accurate. The model with the greatest is shown.",
+                "Only the listed settings of each solver were run, and one between them may be "
+                "cheaper. Timings are not tested for noise, so a speed-up near 1 decides nothing. "
+                "A solver is given the equation, and a model only its samples.",
+                _REPAID,
+            ],
+        )

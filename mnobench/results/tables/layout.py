@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 
 from tabulate import simple_separated_format, tabulate
 
-from mnobench.results.text import WIDTH, markdown, printable, setting, spreadsheet, wrap
+from mnobench.results.text import WIDTH, markdown, number, printable, setting, spreadsheet, wrap
 
 _NARROWEST_LABEL, _LONGEST_HEADING, _WIDEST_COLUMN = 11, 12, 40
 
@@ -31,6 +32,11 @@ class Value:
         return self.text + self.mark
 
 
+def judged(ratio: float | None, verdict: str | None) -> Value:
+    """A ratio of errors, marked with whether it is beyond noise."""
+    return Value(number(ratio), f" {verdict}" if verdict else "")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Table:
     name: str
@@ -43,6 +49,8 @@ class Table:
     """How many columns name a row. They are repeated where a wide table is cut into parts."""
     left: Collection[int] = ()
     """Columns to align left, besides those that hold only labels."""
+    remarks: bool = False
+    """Whether the last column holds sentences, which the page sets beneath each row."""
 
     def side(self, column: int) -> str:
         labels = all(isinstance(row[column], str) for row in self.rows)
@@ -145,9 +153,23 @@ def as_markdown(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """Write a table as CSV, with its values rounded as they are displayed."""
-    rows = (["" if value == Value("-") else value for value in row] for row in table.rows)
-    return _csv([table.header, *rows])
+    """Write a table as CSV, with its values rounded as they are displayed.
+
+    So that a program reads them as numbers, they lose their thousands' commas, and their marks get
+    a column of their own.
+    """
+    columns: list[list[Value | str]] = []
+    for heading, *entries in zip(table.header, *table.rows, strict=True):
+        columns.append([heading, *map(_bare, entries)])
+        marks = [entry.mark.strip() if isinstance(entry, Value) else "" for entry in entries]
+        columns += [[f"{heading} mark", *marks]] * any(marks)
+    return _csv(zip(*columns, strict=True))
+
+
+def _bare(value: Value | str) -> Value | str:
+    if isinstance(value, str):
+        return value
+    return Value("" if value.text == "-" else re.sub(r"(?<=\d),(?=\d{3})", "", value.text))
 
 
 def rows_as_csv(rows: Sequence[dict[str, Any]], names: Sequence[str] = ()) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from mnobench.results.boards import Board, Row
-from mnobench.results.bounds.verdict import is_contradicted, verdict
+from mnobench.results.bounds.verdict import is_contradicted, is_weak, verdict
 from mnobench.results.captions import heading, size_of_test
 from mnobench.results.store import slug
 from mnobench.results.studies.robustness import noise_levels, with_noise
@@ -105,7 +105,8 @@ def _certified(bound: BoundRecord) -> str:
 def _tightness(bound: BoundRecord) -> str:
     if is_contradicted(bound):
         return "contradicted"
-    return f"{magnitude(bound.log10_tightness)}{' vacuous' * bool(bound.vacuous)}"
+    flag = " vacuous" if bound.vacuous else " weak" * is_weak(bound)
+    return magnitude(bound.log10_tightness) + flag
 
 
 def _about_certificate(cell: Record, row: Row) -> Iterator[str]:

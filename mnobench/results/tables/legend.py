@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mnobench.results.boards import Board, Row
+from mnobench.results.bounds.verdict import WEAK
 from mnobench.results.captions import new_samples
 from mnobench.results.clocks import Clock
 from mnobench.results.tables.leaderboard import ADAPTED, CAPPED, CERTIFIED, TEST_SIZE, columns
@@ -28,8 +29,9 @@ def legend(boards: Sequence[Board], tight: str = "tight", spread: str = "") -> I
     said = []
     if shown & {"tight", ADAPTED}:
         said.append(f"{tight}: a bound divided by the measured value; 1 is perfect.")
-    if any("vacuous" in str(v) for table in tables for n in [*table][2:] for v in table[n]):
-        said.append("A vacuous bound guarantees nothing.")
+    values = " ".join(str(v) for table in tables for n in [*table][2:] for v in table[n])
+    flags = {"vacuous": "A vacuous bound guarantees nothing.", "weak": WEAK}
+    said += [meaning for flag, meaning in flags.items() if flag in values]
     if said:
         yield " ".join(said)
     if ADAPTED in shown:
@@ -83,3 +85,7 @@ def _tasks(boards: Sequence[Board], shown: set[str]) -> Iterator[str]:
             * (CERTIFIED in shown)
         )
         yield "correlation time: when the mean correlation with the truth first falls below 0.8."
+        yield (
+            "blew up: a prediction reached 1,000 times the largest value of its true trajectory, "
+            "or was not finite. Those of the test and of ood are counted apart."
+        )

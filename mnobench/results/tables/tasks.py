@@ -85,8 +85,8 @@ def blown_up(rollout: RolloutScores) -> tuple[int, int | None]:
 def _blow_ups(rollouts: Sequence[RolloutScores]) -> str:
     counts, steps = zip(*map(blown_up, rollouts), strict=True)
     if not sum(counts):
-        return "no rollout blew up"
-    total = counted(sum(rollout.trajectories for rollout in rollouts), "rollout")
+        return "no test rollout blew up"
+    total = counted(sum(rollout.trajectories for rollout in rollouts), "test rollout")
     seeds = f" ({len(rollouts)} seeds together)" if rollouts[1:] else ""
     first = min(step for step in steps if step is not None)
     return f"{sum(counts):,} of {total} blew up{seeds}, the first at step {first:,}"

@@ -1,7 +1,7 @@
 """Tests whether two errors differ by more than the noise from the seeds and the test set."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from mnobench.results.boards import Board, Row
@@ -47,6 +47,25 @@ def difference(row: Row, base: Row) -> Difference | None:
     shown = math.log(row.error) - math.log(base.error)
     if (tests := _test_noise(row, base)) is None:
         return Difference(_ratio(shown))
+    return _tested(shown, new, old, tests)
+
+
+def difference_from_figure(row: Row, error: float, figure: float) -> Difference | None:
+    """`error`, which sums up the seeds of `row`, divided by a figure from elsewhere.
+
+    This is `difference`, with the figure counted as one seed on a test as noisy as the row's. There
+    is none unless all errors are positive and that noise is known.
+    """
+    test = sampling_margins(row.cells, row.metric)
+    if not test or min(figure, *row.errors.values()) <= 0:
+        return None
+    shown = math.log(error) - math.log(figure)
+    return _tested(shown, row.errors, {0: figure}, combined(test, test.inverse()))
+
+
+def _tested(
+    shown: float, new: Mapping[int, float], old: Mapping[int, float], tests: Margins
+) -> Difference:
     up, down = rise(old, new, TAIL), rise(new, old, TAIL)
     seeds = max(up.margin, down.margin)
     below, above = combined(Margins(seeds, seeds), tests)

@@ -24,13 +24,16 @@ async function draw(figure) {
     const spec = JSON.parse(await unpacked(figure.dataset.spec));
     const dark = matchMedia("(prefers-color-scheme: dark)").matches;
     // With `ast`, Vega interprets its expressions, so the page need not allow `eval`.
-    const options = { ast: true, actions: false, renderer: "svg" };
+    const options = { mode: "vega-lite", ast: true, actions: false, renderer: "svg" };
     const tooltip = { theme: dark ? "dark" : "light" };
     const { view } = await vegaEmbed(place, spec, { ...options, tooltip, defaultStyle: false });
     charts.set(figure, { view, models: spec.usermeta?.models ?? [] });
     await fadeOthers(figure);
-    figure.querySelector(".save").onclick = async () =>
+    figure.querySelector(".save").onclick = async () => {
+      await view.signal("chosen", null).runAsync(); // a saved figure fades no model
       save(`${figure.dataset.name}.svg`, await view.toSVG());
+      await fadeOthers(figure);
+    };
     figure.dataset.state = "drawn";
   } catch (error) {
     place.textContent = `This figure could not be drawn: ${error.message}`;

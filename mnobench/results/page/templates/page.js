@@ -36,52 +36,41 @@ function chooseModel(model) {
       button.setAttribute("aria-pressed", button.value === shown.dataset.of);
     }
   }
-  const [first, second] = all("#versus select");
-  if (first && model) {
-    if (second.value === model && first.selectedIndex < second.length) {
-      second.selectedIndex = first.selectedIndex; // never compare a model with itself
-    }
-    first.value = model;
-  }
-  if (first) compare();
+  if (model) choosePair(0, model);
   standOut(model);
   drawShown();
 }
 
-let comparisons;
-async function compare() {
-  const section = document.querySelector("#versus");
-  comparisons ??= unpacked(section.dataset.pairs).then(JSON.parse);
-  const { models, errors, pairs } = await comparisons;
-  const [a, b] = all("select", section).map((menu) => menu.selectedIndex);
-  const table = section.querySelector("table");
-  const headers = table.tHead.rows[0].cells;
-  [headers[1].textContent, headers[2].textContent] = [models[a], models[b]];
-  const counts = { lower: 0, higher: 0, "within noise": 0, "-": 0 };
-  [...table.tBodies[0].rows].forEach((row, i) => {
-    const texts = [errors[a][i], errors[b][i], ...(pairs[b][a][i] ?? ["-", "-", "-"])];
-    texts.forEach((text, column) => (row.cells[column + 1].textContent = text));
-    row.cells[5].className = `left ${texts[4]}`;
-    counts[texts[4]] += 1;
-  });
-  const total = errors[a].length - counts["-"];
-  section.querySelector("[role=status]").textContent = total
-    ? `Of ${total} data set${total > 1 ? "s" : ""} with both, the error of ${models[a]} is lower ` +
-      `on ${counts.lower}, within noise on ${counts["within noise"]} and higher on ${counts.higher}.`
-    : "Choose two models that finished on the same data set.";
+/** Tab goes on from the bar to what is on the screen, and not back to the top of the page. */
+function leaveBar(event) {
+  if (event.key !== "Tab" || event.shiftKey) return;
+  const below = document.querySelector("nav").getBoundingClientRect().bottom;
+  const next = all("main :is(a, button, select, summary, [tabindex])").find(
+    (place) =>
+      place.offsetParent &&
+      !place.closest("details:not([open]) > :not(summary)") &&
+      place.getBoundingClientRect().top >= below,
+  );
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
 }
 
 addEventListener("DOMContentLoaded", () => {
   for (const menu of all(".datasets")) {
+    let browsing = false; // a run of arrow keys is one step of the history
+    menu.onblur = menu.onpointerdown = () => (browsing = false);
+    addEventListener("popstate", menu.onblur);
     menu.onchange = () => {
-      history.pushState(null, "", `#${menu.value}`); // location.hash would move the focus
+      // location.hash would move the focus.
+      history[browsing ? "replaceState" : "pushState"](null, "", `#${menu.value}`);
+      browsing = true;
       showDataset();
     };
   }
+  all("nav select").at(-1)?.addEventListener("keydown", leaveBar);
   for (const menu of all(".models")) menu.onchange = () => chooseModel(menu.value);
   for (const button of all(".picker button")) button.onclick = () => chooseModel(button.value);
-  const [first, second] = all("#versus select");
-  if (first) [first.onchange, second.onchange] = [() => chooseModel(first.value), compare];
   for (const place of all("[data-model]")) {
     place.onmouseenter = () => standOut(place.dataset.model);
     place.onmouseleave = () => standOut(chosenModel);
@@ -95,4 +84,5 @@ addEventListener("DOMContentLoaded", () => {
   addEventListener("popstate", showDataset);
   showDataset();
   chooseModel(document.querySelector(".models")?.value ?? "");
+  if (document.querySelector("#versus")) startComparing(chooseModel);
 });

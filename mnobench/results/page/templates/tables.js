@@ -33,6 +33,27 @@ function sortBy(header) {
   body.append(...rows);
 }
 
+/** Puts the rows of an exported table in the order that they have on the screen. */
+function inShownOrder(name, text, table) {
+  const order = all("tr[data-line]", table).map((row) => Number(row.dataset.line));
+  if (!order.length) return text;
+  if (name.endsWith(".csv")) {
+    const [header, ...lines] = text.match(/(?:"[^"]*"|[^"\n])*\n/g);
+    return header + order.map((line) => lines[line]).join("");
+  }
+  // A wide or long table is cut into parts, which have all the rows for each group of columns.
+  const bodies = /(?<=^\\midrule\n)[^]*?(?=^\\bottomrule$)/gm;
+  const lines = text.match(bodies).join("").split("\n");
+  let next = 0;
+  const line = (place) => lines[place - (place % order.length) + order[place % order.length]];
+  return text.replace(bodies, (body) => body.replace(/.+/g, () => line(next++)));
+}
+
+/** Marks a table that goes on to the right. */
+function markOverflow(box) {
+  box.classList.toggle("more", box.scrollLeft + box.clientWidth < box.scrollWidth - 1);
+}
+
 /** Paper cannot scroll, so a wide table is printed smaller. */
 function fitToPaper() {
   for (const table of all("table")) {
@@ -57,6 +78,13 @@ addEventListener("DOMContentLoaded", () => {
     button.onfocus = () => button.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
   for (const button of all("button[data-file]")) {
-    button.onclick = async () => save(button.dataset.file, await unpacked(button.dataset.content));
+    const { file, content } = button.dataset;
+    const table = button.parentElement.previousElementSibling;
+    button.onclick = async () => save(file, inShownOrder(file, await unpacked(content), table));
+  }
+  const sizes = new ResizeObserver((seen) => seen.forEach(({ target }) => markOverflow(target)));
+  for (const box of all(".scroll")) {
+    sizes.observe(box);
+    box.onscroll = () => markOverflow(box);
   }
 });
