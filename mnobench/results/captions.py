@@ -72,18 +72,25 @@ def training_budget(rows: Sequence[Row]) -> str:
 def conditions(rows: Sequence[Row]) -> str:
     """The data, sizes and training of some models, to set beside those of a published figure."""
     cells = [cell for row in rows for cell in row.finished]
-    trained = [cell for cell in cells if cell.steps]
     functions = extent((c.n_alpha * c.n_u for c in cells if c.n_alpha and c.n_u), "function")
     origin = "from files" if any(c.provenance.get("files") for c in cells) else "generated here"
-    optimizers = listed(with_settings(v) for c in trained if (v := recipe(c).get("optimizer")))
+    used = (recipe(cell).get("optimizer") for cell in cells if cell.steps)
+    optimizers = listed(map(with_settings, filter(None, used)))
     facts = [
         functions and f"trained on {functions} {origin}",
-        extent((cell.steps for cell in trained), "step") + f" of {optimizers}" * bool(optimizers),
+        optimizers and f"the optimizer {optimizers}",
         seed_count(rows),
-        listed(f"{row.model} is trained elsewhere" for row in rows if row.brought),
     ]
-    sizes = listed(f"{row.model} {row.parameters:,.0f}" for row in rows if row.parameters)
-    return ", ".join(filter(None, facts)) + f". Parameters: {sizes}" * bool(sizes)
+    return "; ".join([", ".join(filter(None, facts)), *map(_effort, rows)])
+
+
+def _effort(row: Row) -> str:
+    facts = [
+        extent((cell.parameters for cell in row.finished), "parameter"),
+        extent((cell.steps for cell in row.finished if cell.steps), "step"),
+        "trained elsewhere" * row.brought,
+    ]
+    return ", ".join(filter(None, [row.model, *facts]))
 
 
 def heading(board: Board) -> str:

@@ -147,7 +147,7 @@ def test_a_bands_width_is_said_in_words_and_each_of_its_terms_explained():
     folded = bound("band", quantity="miss", loss=None, terms={"share_of_peak": 0.031})
     text = text_of([cell(folds=5, bounds=[folded])])
     assert "reaches 3.10% of a prediction's largest value" in text
-    assert "an estimate for those fits, and no certificate" in text
+    assert "With folds, the interval is widened" in text and "folds : equal parts" in text
 
 
 def test_a_bounds_jargon_is_explained_beside_it_and_nowhere_else():

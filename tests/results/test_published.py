@@ -114,8 +114,8 @@ def test_one_table_sets_best_against_best_and_says_what_differs():
         ["b", "0.111 lower", "0.100", "mno", "0.900", "FNO", "-"],
     ]
     assert table.rows[1][-1] == (
-        "source: S. On a GPU. Ours: trained on 64 functions generated here, 30 steps of soap, "
-        "1 seed. Parameters: mno 1,000."
+        "source: S. On a GPU. Ours: trained on 64 functions generated here, the optimizer soap, "
+        "1 seed; mno, 1,000 parameters, 30 steps."
     )
     page = render(records, Format.html)
     assert "<b>1 of 2</b> data sets have our best error below" in page

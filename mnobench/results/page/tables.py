@@ -18,11 +18,7 @@ from mnobench.results.uncertainty.differences import difference
 _PALEST = 10  # shading ends at this multiple of the least error
 _MOST_BASES = 40  # models offered as the second of a comparison, to limit the page's size
 _SECTIONS = {"top", "answer", "overview", "scaling", "versus", "problems", "methods", "provenance"}
-_FOLDS = (
-    "folds: no test was held out. Each sample is scored by a fit to the other folds, so the error "
-    "is an estimate for those fits, and no certificate. The saved model is fitted to all samples. "
-    "Intervals are widened, since the fits share samples."
-)
+_FOLDS = "With folds, the interval is widened, since the folds' fits share their samples."
 _RENAMED = {"tight": "tightness", ADAPTED: "tightness (adapted)"}
 
 
