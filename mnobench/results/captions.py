@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mnobench.results.boards import Board, Row
+from mnobench.results.history import with_settings
 from mnobench.results.text import counted, listed, spanned
 from mnobench.results.variants import grouped
 from mnobench.storage.records import Record, section
@@ -66,6 +67,30 @@ def training_budget(rows: Sequence[Row]) -> str:
     if any(isinstance(count, int) and count > 1 for count in trials):
         parts.append(f"the best of {extent(trials, 'candidate')} on validation data")
     return f"Budget: {'; '.join(parts)}." if parts else ""
+
+
+def conditions(rows: Sequence[Row]) -> str:
+    """The data, sizes and training of some models, to set beside those of a published figure."""
+    cells = [cell for row in rows for cell in row.finished]
+    functions = extent((c.n_alpha * c.n_u for c in cells if c.n_alpha and c.n_u), "function")
+    origin = "from files" if any(c.provenance.get("files") for c in cells) else "generated here"
+    used = (recipe(cell).get("optimizer") for cell in cells if cell.steps)
+    optimizers = listed(map(with_settings, filter(None, used)))
+    facts = [
+        functions and f"trained on {functions} {origin}",
+        optimizers and f"the optimizer {optimizers}",
+        seed_count(rows),
+    ]
+    return "; ".join([", ".join(filter(None, facts)), *map(_effort, rows)])
+
+
+def _effort(row: Row) -> str:
+    facts = [
+        extent((cell.parameters for cell in row.finished), "parameter"),
+        extent((cell.steps for cell in row.finished if cell.steps), "step"),
+        "trained elsewhere" * row.brought,
+    ]
+    return ", ".join(filter(None, [row.model, *facts]))
 
 
 def heading(board: Board) -> str:
