@@ -29,6 +29,7 @@ from mnobench.results.variants import (
     model_facts,
     other_revisions,
 )
+from mnobench.storage.kept import add_questions
 from mnobench.storage.migration import migrated
 from mnobench.storage.records import SCHEMA_VERSION, Record, Stale
 
@@ -173,7 +174,8 @@ def read_folders(folders: Iterable[Path]) -> list[Record]:
     for folder, files in zip(folders, listings, strict=True):
         if not (folder / "records").is_dir() or not any(listings):  # a shard may be empty
             raise _not_a_result_folder(folder)
-        for record in map(read_record, files):
+        add_questions(folder, records := list(map(read_record, files)))
+        for record in records:
             key = (record.dataset, record.dataset_id, record.model, record.model_id, record.seed)
             cells[key] = record
     return sorted(cells.values(), key=lambda r: (r.position, r.dataset, r.model, r.seed))
@@ -205,7 +207,7 @@ def read_record(file: Path) -> Record:
     folder, note = file.parent.parent, file.with_suffix(".stale")
     try:
         stale = Stale.model_validate_json(note.read_bytes()) if note.is_file() else None
-        record = migrated(data | {"model_path": None, "stale": stale})
+        record = migrated(data | {"model_path": None, "stale": stale, "question": ""})
     except ValidationError as failure:
         first = failure.errors()[0]
         raise InputError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None

@@ -5,6 +5,7 @@ cells it made and what else it needs. Its plugin files are in `plugins/<tag>/`.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -77,8 +78,10 @@ def makers(
     return found
 
 
-def summaries(folder: Path, records: Iterable[Record]) -> dict[str, str]:
-    """By name, the summary of each suite that made one of a folder's records. It may be empty."""
-    kept = read_kept(folder)
-    used = makers(kept, records)
-    return {suite.name: suite.summary for file, suite in kept.items() if file in used}
+def add_questions(folder: Path, records: Iterable[Record]) -> None:
+    """Gives a folder's records the summaries of their suites. A damaged suite has none."""
+    with suppress(InputError):
+        kept = read_kept(folder)
+        for file, made in makers(kept, records).items():
+            for record in made:
+                record.question = kept[file].summary.strip() if file else ""

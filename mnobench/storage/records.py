@@ -247,6 +247,8 @@ class Record(Stored):
     """The path of the saved model. It follows from the folder, so it is not stored."""
     stale: Stale | None = Field(default=None, exclude=True)
     """Read from a file beside the record, because a stored record is never edited."""
+    question: str = Field(default="", exclude=True)
+    """The `summary` of the suite that made it, if its folder keeps that."""
 
     @field_validator("settings")
     @classmethod

@@ -97,7 +97,7 @@ class ArrayFamily(FileSettings):
 
     @cached_property
     def _origins(self) -> Origins:
-        return origins_of([*chain(*self._usable[0])] if self._exports is None else [])
+        return origins_of([*chain(*self._of_one_length)] if self._exports is None else [])
 
     @property
     def _exports(self) -> OpenedFile | None:
@@ -132,6 +132,7 @@ class ArrayFamily(FileSettings):
     def _lengths(self) -> list[Lengths]:
         return [Lengths(part, self.slice, self.grid.t.key) for part in self._usable[0]]
 
+    @cached_property
     def _of_one_length(self) -> list[list[OpenedFile]]:
         parts = []
         for lengths in self._lengths:
@@ -147,7 +148,7 @@ class ArrayFamily(FileSettings):
     @cached_property
     def pools(self) -> tuple[Pool, Pool | None, Pool | None]:
         """The samples of `path`, and those of the test and `ood` files if there are any."""
-        train, *others = self._of_one_length()
+        train, *others = self._of_one_length
         parts = [
             train,
             *([self._within_horizon(train[0], each) for each in part] for part in others),

@@ -16,7 +16,6 @@ from mnobench.execution import stages
 from mnobench.execution.keeping import add_suite
 from mnobench.registry import Registry
 from mnobench.results.store import read_folders
-from mnobench.storage.kept import summaries
 from mnobench.suite.plan import SharedSuite, make_plan
 from mnobench.suite.portable import Portable
 from support import ARCHITECTURES, SMALL, narrow, run, small_suite
@@ -114,7 +113,7 @@ def test_a_moved_folder_runs_again_without_its_suite_and_card(cli, tmp_path, mon
     assert results("new") == results("moved") and contents("moved") == before
     assert not any(str(tmp_path).encode() in content for content in before.values())
     records = read_folders([Path("new")])
-    assert summaries(Path("new"), records) == {"study": "Tiny.", "suite": ""}
+    assert {r.suite: r.question for r in records} == {"study": "Tiny.", "suite": ""}
 
 
 @pytest.mark.parametrize("factor", [0.8, 1.25])

@@ -135,3 +135,17 @@ def test_an_input_on_other_nodes_is_refused(study):
     u = {"key": "*/rate", "axes": "sample point", "points": "*/other"}
     with pytest.raises(InputError, match="u must lie on its nodes"):
         mnobench.dataset(card(study[0], u=u))
+
+
+def test_groups_may_differ_in_both_their_meshes_and_their_lengths(tmp_path):
+    rng, runs = np.random.default_rng(1), []
+    with h5py.File(tmp_path / "d.h5", "w") as file:
+        for number in range(12):
+            xy = rng.random((5 + number % 3, 2))
+            runs.append((xy, rng.normal(size=(3 + number % 4, len(xy)))))
+            file.create_group(str(number)).update(xy=xy, w=runs[-1][1])
+    own = card(tmp_path / "d.h5")
+    rows = run(own, ["persistence", "transolver"], tmp_path / "out", training={"steps": 2})
+    expected = out.persistence([frames[:3] for _, frames in in_test(own, runs)])
+    assert rows.rollout["persistence"] == pytest.approx(expected, 1e-5)
+    assert mnobench.dataset(own).samples("train").y.shape[1] == 3

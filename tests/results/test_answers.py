@@ -5,22 +5,21 @@ import html
 import io
 import math
 import re
+import shutil
 
 import numpy as np
 import pytest
 
+import mnobench
 from made_up import bound, cell
-from mnobench.registry import Registry
 from mnobench.results.boards import make_boards
 from mnobench.results.bounds.explanations import findings, meaning
-from mnobench.results.page.question import question
 from mnobench.results.report import Format, render
 from mnobench.results.scaling.fitted import fitted_sweeps, law_table, slope_table
 from mnobench.results.studies.choosing import choosing_table
 from mnobench.results.studies.payback import payback_table, solver_overview
 from mnobench.results.tables.layout import Table, Value, as_csv
 from mnobench.storage.record_parts import Costs
-from mnobench.suite.plan import make_plan
 
 
 def text_of(records):
@@ -32,17 +31,14 @@ def texts(table):
     return [[*map(str, row)] for row in table.rows]
 
 
-@pytest.mark.parametrize("suite", ["active", "scaling", "unsolved"])
-def test_a_page_opens_with_the_question_only_for_that_suites_own_records(suite):
-    cells = make_plan(suite, Registry.installed()).cells
-    labels = dict.fromkeys((each.dataset.label, each.model.label) for each in cells)
-    bare = {"examples": [], "history": [], "bounds": [], "suite": suite}
-    records = [cell(model, dataset=dataset, **bare) for dataset, model in labels]
-    asked = question(records, suite)
-    assert asked.endswith("?") and f"{suite} {asked} " in text_of(records)
-    assert question([*records, cell("mine", dataset=records[0].dataset, **bare)], suite) == ""
-    assert question([cell("mno", dataset="mine", **bare)], suite) == ""
-    assert question([cell(suite="unknown")], "unknown") == ""
+def test_a_page_opens_with_the_question_of_the_suite_that_its_folder_keeps(cli, tmp_path):
+    card = {"name": "green", "n_alpha": 4, "n_validation": 4, "n_test": 4}
+    suite = {"summary": "Is <b>mean</b> enough?", "datasets": [card], "models": ["mean"]}
+    mnobench.run(suite | {"bounds": []}, out=tmp_path / "out", workers=0)
+    asked = '<p class="question">Is &lt;b&gt;mean&lt;/b&gt; enough?</p>'
+    assert asked in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    shutil.rmtree(tmp_path / "out/suites")
+    assert '<p class="question">' not in cli("report", "out", "--format", "html")[1]
 
 
 def test_chosen_operators_stand_beside_as_many_random_ones_and_twice_as_many():

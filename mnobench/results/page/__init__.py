@@ -23,7 +23,6 @@ from mnobench.results.methods import methods
 from mnobench.results.page import glossary, summary, tables
 from mnobench.results.page.bounds import bound_sections
 from mnobench.results.page.library import chart_library
-from mnobench.results.page.question import question
 from mnobench.results.scaling.fitted import fitted_sweeps, law_table, slope_table
 from mnobench.results.store import slug
 from mnobench.results.studies.ablations import dataset_ablations, model_ablations
@@ -48,7 +47,7 @@ _FUNCTIONS = (
     *(captions.budget, notes, rank_lines, bound_notes, bound_sections),
     *(dataset_ablations, model_ablations, transfer_tables, trial_tables),
     *(fitted_sweeps, law_table, payback_table, published_table, methods),
-    *(question, published_overview, solver_overview, choosing_table, slope_table),
+    *(published_overview, solver_overview, choosing_table, slope_table),
     *(cost_table, physics_table, robustness_table),
     *(groups.result_figures, groups.study_figures, bound_figures, example_figures),
     *(curves.failed_curve, curves.training_curves),

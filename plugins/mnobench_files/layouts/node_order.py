@@ -32,9 +32,11 @@ def has_one_order(shards: list[Shard]) -> bool:
 
 
 def with_u_at_nodes(layout: Layout) -> Layout:
-    """The layout with u at the points of y."""
+    """The layout with u at the points of y, unless it has its own."""
     points = layout.y[0].points
-    u = (replace(f, points=points) if "point" in f.axes.split() else f for f in layout.u)
+    u = (
+        replace(f, points=f.points or points) if "point" in f.axes.split() else f for f in layout.u
+    )
     return replace(layout, u=tuple(u))
 
 
