@@ -1,12 +1,13 @@
 """The fits of a card with `folds`, scored as one model that has never seen what it is asked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from mnobench.api import Samples
+from mnobench.api.data import counts
 from mnobench.data.dataset import Dataset
 from mnobench.scoring.fitted import Fitted
 
@@ -18,11 +19,19 @@ class OutOfFold(Fitted):
         super().__init__(last.model, dataset.problem)
         assert dataset.folds
         self._last, self._fits, self.interpolates = last, fits, last.interpolates
-        firsts = torch.cat([block.ids[:, 0] for block in dataset.split("test").blocks()])
-        self._folds = dict(zip(firsts.tolist(), dataset.folds.of_rows.tolist(), strict=True))
+        self._from_files = not dataset.spec.generated
+        keys = [key for block in dataset.split("test").blocks() for key in self._keys(block)]
+        self._folds = dict(zip(keys, dataset.folds.of_rows.tolist(), strict=True))
+
+    def _keys(self, samples: Samples) -> Iterator[tuple[int, int]]:
+        """Separate draws of a file may have the same inputs, and so the same id."""
+        y, weights = samples.y[:, 0].detach().float().cpu(), samples.weights
+        sizes = [y.shape[1]] * len(y) if weights is None else counts(weights)[:, 0].tolist()
+        for first, own, size in zip(samples.ids[:, 0].tolist(), y, sizes, strict=True):
+            yield first, hash(own[:size].numpy().tobytes()) if self._from_files else 0
 
     def _answer(self, samples: Samples) -> Tensor:
-        folds = torch.tensor([self._folds.get(first, -1) for first in samples.ids[:, 0].tolist()])
+        folds = torch.tensor([self._folds.get(key, -1) for key in self._keys(samples)])
         fits = [*self._fits, self._last]
         parts = [
             fits[fold].predict(samples[folds.eq(fold).nonzero()[:, 0]]) for fold in folds.unique()

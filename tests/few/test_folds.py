@@ -169,3 +169,16 @@ def test_a_function_outside_the_band_beats_the_rank_that_the_proof_assumes(seed,
     outside = ((y[0] < low) | (y[0] > high)).any((0, 2, 3))
     assert (beaten[outside] >= (rank := math.ceil(coverage * 12))).all()
     assert folded_band.proven_miss(scores, coverage) == pytest.approx(2 * (14 - rank) / 14)
+
+
+def test_draws_with_the_same_inputs_are_each_scored_by_their_own_fold(tmp_path):
+    alpha, y = curves(40)
+    alpha[::5] = 1
+    entry = card(tmp_path, alpha, y)
+    (record,) = run({"datasets": [entry], "models": ["mean"], "bounds": []}, tmp_path / "out")
+
+    folds = folds_of(entry, y)
+    means = np.stack([y[folds != fold].mean(0) for fold in folds])
+    errors = np.linalg.norm(means - y, axis=1) / np.linalg.norm(y, axis=1)
+    assert len({*folds[::5]}) > 1
+    assert record.metrics["rel_l2"] == pytest.approx(errors.mean(), rel=1e-5)
