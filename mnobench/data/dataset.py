@@ -105,10 +105,21 @@ class Dataset:
 
         Of a solver's samples, those for training, validation and the test are counted.
         """
+        failed = self.failures(("test",) if self.folds else (*LABELLED, "test"))
+        return failed if failed or self.spec.redraws else None
+
+    def failures(self, names: Sequence[SplitName]) -> int:
+        """How many of a solver's operators failed for these splits, or of a file's samples."""
         if not self.spec.redraws:
-            return self.spec.family.component.failed_samples() or None
-        names = ("test",) if self.folds else (*LABELLED, "test")
+            return self.spec.family.component.failed_samples()
         return sum(self._drawer.failures(self.split(name).request) for name in names)
+
+    def fails_jointly(self, name: SplitName) -> bool:
+        """Whether a split's operators are left out if any of several functions fails.
+
+        Those that remain are then easier than new ones.
+        """
+        return self.spec.redraws and (self.spec.requests[name].n_u or 1) > 1
 
     def new_to(self, earlier: Seen) -> "Dataset":
         """This data set with only those test, held-out and ood rows that are new to a model.
@@ -143,6 +154,12 @@ class Dataset:
         return Exposure(self.split("train"), self.split("validation"))
 
     def vetted(self) -> Self:
+        if self.fails_jointly("test"):
+            raise InputError(
+                f'"{self.spec.label}" needs `{"n_u" if self.spec.card.folds else "n_u_test"}: 1` '
+                "with `missing: drop`: an operator fails with any of its functions, so the tested "
+                "ones would be easier than new ones"
+            )
         with self.spec.family.noting_reads():  # it may open its files to tell its size
             request = self.split("train").request
         self._drawer.vet(request)

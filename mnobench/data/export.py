@@ -52,7 +52,8 @@ def _write_header(writer: Writer, dataset: Dataset) -> None:
     card, problem = spec.card, spec.problem
     plain_targets = not card.noise_proxy and dataset.problem.v is problem.v and card.points != "iid"
     v = replace(problem.v, sup=None, ranges=()) if card.noise_proxy else problem.v
-    problem = replace(problem, v=v, iid_training=problem.iid_training and plain_targets)
+    iid = problem.iid_training and plain_targets and not dataset.fails_jointly("train")
+    problem = replace(problem, v=v, iid_training=iid)
     keys, points = problem.encode()
     header = {
         "format_version": FORMAT_VERSION,
@@ -63,6 +64,8 @@ def _write_header(writer: Writer, dataset: Dataset) -> None:
         "test_shift": spec.family.component.test_shift(),
         "caveats": list(spec.family.component.caveats()),
     }
+    if failed := dataset.failures(SPLITS):
+        header["failed_samples"] = failed
     writer.write("mnobench", np.array(json.dumps(header)))
     for name, values in points.items():
         writer.write(f"points/{name}", values.numpy())

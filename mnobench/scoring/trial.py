@@ -126,7 +126,7 @@ class BoundView(Trial):
     def require_independent_training(self) -> None:
         """Declines unless the training samples are known, and are independent draws."""
         self._require_known_training()
-        if self._dataset.spec.redraws and self._dataset.split("train").request.n_u != 1:
+        if self._dataset.fails_jointly("train"):
             raise NotApplicable(
                 "with `missing: drop` it needs `n_u: 1`: an operator fails with any of its "
                 "functions, so those that train are unlike new ones. `holdout` applies"

@@ -183,6 +183,8 @@ class Export:
     the samples were drawn, and may be related."""
     from_files: bool
     """Whether the exported card read files, whose samples may be in a sorted order."""
+    failed: int = 0
+    """How many samples the exported card left out, since they had no solution."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import get_args
 
 import torch
-from pydantic import TypeAdapter
+from pydantic import NonNegativeInt, TypeAdapter
 
 from mnobench import InputError
 from mnobench.api import Problem, Split
@@ -82,6 +82,7 @@ def _header(file: Container) -> Export:
             caveats=TypeAdapter(tuple[str, ...]).validate_python(header["caveats"]),
             from_files=from_files,
             unchecked=from_files and header["format_version"] == 1,
+            failed=TypeAdapter(NonNegativeInt).validate_python(header.get("failed_samples", 0)),
         )
     except InputError:
         raise

@@ -34,6 +34,7 @@ def as_exported(shards: Mapping[Split, Shard], export: Export, independent: bool
         scope=f"covers new {problem.unit}s drawn like the file's" if answered else problem.scope,
         shift=export.test_shift,
         caveats=list(export.caveats),
+        failed=export.failed,
         iid_training=problem.iid_training,
         ordered_functions=export.from_files,
         ordered_test=export.from_files,
