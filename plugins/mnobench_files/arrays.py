@@ -123,9 +123,10 @@ class ArrayFamily(FileSettings):
         if self.missing == "refuse":
             return parts, 0
         found = [without_failures(part, self._selection()) for part in parts]
-        if self.rows and len(opened) > sum(len(files) for files, _ in found):
+        unmatched = sum(self.study.unmatched.values())
+        if self.rows and (unmatched or len(opened) > sum(len(files) for files, _ in found)):
             raise InputError("rows: whole files have failed, so their rows cannot be counted")
-        failed = sum(count for _, count in found) + sum(self.study.unmatched.values())
+        failed = sum(count for _, count in found) + unmatched
         return [files for files, _ in found], failed
 
     @cached_property

@@ -109,6 +109,12 @@ class Trajectories(FileFamily):
         return before or any("t" in view.axes for view in views["alpha"])
 
     def _make_splits(self) -> Splits:
+        for lengths in () if self._exports or self.rollout.horizon else self._lengths:
+            if lengths.opened and lengths.has_early_stop:
+                raise InputError(
+                    f"{lengths.describe()}, so one early stop would shorten all. Leave out such "
+                    "runs, or state the `horizon` of the rollout"
+                )
         windows = [] if self._exports else self._later_windows  # leaks are sought in them too
         splits = super()._make_splits()
         for role, lengths in zip(ROLES, () if self._exports else self._lengths, strict=False):

@@ -66,7 +66,7 @@ class FiniteFamily(LocatedFamily):
     class implements the methods of `Family` on the result.
     """
 
-    reader_revision = 3
+    reader_revision = 4
     _pooled: ClassVar[bool] = False
     """Whether the training split has all samples, for a card's `folds`."""
 

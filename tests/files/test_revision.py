@@ -6,7 +6,7 @@ import mnobench
 from mnobench.identity.digests import digest
 from mnobench_files.finite import FiniteFamily
 
-PINNED = {3: "3c3aeea0ab5eaab265aa8f3cc1a16e65"}
+PINNED = {4: "3c3aeea0ab5eaab265aa8f3cc1a16e65"}
 SPLITS = ("train", "validation", "holdout", "test")
 
 

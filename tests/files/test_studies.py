@@ -73,7 +73,9 @@ def test_files_are_grouped_by_run_and_ordered_by_their_step(name, runs, steps):
     ]
 
 
-@pytest.mark.parametrize("name", ["case{r}_sol{s}.vtu", "t{r}_{s:04}.vtu", "iter_{r}/sol_{s}.vtu"])
+@pytest.mark.parametrize(
+    "name", ["case{r}_sol{s}.vtu", "t{r}_{s:04}.vtu", "iter_{r}/sol_{s}.vtu", "{s}/run{r}.vtu"]
+)
 def test_where_two_numbers_could_count_the_frames_it_asks(name):
     paths = [Path(name.format(r=r, s=s)) for r in (1, 2) for s in (1, 2, 3)]
     with pytest.raises(InputError, match="Which counts the frames"):
@@ -156,6 +158,62 @@ def test_netcdf_files_of_several_frames_are_joined_at_their_own_times(family, rn
     assert read.pools[0].spaces["y"].points.tolist() == [[t, x] for t in times for x in (1, 2, 4)]
 
 
+@pytest.mark.parametrize(("role", "gone"), [("y", 0), ("y", 4), ("u", 0)])
+def test_frames_of_two_arrays_are_paired_by_their_numbers(role, gone, family, rng):
+    for number, step, name in np.ndindex(3, 5, 2):
+        Path(f"run{number}").mkdir(exist_ok=True)
+        np.save(f"run{number}/{'pq'[name]}_step{step}.npy", rng.normal(size=4))
+    p, q = ({"path": f"run*/{name}_step*.npy", "axes": "t x"} for name in "pq")
+    keys = {"y": [p, q]} if role == "y" else {"y": p, "u": q}
+    assert len(family([], **keys).pools[0]) == 3
+    Path(f"run1/q_step{gone}.npy").unlink()
+    with pytest.raises(InputError, match=r"run1/q_step.*would be paired with the frames 0 to 4"):
+        family([], **keys).problem()
+
+
+def test_columns_in_another_order_are_not_taken_for_the_same(family, rng):
+    for step in range(3):
+        names = ["v", "u"] if step == 2 else ["u", "v"]
+        pd.DataFrame(rng.normal(size=(5, 2)), columns=names).to_csv(f"s{step}.csv", index=False)
+    frames = {"y": {"axes": "t x channel"}, "frames_by": "name"}
+    for keys in (frames, {"y": {"axes": "x channel"}, "alpha": {"key": "name/s"}}):
+        with pytest.raises(InputError, match=r"s2\.csv: data: expected the order of s0\.csv, u, v"):
+            family("s*.csv", **keys).problem()
+
+
+@pytest.mark.parametrize(
+    ("names", "read"),
+    [
+        (["a-1", "a-2.5", "a-30"], [1, 2.5, 30]),
+        (["a-1", "a1", "a2"], [-1, 1, 2]),
+        (["a_-1", "a_-2", "a_-3"], [-1, -2, -3]),
+        (["a1k", "a2k", "a3k"], [1, 2, 3]),
+        (["a500", "a1k", "a2k"], "several units"),
+        (["a_5mm", "a_2cm", "a_1m"], "several units"),
+        (["a1,5", "a2,5", "a3"], "another decimal mark"),
+    ],
+)
+def test_a_number_in_a_name_is_read_beside_the_other_names(names, read, family, drawn):
+    for number, name in enumerate(names):
+        np.save(f"{name}.npy", [number, 7.0, 9.0])
+    files = family("a*.npy", alpha={"key": "name/a"}, y={"axes": "x"}, validation=0.3)
+    if isinstance(read, str):
+        with pytest.raises(InputError, match=read):
+            files.problem()
+        return
+    samples = drawn(files)
+    found = zip(samples.y[:, 0, 0, 0].tolist(), samples.inputs.alpha.ravel().tolist(), strict=True)
+    assert dict(found) == dict(enumerate(read))
+
+
+def test_a_number_in_quotes_is_no_category(family, drawn):
+    for number in range(1, 13):
+        np.save(f"run_{number}.npy", number * np.arange(1.0, 5))
+        Path(f"run_{number}.json").write_text(json.dumps({"nu": f"{number}e0"}))
+    samples = drawn(family("run_*.npy", alpha={"key": "nu", "path": "run_*.json"}, y={"axes": "x"}))
+    assert samples.inputs.alpha.ravel().tolist() == samples.y[:, 0, 0, 0].tolist()
+
+
 class TestTableOfParameters:
     A = np.random.default_rng(1).uniform(1, 2, 12).round(4)
     SHUFFLED = np.random.default_rng(2).permutation(12)
@@ -205,6 +263,12 @@ class TestTableOfParameters:
                 "1 of its 13 rows match no run, such as row 13",
             ),
             ({"a": [*A, 1.5]}, "13 rows do not match"),
+            ({"a": A, "rank": SHUFFLED + 1}, "column rank, and differently in the order of the"),
+            ({"a": A, "id": range(1, 13), "job": SHUFFLED + 1}, "differently by the column job"),
+            (
+                {"a": A, "id": range(1, 13), "output": [f"run_{k + 1}.npy" for k in SHUFFLED]},
+                "differently by the column output",
+            ),
         ],
     )
     def test_a_table_that_does_not_match_is_refused(self, table, said, family):
@@ -215,6 +279,23 @@ class TestTableOfParameters:
         card = self.write(pd.DataFrame({"a": self.A}))
         Path("run_5.npy").unlink()
         assert family(**card, missing="drop").failed_samples() == 1
+        with pytest.raises(InputError, match="rows: whole files have failed"):
+            family(**card, missing="drop", rows={"test": [6, 9]}).problem()
+
+    def test_runs_whose_numbers_start_again_share_a_row_only_if_the_card_says_so(self, family):
+        table = pd.DataFrame({"a": self.A, "run": range(1, 13)})
+        for folder in ("old", "new"):
+            card = self.write(table, folder + "/run_{}.npy") | {"path": "*/run_*.npy"}
+        with pytest.raises(InputError, match=r"new/run_1\.npy shares its row"):
+            family(**card).problem()
+        card["alpha"]["match"] = "run"
+        assert len(family(**card).pools[0]) == 24
+
+    def test_a_negative_number_does_not_get_the_row_of_the_positive_one(self, family, drawn):
+        card = self.write(pd.DataFrame({"a": self.A, "aoa": range(-5, 7)}), "aoa{}.npy", -5)
+        samples = drawn(family(**card, missing="drop"))
+        assert len(samples) == 12
+        np.testing.assert_allclose(samples.inputs.alpha.ravel(), samples.y[:, 0, 0, 0], 1e-6)
 
     def test_a_test_whose_numbers_start_again_needs_a_table_of_its_own(self, family):
         card = self.write(pd.DataFrame({"a": self.A, "run": range(1, 13)}))
@@ -270,6 +351,13 @@ class TestUnequalLengths:
         assert tested == set().union(*(steps(f[:5]) for f in runs if steps(f) & tested))
         row = run(card, "resnet", rollout={"history": history})
         assert any("5 (" in note and "to 13 frames" in note for note in row.warnings)
+
+    def test_one_early_stop_does_not_set_the_horizon(self, rng):
+        _, card = self.write(rng, [3, *[9] * 11], as_files=True)
+        entry = {"family": "file", "settings": card}
+        with pytest.raises(InputError, match=r"3 \(.*run_0\.npy\) to 9 frames, so one early stop"):
+            mnobench.dataset(entry | {"rollout": {}})
+        assert mnobench.dataset(entry | {"rollout": {"horizon": 2}}).problem.v.grid == (2, 16)
 
     def test_without_a_rollout_it_asks_for_a_slice(self, rng, family):
         _, card = self.write(rng, [5, 6, 9] * 4, as_files=False)

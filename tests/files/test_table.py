@@ -290,3 +290,14 @@ def test_words_that_repeat_are_a_category_and_names_are_not(tmp_path, family, dr
     np.testing.assert_array_equal(
         samples.inputs.u.flatten(1).numpy() @ [0, 1, 304, 316, 0], samples.y.ravel()
     )
+
+
+def test_none_and_sodium_are_values_of_a_category(table, drawn):
+    words, gaps = ["None", "Na", "Zn"], {3: "None", 4: "-nan", 5: "NA", 6: "-1.#IND"}
+    lines = [f"{words[i % 3]},{gaps.get(i, i / 4)},{i},1\n" for i in range(30)]
+    read = table("coat,load,heat,cool\n" + "".join(lines), missing="drop")
+    assert read.problem().u.names == ["coat=na", "coat=none", "coat=zn", "load"]
+    samples = drawn(read)
+    u, heat = samples.inputs.u[:, 0, 0], samples.y[:, 0, 0, 0]
+    assert sorted(heat.tolist()) == [i for i in range(30) if i not in gaps]
+    assert (u[:, 1] == (heat % 3 == 0)).all() and (u[:, 3] == heat / 4).all()

@@ -67,6 +67,12 @@ def with_categories(opened: Sequence[OpenedFile]) -> list[OpenedFile]:
             if not all(field.key in file and _is_text(file, field) for file, field in pairs):
                 continue
             words = [file.words(field.key) for file, field in pairs]
+            if (numbers := _as_numbers(words)) is not None:
+                opened = [
+                    (_with_numbers(*pair, own), layout)
+                    for pair, own, (_, layout) in zip(pairs, numbers, opened, strict=True)
+                ]
+                continue
             category = Category.of(fields[0].title, (word for own in words for word in own))
             opened = [_encoded(*each, role, place, category) for each in opened]
     return opened
@@ -77,6 +83,19 @@ def _is_text(file: Container, field: Field) -> bool:
     if array.dtype.kind == "O":  # as h5py gives text
         return all(isinstance(value, str | bytes) for value in file.values(field.key).ravel())
     return array.dtype.kind in "SU"
+
+
+def _as_numbers(words: Sequence[Sequence[str]]) -> list[list[float]] | None:
+    """None unless all words are numbers, which JSON and attributes often hold as text."""
+    try:
+        return [[float(word.strip() or "nan") for word in own] for own in words]
+    except ValueError:
+        return None
+
+
+def _with_numbers(file: Container, field: Field, numbers: list[float]) -> Container:
+    text = file[field.key]
+    return file.having({field.key: Array.of(np.reshape(numbers, text.shape), linked=text.linked)})
 
 
 def _encoded(file: Container, layout: Any, role: str, place: int, category: Category) -> OpenedFile:

@@ -31,13 +31,17 @@ def without_failures(
     for index, (_, always) in (pair for own in lacking for pair in enumerate(own)):
         gaps[index, always.shape] = gaps.get((index, always.shape), True) & always
     sizes = Counter((i, always.shape) for own in lacking for i, (_, always) in enumerate(own))
+    pairs = {(i, view.count("point")) for own in views for i, view in enumerate(own)}
+    meshes = Counter(index for index, _ in pairs)
     kept, dropped = [], 0
     for opened, own, found in zip(files, views, lacking, strict=True):
         failed = np.zeros((1, 1), bool)
         for index, (counts, always) in enumerate(found):
             tolerated = min(gaps[index, always.shape].sum(), max(0, always.size - 1))
-            if own[index].count("t") > 1 and len(files) > 1 == sizes[index, always.shape]:
-                # No other run has this length, so its own frames must show what is a gap.
+            if meshes[index] > 1:  # no node is in every sample
+                tolerated = 0
+            elif own[index].count("t") > 1 and len(files) > sizes[index, always.shape]:
+                # All runs of this length may have failed, so their frames must show what is a gap.
                 frames = always.reshape(own[index].count("t"), -1)
                 tolerated = min(tolerated, len(frames) * frames.all(0).sum())
             failed = failed | (counts > tolerated)
@@ -82,7 +86,7 @@ def _lacking(view: View) -> tuple[Indices, NDArray[np.bool_]]:
 def _reduced(
     opened: OpenedFile, views: Sequence[View], axis: str, good: NDArray[np.bool_]
 ) -> OpenedFile:
-    """Besides the arrays of the card, this cuts the labels and each sample's own mesh."""
+    """Besides the arrays of the card, this cuts the labels and each sample's mesh and times."""
     file, layout = opened
     y, count = views[-len(layout.y)], len(good)
     samples = y.full("operator") * y.full("sample")
@@ -92,6 +96,8 @@ def _reduced(
         if count in array.shape and math.prod(array.shape) in (count, samples) and not array.fault
         if key == layout.group or not _may_be_nodes(file, key, views)
     }
+    clocks = {(count, view.full("t")) for view in views if "t" in view.axes}
+    places |= {key: 0 for key, array in file.arrays.items() if array.shape in clocks}
     for view in views:
         for key in view.field.keys:
             places.pop(key, None)

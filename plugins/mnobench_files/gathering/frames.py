@@ -121,6 +121,7 @@ def _append(shelf: Shelf, first: Container, frame: Container, field: Field) -> i
     if others(array.shape) != others(model.shape) or array.dimensions != model.dimensions:
         expected = f"the shape {list(model.shape)} and the axes that it has in {first.path.name}"
         raise frame.error(field.key, expected, _MOVED * ("point" in field.axes))
+    frame.check_order(field.key, first, field.key)
     for key in _nodes(first, field):
         if not np.array_equal(frame.values(key), first.values(key)):
             raise InputError(f"{frame.path}: {key} differs from the first frame's. {_MOVED}")

@@ -52,6 +52,12 @@ class Lengths:
         counts = {count for own in self._frames for count in own}
         return len(counts) < 2 or 0 in counts
 
+    @property
+    def has_early_stop(self) -> bool:
+        """Whether the shortest has under half the frames of a typical one."""
+        typical = min(self.longest, np.median([count for own in self._frames for count in own]))
+        return not self.are_equal and bool(2 * self.shortest < typical)
+
     def describe(self) -> str:
         index = next(i for i, own in enumerate(self._frames) if self.shortest in own)
         own, name = self._frames[index], self.opened[index][0].path

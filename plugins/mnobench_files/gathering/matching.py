@@ -1,12 +1,13 @@
 """Finds each run's row in a table of parameters, by a column or by its number."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from mnobench import InputError
-from mnobench_files.gathering.names import Number, bare, numbers_in, varying
+from mnobench_files.gathering.names import Number, bare, numbers_in, signed_words, varying
 from mnobench_files.gathering.runs import Run
+from mnobench_files.layouts.mapping import QuestionError
 from mnobench_files.readers.containers import Container, is_label
 from mnobench_files.readers.errors import printable
 from mnobench_files.readers.headers import column_key
@@ -29,7 +30,8 @@ class Matcher:
         self, table: Container, count: int, runs: Sequence[Run], used: Collection[str]
     ) -> None:
         self._table, self._count, self._runs = table, count, runs
-        self._numbers = varying([run.name for run in runs])
+        names = [run.name for run in runs]
+        self._numbers = varying(names, signed_words(names))
         self._columns = [
             key
             for key, array in table.arrays.items()
@@ -42,15 +44,52 @@ class Matcher:
         if match is not None:
             self._table[match]  # it names the columns if this one is missing
             return self._by([match]), [match]
+        (rows, columns), *rivals = self._guesses()
+        for other, keys in rivals:
+            if other != rows and len({*other}) == len(other):
+                rival = (
+                    f"by the column {printable(keys[0])}" if keys else "in the order of the rows"
+                )
+                raise QuestionError(
+                    self._table.path,
+                    f"the runs match its rows by the column {printable(' and '.join(columns))}, "
+                    f"and differently {rival}. Which column has their names or numbers? Give it as "
+                    "`match`",
+                )
+        return rows, columns
+
+    def refuse_shared(self, rows: list[int], columns: list[str]) -> None:
+        """Runs may share the row of a parameter's value, but hardly that of their own number."""
+        if columns and all(map(is_label_column, columns)) and len({*rows}) < len(rows):
+            twins = [run for run, row in zip(self._runs, rows, strict=True) if rows.count(row) > 1]
+            raise QuestionError(
+                self._table.path,
+                f"by the column {printable(columns[0])}, {twins[0].paths[0]} shares its row with "
+                "another run. Do they have the same parameters? If so, give that column as "
+                "`match`. If not, add a column of their paths",
+            )
+
+    def _guesses(self) -> list[tuple[list[int], list[str]]]:
+        """The likeliest rows with their columns, and then those that could be meant as well."""
         words = {n.word.casefold() for numbers in self._numbers for n in numbers}
+        columns = [key for key in self._columns if not self._counts(key)]
+        labels = [key for key in columns if is_label_column(key)]
+        others = [key for key in columns if column_key(key) not in self._used]
+        text = [key for key in others if not self._table[key].numeric]
         if named := [key for key in self._columns if column_key(key) in words]:
-            return self._by(named), named
-        labels = [key for key in self._columns if is_label_column(key) and not self._counts(key)]
-        others = [key for key in self._columns if column_key(key) not in self._used]
-        for key in (*labels, *(key for key in others if not self._counts(key))):
+            return [(self._by(named), named), *self._fitting(text)]
+        if found := [*self._fitting([*labels, *text])]:
+            return found
+        if not (found := [*self._fitting(others)]):
+            return [(self._by(labels[:1]), labels) if labels else (self._by_number(), [])]
+        with suppress(InputError):  # any column of ranks would fit runs that are numbered
+            found.append((self._by_number(), []))
+        return found
+
+    def _fitting(self, keys: Sequence[str]) -> Iterator[tuple[list[int], list[str]]]:
+        for key in dict.fromkeys(keys):
             with suppress(InputError):
-                return self._by([key]), [key]
-        return (self._by(labels[:1]), labels) if labels else (self._by_number(), [])
+                yield self._by([key]), [key]
 
     def _counts(self, key: str) -> bool:
         """Whether a column is only the index that pandas writes."""

@@ -1,6 +1,7 @@
 """The paths that a card names, and the numbers in them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import date
@@ -19,6 +20,11 @@ _ANY = re.compile(rf"(?:([A-Za-z]+)[-=_. ]??)?(\d{{4}}-\d\d-\d\d|(?:(?<=[=_])-)?
 _CUT_SHORT = (
     "the name gives 0, or a fraction with another decimal mark than . or p. Rename the files, or "
     "give the values in `alpha_by_file`"
+)
+_UNIT = re.compile(r"(?:[kKM]|[kMGmcun\u00b5]?(?:[msgNWV]|Hz|Pa))(?![A-Za-z\d=])")
+_OTHER_UNITS = (
+    "the names give it in several units, as in 500 and 1k. Rename the files, or give the values in "
+    "`alpha_by_file`"
 )
 
 
@@ -75,15 +81,45 @@ def labels(patterns: Iterable[Path], words: Collection[str]) -> dict[Path, PureP
     return found
 
 
-def name_keys(label: PurePath) -> Arrays:
-    """`name/WORD` for each number after a word. The file's name counts before its folders."""
-    arrays: Arrays = {}
+class Spelling(NamedTuple):
+    """What only all paths together show about the number after a word."""
+
+    hyphenated: Collection[str] = ()
+    """The words that a hyphen always follows. That is no sign, unlike in aoa-5 beside aoa5."""
+    mixed: Collection[str] = ()
+    """The words whose numbers have several units."""
+
+    @classmethod
+    def of(cls, paths: Iterable[PurePath]) -> "Spelling":
+        hyphens, units = defaultdict[str, set[bool]](set), defaultdict[str, set[object]](set)
+        for word, found in (pair for path in paths for pair in _named(path).items()):
+            hyphens[word].add(found.string[found.end(1)] == "-")
+            units[word].add((unit := _UNIT.match(found.string, found.end())) and unit[0])
+        return cls(
+            {word for word, own in hyphens.items() if all(own)},
+            {word for word, own in units.items() if len(own) > 1},
+        )
+
+
+def _named(label: PurePath) -> dict[str, re.Match[str]]:
+    """The number after each word. The file's name counts before its folders."""
+    found: dict[str, re.Match[str]] = {}
     for part in (label.stem, *reversed(label.parent.parts)):
-        for found in _NAMED.finditer(part):
-            word, number = found.groups()
-            cut_short = number == "0" and re.match(r"[_,]\d", part[found.end() :])
-            value = Array.of(float(number.replace("p", ".")), ambiguity=cut_short and _CUT_SHORT)
-            arrays.setdefault(f"name/{word}", value)
+        for each in _NAMED.finditer(part):
+            found.setdefault(each[1], each)
+    return found
+
+
+def name_keys(label: PurePath, spelling: Spelling | None = None) -> Arrays:
+    """`name/WORD` for each number after a word."""
+    arrays, spelling = Arrays(), spelling or Spelling()
+    for word, found in _named(label).items():
+        number, rest, note = found[2], found.string[found.end() :], None
+        if word in spelling.hyphenated:
+            number, note = number[1:], f"the hyphen is no sign here, unlike in {word}_-1"
+        cut_short = re.match(r"[_,]\d" if number == "0" else r",\d", rest)
+        ambiguity = _CUT_SHORT if cut_short else _OTHER_UNITS if word in spelling.mixed else None
+        arrays[f"name/{word}"] = Array.of(_value(number), ambiguity=ambiguity, note=note)
     return arrays
 
 
@@ -94,10 +130,22 @@ class Number(NamedTuple):
     stop: int
 
 
-def numbers_in(name: str) -> list[Number]:
-    """Each number with the word before it. A date counts in days."""
-    found = _ANY.finditer(name)
-    return [Number(each[1] or "", _value(each[2]), *each.span(2)) for each in found]
+def numbers_in(name: str, signed: Collection[str] = ()) -> list[Number]:
+    """Each number with the word before it. A date counts in days.
+
+    Only after a word of `signed` is a hyphen a sign.
+    """
+    numbers = []
+    for each in _ANY.finditer(name):
+        sign = -1 if each[1] in signed and name[each.end(1)] == "-" else 1
+        numbers.append(Number(each[1] or "", sign * _value(each[2]), *each.span(2)))
+    return numbers
+
+
+def signed_words(names: Sequence[str]) -> set[str]:
+    """The words after which some name has a number without a hyphen."""
+    paths = [PurePath(f"{name}.x") for name in names]
+    return {word for path in paths for word in _named(path)} - {*Spelling.of(paths).hyphenated}
 
 
 def _value(digits: str) -> float:
@@ -113,8 +161,8 @@ def bare(path: PurePath) -> str:
     return (path.with_suffix("") if path.suffix[1:2].isalpha() else path).as_posix()
 
 
-def varying(names: Sequence[str]) -> list[list[Number]]:
+def varying(names: Sequence[str], signed: Collection[str] = ()) -> list[list[Number]]:
     """The numbers of each name, without those that all have at the same place from the end."""
-    numbers = [numbers_in(name)[::-1] for name in names]
+    numbers = [numbers_in(name, signed)[::-1] for name in names]
     same = [len({each[:2] for each in column}) == 1 for column in zip(*numbers, strict=False)]
     return [[n for i, n in enumerate(own) if not any(same[i : i + 1])][::-1] for own in numbers]

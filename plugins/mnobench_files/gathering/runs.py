@@ -13,6 +13,7 @@ from mnobench_files.layouts.mapping import QuestionError
 BY_NAME = "name"
 # A capital T is more often a temperature.
 _TIME = re.compile(r"t|(?i:ts|(time)?step|time|frame|it(er(ation)?)?|cycle|snap(shot)?)")
+_RUN = re.compile(r"(?i)run|case|sample|seed")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def _counters(name: str, numbers: list[Number]) -> list[Number]:
         return numbers
     last, timed = numbers[-1], [n for n in numbers if is_time_word(n.word)]
     beside = [n for n in numbers if "/" not in name[n.stop : last.start]]
-    if not timed and not (last.word and beside[1:]):
+    # As in 0.5/run3.vtu, the folders may be the times.
+    swapped = _RUN.fullmatch(last.word) and not all(n.word for n in numbers)
+    if not (timed or swapped or (last.word and beside[1:])):
         return [last]
     if last in timed or (timed and last.word and {*timed} <= {*beside}):
         return [n for n in timed if n in beside]

@@ -1,5 +1,6 @@
 """Opens each run of a card as one container, with the arrays that it takes from other files."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,7 @@ from mnobench import InputError
 from mnobench.api import Named, Reader
 from mnobench_files.gathering.frames import are_frames, stacked_run, timed, with_time_first
 from mnobench_files.gathering.matching import Matcher
-from mnobench_files.gathering.names import ROLES, expand, name_keys
+from mnobench_files.gathering.names import ROLES, Spelling, expand, name_keys
 from mnobench_files.gathering.runs import BY_NAME, Run, as_runs
 from mnobench_files.layouts.mapping import ExternalPoints, Field
 from mnobench_files.layouts.views import ROWS
@@ -48,6 +49,10 @@ class Study:
     notes: list[str] = field(default_factory=list)
     _sources: dict[Patterns, "Source"] = field(default_factory=dict)
     _matches: dict[object, dict[Run, int]] = field(default_factory=dict)
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling.of(self.labels.values())
 
     def runs(self, role: str) -> list[Run]:
         return self._source(self.patterns[role]).runs if self.patterns[role] else []
@@ -107,6 +112,7 @@ class Study:
         def resolved(array: Field) -> Field:
             patterns = self._patterns(array, role)
             own, source = (file_of(patterns), self._source(patterns)) if patterns else (main, home)
+            source.check_frames(home, index, target=array in self.y)
             keys = []
             for entry in array.listed_points:
                 if isinstance(entry, ExternalPoints):
@@ -159,7 +165,8 @@ class Study:
         roles = [r for r in ROLES if self.patterns[r] and self._patterns(array, r) == patterns]
         runs = [run for each in roles for run in self.runs(each)]
         used = [each.key for each in (*self.alpha, *self.u)]
-        found, columns = Matcher(table, count, runs, used).rows(array.match)
+        matcher = Matcher(table, count, runs, used)
+        found, columns = matcher.rows(array.match)
         rows, owners = dict(zip(runs, found, strict=True)), dict[int, str]()
         for each, run in ((r, run) for r in roles for run in self.runs(r)):
             if owners.setdefault(rows[run], each) != each:
@@ -167,6 +174,8 @@ class Study:
                     f"{table.path}: one row matches both {run.paths[0]} and a run of "
                     f"`{owners[rows[run]]}`. Give the array a `{each}` of its own"
                 )
+        if array.match is None:
+            matcher.refuse_shared(found, columns)
         if (spare := sorted({*range(count)} - {*found})) and not self.drops:
             raise InputError(
                 f"{table.path}: {len(spare):,} of its {count:,} rows match no run, such as row "
@@ -235,7 +244,7 @@ class Source:
             file = Container(run.paths[0], arrays, others=tuple(files[1:]))
         else:
             file = self._file(run.paths[0]) if index else self._first
-        named = name_keys(study.labels[run.paths[0]])
+        named = name_keys(study.labels[run.paths[0]], study.spelling)
         return file.having({key: array for key, array in named.items() if key not in file})
 
     def is_paired_with(self, main: "Source", role: str, patterns: int) -> bool:
@@ -256,6 +265,25 @@ class Source:
                     )
             self._partners.add(main)
         return len(self.runs) > 1
+
+    def check_frames(self, main: "Source", index: int, *, target: bool) -> None:
+        """Refuses frames whose numbers do not line up with those of their run in `main`.
+
+        Targets must span the same frames. An input may lead them, by as much in every run.
+        """
+        if len(self.runs) != len(main.runs):
+            return
+        own, other, *firsts = (each.runs[i].numbers for i in (index, 0) for each in (self, main))
+        if not all((own, other, *firsts)):
+            return
+        lead = 0 if target else firsts[1][0] - firsts[0][0]
+        ends = (0, -1) if target else (0,)
+        if not all(math.isclose(own[end] + lead, other[end], abs_tol=1e-9) for end in ends):
+            raise InputError(
+                f"{self.runs[index].paths[0]}: the frames {own[0]:g} to {own[-1]:g} would be "
+                f"paired with the frames {other[0]:g} to {other[-1]:g} of "
+                f"{main.runs[index].paths[0]}. Check that none is missing"
+            )
 
 
 def _marks(runs: Sequence[Run]) -> Sequence[object]:

@@ -49,6 +49,9 @@ class Pool:
         on_meshes = name != "alpha" and all(_on_a_mesh(shard, name) for shard in self.shards)
         moved, own_mesh = False, any(own.most for own in spaces)
         for shard, own in zip(self.shards[1:], spaces[1:], strict=True):
+            _check_channels(shard, first, name)
+            if not shard.stacks[name].has_gaps_of(first.stacks[name]):
+                raise _other_gaps(shard, first, name)
             same, even = same_points(space, own), first.size(name) == shard.size(name)
             if own.most and not first.has_times_of(shard, name):
                 raise _mismatch(shard, first, name, "; the runs need the same times")
@@ -72,6 +75,14 @@ class Pool:
         v = self.spaces["y"]
         if not _alike(v, model.spaces["y"]) or v.areas != like.spaces["y"].areas:
             raise _mismatch(first, model, "y")
+        # Only a fixed obstacle may be the test's own. Other NaN would cut off what is hardest.
+        fixed = first.stacks["y"].frame_size and not like.spaces["y"].most
+        if first.stacks["y"].kept is not None and not (
+            fixed or first.stacks["y"].has_gaps_of(model.stacks["y"])
+        ):
+            raise _other_gaps(first, model, "y")
+        for name in self.spaces:
+            _check_channels(first, model, name)
         if like.spaces["y"].most:
             self._as_meshes("y")
         elif v.most:
@@ -256,6 +267,20 @@ def _operators(alpha: Tensor, text: Sequence[str] | None) -> Indices:
 def _alike(first: Space, second: Space) -> bool:
     names = [[axis.name for axis in space.axes] for space in (first, second)]
     return first.channels == second.channels and names[0] == names[1]
+
+
+def _check_channels(shard: Shard, model: Shard, name: str) -> None:
+    for own, other in zip(shard.views[name], model.views[name], strict=False):
+        shard.container.check_order(own.field.key, model.container, other.field.key)
+
+
+def _other_gaps(shard: Shard, model: Shard, name: str) -> InputError:
+    lacking, other = sorted((shard, model), key=lambda each: each.stacks[name].kept is None)
+    return InputError(
+        f"{lacking.path}: {name} is NaN at other nodes than in {other.path.name}. Only nodes that "
+        "are NaN in every sample are left out. `missing: drop` leaves out samples that have "
+        "failed, and a `slice` frames that were never written"
+    )
 
 
 def _mismatch(shard: Shard, model: Shard, name: str, hint: str = "") -> InputError:

@@ -64,6 +64,11 @@ class Stack:
         frames = self.kept.view(self.counts[0], -1)
         return int(frames[0].sum()) if (frames == frames[0]).all() else 0
 
+    def has_gaps_of(self, other: "Stack") -> bool:
+        if self.kept is None or other.kept is None:
+            return self.kept is other.kept
+        return self.kept.equal(other.kept)
+
     def space(self, whole: Space) -> Space:
         """The space at the kept nodes."""
         if self.kept is None or whole.points is None:

@@ -188,6 +188,12 @@ class Container:
         with read_errors(f"{self.path}: {key} {list(self[key].shape)}"), opener() as source:
             yield source
 
+    def check_order(self, key: str, other: "Container", its_key: str) -> None:
+        """Refuses an array that has the components of another file's, but in another order."""
+        own, theirs = self[key].channels, other[its_key].channels
+        if own != theirs and sorted(own) == sorted(theirs):
+            raise self.error(key, f"the order of {other.path.name}, {listed(theirs, 8)}")
+
     def error(self, key: str, expected: str, hint: str = "") -> InputError:
         said = f"{self.path}: {key}: expected {expected}; its shape is {list(self[key].shape)}"
         return InputError(f"{said}. {hint}" if hint else said)

@@ -61,7 +61,7 @@ def _below(path: Path, file: TextIO, header: Header, *, commas: bool) -> pd.Data
         names=range(width + 1),  # a spare column catches lines with too many cells
         # Where a point must be decimal, pandas may parse the numbers.
         dtype=None if header.separator == "," or (spaced and not commas) else str,
-        keep_default_na=not spaced,
+        keep_default_na=False,  # a row of NaN is not empty, and None may be a category
         na_values=[""],
         skip_blank_lines=False,
         skipinitialspace=True,

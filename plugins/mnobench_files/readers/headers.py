@@ -13,7 +13,10 @@ from mnobench import InputError
 from mnobench_files.readers.errors import printable
 
 HEAD = 50  # lines in which the header is looked for
-MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+MISSING = (
+    *("", "?", "na", "n/a", "#n/a", "#n/a n/a", "#na", "<na>", "null", "nan", "-nan"),
+    *("1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"),
+)
 SPACES = " "
 _SEPARATORS = ";\t|,"
 _ONE_NUMBER = r"[-+]?(?:\d+|\d{1,3}(?:[ ,.']\d{3})+)(?:[.,]\d+)?(?:[eE][-+]?\d+)?"

@@ -19,6 +19,7 @@ Decimal = Literal[".", ","]
 _NUMBER = r"[-+]?[\d.,' ]*\d\.?(?:[eE][-+]?\d+)?"
 _DATE = r"\d{1,4}\.\d{1,2}\.(?:\d{2}|\d{4})(?: .*)?"
 _WITH_UNIT = rf"([-+]?)([$\u20ac\u00a3\u00a5]?) ?({_NUMBER}?)(\s*[^\d\s.,:/_+-]\S{{0,7}})?"
+_NO_NUMBER = (*MISSING, "none")
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
 
 
@@ -55,7 +56,7 @@ class Sheet:
             names.append(name.strip())
             numeric = pd.api.types.is_numeric_dtype(values := pd.Series(values))
             cells[i] = values.astype(float) if numeric else tidy(values).mask(values.isna())
-        if (frame := pd.DataFrame(cells).dropna(how="all")).empty:
+        if (frame := pd.DataFrame(cells)).isna().all(axis=None):
             raise InputError(f"{path}: expected rows, and found none")
         return cls(
             path=path, separator=",", names=names, cells=frame.set_axis(frame.index + 1), row=row
@@ -92,7 +93,7 @@ class Sheet:
         if pd.api.types.is_float_dtype(cells):
             cells = cells.map("{:.15g}".format)
         words = tidy(cells)
-        return words.mask(words.str.lower().isin(MISSING), "")
+        return words.mask(words.str.lower().isin(MISSING) & (words != "Na"), "")  # sodium
 
     def _words(self, column: object) -> "tuple[pd.Series[str], str | None]":
         """A column's text with its common unit or Fortran's exponent removed, and that unit."""
@@ -100,7 +101,7 @@ class Sheet:
         fortran = words.str.fullmatch(r"[-+]?\d*[.,]\d*[dD][-+]?\d+")
         if fortran.any():
             return words.mask(fortran, words.str.replace("[dD]", "e", regex=True)), "D"
-        filled = words[~words.str.lower().isin(MISSING)]
+        filled = words[~words.str.lower().isin(_NO_NUMBER)]
         if filled.empty or re.fullmatch(_NUMBER, filled.iloc[0]):
             return words, None
         parts = filled.str.extract(f"^{_WITH_UNIT}$")
@@ -168,7 +169,7 @@ class Sheet:
         stray = plain.str.contains(other, regex=False)
         plain = plain.str.replace(decimal, ".").str.lower().replace({"true": "1", "false": "0"})
         numbers = pd.to_numeric(plain.mask(stray), errors="coerce")
-        if (bad := numbers.isna() & ~plain.isin(MISSING)).any():
+        if (bad := numbers.isna() & ~plain.isin(_NO_NUMBER)).any():
             raise self.error(bad.idxmax(), column, f'a number with the decimal mark "{decimal}"')
         return numbers
 

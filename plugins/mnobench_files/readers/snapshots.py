@@ -17,13 +17,15 @@ INDEX = "index"
 
 def as_arrays(sheet: Sheet, dialect: Dialect) -> Arrays:
     columns, arrays, text = {}, {}, Arrays()
+    targets = {*map(column_key, dialect.targets)}
     for column, name in enumerate(sheet.names):
         if not name:
             text |= {INDEX: Array.of(sheet.text(0).to_numpy(str))} if column == 0 else {}
             continue
         try:
             sheet.find(name)  # a name that occurs twice is no key
-            if sheet.has_numbers(column):
+            expected = name.isdigit() or column_key(name) in targets
+            if sheet.has_numbers(column) or _is_nan(sheet, column, blank=expected):
                 columns[name] = sheet.numbers([column], dialect.decimal)[column].to_numpy()
                 arrays[name] = Array.of(columns[name])
             else:
@@ -36,7 +38,6 @@ def as_arrays(sheet: Sheet, dialect: Dialect) -> Arrays:
     for name in sorted(columns, key=lambda name: (len(name), name)):
         if component := re.fullmatch(r"(.+):\d+", name):
             vectors[component[1]].append(name)
-    targets = {*map(column_key, dialect.targets)}
     folded = {column_key(name): name for name in columns if column_key(name) not in targets}
     nodes = [folded[k] for a in "xyz" for k in (a, f"{a} coordinate") if k in folded]
     vectors["points"] = vectors.get("Points") or vectors.get("points") or nodes
@@ -57,3 +58,8 @@ def as_arrays(sheet: Sheet, dialect: Dialect) -> Arrays:
     } | arrays
     note = "; ".join(sheet.notes) or None
     return {key: replace(array, note=array.note or note) for key, array in arrays.items()}
+
+
+def _is_nan(sheet: Sheet, column: int, *, blank: bool) -> bool:
+    """Whether a column has only missing values: written ones or, with `blank`, any."""
+    return bool(sheet.text(column).eq("").all() and (blank or sheet.cells[column].notna().all()))
