@@ -13,7 +13,13 @@ def trained():
         data, (candidate,) = Dataset(cell.dataset, seed, None), cell.model.candidates
         start = parent and parent.state
         model, _ = fit_candidate(
-            candidate, data.problem, data.train, data.validation, seed=seed, start=start
+            candidate,
+            data.problem,
+            data.train,
+            data.validation,
+            seed=seed,
+            start=start,
+            family=cell.dataset.family.component,
         )
         return Trained(lambda: model, cell.model, candidate, data, parent)
 

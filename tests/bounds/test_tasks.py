@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import mnobench
-from mnobench.api import Axis, Band, GeneratedFamily, Problem, Range, Space
+from mnobench.api import Axis, Band, Draw, GeneratedFamily, Problem, Range, Space
 from mnobench.data.dataset import UNSEEN, Dataset
 from mnobench.registry import Registry
 from mnobench.scoring.bounds import Bounder
@@ -49,6 +49,11 @@ class Decay(GeneratedFamily):
     def solve(self, alpha, u, x):
         return alpha[:, None] ** x[..., :1] * u(x[0, 0])
 
+    def residual(self, inputs, y):
+        frames = y.unflatten(2, (3, -1))
+        steps = frames[:, :, 1:] - inputs.alpha[:, None, None] * frames[:, :, :-1]
+        return steps.flatten(2).norm(dim=2)
+
 
 def manual():
     """For each task of the table, the names of the bounds that hold."""
@@ -66,8 +71,8 @@ def manual():
         re.sub(r"\[(.*?)\].*", r"\1", task): {
             name
             for (_, members, _), cell in zip(classes, cells, strict=False)
-            if cell.startswith("Holds")
-            for name in named(members) - named(cell)
+            for name in named(members)
+            if cell.startswith("Only" if name in named(cell) else "Holds")
         }
         for task, *cells in tasks
     }
@@ -84,7 +89,12 @@ CARDS = {
     "Examples": {"context": 2},
     "Failed solves": {"settings": {"missing": "drop"}},
     "Chosen operators": {"choose": "spread", "n_pool": 16},
+    "Folds": {"folds": 2, "n_validation": None, "n_holdout": None, "n_test": None},
+    "`augment`": {"symmetries": {"shifts": ["x"]}},
 }
+TRAINING = {"`augment`": {"augment": True}}
+TRAINING["Physics losses"] = {"loss": "residual", "unsolved": {"operators": 8}}
+STATED, SOLVER = "Stated rows", "`solver`"
 COMBINATIONS = [
     ("Rollout", "Examples"),
     ("Rollout", TRANSFER),
@@ -92,6 +102,8 @@ COMBINATIONS = [
     ("A mesh for each sample", "Hidden alpha"),
     ("A mesh for each sample", "Chosen operators"),
     ("Examples", "Chosen operators", FILE),
+    ("`augment`", "Physics losses", "Failed solves"),
+    (SOLVER, "Folds"),
 ]
 GAUSSIAN = {"alpha_kernel": "gaussian", "u_kernel": "gaussian", "alpha_length": 1, "u_length": 1}
 MODELS = [
@@ -104,6 +116,21 @@ MODELS = [
 SETTINGS = {"tolerance": {"share": 0.5}, "band": {"coverage": 0.5}, "pac-bayes": {"directions": 1}}
 SETTINGS |= {name: {"draws": 0} for name in ("koopman", "koopman-split", "frobenius", "spectral")}
 BOUNDS = [e.name for e in REGISTRY.entries("bound") if e.package == "mnobench"]
+
+
+def stated_rows(folder):
+    """The keys of a card that reads the family's samples from files."""
+    for split in ("train", "ood"):
+        samples = Decay().draw(Draw(split=split, n_alpha=56, n_u=1))
+        arrays = {"rate": samples.inputs.alpha, "u": samples.inputs.u, "y": samples.y}
+        np.savez(folder / split, **{key: values.squeeze() for key, values in arrays.items()})
+    settings = {"path": str(folder / "train.npz"), "ood_path": str(folder / "ood.npz")}
+    settings |= {key: {"key": key, "axes": "sample x"} for key in ("u", "y")}
+    settings |= {"alpha": {"key": "rate", "axes": "sample"}, "independent": True}
+    settings["sup"] = {"alpha": 1, "u": 1, "y": 1}
+    settings["rows"] = {"validation": [8, 24], "holdout": [24, 40], "test": [40, 56]}
+    groups = {"fast": {"rate": [0.5, 0.75]}}
+    return {"family": "file", "settings": settings, "groups": groups, "n_u": None}
 
 
 def fitted_models(tasks, cells, trained, folder):
@@ -131,23 +158,27 @@ def fitted_models(tasks, cells, trained, folder):
 
 def test_the_table_has_every_bound_and_task():
     assert HOLDING["A plain card"] == set(BOUNDS)
-    assert set(HOLDING) == {"A plain card", FUNCTION, FILE, TRANSFER, *CARDS}
+    others = {FUNCTION, FILE, TRANSFER, STATED, SOLVER}
+    assert set(HOLDING) == {"A plain card", *others, *CARDS, *TRAINING}
 
 
 @pytest.mark.parametrize("tasks", [*zip(HOLDING), *COMBINATIONS], ids=" + ".join)
 def test_a_bound_holds_where_the_table_says_so_and_declines_elsewhere(tasks, trained, tmp_path):
-    card = {"name": "decay", "family": Decay, **SIZES}
+    card, training = {"name": "decay", "family": Decay, **SIZES}, {"steps": 2}
     for task in tasks:
-        card |= CARDS.get(task, {})
+        card |= stated_rows(tmp_path) if task == STATED else CARDS.get(task, {})
+        training |= TRAINING.get(task, {})
+    models = [{"name": "solver", "training": {"quantise": True}}] if SOLVER in tasks else MODELS
+    kind = "expectation" if "Folds" in tasks else "certificate"
     bounds = [{"name": name, "settings": SETTINGS.get(name, {})} for name in BOUNDS]
-    suite = {"datasets": [card], "models": MODELS, "bounds": bounds, "training": {"steps": 2}}
+    suite = {"datasets": [card], "models": models, "bounds": bounds, "training": training}
     cells, certified = make_plan(suite, REGISTRY).cells, set()
     for fitted, data in fitted_models(tasks, cells, trained, tmp_path):
         bounder = Bounder(fitted, data, 0.05)
         for part in cells[0].bounds:
             if part.label not in certified:
                 record = bounder.records(part)[0]
-                assert record.kind == "certificate" or record.reason
+                assert record.kind == kind or record.reason
                 certified |= {part.label} if record.status == "ok" else set()
     assert certified == set.intersection(*(HOLDING[task] for task in tasks))
 
