@@ -17,7 +17,7 @@ from mnobench_files.gathering.failures import without_failures
 from mnobench_files.gathering.lengths import Lengths
 from mnobench_files.gathering.names import ROLES
 from mnobench_files.gathering.operators import OpenedFile, check_traits, with_alpha
-from mnobench_files.gathering.sources import Study
+from mnobench_files.gathering.study import Study
 from mnobench_files.layouts.coordinates import Origins
 from mnobench_files.layouts.defaults import default_nodes
 from mnobench_files.layouts.dimensions import check_dimensions, transposed_like

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mnobench import InputError
 from mnobench_files.gathering.operators import OpenedFile
-from mnobench_files.gathering.sources import Study
+from mnobench_files.gathering.study import Study
 from mnobench_files.layouts.defaults import with_default_points
 from mnobench_files.layouts.mapping import Field, Layout
 from mnobench_files.layouts.sanity import refuse_reuse_in_test
