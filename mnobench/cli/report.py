@@ -142,6 +142,9 @@ def report(
         records = with_shipped(records, shipped)
     boards = make_boards(records, rank_by)
     if pivot:
+        labels = {record.model for record in records}
+        if against not in labels and (marked := f"{against} (shipped)") in labels:
+            against = marked
         text = render_pivot(make_pivot(records, names, against), form)
     elif trials:
         text = render_trials(records, form)

@@ -1,25 +1,26 @@
 """Describes a file or a folder, and ends with a suite or with a question."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
-
-import yaml
+from typing import Any, NamedTuple, get_args
 
 from mnobench import InputError
 from mnobench.api import Named, Reader, Rollout, Space, Split
 from mnobench_files.family import FileFamily
 from mnobench_files.finite import FiniteFamily
 from mnobench_files.gathering.categories import Category, is_category, with_categories
-from mnobench_files.gathering.names import name_keys
-from mnobench_files.inspecting.folders import Kind, kinds_in, written
+from mnobench_files.gathering.matching import is_label_column
+from mnobench_files.gathering.names import ROLES, bare, name_keys
+from mnobench_files.inspecting.arrays import Candidate, candidates, suggest
+from mnobench_files.inspecting.folders import Kind, kinds_in
 from mnobench_files.inspecting.studies import Guess
-from mnobench_files.inspecting.suggestion import Suggestion, suggest
+from mnobench_files.inspecting.suggestion import Settings, Suggestion, as_suite
+from mnobench_files.inspecting.words import is_bookkeeping, is_set_aside
 from mnobench_files.layouts.labels import count
-from mnobench_files.layouts.mapping import AXES, Field, QuestionError
+from mnobench_files.layouts.mapping import AXES, ExternalPoints, Field, QuestionError
 from mnobench_files.layouts.plane import origins_of
 from mnobench_files.layouts.shard import Shard
 from mnobench_files.one_trajectory import OneTrajectory
@@ -31,7 +32,6 @@ from mnobench_files.readers.opening import (
     column_keys,
     open_container,
     open_sheet,
-    reads_tables,
 )
 from mnobench_files.readers.sheets import Dialect, Sheet
 from mnobench_files.readers.tables import Csv
@@ -42,6 +42,7 @@ _SHOWN = 40
 _FEW = range(20, 500)  # samples, for which cross-validation is suggested
 _READ_BYTES, _READ_FILES = 2**25, 500  # of a larger study, only the first run is read
 _NO_NUMBERS = "no numbers, so left out"
+_DRAWS = "A certificate or band needs `independent: true` in the settings, if that holds."
 _HOW = f"""
 Name the key and the axes of the input u and the target y, as in {{key: sol, axes: sample x}}.
 The axes are: {", ".join(AXES)}.
@@ -53,54 +54,110 @@ Where each file is one run or one time step, inspect their folder."""
 
 
 def inspect(path: Path, reader: Named[Reader] | None, readers: Sequence[Named[Reader]]) -> str:
-    if reader is None:
-        return "\n".join(_folder(path, readers))
-    file = None if reads_tables(reader) else open_container(path, reader, Dialect())
-    if file is None or (reader.part.foreign and column_keys(file)[1:]):
-        return "\n".join(_table(path, reader))
-    file = file.having(name_keys(Path(path.name)))
-    if STEPS in file:
-        return "\n".join(_study(path, [Kind(path, [path], reader)], readers))
-    return "\n".join(_arrays(file, reader))
+    kinds = [Kind(path, [path], reader, bare(Path(path.name)))] if reader else _kinds(path, readers)
+    files = [] if reader else list(_files(kinds))
+    lines, family, found, few = _described(kinds, readers)
+    named = str(found.settings)
+    unread = [
+        kind
+        for kind in kinds
+        if kind.role != "log"
+        and not any(repr(str(p)) in named for p in (kind.pattern, *kind.paths[:3]))
+    ]
+    if any(line.lstrip().startswith("A certificate needs") for line in lines):
+        found |= Suggestion({}, remarks=(_DRAWS,))
+    if unread and not found.question:
+        names = listed([str(kind.pattern) for kind in unread], 8)
+        found |= Suggestion({}, remarks=(f"Not read: {names}.",))
+    return "\n".join([*files, *lines, as_suite(found, path, family, few=few)])
 
 
-def _folder(folder: Path, readers: Sequence[Named[Reader]]) -> Iterator[str]:
-    if not (kinds := kinds_in(folder, readers)):
-        foam = (folder / "constant" / "polyMesh").is_dir() or any(
-            folder.glob("*/constant/polyMesh")
-        )
-        hint = ". An OpenFOAM case needs an empty file in it, such as case.foam" * foam
-        raise InputError(f"{folder}: expected files that a reader knows, and found none{hint}")
+def _kinds(folder: Path, readers: Sequence[Named[Reader]]) -> list[Kind]:
+    if kinds := kinds_in(folder, readers):
+        return kinds
+    foam = (folder / "constant" / "polyMesh").is_dir() or any(folder.glob("*/constant/polyMesh"))
+    hint = ". An OpenFOAM case needs an empty file in it, such as case.foam" * foam
+    raise InputError(f"{folder}: expected files that a reader knows, and found none{hint}")
+
+
+def _files(kinds: Sequence[Kind]) -> Iterator[str]:
+    kinds = [each for kind in kinds for each in (kind, kind.test) if each]
     yield "Files"
     yield from (f"  {len(kind.paths):>6,}  {printable(str(kind.pattern))}" for kind in kinds[:12])
     yield from [f"  and {len(kinds) - 12:,} more kinds"] * (len(kinds) > 12)
     yield ""
-    if kinds[0].paths[1:]:
-        yield from _study(folder, kinds, readers)
-    else:
-        yield inspect(kinds[0].paths[0], kinds[0].reader, readers)
 
 
-def _study(path: Path, kinds: Sequence[Kind], readers: Sequence[Named[Reader]]) -> Iterator[str]:
-    guess, few = Guess(kinds), False
-    yield f"Keys of {printable(guess.first.path.name)}"
-    yield from _keys(guess.first)
+class _Described(NamedTuple):
+    lines: list[str]
+    family: str
+    found: Suggestion
+    few: bool
+    """Whether the samples are so few that `folds` suits them."""
+
+
+def _described(kinds: Sequence[Kind], readers: Sequence[Named[Reader]]) -> _Described:
+    main = kinds[0]
+    if main.paths[1:]:
+        return _study(kinds, readers)
+    path, beside = main.paths[0], list(_beside(kinds))
+    if main.is_table:
+        # Targets in one matrix and inputs in another are arrays, and no table of samples.
+        with suppress(InputError):
+            if beside and not suggest(main, candidates(main, file := main.open()), beside).question:
+                return _arrays(file, main, beside, readers)
+        return _table(main)
+    file = open_container(path, main.reader, Dialect())
+    if main.reader.part.foreign and column_keys(file)[1:]:
+        return _table(main)
+    if STEPS in file:
+        return _study(kinds, readers)
+    return _arrays(file.having(name_keys(Path(path.name))), main, beside, readers)
+
+
+def _beside(kinds: Sequence[Kind]) -> Iterator[Candidate]:
+    """The arrays that have a file to themselves, in the folder of the first."""
+    for kind in kinds[1:_SHOWN]:
+        near = kind.pattern.parent == kinds[0].pattern.parent and not kind.paths[1:]
+        if near and not (kind.is_mesh or kind.role == "log" or is_set_aside(kind.name)):
+            with suppress(InputError):
+                alone = (each for each in candidates(kind, kind.open()) if each.alone)
+                yield from (each for each in alone if each.key == "data" or each.role)
+
+
+def _study(kinds: Sequence[Kind], readers: Sequence[Named[Reader]]) -> _Described:
+    guess = Guess(kinds)
+    lines = [f"Keys of {printable(guess.first.path.name)}", *_keys(guess.first)]
     known = recognise(guess.first.having(name_keys(Path(guess.first.path.name))))
-    found = Suggestion({"path": written(kinds[0])}) if known else guess.card()
+    found = Suggestion(kinds[0].place) if known else guess.card()
+    few = False
     if not found.question:
+        reading, found, few = _tried(found, readers)
+        how = known.name if known else "guessed from the names and the fields"
+        lines += [f"\nReading ({how})", *reading]
+    return _Described(lines, "file", found, few)
+
+
+def _tried(
+    found: Suggestion, readers: Sequence[Named[Reader]]
+) -> tuple[list[str], Suggestion, bool]:
+    """Reads as a card says, and leaves out failed runs if it must. A fault becomes a question."""
+    faults = []
+    remark = "Some runs have no result, or NaN. `missing: drop` leaves them out as failed."
+    for each in (found, found | Suggestion({"missing": "drop"}, remarks=(remark,))):
         try:
-            family = _family(found, readers)
+            family = _family(each, readers)
             files = list(FiniteFamily.files(family))
             small = (
                 len(files) <= _READ_FILES and sum(f.stat().st_size for f in files) <= _READ_BYTES
             )
-            lines, _, few = _reading(family, found) if small else _first_run(family)
+            whole = small or len(family.study.runs("path")) == 1
+            lines, question, few = _reading(family, each) if whole else _first_run(family)
+            return lines, replace(each, question=question), few
         except InputError as error:
-            lines = [printable(str(error))]
-            found = replace(found, question="The reading above has failed. What should it be?")
-        yield f"\nReading ({known.name if known else 'guessed from the names and the fields'})"
-        yield from lines
-    yield _card(path, "file", found, few=few)
+            faults.append(printable(str(error)))
+    question = "The reading above has failed. What should it be?"
+    return list(dict.fromkeys(faults)), replace(found, question=question), False
 
 
 def _family(found: Suggestion, readers: Sequence[Named[Reader]]) -> FileFamily:
@@ -108,9 +165,10 @@ def _family(found: Suggestion, readers: Sequence[Named[Reader]]) -> FileFamily:
         return tuple(value) if isinstance(value, list) else (value,)
 
     def typed(keys: dict[str, Any]) -> dict[str, Any]:
-        paths = {
-            k: tuple(Path(p).absolute() for p in each_of(keys[k])) for k in keys if k == "path"
-        }
+        paths = {k: tuple(Path(p).absolute() for p in each_of(keys[k])) for k in keys if k in ROLES}
+        if isinstance(points := keys.get("points"), dict | list):
+            own = ExternalPoints(**typed(points)) if isinstance(points, dict) else tuple(points)
+            keys = keys | {"points": own}
         roles = (role for role in ("alpha", "u", "y") if role in keys)
         return keys | paths | {r: tuple(Field(**typed(f)) for f in each_of(keys[r])) for r in roles}
 
@@ -123,42 +181,40 @@ def _first_run(family: FileFamily) -> tuple[list[str], None, bool]:
     each = f" of {frames[0]:,}{f' to {frames[-1]:,}' * bool(frames[1:])} files" * (frames != [1])
     opened = with_categories([read_file(family, family.study, "path", 0)])
     shard = family.shard(*opened[0], origins=origins_of(opened))
-    return (
-        [*_fields(shard), f"\n{len(runs):,} runs{each}. Only the first has been read."],
-        None,
-        False,
-    )
+    said = f"\n{len(runs):,} runs{each}. Only the first has been read."
+    asked = f"A certificate {scope.question('run', 'these files')}."
+    return [*_fields(shard), said, asked], None, False
 
 
-def _arrays(file: Container, reader: Named[Reader]) -> Iterator[str]:
-    path = file.path
+def _arrays(
+    file: Container, kind: Kind, beside: Sequence[Candidate], readers: Sequence[Named[Reader]]
+) -> _Described:
     if not file.data_keys:
         faults = (f"{printable(k)}: {a.fault}" for k, a in file.arrays.items() if a.fault)
-        raise InputError(f"{path}: {next(faults, 'expected arrays of numbers, and found none')}")
-    yield "Keys"
-    yield from _keys(file)
+        fault = next(faults, "expected arrays of numbers, and found none")
+        raise InputError(f"{file.path}: {fault}")
+    lines, few = ["Keys", *_keys(file)], False
     try:
         layout = recognise(file)
-        found = Suggestion({}) if layout else suggest(file)
+        own = candidates(kind, file)
+        found = Suggestion({}) if layout else suggest(kind, own, () if own[1:] else beside)
     except QuestionError as ambiguity:
         blanks = {name: {"key": "KEY", "axes": "?"} for name in "uy"}
         asked, _, how = ambiguity.question.partition("? ")
-        yield f"\n{how}."
+        lines.append(f"\n{how}.")
         layout, found = None, Suggestion(blanks, f"{asked[0].upper()}{asked[1:]}?")
-    few, found = False, replace(found, settings={"path": str(path)} | found.settings)
+    found = Suggestion(kind.place) | found
     if not found.question:
-        try:
-            lines, question, few = _reading(_family(found, [reader]), found)
-        except InputError as error:
-            if layout:
-                raise
-            lines, question = [printable(str(error))], "Which arrays and axes are u and y?"
-        yield f"\nReading ({layout.name if layout else 'guessed from the names and shapes'})"
-        yield from lines
-        found = Suggestion(found.settings, question)
+        if layout:
+            reading, question, few = _reading(_family(found, readers), found)
+            found = replace(found, question=question)
+        else:
+            reading, found, few = _tried(found, readers)
+        how = layout.name if layout else "guessed from the names and shapes"
+        lines += [f"\nReading ({how})", *reading]
     if found.question:
-        yield _HOW_FOR_SNAPSHOTS if "points" in file and not layout else _HOW
-    yield _card(path, "file", found, few=few)
+        lines.append(_HOW_FOR_SNAPSHOTS if "points" in file and not layout else _HOW)
+    return _Described(lines, "file", found, few)
 
 
 def _keys(file: Container) -> Iterator[str]:
@@ -246,27 +302,26 @@ def _space(space: Space, size: int) -> str:
     return f"{channels} at {points} points: {axes}" if axes else channels
 
 
-def _table(path: Path, reader: Named[Reader]) -> Iterator[str]:
-    sheet = open_sheet(path, reader, Dialect())
-    if not any(
-        _column(sheet, i) != _NO_NUMBERS and sheet.names[i] for i in range(len(sheet.names))
-    ):
+def _table(kind: Kind) -> _Described:
+    path = kind.paths[0]
+    sheet = open_sheet(path, kind.reader, Dialect())
+    columns = [(name, _column(sheet, i)) for i, name in enumerate(sheet.names) if name]
+    if all(said == _NO_NUMBERS for _, said in columns):
         raise InputError(f"{path}: expected columns of numbers, and found none")
-    separated = f", separated by {sheet.separator!r}" * isinstance(reader.component, Csv)
-    yield f"{len(sheet.cells):,} rows{separated}\n\nColumns"
-    for i, name in enumerate(sheet.names):
-        if name:
-            yield f"  {printable(name)}: {_column(sheet, i)}"
-    yield from (f"Note: {printable(note)}" for note in sheet.notes)
-    yield f"\nA certificate {scope.question('row', printable(path.name))}."
-    yield _HOW_FOR_SNAPSHOTS
+    separated = f", separated by {sheet.separator!r}" * isinstance(kind.reader.component, Csv)
+    lines = [
+        f"{len(sheet.cells):,} rows{separated}\n\nColumns",
+        *(f"  {printable(name)}: {said}" for name, said in columns),
+        *(f"Note: {printable(note)}" for note in sheet.notes),
+        f"\nA certificate {scope.question('row', printable(path.name))}.",
+        _HOW_FOR_SNAPSHOTS,
+    ]
+    settings: Settings = {**kind.place, "outputs": ["COLUMN"]}
+    if spare := [name for name, _ in columns if is_label_column(name) or is_bookkeeping(name)]:
+        settings["ignore"] = spare
     question = "Where each row is a sample: which columns are the targets, for `outputs`?"
-    yield _card(
-        path,
-        "table",
-        Suggestion({"path": str(path), "outputs": ["COLUMN"]}, question),
-        few=len(sheet.cells) in _FEW,
-    )
+    few = len(sheet.cells) in _FEW and not kind.test
+    return _Described(lines, "table", Suggestion(settings, question), few)
 
 
 def _column(sheet: Sheet, column: int) -> str:
@@ -280,25 +335,3 @@ def _column(sheet: Sheet, column: int) -> str:
         return str(error).removeprefix(f"{sheet.path}: ")
     gaps = f", {values.isna().sum():,} missing" if values.isna().any() else ""
     return f"{values.min():g} to {values.max():g}{gaps}"
-
-
-def _card(path: Path, family: str, found: Suggestion, *, few: bool) -> str:
-    card = {
-        "name": re.sub(r"[^\w.=]+", "-", path.resolve().stem.partition(",")[0])[:60],
-        "family": family,
-    }
-    folds = {"folds": 5} if few else {}
-    suite = {"datasets": [card | folds | found.keys | {"settings": found.settings}]}
-    text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
-    rest = "models: [mean, mlp]\nrank_by: rrmse" if family == "table" else "models: [mean, mno]"
-    rest = rest.replace("mean,", "persistence,") if "rollout" in found.keys else rest
-    if few:
-        rest = (
-            rest.replace("[mean,", "[mean, gp, kernel,")
-            + "\n# `folds` trains on all these few samples and tests each, without a certificate."
-        )
-    if found.question:
-        return (
-            f"\nFill this in, and give it to `mnobench run`:\n\n{text}{rest}\n\n# {found.question}"
-        )
-    return f"\nSave this in the working folder, and give it to `mnobench run`:\n\n{text}{rest}"

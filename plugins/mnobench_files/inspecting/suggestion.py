@@ -1,89 +1,51 @@
-"""Guesses the settings for a file that no preset knows."""
+"""A card in the making, and its text as a suite."""
 
 import math
 import re
-from dataclasses import dataclass
-from dataclasses import field as default
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from mnobench_files.readers.containers import Container
+import yaml
+
 from mnobench_files.readers.errors import printable
 
-_PAIRS = (
-    *(("input", "output"), ("inputs", "outputs"), ("input", "target"), ("inputs", "targets")),
-    *(("u", "v"), ("u", "y"), ("a", "u"), ("f", "u"), ("x", "y"), ("u0", "u"), ("coeff", "sol")),
-)
-_DIMENSIONS = {
-    "t": "t time times",
-    "x": "x lon longitude",
-    "y": "y lat latitude",
-    "z": "z depth level lev height",
-    "sample": "sample samples member run case realization batch trajectory",
-    "channel": "channel channels component",
-}
+Settings = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    settings: dict[str, Any]
+    settings: Settings
     question: str | None = None
-    """A question for the user, if the settings still have blanks."""
-    keys: dict[str, Any] = default(default_factory=dict)
+    """A question for the user, if the settings still have blanks or doubts."""
+    keys: dict[str, Any] = field(default_factory=dict)
     """Further keys of the card."""
+    remarks: tuple[str, ...] = ()
+    """Choices that the user should check. They stay in the suite as comments."""
+
+    def __or__(self, other: "Suggestion") -> "Suggestion":
+        """Both together, with the first question of the two."""
+        return Suggestion(
+            self.settings | other.settings,
+            self.question or other.question,
+            self.keys | other.keys,
+            self.remarks + other.remarks,
+        )
 
 
-def suggest(file: Container) -> Suggestion:
-    nodes = {name for array in file.arrays.values() for name in array.dimensions}
-    keys = [key for key in file.data_keys if key not in nodes]
-    # Numbered groups are represented by their stack, such as `*/p`.
-    keys = [key for key in keys if not re.match(r"(data/)?\d+/", key)]
-    keys.sort(key=lambda key: -math.prod(file[key].shape))
-    fields = [key for key in keys if len(_sizes(file, key)) > 1]
-    pair = _pair(fields)
-    if pair is None and len(fields) == 1 and len(_sizes(file, fields[0])) > 2:
-        pair = None, fields[0]
-    if pair is None:
-        blank = {"key": "KEY", "axes": "?"}
-        question = "Which array is the input u, and which the target y?"
-        if len(keys) == 1:
-            question = (
-                f"Is {printable(keys[0])} the input or the target, and which file has the other?"
-            )
-        return Suggestion({"u": blank, "y": dict(blank)}, question)
-    settings = {name: _field(file, key) for name, key in zip("uy", pair, strict=True) if key}
-    for field in settings.values():
-        if "?" in field["axes"]:
-            key = field["key"]
-            return Suggestion(
-                settings,
-                f"What does each axis of {printable(key)} {list(file[key].shape)} run over?",
-            )
-    return Suggestion(settings)
-
-
-def _sizes(file: Container, key: str) -> list[int]:
-    return [size for size in file[key].shape if size > 1]
-
-
-def _pair(keys: list[str]) -> tuple[str | None, str] | None:
-    """The keys of the input and the target, if the file has just two fields with usual names."""
-    names = {re.sub(r"^.*/|_?train", "", key.lower()): key for key in keys if "test" not in key}
-    found = [(names[u], names[y]) for u, y in _PAIRS if {u, y} == names.keys()]
-    return found[0] if found else None
-
-
-def _field(file: Container, key: str) -> dict[str, str]:
-    array = file[key]
-    named = [name.rpartition("/")[2].lower() for name in array.dimensions]
-    axes = [next((a for a, ns in _DIMENSIONS.items() if n in ns.split()), "?") for n in named]
-    axes = axes or ["?"] * len(array.shape)
-    axes = ["_" if size == 1 else axis for axis, size in zip(axes, array.shape, strict=True)]
-    if len(_sizes(file, key)) == 2 and "t" not in axes:
-        usual = ["sample", "x" if _sizes(file, key)[1] > 4 else "channel"]
-        rest = iter(axis for axis in usual if axis not in axes)
-        axes = [next(rest) if axis == "?" else axis for axis in axes]
-    elif axes.count("?") == 1 and "sample" not in axes and axes[0] == "?":
-        axes[0] = "sample"
-    field = {"key": key, "axes": " ".join(axes)}
-    test = key.replace("train", "test")
-    return field | ({"test_key": test} if test != key and test in file else {})
+def as_suite(found: Suggestion, path: Path, family: str, *, few: bool) -> str:
+    """With `few` samples it has `folds`, and models that suit them."""
+    # Any other character would give the saved models' files a hash in their names.
+    stem = path.resolve().stem.partition(",")[0].lower()
+    name = re.sub(r"[^a-z0-9_]+", "-", stem)[:48].strip("-") or "data"
+    card = {"name": name, "family": family} | ({"folds": 5} if few else {}) | found.keys
+    suite = {"datasets": [card | {"settings": found.settings}]}
+    text = yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=math.inf)
+    models = ["persistence" if "rollout" in card else "mean", *["gp", "kernel"] * few]
+    models.append("mlp" if family == "table" else "mno")
+    lines = [f"{text}models: [{', '.join(models)}]", *["rank_by: rrmse"] * (family == "table")]
+    folds = ["`folds` trains on all these few samples and tests each, without a certificate."] * few
+    lines += [f"# {printable(remark)}" for remark in (*folds, *found.remarks)]
+    lines += ["", f"# {found.question}"] if found.question else []
+    action = "Fill this in" if found.question else "Save this in the working folder"
+    return "\n".join([f"\n{action}, and give it to `mnobench run`:\n", *lines])
