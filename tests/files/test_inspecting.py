@@ -119,6 +119,39 @@ def test_two_kinds_of_result_are_a_question(inspected):
     assert "line.csv" in question and "wall.csv" in question
 
 
+def test_two_tables_that_fit_the_runs_are_a_question(inspected):
+    for k in range(RUNS):
+        np.save(at(f"run{k}.npy"), LOAD[k] * S)
+    for name, column in (("table", "load"), ("forces", "reaction")):
+        pd.DataFrame({"run": range(RUNS), column: LOAD}).to_csv(at(f"{name}.csv"), index=False)
+    question = inspected()[1]
+    assert "table.csv" in question and "forces.csv" in question
+
+
+def test_the_nodes_of_an_export_are_no_targets(inspected, rng):
+    for load in LOAD:
+        x, y = rng.random((2, count := int(4 * load)))
+        nodes = {"Node Number": range(count), "X Location (m)": x, "Y Location (m)": y}
+        frame = pd.DataFrame(nodes | {"Stress (Pa)": load * x})
+        frame.to_csv(at(f"load_{load}/export.txt"), sep="\t", index=False)
+    card, question = inspected()
+    (y,) = card["settings"]["y"]
+    assert (question, y["key"], y["points"]) == (None, "Stress (Pa)", [*nodes][1:])
+
+
+def test_a_matrix_for_each_run_is_a_field_on_a_grid(inspected):
+    for load in LOAD:
+        np.savetxt(at(f"load_{load}.csv"), load * FIELDS[:5], delimiter=",")
+    u, y = pairs(inspected()[0])
+    assert np.allclose(y, u.numpy() * FIELDS[:5].ravel(), rtol=1e-5)
+
+
+def test_runs_in_folders_of_any_name_are_one_kind(inspected):
+    for name, step in zip(["base", "thin"] * 3, [0, 0, 1, 1, 2, 2], strict=True):
+        np.save(at(f"{name}/sol_{step}.npy"), S + step + len(name))
+    assert inspected()[0]["settings"]["path"] == "My Study/*/sol_*.npy"
+
+
 def test_parameters_come_from_each_runs_settings_and_not_from_its_summary(inspected):
     for k in range(RUNS):
         at(f"run{k}/setup.json").write_text(json.dumps({"load": LOAD[k], "seed": 7 * k}))

@@ -49,6 +49,14 @@ def test_the_leaderboard_and_the_page_mark_them(cli, mine):
     assert "fno (shipped)" in page and "on another machine" in page
 
 
+def test_against_finds_a_shipped_row_by_its_models_name(cli, mine):
+    write_cell(Path("out"), mine, None)
+    plain, marked = (
+        cli("report", "out", "--pivot", "--against", name)[:2] for name in ("fno", "fno (shipped)")
+    )
+    assert plain == marked and plain[0] == 0
+
+
 def test_a_run_prints_them(cli, mine, monkeypatch):
     monkeypatch.setattr("mnobench.execution.run.run_suite", lambda *_: [mine])
     assert "fno (shipped)" in cli("run", "standard")[1]

@@ -13,13 +13,13 @@ from mnobench import InputError
 from mnobench.api import Named, Reader
 from mnobench.api.reader import other_files, reader_for
 from mnobench_files.gathering.names import MAX_FILES, bare, expand, in_order, numbers_in
-from mnobench_files.gathering.runs import is_time_word
 from mnobench_files.inspecting.words import TRAIN, Role, is_set_aside, role_of, splits_in
 from mnobench_files.readers.containers import Container
 from mnobench_files.readers.meshes.formats import MeshReader
 from mnobench_files.readers.opening import read_step, reads_tables
 from mnobench_files.readers.sheets import Dialect
 
+Home = tuple[str, ...]
 _TEST = ("test", "testing")
 
 
@@ -62,20 +62,19 @@ class Kind:
 
 def kinds_in(folder: Path, readers: Sequence[Named[Reader]]) -> list[Kind]:
     """The kind with the results is first. Files that are parts of others are left out."""
-    named = defaultdict[tuple[str, str], list[Path]](list)
+    named = defaultdict[tuple[Home, str], list[Path]](list)
     for count, path in enumerate(_walk(folder)):
         if count > 2 * MAX_FILES:
             raise InputError(f"{folder}: it has more than {2 * MAX_FILES:,} files")
         name = _template(bare(Path(path.name))) + _ending(path)
         named[_home(path.relative_to(folder)), name].append(path)
-    groups = defaultdict[tuple[str, str], list[Path]](list)
+    groups = defaultdict[tuple[Home, str], list[Path]](list)
     readable = {}
     for (home, name), paths in named.items():
         if reader := reader_for(paths[0], readers):
             # Meshes that each have a name of their own are one kind too.
             alone = not paths[1:] and isinstance(reader.component, MeshReader)
-            key = (str(len(paths[0].parts)), _ending(paths[0])) if alone else (home, name)
-            groups[key] += paths
+            groups[key := (home, _ending(paths[0]) if alone else name)] += paths
             readable[key] = reader
     parts = {part for key, paths in groups.items() for part in _parts(readable[key], paths)}
     kinds = [
@@ -90,12 +89,11 @@ def kinds_in(folder: Path, readers: Sequence[Named[Reader]]) -> list[Kind]:
     return sorted((kind for kind in kinds if kind.pattern not in tests), key=_rank)
 
 
-def _home(path: Path) -> str:
-    """What the folders of one kind share. Those of runs may have any names, unlike in/ and out/."""
-    numbers = numbers_in(bare(Path(path.name)))
-    if numbers and not any(is_time_word(number.word) for number in numbers):
-        return _template(path.parent.as_posix())
-    return "/".join(" ".join(splits_in(part)) for part in path.parts[:-1]) + "/" * len(path.parts)
+def _home(path: Path) -> Home:
+    """What the folders of one kind share. Runs may have any names, unlike train/ and inputs/."""
+    roles = [role if (role := role_of(part)) in ("u", "y") else "" for part in path.parts[:-1]]
+    splits = (" ".join(splits_in(part)) for part in path.parts[:-1])
+    return tuple(f"{role} {split}" for role, split in zip(roles, splits, strict=True))
 
 
 def _test_of(kind: Kind, kinds: Sequence[Kind]) -> Kind | None:

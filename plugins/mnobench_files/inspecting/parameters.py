@@ -27,12 +27,8 @@ def parameters(kinds: Sequence[Kind], runs: Sequence[Run], targets: list[str]) -
     main, *others = kinds
     if not runs[1:]:
         return Suggestion({})
-    for kind in sorted(others, key=lambda kind: (kind.role != "alpha", kind.role == "y")):
-        if not (kind.is_mesh or kind.role in ("log", "points")):
-            with suppress(InputError):
-                read = _beside if kind.paths[1:] else _in_table
-                if (found := read(kind, runs, targets)).settings or found.question:
-                    return found
+    if beside := _in_files(others, runs, targets):
+        return beside
     if named := _in_names(main, runs):
         return _as_alpha(named)
     files = [main.open(run.paths[0]) for run in runs[:_COMPARED]]
@@ -74,6 +70,26 @@ def chosen(columns: Columns, targets: list[str], source: str) -> tuple[list[str]
 
 def _as_alpha(fields: list[Settings]) -> Suggestion:
     return Suggestion({"alpha": fields} if fields else {})
+
+
+def _in_files(kinds: Sequence[Kind], runs: Sequence[Run], targets: list[str]) -> Suggestion | None:
+    """A second table that fits the runs may hold their results, so the names must tell."""
+    fitting = []
+    for kind in sorted(kinds, key=lambda kind: (kind.role != "alpha", kind.role == "y")):
+        if not (kind.is_mesh or kind.role in ("log", "points")):
+            with suppress(InputError):
+                found = (_beside if kind.paths[1:] else _in_table)(kind, runs, targets)
+                fitting += [(kind, found)] * bool(found.settings or found.question)
+    if not fitting:
+        return None
+    (first, found), *rest = fitting
+    rivals = [k for k, _ in rest if k.role != "y" and (k.role == "alpha" or first.role != "alpha")]
+    if first.role == "y":
+        question = f"Which columns of {printable(first.pattern.name)} are inputs, to stay in alpha?"
+        return Suggestion({}, question) | found
+    names = listed([kind.pattern.name for kind in (first, *rivals)], 8)
+    question = f"Of {names}, which has the inputs of the runs, for alpha?"
+    return Suggestion({}, question) | found if rivals else found
 
 
 def _in_table(kind: Kind, runs: Sequence[Run], targets: list[str]) -> Suggestion:

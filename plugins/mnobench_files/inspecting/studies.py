@@ -12,7 +12,14 @@ from mnobench_files.inspecting.arrays import candidates, named_axes, suggest
 from mnobench_files.inspecting.folders import Kind
 from mnobench_files.inspecting.parameters import parameters
 from mnobench_files.inspecting.suggestion import Settings, Suggestion
-from mnobench_files.inspecting.words import is_coordinate, is_parameter, is_set_aside, role_of
+from mnobench_files.inspecting.words import (
+    is_coordinate,
+    is_numbering,
+    is_parameter,
+    is_set_aside,
+    role_of,
+    words_in,
+)
 from mnobench_files.layouts.defaults import is_time
 from mnobench_files.layouts.mapping import QuestionError
 from mnobench_files.readers.containers import Container
@@ -128,6 +135,7 @@ class Guess:
         if self._main.is_table:
             vectors = [k for k in first.data_keys if k != "data" and first[k].channels]
             taken |= {"data", "Points", *(name for k in vectors for name in first[k].channels)}
+            taken |= {*filter(is_numbering, first.data_keys)}
         keys = [
             key
             for key in first.data_keys
@@ -141,6 +149,8 @@ class Guess:
             on_cells if 2 * len(on_cells) >= len(keys) else [k for k in keys if k not in on_cells]
         )
         keys = [key for key in keys if _nodes(first, key) == _nodes(first, keys[0])]
+        if self._main.is_table and keys[3:] and keys == [*map(str, range(len(keys)))]:
+            return [{"key": "data", "axes": " ".join((*axes, "x", "y"))}]  # a matrix
         return [
             {"key": key, "axes": " ".join((*axes, *self._axes(key)))}
             | ({"points": list(points)} if points else {})
@@ -153,7 +163,7 @@ class Guess:
             return []
         named = [key for key in self.first.data_keys if is_coordinate(key)]
         varied = [key for key in named if np.ptp(self.first.values(key)) > 0]
-        space = [key for key in varied if key[0].lower() in "xyz"]
+        space = [key for key in varied if {*words_in(key)} & {*"xyz"}]
         return space or varied[:steady]
 
     def _axes(self, key: str) -> list[str]:

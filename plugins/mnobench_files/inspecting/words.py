@@ -19,14 +19,16 @@ _ROLES: dict[Role, str] = {
 }
 _STATUS = "status converged success ok failed exit exitcode returncode"
 _BOOKKEEPING = (
-    "runtime walltime wallclock elapsed cpu iterations iters residual seed date timestamp comment "
-    "comments note notes remark remarks user author host cores"
+    "runtime walltime wallclock elapsed cpu iterations iters iter residual seed date timestamp "
+    "comment comments note notes remark remarks user author host cores"
 )
 _COMPUTED = (
     "max maximum min minimum mean avg average peak final rms drag lift cd cl efficiency error "
     "result output response objective"
 )
 _PARAMETERS = "re ma mach aoa alpha angle nu mu load pr ra rpm case run sample seed"
+_PLACES = "location coord coordinate coordinates pos position"
+_NUMBERING = "node nodenumber cell cellnumber element point number no nr id index label"
 _COORDINATES = "x y z r s t time position distance frequency freq"
 
 
@@ -79,7 +81,15 @@ def may_be_computed(column: str, targets: list[str]) -> bool:
 
 def is_coordinate(column: str) -> bool:
     """A capital T is more often a temperature."""
-    return " ".join(words_in(column)) in _COORDINATES.split() and not re.match(r"T\b", column)
+    words = words_in(column)
+    name = " ".join([word for word in words if word not in _PLACES.split()] or words)
+    return name in _COORDINATES.split() and not re.match(r"T\b", column)
+
+
+def is_numbering(column: str) -> bool:
+    """Whether it numbers the rows of a result, as `Node Number` does."""
+    words = {*words_in(column)}
+    return bool(words) and words <= {*_NUMBERING.split()}
 
 
 def is_parameter(word: str) -> bool:
