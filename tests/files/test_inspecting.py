@@ -161,6 +161,7 @@ def test_parameters_come_from_each_runs_settings_and_not_from_its_summary(inspec
     card, question = inspected()
     u, y = pairs(card)
     assert question is None and np.allclose(y, u.numpy() * S, rtol=1e-5)
+    assert "# Not read: My Study/run*/summary.json.\n" in Path("suite.yaml").read_text()
 
 
 def test_numbers_beside_the_field_in_each_file_are_its_parameters(inspected):

@@ -187,7 +187,7 @@ def named_axes(file: Container, key: str) -> list[str]:
 
 def _axes(each: Candidate) -> list[str]:
     axes, sizes = named_axes(each.file, each.key), each.sizes
-    usual = []
+    usual: list[str] = []
     if each.is_stack and len(sizes) == 2 and "t" not in axes and axes[0] not in [*"xyz"]:
         columns = each.file[each.key].channels
         named = each.kind.is_table and not all(name.isdigit() for name in columns)

@@ -74,7 +74,7 @@ def _as_alpha(fields: list[Settings]) -> Suggestion:
 
 def _in_files(kinds: Sequence[Kind], runs: Sequence[Run], targets: list[str]) -> Suggestion | None:
     """A second table that fits the runs may hold their results, so the names must tell."""
-    fitting = []
+    fitting: list[tuple[Kind, Suggestion]] = []
     for kind in sorted(kinds, key=lambda kind: (kind.role != "alpha", kind.role == "y")):
         if not (kind.is_mesh or kind.role in ("log", "points")):
             with suppress(InputError):

@@ -57,19 +57,25 @@ def inspect(path: Path, reader: Named[Reader] | None, readers: Sequence[Named[Re
     kinds = [Kind(path, [path], reader, bare(Path(path.name)))] if reader else _kinds(path, readers)
     files = [] if reader else list(_files(kinds))
     lines, family, found, few = _described(kinds, readers)
-    named = str(found.settings)
-    unread = [
-        kind
-        for kind in kinds
-        if kind.role != "log"
-        and not any(repr(str(p)) in named for p in (kind.pattern, *kind.paths[:3]))
-    ]
+    named = {*_paths(found.settings)}
+    unread = [k for k in kinds if k.role != "log" and named.isdisjoint((k.pattern, *k.paths))]
     if any(line.lstrip().startswith("A certificate needs") for line in lines):
         found |= Suggestion({}, remarks=(_DRAWS,))
     if unread and not found.question:
         names = listed([str(kind.pattern) for kind in unread], 8)
         found |= Suggestion({}, remarks=(f"Not read: {names}.",))
     return "\n".join([*files, *lines, as_suite(found, path, family, few=few)])
+
+
+def _paths(settings: Any) -> Iterator[Path]:
+    """Every `path` in a card's settings, at any depth."""
+    if isinstance(settings, dict):
+        own = settings.get("path", [])
+        yield from map(Path, [own] if isinstance(own, str) else own)
+        settings = list(settings.values())
+    if isinstance(settings, list):
+        for each in settings:
+            yield from _paths(each)
 
 
 def _kinds(folder: Path, readers: Sequence[Named[Reader]]) -> list[Kind]:
@@ -205,7 +211,7 @@ def _arrays(
         layout, found = None, Suggestion(blanks, f"{asked[0].upper()}{asked[1:]}?")
     found = Suggestion(kind.place) | found
     if not found.question:
-        if layout:
+        if layout and not kind.test:  # a fault is then the file's, and no guess's
             reading, question, few = _reading(_family(found, readers), found)
             found = replace(found, question=question)
         else:

@@ -96,7 +96,7 @@ class Guess:
 
     def _rivals(self, runs: int) -> list[Kind]:
         """The other kinds that have a file for about each run, with fields that differ."""
-        found = []
+        found: list[Kind] = []
         for kind in self._kinds[1:]:
             if kind.role == "log" or is_set_aside(kind.name) or kind.pattern.suffix == ".json":
                 continue
