@@ -149,7 +149,15 @@ def test_a_matrix_for_each_run_is_a_field_on_a_grid(inspected):
 def test_runs_in_folders_of_any_name_are_one_kind(inspected):
     for name, step in zip(["base", "thin"] * 3, [0, 0, 1, 1, 2, 2], strict=True):
         np.save(at(f"{name}/sol_{step}.npy"), S + step + len(name))
-    assert inspected()[0]["settings"]["path"] == "My Study/*/sol_*.npy"
+    card, question = inspected()
+    assert card["settings"]["path"] == "My Study/*/sol_*.npy"
+    assert "The names also differ in words" in question
+
+
+def test_the_cells_of_a_lone_mesh_are_not_offered_as_a_field(inspected):
+    mesh = out.plate()
+    out.saved(mesh, at("result.vtu"), velocity=mesh.points + 1)
+    assert inspected()[1] == "# Which array is the input u, and which the target y?"
 
 
 def test_parameters_come_from_each_runs_settings_and_not_from_its_summary(inspected):

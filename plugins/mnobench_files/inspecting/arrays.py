@@ -60,6 +60,8 @@ class Candidate:
 
 def candidates(kind: Kind, file: Container) -> list[Candidate]:
     """The fields of a file, the largest first. Those of a table are its one matrix."""
+    if kind.is_mesh:  # it is one sample, so no axis of its arrays counts samples
+        return []
     nodes = {name for array in file.arrays.values() for name in array.dimensions}
     # Numbered groups are represented by their stack, such as `*/p`.
     keys = [k for k in file.data_keys if k not in nodes and not re.match(r"(data/)?\d+/", k)]

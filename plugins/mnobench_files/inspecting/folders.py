@@ -66,7 +66,7 @@ def kinds_in(folder: Path, readers: Sequence[Named[Reader]]) -> list[Kind]:
     for count, path in enumerate(_walk(folder)):
         if count > 2 * MAX_FILES:
             raise InputError(f"{folder}: it has more than {2 * MAX_FILES:,} files")
-        name = _template(bare(Path(path.name))) + _ending(path)
+        name = template(bare(Path(path.name))) + _ending(path)
         named[_home(path.relative_to(folder)), name].append(path)
     groups = defaultdict[tuple[Home, str], list[Path]](list)
     readable = {}
@@ -97,13 +97,13 @@ def _home(path: Path) -> Home:
 
 
 def _test_of(kind: Kind, kinds: Sequence[Kind]) -> Kind | None:
-    name = _template(kind.name)
+    name = template(kind.name)
     spans = [found.span() for found in TRAIN.finditer(name)]
     twins = [f"{name[:start]}{test}{name[stop:]}" for start, stop in spans for test in _TEST]
     twins += [TRAIN.sub(test, name) for test in _TEST if spans]
     alike = (other for other in kinds if other.pattern.suffix == kind.pattern.suffix)
     wanted = {twin.lower() for twin in twins}
-    return next((k for k in alike if wanted and _template(k.name).lower() in wanted), None)
+    return next((k for k in alike if wanted and template(k.name).lower() in wanted), None)
 
 
 def _rank(kind: Kind) -> tuple[int, ...]:
@@ -138,7 +138,7 @@ def _parts(reader: Named[Reader], paths: list[Path]) -> Iterator[str]:
         yield from map(os.path.normpath, other_files(reader, path))
 
 
-def _template(name: str) -> str:
+def template(name: str) -> str:
     for number in reversed(numbers_in(name)):
         name = f"{name[: number.start]}\0{name[number.stop :]}"
     return re.sub("\0+", "*", glob.escape(name))
@@ -149,7 +149,7 @@ def _pattern(folder: Path, paths: list[Path]) -> Path:
     columns = list(zip(*(Path(bare(p.relative_to(folder))).parts for p in paths), strict=True))
     parts = []
     for names in columns:
-        forms = {*map(glob.escape, names)} if len({*names}) == 1 else {*map(_template, names)}
+        forms = {*map(glob.escape, names)} if len({*names}) == 1 else {*map(template, names)}
         parts.append(forms.pop() if len(forms) == 1 else "*")
     return folder / (Path(*parts).as_posix() + _ending(paths[0])) if paths[1:] else paths[0]
 

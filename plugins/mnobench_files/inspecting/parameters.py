@@ -12,7 +12,7 @@ from mnobench_files.gathering.categories import is_category
 from mnobench_files.gathering.matching import Matcher, is_label_column
 from mnobench_files.gathering.names import labels, name_keys, varying
 from mnobench_files.gathering.runs import Run, is_time_word
-from mnobench_files.inspecting.folders import Kind
+from mnobench_files.inspecting.folders import Kind, template
 from mnobench_files.inspecting.suggestion import Settings, Suggestion
 from mnobench_files.inspecting.words import is_bookkeeping, is_status, may_be_computed
 from mnobench_files.readers.containers import Container
@@ -30,7 +30,7 @@ def parameters(kinds: Sequence[Kind], runs: Sequence[Run], targets: list[str]) -
     if beside := _in_files(others, runs, targets):
         return beside
     if named := _in_names(main, runs):
-        return _as_alpha(named)
+        return _as_alpha(named) | Suggestion({}, _about_words(runs))
     files = [main.open(run.paths[0]) for run in runs[:_COMPARED]]
     own = {
         key: values
@@ -150,6 +150,18 @@ def _in_names(main: Kind, runs: Sequence[Run]) -> list[Settings]:
         if not (is_label_column(word) or is_bookkeeping(word))
         if not _counts(np.array([own[key].values() for own in named]))
     ]
+
+
+def _about_words(runs: Sequence[Run]) -> str | None:
+    """A question if the names differ in more than numbers, as steel/load_2 and alu/load_2 do."""
+    forms = {template(run.name): run.paths[0] for run in runs}
+    if len(forms) == 1:
+        return None
+    return (
+        f"The names also differ in words: {listed([*map(str, forms.values())], 2)}. If the numbers "
+        'count time steps, start the `axes` of y with "t", and replace `alpha` by `rollout: {}` '
+        "on the card. Otherwise, what do the words stand for, to put in `alpha_by_file`?"
+    )
 
 
 def _counts(values: np.ndarray) -> bool:
