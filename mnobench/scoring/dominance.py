@@ -35,7 +35,7 @@ def _ruling_channel(squares: Tensor, space: Space) -> Iterator[str]:
     others = [c for c in range(len(sizes)) if c != ruler and sizes[c] > 0]
     if others and sizes[ruler] > _RULING_SHARE * sizes.sum():
         worst = max(others, key=lambda c: (errors[c] / sizes[c]).item())
-        names = [r.name for r in space.ranges] or range(len(sizes))
+        names = space.given_names or range(len(sizes))
         yield (
             f"rel_l2 is ruled by channel {names[ruler]}, which is far larger than the rest; on "
             f"channel {names[worst]} the error is {(errors[worst] / sizes[worst]).sqrt():.2g}. "

@@ -97,7 +97,8 @@ def _extra_metrics(model: Model, dataset: Dataset, block: Samples) -> Iterator[t
 def _left_out(dataset: Dataset) -> Iterator[str]:
     if (failed := dataset.failed_samples) is not None:
         yield (
-            f"{failed:,} samples without a whole solution are left out, so errors and bounds cover "
+            f"{failed:,} sample{'s' * (failed != 1)} without a whole solution "
+            f"{'is' if failed == 1 else 'are'} left out, so errors and bounds cover "
             "only inputs on which the solver succeeds"
         )
     for name in UNSEEN:

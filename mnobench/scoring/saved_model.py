@@ -14,7 +14,7 @@ from mnobench.errors import InputError
 from mnobench.scoring.extrapolation import inputs_far_away, parameters_outside, points_outside
 from mnobench.scoring.familiarity import Familiarity
 from mnobench.scoring.precision import call_like, predict_like
-from mnobench.scoring.shapes import as_tensor, reshaped, shaped
+from mnobench.scoring.shapes import as_tensor, channels_of, reshaped, shaped
 from mnobench.storage.seen import Seen
 from mnobench.tasks.base import tasks_of
 
@@ -111,7 +111,10 @@ class SavedModel:
         "band:own"; the default is the first.
         """
         if not self.bands:
-            raise InputError("this model has no band. Run its suite with the bound `band`")
+            raise InputError(
+                "this model has no band. Run its suite with the bound `band`; if you have, "
+                "`mnobench report FOLDER --bounds` says why that declined"
+            )
         if (band := self.bands.get(name or next(iter(self.bands)))) is None:
             raise InputError(f"name: expected one of {', '.join(self.bands)}, got {name!r}")
         inputs = self._inputs(u, alpha, x, text, sensors, examples)
@@ -180,10 +183,12 @@ class SavedModel:
             space = replace(space, most=places.shape[2])
         elif sensors is not None:
             raise InputError("sensors: this model has fixed ones, in `problem.u.points`")
+        if u is None:
+            shaped("alpha", alpha, batch[:1], self.problem.alpha)
         if values.ndim < 2 or values.shape[2:].numel() != space.size * space.channels:
             raise InputError(
                 f"u: expected shape [operators, functions, {space.size}, {space.channels}], "
-                f"got {list(values.shape)}"
+                f"got {list(values.shape)}{channels_of(space)}"
             )
         return Inputs(
             alpha=shaped("alpha", [] if alpha is None else alpha, batch[:1], self.problem.alpha),

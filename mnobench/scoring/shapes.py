@@ -56,10 +56,16 @@ def as_tensor(values: Any) -> Tensor:
     if _holds_gradients(values) and not isinstance(values, Tensor):
         values = torch.stack([as_tensor(item) for item in values])
     if not isinstance(values, Tensor):
-        array = np.asarray(values)
-        wide = array.dtype == np.float64 and array.size
-        # A copy, since torch refuses NumPy's reversed views.
-        values = torch.from_numpy(np.array(array, "f8" if wide else "f4"))
+        try:
+            array = np.asarray(values)
+            wide = array.dtype == np.float64 and array.size
+            # A copy, since torch refuses NumPy's reversed views.
+            values = torch.from_numpy(np.array(array, "f8" if wide else "f4"))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"expected an array of numbers ({error}). A category is one number for each of its "
+                "values, as the `labels` of `problem.alpha` and `problem.u` list them"
+            ) from None
     return values if values.dtype == torch.float64 else values.float()
 
 
@@ -71,4 +77,13 @@ def _holds_gradients(values: Any) -> bool:
 
 def shaped(name: str, values: Any, batch: Sequence[int], space: Space) -> Tensor:
     on_grid = (*batch, *(space.grid or [space.size]), space.channels)
-    return reshaped(name, as_tensor(values), (*batch, space.size, space.channels), on_grid)
+    values = as_tensor(values)
+    try:
+        return reshaped(name, values, (*batch, space.size, space.channels), on_grid)
+    except InputError as error:
+        raise InputError(f"{error}{channels_of(space)}") from None
+
+
+def channels_of(space: Space) -> str:
+    """For the end of a message."""
+    return f". Its channels are {', '.join(space.labels)}" if space.labels[1:] else ""

@@ -449,3 +449,18 @@ def test_inspecting_asks_what_the_names_leave_open(cli):
     steady_runs("sol_{k}.vtu")
     printed = cli("data", "inspect", "study")[1]
     assert printed.count("?") == 1 and re.search(r"time step.*which table.*\?\n$", printed)
+
+
+def test_a_surrogate_says_what_its_inputs_are_and_why_it_has_no_band(cli):
+    table = TestTableOfParameters()
+    card = table.write(pd.DataFrame({"a": table.A, "wood": ["oak", "ash"] * 6}))
+    card["alpha"] = [card["alpha"], card["alpha"] | {"key": "wood"}]
+    own = {"name": "own", "family": "file", "settings": card, "folds": 3}
+    suite = {"datasets": [own], "models": ["mean"], "bounds": ["holdout", "band"]}
+    Path("s.yaml").write_text(yaml.safe_dump(suite))
+    assert "no band: needs to know how" in cli("run", "s.yaml", "--workers", 0, "--out", "out")[1]
+    saved = mnobench.load_model(mnobench.load("out").model_path.item())
+    with pytest.raises(InputError, match="A category is one number for each"):
+        saved.predict(alpha=[[1.5, "oak"]])
+    with pytest.raises(InputError, match=r"alpha: .* a, wood=ash, wood=oak"):
+        saved.predict(alpha=[[1.5, 1]])

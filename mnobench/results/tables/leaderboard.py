@@ -154,9 +154,18 @@ def notes(board: Board) -> Iterator[str]:
         firsts = (cell.bounds[0] for cell in board.cells if cell.bounds)
         skipped = (bound for bound in firsts if bound.status == "skipped")
         yield from dict.fromkeys(f"no certificate. {b.name}: {b.reason}" for b in skipped)
+    others = (bound for cell in board.cells if cell.folds for bound in cell.bounds[1:])
+    bands = (b for b in others if (b.estimator or b.name) == "band" and b.status == "skipped")
+    yield from dict.fromkeys(f"no band: {bound.reason}" for bound in bands)
     for note, labels in models.items():
-        names = list(dict.fromkeys(labels))
-        yield f"{'all models' if len(names) == len(board.rows) > 1 else ', '.join(names)}: {note}"
+        yield f"{_some_of([row.model for row in board.rows], labels)}: {note}"
+
+
+def _some_of(every: list[str], labels: list[str]) -> str:
+    names, rest = list(dict.fromkeys(labels)), [name for name in every if name not in labels]
+    if len(names) == len(every) > 1:
+        return "all models"
+    return f"all but {', '.join(rest)}" if len(names) > 6 + len(rest) else ", ".join(names)
 
 
 def leaderboard(board: Board) -> Table:
