@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mnobench.atomic import write_atomically
-from mnobench.errors import InputError, file_errors
+from mnobench.errors import InputError
 from mnobench.execution.job import Job
 from mnobench.execution.options import Options, make_jobs
 from mnobench.execution.stages import labels
@@ -29,10 +29,7 @@ def tag_of(job: Job) -> str:
 
 def keep_suite(folder: Path, plan: Plan, tags: Iterable[str]) -> None:
     """Keep a suite as the maker of the cells with these tags. A repeat only renews its date."""
-    suite, code = Portable(plan.written), {}
-    for file in plan.written.plugins:
-        with file_errors(file):
-            code[file] = file.read_bytes()
+    suite, code = Portable(plan.written), plan.written.plugins
     sums = [(file.name, hashlib.sha256(content).hexdigest()) for file, content in code.items()]
     # A plugin may import another, so they share a folder unless they share a name.
     apart = len({file.name for file in code}) < len(code)

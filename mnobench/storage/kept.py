@@ -4,6 +4,8 @@
 cells it made and what else it needs. Its plugin files are in `plugins/<tag>/`.
 """
 
+import hashlib
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +14,6 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field, ValidationError
 
 from mnobench.errors import InputError, file_errors
-from mnobench.identity.digests import digest
 from mnobench.storage.record_parts import Stored
 from mnobench.storage.records import Record
 
@@ -37,8 +38,9 @@ class KeptSuite(Stored):
 
 
 def cell_tag(record: Record) -> str:
-    """A digest of a cell's labels and ids."""
-    return digest(record.dataset, record.dataset_id, record.model, record.model_id, record.seed)
+    """A digest of a cell's labels and ids. Reports need it, and must not import torch."""
+    names = record.dataset, record.dataset_id, record.model, record.model_id, record.seed
+    return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:32]
 
 
 def require_inside(path: Path, folder: Path) -> None:

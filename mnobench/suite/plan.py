@@ -172,7 +172,7 @@ def make_plan(
         written=Written(
             keys=keys | {"name": suite.name or default_name},
             datasets=entries,
-            plugins=list(dict.fromkeys(suite.plugins)),
+            plugins={file: file.read_bytes() for file in suite.plugins},
             place=place,
             registry=registry,
         ),

@@ -31,7 +31,8 @@ class Written:
     """Its keys, with the options applied."""
     datasets: Sequence[Unopened]
     """The entries of `datasets` that some model runs on."""
-    plugins: Sequence[Path]
+    plugins: Mapping[Path, bytes]
+    """The code of each plugin file, as it was run."""
     place: Place
     registry: Registry
 

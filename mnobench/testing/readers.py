@@ -21,6 +21,7 @@ class ReaderChecks(ComponentGroup[Reader]):
         """The arrays of each given file that has one of its endings, or of all if it has none."""
         endings = endings_of(self.named)
         paths = [path for path in self.bench.files if reader_for(path, [self.named]) or not endings]
+        paths = [path for path in paths if self.named.component.recognises(path)]
         if not paths:
             raise NotApplicable(f"needs a file to read: pass --file NAME{''.join(endings[:1])}")
         return {path: self._read(path) for path in paths}

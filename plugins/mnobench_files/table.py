@@ -28,6 +28,10 @@ from mnobench_files.relations.columns import COLUMN, MANY, MOST_KEYS
 from mnobench_files.splitting.splits import Splits
 
 _GROUP = "group"
+_ORIGINS = {
+    *("specimen", "sample", "subject", "patient", "batch", "lot", "run", "case", "trial"),
+    *("experiment", "id", "name", "group", "day"),
+}
 
 Column = Annotated[str, BeforeValidator(str)]
 Columns = tuple[Column, ...]
@@ -208,7 +212,10 @@ def _words(sheets: Sequence[Sheet], name: str) -> list[str]:
 
 
 def _is_category(sheets: Sequence[Sheet], name: str) -> bool:
-    return all(own.names.count(name) < 2 for own in sheets) and is_category(_words(sheets, name))
+    """A specimen's name is no input by default, since new specimens would have other ones."""
+    if _ORIGINS & {*column_key(name).split()} or any(own.names.count(name) > 1 for own in sheets):
+        return False
+    return is_category(_words(sheets, name))
 
 
 def _is_serial_date(sheet: Sheet, column: int) -> bool:

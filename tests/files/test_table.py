@@ -281,7 +281,8 @@ def test_between_spaces_a_missing_cell_cannot_shift_the_others(tmp_path, family)
 def test_words_that_repeat_are_a_category_and_names_are_not(tmp_path, family, drawn):
     materials = np.array(["oak", "Steel", "OAK. "] * 10)
     frame = pd.DataFrame({"name": [f"s{i}x" for i in range(30)], "material": materials})
-    frame = frame.assign(day=["2020-01-01", "2020-01-02"] * 15, grade=[304, 316] * 15, a=ROWS[:, 0])
+    frame = frame.assign(specimen=[*"ABCDE"] * 6, day=["2020-01-01", "2020-01-02"] * 15)
+    frame = frame.assign(grade=[304, 316] * 15, a=ROWS[:, 0])
     frame.assign(y=(materials == "Steel") + frame.grade).to_csv(path := tmp_path / "t.csv")
     read = family(path, "table", outputs=["y"], categories=["grade"])
     names = ["material=oak", "material=steel", "grade=304", "grade=316", "a"]

@@ -185,7 +185,7 @@ def test_a_ruling_channel_is_named_and_a_loss_by_channel_learns_the_other(tmp_pa
 
     def small_error(loss):
         (warning,) = one_cell(tmp_path, card=card, steps=150, loss=loss).warnings
-        assert "ruled by channel 0" in warning
-        return float(warning.split("on channel 1 the error is ")[1].split(". ")[0])
+        assert "ruled by channel y:0" in warning
+        return float(warning.split("on channel y:1 the error is ")[1].split(". ")[0])
 
     assert small_error("channel_rel_l2") < small_error("rel_l2") / 3

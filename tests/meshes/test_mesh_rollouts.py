@@ -90,6 +90,11 @@ def test_a_model_learns_and_its_file_rolls_out_to_its_score(
         errors.append(np.linalg.norm(rolled - frames[history:]) / np.linalg.norm(frames[history:]))
     assert np.mean(errors) == pytest.approx(rows.rel_l2[model], 1e-2)
 
+    given = torch.tensor(start, requires_grad=True)
+    saved.rollout(u=given, sensors=nodes).sum().backward()
+    ends = [saved.rollout(u=start * (1 + h), sensors=nodes).sum().item() for h in (1e-6, -1e-6)]
+    assert (given.grad * given).sum().item() == pytest.approx((ends[0] - ends[1]) / 2e-6, 1e-2)
+
 
 def test_folders_with_meshes_and_lengths_of_their_own(tmp_path, cli):
     runs = []

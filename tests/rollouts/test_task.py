@@ -17,6 +17,7 @@ from mnobench.api import Architecture, Inputs, Model, Recipe, Samples
 from mnobench.fitting.assembly import Assembly
 from mnobench.fitting.trainer import Trainer
 from mnobench.tasks.rollout.blowups import blown_up, contained
+from mnobench.tasks.rollout.framing import Framing
 from mnobench_models.resnet import ResNet
 from support import BASELINES, WITHOUT_EXAMPLES, narrow, run
 
@@ -151,10 +152,10 @@ def test_a_blow_up_never_scores_better_than_a_trajectory_that_lasts(seed, expone
     torch.manual_seed(seed)
     y, u = torch.randn(3, 2, 20, 2), torch.randn(3, 2, 4, 2)
     samples = Samples(inputs=Inputs(alpha=u[:, 0], u=u, x=u), y=y, ids=torch.zeros(3, 2))
-    prediction = contained(torch.randn_like(y) * 10**exponent, samples, 4)
-    lost = contained(torch.full_like(y, math.nan), samples, 4)
+    prediction = contained(torch.randn_like(y) * 10**exponent, samples, Framing(4))
+    lost = contained(torch.full_like(y, math.nan), samples, Framing(4))
     assert ((prediction - y).abs() <= (lost - y).abs()).all()
-    assert blown_up(lost, samples, 4).all()
+    assert blown_up(lost, samples, Framing(4)).all()
 
 
 def test_numpy_gets_the_recorded_score_from_the_saved_model(tmp_path):

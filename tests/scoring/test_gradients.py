@@ -17,7 +17,7 @@ from mnobench_models.kernels.exact import ExactKernel
 from models.toys import PROBLEMS, draw, train
 from support import ARCHITECTURES, run, small_suite
 
-FILES = {p.stem: p for p in Path(__file__).parents[1].glob("promises/*/results/models/*")}
+FILES = {p.stem: p for p in Path(__file__).parents[1].glob("promises/format-1*/results/models/*")}
 STORED = {read_header(path.read_bytes())["architecture"] for path in FILES.values()}
 pytestmark = pytest.mark.filterwarnings("ignore:.*(outside the range|guarantee)")
 

@@ -46,6 +46,9 @@ def test_the_table_has_every_pair():
 @pytest.mark.parametrize(("first", "second"), PAIRS)
 def test_a_pair_is_planned_or_refused_as_the_table_says(registry, first, second):
     suite = {"datasets": [GRID | TASKS[first] | TASKS[second]], "models": ["mean"], "bounds": []}
+    if (first, second) == ("`rollout`", "Meshes"):  # no generated family has both
+        runs = Path(__file__).parents[1] / "promises/format-2/runs.yaml"
+        suite["datasets"] = [runs]
     if TABLE[frozenset((first, second))] == "yes":
         assert len(make_plan(suite, registry).cells) == 1
     else:

@@ -5,11 +5,13 @@ import pickle
 import h5py
 import meshio
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import torch
 import xarray
 
+from files import solver_output as out
 from mnobench.testing import checks
 
 
@@ -28,6 +30,17 @@ def write_formats(folder, u):
     mesh = meshio.Mesh(np.eye(3), [("triangle", [[0, 1, 2]])], {"u": u[0, :, 0]})
     mesh.write(folder / "data.vtu")
     (folder / "data.arff").write_text("@relation r\n@attribute a numeric\n@data\n1\n2\n3\n")
+    mesh.write(folder / "data.ply")
+    table = pd.DataFrame(u[0].T, columns=[*"abc"])
+    table.to_parquet(folder / "data.parquet")
+    table.to_excel(folder / "data.xlsx", index=False)
+    plate = out.plate()
+    frames = np.array([out.wave(plate.points, time) for time in (0, 1)])
+    for name in ("dolfinx.xdmf", "run.exo", "run.msh"):
+        out.SERIES[name](folder / name, plate, frames, [0, 1])
+    out.write_tecplot(folder / "plate.dat", plate, frames[0])
+    out.write_cgns(folder / "plate.cgns", plate, frames[0])
+    out.write_openfoam(folder, frames, [0, 1])
 
 
 def own_checks(folder, operators):

@@ -6,9 +6,9 @@ datasets:
   - &green
     name: 100-advice
     family: green
-    n_alpha: 55
-    n_u: 11
-    n_x: 47
+    n_alpha: 58
+    n_u: 12
+    n_x: 39
     points: iid
     noise: 0.003
     n_validation: 32
@@ -16,7 +16,7 @@ datasets:
     seed: 1
   - {<<: *green, name: 100-equal-spending, n_alpha: 133, n_u: 10, n_x: 10}
   - {<<: *green, name: 100-equal-counts, n_alpha: 30, n_u: 30, n_x: 30}
-  - {<<: *green, name: 1000-advice, n_alpha: 19, n_u: 23, n_x: 38}
+  - {<<: *green, name: 1000-advice, n_alpha: 19, n_u: 24, n_x: 36}
   - {<<: *green, name: 1000-equal-spending, n_alpha: 13, n_u: 100, n_x: 10}
   - {<<: *green, name: 1000-equal-counts, n_alpha: 23, n_u: 22, n_x: 22}
 models:

@@ -35,7 +35,8 @@ class Lengths:
 
     @property
     def _slice(self) -> tuple[int | None, int | None]:
-        return (self.slices | timed(self.opened[0][1].y)[0].slice).get("t", (None, None))
+        own = next((field.slice for field in timed(self.opened[0][1].y)), {})
+        return (self.slices | own).get("t", (None, None))
 
     @property
     def shortest(self) -> int:
