@@ -1,5 +1,5 @@
-summary: The best model for each standard problem, with three seeds and minutes of
-  training.
+summary: How close does our best model come to the published errors, with minutes
+  of training?
 seeds:
 - 0
 - 1

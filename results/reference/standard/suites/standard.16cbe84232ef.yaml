@@ -1,5 +1,5 @@
-summary: Every architecture on the field's four standard problems, for 30 seconds
-  each.
+summary: Which architecture is best on the field's four standard problems, in 30 seconds
+  each?
 datasets:
 - name: fno-burgers
 - name: fno-darcy
