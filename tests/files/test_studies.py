@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import mnobench
 from files import solver_output as out
 from mnobench import InputError
-from mnobench.api import Rollout
+from mnobench.api import Draw, Rollout
 from mnobench_files.gathering.runs import as_runs
 from mnobench_files.readers.meshes import child
 
@@ -191,6 +191,13 @@ def test_columns_in_another_order_are_not_taken_for_the_same(family, rng):
         (["a500", "a1k", "a2k"], "several units"),
         (["a_5mm", "a_2cm", "a_1m"], "several units"),
         (["a1,5", "a2,5", "a3"], "another decimal mark"),
+        (["a_1_2", "a_1_5", "a_2_0"], "another decimal mark"),
+        (["a_1", "a_1_5", "a_2"], "another decimal mark"),
+        (["a_1_1", "a_1_2", "a_1_3"], "another decimal mark"),
+        (["a12_0", "a12_5", "a13_0", "a13_5"], "another decimal mark"),
+        (["a5_1", "a7_2", "a20_3"], [5, 7, 20]),
+        (["a5_64", "a7_64", "a9_64"], [5, 7, 9]),
+        (["a100_7", "a200_3", "a400_9"], [100, 200, 400]),
     ],
 )
 def test_a_number_in_a_name_is_read_beside_the_other_names(names, read, family, drawn):
@@ -204,6 +211,15 @@ def test_a_number_in_a_name_is_read_beside_the_other_names(names, read, family, 
     samples = drawn(files)
     found = zip(samples.y[:, 0, 0, 0].tolist(), samples.inputs.alpha.ravel().tolist(), strict=True)
     assert dict(found) == dict(enumerate(read))
+
+
+def test_repeats_after_a_number_in_a_name_are_no_fraction(family):
+    for a in (5, 7, 9):
+        for repeat in range(3):
+            np.save(f"a{a}_{repeat}.npy", [a, repeat, 9.0])
+    files = family("a*.npy", alpha={"key": "name/a"}, y={"axes": "x"}, validation=0.3)
+    samples = files.draw(Draw(split="train", n_alpha=files.size("train")))
+    assert samples.inputs.alpha.ravel().tolist() == samples.y[:, 0, 0, 0].tolist()
 
 
 def test_a_number_in_quotes_is_no_category(family, drawn):

@@ -100,7 +100,9 @@ def test_a_forgotten_test_key_on_alpha_is_refused(save, family, drawn, rng):
 def test_a_name_whose_number_is_cut_short(tmp_path, save, family, rng):
     for name in ("nu0_01", "nu0_02"):
         save(f"{name}.npz", f=rng.normal(size=(8, 6)), p=rng.normal(size=(8, 6)))
-    with pytest.raises(InputError, match=r"nu0_01.npz: name/nu: the name gives 0, or a fraction"):
+    with pytest.raises(
+        InputError, match=r"nu0_01.npz: name/nu: the name gives a whole number, or a"
+    ):
         family(tmp_path / "nu*", **PAIR, alpha={"key": "name/nu"}).problem()
 
 

@@ -17,9 +17,10 @@ _DIGITS = r"\d+(?:\.\d*|p\d+)?(?:[eE][-+]?\d+)?"
 _NAMED = re.compile(rf"([A-Za-z]+)[=_]?(-?{_DIGITS})")
 # Here a hyphen after a word is no sign, since solvers write sol-0001.
 _ANY = re.compile(rf"(?:([A-Za-z]+)[-=_. ]??)?(\d{{4}}-\d\d-\d\d|(?:(?<=[=_])-)?{_DIGITS})")
+_SPLIT = re.compile(r"(-?\d\d?)(?:_(\d{1,3})(?!\d)|(?![\d.pe]))")
 _CUT_SHORT = (
-    "the name gives 0, or a fraction with another decimal mark than . or p. Rename the files, or "
-    "give the values in `alpha_by_file`"
+    "the name gives a whole number, or a fraction with another decimal mark than . or p. Rename "
+    "the files, or give the values in `alpha_by_file`"
 )
 _UNIT = re.compile(r"(?:[kKM]|[kMGmcun\u00b5]?(?:[msgNWV]|Hz|Pa))(?![A-Za-z\d=])")
 _OTHER_UNITS = (
@@ -88,6 +89,8 @@ class Spelling(NamedTuple):
     """The words that a hyphen always follows. That is no sign, unlike in aoa-5 beside aoa5."""
     mixed: Collection[str] = ()
     """The words whose numbers have several units."""
+    split: Collection[str] = ()
+    """The words whose numbers may go on after an underscore, as in Ma_1_5."""
 
     @classmethod
     def of(cls, paths: Iterable[PurePath]) -> "Spelling":
@@ -99,6 +102,28 @@ class Spelling(NamedTuple):
             {word for word, own in hyphens.items() if all(own)},
             {word for word, own in units.items() if len(own) > 1},
         )
+
+
+def split_words(runs: Iterable[PurePath]) -> set[str]:
+    """The words after which a small whole number has a `_` and digits that count nothing."""
+    tails = defaultdict[str, list[tuple[str, int]]](list)
+    for word, found in (pair for path in runs for pair in _named(path).items()):
+        if digits := _SPLIT.match(found.string, found.start(2)):
+            tails[word].append((digits[1], int(digits[2] or 0)))
+    return {word for word, own in tails.items() if _may_be_fractions({*own})}
+
+
+def _may_be_fractions(numbers: set[tuple[str, int]]) -> bool:
+    """Tails may also count all the runs, or the repeats of each value."""
+    tails, by_value = sorted(tail for _, tail in numbers), defaultdict[str, list[int]](list)
+    for value, tail in sorted(numbers):
+        by_value[value].append(tail)
+
+    def count(own: list[int]) -> bool:
+        return len(own) > 1 and own[0] < 2 and own == [*range(own[0], own[0] + len(own))]
+
+    counted = len(by_value) > 1 and (count(tails) or all(map(count, by_value.values())))
+    return tails[0] != tails[-1] and not counted
 
 
 def _named(label: PurePath) -> dict[str, re.Match[str]]:
@@ -117,7 +142,7 @@ def name_keys(label: PurePath, spelling: Spelling | None = None) -> Arrays:
         number, rest, note = found[2], found.string[found.end() :], None
         if word in spelling.hyphenated:
             number, note = number[1:], f"the hyphen is no sign here, unlike in {word}_-1"
-        cut_short = re.match(r"[_,]\d" if number == "0" else r",\d", rest)
+        cut_short = re.match(r"[_,]\d" if number == "0" or word in spelling.split else r",\d", rest)
         ambiguity = _CUT_SHORT if cut_short else _OTHER_UNITS if word in spelling.mixed else None
         arrays[f"name/{word}"] = Array.of(_value(number), ambiguity=ambiguity, note=note)
     return arrays

@@ -14,7 +14,7 @@ from pathlib import Path, PurePath
 from mnobench import InputError
 from mnobench.api import Named, Reader
 from mnobench_files.gathering.frames import are_frames, stacked_run
-from mnobench_files.gathering.names import Spelling, name_keys
+from mnobench_files.gathering.names import Spelling, name_keys, split_words
 from mnobench_files.gathering.runs import BY_NAME, Run, as_runs
 from mnobench_files.layouts.mapping import Field
 from mnobench_files.readers.containers import Container
@@ -88,6 +88,11 @@ class Source:
                 self._opened[index] = self._open(index)
         return self._opened[index]
 
+    @cached_property
+    def _spelling(self) -> Spelling:
+        firsts = (self._study.labels[run.paths[0]] for run in self.runs)
+        return self._study.spelling._replace(split=split_words(firsts))
+
     def _open(self, index: int) -> Container:
         study, run = self._study, self.runs[index]
         if self.are_frames:
@@ -98,7 +103,7 @@ class Source:
             file = Container(run.paths[0], arrays, others=tuple(files[1:]))
         else:
             file = self._file(run.paths[0]) if index else self._first
-        named = name_keys(study.labels[run.paths[0]], study.spelling)
+        named = name_keys(study.labels[run.paths[0]], self._spelling)
         return file.having({key: array for key, array in named.items() if key not in file})
 
     def is_paired_with(self, main: "Source", role: str, patterns: int) -> bool:
