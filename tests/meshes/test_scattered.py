@@ -46,7 +46,7 @@ def test_the_areas_of_nodes_add_up_to_that_of_the_domain():
 @given(st.integers(0, 2**31), st.integers(1, 3), st.integers(1, 7), st.sampled_from([20, 2000]))
 def test_the_nearest_nodes_are_those_of_a_search_through_all(seed, dimensions, count, size):
     torch.manual_seed(seed)
-    nodes, x = torch.rand(size, dimensions).double(), torch.randn(50, dimensions).double()
+    nodes, x = torch.rand(size, dimensions, dtype=float), torch.randn(50, dimensions, dtype=float)
     expected = (x[:, None] - nodes).norm(dim=2).argsort()[:, :count]
     assert torch.equal(nearest_nodes(nodes, x, count), expected)
 

@@ -118,12 +118,13 @@ def test_means_spreads_and_ranks_are_those_of_pandas(cli):
     groups = mnobench.load(REFERENCE / "full").groupby(["model", "dataset"])
     for metric in ("mse", "ood_rel_l2"):
         means, spreads = groups[metric].mean(), groups[metric].std()
-        ranks = means.unstack().rank().mean(axis=1)
+        ranks = means.unstack().dropna().rank().mean(axis=1)
         own = [found for found in rows if found["metric"] == metric and found["mean"]]
         assert len(own) == means.count()
         for found in own:
             key = found["model"], found["dataset"]
-            expected = (means[key], spreads[key], ranks[key[0]], means[key] / means["mno", key[1]])
+            ratio = means[key] / means["mno", key[1]]
+            expected = (means[key], spreads[key], ranks.get(key[0]), ratio)
             figures = (found["mean"], found["sd"], found["mean_rank"], found.get("ratio", 1))
             assert figures == pytest.approx(expected)
 

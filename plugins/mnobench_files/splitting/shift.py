@@ -97,7 +97,8 @@ def _is_field(pool: Pool, name: str) -> bool:
 def _statistics(pool: Pool, samples: Indices, name: str) -> NDArray[np.float64]:
     """[statistics, n]: each number of a short vector, or a function's norm, roughness and mean."""
     most = min(_MOST_ROWS, max(2, _MOST_VALUES // pool.values(name)))
-    samples = np.sort(samples[Streams.seeded("traits").uniform(len(samples)).argsort()[:most]])
+    order = Streams.seeded("traits").uniform(len(samples)).argsort().numpy()
+    samples = np.sort(samples[order[:most]])
     found = []
     for block in pool.blocks(samples, name):
         flat = pool.read(name, block).flatten(1).double().numpy()
