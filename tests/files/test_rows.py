@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import mnobench
@@ -43,6 +43,7 @@ def test_any_slices_are_taken_exactly_or_refused(save, family, arrays, rows_in):
         apart.flatmap(st.permutations),
         st.dictionaries(st.sampled_from(SPLITS), st.tuples(end, end), max_size=1),
     )
+    @example([(0, -99), (1, -98), (2, -97), (3, -96)], {})
     def check(spans, changes):
         rows = dict(zip(SPLITS, spans, strict=True)) | changes
         wanted = {split: list(range(100)[slice(*span)]) for split, span in rows.items()}
