@@ -12,7 +12,7 @@ from mnobench_files.gathering.runs import Run
 from mnobench_files.layouts.defaults import TIMES, default_nodes, with_default_points
 from mnobench_files.layouts.mapping import COORDINATES, Field, QuestionError
 from mnobench_files.layouts.shaping import shaped
-from mnobench_files.readers.containers import Arrays, Container
+from mnobench_files.readers.containers import Container
 from mnobench_files.readers.opening import STEPS, files_behind, read_step
 from mnobench_files.readers.sheets import Dialect
 from mnobench_files.readers.shelf import Shelf, shelved
@@ -60,7 +60,7 @@ def _time_axis(frame: Container, field: Field) -> int | None:
 
 def stacked_run(
     run: Run, reader_of: Callable[[Path], Named[Reader]], dialect: Dialect, fields: Sequence[Field]
-) -> Arrays:
+) -> Container:
     """The arrays of `fields` with `t` first, their `TIMES`, and the first frame's other arrays."""
 
     def frames() -> Iterator[tuple[Container, float | None]]:
@@ -90,7 +90,8 @@ def stacked_run(
 
     files = [file for path in run.paths for file in files_behind(path, reader_of(path))]
     what = dialect, run.numbers, [(field.key, field.axes, field.point_keys) for field in fields]
-    return shelved(reader_of(run.paths[0]), files, what, fill)
+    arrays = shelved(reader_of(run.paths[0]), files, what, fill)
+    return Container(run.paths[0], arrays, others=tuple(files[1:]))
 
 
 def _nodes(frame: Container, field: Field) -> list[str]:

@@ -19,7 +19,7 @@ from mnobench_files.gathering.runs import BY_NAME, Run, as_runs
 from mnobench_files.layouts.mapping import Field
 from mnobench_files.readers.containers import Container
 from mnobench_files.readers.meshes.formats import MeshReader
-from mnobench_files.readers.opening import STEPS, files_behind, open_container
+from mnobench_files.readers.opening import STEPS, open_container
 from mnobench_files.readers.sheets import Dialect
 
 _PARSERS = 8  # child processes, at most
@@ -96,11 +96,7 @@ class Source:
     def _open(self, index: int) -> Container:
         study, run = self._study, self.runs[index]
         if self.are_frames:
-            arrays = stacked_run(run, study.reader_of, study.dialect, self._timed)
-            files = [
-                file for path in run.paths for file in files_behind(path, study.reader_of(path))
-            ]
-            file = Container(run.paths[0], arrays, others=tuple(files[1:]))
+            file = stacked_run(run, study.reader_of, study.dialect, self._timed)
         else:
             file = self._file(run.paths[0]) if index else self._first
         named = name_keys(study.labels[run.paths[0]], self._spelling)
